@@ -1,0 +1,1 @@
+"""Errors, limits, and the runner of sums over row blocks."""

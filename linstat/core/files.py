@@ -1,0 +1,33 @@
+"""Writing a file so that a failure leaves the earlier one whole."""
+
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+from linstat.core.errors import DataError
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes, inputs: Iterable[Path] = ()) -> None:
+    """Put `content` at `path` in one step, refusing to replace any of the `inputs`."""
+    target = Path(path).expanduser()
+    try:
+        if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
+            raise DataError(f"{target.name} is the input, and is never overwritten. Choose another name.")
+        if target.exists() and not target.is_file():
+            target.write_bytes(content)  # a pipe or a device is written to, never replaced
+        else:
+            _replace(target.resolve(), content)
+    except OSError as error:
+        raise DataError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _replace(target: Path, content: bytes) -> None:
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        draft.write_bytes(content)
+        if target.exists():
+            draft.chmod(target.stat().st_mode)  # a private report stays private
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

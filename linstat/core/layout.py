@@ -1,0 +1,176 @@
+"""How a block's variables are laid out as design columns. The whole matrix is never built."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import pairwise
+from math import prod
+
+import numpy as np
+
+from linstat.core.compensated import Pair, two_product, two_sum
+from linstat.core.panel import Panel
+from linstat.core.types import Array
+
+Columns = Mapping[str, Array]
+
+SPARSE_FROM = 32
+"""A factor with this many indicator columns is cheaper to hold sparse."""
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A float64 vector or matrix, as it is."""
+
+    key: str
+    width: int = 1
+
+    def expand(self, columns: Columns) -> Array:
+        values = columns[self.key]
+        return values[:, None] if values.ndim == 1 else values
+
+
+@dataclass(frozen=True)
+class Powers:
+    """x, x², ... up to `width`, of a float64 vector."""
+
+    key: str
+    width: int
+
+    def expand(self, columns: Columns) -> Array:
+        return np.vander(columns[self.key], self.width + 1, increasing=True)[:, 1:]
+
+    def remainder(self, columns: Columns) -> Array:
+        """What rounding took from each power. High-degree fits lose half their digits without it."""
+        x, powers = columns[self.key], self.expand(columns)
+        lost = np.zeros_like(powers)
+        for degree in range(1, self.width):
+            lost[:, degree] = two_product(powers[:, degree - 1], x)[1] + lost[:, degree - 1] * x
+        return lost
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Indicators of integer codes 0 to count - 1, less the level `omit`, which sum coding marks -1."""
+
+    key: str
+    count: int
+    omit: int | None = None
+    sum_to_zero: bool = False
+
+    @property
+    def width(self) -> int:
+        return self.count - (self.omit is not None)
+
+    @cached_property
+    def shown(self) -> Array:
+        """The code of each column."""
+        return np.array([code for code in range(self.count) if code != self.omit], dtype=np.int32)
+
+    def expand(self, columns: Columns) -> Array:
+        codes = columns[self.key]
+        indicators = (self.shown[:, None] == codes).T.astype(float)
+        if self.sum_to_zero and self.omit is not None:
+            indicators[codes == self.omit] = -1
+        return indicators
+
+
+Factor = Numbers | Powers | Levels
+Product = tuple[Factor, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """An optional intercept, then each term's product of factors, its first factor varying fastest."""
+
+    intercept: bool
+    terms: tuple[Product, ...]
+
+    @cached_property
+    def spans(self) -> tuple[slice, ...]:
+        """The design columns of each term."""
+        edges = np.cumsum([int(self.intercept), *(prod(f.width for f in term) for term in self.terms)])
+        return tuple(slice(int(start), int(stop)) for start, stop in pairwise(edges))
+
+    @property
+    def width(self) -> int:
+        return self.spans[-1].stop if self.terms else int(self.intercept)
+
+    @cached_property
+    def dense_width(self) -> int:
+        """The number of dense columns in a panel, its leading ones included."""
+        return 1 + sum(span.stop - span.start for span, _ in self._storage[0])
+
+    @cached_property
+    def order(self) -> Array:
+        """The design column behind each of a panel's columns after the first."""
+        dense, sparse = self._storage
+        return np.array([j for span, _ in dense + sparse for j in range(span.start, span.stop)], dtype=int)
+
+    def matrix(self, columns: Columns, size: int) -> Array:
+        """The design matrix of `size` rows, dense and in the formula's order."""
+        ones = np.ones((size, int(self.intercept)))
+        return np.concatenate([ones, *(_expand(term, columns) for term in self.terms)], axis=1)
+
+    def panel(self, columns: Columns, size: int, shift: Array | None = None) -> Panel:
+        """Ones (with an intercept or not), then the columns of `order`, the dense ones less `shift`.
+
+        `shift` has `dense_width` entries, the first of them zero.
+        """
+        dense_terms, sparse_terms = self._storage
+        pieces = [_expand(term, columns) for _, term in dense_terms]
+        # Follow the memory order of a matrix term: transposing costs more than the rest of a pass.
+        by_rows = any(2 * p.shape[1] > self.dense_width and p.strides[1] < p.strides[0] for p in pieces)
+        dense = np.empty((size, self.dense_width), order="C" if by_rows else "F")
+        dense[:, 0] = 1
+        if pieces:
+            np.concatenate(pieces, axis=1, out=dense[:, 1:])
+        if shift is not None:
+            dense -= shift
+        return Panel(dense, _indicators([term[0] for _, term in sparse_terms], columns))
+
+    def exact_panel(self, columns: Columns, size: int, shift: Array) -> Pair:
+        """The panel as a dense pair, with nothing lost to the shift or to rounded powers."""
+        unshifted = self.panel(columns, size).array()
+        high, low = two_sum(unshifted, -np.pad(shift, (0, unshifted.shape[1] - len(shift))))
+        for span, (factor, *others) in zip(self.spans, self.terms, strict=True):
+            if isinstance(factor, Powers) and not others:
+                start = 1 + int(np.flatnonzero(self.order == span.start)[0])
+                low[:, start : start + factor.width] += factor.remainder(columns)
+        return high, low
+
+    @cached_property
+    def _storage(self) -> tuple[list[tuple[slice, Product]], list[tuple[slice, Product]]]:
+        """The terms held dense, and those held sparse."""
+        dense: list[tuple[slice, Product]] = []
+        sparse: list[tuple[slice, Product]] = []
+        for span, term in zip(self.spans, self.terms, strict=True):
+            first = term[0]
+            indicators = len(term) == 1 and isinstance(first, Levels) and not first.sum_to_zero
+            (sparse if indicators and first.width >= SPARSE_FROM else dense).append((span, term))
+        return dense, sparse
+
+
+def _expand(term: Product, columns: Columns) -> Array:
+    return reduce(_interact, [factor.expand(columns) for factor in term])
+
+
+def _interact(left: Array, right: Array) -> Array:
+    return (right[:, :, None] * left[:, None, :]).reshape(len(left), left.shape[1] * right.shape[1])
+
+
+def _indicators(factors: list[Factor], columns: Columns) -> object:
+    if not factors:
+        return None
+    from scipy import sparse
+
+    blocks = []
+    for factor in factors:
+        assert isinstance(factor, Levels)
+        codes = columns[factor.key]
+        omit = factor.count if factor.omit is None else factor.omit
+        shown = codes != omit
+        places = (codes - (codes > omit))[shown]
+        starts = np.concatenate([[0], np.cumsum(shown)])
+        blocks.append(sparse.csr_array((np.ones(len(places)), places, starts), (len(codes), factor.width)))
+    return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")

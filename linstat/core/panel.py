@@ -1,0 +1,68 @@
+"""A block of a design matrix, with the few products that every pass is made of."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from linstat.core.types import Array
+
+
+@dataclass(frozen=True, slots=True)
+class Panel:
+    """Dense columns, then the indicator columns of many-levelled factors, held sparse."""
+
+    dense: Array
+    sparse: Any = None
+
+    @property
+    def width(self) -> int:
+        return self.dense.shape[1] + (0 if self.sparse is None else self.sparse.shape[1])
+
+    def array(self) -> Array:
+        """Z as an ordinary array."""
+        return self.dense if self.sparse is None else np.hstack([self.dense, self.sparse.toarray()])
+
+    def times(self, right: Array) -> Array:
+        """Z @ right."""
+        if self.sparse is None:
+            return self.dense @ right
+        split = self.dense.shape[1]
+        return self.dense @ right[:split] + self.sparse @ right[split:]
+
+    def back(self, right: Array) -> Array:
+        """Z′ @ right."""
+        if self.sparse is None:
+            return self.dense.T @ right
+        return np.concatenate([self.dense.T @ right, self.sparse.T @ right])
+
+    def gram(self, weight: Array | None = None) -> Array:
+        """Z′ diag(weight) Z."""
+        dense = self.dense
+        if weight is None:
+            corner = dense.T @ dense
+        elif weight.min(initial=0) < 0:
+            corner = dense.T @ (dense * weight[:, None])
+        else:
+            rooted = dense * np.sqrt(weight)[:, None]
+            corner = rooted.T @ rooted  # NumPy sees the symmetry, and does half the work
+        if self.sparse is None:
+            return corner
+        weighted = self.sparse.T if weight is None else self.sparse.multiply(weight[:, None]).T
+        side = weighted @ dense
+        return np.block([[corner, side.T], [side, (weighted @ self.sparse).toarray()]])
+
+    def quadratic(self, middle: Array) -> Array:
+        """z′ middle z for each row z: the diagonal of Z middle Z′."""
+        split = self.dense.shape[1]
+        total = np.einsum("ij,ij->i", self.times(middle[:, :split]), self.dense)
+        if self.sparse is not None:
+            total += np.einsum("ij,ij->i", self.sparse @ middle[:split, split:].T, self.dense)
+            total += self.sparse.multiply(self.sparse @ middle[split:, split:]).sum(axis=1)
+        return total
+
+    def select(self, columns: Array) -> "Panel":
+        """The columns at these ascending positions."""
+        split = self.dense.shape[1]
+        sparse = None if self.sparse is None else self.sparse[:, columns[columns >= split] - split]
+        return Panel(self.dense[:, columns[columns < split]], sparse)

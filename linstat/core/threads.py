@@ -1,0 +1,52 @@
+"""One BLAS thread for each of our own, with the limits put back as they were found."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_lock = threading.Lock()
+_holders: list[Any] = []
+_this_thread = threading.local()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy ships a second BLAS, which must be loaded to be found)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. The limit is the whole process's, so the last to leave restores it."""
+    with _lock:
+        _holders.append(None if _holders else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            if limit := _holders.pop():
+                limit.restore_original_limits()
+
+
+def map_on_threads(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """`function` of each item, in order. Called from one of its own workers, it stays on that thread."""
+    if len(items) < 2 or getattr(_this_thread, "is_worker", False):
+        return [function(item) for item in items]
+    pool = ThreadPoolExecutor(CORES, initializer=lambda: setattr(_this_thread, "is_worker", True))
+    with single_threaded_blas():
+        try:
+            return list(pool.map(function, items))
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Files and frames become a clean table, whole or in chunks."""

@@ -1,0 +1,1 @@
+"""A formula and a table become blocks of float64 rows."""

@@ -1,0 +1,1 @@
+"""A fit becomes findings, a file a question."""

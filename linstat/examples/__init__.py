@@ -1,0 +1,1 @@
+"""The gallery and the textbook path, on the public interface alone."""

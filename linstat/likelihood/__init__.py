@@ -1,0 +1,1 @@
+"""Families and links: mathematics with no data handling."""

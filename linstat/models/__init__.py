@@ -1,0 +1,1 @@
+"""A file a model, tying the layers above into a frozen fit."""

@@ -1,0 +1,1 @@
+"""Blocks become estimates. Solvers see arrays, never names."""

@@ -1,0 +1,1 @@
+"""A fit becomes checks. The only importer of SymPy and statsmodels."""
