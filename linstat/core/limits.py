@@ -1,0 +1,38 @@
+"""The stated limits. Each is well above real use, and is checked before the work that it bounds."""
+
+from linstat.core.errors import DataError
+
+FORMULA_LENGTH = 200_000
+"""Characters in a formula or an expression."""
+NESTING = 50
+"""Brackets, signs and powers inside one another."""
+EXPRESSION_DEPTH = 200
+"""Operations in a chain, as in `I(a + b + ...)`."""
+INTERACTIONS = 10_000
+"""Terms that one `:`, `*`, `/` or `^` may give."""
+EXPANSION_STEPS = 1_000_000
+"""Pairs of terms multiplied or copied while a formula is expanded."""
+DEGREE = 30
+"""Of a polynomial or a spline."""
+SPLINE_COLUMNS = 100
+LEVELS = 5_000
+"""Of a factor among the predictors. Clusters and ids may have any number."""
+LONE_LEVELS = 30
+"""A factor with more levels than this, and a single observation in each, is an id column."""
+CLASSES = 1_000
+"""Of a response."""
+FACTOR_COLUMNS = 10_000
+"""Design columns from all factors and their interactions."""
+COLUMNS = 200_000
+"""Design columns in all."""
+SQUARE_COLUMNS = 10_000
+"""Coefficients of a model that needs their whole covariance, which then takes 800 MB."""
+
+
+def require_square(coefficients: int) -> None:
+    """Refuse a model whose coefficients-by-coefficients matrices would be too large."""
+    if coefficients > SQUARE_COLUMNS:
+        raise DataError(
+            f"The model has {coefficients:,} coefficients, and the limit is {SQUARE_COLUMNS:,}. "
+            "Use fewer terms, or a lasso."
+        )
