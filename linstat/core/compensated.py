@@ -47,6 +47,13 @@ def matmul(a: Array, b: Array) -> Pair:
     return two_sum(high, low + (a1 @ b3 + a2 @ (b2 + b3) + a3 @ b))
 
 
+def dot(matrix: Array, vector: Pair) -> Pair:
+    """matrix @ vector, to about 28 digits of each row's largest product."""
+    scale = power_of_two(vector[0]) * (vector[0] != 0)
+    high, low = matmul(matrix * scale, np.frexp(vector[0])[0][:, None])
+    return high[:, 0], low[:, 0] + matrix @ vector[1]
+
+
 def power_of_two(sizes: Array) -> Array:
     """The power of two just above each size: a scale that rounds nothing."""
     return np.ldexp(1.0, np.frexp(sizes)[1])

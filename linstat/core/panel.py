@@ -36,8 +36,19 @@ class Panel:
             return self.dense.T @ right
         return np.concatenate([self.dense.T @ right, self.sparse.T @ right])
 
+    def totals(self, groups: Any) -> Array:
+        """groups @ Z, where each row of the sparse matrix `groups` weighs the rows of one group."""
+        dense = groups @ self.dense
+        return dense if self.sparse is None else np.hstack([dense, (groups @ self.sparse).toarray()])
+
     def gram(self, weight: Array | None = None) -> Array:
-        """Z′ diag(weight) Z."""
+        """Z′ diag(weight) Z. Symmetric weights of shape (n, m, m) give m by m such blocks."""
+        if weight is not None and weight.ndim == 3:
+            m, width = weight.shape[1], self.width
+            blocks = np.empty((m, width, m, width))
+            for a, b in zip(*np.triu_indices(m), strict=True):
+                blocks[a, :, b] = blocks[b, :, a] = self.gram(weight[:, a, b])
+            return blocks.reshape(m * width, m * width)
         dense = self.dense
         if weight is None:
             corner = dense.T @ dense

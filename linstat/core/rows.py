@@ -42,14 +42,17 @@ class Rows:
         span = int(block.position[-1]) + 1 if len(block) else 0
         return cls(InMemory((block,)), block.layout, len(block), span)
 
-    def sum(self, function: Callable[[Block], U], combine: Callable[[U, U], U] = add) -> U:
-        """One pass: `function` of every block, combined in row order. No block is empty."""
+    def sum(self, function: Callable[[Block], U], combine: Callable[[U, U], U] = add, cells: int = 0) -> U:
+        """One pass: `function` of every block, combined in row order. No block is empty.
+
+        A function that makes many more numbers a row than a panel has says how many, in `cells`.
+        """
 
         def join(left: Any, right: Any) -> Any:
             return right if left is None else left if right is None else combine(left, right)
 
         def over(part: Block) -> Any:
-            step = min(max(BLOCK_CELLS // part.layout.dense_width, 1024), 32768)
+            step = min(max(BLOCK_CELLS // max(part.layout.dense_width, cells), 1024), 32768)
             if len(part) <= step:
                 return function(part) if len(part) else None
             starts = np.arange(0, len(part), step)

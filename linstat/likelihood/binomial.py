@@ -1,0 +1,87 @@
+"""The binomial family. Its response is 0/1, or the share of a row's trials that were events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from linstat.core.block import scaled
+from linstat.core.types import Array
+from linstat.likelihood.family import Expansion, ScalarFamily
+
+
+@dataclass(frozen=True)
+class Binomial(ScalarFamily):
+    """Events among trials. It works from the link's tails, because 1 - μ rounds to zero long before it is."""
+
+    link: str = "logit"
+
+    name = "binomial"
+    links = ("logit", "probit", "cloglog")
+    support = "events, or counts of events among trials"
+    discrete = True
+
+    def expand(self, y: Array, eta: Array) -> Expansion:
+        log_p, log_q, rise, fall = self._tails(eta)
+        rest = 1 - y
+        if self.link == "logit":
+            curvature = rise * fall  # the canonical link: observed and expected information are one
+        else:
+            bend = self.curve.bend(eta)
+            curvature = y * rise * (rise - bend) + rest * fall * (fall + bend)
+        return Expansion(-(y * log_p + rest * log_q), y * rise - rest * fall, curvature)
+
+    def information(self, eta: Array) -> Array:
+        _, _, rise, fall = self._tails(eta)
+        return rise * fall
+
+    def variance_trend(self, eta: Array) -> Array:
+        _, _, rise, fall = self._tails(eta)
+        return rise - fall
+
+    def pearson(self, y: Array, eta: Array) -> Array:
+        log_p, log_q, _, _ = self._tails(eta)
+        root_odds = np.exp(np.clip((log_p - log_q) / 2, -300, 300))
+        return y / root_odds - (1 - y) * root_odds
+
+    def loss(self, y: Array, mu: Array) -> Array:
+        return -(special.xlogy(y, mu) + special.xlogy(1 - y, 1 - mu))
+
+    def variance(self, mu: Array) -> Array:
+        return mu * (1 - mu)
+
+    def variance_slope(self, mu: Array) -> Array:
+        return 1 - 2 * mu
+
+    def constant(self, y: Array, weight: Array | None, trials: Array | None, dispersion: float) -> Array:
+        if trials is None:
+            return np.zeros_like(y)
+        events = np.round(y * trials)
+        return scaled(-np.log1p(trials) - special.betaln(events + 1, trials - events + 1), weight)
+
+    def in_support(self, y: Array) -> Array:
+        return (y >= 0) & (y <= 1)
+
+    def escapes(self, y: Array) -> Array:
+        # An event resists a fall, and a non-event resists a rise.
+        return np.stack([1.0 * (y > 0), -1.0 * (y < 1)], axis=1)[:, :, None]
+
+    def start(self, y: Array, average: Array) -> Array:
+        return np.full(len(y), self.curve.forward(np.clip(average, 1e-9, 1 - 1e-9)))
+
+    def cdf(self, y: Array, eta: Array, precision: Array | float, dispersion: float) -> Array:
+        trials = np.round(precision)
+        events = np.floor(y * trials + 1e-9)
+        inside = np.clip(events, 0, trials - 1)
+        below = special.betaincc(inside + 1, trials - inside, self.mean(eta))
+        return np.where(events < 0, 0, np.where(events >= trials, 1, below))
+
+    def draw(
+        self, eta: Array, rng: np.random.Generator, precision: Array | float, dispersion: float
+    ) -> Array:
+        trials = np.round(precision).astype(int)
+        return rng.binomial(trials, self.mean(eta)) / trials
+
+    def _tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
+        assert self.curve.tails is not None
+        return self.curve.tails(eta)

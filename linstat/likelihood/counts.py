@@ -1,0 +1,126 @@
+"""The Poisson and negative binomial families. A weight multiplies a row's whole log-density."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from linstat.core.block import scaled
+from linstat.core.types import Array
+from linstat.likelihood.continuous import digamma_gap
+from linstat.likelihood.family import Expansion, ScalarFamily
+
+
+@dataclass(frozen=True)
+class Poisson(ScalarFamily):
+    """Counts whose variance is their mean."""
+
+    link: str = "log"
+
+    name = "poisson"
+    links = ("log",)
+    support = "counts: whole numbers from zero"
+    discrete = True
+
+    def expand(self, y: Array, eta: Array) -> Expansion:
+        # In terms of η it needs no logarithm, and a mean that underflows to zero does no harm.
+        mu = np.exp(eta)
+        return Expansion(mu - y * eta, y - mu, mu)
+
+    def information(self, eta: Array) -> Array:
+        return np.exp(eta)
+
+    def loss(self, y: Array, mu: Array) -> Array:
+        return mu - special.xlogy(y, mu)
+
+    def variance(self, mu: Array) -> Array:
+        return np.maximum(mu, np.finfo(float).tiny)
+
+    def variance_slope(self, mu: Array) -> Array:
+        return np.ones_like(mu)
+
+    def constant(self, y: Array, weight: Array | None, trials: Array | None, dispersion: float) -> Array:
+        return scaled(-special.gammaln(y + 1), weight)
+
+    def in_support(self, y: Array) -> Array:
+        return (y >= 0) & (y == np.round(y))
+
+    def escapes(self, y: Array) -> Array:
+        # Any count resists a rise, and only a zero welcomes a fall.
+        return np.stack([-np.ones_like(y), y > 0], axis=1)[:, :, None]
+
+    def start(self, y: Array, average: Array) -> Array:
+        return np.log(y + min(float(average), 1) / 2)
+
+    def cdf(self, y: Array, eta: Array, precision: Array | float, dispersion: float) -> Array:
+        return np.where(y < 0, 0, special.pdtr(np.maximum(y, 0), self.mean(eta)))
+
+    def draw(
+        self, eta: Array, rng: np.random.Generator, precision: Array | float, dispersion: float
+    ) -> Array:
+        return rng.poisson(self.mean(eta)).astype(float)
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    """Counts with variance μ + αμ². At α = 0, the edge of its range, it is the Poisson."""
+
+    alpha: float = 0.0
+
+    name = "negative_binomial"
+
+    @property
+    def nuisance(self) -> int:
+        return 1
+
+    def expand(self, y: Array, eta: Array) -> Expansion:
+        mu = np.exp(eta)
+        damping = 1 / (1 + self.alpha * mu)
+        curvature = (1 + self.alpha * y) * mu * damping**2
+        return Expansion(self._cumulant(y, mu) - y * eta, (y - mu) * damping, curvature)
+
+    def information(self, eta: Array) -> Array:
+        mu = np.exp(eta)
+        return mu / (1 + self.alpha * mu)
+
+    def loss(self, y: Array, mu: Array) -> Array:
+        return self._cumulant(y, mu) - special.xlogy(y, mu)
+
+    def variance(self, mu: Array) -> Array:
+        return super().variance(mu) * (1 + self.alpha * mu)
+
+    def variance_slope(self, mu: Array) -> Array:
+        return 1 + 2 * self.alpha * mu
+
+    def constant(self, y: Array, weight: Array | None, trials: Array | None, dispersion: float) -> Array:
+        if not self.alpha:
+            return super().constant(y, weight, trials, dispersion)
+        size = 1 / self.alpha
+        return scaled(y * np.log(self.alpha) - np.log(y + size) - special.betaln(size, y + 1), weight)
+
+    def alpha_score(self, y: Array, eta: Array) -> Array:
+        """The log-density's derivative in α, arranged so that nothing cancels as α nears zero."""
+        mu = np.exp(eta)
+        if not self.alpha:
+            return ((y - mu) ** 2 - y) / 2
+        size = np.float64(1 / self.alpha)
+        excess = (y - mu) / (mu + size)
+        log_ratio = np.where(
+            excess > -0.5, np.log1p(np.maximum(excess, -0.5)), np.log((y + size) / (mu + size))
+        )
+        return size**2 * (digamma_gap(y + size) - digamma_gap(np.asarray(size)) + excess - log_ratio)
+
+    def cdf(self, y: Array, eta: Array, precision: Array | float, dispersion: float) -> Array:
+        if not self.alpha:
+            return super().cdf(y, eta, precision, dispersion)
+        chance = 1 / (1 + self.alpha * self.mean(eta))
+        return np.where(y < 0, 0, special.betainc(1 / self.alpha, np.floor(np.maximum(y, 0)) + 1, chance))
+
+    def draw(
+        self, eta: Array, rng: np.random.Generator, precision: Array | float, dispersion: float
+    ) -> Array:
+        frailty = rng.gamma(1 / self.alpha, self.alpha, eta.shape) if self.alpha else 1.0
+        return rng.poisson(frailty * self.mean(eta)).astype(float)
+
+    def _cumulant(self, y: Array, mu: Array) -> Array:
+        return (y + 1 / self.alpha) * np.log1p(self.alpha * mu) if self.alpha else mu

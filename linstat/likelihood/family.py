@@ -1,0 +1,181 @@
+"""The one interface between a distribution and everything that fits, tests or checks a model."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from linstat.core.block import product, scaled
+from linstat.core.types import Array
+from linstat.likelihood.links import LINKS, Link
+
+
+class Expansion(NamedTuple):
+    """Each row's log-density to second order in η, at unit precision and dispersion."""
+
+    loss: Array
+    """Minus the log-density, less the terms that are free of η."""
+    score: Array
+    """The log-density's first derivative."""
+    curvature: Array
+    """Minus its second derivative: the observed information."""
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """A distribution of the response given its linear predictor η.
+
+    With one predictor a row, η and the score have shape (n,), as does the information. With m of them,
+    they have shapes (n, m) and (n, m, m).
+    """
+
+    link: str
+
+    name: ClassVar[str]
+    links: ClassVar[tuple[str, ...]]
+    """The links that it takes, the default first."""
+    has_dispersion: ClassVar[bool] = False
+    """Whether a free dispersion φ scales the variance."""
+    support: ClassVar[str] = "any number"
+
+    @property
+    def predictors(self) -> int:
+        """The number of linear predictors in a row."""
+        return 1
+
+    @property
+    def nuisance(self) -> int:
+        """The number of estimated parameters besides the coefficients."""
+        return int(self.has_dispersion)
+
+    @abstractmethod
+    def expand(self, y: Array, eta: Array) -> Expansion:
+        """The loss and its derivatives."""
+
+    @abstractmethod
+    def information(self, eta: Array) -> Array:
+        """The expected curvature."""
+
+    @abstractmethod
+    def information_trend(self, eta: Array, variance: Array) -> Array:
+        """The derivative in η of trace(information · variance), which Firth's penalty needs."""
+
+    @abstractmethod
+    def mean(self, eta: Array) -> Array:
+        """The expected response."""
+
+    @abstractmethod
+    def slope(self, eta: Array) -> Array:
+        """The derivative of the mean in η."""
+
+    @abstractmethod
+    def pearson(self, y: Array, eta: Array) -> Array:
+        """The residual in standard deviations, at unit precision and dispersion."""
+
+    @abstractmethod
+    def saturated(self, y: Array) -> Array:
+        """The least loss that any η gives."""
+
+    @abstractmethod
+    def constant(self, y: Array, weight: Array | None, trials: Array | None, dispersion: float) -> Array:
+        """The part of the log-density that is free of η."""
+
+    @abstractmethod
+    def start(self, y: Array, average: Array) -> Array:
+        """A rough η for each row, given the average of `outcome`."""
+
+    @abstractmethod
+    def draw(
+        self, eta: Array, rng: np.random.Generator, precision: Array | float, dispersion: float
+    ) -> Array:
+        """A simulated response."""
+
+    def outcome(self, y: Array) -> Array:
+        """The response on the scale of `mean`."""
+        return y
+
+    def in_support(self, y: Array) -> Array:
+        """Which responses the distribution can give."""
+        return np.ones(len(y), dtype=bool)
+
+    def escapes(self, y: Array) -> Array | None:
+        """The ways in which η can run to infinity while no row's likelihood falls, or None if it can't.
+
+        A move d of a row's predictors qualifies when `escapes[row] @ d >= 0`; the shape is (n, rules, m).
+        """
+        return None
+
+    def deviance(self, y: Array, eta: Array) -> Array:
+        """Twice the loss beyond the least possible, at unit precision."""
+        return 2 * np.maximum(self.expand(y, eta).loss - self.saturated(y), 0)
+
+    def logdensity(
+        self,
+        y: Array,
+        eta: Array,
+        weight: Array | None = None,
+        trials: Array | None = None,
+        dispersion: float = 1.0,
+    ) -> Array:
+        """Each row's log-density, constants included."""
+        loss = scaled(self.expand(y, eta).loss, product(weight, trials))
+        return self.constant(y, weight, trials, dispersion) - loss / dispersion
+
+
+@dataclass(frozen=True)
+class ScalarFamily(Family):
+    """An exponential family with one predictor, whose derivatives follow from its link and variance."""
+
+    discrete: ClassVar[bool] = False
+
+    @property
+    def curve(self) -> Link:
+        return LINKS[self.link]
+
+    @abstractmethod
+    def loss(self, y: Array, mu: Array) -> Array:
+        """The loss as a function of the mean."""
+
+    @abstractmethod
+    def variance(self, mu: Array) -> Array:
+        """V(μ), at unit precision and dispersion."""
+
+    @abstractmethod
+    def variance_slope(self, mu: Array) -> Array:
+        """dV/dμ."""
+
+    @abstractmethod
+    def cdf(self, y: Array, eta: Array, precision: Array | float, dispersion: float) -> Array:
+        """The probability of a response of `y` or less. Precision is a binomial's number of trials."""
+
+    def expand(self, y: Array, eta: Array) -> Expansion:
+        mu, slope = self.mean(eta), self.slope(eta)
+        pull = slope / self.variance(mu)
+        score = (y - mu) * pull
+        curvature = slope * pull - score * (self.curve.bend(eta) - pull * self.variance_slope(mu))
+        return Expansion(self.loss(y, mu), score, curvature)
+
+    def information(self, eta: Array) -> Array:
+        return self.slope(eta) ** 2 / self.variance(self.mean(eta))
+
+    def information_trend(self, eta: Array, variance: Array) -> Array:
+        return variance * self.information(eta) * (2 * self.curve.bend(eta) - self.variance_trend(eta))
+
+    def variance_trend(self, eta: Array) -> Array:
+        """The derivative of log V in η."""
+        mu = self.mean(eta)
+        return self.slope(eta) * self.variance_slope(mu) / self.variance(mu)
+
+    def mean(self, eta: Array) -> Array:
+        return self.curve.inverse(eta)
+
+    def slope(self, eta: Array) -> Array:
+        return self.curve.slope(eta)
+
+    def pearson(self, y: Array, eta: Array) -> Array:
+        mu = self.mean(eta)
+        return (y - mu) / np.sqrt(self.variance(mu))
+
+    def saturated(self, y: Array) -> Array:
+        return self.loss(y, y)

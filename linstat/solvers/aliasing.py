@@ -1,0 +1,195 @@
+"""Finding a model's basis: which columns are aliased, and which need repair.
+
+A Gram matrix shows which columns earlier ones nearly determine, but has lost the digits that say how
+nearly. So each such column is replaced by its residual, computed from the data in a further pass, until
+the Gram matrix is well conditioned or the residual proves to be rounding error. This is Gram-Schmidt with
+reorthogonalisation on the few columns that need it: as accurate as a QR factorisation, it costs one pass
+for most designs and leaves sparse columns sparse.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from linstat.core.block import Block, scaled
+from linstat.core.layout import Layout
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.solvers.basis import Basis
+from linstat.solvers.linear import EPSILON, inverse_root
+
+MAX_GROWTH = 100.0
+"""A column is repaired if its residual is this much smaller than its parts: Cholesky then keeps 12 digits."""
+EXACT_GROWTH = 1e4
+"""Past this, computing the residual itself takes compensated arithmetic."""
+ALIASED = 1e-11
+"""A column is aliased if its residual is this share of its spread, or is within its own rounding."""
+
+
+class OutOfRange(Exception):
+    """A design column (or, as None, the response) is too large or too small to be squared."""
+
+    def __init__(self, column: int | None) -> None:
+        self.column = column
+
+
+class Moments(NamedTuple):
+    """Z′WZ, Z′Wu and u′Wu, where u is the response less its offset and a central value."""
+
+    gram: Array
+    cross: Array
+    square: float
+
+
+class Survey(NamedTuple):
+    """A basis, with the moments that its last pass gathered."""
+
+    basis: Basis
+    moments: Moments
+    centre: float
+    """What was taken from the response."""
+    norms: Array
+    """The weighted norm of each of the panel's columns, unshifted."""
+
+
+def survey(rows: Rows) -> Survey:
+    """The basis of these rows' design, found in one pass unless columns need repair."""
+    glimpse = rows.glimpse(101)
+    dense, response = glimpse.panel().dense, _response(glimpse)
+    # A median that is one of the values keeps indicators exact, and makes a constant column zero.
+    middle = len(glimpse) // 2
+    shift = np.sort(dense, axis=0)[middle]
+    shift[0] = 0
+    tiny = np.abs(np.column_stack([dense, response])).max(axis=0)
+    _require_range((tiny == 0) | (tiny > 1e-140), rows.layout)
+    found = _search(rows, shift, float(np.sort(response)[middle]), with_ones=True)
+    return found or _search(rows, np.zeros_like(shift), 0.0, with_ones=False)  # type: ignore[return-value]
+
+
+def _response(block: Block) -> Array:
+    return block.y if block.offset is None else block.y - block.offset
+
+
+def _moments(rows: Rows, basis: Basis, centre: float) -> Moments:
+    def of(block: Block) -> Moments:
+        panel, mass, response = basis.panel(block), block.mass, _response(block) - centre
+        weighted = scaled(response, mass)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return Moments(panel.gram(mass), panel.back(weighted), response @ weighted)
+
+    return rows.sum(of)
+
+
+def _require_range(fine: Array, layout: Layout) -> None:
+    if not fine.all():
+        first = int(np.argmin(fine))
+        raise OutOfRange(None if first == len(fine) - 1 else int(layout.order[max(first, 1) - 1]))
+
+
+def _search(rows: Rows, shift: Array, centre: float, with_ones: bool) -> Survey | None:
+    """Repair columns until none needs it. Gives None if the ones prove not to be in the design's span."""
+    layout = rows.layout
+    width = 1 + len(layout.order)
+    mixtures: dict[int, Array] = {}
+    null: dict[int, Array] = {}
+    nothing = np.zeros((0, 0))
+    basis = Basis(shift, np.arange(width), np.zeros((width, 0)), False, nothing, nothing, nothing)
+    moments = _moments(rows, basis, centre)
+    squares, sums, total = moments.gram.diagonal(), moments.gram[0], moments.gram[0, 0]
+    _require_range(np.append(squares, moments.square) < 1e290, layout)
+    origin = np.concatenate([shift, np.zeros(width - len(shift))])
+    norms = np.sqrt(np.maximum(squares + origin * (2 * sums + origin * total), 0))
+    spreads = np.sqrt(np.maximum(squares - with_ones * sums * (sums / total), 0))
+    rounding = 4 * EPSILON * norms
+    alive = [0] * with_ones + (1 + np.argsort(layout.order)).tolist()  # in the formula's order
+    held = list(range(width))  # the panel column behind each of the moments' columns
+    while True:
+        places = np.argsort(held)[np.searchsorted(sorted(held), alive)]
+        gram, weights = moments.gram[places][:, places], basis.weights[:, places]
+        exact, changed = basis.exact, len(alive) < len(held)
+        for j, mixture, residual, settled in _residuals(gram, weights, rounding, ALIASED * spreads[alive]):
+            column = alive[j]
+            if residual <= max(ALIASED * spreads[column], np.abs(mixture) @ rounding):
+                null[column] = np.where(np.abs(mixture) * spreads > 1e-9 * spreads[column], mixture, 0)
+                null[column][[0, column]] = mixture[[0, column]]
+                changed = True
+            elif not settled:
+                mixtures[column], changed = mixture, True
+            elif column in mixtures:
+                exact |= bool(np.abs(mixture) @ np.sqrt(squares) > EXACT_GROWTH * residual)
+        if not changed and exact == basis.exact:
+            named = _in_design_terms(basis, layout, origin, norms, null)
+            return named and Survey(named, moments, centre, norms)
+        alive = [column for column in alive if column not in null]
+        repaired = [column for column in alive if column in mixtures]
+        plain = sorted(set(alive) - set(repaired))
+        mixed = np.array([mixtures[column] for column in repaired]).reshape(-1, width).T
+        basis = replace(basis, plain=np.array(plain, dtype=int), mixed=mixed, exact=exact)
+        held = [c for c in plain if c < len(shift)] + repaired + [c for c in plain if c >= len(shift)]
+        moments = _moments(rows, basis, centre)
+
+
+def _residuals(
+    gram: Array, weights: Array, rounding: Array, floors: Array
+) -> Iterator[tuple[int, Array, float, bool]]:
+    """What is left of each column after those before it, unless plainly none needs attention.
+
+    Gives its place, its weights on the panel's columns, a bound on its norm, and whether the Gram matrix
+    resolves it well.
+    """
+    scale = np.sqrt(gram.diagonal())
+    root = inverse_root(gram)
+    if (
+        root is not None
+        and (((root * scale[:, None]) ** 2).sum(axis=0) <= MAX_GROWTH**2).all()
+        and (np.count_nonzero(weights) == len(gram))
+        and (rounding @ np.abs(weights @ root) < 1).all()
+    ):
+        return
+    unit = np.where(scale > 0, scale, 1)
+    correlation = gram / np.outer(unit, unit)
+    directions = np.zeros((len(gram), len(gram)))  # orthonormal, a row each
+    for j in range(len(gram)):
+        earlier = directions[:j, :j]
+        shares = earlier @ correlation[j, :j]
+        vector = np.append(-shares @ earlier, 1.0)
+        left, parts = correlation[j, j] - shares @ shares, vector @ vector
+        mixture = weights[:, : j + 1] @ (vector * (unit[j] / unit[: j + 1]))
+        residual = scale[j] * np.sqrt(max(left, 1e-12 * parts))
+        if left > 1e-12 * parts and residual > max(floors[j], np.abs(mixture) @ rounding):
+            directions[j, : j + 1] = vector / np.sqrt(left)
+        yield j, mixture, residual, parts <= MAX_GROWTH**2 * left
+
+
+def _in_design_terms(
+    basis: Basis, layout: Layout, origin: Array, norms: Array, null: dict[int, Array]
+) -> Basis | None:
+    """Complete a basis with its way back to the design's columns."""
+    unshift = np.zeros((layout.width, len(origin)))
+    unshift[layout.order, np.arange(1, len(origin))] = 1
+    level = np.concatenate([[1], -origin[1:]])  # how much of the constant each panel column holds
+    columns = sorted(null, key=lambda column: layout.order[column - 1])
+
+    def constant_in(vector: Array) -> float:
+        amount = level @ vector
+        return amount if abs(amount) * norms[0] > 1e-13 * (np.abs(vector) @ norms) else 0.0
+
+    ones = np.zeros(layout.width)  # the design's columns that add up to the constant
+    if layout.intercept:
+        ones[0] = 1
+    elif basis.has_constant:
+        carrier = next((column for column in columns if constant_in(null[column])), None)
+        if carrier is None:
+            return None
+        columns.remove(carrier)
+        ones = -unshift @ null[carrier] / constant_in(null[carrier])
+        ones = np.where(np.abs(ones - np.round(ones)) < 1e-10 * np.abs(ones), np.round(ones), ones)
+    dependencies = [unshift @ null[column] + ones * constant_in(null[column]) for column in columns]
+    return replace(
+        basis,
+        unshift=unshift + np.outer(ones, level),
+        aliased=layout.order[np.array(columns, dtype=int) - 1],
+        dependencies=np.array(dependencies).reshape(-1, layout.width).T,
+    )

@@ -1,0 +1,85 @@
+"""The working columns Z that solvers see in place of the design X.
+
+Z spans what X spans, but has no aliased column and is well conditioned, so that Gram matrices and
+Cholesky factors are safe for every model. Where X spans a constant, Z starts with a column of ones and
+the others are shifted to their medians. A column that earlier ones nearly determine is replaced by what
+is left of it. Coefficients of Z are called gamma, and those of X beta.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linstat.core import compensated
+from linstat.core.block import Block
+from linstat.core.panel import Panel
+from linstat.core.types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Z as a selection and mixture of the columns of a block's shifted panel."""
+
+    shift: Array
+    plain: Array
+    """The panel's columns that are used as they are, ascending."""
+    mixed: Array
+    """A column of weights on the panel's columns for each replaced column."""
+    exact: bool
+    """Whether the mixtures cancel so heavily that they need compensated arithmetic."""
+    unshift: Array
+    """Turns coefficients of the panel's columns into those of the design's."""
+    aliased: Array
+    """The design columns that were left out."""
+    dependencies: Array
+    """A column v for each of them, with Xv = 0 and 1 in the aliased column's place."""
+
+    @property
+    def rank(self) -> int:
+        return len(self.plain) + self.mixed.shape[1]
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether Z's first column is ones."""
+        return len(self.plain) > 0 and self.plain[0] == 0
+
+    @cached_property
+    def weights(self) -> Array:
+        """Z's columns as weights on the panel's: the plain dense ones, the mixed, then the sparse."""
+        picks = np.eye(len(self.mixed))[:, self.plain]
+        split = np.searchsorted(self.plain, len(self.shift))
+        return np.concatenate([picks[:, :split], self.mixed, picks[:, split:]], axis=1)
+
+    @cached_property
+    def to_design(self) -> Array:
+        """T, with Z = XT and beta = T gamma. An aliased column's row is zero."""
+        return self.unshift @ self.weights
+
+    @cached_property
+    def from_design(self) -> Array:
+        """C, with X = ZC."""
+        kept = np.setdiff1d(np.arange(len(self.unshift)), self.aliased)
+        coordinates = np.zeros((self.rank, len(self.unshift)))
+        coordinates[:, kept] = np.linalg.inv(self.to_design[kept])
+        coordinates[:, self.aliased] = -coordinates[:, kept] @ self.dependencies[kept]
+        return coordinates
+
+    def panel(self, block: Block) -> Panel:
+        """The block's rows of Z."""
+        panel = block.panel(self.shift)
+        if len(self.plain) == panel.width:
+            return panel
+        if self.exact:
+            high, low = block.layout.exact_panel(block.columns, len(block), self.shift)
+            scale = compensated.power_of_two(np.abs(high).max(axis=0, initial=0))
+            mixed = compensated.matmul(high / scale, self.mixed * scale[:, None])[0] + low @ self.mixed
+        else:
+            mixed = panel.times(self.mixed)
+        plain = panel.select(self.plain)
+        return Panel(np.concatenate([plain.dense, mixed], axis=1), plain.sparse)
+
+    def estimable(self, rows: Array) -> Array:
+        """Which rows of a design matrix keep the dependencies, so that the fit determines their value."""
+        size = np.abs(rows) @ np.abs(self.dependencies)
+        return (np.abs(rows @ self.dependencies) <= 1e-8 * size).all(axis=1)

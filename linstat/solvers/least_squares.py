@@ -1,0 +1,81 @@
+"""Least squares: a Cholesky solve on the basis's own pass, polished where digits are at risk."""
+
+import numpy as np
+
+from linstat.core import compensated
+from linstat.core.block import Block, scaled
+from linstat.core.compensated import Pair, add_pairs, dot, two_sum
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.likelihood.continuous import Gaussian
+from linstat.solvers.aliasing import Survey
+from linstat.solvers.basis import Basis
+from linstat.solvers.linear import EPSILON, root_of
+from linstat.solvers.model import Model
+from linstat.solvers.solution import Solution
+
+ALWAYS_POLISH = 200_000
+"""Up to this many cells the last digits cost next to nothing."""
+
+
+def least_squares(rows: Rows, found: Survey, nobs: int) -> Solution:
+    """Maximise the Gaussian likelihood."""
+    basis, (gram, cross, square), centre, norms = found
+    model, root = Model(Gaussian(), basis), root_of(gram)
+    gamma = root @ (cross @ root)
+    rss = square - cross @ gamma
+    # RSS is a difference of sums this large, so a close fit leaves it few digits.
+    parts = square + gamma**2 @ gram.diagonal()
+    gamma[: int(basis.has_constant)] += centre
+    polish = basis.exact or rows.size * len(norms) <= ALWAYS_POLISH
+    if not polish and parts > 1e4 * rss:
+        loss, score, _ = model.evaluate(rows, gamma, None)
+        gamma, rss = gamma + root @ (score @ root), 2 * loss - np.sum((score @ root) ** 2)
+        polish = parts > 1e14 * rss
+    if polish:
+        gamma, beta, rss = _polish(rows, basis, gamma, root)
+    else:
+        beta = basis.to_design @ gamma
+    sizes = np.abs(basis.weights @ gamma) @ norms
+    if rss <= (4 * EPSILON * sizes) ** 2:  # no more than the rounding of the data
+        rss = 0.0
+    loglik = gaussian_loglik(rss, nobs, rows)
+    return Solution(model, gamma, beta, gram, loglik, float(rss), float(rss), nobs)
+
+
+def gaussian_loglik(rss: float, nobs: int, rows: Rows) -> float:
+    """The log-likelihood at the best variance, RSS/n. An exact fit's is infinite."""
+    if not rss:
+        return np.inf
+    weighted = rows.parts.first(lambda part: part.weight is not None)
+    log_weights = rows.sum(lambda block: scaled(np.log(block.weight), block.count).sum()) if weighted else 0  # type: ignore[arg-type]
+    return float(log_weights - nobs * (np.log(2 * np.pi * rss / nobs) + 1)) / 2
+
+
+def _polish(rows: Rows, basis: Basis, gamma: Array, root: Array) -> tuple[Array, Array, float]:
+    """One step of iterative refinement with about 28 digits in the residuals and their products."""
+    zeros = np.zeros_like(gamma)
+    slopes = (
+        dot(basis.weights, (gamma, zeros))
+        if basis.mixed.size
+        else (basis.weights @ gamma, basis.weights @ zeros)
+    )
+
+    def of(block: Block) -> Pair:
+        high, low = block.layout.exact_panel(block.columns, len(block), basis.shift)
+        fitted, lost = dot(high, slopes)
+        response = two_sum(block.y, -block.offset) if block.offset is not None else (block.y, 0 * block.y)
+        residual, rest = add_pairs(response, (-fitted, -(lost + low @ slopes[0])))
+        weighted, weighted_rest = residual, rest
+        if (mass := block.mass) is not None:
+            weighted, weighted_rest = compensated.two_product(residual, mass)
+            weighted_rest += rest * mass
+        # The residuals ride along as a last column, so one product gives both the score and RSS.
+        sums, sums_rest = dot(np.vstack([high.T, residual]), (weighted, weighted_rest))
+        return sums, sums_rest + np.append(weighted @ low, weighted @ rest)
+
+    sums = np.add(*rows.sum(of, add_pairs, cells=len(basis.mixed)))
+    whitened = sums[:-1] @ basis.weights @ root
+    step = root @ whitened
+    beta = np.add(*dot(basis.unshift, add_pairs(slopes, (basis.weights @ step, 0 * slopes[0]))))
+    return gamma + step, beta, sums[-1] - whitened @ whitened

@@ -1,0 +1,63 @@
+"""What a solver hands back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linstat.core.types import Array
+from linstat.solvers.linear import root_of
+from linstat.solvers.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The path that a solver took, from its start."""
+
+    solver: str
+    coef: Array
+    """A row of the design's coefficients for each step."""
+    loglik: Array
+    """At each step. It is the penalised one for Firth's fit, and takes the dispersion as it ends up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A maximum of the likelihood. With several predictors, coefficients run class by class."""
+
+    model: Model
+    gamma: Array
+    beta: Array
+    """The design's coefficients, with zero for an aliased column."""
+    information: Array
+    """The expected information about gamma, at unit dispersion."""
+    loglik: float
+    deviance: float
+    pearson: float
+    """The sum of squared Pearson residuals."""
+    nobs: int
+    history: History | None = None
+
+    @property
+    def residual_df(self) -> int:
+        return self.nobs * self.model.family.predictors - len(self.gamma)
+
+    @property
+    def dispersion(self) -> float:
+        """What standard errors use: Pearson's estimate, which is RSS/(n - p) for least squares."""
+        return self.pearson / self.residual_df if self.model.family.has_dispersion else 1.0
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the residuals are all zero, so that there is no error to estimate."""
+        return self.dispersion == 0
+
+    @cached_property
+    def root(self) -> Array:
+        """U with UU′ the inverse information."""
+        return root_of(self.information)
+
+    @cached_property
+    def bread(self) -> Array:
+        """The inverse information."""
+        return np.asarray(self.root @ self.root.T)

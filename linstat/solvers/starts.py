@@ -1,0 +1,63 @@
+"""Where Newton's method begins."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from linstat.core.block import Block, scaled
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.solvers.linear import inverse_root
+from linstat.solvers.model import Model, Point
+from linstat.solvers.newton import Newton, Stalled
+
+
+def cold_start(model: Model, rows: Rows, gram: Array) -> Array:
+    """Least squares of the family's rough η on the columns; a constant η if that is impossible."""
+    family = model.family
+    total, sums = rows.sum(
+        lambda block: (
+            scaled(np.ones(len(block)), block.mass).sum(),
+            scaled(family.outcome(block.y), block.mass).sum(axis=0),
+        )
+    )
+    average = sums / total
+
+    def project(flat: bool) -> Array:
+        def of(block: Block) -> Array:
+            eta = family.start(np.full(len(block), average) if flat else block.y, average)
+            target = eta if block.offset is None else eta - block.offset
+            return model.basis.panel(block).back(scaled(target, block.mass))
+
+        return np.linalg.solve(gram, rows.sum(of)).ravel("F")
+
+    start = project(flat=False)
+    bounded = family.link in ("identity", "inverse")  # only these can give a mean outside its range
+    return project(flat=True) if bounded and model.evaluate(rows, start, None).loss == np.inf else start
+
+
+def warm_start(model: Model, sample: Rows, gram: Array, newton: Newton) -> tuple[Array, Array] | None:
+    """The fit to a sample, and its curvature; None if the sample says too little to be of use."""
+    start = cold_start(model, sample, gram)
+    # A light pull toward the cold start keeps a level with no events in the sample finite.
+    pull = np.full(model.size, 0.1 if model.basis.rank > len(model.basis.shift) else 0.0)
+    pull.reshape(model.family.predictors, -1)[:, : len(model.basis.shift)] = 0
+
+    def objective(gamma: Array, curvature: str | None) -> Point:
+        loss, score, gram = model.evaluate(sample, gamma, curvature)
+        away = gamma - start
+        return Point(
+            loss + pull @ away**2 / 2, score - pull * away, None if gram is None else gram + np.diag(pull)
+        )
+
+    def give_up() -> None:
+        raise Stalled("the sample may be separated", [])
+
+    with suppress(Stalled):
+        gamma = Newton(newton.size, give_up, tolerance=1e-3).run(objective, start)[-1][0]
+        curvature = objective(gamma, "expected").curvature
+        if curvature is not None and (root := inverse_root(curvature)) is not None:
+            noise = np.sum(model.for_each_predictor(gram) @ root * root) / gram[0, 0]  # mean variance of η
+            if noise < 0.25 or model.family.has_dispersion:
+                return gamma, curvature
+    return None
