@@ -1,0 +1,153 @@
+"""A formula and a table become a design, its rows, and an account of the rows that were left out."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from linstat.core.errors import DataError, suggestion
+from linstat.core.parts import Parts
+from linstat.core.rows import Rows
+from linstat.data.sources import open_table
+from linstat.data.table import Loaded, Origin
+from linstat.design.coding import code_terms
+from linstat.design.complete import ZERO_CAUSES, Complete, complete
+from linstat.design.design import Design, Variable
+from linstat.design.formula import Formula, read_formula, unwrapped
+from linstat.design.functions import data_nodes, read_call
+from linstat.design.levels import LOGICAL, Coded, Seen, Value, distinct
+from linstat.design.response import Kind, describe_response, response_value
+from linstat.design.roles import Roles
+from linstat.design.scope import Scope, written_level
+from linstat.design.signature import MODULUS
+from linstat.design.survey import Census, survey
+
+NO_ROLES = Roles()
+
+
+@dataclass(frozen=True)
+class Account:
+    """Which rows a model uses."""
+
+    origin: Origin
+    read: int
+    used: int
+    nobs: int
+    """The sum of the used rows' frequencies."""
+    dropped: dict[str, int]
+    """Rows by cause, as in "missing x", each counted once."""
+    clusters: int | None
+    signature: int
+    """A digest of the used rows' positions, responses, weights, frequencies and trials."""
+    source_signature: int
+    """The same with the response untransformed: `y` and `log(y)` share it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    design: Design
+    account: Account
+    rows: Rows
+    loaded: Loaded
+
+
+def prepare(
+    formula: str,
+    data: Any,
+    roles: Roles = NO_ROLES,
+    *,
+    response: Kind = "number",
+    event: object = None,
+    reference: object = None,
+    memory: int | str | None = None,
+) -> Dataset:
+    """Make `data` ready for a model whose response is a number, an event or one of several classes.
+
+    >>> data = {"y": [1.0, 3.0, 2.0, 5.0], "g": ["a", "b", None, "b"]}
+    >>> dataset = prepare("log(y) ~ g", data)
+    >>> dataset.design.names, dataset.account.dropped
+    (('Intercept', 'g[b]'), {'missing g': 1})
+    """
+    plan, loaded, parts = _open(formula, data, roles, memory)
+    census, outcomes, learned = survey(parts, plan, response)
+    offset = roles.offset is not None or roles.exposure is not None
+    left = describe_response(plan, response, outcomes, event, reference, offset)
+    clusters = census.clusters.levels if census.clusters else None
+    if clusters and len(clusters) < 2:
+        raise DataError(
+            f"All rows used are in one cluster of {roles.cluster}. Clustered errors need several."
+        )
+    _require_compared_levels(plan, census)
+
+    widths, origin = census.matrices[0], loaded.origin
+    levels = {name: seen.levels for name, seen in census.factors.items()}
+    variables = {
+        name: Variable(name, levels.get(name), widths.get(name, 1), origin.labels.get(name))
+        for name in plan.predictors
+    }
+    shapes: dict[str, Value] = dict.fromkeys(variables, np.empty(0))
+    shapes |= {name: np.empty((0, width)) for name, width in widths.items()}
+    shapes |= {name: Coded(np.empty(0, dtype=np.intp), found) for name, found in levels.items()}
+    # A row of counts may well have a level to itself.
+    lone = None if offset or roles.trials else census.nobs
+    layout, names, terms, computed, references = code_terms(plan, Scope(shapes, learned, str), lone)
+    design = Design(formula, roles, left, layout, names, terms, variables, references, computed, learned)
+
+    causes = [*(f"missing {name}" for name in plan.columns), *ZERO_CAUSES.values()] if census.dropped else []
+    account = Account(
+        origin if roles.id is None else replace(origin, numbered=False),
+        census.read,
+        census.used,
+        census.nobs,
+        {cause: census.dropped[cause] for cause in causes if cause in census.dropped},
+        len(clusters) if clusters else None,
+        signature=(census.digest + outcomes.digest) % MODULUS,
+        source_signature=(census.digest + outcomes.source_digest) % MODULUS,
+    )
+    blocks = parts.map(partial(design.block, clusters=clusters)).kept()
+    return Dataset(design, account, Rows(blocks, layout, census.used, census.read), loaded)
+
+
+def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
+    """What the used rows suggest: two values are an event, other text is classes, other numbers a number.
+
+    >>> response_kind("y ~ 1", {"y": ["a", "b", "c"]}), response_kind("y > 1 ~ 1", {"y": [1, 2, 3]})
+    ('classes', 'event')
+    """
+    plan, _, parts = _open(formula, data, roles, None)
+    node = unwrapped(plan.response)
+    if any(part.kind == "call" and read_call(part).learns for part in data_nodes(node)):
+        return "number"
+
+    def glance(rows: Complete) -> tuple[bool, Seen]:
+        value = response_value(node, rows, {})
+        return (True, Seen.of(value)) if isinstance(value, Coded) else (False, Seen.of(distinct(value)[:3]))
+
+    text, seen = parts.sum(glance)
+    if len(seen.levels) == 2:
+        return "event"
+    return "classes" if text or node is not plan.response else "number"
+
+
+def _open(
+    formula: str, data: Any, roles: Roles, memory: int | str | None
+) -> tuple[Formula, Loaded, Parts[Complete]]:
+    table = open_table(data, memory=memory)
+    plan = read_formula(formula, table.names, roles)
+    loaded = table.load(plan.columns, plan.as_written)
+    return (
+        plan,
+        loaded,
+        loaded.chunks.map(partial(complete, needed=plan.needed, roles=roles, origin=loaded.origin)),
+    )
+
+
+def _require_compared_levels(plan: Formula, census: Census) -> None:
+    """A misspelt level in `I(g == "a")` would quietly be false in every row."""
+    for node in (node for factor in plan.factors if factor.kind != "name" for node in data_nodes(factor)):
+        for name, literal in (node.args, node.args[::-1]) if node.is_operator("==", "!=") else ():
+            if name.kind == "name" and name.value in census.factors and literal.kind in ("text", "number"):
+                known, level = census.factors[name.value].used, written_level(literal)
+                if level not in known and not (set(known) <= set(LOGICAL) and level in ("0", "1", *LOGICAL)):
+                    raise literal.error(f"{name.value} is never {level!r}. {suggestion(level, known)}")

@@ -1,0 +1,159 @@
+"""A formula with all that it has learned: enough to turn any rows into the same design columns."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.block import Block, stack
+from linstat.core.errors import DataError, suggestion
+from linstat.core.layout import Layout, Levels
+from linstat.core.types import Array
+from linstat.data.sources import open_table
+from linstat.data.table import Chunk, Origin
+from linstat.design.coding import Term
+from linstat.design.complete import Complete, complete
+from linstat.design.expression import parse_expression
+from linstat.design.formula import unwrapped
+from linstat.design.levels import LOGICAL, Coded, Value
+from linstat.design.response import Response
+from linstat.design.roles import Roles
+from linstat.design.scope import Scope, as_numbers
+
+__all__ = ["Design", "Response", "Term", "Variable"]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column of the table among the predictors."""
+
+    name: str
+    levels: tuple[str, ...] | None = None
+    """Those of the rows used, by code, or None for numbers."""
+    width: int = 1
+    label: str | None = None
+    """What its file says of it."""
+
+    @property
+    def logical(self) -> bool:
+        return self.levels is not None and set(self.levels) <= set(LOGICAL)
+
+    def conform(self, rows: Complete) -> Array:
+        """Its numbers in these rows, or the codes of its levels."""
+        value = rows.variables[self.name]
+        if self.levels is not None:
+            if self.logical and not isinstance(value, Coded) and np.isin(value, (0, 1)).all():
+                value = Coded(value.astype(np.int8), LOGICAL)
+            return rows.codes(value, self.name, self.levels)
+        numbers = (
+            as_numbers(value, self.name, "The model")
+            if len(rows) or not isinstance(value, Coded)
+            else np.empty(0)
+        )
+        if (width := 1 if numbers.ndim == 1 else numbers.shape[1]) != self.width:
+            raise DataError(f"{self.name} has {width:,} columns, but the model was fitted to {self.width:,}.")
+        return numbers
+
+
+@dataclass(frozen=True)
+class Design:
+    """It holds no rows, and only values that JSON can hold."""
+
+    formula: str
+    roles: Roles
+    response: Response
+    layout: Layout
+    names: tuple[str, ...]
+    """The label of each design column."""
+    terms: tuple[Term, ...]
+    """Parallel to the layout's, so without the intercept."""
+    variables: dict[str, Variable]
+    references: dict[str, str]
+    """The level that each factor's other levels are compared with."""
+    computed: dict[str, str]
+    """The expression behind each of a block's columns that is not a variable."""
+    learned: dict[str, tuple[float, ...]]
+    """The centres, recurrences, knots and levels of each call that has any."""
+
+    def evaluate(self, variables: dict[str, Array]) -> dict[str, Array]:
+        """A block's columns, from its variables. A value outside a function's domain gives NaN."""
+        return self._columns(variables, None)
+
+    def sum_coded(self) -> Layout:
+        """The layout with every contrast summing to zero, as type III tests need."""
+        terms = tuple(
+            tuple(replace(f, sum_to_zero=f.omit is not None) if isinstance(f, Levels) else f for f in term)
+            for term in self.layout.terms
+        )
+        return Layout(self.layout.intercept, terms)
+
+    def block(self, rows: Complete, response: bool = True, clusters: tuple[str, ...] | None = None) -> Block:
+        """Complete rows as the solvers take them."""
+        name = self.roles.cluster
+        return Block(
+            self.layout,
+            self._columns({name: variable.conform(rows) for name, variable in self.variables.items()}, rows),
+            y=self.response.encode(rows, self.learned) if response else np.zeros(len(rows)),
+            cluster=rows.codes(rows.variables[name], name, clusters) if name and clusters else None,
+            **rows.arrays(),
+        )
+
+    def encode(self, data: Any, response: bool = False) -> tuple[Block, pd.Index]:
+        """The complete rows of new data, in memory, and the index of all its rows.
+
+        Weights and trials apply where the data has them. A prediction needs neither, so unless the
+        `response` is wanted too, a row that lacks one is kept, with NaN for it.
+        """
+        table = open_table(data)
+        names, fitted = dict.fromkeys(table.names), self.roles
+        roles = Roles(
+            weights=fitted.weights if fitted.weights in names else None,
+            frequencies=fitted.frequencies if response and fitted.frequencies in names else None,
+            trials=fitted.trials if response or fitted.trials in names else None,
+            offset=fitted.offset,
+            exposure=fitted.exposure,
+        )
+        applied = [name for role, name in roles.given.items() if response or role in ("offset", "exposure")]
+        needed = tuple(
+            dict.fromkeys([*(self.response.variables if response else ()), *self.variables, *applied])
+        )
+        for name in needed:
+            if name not in names:
+                raise DataError(
+                    f"The data has no column {name!r}, which the model uses. {suggestion(name, names)}"
+                )
+        # A factor is read as written, or else new rows whose levels all look like numbers would be numbers.
+        written = {
+            name for name, variable in self.variables.items() if variable.levels and not variable.logical
+        }
+        left = parse_expression(self.response.expression)
+        if response and unwrapped(left) is not left and not self.response.transformed:
+            written.update(self.response.variables)
+        loaded = table.load(list(dict.fromkeys([*needed, *roles.given.values()])), written)
+        pairs = loaded.chunks.sum(partial(self._encode, needed, roles, loaded.origin, response))
+        first, *rest = (index for _, index in pairs)
+        return stack([block for block, _ in pairs]), first.append(rest) if rest else first
+
+    def _encode(
+        self, needed: tuple[str, ...], roles: Roles, origin: Origin, response: bool, chunk: Chunk
+    ) -> list[tuple[Block, pd.Index]]:
+        block = self.block(complete(chunk, needed, roles, origin), response)
+        unknown: dict[str, Any] = {
+            name: np.where(values > 0, values, np.nan)
+            for name in ("weight", "trials")
+            if (values := getattr(block, name)) is not None
+        }
+        return [(replace(block, **unknown), chunk.index)]
+
+    def _columns(self, variables: dict[str, Array], rows: Complete | None) -> dict[str, Array]:
+        if not self.computed:
+            return dict(variables)
+        values: dict[str, Value] = {
+            name: variables[name] if variable.levels is None else Coded(variables[name], variable.levels)
+            for name, variable in self.variables.items()
+        }
+        scope = Scope(values, self.learned, None if rows is None else rows.row_name)
+        computed = {key: scope.value(parse_expression(text)) for key, text in self.computed.items()}
+        return variables | {key: v.codes if isinstance(v, Coded) else v for key, v in computed.items()}

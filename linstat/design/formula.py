@@ -1,0 +1,160 @@
+"""A formula matched to a table's header: all that is known of a design before any row is read."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from linstat.core import limits
+from linstat.core.errors import DataError, FormulaError, suggestion
+from linstat.design.expression import Node, parse
+from linstat.design.functions import BASES, data_nodes, read_call
+from linstat.design.roles import Roles
+from linstat.design.terms import Expansion
+from linstat.design.tokens import quote
+
+
+class UnknownColumnError(FormulaError, DataError):
+    """The formula names a column that the table lacks. Either may be at fault."""
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    text: str
+    response: Node
+    intercept: bool
+    terms: tuple[tuple[Node, ...], ...]
+    factors: tuple[Node, ...]
+    """What the terms multiply, each once: names and calls."""
+    uses: dict[Node, tuple[str, ...]]
+    """The variables in the response and in each factor."""
+    predictors: tuple[str, ...]
+    columns: tuple[str, ...]
+    """Every column to be read, the roles' included."""
+    needed: tuple[str, ...]
+    """Those that a row must have to be used: all but its id."""
+    as_written: frozenset[str]
+    """The columns used only as labels, in which 01 is not 1."""
+
+
+def read_formula(text: str, names: Sequence[str], roles: Roles) -> Formula:
+    """Expand `text` for a table with these columns.
+
+    >>> formula = read_formula("y ~ .^2", ["y", "a", "b", "w"], Roles(weights="w"))
+    >>> [[factor.text for factor in term] for term in formula.terms]
+    [['a'], ['b'], ['a', 'b']]
+    """
+    if not isinstance(text, str):
+        raise FormulaError(f'The formula comes first, as text like "y ~ x", not a {type(text).__name__}.')
+    for role, name in roles.given.items():
+        if not isinstance(name, str):
+            raise DataError(f"{role} is the name of a column, not a {type(name).__name__}.")
+        if name not in names:
+            raise DataError(f"There is no column {name!r} for {role}. {suggestion(name, names)}")
+    try:
+        return _read(text, tuple(names), roles)
+    except FormulaError as error:
+        bare = [name for name in names if name and quote(name) != name and quote(name) not in text]
+        if typed := [name for name in bare if name in text and not name.isdecimal()]:
+            raise type(error)(f"{error}\nWrite {quote(max(typed, key=len))} with its backticks.") from None
+        raise
+
+
+def unwrapped(node: Node) -> Node:
+    """What is inside `C()`, or else the node itself."""
+    is_factor = node.kind == "call" and read_call(node).function == "C"
+    return read_call(node).argument if is_factor else node
+
+
+@lru_cache(maxsize=64)
+def _read(text: str, names: tuple[str, ...], roles: Roles) -> Formula:
+    response, right = _sides(text)
+    outcome = _variables(response)
+    taken = {*outcome, *roles.given.values()}
+    expansion = Expansion(right, [name for name in names if name not in taken])
+    uses = {node: _variables(node) for node in (response, *expansion.factors)}
+    if respelt := _match_names(text, list(uses), dict.fromkeys(names)):
+        return _read(respelt, names, roles)
+
+    factors = tuple(dict.fromkeys(factor for term in expansion.terms for factor in term))
+    if not factors and not expansion.intercept:
+        raise right.error("The formula has no terms and no intercept, so there is nothing to estimate.")
+    if len(factors) > limits.COLUMNS:
+        raise right.error(f"The formula has {len(factors):,} variables, and the limit is {limits.COLUMNS:,}.")
+    for factor in factors:
+        if unwrapped(factor).text == unwrapped(response).text:
+            raise factor.error(f"{unwrapped(response).text} is the response, and cannot also be a predictor.")
+
+    used = (response, *factors)
+    mentions = Counter([*(name for node in used for name in uses[node]), *roles.given.values()])
+    inside = [inner for node in used if (inner := unwrapped(node)) is not node]
+    labels = Counter([*(node.value for node in inside if node.kind == "name"), roles.cluster, roles.id])
+    return Formula(
+        text,
+        response,
+        expansion.intercept,
+        tuple(expansion.terms),
+        factors,
+        {node: uses[node] for node in used},
+        predictors=tuple(dict.fromkeys(name for factor in factors for name in uses[factor])),
+        columns=tuple(mentions),
+        needed=tuple(name for name, count in mentions.items() if name != roles.id or count > 1),
+        as_written=frozenset(name for name, count in mentions.items() if labels[name] == count),
+    )
+
+
+def _sides(text: str) -> tuple[Node, Node]:
+    if "~" not in text or text.lstrip().startswith("~"):
+        raise FormulaError("A formula is a response, a ~ and then the predictors, as in y ~ x + z.")
+    tree = parse(text)
+    if not tree.is_operator("~"):
+        raise tree.error("A formula is a response, a ~ and then the predictors, as in y ~ x + z.")
+    response, right = tree.args
+    if response.is_operator("~"):
+        raise tree.error("A formula has only one ~.")
+    if response.is_operator("+") and len(response.args) == 2 and not response.bracketed:
+        raise response.error(f"A model has one response. For a sum, write I({response.text}).")
+    if response.kind == "call" and read_call(response).function in BASES:
+        raise response.error(f"{response.value} makes predictors, not a response.")
+    pending = [right]
+    while pending:
+        if (node := pending.pop()).is_operator("|"):
+            raise node.error(
+                "Mixed models are not offered. For errors that are correlated within groups, use the "
+                "option cluster; for an intercept in each group, add the group as a factor."
+            )
+        pending.extend(node.args if node.kind == "operator" else ())
+    return response, right
+
+
+def _variables(node: Node) -> tuple[str, ...]:
+    if node.kind == "name":
+        return (node.value,)
+    names = tuple(dict.fromkeys(part.value for part in data_nodes(node) if part.kind == "name"))
+    if not names:
+        raise node.error(f"{node.text} is a constant: it uses no column. A column's name may need backticks.")
+    return names
+
+
+def _match_names(text: str, nodes: list[Node], names: Collection[str]) -> str | None:
+    """Refuse unknown columns. Where a name only looks like a column's, as μ does µ, respell the text."""
+    unknown = [
+        part for node in nodes for part in data_nodes(node) if part.kind == "name" and part.value not in names
+    ]
+    if not unknown:
+        return None
+    twins: dict[str, list[str]] = {}
+    for name in names:
+        twins.setdefault(unicodedata.normalize("NFKC", name), []).append(name)
+    spellings = {}
+    for part in unknown:
+        found = twins.get(unicodedata.normalize("NFKC", part.value), [])
+        if len(found) != 1:
+            message = f"There is no column {part.value!r}. {suggestion(part.value, names)}"
+            raise part.error(message, UnknownColumnError)
+        spellings[part.value] = quote(found[0])
+    for part in sorted(parse(text).walk(), key=lambda part: -part.start):
+        if part.kind == "name" and part.value in spellings:
+            text = text[: part.start] + spellings[part.value] + text[part.stop :]
+    return text
