@@ -1,16 +1,21 @@
 """Whatever a user gives as data becomes a table."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
+import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from linstat.core.errors import DataError, suggestion
-from linstat.core.parts import InMemory
-from linstat.data.table import Chunk, Column, Loaded, Origin, Table
+from linstat.core.errors import DataError
+from linstat.data import provenance
+from linstat.data.frames import ArrowTable, DictTable, PandasTable
+from linstat.data.options import Options, budget
+from linstat.data.reading import Reading
+from linstat.data.table import Column, Table
+
+Missing = str | float | Sequence[str | float] | None
 
 
 def open_table(
@@ -21,42 +26,114 @@ def open_table(
     decimal: str | None = None,
     header: int | None = None,
     encoding: str | None = None,
-    na: str | Sequence[str] | None = None,
+    na: Missing = None,
     sheet: str | int | None = None,
     scheduler: str | None = None,
 ) -> Table:
-    """The table of a path, a frame or a dict of arrays. A table is passed through."""
+    """The table of a path, a glob, "-" for standard input, a frame, a dict of arrays, or a table.
+
+    The reading options are those of `read`. A file whose columns would not fit in `memory` is streamed,
+    and one with a `scheduler` is read by that Dask cluster's workers.
+
+    >>> open_table({"x": [1, 2, 3], "g": ["a", "b", "a"]}).names
+    ('x', 'g')
+    """
     if isinstance(data, Table):
         return data
+    spellings = None if na is None else tuple(str(x).strip() for x in ([na] if np.isscalar(na) else na))  # type: ignore[union-attr]
+    options = Options(sep, decimal, header, encoding, spellings, sheet)
     if isinstance(data, str | os.PathLike):
-        path = Path(data)
-        frame = pd.read_csv(path, sep=sep or ",", decimal=decimal or ".", encoding=encoding)
-        return _Frame(frame, frame.index, Origin(path.name, numbered=True), (path,))
+        from linstat.data.files import FileTable
+
+        return FileTable(os.fspath(data), options, budget(memory), scheduler)
+    if memory is not None:
+        budget(memory)  # a table in memory needs none, but a misspelt one is still an error
+    if scheduler is not None:
+        raise DataError("scheduler is for files. For a Dask frame, start a dask.distributed.Client first.")
     if isinstance(data, pd.DataFrame):
-        return _Frame(data, data.index, Origin(), ())
+        return PandasTable(data, options)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, Mapping):
-        return _Frame(data, pd.RangeIndex(len(next(iter(data.values())))), Origin(), ())
-    raise DataError(f"A {type(data).__name__} is not a table.")
+        return DictTable(data, options)
+    if (dask := sys.modules.get("dask.dataframe")) and isinstance(data, dask.DataFrame):
+        from linstat.data.cluster import DaskTable
+
+        return DaskTable(data, options)
+    import narwhals
+    import pyarrow as pa
+
+    frame = narwhals.from_native(
+        pa.table(data) if isinstance(data, pa.RecordBatch) else data, pass_through=True
+    )
+    if isinstance(frame, narwhals.DataFrame | narwhals.LazyFrame):
+        return ArrowTable(frame, options)
+    raise DataError(
+        f"The data is of type {type(data).__name__}. Give a file's path, a pandas, polars, Arrow or Dask "
+        'table, or a dict of arrays such as {"y": y, "X": X}.'
+    )
 
 
-class _Frame(Table):
-    def __init__(self, data: Any, index: pd.Index, origin: Origin, paths: tuple[Path, ...]) -> None:
-        self.data, self.index, self.origin, self.paths = data, index, origin, paths
+def read(
+    path: str | os.PathLike[str],
+    *,
+    sep: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    encoding: str | None = None,
+    na: Missing = None,
+    sheet: str | int | None = None,
+) -> pd.DataFrame:
+    """Read a file, a folder or a glob into the pandas frame that a model would see.
 
-    @property
-    def names(self) -> Sequence[str]:
-        return list(self.data)
+    Each option is found from the file unless it is given. `header` is the number of the line with the
+    names, from 1, or 0 for none. `na` adds spellings of missing; a list that includes "" is the complete
+    one. `sheet` is a name, or a number from 1.
 
-    def load(self, names: Sequence[str], as_written: Collection[str] = ()) -> Loaded:
-        columns: dict[str, Column] = {}
-        for name in names:
-            if name not in self.names:
-                raise DataError(f"There is no column {name!r}. {suggestion(name, self.names)}")
-            values = self.data[name]
-            if np.ndim(values) == 2:
-                columns[name] = np.asarray(values, dtype=float)
-            elif (series := pd.Series(values)).dtype.kind in "fiu" and name not in as_written:
-                columns[name] = series.to_numpy(float, na_value=np.nan)
-            else:
-                columns[name] = pd.Categorical(series).rename_categories(str)
-        return Loaded(InMemory((Chunk(columns, self.index),)), self.origin, self.paths)
+    A column that is neither numbers nor text throughout stays as written, and is an error only in a
+    model that uses it. The frame remembers its file and its variable labels, for reports.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "doses.csv")
+    ...     _ = path.write_text("dose;group\\n1,5;a\\nNA;b\\n")
+    ...     read(path)
+       dose group
+    0   1.5     a
+    1   NaN     b
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(
+            f"read takes a file's path, not a {type(path).__name__}. Models take a frame as it is."
+        )
+    table = open_table(
+        path,
+        memory=sys.maxsize,
+        sep=sep,
+        decimal=decimal,
+        header=header,
+        encoding=encoding,
+        na=na,
+        sheet=sheet,
+    )
+    loaded = table.load(table.names, lenient=True)
+    (chunk,) = loaded.chunks.sum(lambda chunk: [chunk])
+    columns = {name: _for_pandas(values, loaded.readings[name]) for name, values in chunk.columns.items()}
+    frame = pd.DataFrame(columns, index=chunk.index, copy=False)
+    provenance.remember(frame, loaded)
+    return frame
+
+
+def _for_pandas(values: Column, reading: Reading) -> Any:
+    if isinstance(values, np.ndarray):
+        if reading.kind == "date":
+            return np.round(values * 86400e6).astype("datetime64[us]")
+        return np.require(values, requirements="W")
+    if reading.kind == "boolean":
+        truth = np.asarray(values == "True")
+        return pd.arrays.BooleanArray(truth, values.isna()) if values.isna().any() else truth
+    return (
+        values
+        if values.ordered
+        else values.categories.astype("str").array.take(values.codes, allow_fill=True)
+    )

@@ -1,21 +1,26 @@
 """What every source of data becomes: a table that loads the columns asked for, in chunks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
+from typing import Self, TypeAlias
 
 import pandas as pd
 
+from linstat.core.errors import DataError, suggestion
 from linstat.core.parts import Parts
 from linstat.core.types import Array
+from linstat.data.reading import Reading
 
-Column = Array | pd.Categorical
+Column: TypeAlias = Array | pd.Categorical
 """Numbers as a float64 vector or matrix, with NaN for missing; anything else as a categorical.
 
-A categorical's levels are strings ("False" and "True" for booleans), in their declared order if it is
-`ordered`, and else sorted: as numbers where they all are numbers. Chunks may differ in their levels,
-but never in a column's type.
+Dates are numbers: days since 1970-01-01. A categorical's levels are strings ("False" and "True" for
+booleans), in their declared order if it is `ordered`, and else sorted: as numbers where they all are
+numbers. Chunks may differ in their sorted levels, but never in a declared order or in a column's type.
 """
 
 
@@ -47,6 +52,8 @@ class Origin:
     """The reading options that were given, to repeat them in a command."""
     numbered: bool = False
     """Whether this is a file with no row names, whose rows people count from one."""
+    dates: tuple[str, ...] = ()
+    """The loaded columns that hold dates."""
 
     def row_name(self, label: object) -> str:
         """What messages and reports call the row with this index label."""
@@ -61,9 +68,20 @@ class Loaded:
     origin: Origin
     paths: tuple[Path, ...] = ()
     """The files behind it, which no output may replace."""
+    readings: dict[str, Reading] = field(default_factory=dict)
+    """What was decided about each column that did not come as plain numbers."""
+    unchanged: Callable[[], bool] | None = None
+    """Looks at the source again. None where the chunks are a copy that nothing else can reach."""
 
     def check_unchanged(self) -> None:
         """Raise `DataError` if the chunks no longer hold what they held when loaded."""
+        if self.unchanged and not self.unchanged():
+            raise changed(self.origin.name)
+
+
+def changed(name: str | None) -> DataError:
+    """The error for data that is no longer what was fitted."""
+    return DataError(f"{name or 'The data'} has changed since the model was fitted. Fit the model again.")
 
 
 class Table(ABC):
@@ -75,5 +93,44 @@ class Table(ABC):
         """The columns, without a file's row names."""
 
     @abstractmethod
-    def load(self, names: Sequence[str], as_written: Collection[str] = ()) -> Loaded:
-        """Read these columns alone. Those `as_written` become categoricals of their cells' own text."""
+    def load(self, names: Sequence[str], as_written: Collection[str] = (), lenient: bool = False) -> Loaded:
+        """Read these columns alone. Those `as_written` become categoricals of their cells' own text.
+
+        A column that cannot be read is an error. If `lenient`, it is taken as written instead, and so
+        is one of codes that would lose digits as numbers.
+        """
+
+    def unknown(self, name: str) -> str:
+        """What to tell someone who asked for a column that the table does not have."""
+        return suggestion(name, self.names) if self.names else "The table has no columns."
+
+    def require(self, names: Sequence[str]) -> None:
+        """Refuse the names that are not columns."""
+        known = set(self.names)
+        for name in names:
+            if name not in known:
+                raise DataError(f"There is no column {name!r}. {self.unknown(name)}")
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of a cluster, if the table connected to one."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """Number every copy of a repeated name, so that a formula cannot pick one of them by accident.
+
+    >>> distinct(["y", "x", "y"])
+    ['y.1', 'x', 'y.2']
+    """
+    counts, taken, result = Counter(names), set(names), []
+    for name in names:
+        if counts[name] > 1:
+            name = next(new for copy in count(1) if (new := f"{name}.{copy}") not in taken)
+            taken.add(name)
+        result.append(name)
+    return result
