@@ -72,6 +72,10 @@ class Panel:
             total += self.sparse.multiply(self.sparse @ middle[split:, split:]).sum(axis=1)
         return total
 
+    def minus(self, other: "Panel") -> "Panel":
+        """Z less another panel of the same shape."""
+        return Panel(self.dense - other.dense, None if self.sparse is None else self.sparse - other.sparse)
+
     def select(self, columns: Array) -> "Panel":
         """The columns at these ascending positions."""
         split = self.dense.shape[1]

@@ -35,6 +35,9 @@ class Binomial(ScalarFamily):
         _, _, rise, fall = self._tails(eta)
         return rise * fall
 
+    def predictor_of(self, mean: Array) -> Array:
+        return self.curve.forward(np.clip(mean, 1e-15, 1 - 1e-15))
+
     def variance_trend(self, eta: Array) -> Array:
         _, _, rise, fall = self._tails(eta)
         return rise - fall
@@ -67,7 +70,7 @@ class Binomial(ScalarFamily):
         return np.stack([1.0 * (y > 0), -1.0 * (y < 1)], axis=1)[:, :, None]
 
     def start(self, y: Array, average: Array) -> Array:
-        return np.full(len(y), self.curve.forward(np.clip(average, 1e-9, 1 - 1e-9)))
+        return np.full(len(y), self.predictor_of(average))
 
     def cdf(self, y: Array, eta: Array, precision: Array | float, dispersion: float) -> Array:
         trials = np.round(precision)

@@ -49,6 +49,10 @@ class Family(ABC):
         """The number of estimated parameters besides the coefficients."""
         return int(self.has_dispersion)
 
+    @property
+    def is_least_squares(self) -> bool:
+        return (self.name, self.link) == ("gaussian", "identity")
+
     @abstractmethod
     def expand(self, y: Array, eta: Array) -> Expansion:
         """The loss and its derivatives."""
@@ -64,6 +68,10 @@ class Family(ABC):
     @abstractmethod
     def mean(self, eta: Array) -> Array:
         """The expected response."""
+
+    @abstractmethod
+    def predictor_of(self, mean: Array) -> Array:
+        """The η that gives this mean."""
 
     @abstractmethod
     def slope(self, eta: Array) -> Array:
@@ -169,6 +177,9 @@ class ScalarFamily(Family):
 
     def mean(self, eta: Array) -> Array:
         return self.curve.inverse(eta)
+
+    def predictor_of(self, mean: Array) -> Array:
+        return self.curve.forward(mean)
 
     def slope(self, eta: Array) -> Array:
         return self.curve.slope(eta)

@@ -39,6 +39,10 @@ class Multinomial(Family):
         """The probability of every class, the reference first."""
         return np.exp(self._log_chances(eta)).T
 
+    def predictor_of(self, mean: Array) -> Array:
+        logs = np.log(np.maximum(mean, 1e-300))
+        return logs[:, 1:] - logs[:, :1]
+
     def slope(self, eta: Array) -> Array:
         return _covariance(self.mean(eta).T)[:, :, 1:]
 
@@ -61,8 +65,7 @@ class Multinomial(Family):
         return corners[y.astype(int), None, :] - corners
 
     def start(self, y: Array, average: Array) -> Array:
-        logs = np.log(np.maximum(average, 1e-9))
-        return np.tile(logs[1:] - logs[0], (len(y), 1))
+        return self.predictor_of(average[None]).repeat(len(y), axis=0)
 
     def draw(
         self, eta: Array, rng: np.random.Generator, precision: Array | float, dispersion: float

@@ -53,6 +53,11 @@ class Survey(NamedTuple):
     norms: Array
     """The weighted norm of each of the panel's columns, unshifted."""
 
+    @property
+    def sizes(self) -> Array:
+        """The root mean square of each working column."""
+        return np.sqrt(self.moments.gram.diagonal()) / self.norms[0]
+
 
 def survey(rows: Rows) -> Survey:
     """The basis of these rows' design, found in one pass unless columns need repair."""
@@ -65,7 +70,9 @@ def survey(rows: Rows) -> Survey:
     tiny = np.abs(np.column_stack([dense, response])).max(axis=0)
     _require_range((tiny == 0) | (tiny > 1e-140), rows.layout)
     found = _search(rows, shift, float(np.sort(response)[middle]), with_ones=True)
-    return found or _search(rows, np.zeros_like(shift), 0.0, with_ones=False)  # type: ignore[return-value]
+    found = found or _search(rows, np.zeros_like(shift), 0.0, with_ones=False)
+    assert found is not None
+    return found
 
 
 def _response(block: Block) -> Array:
@@ -77,7 +84,7 @@ def _moments(rows: Rows, basis: Basis, centre: float) -> Moments:
         panel, mass, response = basis.panel(block), block.mass, _response(block) - centre
         weighted = scaled(response, mass)
         with np.errstate(over="ignore", invalid="ignore"):
-            return Moments(panel.gram(mass), panel.back(weighted), response @ weighted)
+            return Moments(panel.gram(mass), panel.back(weighted), float(response @ weighted))
 
     return rows.sum(of)
 
@@ -121,7 +128,7 @@ def _search(rows: Rows, shift: Array, centre: float, with_ones: bool) -> Survey 
                 exact |= bool(np.abs(mixture) @ np.sqrt(squares) > EXACT_GROWTH * residual)
         if not changed and exact == basis.exact:
             named = _in_design_terms(basis, layout, origin, norms, null)
-            return named and Survey(named, moments, centre, norms)
+            return None if named is None else Survey(named, moments, centre, norms)
         alive = [column for column in alive if column not in null]
         repaired = [column for column in alive if column in mixtures]
         plain = sorted(set(alive) - set(repaired))

@@ -79,7 +79,11 @@ class Basis:
         plain = panel.select(self.plain)
         return Panel(np.concatenate([plain.dense, mixed], axis=1), plain.sparse)
 
-    def estimable(self, rows: Array) -> Array:
-        """Which rows of a design matrix keep the dependencies, so that the fit determines their value."""
-        size = np.abs(rows) @ np.abs(self.dependencies)
-        return (np.abs(rows @ self.dependencies) <= 1e-8 * size).all(axis=1)
+    def estimable(self, block: Block) -> Array:
+        """Which rows keep the dependencies among the columns, so that the fit determines their value."""
+        if not len(self.aliased):
+            return np.ones(len(block), dtype=bool)
+        layout, panel = block.layout, block.panel()
+        ties = np.vstack([self.dependencies[:1] * layout.intercept, self.dependencies[layout.order]])
+        size = Panel(np.abs(panel.dense), panel.sparse).times(np.abs(ties))
+        return (np.abs(panel.times(ties)) <= 1e-8 * size).all(axis=1)

@@ -1,6 +1,9 @@
 """Least squares: a Cholesky solve on the basis's own pass, polished where digits are at risk."""
 
+import math
+
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from linstat.core import compensated
 from linstat.core.block import Block, scaled
@@ -12,7 +15,7 @@ from linstat.solvers.aliasing import Survey
 from linstat.solvers.basis import Basis
 from linstat.solvers.linear import EPSILON, root_of
 from linstat.solvers.model import Model
-from linstat.solvers.solution import Solution
+from linstat.solvers.solution import Null, Solution
 
 ALWAYS_POLISH = 200_000
 """Up to this many cells the last digits cost next to nothing."""
@@ -39,17 +42,24 @@ def least_squares(rows: Rows, found: Survey, nobs: int) -> Solution:
     sizes = np.abs(basis.weights @ gamma) @ norms
     if rss <= (4 * EPSILON * sizes) ** 2:  # no more than the rounding of the data
         rss = 0.0
-    loglik = gaussian_loglik(rss, nobs, rows)
-    return Solution(model, gamma, beta, gram, loglik, float(rss), float(rss), nobs)
+    rss = float(rss)
+    skip = int(basis.has_constant)
+    total = rss + float(np.sum(solve_triangular(root[skip:, skip:], gamma[skip:], check_finite=False) ** 2))
+    log_weights = _log_weights(rows)
+    null = Null(gaussian_loglik(total, nobs, log_weights), total)
+    loglik = gaussian_loglik(rss, nobs, log_weights)
+    return Solution(model, gamma, beta, gram, loglik, rss, rss, nobs, null, found.sizes)
 
 
-def gaussian_loglik(rss: float, nobs: int, rows: Rows) -> float:
+def gaussian_loglik(rss: float, nobs: int, log_weights: float = 0.0) -> float:
     """The log-likelihood at the best variance, RSS/n. An exact fit's is infinite."""
-    if not rss:
-        return np.inf
-    weighted = rows.parts.first(lambda part: part.weight is not None)
-    log_weights = rows.sum(lambda block: scaled(np.log(block.weight), block.count).sum()) if weighted else 0  # type: ignore[arg-type]
-    return float(log_weights - nobs * (np.log(2 * np.pi * rss / nobs) + 1)) / 2
+    return (log_weights - nobs * (math.log(2 * math.pi * rss / nobs) + 1)) / 2 if rss else math.inf
+
+
+def _log_weights(rows: Rows) -> float:
+    if rows.glimpse(1).weight is None:
+        return 0.0
+    return float(rows.sum(lambda block: scaled(np.log(np.asarray(block.weight)), block.count).sum()))
 
 
 def _polish(rows: Rows, basis: Basis, gamma: Array, root: Array) -> tuple[Array, Array, float]:

@@ -44,10 +44,6 @@ class Model:
         """The size of a row's information."""
         return self.family.predictors**2
 
-    @property
-    def is_least_squares(self) -> bool:
-        return (self.family.name, self.family.link) == ("gaussian", "identity")
-
     @cached_property
     def to_design(self) -> Array:
         """The matrix that turns gamma into beta."""

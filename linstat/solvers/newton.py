@@ -8,6 +8,7 @@ import numpy as np
 from linstat.core.types import Array
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.model import Point
+from linstat.solvers.solution import History
 
 Objective = Callable[[Array, str | None], Point]
 
@@ -24,6 +25,7 @@ class Stalled(Exception):
     def __init__(self, reason: str, path: list[tuple[Array, float]]) -> None:
         super().__init__(reason)
         self.path = path
+        self.history: History | None = None
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,22 @@ class History:
     loglik: Array
     """At each step. It is the penalised one for Firth's fit, and takes the dispersion as it ends up."""
 
+    @classmethod
+    def of(
+        cls, solver: str, path: list[tuple[Array, float]], constant: float, dispersion: float
+    ) -> "History":
+        """From the design's coefficients and the loss at each step."""
+        steps, losses = (np.array(part) for part in zip(*path, strict=True))
+        return cls(solver, steps, constant - losses / dispersion)
+
+
+@dataclass(frozen=True)
+class Null:
+    """The fit of a constant alone, or of nothing where the model spans no constant. It keeps the offset."""
+
+    loglik: float
+    deviance: float
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
@@ -36,6 +52,9 @@ class Solution:
     pearson: float
     """The sum of squared Pearson residuals."""
     nobs: int
+    null: Null
+    sizes: Array
+    """The root mean square of each working column."""
     history: History | None = None
 
     @property

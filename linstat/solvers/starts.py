@@ -1,27 +1,36 @@
 """Where Newton's method begins."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from linstat.core.block import Block, scaled
 from linstat.core.rows import Rows
 from linstat.core.types import Array
+from linstat.likelihood.family import Family
+from linstat.solvers.aliasing import Survey
+from linstat.solvers.climb import newton_for
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.model import Model, Point
-from linstat.solvers.newton import Newton, Stalled
+from linstat.solvers.newton import Stalled
+
+
+def average_outcome(family: Family, rows: Rows) -> Array:
+    """The weighted mean of the response, or each class's share."""
+
+    def of(block: Block) -> tuple[float, Array]:
+        mass = block.mass
+        return len(block) if mass is None else mass.sum(), scaled(family.outcome(block.y), mass).sum(axis=0)
+
+    total, sums = rows.sum(of)
+    return sums / total
 
 
 def cold_start(model: Model, rows: Rows, gram: Array) -> Array:
     """Least squares of the family's rough η on the columns; a constant η if that is impossible."""
     family = model.family
-    total, sums = rows.sum(
-        lambda block: (
-            scaled(np.ones(len(block)), block.mass).sum(),
-            scaled(family.outcome(block.y), block.mass).sum(axis=0),
-        )
-    )
-    average = sums / total
+    average = average_outcome(family, rows)
 
     def project(flat: bool) -> Array:
         def of(block: Block) -> Array:
@@ -36,8 +45,9 @@ def cold_start(model: Model, rows: Rows, gram: Array) -> Array:
     return project(flat=True) if bounded and model.evaluate(rows, start, None).loss == np.inf else start
 
 
-def warm_start(model: Model, sample: Rows, gram: Array, newton: Newton) -> tuple[Array, Array] | None:
+def warm_start(model: Model, sample: Rows, found: Survey) -> tuple[Array, Array] | None:
     """The fit to a sample, and its curvature; None if the sample says too little to be of use."""
+    gram = found.moments.gram
     start = cold_start(model, sample, gram)
     # A light pull toward the cold start keeps a level with no events in the sample finite.
     pull = np.full(model.size, 0.1 if model.basis.rank > len(model.basis.shift) else 0.0)
@@ -53,11 +63,14 @@ def warm_start(model: Model, sample: Rows, gram: Array, newton: Newton) -> tuple
     def give_up() -> None:
         raise Stalled("the sample may be separated", [])
 
+    newton = replace(newton_for(model, sample, found.sizes), doubt=give_up, tolerance=1e-3)
     with suppress(Stalled):
-        gamma = Newton(newton.size, give_up, tolerance=1e-3).run(objective, start)[-1][0]
+        gamma = newton.run(objective, start)[-1][0]
         curvature = objective(gamma, "expected").curvature
         if curvature is not None and (root := inverse_root(curvature)) is not None:
-            noise = np.sum(model.for_each_predictor(gram) @ root * root) / gram[0, 0]  # mean variance of η
+            noise = (
+                np.sum(model.for_each_predictor(gram) @ root * root) / found.norms[0] ** 2
+            )  # mean variance of η
             if noise < 0.25 or model.family.has_dispersion:
                 return gamma, curvature
     return None

@@ -1,0 +1,15 @@
+from .core.errors import ConvergenceError as ConvergenceError
+from .core.errors import DataError as DataError
+from .core.errors import FormulaError as FormulaError
+from .core.errors import LinstatError as LinstatError
+from .core.errors import SeparationError as SeparationError
+from .data.sources import read as read
+from .models.fit import Fit as Fit
+from .models.glm import glm as glm
+from .models.logistic import logistic as logistic
+from .models.multinomial import multinomial as multinomial
+from .models.ols import ols as ols
+from .models.solving import climb as climb
+from .solvers.optimisers import Solver as Solver
+
+__version__: str

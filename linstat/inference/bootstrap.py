@@ -1,0 +1,86 @@
+"""The percentile bootstrap, resampling observations, or whole clusters where there are some."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.block import Block, product
+from linstat.core.errors import ConvergenceError, DataError
+from linstat.core.progress import announce
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.inference.distributions import estimate_table, require_level
+from linstat.inference.estimate import Estimate
+from linstat.solvers.climb import climb, newton_for
+from linstat.solvers.linear import inverse_root
+from linstat.solvers.newton import Stalled
+from linstat.solvers.separation import Separated
+from linstat.solvers.solution import Solution
+
+
+def resample(block: Block, rng: np.random.Generator) -> Block:
+    """The rows drawn with replacement, as frequencies."""
+    if block.cluster is not None:
+        present = np.flatnonzero(np.bincount(block.cluster))
+        times = np.bincount(rng.choice(present, len(present)), minlength=present[-1] + 1)[block.cluster]
+        count = np.asarray(product(times, block.count))
+    elif block.count is not None:
+        count = rng.multinomial(int(block.count.sum()), block.count / block.count.sum())
+    else:
+        count = np.bincount(rng.integers(len(block), size=len(block)), minlength=len(block))
+    return replace(block, count=count.astype(float))[np.flatnonzero(count)]
+
+
+def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int, seed: int) -> pd.DataFrame:
+    """Percentile intervals, with the p-value that inverts them. Failed resamples are counted in a note."""
+    require_level(level)
+    if estimate.covariance.kind == "HAC":
+        raise DataError('Resampling rows would break their order in time. With cov="HAC", use method="wald".')
+    if not rows.parts.in_memory:
+        raise DataError(
+            'The bootstrap needs the rows in memory. Use method="wald" with cov="HC3", or raise memory.'
+        )
+    if resamples * (1 - level) < 2:
+        raise DataError(
+            f"{resamples} resamples are too few for level {level}; use {2 / (1 - level):.0f} or more."
+        )
+    solution, block, rng = estimate.solution, rows.whole(), np.random.default_rng(seed)
+    fits = []
+    for number in range(resamples):
+        announce(f"Bootstrap resample {number + 1:,} of {resamples:,}")
+        with suppress(Separated, Stalled):
+            fits.append(_refit(solution, Rows.of(resample(block, rng))))
+    if len(fits) * (1 - level) < 2:
+        raise ConvergenceError(
+            f"Only {len(fits)} of {resamples} resamples had a maximum. Merge rare levels, fit with firth=True, "
+            'or use method="wald".'
+        )
+    draws = np.array(fits) @ solution.model.to_design.T
+    draws[:, np.isnan(estimate.se)] = np.nan
+    se = draws.std(axis=0, ddof=1)
+    lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
+    beyond = np.minimum((draws <= 0).sum(axis=0), (draws >= 0).sum(axis=0))
+    p = np.where(np.isnan(se), np.nan, np.minimum(2 * (beyond + 1) / (len(fits) + 1), 1))
+    table = estimate_table(
+        estimate.coef, se, estimate.coef / np.where(se > 0, se, np.nan), p, lower, upper, estimate.index
+    )
+    failed = resamples - len(fits)
+    table.attrs["notes"] = [
+        f"{failed:,} of {resamples:,} resamples had no maximum and were left out."
+    ] * bool(failed)
+    return table
+
+
+def _refit(solution: Solution, rows: Rows) -> Array:
+    model = solution.model
+    # A column that the resample leaves undetermined shows as a direction with no information.
+    _, score, information = model.evaluate(rows, solution.gamma, "expected")
+    root = None if information is None else inverse_root(solution.root.T @ information @ solution.root)
+    if root is None or np.abs(root).max() > 1e5:
+        raise Stalled("a column is aliased in the resample", [])
+    if model.family.is_least_squares:
+        root = solution.root @ root
+        return solution.gamma + root @ (score @ root)
+    return climb(model, rows, newton_for(model, rows, solution.sizes), solution.gamma).gamma

@@ -1,0 +1,65 @@
+"""The covariance of the estimates, and what it cannot say."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linstat.core.types import Array
+from linstat.solvers.solution import Solution
+
+KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """A covariance in whitened coordinates, where the information is the identity.
+
+    There a classical covariance is the dispersion times the identity, and a sandwich is its own filling.
+    """
+
+    kind: str
+    """One of `KINDS`, or "cluster"."""
+    df: float
+    """The degrees of freedom of its t and F tests; infinite for z and chi-square."""
+    filling: Array | None = None
+    """None for the classical covariance."""
+    blind: Array | None = None
+    """Orthonormal directions in which the residuals vanish by construction, so a sandwich sees no noise."""
+    groups: int | None = None
+    """The number of clusters, or of distinct times."""
+    lags: int | None = None
+
+    @property
+    def is_robust(self) -> bool:
+        return self.kind != "classical"
+
+    @property
+    def description(self) -> str:
+        """How a caption names it."""
+        if self.kind == "cluster":
+            return f"cluster-robust ({self.groups:,} clusters)"
+        if self.kind == "HAC":
+            return f"Newey-West ({self.lags} lag{'s' * (self.lags != 1)})"
+        return f"heteroskedasticity-robust ({self.kind})" if self.is_robust else self.kind
+
+    @property
+    def blind_cause(self) -> str:
+        """Why it cannot estimate something."""
+        if self.kind == "cluster":
+            return (
+                "it rests on what is fitted within a single cluster, whose residuals then show no variation"
+            )
+        if self.kind == "HAC":
+            return "it rests on what is fitted at a single time, whose residuals then show no variation"
+        return "it rests on rows that are fitted exactly (leverage 1, or no spread), which show no variation"
+
+    def sees(self, directions: Array) -> Array:
+        """For each row, a direction in whitened coordinates, whether its variance can be estimated."""
+        if self.blind is None:
+            return np.ones(len(directions), dtype=bool)
+        return ((directions @ self.blind) ** 2).sum(axis=1) <= 1e-12 * (directions**2).sum(axis=1)
+
+
+def classical(solution: Solution) -> Covariance:
+    """The inverse information, times the dispersion."""
+    return Covariance("classical", solution.residual_df if solution.model.family.has_dispersion else np.inf)

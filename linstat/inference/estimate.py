@@ -1,0 +1,100 @@
+"""A solution with its covariance and its names: what every test, interval and effect starts from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.errors import listing
+from linstat.core.types import Array
+from linstat.design.design import Design
+from linstat.inference.covariance import Covariance
+from linstat.inference.distributions import wald_table
+from linstat.likelihood.family import Family
+from linstat.solvers.solution import Solution
+
+
+def coefficient_index(design: Design, family: Family) -> pd.Index:
+    """A label for each of the design's coefficients: its term, or its class and term."""
+    if family.name != "multinomial":
+        return pd.Index(design.names, name="term")
+    return pd.MultiIndex.from_product(
+        [(design.response.levels or ())[1:], design.names], names=["class", "term"]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Linear functions of the estimates are given as rows of weights on gamma."""
+
+    design: Design
+    solution: Solution
+    covariance: Covariance
+
+    @property
+    def index(self) -> pd.Index:
+        return coefficient_index(self.design, self.solution.model.family)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The same labels as plain text, with a class as "class:term"."""
+        return [":".join(label) if isinstance(label, tuple) else label for label in self.index]
+
+    @cached_property
+    def known(self) -> Array:
+        """Which of the design's coefficients are not aliased."""
+        known = np.ones(len(self.design.names), dtype=bool)
+        known[self.solution.model.basis.aliased] = False
+        return np.tile(known, self.solution.model.family.predictors)
+
+    @cached_property
+    def coef(self) -> Array:
+        return np.where(self.known, self.solution.beta, np.nan)
+
+    @cached_property
+    def se(self) -> Array:
+        return np.where(self.known, self.errors(self.solution.model.to_design), np.nan)
+
+    @cached_property
+    def matrix(self) -> Array:
+        """The covariance of gamma."""
+        return self.covary(self.solution.root)
+
+    def covary(self, whitened: Array) -> Array:
+        """The covariance of rows given in whitened coordinates."""
+        filling = self.covariance.filling
+        return (
+            whitened @ whitened.T * self.solution.dispersion
+            if filling is None
+            else whitened @ filling @ whitened.T
+        )
+
+    def errors(self, weights: Array) -> Array:
+        """The standard error of each linear function; NaN where a sandwich cannot estimate it."""
+        whitened = weights @ self.solution.root
+        plain = (whitened**2).sum(axis=1) * self.solution.dispersion
+        if self.covariance.filling is None:
+            return np.sqrt(plain)
+        robust = (whitened @ self.covariance.filling * whitened).sum(axis=1)
+        return np.sqrt(
+            np.where(self.covariance.sees(whitened) & (robust >= 1e-13 * plain), np.abs(robust), np.nan)
+        )
+
+    def table(self, values: Array, weights: Array, level: float, index: pd.Index) -> pd.DataFrame:
+        """The Wald table of `values` whose gradients in gamma are `weights`. NaN marks what is aliased."""
+        se = np.where(np.isnan(values), np.nan, self.errors(np.nan_to_num(weights)))
+        table = wald_table(values, se, self.covariance.df, level, index)
+        names = np.array([" ".join(name) if isinstance(name, tuple) else str(name) for name in index])
+        undetermined, unseen = names[np.isnan(values)], names[np.isnan(se) & ~np.isnan(values)]
+        notes = [f"The data do not determine {listing(undetermined)}."] if len(undetermined) else []
+        table.attrs["notes"] = notes + self.blind_notes(unseen)
+        return table
+
+    def blind_notes(self, names: Array) -> list[str]:
+        """A sentence on why these have no standard error, if there are any."""
+        return (
+            [f"No robust standard error for {listing(names)}: {self.covariance.blind_cause}."]
+            if len(names)
+            else []
+        )

@@ -1,0 +1,113 @@
+"""What deleting one observation would do, in closed form: exact for least squares, one Newton step otherwise."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from linstat.core.block import Block, scaled
+from linstat.core.panel import Panel
+from linstat.core.types import Array
+from linstat.solvers.solution import Solution
+
+FULL_LEVERAGE = 1 - 1e-10
+"""A row with more leverage than this alone determines a coefficient, so it has no deletion measures."""
+
+
+class Measures(NamedTuple):
+    """An entry a row. With frequencies, each describes one of the identical observations."""
+
+    fitted: Array
+    residual: Array
+    leverage: Array
+    studentized: Array
+    cooks_d: Array
+    dffits: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Deletion:
+    """The effect of deleting each row of a block."""
+
+    solution: Solution
+    panel: Panel
+    eta: Array
+    leverage: Array
+    score: Array
+    """The row's score in η under the fit without it. Deleting it moves gamma by -bread · z · score."""
+    moved: Array
+    """How far gamma moves, as a squared length in the information's metric."""
+    shift: Array
+    """How far the row's own η moves, in the opposite direction. So eta - shift is its leave-one-out η."""
+    drop: Array
+    """The fall in the deviance."""
+    scale: Array
+    """The root of the dispersion without the row."""
+
+    @classmethod
+    def of(cls, solution: Solution, block: Block) -> "Deletion":
+        model, family, precision = solution.model, solution.model.family, block.precision
+        panel, eta = model.predictor(block, solution.gamma)
+        variance = model.variance(panel, solution.bread)
+        weight = scaled(family.information(eta), precision)
+        own = scaled(family.expand(block.y, eta).score, precision)
+        score = deleted_scores(own, weight, variance, 1.0)
+        if eta.ndim == 1:
+            leverage, shift = np.minimum(weight * variance, 1), variance * score
+            score[leverage > FULL_LEVERAGE] = shift[leverage > FULL_LEVERAGE] = np.nan
+            moved, gained = score * shift, own * shift
+        else:
+            leverage, shift = (
+                np.einsum("nij,nji->n", weight, variance),
+                np.einsum("nij,nj->ni", variance, score),
+            )
+            moved, gained = (score * shift).sum(axis=1), (own * shift).sum(axis=1)
+        drop = scaled(family.deviance(block.y, eta), precision) + gained
+        scale = np.ones(len(block))
+        if family.has_dispersion:
+            defined = solution.residual_df > 1 and not solution.is_exact
+            rest = scaled(family.pearson(block.y, eta) ** 2, precision) + gained
+            left = np.maximum(solution.pearson - rest, 1e-15 * solution.pearson)
+            scale = np.sqrt(left / (solution.residual_df - 1)) if defined else np.full(len(block), np.nan)
+        return cls(solution, panel, eta, leverage, score, moved, shift, drop, scale)
+
+    def measures(self, block: Block) -> Measures:
+        """For classes, `fitted` is the probability of the class that was seen."""
+        family = self.solution.model.family
+        fitted, y = family.mean(self.eta), block.y
+        if fitted.ndim == 2:
+            fitted, y = fitted[np.arange(len(y)), y.astype(int)], np.ones(len(y))
+        residual = y - fitted
+        signed = np.sign(residual) / self.scale
+        cooks = self.moved / (len(self.solution.gamma) * self.solution.dispersion or np.nan)
+        return Measures(
+            fitted, residual, self.leverage, signed * np.sqrt(self.drop), cooks, signed * np.sqrt(self.moved)
+        )
+
+    def changes(self) -> Array:
+        """The design's coefficients with each row, less those without it: a row for each row."""
+        solution = self.solution
+        toward = (solution.bread @ solution.model.to_design.T).reshape(
+            -1, self.panel.width, len(solution.beta)
+        )
+        scores = self.score.reshape(len(self.eta), -1).T
+        return sum(
+            self.panel.times(part) * score[:, None] for part, score in zip(toward, scores, strict=True)
+        )  # type: ignore[return-value]
+
+
+def deleted_scores(score: Array, weight: Array, variance: Array, power: float) -> Array:
+    """Scores over (1 - leverage) to a power, or its matrix form for classes; zero at full leverage."""
+
+    def inflation(leverage: Array) -> Array:
+        return np.where(leverage > FULL_LEVERAGE, 0, np.maximum(1 - leverage, 1e-300) ** -power)
+
+    if score.ndim == 1:
+        return score * inflation(weight * variance)
+    # With variance = LL′, the hat block weight · variance is similar to the symmetric L′ · weight · L.
+    ridge = 1e-300 * np.eye(score.shape[1])
+    lower = np.linalg.cholesky(variance + ridge)
+    upper = lower.transpose(0, 2, 1)
+    leverages, axes = np.linalg.eigh(upper @ weight @ lower)
+    along = axes.transpose(0, 2, 1) @ upper @ score[:, :, None]
+    return np.linalg.solve(upper, axes @ (along * inflation(leverages)[:, :, None]))[:, :, 0]

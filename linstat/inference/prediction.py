@@ -1,0 +1,123 @@
+"""Intervals for the mean response at some rows, and for a new observation there."""
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.block import Block
+from linstat.core.errors import DataError, require_choice
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.inference.averages import index_by_class
+from linstat.inference.distributions import critical_value
+from linstat.inference.estimate import Estimate
+from linstat.likelihood.family import Family, ScalarFamily
+
+COLUMNS = ["estimate", "se", "lower", "upper"]
+
+
+def on_response_scale(table: pd.DataFrame, family: Family) -> pd.DataFrame:
+    """Carry estimates of η through the inverse link: the interval's ends exactly, the error by its slope."""
+    eta, se, lower, upper = (table[name].to_numpy() for name in COLUMNS)
+    with np.errstate(over="ignore", divide="ignore"):
+        if family.link == "inverse":  # it reverses the order, and the mean is unbounded as η nears zero
+            lower, upper = upper, np.maximum(lower, 0)
+        ends = {"lower": family.mean(lower), "upper": family.mean(upper)}
+        return table.assign(estimate=family.mean(eta), se=se * np.abs(family.slope(eta)), **ends)
+
+
+def intervals(estimate: Estimate, block: Block, kind: str, level: float) -> pd.DataFrame:
+    """A row for each of the block's. For classes, the columns are by class and then by quantity."""
+    require_choice("kind", kind, ("confidence", "prediction"))
+    family, cutoff = estimate.solution.model.family, critical_value(level, estimate.covariance.df)
+    if kind == "prediction" and family.name in ("binomial", "multinomial") and block.trials is None:
+        raise DataError(
+            'A single outcome has no prediction interval. Use kind="confidence" for its probability'
+            + (", or give the new rows their trials." if estimate.design.roles.trials else ".")
+        )
+    if not isinstance(family, ScalarFamily):
+        return _class_intervals(estimate, block, cutoff)
+    eta, se = _predictors(estimate, block)
+    table = pd.DataFrame({"estimate": eta, "se": se, "lower": eta - cutoff * se, "upper": eta + cutoff * se})
+    table = on_response_scale(table, family)
+    if kind == "confidence":
+        return table
+    if (weights := estimate.design.roles.weights) and block.weight is None:
+        raise DataError(
+            f"A new row's spread depends on its weight, so the data needs the column {weights!r}."
+        )
+    precision = np.ones(len(block)) if block.precision is None else block.precision
+    noise = estimate.solution.dispersion * family.variance(table["estimate"].to_numpy()) / precision
+    table["se"] = np.sqrt(table["se"] ** 2 + noise)
+    if family.name == "gaussian":
+        return table.assign(
+            lower=table["estimate"] - cutoff * table["se"], upper=table["estimate"] + cutoff * table["se"]
+        )
+    lower, upper = (
+        _predictive_quantile(family, eta, se, precision, estimate.solution.dispersion, chance)
+        for chance in ((1 - level) / 2, (1 + level) / 2)
+    )
+    return table.assign(lower=lower, upper=upper)
+
+
+def _predictors(estimate: Estimate, block: Block) -> tuple[Array, Array]:
+    """Each row's η and its standard error."""
+    model, gamma = estimate.solution.model, estimate.solution.gamma
+    covariance, blind = estimate.matrix, estimate.covariance.blind
+    unseen = None if blind is None else estimate.solution.root @ blind
+
+    def of(rows: Block) -> Array:
+        panel, eta = model.predictor(rows, gamma)
+        variance = np.maximum(panel.quadratic(covariance), 0)
+        if unseen is not None:
+            variance[
+                (panel.times(unseen) ** 2).sum(axis=1) > 1e-12 * panel.quadratic(estimate.solution.bread)
+            ] = np.nan
+        return np.column_stack([eta, np.sqrt(variance)])
+
+    return tuple(Rows.of(block).collect(of).T) if len(block) else (np.zeros(0), np.zeros(0))
+
+
+def _class_intervals(estimate: Estimate, block: Block, cutoff: float) -> pd.DataFrame:
+    """Each class's probability, with an interval that is symmetric in its log-odds."""
+    from scipy.special import expit, logit
+
+    model = estimate.solution.model
+    panel, eta = model.predictor(block, estimate.solution.gamma)
+    chances, slopes = model.family.mean(eta), model.family.slope(eta)
+    se = np.sqrt(np.einsum("nka,nab,nkb->nk", slopes, model.variance(panel, estimate.matrix), slopes).clip(0))
+    if estimate.covariance.blind is not None:
+        unseen = estimate.solution.root @ estimate.covariance.blind
+        size = np.trace(model.variance(panel, estimate.solution.bread), axis1=1, axis2=2)
+        se[np.trace(model.variance(panel, unseen @ unseen.T), axis1=1, axis2=2) > 1e-12 * size] = np.nan
+    margin = cutoff * se / np.maximum(chances * (1 - chances), 1e-300)
+    cells = np.stack([chances, se, expit(logit(chances) - margin), expit(logit(chances) + margin)], axis=2)
+    columns = index_by_class(estimate, COLUMNS, "quantity")
+    return pd.DataFrame(cells.reshape(len(block), len(columns)), columns=columns)
+
+
+def _predictive_quantile(
+    family: ScalarFamily, eta: Array, se: Array, precision: Array, dispersion: float, chance: float
+) -> Array:
+    """A quantile of a new response, with η as uncertain as its estimate is: bisection on a normal mixture."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(21)
+    etas, weights = eta[:, None] + se[:, None] * nodes, weights / weights.sum()
+    if family.link in ("identity", "inverse"):
+        etas = np.maximum(etas, 1e-9 * eta[:, None])
+    per_unit = precision if family.name == "binomial" else 1.0  # a binomial's steps are 1/trials
+
+    def reached(steps: Array) -> Array:
+        below = family.cdf((steps / per_unit)[:, None], etas, precision[:, None], dispersion)
+        return below @ weights >= chance
+
+    with np.errstate(all="ignore"):
+        high = np.ceil(family.mean(eta) * per_unit) + 1 if family.discrete else family.mean(eta)
+        while (short := ~reached(high) & (high < 1e300) & np.isfinite(se + precision)).any():
+            high = np.where(short, 4 * high, high)
+        low = np.full(len(eta), -float(family.discrete))
+        for _ in range(1100):
+            if not (high - low > np.maximum(1e-10 * high, family.discrete)).any():
+                break
+            middle = np.ceil((low + high) / 2) if family.discrete else (low + high) / 2
+            above = reached(middle)
+            low, high = np.where(above, low, middle), np.where(above, middle, high)
+    return np.where(np.isfinite(se + precision), high / per_unit, np.nan)

@@ -1,0 +1,170 @@
+"""Linear restrictions on the coefficients, and the Wald, likelihood-ratio and score tests of them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from linstat.core.errors import ConvergenceError, DataError, require_choice
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.inference.distributions import joint_test
+from linstat.inference.estimate import Estimate
+from linstat.solvers.climb import Climb, climb, constants, newton_for
+from linstat.solvers.newton import Stalled
+from linstat.solvers.solution import Solution
+
+METHODS = ("wald", "lr", "score")
+
+
+class Test(NamedTuple):
+    """`statistic` is F where the covariance has finite df, and chi-square otherwise."""
+
+    df: int
+    statistic: float
+    p: float
+    gain: float
+    """What the restriction costs, at unit dispersion: a sum of squares, or a deviance."""
+    note: str | None = None
+    """Why there is no statistic, if there is none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Restriction:
+    """Some linear functions of gamma held at given values, in whitened coordinates."""
+
+    solution: Solution
+    axes: Array
+    """Orthonormal columns: the directions that are held."""
+    distance: Array
+    """How far the estimate is from the restriction along each."""
+
+    @classmethod
+    def of(cls, solution: Solution, weights: Array, values: Array | float = 0.0) -> "Restriction":
+        """weights · gamma = values, for independent rows of weights."""
+        axes, triangle = np.linalg.qr((weights @ solution.root).T)
+        return cls(solution, axes, solve_triangular(triangle, weights @ solution.gamma - values, trans="T"))
+
+    @classmethod
+    def without(cls, solution: Solution, columns: Array) -> "Restriction":
+        """The model without these design columns. What an aliased column can stand in for is not restricted."""
+        model = solution.model
+        weights = _estimable_mixtures(model.basis.dependencies[columns]) @ model.basis.to_design[columns]
+        return cls.of(solution, model.for_each_predictor(weights))
+
+    @property
+    def size(self) -> int:
+        return len(self.distance)
+
+    @cached_property
+    def free(self) -> Array:
+        """The directions of gamma that stay free."""
+        return self.solution.root @ np.linalg.qr(self.axes, mode="complete")[0][:, self.size :]
+
+    def maximum(self, rows: Rows, near: Array | None = None) -> Climb:
+        """The best fit within the restriction, starting from the point of it that is closest to `near`."""
+        solution = self.solution
+        model, root = solution.model, solution.root
+        # Every restriction of a model that has a maximum has one too.
+        newton = replace(newton_for(model, rows, solution.sizes), doubt=lambda: None)
+        flat = solution.gamma.reshape(model.family.predictors, -1).copy()
+        flat[:, int(model.basis.has_constant) :] = 0
+        for guess in (solution.gamma if near is None else near, flat.ravel(), 0 * solution.gamma):
+            away = self.distance + solve_triangular(root, guess - solution.gamma) @ self.axes
+            close = newton.reuse_below and self.distance @ self.distance < 0.01 * rows.size / model.size
+            try:
+                start, curvature = guess - root @ (self.axes @ away), solution.information if close else None
+                return climb(model, rows, newton, start, curvature, self.free)
+            except Stalled as stalled:
+                reason = str(stalled)
+        raise ConvergenceError(
+            f"The fit under the hypothesis failed: {reason}. The Wald test needs no such fit."
+        )
+
+    def deviance(self, rows: Rows) -> float:
+        """Twice the log-likelihood that the restriction costs, at unit dispersion."""
+        return deviance_at(self.solution, self.maximum(rows), rows) if self.size else 0.0
+
+
+def deviance_at(solution: Solution, top: Climb, rows: Rows) -> float:
+    """Twice the fall of the (penalised) log-likelihood from the solution to `top`, at unit dispersion."""
+    assert solution.history is not None
+    if solution.model.family.has_dispersion:
+        return max(2 * top.loss - solution.deviance, 0.0)  # these families' least loss is zero
+    penalty = -np.log(solution.root.diagonal()).sum() if solution.model.firth else 0.0
+    return max(2 * (solution.loglik + penalty + top.loss - constants(top.model, rows)), 0.0)
+
+
+def choose_method(estimate: Estimate, method: str | None, default: str) -> str:
+    """The test to use: a robust covariance allows only Wald's."""
+    if method is None:
+        return "wald" if estimate.covariance.is_robust else default
+    require_choice("method", method, METHODS)
+    if method != "wald" and estimate.covariance.is_robust:
+        raise DataError(
+            f"method={method!r} trusts the likelihood's own variance, but this fit's standard errors are "
+            f'{estimate.covariance.description}. Use method="wald".'
+        )
+    return method
+
+
+def needs_rows(solution: Solution, method: str) -> bool:
+    """Whether the test refits. For least squares all three tests are one F test, which does not."""
+    return method != "wald" and not solution.model.family.is_least_squares
+
+
+def test(
+    estimate: Estimate, held: Restriction, given: Restriction | None, rows: Rows | None, method: str
+) -> Test:
+    """Test `held` within the model where `given`, a part of it, already holds."""
+    solution, covariance = estimate.solution, estimate.covariance
+    given = given or Restriction(solution, held.axes[:, :0], held.distance[:0])
+    size = held.size - given.size
+    if size == 0:
+        return Test(0, np.nan, np.nan, 0.0, "it adds nothing to the other terms")
+    turn = np.linalg.qr(held.axes.T @ given.axes, mode="complete")[0]  # what is given first, then the rest
+    distance = held.distance @ turn
+    gain = float(np.sum(distance[given.size :] ** 2))
+    if solution.is_exact:
+        return Test(size, np.nan, np.nan, gain, "the fit is exact, so there is no error to test against")
+    if covariance.is_robust:
+        axes = (held.axes @ turn).T
+        if covariance.kind == "cluster" and held.size > covariance.df:
+            note = f"{covariance.groups} clusters can test {covariance.df:.0f} constraints at once, not {held.size}"
+            return Test(size, np.nan, np.nan, gain, note)
+        spread = estimate.covary(axes)
+        if not covariance.sees(axes).all() or np.linalg.eigvalsh(spread)[0] < 1e-13 * solution.dispersion:
+            return Test(size, np.nan, np.nan, gain, covariance.blind_cause)
+        unmixed = solve_triangular(np.linalg.cholesky(spread), distance, lower=True)
+        return Test(size, *joint_test(float(np.sum(unmixed[given.size :] ** 2)), size, covariance.df), gain)
+    if rows is not None and needs_rows(solution, method):
+        gain = (
+            max(held.deviance(rows) - given.deviance(rows), 0)
+            if method == "lr"
+            else _score(held, given, rows)
+        )
+    return Test(size, *joint_test(gain / solution.dispersion, size, covariance.df), gain)
+
+
+def _score(held: Restriction, given: Restriction, rows: Rows) -> float:
+    top = held.maximum(rows)
+    _, score, information = top.model.evaluate(rows, top.gamma, "expected")
+    score = score @ given.free
+    return float(score @ np.linalg.solve(given.free.T @ information @ given.free, score))
+
+
+def _estimable_mixtures(dependencies: Array) -> Array:
+    """Rows that span the mixtures of some coefficients which no dependency can change."""
+    involved = dependencies.any(axis=1)
+    identity = np.eye(len(dependencies))
+    if not involved.any():
+        return identity
+    from scipy.linalg import null_space
+
+    tied = dependencies[involved][:, dependencies.any(axis=0)]
+    units = np.abs(tied).max(axis=1)
+    tied = tied / units[:, None]
+    mixtures = null_space((tied / np.abs(tied).max(axis=0)).T, rcond=1e-9).T / units
+    return np.vstack([identity[~involved], mixtures @ identity[involved]])

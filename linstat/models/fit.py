@@ -1,0 +1,248 @@
+"""What every fitted model has."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from html import escape
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.block import Block, scaled
+from linstat.core.errors import DataError
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.design.dataset import Account, Dataset
+from linstat.design.design import Design
+from linstat.models.text import cells, number, plain, text_table
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Fit(ABC):
+    """An immutable fitted model. It holds its estimates, and reaches its rows through `dataset` alone."""
+
+    model: ClassVar[str]
+    """The name of the function that fits it."""
+    headline: ClassVar[tuple[str, ...]] = ("loglik", "aic", "bic")
+    """The statistics that its summary shows."""
+
+    design: Design
+    account: Account
+    options: dict[str, Any]
+    """The options that were given, so that `model(formula, data, **options)` fits it again."""
+    dataset: Dataset | None = field(default=None, metadata={"saved": False})
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """What kind of model it is, as in "Logistic regression"."""
+
+    @property
+    @abstractmethod
+    def loglik(self) -> float:
+        """The log-likelihood, with its constants and maximised over any dispersion."""
+
+    @property
+    @abstractmethod
+    def parameters(self) -> float:
+        """The number of estimated parameters that AIC and BIC count, sigma included."""
+
+    @abstractmethod
+    def expected(self, block: Block) -> Array:
+        """The mean response at a block's rows; for a model of classes, a column of probabilities for each."""
+
+    @abstractmethod
+    def refit(self, rows: Rows) -> Self:
+        """The same model, with the same design and settings, on other rows: a sample, a fold or a subset."""
+
+    @property
+    def formula(self) -> str:
+        return self.design.formula
+
+    @property
+    def nobs(self) -> int:
+        """The number of observations: the rows used, each counted by its frequency."""
+        return self.account.nobs
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.parameters - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.nobs) * self.parameters - 2 * self.loglik
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences that every output carries, such as which columns are aliased."""
+        return []
+
+    @property
+    def rows(self) -> Rows:
+        """The rows that it was fitted to. Raises `DataError` if they are absent or have changed."""
+        if self.dataset is None:
+            raise DataError(
+                "This needs the fitted rows, which a loaded fit does not hold. Fit the model again."
+            )
+        self.dataset.loaded.check_unchanged()
+        return self.dataset.rows
+
+    def dataset_of(self, rows: Rows) -> Dataset:
+        """Its dataset with other rows in it, for `refit`."""
+        assert self.dataset is not None
+        nobs = rows.parts.sum(lambda part: len(part) if part.count is None else int(part.count.sum()))
+        return replace(self.dataset, rows=rows, account=replace(self.account, used=rows.size, nobs=nobs))
+
+    def statistics(self) -> pd.Series:
+        """The model's one-row summary.
+
+        >>> import linstat
+        >>> float(linstat.ols("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 4]}).statistics()["r2"].round(2))
+        0.64
+        """
+        common = {"nobs": self.nobs, "parameters": self.parameters, "loglik": self.loglik}
+        return pd.Series(common | {"aic": self.aic, "bic": self.bic} | self._statistics(), dtype=float)
+
+    def predict(self, data: Any = None) -> pd.Series:
+        """The mean response, or the likeliest class, for `data` or else for the rows used.
+
+        A row that lacks a predictor gets NaN.
+
+        >>> import linstat
+        >>> linstat.ols("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 4]}).predict({"x": [5]}).round(1).tolist()
+        [4.5]
+        """
+        table = self._expected_table(data)
+        if table.shape[1] == 1:
+            return table.iloc[:, 0].rename(self.design.response.label)
+        values = table.to_numpy()
+        codes = np.where(np.isnan(values[:, 0]), -1, values.argmax(axis=1))
+        classes = pd.Categorical.from_codes(codes, self.design.response.levels)
+        return pd.Series(classes, table.index, name=self.design.response.label)
+
+    def score(self, data: Any) -> pd.Series:
+        """How well it predicts other rows: `rmse`, `mae` and `r2`, or `accuracy`, `log_loss` and `brier`.
+
+        >>> import linstat
+        >>> fit = linstat.ols("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 4]})
+        >>> float(fit.score({"x": [5, 6], "y": [5, 5]})["mae"].round(1))
+        0.4
+        """
+        block, _ = self._encode(data, response=True)
+        if not len(block):
+            raise DataError("No row of the data is complete, so there is nothing to score.")
+        expected, y = Rows.of(block).collect(self.expected), block.y
+        nobs, share = scaled(np.ones(len(y)), block.count).sum(), block.mass
+        if self.design.response.levels is None:
+            error, spread = y - expected, np.average((y - np.average(y, weights=share)) ** 2, weights=share)
+            mse, mae = (np.average(v, weights=share) for v in (error**2, np.abs(error)))
+            scores = {"rmse": np.sqrt(mse), "mae": mae, "r2": 1 - mse / spread if spread else np.nan}
+        else:
+            chances = np.column_stack([1 - expected, expected]) if expected.ndim == 1 else expected
+            seen = np.eye(chances.shape[1])[y.astype(int)]
+            each = {
+                "accuracy": chances.argmax(axis=1) == y,
+                "log_loss": -np.log(np.maximum((chances * seen).sum(axis=1), 1e-300)),
+                "brier": ((chances - seen) ** 2).sum(axis=1) / 2,
+            }
+            scores = {name: np.average(values, weights=share) for name, values in each.items()}
+        return pd.Series({"nobs": nobs} | scores, dtype=float)
+
+    def _statistics(self) -> dict[str, float]:
+        """The model's own entries of `statistics`."""
+        return {}
+
+    def _summary_table(self) -> pd.DataFrame | None:
+        """The table that it prints."""
+        return None
+
+    def _encode(self, data: Any, response: bool = False) -> tuple[Block, pd.Index]:
+        """The complete rows of new data, and the index of all its rows."""
+        return self.design.encode(data, response)
+
+    def _expected_table(self, data: Any) -> pd.DataFrame:
+        if data is None:
+            rows = self.rows
+            return pd.DataFrame(rows.collect(self.portable().expected), rows.labels())
+        block, index = self._encode(data)
+        values = Rows.of(block).collect(self.expected) if len(block) else self.expected(block)
+        return spread(pd.DataFrame(values), block, index)
+
+    def portable(self) -> Self:
+        """Itself without its rows, to be carried by a pass."""
+        return replace(self, dataset=None)
+
+    def _heading(self) -> list[str]:
+        account, response = self.account, self.design.response
+        used = f"{account.used:,} of {account.read:,} rows used"
+        used += f", standing for {account.nobs:,} observations" * (account.nobs != account.used)
+        dropped = ", ".join(f"{rows:,} {cause}" for cause, rows in account.dropped.items())
+        lines = [f"{self.title}: {self.formula}", f"{used} (dropped: {dropped})" if dropped else used]
+        return lines + ([f"The event is {response.label} = {response.event}."] if response.event else [])
+
+    def _footing(self) -> list[str]:
+        statistics = self.statistics()
+        shown = [
+            f"{_NAMES.get(name, name)} {number(float(statistics[name]))}"
+            for name in self.headline
+            if name in statistics
+        ]
+        return [", ".join(shown), *self.notes]
+
+    def __repr__(self) -> str:
+        table = self._summary_table()
+        body = [] if table is None else ["", text_table(table), ""]
+        return "\n".join([*map(plain, self._heading()), *body, *map(plain, self._footing())])
+
+    def _repr_html_(self) -> str:
+        table = self._summary_table()
+        above, below = ("<br>".join(map(escape, lines)) for lines in (self._heading(), self._footing()))
+        body = "" if table is None else cells(table).to_html()
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>{body}<p>{below}</p></div>'
+
+
+class Classifier:
+    """For a fit whose response is an event or a class."""
+
+    def probabilities(self: Any, data: Any = None) -> pd.DataFrame:
+        """Each class's probability, for `data` or else for the rows used.
+
+        >>> import linstat
+        >>> fit = linstat.logistic("y ~ 1", {"y": ["no", "yes", "yes", "yes"]})
+        >>> fit.probabilities().iloc[0].round(2).to_dict()
+        {'no': 0.25, 'yes': 0.75}
+        """
+        table = self._expected_table(data)
+        if table.shape[1] == 1:
+            table.insert(0, "rest", 1 - table[0])
+        return table.set_axis(pd.Index(self.design.response.levels or ("0", "1"), name="class"), axis=1)
+
+
+def spread(table: pd.DataFrame, block: Block, index: pd.Index) -> pd.DataFrame:
+    """Results for a block of complete rows, put among all rows with NaN for the rest."""
+    if len(block) < len(index):
+        table = table.set_axis(block.position).reindex(range(len(index)))
+    return table.set_axis(index)
+
+
+def options_of(dataset: Dataset, own: dict[str, Any]) -> dict[str, Any]:
+    """A fit's `options`: the model's own that are not None, then those that name columns."""
+    given = {name: value for name, value in own.items() if value is not None} | dataset.design.roles.given
+    return {name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()}
+
+
+def holding(dataset: Dataset, options: dict[str, Any]) -> dict[str, Any]:
+    """The fields that every fit has."""
+    return {"design": dataset.design, "account": dataset.account, "options": options, "dataset": dataset}
+
+
+_NAMES = {
+    "loglik": "log-likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+    "r2": "R²",
+    "adj_r2": "adjusted R²",
+    "pseudo_r2": "McFadden's R²",
+    "effective_df": "effective df",
+}

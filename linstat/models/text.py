@@ -1,0 +1,75 @@
+"""Numbers and users' text, as people read them."""
+
+import math
+import unicodedata
+from collections.abc import Sequence
+
+import pandas as pd
+
+MISSING = "–"
+
+
+def plain(text: object) -> str:
+    r"""Text with its control characters spelt out, so that none can act on a terminal.
+
+    >>> plain("a\x1b[2Jb")
+    'a\\x1b[2Jb'
+    """
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf") else c for c in str(text))
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A number to some significant digits, with whole numbers in full.
+
+    >>> [number(value) for value in (1234567.8, 2.5, 0.000012345, 3)]
+    ['1,234,568', '2.500', '1.234e-05', '3']
+    """
+    if isinstance(value, int):
+        return f"{value:,}"
+    if not math.isfinite(value):
+        return MISSING if math.isnan(value) else "∞" if value > 0 else "-∞"
+    if not value:
+        return "0"
+    scientific = f"{value:.{digits - 1}e}"
+    exponent = int(scientific.partition("e")[2])
+    return f"{value:,.{max(digits - 1 - exponent, 0)}f}" if -4 <= exponent < 12 else scientific
+
+
+def p_value(p: float) -> str:
+    """
+    >>> p_value(0.04321), p_value(1e-9)
+    ('0.043', '<0.001')
+    """
+    return MISSING if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def cells(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of numbers as one of text."""
+    return pd.DataFrame(
+        {
+            name: [
+                v if isinstance(v, str) else (p_value if name == "p" else number)(v) for v in column.tolist()
+            ]
+            for name, column in table.items()
+        },
+        table.index,
+    )
+
+
+def text_table(table: pd.DataFrame) -> str:
+    """A table for a terminal: labels to the left, numbers to the right."""
+    from rich.cells import cell_len
+
+    def label(name: object) -> str:
+        return plain(": ".join(map(str, name)) if isinstance(name, tuple) else name)
+
+    def line(row: Sequence[str]) -> str:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        return "  ".join(
+            [row[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))]
+        )
+
+    body = [[label(name), *map(plain, row)] for name, *row in cells(table).itertuples(name=None)]
+    rows = [["", *map(label, table.columns)], *body]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(line(row).rstrip() for row in rows)

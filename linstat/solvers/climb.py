@@ -1,0 +1,92 @@
+"""Newton's method set to work on a model: over all its coefficients, or within a hypothesis."""
+
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from linstat.core.block import scaled
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.likelihood.counts import NegativeBinomial
+from linstat.solvers.dispersion import best_alpha
+from linstat.solvers.model import Model, Point
+from linstat.solvers.newton import Newton, Objective, Stalled
+from linstat.solvers.separation import rule_out_separation
+
+
+class Climb(NamedTuple):
+    """A maximum, before anything is summarised at it."""
+
+    model: Model
+    """With a negative binomial's α at its estimate."""
+    gamma: Array
+    path: list[tuple[Array, float]]
+
+    @property
+    def loss(self) -> float:
+        return self.path[-1][1]
+
+
+def newton_for(model: Model, rows: Rows, sizes: Array) -> Newton:
+    """Newton's method for this model, whose working columns have these typical sizes."""
+    scale = np.tile(sizes, model.family.predictors)
+    has_units = model.family.link in ("identity", "inverse")
+
+    def size(step: Array, gamma: Array) -> float:
+        unit = np.linalg.norm(gamma * scale) if has_units else 1
+        return float(np.linalg.norm(step * scale) / (unit or 1))
+
+    costly = rows.size * model.size**2 > 5e7
+    doubt = cache(partial(rule_out_separation, model, rows, scale))
+    return Newton(size, doubt, 0.3 if model.firth else 0.02 * costly, exact_curvature=not model.firth)
+
+
+def climb(
+    model: Model,
+    rows: Rows,
+    newton: Newton,
+    start: Array,
+    curvature: Array | None = None,
+    space: Array | None = None,
+) -> Climb:
+    """Newton's method from `start`, moving only along the columns of `space` if it is given."""
+    path: list[tuple[Array, float]] = []
+    for _ in range(100):
+        path = _within(newton, partial(model.evaluate, rows), start, curvature, space)
+        start, curvature, family = path[-1][0], None, model.family
+        if not isinstance(family, NegativeBinomial):
+            return Climb(model, start, path)
+        # α is orthogonal to the coefficients, so taking them in turn converges quickly.
+        alpha = best_alpha(model, rows, start)
+        if abs(alpha - family.alpha) <= 1e-9 * alpha + 1e-14:
+            return Climb(model, start, path)
+        model = replace(model, family=replace(family, alpha=alpha))
+    raise Stalled("its dispersion and its coefficients did not settle together", path)
+
+
+def constants(model: Model, rows: Rows, dispersion: float = 1.0) -> float:
+    """The part of the log-likelihood that is free of the coefficients."""
+    family = model.family
+    return float(
+        rows.sum(lambda b: scaled(family.constant(b.y, b.weight, b.trials, dispersion), b.count).sum())
+    )
+
+
+def _within(
+    newton: Newton, objective: Objective, start: Array, curvature: Array | None, space: Array | None
+) -> list[tuple[Array, float]]:
+    if space is None:
+        return newton.run(objective, start, curvature)
+
+    def reduce(matrix: Array | None) -> Array | None:
+        return None if matrix is None else space.T @ matrix @ space
+
+    def restricted(move: Array, wanted: str | None) -> Point:
+        loss, score, matrix = objective(start + space @ move, wanted)
+        return Point(loss, score @ space, reduce(matrix))
+
+    inside = replace(newton, size=lambda step, move: newton.size(space @ step, start + space @ move))
+    path = inside.run(restricted, np.zeros(space.shape[1]), reduce(curvature))
+    return [(start + space @ move, loss) for move, loss in path]
