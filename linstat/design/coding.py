@@ -8,14 +8,14 @@ from math import prod
 from typing import NamedTuple
 
 from linstat.core import limits
-from linstat.core.errors import DataError, suggestion
+from linstat.core.errors import DataError
 from linstat.core.layout import Factor, Layout, Levels, Numbers, Powers
 from linstat.design.expression import Node
 from linstat.design.formula import Formula, unwrapped
 from linstat.design.functions import BASES, read_call
-from linstat.design.levels import Coded
+from linstat.design.levels import Coded, find_level
 from linstat.design.scope import Scope
-from linstat.design.survey import too_many_levels
+from linstat.design.survey import require_few_levels
 
 
 @dataclass(frozen=True)
@@ -128,12 +128,9 @@ def _piece(node: Node, key: str, label: str, scope: Scope, lone: int | None) -> 
         return _Piece(label, Numbers(key, width), range(first, first + width))
     levels, reference, summed = value.levels, options.get("reference"), options.get("coding") == "sum"
     _require_levels(label, levels, lone)
-    if reference is not None and reference not in levels:
-        raise DataError(
-            f"The reference {reference!r} is not a level of {label} in the rows used. "
-            + suggestion(reference, levels)
-        )
-    omit = levels.index(reference) if reference is not None else len(levels) - 1 if summed else 0
+    omit = len(levels) - 1 if summed else 0
+    if reference is not None:
+        omit = levels.index(find_level(reference, levels, "reference", label))
     return _Piece(label, Levels(key, len(levels), omit, summed), levels)
 
 
@@ -143,8 +140,7 @@ def _require_levels(label: str, levels: tuple[str, ...], lone: int | None) -> No
             f"{label} is {levels[0]!r} in every row used, and a factor needs two levels. "
             "Remove it from the formula."
         )
-    if len(levels) > limits.LEVELS:
-        raise too_many_levels(label, len(levels))
+    require_few_levels(label, len(levels))
     if len(levels) == lone and lone > limits.LONE_LEVELS:
         raise DataError(
             f"{label} has a different level in each of the {lone:,} rows, so it labels them and can explain "

@@ -73,7 +73,7 @@ class Complete:
         """Each row's place among the model's levels."""
         coded = as_coded(value)
         codes = coded.recode(levels)
-        if codes.min(initial=0) < 0:
+        if codes.min(initial=0) < 0 and (codes := coded.respelt(levels).recode(levels)).min() < 0:
             place = int(codes.argmin())
             raise unseen_level(name, coded.levels[coded.codes[place]], self.row_name(place), levels)
         return codes

@@ -71,6 +71,7 @@ def prepare(
     """
     plan, loaded, parts = _open(formula, data, roles, memory)
     census, outcomes, learned = survey(parts, plan, response)
+    _require_compared_levels(plan, census)
     offset = roles.offset is not None or roles.exposure is not None
     left = describe_response(plan, response, outcomes, event, reference, offset)
     clusters = census.clusters.levels if census.clusters else None
@@ -78,10 +79,9 @@ def prepare(
         raise DataError(
             f"All rows used are in one cluster of {roles.cluster}. Clustered errors need several."
         )
-    _require_compared_levels(plan, census)
 
     widths, origin = census.matrices[0], loaded.origin
-    levels = {name: seen.levels for name, seen in census.factors.items()}
+    levels = {name: census.factors[name].levels for name in plan.predictors if name in census.factors}
     variables = {
         name: Variable(name, levels.get(name), widths.get(name, 1), origin.labels.get(name))
         for name in plan.predictors
@@ -134,7 +134,7 @@ def _open(
     formula: str, data: Any, roles: Roles, memory: int | str | None
 ) -> tuple[Formula, Loaded, Parts[Complete]]:
     table = open_table(data, memory=memory)
-    plan = read_formula(formula, table.names, roles)
+    plan = read_formula(formula, table, roles)
     loaded = table.load(plan.columns, plan.as_written)
     return (
         plan,
@@ -145,7 +145,7 @@ def _open(
 
 def _require_compared_levels(plan: Formula, census: Census) -> None:
     """A misspelt level in `I(g == "a")` would quietly be false in every row."""
-    for node in (node for factor in plan.factors if factor.kind != "name" for node in data_nodes(factor)):
+    for node in (node for used in plan.uses if used.kind != "name" for node in data_nodes(used)):
         for name, literal in (node.args, node.args[::-1]) if node.is_operator("==", "!=") else ():
             if name.kind == "name" and name.value in census.factors and literal.kind in ("text", "number"):
                 known, level = census.factors[name.value].used, written_level(literal)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block, stack
-from linstat.core.errors import DataError, suggestion
+from linstat.core.errors import DataError
 from linstat.core.layout import Layout, Levels
 from linstat.core.types import Array
 from linstat.data.sources import open_table
@@ -122,7 +122,7 @@ class Design:
         for name in needed:
             if name not in names:
                 raise DataError(
-                    f"The data has no column {name!r}, which the model uses. {suggestion(name, names)}"
+                    f"The data has no column {name!r}, which the model uses. {table.unknown(name)}"
                 )
         # A factor is read as written, or else new rows whose levels all look like numbers would be numbers.
         written = {

@@ -2,12 +2,13 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
 from linstat.core import limits
-from linstat.core.errors import DataError, FormulaError, suggestion
+from linstat.core.errors import DataError, FormulaError
+from linstat.data.table import Table
 from linstat.design.expression import Node, parse
 from linstat.design.functions import BASES, data_nodes, read_call
 from linstat.design.roles import Roles
@@ -17,6 +18,10 @@ from linstat.design.tokens import quote
 
 class UnknownColumnError(FormulaError, DataError):
     """The formula names a column that the table lacks. Either may be at fault."""
+
+
+class _UnknownName(Exception):
+    """Carries the node out of the cached work, which knows the header but not the table."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,27 +43,29 @@ class Formula:
     """The columns used only as labels, in which 01 is not 1."""
 
 
-def read_formula(text: str, names: Sequence[str], roles: Roles) -> Formula:
-    """Expand `text` for a table with these columns.
-
-    >>> formula = read_formula("y ~ .^2", ["y", "a", "b", "w"], Roles(weights="w"))
-    >>> [[factor.text for factor in term] for term in formula.terms]
-    [['a'], ['b'], ['a', 'b']]
-    """
+def read_formula(text: str, table: Table, roles: Roles) -> Formula:
+    """Expand `text` for the columns of this table."""
+    names = tuple(table.names)
     if not isinstance(text, str):
         raise FormulaError(f'The formula comes first, as text like "y ~ x", not a {type(text).__name__}.')
     for role, name in roles.given.items():
         if not isinstance(name, str):
             raise DataError(f"{role} is the name of a column, not a {type(name).__name__}.")
         if name not in names:
-            raise DataError(f"There is no column {name!r} for {role}. {suggestion(name, names)}")
+            raise DataError(f"There is no column {name!r} for {role}. {table.unknown(name)}")
     try:
-        return _read(text, tuple(names), roles)
-    except FormulaError as error:
-        bare = [name for name in names if name and quote(name) != name and quote(name) not in text]
-        if typed := [name for name in bare if name in text and not name.isdecimal()]:
-            raise type(error)(f"{error}\nWrite {quote(max(typed, key=len))} with its backticks.") from None
-        raise
+        return _read(text, names, roles)
+    except _UnknownName as unknown:
+        (node,) = unknown.args
+        error = node.error(
+            f"There is no column {node.value!r}. {table.unknown(node.value)}", UnknownColumnError
+        )
+    except FormulaError as problem:
+        error = problem
+    odd = [name for name in names if name and quote(name) != name and not name.isdecimal()]
+    if bare := [name for name in odd if name in text and quote(name) not in text]:
+        raise type(error)(f"{error}\nWrite {quote(max(bare, key=len))} with its backticks.")
+    raise error
 
 
 def unwrapped(node: Node) -> Node:
@@ -151,8 +158,7 @@ def _match_names(text: str, nodes: list[Node], names: Collection[str]) -> str | 
     for part in unknown:
         found = twins.get(unicodedata.normalize("NFKC", part.value), [])
         if len(found) != 1:
-            message = f"There is no column {part.value!r}. {suggestion(part.value, names)}"
-            raise part.error(message, UnknownColumnError)
+            raise _UnknownName(part)
         spellings[part.value] = quote(found[0])
     for part in sorted(parse(text).walk(), key=lambda part: -part.start):
         if part.kind == "name" and part.value in spellings:

@@ -1,13 +1,14 @@
 """Values as codes of levels, and the levels that a table's chunks hold between them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from linstat.core.errors import DataError, suggestion
 from linstat.core.types import Array
+from linstat.data.cells import in_order
 from linstat.data.table import Column
 
 LOGICAL = ("False", "True")
@@ -32,6 +33,15 @@ class Coded(NamedTuple):
         places = {level: place for place, level in enumerate(levels)}
         return np.array([*(places.get(level, -1) for level in self.levels), -1], dtype=np.intp)[self.codes]
 
+    def respelt(self, levels: tuple[str, ...]) -> "Coded":
+        """With 1.0 for 1 or the reverse, where `levels` has only the other: programs write either."""
+        known = set(levels)
+        spellings = {level.removesuffix(".0"): level for level in levels}
+        own = (
+            text if text in known else spellings.get(text.removesuffix(".0"), text) for text in self.levels
+        )
+        return self._replace(levels=tuple(own))
+
 
 Value = Array | Coded
 
@@ -53,6 +63,25 @@ def level_text(value: object) -> str:
     ('2', '0.5', 'True')
     """
     return repr(float(value) + 0.0).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def find_level(wanted: object, levels: tuple[str, ...], option: str, label: str) -> str:
+    """The level that an option's value stands for: itself, or else one that means the same."""
+    if (text := level_text(wanted)) in levels:
+        return text
+    alike = [level for level in levels if _meaning(level) == _meaning(text)]
+    if len(alike) != 1:
+        raise DataError(
+            f"{option} is {text!r}, but no row used has that for {label}. {suggestion(text, levels)}"
+        )
+    return alike[0]
+
+
+def _meaning(level: str) -> float | str:
+    try:
+        return float({"true": "1", "false": "0"}.get(level.casefold(), level))
+    except ValueError:
+        return level
 
 
 def distinct(numbers: Array) -> Array:
@@ -78,7 +107,8 @@ class Seen:
 
     used: dict[str, bool]
     declared: bool = False
-    in_order: bool = True
+    settled: bool = True
+    """Whether `used` is in the levels' order."""
 
     @classmethod
     def of(cls, value: Value) -> "Seen":
@@ -90,18 +120,10 @@ class Seen:
     def __add__(self, other: "Seen") -> "Seen":
         used = self.used | other.used
         used.update((level, True) for level in other.used if self.used.get(level))
-        declared = self.declared or other.declared
-        return Seen(used, declared, declared or (self.in_order and len(used) == len(self.used)))
+        return Seen(used, self.declared, self.settled and len(used) == len(self.used))
 
     @property
     def levels(self) -> tuple[str, ...]:
         """The levels of used rows, in the order that the whole table would give them."""
-        ordered = self.used if self.in_order else _sorted_levels(list(self.used))
+        ordered = self.used if self.settled else in_order(self.used)
         return tuple(level for level in ordered if self.used[level])
-
-
-def _sorted_levels(levels: Sequence[str]) -> list[str]:
-    try:
-        return sorted(levels, key=lambda level: (float(level), level))
-    except ValueError:
-        return sorted(levels)

@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from linstat.core import limits
-from linstat.core.errors import DataError, listing, suggestion
+from linstat.core.errors import DataError, listing
 from linstat.core.types import Array
 from linstat.design.complete import Complete
 from linstat.design.expression import Node, parse_expression
 from linstat.design.formula import Formula, unwrapped
 from linstat.design.functions import read_call
 from linstat.design.jacobian import slope
-from linstat.design.levels import Coded, Seen, Value, distinct, level_text
+from linstat.design.levels import Coded, Seen, Value, distinct, find_level, level_text
 from linstat.design.scope import Learned, as_numbers, as_vector
 from linstat.design.signature import digest
 
@@ -117,12 +117,12 @@ def describe_response(
         raise _constant(label, repr(levels[0]))
     elif kind == "event":
         if event is None and (other := _written_reference(formula)) is not None and len(levels) == 2:
-            event = levels[1 - levels.index(_find_level(other, levels, "reference", label))]
+            event = levels[1 - levels.index(find_level(other, levels, "reference", label))]
         levels = _event_last(label, levels, found.seen.declared, event)
     elif len(levels) > limits.CLASSES:
         raise _too_many(label, len(levels), kind)
     elif (first := _written_reference(formula) if reference is None else reference) is not None:
-        levels = tuple(dict.fromkeys([_find_level(first, levels, "reference", label), *levels]))
+        levels = tuple(dict.fromkeys([find_level(first, levels, "reference", label), *levels]))
     invertible = np.isfinite(found.log_slopes) and len(set(found.directions)) == 1
     variables = formula.uses[formula.response]
     return Response(
@@ -151,7 +151,7 @@ def _event_last(label: str, levels: tuple[str, ...], declared: bool, event: obje
         raise _too_many(f"{label} ({listing(map(repr, levels), most=4)})", len(levels), "event")
     first, second = levels
     if event is not None:
-        return (first, second) if _find_level(event, levels, "event", label) == second else (second, first)
+        return (first, second) if find_level(event, levels, "event", label) == second else (second, first)
     for other, chosen in ((first, second), (second, first)):
         if _EVENTS.get(chosen.casefold()) == other.casefold():
             return other, chosen
@@ -161,23 +161,6 @@ def _event_last(label: str, levels: tuple[str, ...], declared: bool, event: obje
         f"{label} is {first!r} or {second!r}, and either could be the event whose probability is modelled. "
         f"Choose with event={first!r} or event={second!r}."
     )
-
-
-def _find_level(wanted: object, levels: tuple[str, ...], option: str, label: str) -> str:
-    """The level that an option's value stands for: itself, or else one that means the same."""
-    if (text := level_text(wanted)) in levels:
-        return text
-    alike = [level for level in levels if _meaning(level) == _meaning(text)]
-    if len(alike) != 1:
-        raise DataError(f"{option} is {text!r}, which {label} never is. {suggestion(text, levels)}")
-    return alike[0]
-
-
-def _meaning(level: str) -> float | str:
-    try:
-        return float({"true": "1", "false": "0"}.get(level.casefold(), level))
-    except ValueError:
-        return level
 
 
 def _written_reference(formula: Formula) -> str | None:

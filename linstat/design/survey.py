@@ -21,6 +21,7 @@ from linstat.design.response import Kind, Outcomes, outcomes
 from linstat.design.scope import Learned, as_vector
 from linstat.design.signature import digest
 from linstat.design.splines import learn_knots
+from linstat.design.tokens import quote
 
 
 class Census(NamedTuple):
@@ -72,11 +73,13 @@ def survey(
     return totals["census"], totals["outcomes"], {text: found for text, found in learned.items() if found}
 
 
-def too_many_levels(label: str, count: int) -> DataError:
-    return DataError(
-        f"{label} has at least {count:,} levels, and the limit for a factor is {limits.LEVELS:,}. "
-        "If it labels the rows, leave it out of the formula, or give it as id or cluster."
-    )
+def require_few_levels(label: str, count: int) -> None:
+    """Refuse a factor of which one chunk, or the whole table, has too many levels."""
+    if count > limits.LEVELS:
+        raise DataError(
+            f"{label} has at least {count:,} levels, and the limit for a factor is {limits.LEVELS:,}. "
+            "If it labels the rows, leave it out of the formula, or give it as id or cluster."
+        )
 
 
 def _perform(tasks: dict[Any, Callable[[Complete], Any]], rows: Complete) -> dict[Any, Any]:
@@ -85,10 +88,12 @@ def _perform(tasks: dict[Any, Callable[[Complete], Any]], rows: Complete) -> dic
 
 def _census(rows: Complete, formula: Formula) -> Census:
     factors, matrices = {}, {}
-    for name in formula.predictors:
+    for name in dict.fromkeys([*formula.predictors, *formula.uses[formula.response]]):
         if isinstance(value := rows.variables[name], Coded):
-            if len(value.levels) > limits.LEVELS < (count := np.count_nonzero(np.bincount(value.codes))):
-                raise too_many_levels(name, int(count))
+            if len(value.levels) > limits.LEVELS and quote(name) in (
+                unwrapped(f).text for f in formula.factors
+            ):
+                require_few_levels(name, int(np.count_nonzero(np.bincount(value.codes))))
             factors[name] = Seen.of(value)
         elif value.ndim == 2:
             matrices[name] = value.shape[1]
@@ -148,6 +153,5 @@ def _learn_numbers(label: str) -> Learner:
 def _numbers(label: str, value: Value, counts: Array | None) -> dict[float, None]:
     if isinstance(value, Coded):
         return {}
-    if len(numbers := distinct(value)) > limits.LEVELS:
-        raise too_many_levels(label, len(numbers))
+    require_few_levels(label, len(numbers := distinct(value)))
     return dict.fromkeys(numbers.tolist())
