@@ -13,3 +13,4 @@ from .models.solving import climb as climb
 from .solvers.optimisers import Solver as Solver
 
 __version__: str
+from .models.comparison import compare as compare

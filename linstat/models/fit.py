@@ -79,6 +79,21 @@ class Fit(ABC):
         return []
 
     @property
+    def rows_used(self) -> str:
+        """A sentence on the rows used and dropped."""
+        account = self.account
+        used = f"{account.used:,} of {account.read:,} rows used"
+        used += f", standing for {account.nobs:,} observations" * (account.nobs != account.used)
+        dropped = ", ".join(f"{rows:,} {cause}" for cause, rows in account.dropped.items())
+        return f"{used} (dropped: {dropped})." if dropped else f"{used}."
+
+    @property
+    def likelihood_kind(self) -> str:
+        """What its likelihood is of. Only likelihoods of one kind compare."""
+        discrete = getattr(getattr(self, "family", None), "has_dispersion", True) is False
+        return f"a {'probability' if discrete else 'density'} of the response"
+
+    @property
     def rows(self) -> Rows:
         """The rows that it was fitted to. Raises `DataError` if they are absent or have changed."""
         if self.dataset is None:
@@ -174,11 +189,7 @@ class Fit(ABC):
         return replace(self, dataset=None)
 
     def _heading(self) -> list[str]:
-        account, response = self.account, self.design.response
-        used = f"{account.used:,} of {account.read:,} rows used"
-        used += f", standing for {account.nobs:,} observations" * (account.nobs != account.used)
-        dropped = ", ".join(f"{rows:,} {cause}" for cause, rows in account.dropped.items())
-        lines = [f"{self.title}: {self.formula}", f"{used} (dropped: {dropped})" if dropped else used]
+        response, lines = self.design.response, [f"{self.title}: {self.formula}", self.rows_used]
         return lines + ([f"The event is {response.label} = {response.event}."] if response.event else [])
 
     def _footing(self) -> list[str]:

@@ -1,0 +1,226 @@
+"""Models side by side, with tests where they are nested."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.errors import DataError, listing
+from linstat.inference.anova import describe_test
+from linstat.inference.nesting import nested_test, overdispersion_test, reduction
+from linstat.inference.restriction import Restriction
+from linstat.models.fit import Fit
+from linstat.models.regression import RegressionFit
+from linstat.models.text import cells, number, plain, text_table
+
+_TEST_COLUMNS = ["smaller", "larger", "df", "statistic", "p", "method"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What `compare` gives."""
+
+    fits: dict[str, Fit]
+    """By name, in the order given."""
+    notes: tuple[str, ...]
+    _statistics: pd.DataFrame
+    _tests: pd.DataFrame
+
+    def statistics(self) -> pd.DataFrame:
+        """A row a model. It has the likelihood's columns only if the models' likelihoods are of one kind."""
+        return self._statistics.copy()
+
+    def tests(self) -> pd.DataFrame:
+        """A row for each model within the next larger one: `smaller, larger, df, statistic, p, method`."""
+        return self._tests.copy()
+
+    def coefficients(self, level: float = 0.95) -> pd.DataFrame:
+        """Every model's table of coefficients, indexed by model and term. A class is written "class:term"."""
+        tables = {
+            name: fit.coefficients(level) for name, fit in self.fits.items() if hasattr(fit, "coefficients")
+        }
+        for table in tables.values():
+            table.index = pd.Index([":".join(k) if isinstance(k, tuple) else k for k in table.index])
+        return pd.concat(tables, names=["model", "term"]) if tables else pd.DataFrame(columns=["estimate"])
+
+    def _tables(self) -> list[pd.DataFrame]:
+        shown: dict[str, dict[str, str]] = {name: {} for name in self.fits}
+        for (name, term), row in self.coefficients().iterrows():
+            se = f" ({number(row['se'])})" if np.isfinite(row.get("se", np.nan)) else ""
+            shown[name][term] = "aliased" if np.isnan(row["estimate"]) else number(row["estimate"]) + se
+        tests = self.tests()
+        tests.index = tests.pop("smaller") + " within " + tests.pop("larger")
+        tables = [pd.DataFrame(shown).fillna(""), self.statistics(), tests]
+        return [table for table in tables if len(table)]
+
+    def _heading(self) -> list[str]:
+        return [f"{name}: {fit.formula}  ({fit.title})" for name, fit in self.fits.items()]
+
+    def __repr__(self) -> str:
+        parts = [
+            "\n".join(map(plain, self._heading())),
+            *map(text_table, self._tables()),
+            *map(plain, self.notes),
+        ]
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        above, below = ("<br>".join(map(escape, lines)) for lines in (self._heading(), self.notes))
+        body = "".join(cells(table).to_html() for table in self._tables())
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>{body}<p>{below}</p></div>'
+
+
+def compare(*fits: Fit, names: Sequence[str] | None = None, jacobian: bool = False) -> Comparison:
+    """Set fits to the same rows and response side by side.
+
+    Args:
+        names: What to call them; by default "Model 1", "Model 2" and so on.
+        jacobian: Whether to admit transformations of one response, such as y and log(y), by putting every
+            likelihood on the scale of y.
+
+    >>> import linstat
+    >>> data = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 5, 4, 8, 9, 8, 13, 12]}
+    >>> both = compare(linstat.ols("y ~ x", data), linstat.ols("y ~ x + I(x^2)", data))
+    >>> both.statistics()["aic"].round(1).tolist(), both.tests()["p"].round(2).tolist()
+    ([31.5, 33.5], [0.92])
+    """
+    if len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits):
+        raise DataError("compare takes two or more fits, as in compare(first, second).")
+    names = [f"Model {place + 1}" for place in range(len(fits))] if names is None else list(names)
+    if len(names) != len(fits) or len(set(names)) != len(fits):
+        raise DataError(f"names must give each of the {len(fits)} fits a name of its own.")
+    named = dict(zip(names, fits, strict=True))
+    for name in names[1:]:
+        _require_same_data(names[0], fits[0], name, named[name], jacobian)
+    statistics, notes = _statistics(named, jacobian)
+    tests, more = _tests({name: fit for name, fit in named.items() if isinstance(fit, RegressionFit)})
+    own = [f"{name}: {note}" for name, fit in named.items() for note in fit.notes]
+    return Comparison(named, (*_shared_notes(named), *notes, *more, *own), statistics, tests)
+
+
+def _require_same_data(name: str, fit: Fit, other_name: str, other: Fit, jacobian: bool) -> None:
+    first, second = fit.account, other.account
+    responses = [each.design.response for each in (fit, other)]
+    convertible = first.source_signature == second.source_signature and all(
+        response.log_jacobian is not None for response in responses
+    )
+    if first.signature == second.signature or (jacobian and convertible):
+        return
+    if first.used != second.used or first.dropped != second.dropped:
+        causes = listing(sorted({cause for cause, _ in first.dropped.items() ^ second.dropped.items()}))
+        raise DataError(
+            f"{name} uses {first.used:,} rows and {other_name} {second.used:,}, not the same ones"
+            f"{f' ({causes})' if causes else ''}. Likelihoods of different rows do not compare: fit both to the "
+            "rows that are complete for both."
+        )
+    if responses[0].label != responses[1].label:
+        remedy = " Pass jacobian=True to put both likelihoods on the scale of the data." * convertible
+        raise DataError(
+            f"{name} models {responses[0].label} and {other_name} {responses[1].label}. Likelihoods of different "
+            f"responses do not compare.{remedy}"
+        )
+    raise DataError(
+        f"{name} and {other_name} differ in their rows, in the rows' order or weights, or in the values of "
+        f"{responses[0].label}, so their likelihoods do not compare. Fit both to one table."
+    )
+
+
+def _shared_notes(fits: dict[str, Fit]) -> list[str]:
+    first = next(iter(fits.values()))
+    events = {name: fit.design.response for name, fit in fits.items() if fit.design.response.event}
+    errors = {
+        name: fit.covariance.description for name, fit in fits.items() if isinstance(fit, RegressionFit)
+    }
+    stated = {name: f"The event is {response.label} = {response.event}" for name, response in events.items()}
+    return [
+        first.rows_used,
+        *_grouped(stated),
+        *_grouped({n: f"Standard errors are {e}" for n, e in errors.items()}),
+    ]
+
+
+def _grouped(statements: dict[str, str]) -> list[str]:
+    """Each statement once, naming its models unless it is the only one."""
+    distinct = list(dict.fromkeys(statements.values()))
+    if len(distinct) == 1:
+        return [f"{distinct[0]}."]
+    return [
+        f"{text} in {listing(name for name in statements if statements[name] == text)}." for text in distinct
+    ]
+
+
+def _statistics(fits: dict[str, Fit], jacobian: bool) -> tuple[pd.DataFrame, list[str]]:
+    table = pd.DataFrame({name: fit.statistics() for name, fit in fits.items()}).T.rename_axis("model")
+    table["nobs"] = table["nobs"].astype(int)
+    if (table["parameters"] % 1 == 0).all():
+        table["parameters"] = table["parameters"].astype(int)
+    one_response = len({fit.account.signature for fit in fits.values()}) == 1
+    shared = [
+        name
+        for name in ("r2", "adj_r2", "pseudo_r2")
+        if one_response and name in table and table[name].notna().all()
+    ]
+    kinds = {name: f"The likelihood is {fit.likelihood_kind}" for name, fit in fits.items()}
+    if len(set(kinds.values())) > 1:
+        return table[["nobs", "parameters", *shared]], [
+            *_grouped(kinds),
+            "These do not compare, so AIC and BIC are left out.",
+        ]
+    table, notes = table[["nobs", "parameters", "loglik", "aic", "bic", *shared]].copy(), []
+    if jacobian:
+        shifts = np.array([fit.design.response.log_jacobian or 0.0 for fit in fits.values()])
+        table[["loglik", "aic", "bic"]] += np.outer(shifts, [1, -2, -2])
+        notes.append(
+            "The likelihoods count each transformation's Jacobian, so all are of the untransformed response."
+        )
+    return table, notes
+
+
+def _tests(fits: dict[str, RegressionFit]) -> tuple[pd.DataFrame, list[str]]:
+    if any(fit.dataset is None for fit in fits.values()):
+        return pd.DataFrame(columns=_TEST_COLUMNS), [
+            "Nesting is judged from the rows, which a loaded fit lacks."
+        ]
+    nested = {pair: held for pair in permutations(fits, 2) if (held := _nested(fits[pair[0]], fits[pair[1]]))}
+    tests, notes = [], []
+    for (smaller, larger), held in nested.items():
+        small, large = fits[smaller], fits[larger]
+        if any((smaller, between) in nested and (between, larger) in nested for between in fits):
+            continue
+        if small.covariance.is_robust and not (large.covariance.is_robust and held.size):
+            notes.append(
+                f"No test of {smaller} within {larger}: it would ignore the former's robust covariance."
+            )
+            continue
+        if held.size:
+            result, method = nested_test(small.estimate, large.estimate, held, large.rows)
+            method = describe_test(large.estimate, method)
+        else:
+            result, method = (
+                overdispersion_test(small.estimate, large.estimate),
+                "likelihood-ratio of α = 0, halved p",
+            )
+        if result.note:
+            notes.append(f"No test of {smaller} within {larger}: {result.note}.")
+        else:
+            tests.append((smaller, larger, result.df, result.statistic, result.p, method))
+    if not nested:
+        notes.append("No model is nested in another, so there are no tests.")
+    return pd.DataFrame(tests, columns=_TEST_COLUMNS), notes
+
+
+def _nested(small: RegressionFit, large: RegressionFit) -> Restriction | None:
+    """The restriction from one to the other. It has size zero for a Poisson within its negative binomial."""
+    names = small.family.name, large.family.name
+    adds_alpha = names == ("poisson", "negative_binomial") and not large.covariance.is_robust
+    sizes = len(small.solution.gamma), len(large.solution.gamma)
+    if not (sizes[0] == sizes[1] if adds_alpha else names[0] == names[1] and sizes[0] < sizes[1]):
+        return None
+    alike = [
+        (fit.family.link, fit.solution.model.firth, fit.account.signature, fit.design.response.levels)
+        for fit in (small, large)
+    ]
+    return reduction(small.estimate, small.rows, large.estimate, large.rows) if alike[0] == alike[1] else None
