@@ -10,6 +10,8 @@ from .models.logistic import logistic as logistic
 from .models.multinomial import multinomial as multinomial
 from .models.ols import ols as ols
 from .models.solving import climb as climb
+from .models.storage import load as load
+from .models.storage import save as save
 from .solvers.optimisers import Solver as Solver
 
 __version__: str

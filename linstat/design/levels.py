@@ -125,5 +125,5 @@ class Seen:
     @property
     def levels(self) -> tuple[str, ...]:
         """The levels of used rows, in the order that the whole table would give them."""
-        ordered = self.used if self.settled else in_order(self.used)
+        ordered = self.used if self.settled else in_order(list(self.used))
         return tuple(level for level in ordered if self.used[level])
