@@ -16,3 +16,4 @@ from .solvers.optimisers import Solver as Solver
 
 __version__: str
 from .models.comparison import compare as compare
+from .verification.verify import verify as verify

@@ -1,0 +1,30 @@
+"""Running a fit's checks."""
+
+from importlib import import_module
+
+from linstat.core.errors import DataError
+from linstat.core.progress import announce
+from linstat.models.fit import Fit
+from linstat.verification.check import Checks
+
+CHECKERS = {
+    "ols": "regression",
+    "logistic": "regression",
+    "glm": "regression",
+    "multinomial": "regression",
+}
+"""For each model, the module of this folder whose `checks(fit)` yields its checks."""
+
+
+def verify(fit: Fit) -> Checks:
+    """Check a fit against statsmodels, and its derivation against the solver's own code.
+
+    >>> import linstat
+    >>> checks = verify(linstat.ols("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [1, 3, 2, 4, 7]}))
+    >>> {check.status for check in checks}
+    {'agrees'}
+    """
+    if not isinstance(fit, Fit):
+        raise DataError(f"verify takes a fit, such as linstat.ols gives, not a {type(fit).__name__}.")
+    announce("Checking")
+    return Checks(import_module(f"linstat.verification.{CHECKERS[fit.model]}").checks(fit))
