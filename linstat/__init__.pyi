@@ -17,3 +17,4 @@ from .solvers.optimisers import Solver as Solver
 __version__: str
 from .models.comparison import compare as compare
 from .verification.verify import verify as verify
+from .diagnostics.questions import diagnose as diagnose
