@@ -1,0 +1,170 @@
+"""Panels become matplotlib figures and image files.
+
+Margins are worked out from the lengths of the labels. Matplotlib's own layout draws each figure twice.
+"""
+
+import io
+import re
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import font_manager, ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from linstat.reporting import style
+from linstat.reporting.content import Panel
+from linstat.reporting.lettering import END_LABEL, LINE, fitted, width_of
+from linstat.reporting.ticks import log_ticks, tick_labels
+
+_UNDATED: dict[str, dict[str, Any]] = {
+    "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
+    "pdf": {"CreationDate": None},
+    "png": {},
+}
+_WIDE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei", "Arial Unicode MS")
+_settings_in_use = threading.RLock()
+
+
+@contextmanager
+def _styled(for_browser: bool) -> Iterator[None]:
+    """Matplotlib's defaults under our style, whatever the user has set, and put back afterwards."""
+    fonts = {} if for_browser else {"font.family": [style.METRICS_FONT, *_installed_wide_fonts()]}
+    with _settings_in_use, matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcParams._update_raw(_settings())  # type: ignore[attr-defined]
+        matplotlib.rcParams.update(fonts)
+        if for_browser:  # the browser finds the glyphs that the font used for measuring lacks
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        yield
+
+
+@cache
+def _settings() -> dict[str, Any]:
+    colours = {"axes.prop_cycle": matplotlib.rcsetup.cycler(color=style.PALETTE)}
+    defaults = {key: value for key, value in dict.items(matplotlib.rcParamsDefault) if key != "backend"}
+    return defaults | dict(matplotlib.RcParams(style.SETTINGS | colours))
+
+
+@cache
+def _installed_wide_fonts() -> list[str]:
+    installed = font_manager.get_font_names()
+    return [name for name in _WIDE_FONTS if name in installed][:1]
+
+
+def compose(panels: Sequence[Panel], for_browser: bool = False) -> Figure:
+    """One figure with the panels two abreast, or in one column if they are wide."""
+    width, height = max(panel.width for panel in panels), max(panel.height for panel in panels)
+    across = min(len(panels), 2 if width <= 4 else 1)
+    down = -(-len(panels) // across)
+    with _styled(for_browser):
+        figure = Figure((across * width, down * height))
+        for place, panel in enumerate(panels):
+            axes = figure.add_axes((0, 0, 1, 1), projection="3d" if panel.solid else None)
+            panel.draw(axes)
+            left, bottom, right, top = (0.0, 0.25, 0.3, 0.0) if panel.solid else _finish(axes, width, height)
+            row, column = divmod(place, across)
+            corner = np.array([column * width + left, (down - 1 - row) * height + bottom])
+            box = np.array([corner, (width - left - right, height - bottom - top)]) / figure.get_size_inches()
+            axes.set_position(tuple(box.ravel()))
+    return figure
+
+
+def image(panels: Sequence[Panel], format: str) -> bytes:
+    """The panels as an SVG, PDF or PNG file that holds no date."""
+    figure, file = compose(panels, format == "svg"), io.BytesIO()
+    with _styled(format == "svg"):
+        figure.savefig(file, format=format, dpi=300, metadata=_UNDATED[format])
+    return _lighter(file.getvalue().decode()).encode() if format == "svg" else file.getvalue()
+
+
+def _lighter(svg: str) -> str:
+    """The same drawing in a third of the bytes, in the reader's own font. Only tags change, never text."""
+
+    def share_style(run: re.Match[str]) -> str:
+        return f"<g{run[1]}>{run[0].replace(run[1], '')}</g>"
+
+    svg = re.sub(r">\s*\n\s*<", "><", svg[svg.index("<svg") :])
+    svg = re.sub(r'<use [^>]*?( style="[^"]*")/>(?:<use [^>]*?\1/>)+', share_style, svg)
+    svg = re.sub(r'(?<=\.\d\d)\d+(?=[^<>]*/>)(?![^<>]*xlink:href="data)(?=[ "])', "", svg)
+    return re.sub(rf"'{style.METRICS_FONT}'(?=[^<>]*>)", style.BROWSER_FONTS, svg)
+
+
+def _finish(axes: Axes, width: float, height: float) -> tuple[float, float, float, float]:
+    """Settle ticks, labels and the key, and give the margins that they need, in inches."""
+    ends = [text.get_text() for text in axes.texts if text.get_gid() == END_LABEL]
+    beside = max(map(width_of, _settle(axes.yaxis, max(round(height * 1.8), 3))), default=-0.08) + 0.14
+    left = beside + _name(axes.yaxis, height - 0.55) + 0.02
+    right = max([0.14, *(width_of(text) + 0.12 for text in ends)])
+    below = _settle(axes.xaxis, max(round((width - left - right) * 1.7), 3), width - left - right)
+    under = 0.13 + LINE * max((text.count("\n") + 1 for text in below), default=0)
+    right = max(right, width_of(below[-1]) / 2 if below and len(below[-1]) < 12 else 0)
+    across = width - left - right
+    bottom = under + _name(axes.xaxis, across + 2 * min(left, right)) + 0.02
+    top = 0.1 + _key(axes, width - left - 0.05)
+    if title := axes.get_title("left"):
+        axes.set_title(fitted(title, 0.85 * (width - left), 1), pad=72 * top)
+        top += LINE + 0.04
+    axes.yaxis.set_label_coords(-beside / across, 0.5)
+    axes.xaxis.set_label_coords(0.5, -under / (height - bottom - top))
+    return left, bottom, right, top
+
+
+def _settle(axis: Axis, most: int, room: float = np.inf) -> list[str]:
+    """Fix an axis's ticks at a few round values, unless its panel chose them, and give their labels."""
+    locator, (low, high) = axis.get_major_locator(), sorted(axis.get_view_interval())
+    axis.set_minor_locator(ticker.NullLocator())
+    if isinstance(locator, ticker.FixedLocator | ticker.NullLocator) and not isinstance(
+        axis.get_major_formatter(), ticker.ScalarFormatter | ticker.LogFormatter
+    ):
+        return axis.get_major_formatter().format_ticks(list(locator()))
+    for count in range(most, 1, -1):
+        if type(locator) is not ticker.AutoLocator and not isinstance(locator, ticker.LogLocator):
+            ticks = np.asarray(locator())
+        elif axis.get_scale() == "log":
+            ticks = log_ticks(low, high, count + 1)
+        else:
+            ticks = np.asarray(ticker.MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(low, high))
+        slack = 1e-9 * (high - low) * (axis.get_scale() != "log")
+        ticks = ticks[(ticks >= low - slack) & (ticks <= high + slack)]
+        own = not isinstance(axis.get_major_formatter(), ticker.ScalarFormatter | ticker.LogFormatter)
+        labels = (
+            axis.get_major_formatter().format_ticks(list(ticks))
+            if own
+            else tick_labels(ticks, axis.get_scale() == "log")
+        )
+        if sum(width_of(label) + 0.12 for label in labels) <= room:
+            break
+    axis.set_major_locator(ticker.FixedLocator(list(ticks)))
+    axis.set_major_formatter(ticker.FixedFormatter(labels))
+    return labels
+
+
+def _name(axis: Axis, room: float) -> float:
+    """Fit an axis's label to the room along it, and give the depth that it takes."""
+    label: Text = axis.label
+    if not label.get_text():
+        return 0.0
+    label.set_text(fitted(label.get_text(), room, 2))
+    return LINE * (label.get_text().count("\n") + 1) + 0.03
+
+
+def _key(axes: Axes, room: float) -> float:
+    """Set a key above the axes for whatever was drawn with a label, and give its depth."""
+    handles, labels = axes.get_legend_handles_labels()
+    if not handles:
+        return 0.0
+    labels = [fitted(label, room - 0.3, 1) for label in labels]
+    for across in range(len(labels), 0, -1):
+        columns = np.array_split([width_of(label) + 0.37 for label in labels], across)
+        if sum(column.max() for column in columns) - 0.14 <= room:
+            break
+    axes.legend(handles, labels, ncols=across, loc="lower left", bbox_to_anchor=(0, 1.025))
+    return (LINE + 0.01) * len(columns[0]) + 0.02

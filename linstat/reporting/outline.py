@@ -1,0 +1,43 @@
+"""What a report is made of. A new section, or what a model adds to one, is one function and one line here.
+
+A piece takes a `Study` and yields content. Its module is imported only for a fit that it applies to.
+"""
+
+from collections.abc import Iterator
+from pkgutil import resolve_name
+from typing import Any
+
+from linstat.reporting.content import Content
+from linstat.reporting.study import Study
+
+SECTIONS = {
+    "summary": "Summary",
+    "data": "Data",
+    "estimates": "Estimates",
+    "effects": "Effects",
+    "fit": "Fit",
+    "diagnostics": "Diagnostics",
+    "likelihood": "Likelihood",
+    "cross-check": "Cross-check",
+    "write-up": "Write-up",
+}
+
+# The section, the piece, and the kinds of fit that get it (see `Study.kinds`), in the order of the page.
+PIECES: list[tuple[str, str, str]] = [
+    # summary
+    # data
+    # estimates
+    # effects
+    # fit
+    # diagnostics
+    # likelihood
+    # cross-check
+    # write-up
+]
+
+
+def contents(study: Study[Any], section: str) -> Iterator[Content]:
+    """What the pieces of one section say about this fit."""
+    for place, piece, kinds in PIECES:
+        if place == section and study.kinds & set(kinds.split()):
+            yield from resolve_name(f"linstat.reporting.{piece}")(study)

@@ -1,0 +1,1 @@
+"""Jinja pages, partials and CSS. They compute nothing."""
