@@ -18,3 +18,4 @@ __version__: str
 from .models.comparison import compare as compare
 from .verification.verify import verify as verify
 from .diagnostics.questions import diagnose as diagnose
+from .models.lda import lda as lda

@@ -256,4 +256,6 @@ _NAMES = {
     "adj_r2": "adjusted R²",
     "pseudo_r2": "McFadden's R²",
     "effective_df": "effective df",
+    "wilks_lambda": "Wilks' lambda",
+    "loo_rmse": "leave-one-out RMSE",
 }

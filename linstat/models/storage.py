@@ -28,6 +28,7 @@ from linstat.likelihood.family import Family
 from linstat.likelihood.multinomial import Multinomial
 from linstat.models.fit import Fit
 from linstat.models.glm import BinomialFit, GlmFit
+from linstat.models.lda import LdaFit
 from linstat.models.logistic import LogisticFit
 from linstat.models.multinomial import MultinomialFit
 from linstat.models.ols import OlsFit
@@ -40,6 +41,7 @@ FITS: dict[str, type[Fit]] = {
     "glm": GlmFit,
     "binomial": BinomialFit,
     "multinomial": MultinomialFit,
+    "lda": LdaFit,
 }
 _ELEMENTS = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 
