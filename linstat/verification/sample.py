@@ -1,0 +1,49 @@
+"""The rows on which a second engine refits a large table."""
+
+import numpy as np
+
+from linstat.core.block import Block
+from linstat.core.layout import Levels
+from linstat.core.types import Array
+from linstat.models.fit import Fit
+
+SAMPLE_ROWS = 20_000
+OF_EACH_OUTCOME = 100
+"""Rows kept of every class, so that a rare one is not left separable."""
+
+Found = tuple[Array, Array]
+"""Keys, and the positions of rows that have them."""
+
+
+def sample_of(fit: Fit, size: int = SAMPLE_ROWS, seed: int = 0) -> Block:
+    """All the fit's rows, or about `size` drawn at random with every class and level among them."""
+    rows = fit.rows
+    if rows.size <= size:
+        return rows.whole()
+    factors = sorted({f.key for term in rows.layout.terms for f in term if isinstance(f, Levels)})
+    classes = len(fit.design.response.levels or ())
+    quotas = [OF_EACH_OUTCOME] + [1] * len(factors)
+
+    def of(block: Block) -> list[Found]:
+        # Without classes, what matters is whether a count is zero or a share is one.
+        outcome = block.y.astype(int) if classes else (block.y != 0) + 1 * (block.y == 1)
+        cells = [outcome, *(block.columns[key].astype(int) * max(classes, 3) + outcome for key in factors)]
+        return [_first(keys, block.position, most) for keys, most in zip(cells, quotas, strict=True)]
+
+    def join(left: list[Found], right: list[Found]) -> list[Found]:
+        return [
+            _first(np.append(a[0], b[0]), np.append(a[1], b[1]), most)
+            for a, b, most in zip(left, right, quotas, strict=True)
+        ]
+
+    needed = np.concatenate([positions for _, positions in rows.sum(of, join)])
+    draws = round(max(size - len(needed), size // 2) * rows.span / rows.size)
+    return rows.take(np.union1d(needed, np.random.default_rng(seed).choice(rows.span, draws, replace=False)))
+
+
+def _first(keys: Array, positions: Array, most: int) -> Found:
+    """The first `most` positions of each key."""
+    order = np.argsort(keys, kind="stable")
+    ranked = keys[order]
+    kept = order[np.arange(len(keys)) - np.searchsorted(ranked, ranked) < most]
+    return keys[kept], positions[kept]
