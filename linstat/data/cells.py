@@ -15,7 +15,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linstat.core.errors import DataError
 from linstat.core.limits import LEVELS
 from linstat.core.types import Array
 from linstat.data.reading import BOOLEANS, WAYS, Cell, Evidence, Form, Reading, Seen
@@ -45,7 +44,7 @@ def has_codes(cells: pa.Array) -> bool:
 
 
 def scan(
-    name: str, cells: pa.Array, notation: Notation, locate: Locate, written: bool, keep_text: bool
+    cells: pa.Array, notation: Notation, locate: Locate, written: bool, keep_text: bool
 ) -> tuple[pa.Array, Evidence]:
     """A column as float64 or as a dictionary of texts, and what it showed."""
     if cells.null_count == len(cells):
@@ -61,8 +60,8 @@ def scan(
     try:
         encoded = cells if declared else cells.dictionary_encode()
         texts = _as_text(encoded.dictionary)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise DataError(f"{name!r} holds {cells.type}, which is neither numbers nor text.") from error
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return pa.nulls(len(cells), pa.float64()), {Form("other"): Seen(1, locate(0, str(cells.type)))}
     level = Form("level") if written or declared else None
     if declared and (cells.type.ordered or not (texts == sorted(texts) or texts == in_order(texts))):
         order = tuple(dict.fromkeys(text for text in texts if text not in notation.missing))
@@ -249,7 +248,9 @@ def as_arrow(values: pd.Series) -> pa.Array:
         levels = as_arrow(names.astype(str) if names.dtype.kind == "O" else names)
         codes = values.array.codes
         return pa.DictionaryArray.from_arrays(codes, levels, mask=codes < 0, ordered=bool(dtype.ordered))
-    elif isinstance(dtype, pd.IntervalDtype) or dtype.kind == "c":
+    elif dtype.kind == "c":
+        return pa.StructArray.from_arrays([values.values.real, values.values.imag], ["real", "imaginary"])
+    elif isinstance(dtype, pd.IntervalDtype):
         values = values.astype(str)
     try:
         cells = pa.array(values.array, from_pandas=True)

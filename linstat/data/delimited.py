@@ -112,11 +112,7 @@ class Delimited(Reader):
         return [self._piece(names, place, block, lines, last)]
 
     def _piece(self, names: Sequence[str], place: int, block: str, lines: range, last: bool) -> Piece:
-        plain = (
-            len(block) > _SMALL
-            and self.sep != " "
-            and not (last and TOTAL.search(block[-2 * self.line_size :]))
-        )
+        plain = len(block) > _SMALL and self.sep != " " and not (last and TOTAL.search(_last_line(block)))
         if plain and (columns := self._regular(names, block, len(lines))):
             piece = self.body.regular(place, len(lines), columns, names)
             return replace(piece, lines=lines if lines.start > 0 else None)
@@ -248,3 +244,7 @@ class Delimited(Reader):
                 f"{self.stored.name} is not {self.encoding} text throughout. "
                 "Give its encoding with --encoding, such as cp1252, or save it as UTF-8."
             ) from error
+
+
+def _last_line(block: str) -> str:
+    return block[-_SMALL:].rstrip("\n\t ,;|").rpartition("\n")[2]

@@ -33,7 +33,10 @@ def find_encoding(stored: Stored, given: str | None) -> str:
         return "utf-8"
     import chardet
 
-    found = chardet.detect(sample, max_bytes=len(sample), prefer_superset=True)["encoding"]
+    if b"\0" not in sample:  # lines of figures drown the few letters that tell encodings apart
+        sample = b"\n".join(line for line in sample.splitlines() if not line.isascii()) + b"\n"
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(sample, encoding_era=era, max_bytes=len(sample), prefer_superset=True)["encoding"]
     if not found:
         raise DataError(
             f"{stored.name} is not text, nor in a format that linstat reads. "
@@ -76,7 +79,7 @@ def _score(lines: list[str], sep: str) -> float:
     score = count / len(rows) * (1 - 0.6 * sum(map(_is_unsplit, cells)) / len(cells))
     if sep == " ":
         # Spaces are common inside cells. They separate only if every row agrees and a column has numbers.
-        aligned = count >= 0.75 * len(rows) and any(map(is_value, cells))
+        aligned = count >= max(2, 0.6 * len(rows)) and any(map(is_value, cells))
         return score * (0.9 if aligned else 0.31 if count == len(rows) else 0)
     return score
 

@@ -17,6 +17,7 @@ _JUDGED_ROWS = 40
 _UNIT = re.compile(
     r"[(\[{（].*[)\]}）]|[kcmµn]?[gm]|m?s|min|h|years?|days?|m?[lL]|%|°[CF]|USD|EUR|[$€£]|\w+/\w+"
 )
+_RULE = re.compile(r":?[-=]{3,}:?|")
 _UNNAMED = re.compile(r"Unnamed: 0|\.\.\.1|")
 """What pandas and R call a column of row names once it has been read and saved again."""
 
@@ -148,7 +149,9 @@ class _Sample:
             number, cells = head[at]
             if found and at <= found[-1]:
                 continue
-            if self.is_data(cells) and not cells[0].endswith(":") and not self.is_numbered_header(cells):
+            if not found and cells[0].endswith(":") and len(cells) - cells.count("") == 2:
+                continue  # a detail of the export, as in "Rows:,120"
+            if self.is_data(cells) and not self.is_numbered_header(cells):
                 # Two or three cells above a blank line and a header are details of the export.
                 if found or self.width > 3 or not self.header_follows_gap(head, at):
                     break
@@ -174,6 +177,9 @@ class _Sample:
         block = [first]
         for at in range(first + 1, min(first + 4, len(head))):
             number, cells = head[at]
+            if all(map(_RULE.fullmatch, cells)):
+                block.append(at)
+                continue
             words = list(filter(is_word, self.over_numbers(cells)))
             recurs = any(
                 is_word(c) and column.count(c) > (cells in self.body)

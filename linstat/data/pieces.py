@@ -106,7 +106,7 @@ def load(source: Source, names: Sequence[str], as_written: Collection[str], leni
 
 def _scanned(piece: Piece, written: frozenset[str], doubted: frozenset[str], find_codes: bool) -> Piece:
     scanned = {
-        name: cells.scan(name, values, piece.notation, piece.locate, name in written, name in doubted)
+        name: cells.scan(values, piece.notation, piece.locate, name in written, name in doubted)
         for name, values in piece.cells.items()
     }
     return replace(

@@ -21,7 +21,7 @@ class Form(NamedTuple):
     """What cells of one sort have in common."""
 
     kind: str
-    """A `Meaning`'s kind; "missing"; or "level", for a cell that is a factor's whatever it looks like."""
+    """A `Meaning`'s kind; "missing"; "level", whatever it looks like; or "other", such as a list."""
     ways: tuple[str, ...] = ()
     """The ways of reading that fit them."""
     doubt: str | None = None
@@ -80,6 +80,8 @@ class Reading:
 
 def decide(name: str, evidence: Evidence, decimal: str | None, place: Callable[[Cell], str]) -> Reading:
     """Decide what a column holds. `place` says where a cell is, as in "row 7"."""
+    if other := evidence.get(Form("other")):
+        return _mixed(f"{name!r} holds {other.first.text}, which is neither numbers nor text.")
     counts: dict[str, int] = defaultdict(int)
     for form, seen in evidence.items():
         counts[form.kind] += seen.count

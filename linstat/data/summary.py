@@ -83,7 +83,7 @@ def _summary(rows: int, origin: Origin, name: str, reading: Reading, tally: _Tal
         noun = "level" if kind == "text" else "value"
         detail = f"{count} {noun}{'s' * (len(levels) > 1)}: {listing(levels, most=5)}"
     elif tally.low > tally.high:
-        kind, detail = "empty", ""
+        kind, detail = "mixed" if reading.problem else "empty", ""
     elif kind == "date":
         detail = " to ".join(str(np.datetime64(int(day // 1), "D")) for day in (tally.low, tally.high))
     else:
