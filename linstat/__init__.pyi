@@ -15,7 +15,8 @@ from .models.storage import save as save
 from .solvers.optimisers import Solver as Solver
 
 __version__: str
-from .models.comparison import compare as compare
-from .verification.verify import verify as verify
 from .diagnostics.questions import diagnose as diagnose
+from .models.comparison import compare as compare
 from .models.lda import lda as lda
+from .verification.verify import verify as verify
+from .models.ridge import ridge as ridge

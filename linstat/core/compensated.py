@@ -31,7 +31,7 @@ def two_product(a: Array, b: Array) -> Pair:
 
 
 def matmul(a: Array, b: Array) -> Pair:
-    """a @ b for two matrices, to about 28 digits of each row's and column's largest entries.
+    """a @ b for two matrices, to about 26 digits of each row's and column's largest entries.
 
     Each is cut into slices so short that BLAS multiplies and adds the leading ones without rounding
     (Ozaki's scheme). Bring the shared dimension to a common scale first, by powers of two.
@@ -48,7 +48,7 @@ def matmul(a: Array, b: Array) -> Pair:
 
 
 def dot(matrix: Array, vector: Pair) -> Pair:
-    """matrix @ vector, to about 28 digits of each row's largest product."""
+    """matrix @ vector, to about 26 digits of each row's largest product."""
     scale = power_of_two(vector[0]) * (vector[0] != 0)
     high, low = matmul(matrix * scale, np.frexp(vector[0])[0][:, None])
     return high[:, 0], low[:, 0] + matrix @ vector[1]

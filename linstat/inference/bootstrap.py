@@ -39,9 +39,7 @@ def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int
     if estimate.covariance.kind == "HAC":
         raise DataError('Resampling rows would break their order in time. With cov="HAC", use method="wald".')
     if not rows.parts.in_memory:
-        raise DataError(
-            'The bootstrap needs the rows in memory. Use method="wald" with cov="HC3", or raise memory.'
-        )
+        raise DataError('The bootstrap needs the rows in memory. Use cov="HC3" instead, or raise memory.')
     if resamples * (1 - level) < 2:
         raise DataError(
             f"{resamples} resamples are too few for level {level}; use {2 / (1 - level):.0f} or more."

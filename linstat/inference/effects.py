@@ -25,7 +25,7 @@ Effect = Callable[[Block, Panel, Array, Array], Average]
 
 
 def effects(estimate: Estimate, rows: Rows, variables: Sequence[str] | None, level: float) -> pd.DataFrame:
-    """The mean response's average slope in each number, and its average change from each factor's reference."""
+    """The mean's average slope in each number, and its average change from each factor's reference."""
     design, model, gamma = estimate.design, estimate.solution.model, estimate.solution.gamma
     names = list(design.variables) if variables is None else list(variables)
     for name in names:

@@ -1,4 +1,4 @@
-"""What deleting one observation would do, in closed form: exact for least squares, one Newton step otherwise."""
+"""What deleting one observation would do: exactly for least squares, and else by one Newton step."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

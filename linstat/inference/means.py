@@ -1,6 +1,5 @@
 """Adjusted means: a factor's levels compared with numbers at their means and other factors balanced."""
 
-from dataclasses import dataclass
 from itertools import combinations
 from math import prod
 
@@ -21,21 +20,10 @@ MAX_LEVELS = 200
 ADJUSTMENTS = ("tukey", "holm", "none")
 
 
-@dataclass(frozen=True, eq=False)
-class Means:
-    """`means` has a row a level, on the response's scale; `contrasts` a row a pair, on the link's."""
-
-    means: pd.DataFrame
-    contrasts: pd.DataFrame
-
-    def __repr__(self) -> str:
-        return f"{self.means.to_string()}\n\n{self.contrasts.to_string()}\n" + " ".join(
-            self.contrasts.attrs["notes"]
-        )
-
-
-def adjusted_means(estimate: Estimate, rows: Rows, factor: str, adjust: str, level: float) -> Means:
-    """For classes, means and contrasts are both of probabilities."""
+def adjusted_means(
+    estimate: Estimate, rows: Rows, factor: str, adjust: str, level: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The means and their pairwise contrasts. For classes, both are of probabilities."""
     variables, model = estimate.design.variables, estimate.solution.model
     factors = [name for name, variable in variables.items() if variable.levels]
     if factor not in factors:
@@ -64,7 +52,7 @@ def adjusted_means(estimate: Estimate, rows: Rows, factor: str, adjust: str, lev
         values[first] - values[second], gradients[first] - gradients[second], level, index
     )
     _adjust(contrasts, adjust, len(levels), estimate.covariance.df, level)
-    return Means(means[["estimate", "se", "lower", "upper"]], contrasts)
+    return means[["estimate", "se", "lower", "upper"]], contrasts
 
 
 def _centre(estimate: Estimate, rows: Rows) -> dict[str | None, Array]:

@@ -1,4 +1,4 @@
-"""Whether one model is a special case of another, judged by what their columns span and not by their names."""
+"""Whether one model is a special case of another, judged by what their columns span."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from linstat.core.errors import ConvergenceError, DataError
+from linstat.core.errors import DataError
 from linstat.core.progress import announce
 from linstat.core.rows import Rows
 from linstat.core.types import Array
@@ -46,10 +46,7 @@ class Profile:
         inside, outside = 0.0, np.inf  # in standard errors from the estimate, a bracket
         last, at = (0.0, 0.0), abs(target)
         while at < 1e6 and outside - inside > 1e-9:
-            try:
-                root = abs(self.root(estimate + np.sign(target) * at * se))
-            except ConvergenceError:
-                root = np.inf  # no mean fits here, as past the edge of an identity link's range
+            root = abs(self.root(estimate + np.sign(target) * at * se))
             inside, outside = (at, outside) if root < abs(target) else (inside, at)
             rising = np.isfinite(root) and (root - last[1]) * (at - last[0]) > 0
             ahead = at + (abs(target) - root) * (at - last[0]) / (root - last[1]) if rising else np.inf
@@ -71,7 +68,7 @@ def profile_table(estimate: Estimate, rows: Rows, level: float) -> pd.DataFrame:
         )
     cutoff = critical_value(level, covariance.df)
     statistic, lower, upper = np.full((3, len(estimate.coef)), np.nan)
-    for column in np.flatnonzero(estimate.se > 0):
+    for column in np.flatnonzero(estimate.se > 0).tolist():
         announce(f"Profiling {estimate.labels[column]}")
         profile, se = Profile(estimate.solution, rows, column), estimate.se[column]
         statistic[column] = -profile.root(0.0)

@@ -17,6 +17,7 @@ from linstat.solvers.newton import Stalled
 from linstat.solvers.solution import Solution
 
 METHODS = ("wald", "lr", "score")
+MAX_STRIDES = 60
 
 
 class Test(NamedTuple):
@@ -49,7 +50,7 @@ class Restriction:
 
     @classmethod
     def without(cls, solution: Solution, columns: Array) -> "Restriction":
-        """The model without these design columns. What an aliased column can stand in for is not restricted."""
+        """The model without these design columns, save what an aliased column can stand in for."""
         model = solution.model
         weights = _estimable_mixtures(model.basis.dependencies[columns]) @ model.basis.to_design[columns]
         return cls.of(solution, model.for_each_predictor(weights))
@@ -64,23 +65,30 @@ class Restriction:
         return self.solution.root @ np.linalg.qr(self.axes, mode="complete")[0][:, self.size :]
 
     def maximum(self, rows: Rows, near: Array | None = None) -> Climb:
-        """The best fit within the restriction, starting from the point of it that is closest to `near`."""
+        """The best fit within it, sought from `near`. The loss is infinite if no mean fits there."""
         solution = self.solution
         model, root = solution.model, solution.root
         # Every restriction of a model that has a maximum has one too.
         newton = replace(newton_for(model, rows, solution.sizes), doubt=lambda: None)
-        flat = solution.gamma.reshape(model.family.predictors, -1).copy()
-        flat[:, int(model.basis.has_constant) :] = 0
-        for guess in (solution.gamma if near is None else near, flat.ravel(), 0 * solution.gamma):
-            away = self.distance + solve_triangular(root, guess - solution.gamma) @ self.axes
-            close = newton.reuse_below and self.distance @ self.distance < 0.01 * rows.size / model.size
+        close = newton.reuse_below and self.distance @ self.distance < 0.01 * rows.size / model.size
+        guess, reached, stride = solution.gamma if near is None else near, 0.0, 1.0
+        away = self.distance + solve_triangular(root, guess - solution.gamma) @ self.axes
+        # A distant restriction may leave Newton's method no foothold, and is then approached in strides.
+        for _ in range(MAX_STRIDES):
+            start = guess - root @ (self.axes @ away) * stride
             try:
-                start, curvature = guess - root @ (self.axes @ away), solution.information if close else None
-                return climb(model, rows, newton, start, curvature, self.free)
+                top = climb(model, rows, newton, start, solution.information if close else None, self.free)
             except Stalled as stalled:
-                reason = str(stalled)
+                failure, stride = stalled, stride / 4
+                continue
+            guess, reached = top.gamma, reached + stride
+            if reached >= 1:
+                return top
+            stride = min(2 * stride, 1 - reached)
+        if failure.path[0][1] == np.inf:
+            return Climb(model, guess, failure.path)
         raise ConvergenceError(
-            f"The fit under the hypothesis failed: {reason}. The Wald test needs no such fit."
+            f"The fit under the hypothesis failed: {failure}. The Wald test needs no such fit."
         )
 
     def deviance(self, rows: Rows) -> float:
@@ -132,7 +140,7 @@ def test(
     if covariance.is_robust:
         axes = (held.axes @ turn).T
         if covariance.kind == "cluster" and held.size > covariance.df:
-            note = f"{covariance.groups} clusters can test {covariance.df:.0f} constraints at once, not {held.size}"
+            note = f"{covariance.groups} clusters can test {covariance.df:.0f} constraints, not {held.size}"
             return Test(size, np.nan, np.nan, gain, note)
         spread = estimate.covary(axes)
         if not covariance.sees(axes).all() or np.linalg.eigvalsh(spread)[0] < 1e-13 * solution.dispersion:
@@ -150,6 +158,8 @@ def test(
 
 def _score(held: Restriction, given: Restriction, rows: Rows) -> float:
     top = held.maximum(rows)
+    if top.loss == np.inf:
+        return np.inf
     _, score, information = top.model.evaluate(rows, top.gamma, "expected")
     score = score @ given.free
     return float(score @ np.linalg.solve(given.free.T @ information @ given.free, score))

@@ -113,14 +113,14 @@ def _require_same_data(name: str, fit: Fit, other_name: str, other: Fit, jacobia
         causes = listing(sorted({cause for cause, _ in first.dropped.items() ^ second.dropped.items()}))
         raise DataError(
             f"{name} uses {first.used:,} rows and {other_name} {second.used:,}, not the same ones"
-            f"{f' ({causes})' if causes else ''}. Likelihoods of different rows do not compare: fit both to the "
-            "rows that are complete for both."
+            f"{f' ({causes})' if causes else ''}. Likelihoods of different rows do not compare: "
+            "fit both to the rows that are complete for both."
         )
     if responses[0].label != responses[1].label:
         remedy = " Pass jacobian=True to put both likelihoods on the scale of the data." * convertible
         raise DataError(
-            f"{name} models {responses[0].label} and {other_name} {responses[1].label}. Likelihoods of different "
-            f"responses do not compare.{remedy}"
+            f"{name} models {responses[0].label} and {other_name} {responses[1].label}. "
+            f"Likelihoods of different responses do not compare.{remedy}"
         )
     raise DataError(
         f"{name} and {other_name} differ in their rows, in the rows' order or weights, or in the values of "

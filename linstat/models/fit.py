@@ -192,19 +192,20 @@ class Fit(ABC):
         response, lines = self.design.response, [f"{self.title}: {self.formula}", self.rows_used]
         return lines + ([f"The event is {response.label} = {response.event}."] if response.event else [])
 
+    def _headline(self) -> str:
+        values = self.statistics()
+        names = [name for name in self.headline if name in values]
+        return ", ".join(f"{_NAMES.get(name, name)} {number(float(values[name]))}" for name in names)
+
     def _footing(self) -> list[str]:
-        statistics = self.statistics()
-        shown = [
-            f"{_NAMES.get(name, name)} {number(float(statistics[name]))}"
-            for name in self.headline
-            if name in statistics
-        ]
-        return [", ".join(shown), *self.notes]
+        return [self._headline(), *self.notes]
+
+    def _text(self, table: pd.DataFrame | None, footing: list[str]) -> str:
+        body = [] if table is None else ["", text_table(table), ""]
+        return "\n".join([*map(plain, self._heading()), *body, *map(plain, footing)])
 
     def __repr__(self) -> str:
-        table = self._summary_table()
-        body = [] if table is None else ["", text_table(table), ""]
-        return "\n".join([*map(plain, self._heading()), *body, *map(plain, self._footing())])
+        return self._text(self._summary_table(), self._footing())
 
     def _repr_html_(self) -> str:
         table = self._summary_table()

@@ -22,11 +22,12 @@ from linstat.inference.effects import effects
 from linstat.inference.estimate import Estimate
 from linstat.inference.hypotheses import restriction_from
 from linstat.inference.influence import Deletion, Measures
-from linstat.inference.means import Means, adjusted_means
+from linstat.inference.means import adjusted_means
 from linstat.inference.prediction import intervals
 from linstat.inference.profile import profile_table
 from linstat.likelihood.family import Family
 from linstat.models.fit import Fit, holding, options_of, spread
+from linstat.models.means import Means
 from linstat.models.notes import dependency, notes_on
 from linstat.models.solving import Path, covariance_kind, estimate_on, path_of
 from linstat.solvers.optimisers import Solver
@@ -95,7 +96,8 @@ class RegressionFit(Fit):
     @property
     def history(self) -> Path | None:
         """The solver's path; None where least squares was solved directly."""
-        return self.solution.history and path_of(self.solution.history, self.estimate.index)
+        history = self.solution.history
+        return None if history is None else path_of(history, self.estimate.index)
 
     @property
     def notes(self) -> list[str]:
@@ -115,7 +117,7 @@ class RegressionFit(Fit):
     def coefficients(
         self, level: float = 0.95, method: str = "wald", *, resamples: int = 1999, seed: int = 0
     ) -> pd.DataFrame:
-        """A row a term. `method` ("wald", "profile" or "bootstrap") gives both the interval and the p-value."""
+        """A row a term. `method` ("wald", "profile" or "bootstrap") gives the interval and the p-value."""
         require_choice("method", method, ("wald", "profile", "bootstrap"))
         estimate = self.estimate
         if method == "bootstrap":
@@ -128,7 +130,7 @@ class RegressionFit(Fit):
         return table
 
     def standardized(self, level: float = 0.95) -> pd.DataFrame:
-        """Coefficients per standard deviation of their column and, for least squares, in those of the response."""
+        """Coefficients per standard deviation of their column and, for least squares, of the response."""
         rows, glimpse = self.rows, self.rows.glimpse(1)
         first = np.column_stack([glimpse.matrix(), glimpse.y])[0]
 
@@ -203,7 +205,7 @@ class RegressionFit(Fit):
 
     def means(self, factor: str, adjust: str = "tukey", level: float = 0.95) -> Means:
         """A factor's adjusted means, with pairwise contrasts adjusted by "tukey", "holm" or "none"."""
-        return adjusted_means(self.estimate, self.rows, factor, adjust, level)
+        return Means(*adjusted_means(self.estimate, self.rows, factor, adjust, level))
 
     def _statistics(self) -> dict[str, float]:
         solution, null, family = self.solution, self.solution.null, self.family
@@ -229,16 +231,29 @@ class RegressionFit(Fit):
         alpha = {"alpha": family.alpha} if hasattr(family, "alpha") else {}
         return values | {"pseudo_r2": 1 - self.loglik / null.loglik} | alpha
 
+    def summary(
+        self, level: float = 0.95, method: str = "wald", *, resamples: int = 1999, seed: int = 0
+    ) -> str:
+        """What it prints, with the intervals of `coefficients` at another level or by another method."""
+        table = self.coefficients(level, method, resamples=resamples, seed=seed)
+        return self._text(table, [self._caption(level, method), self._headline(), *table.attrs["notes"]])
+
     def _summary_table(self) -> pd.DataFrame:
         return self.coefficients()
 
     def _footing(self) -> list[str]:
-        df = self.covariance.df
+        return [self._caption(0.95, "wald"), *super()._footing()]
+
+    def _caption(self, level: float, method: str) -> str:
+        if method == "bootstrap":
+            return (
+                f"Standard errors, p-values and {100 * level:g}% percentile intervals are by the bootstrap."
+            )
+        df, errors = self.covariance.df, f"Standard errors are {self.covariance.description}"
+        if method == "profile":
+            return f"{errors}; likelihood-ratio tests and {100 * level:g}% profile intervals."
         tests = "z tests" if df == np.inf else f"t tests on {df:,.0f} df"
-        return [
-            f"Standard errors are {self.covariance.description}; {tests} and 95% Wald intervals.",
-            *super()._footing(),
-        ]
+        return f"{errors}; {tests} and {100 * level:g}% Wald intervals."
 
     def _encode(self, data: Any, response: bool = False) -> tuple[Block, pd.Index]:
         block, index = super()._encode(data, response)
@@ -248,8 +263,8 @@ class RegressionFit(Fit):
                 dependency(self.design, basis, which) for which in range(min(len(basis.aliased), 3))
             )
             raise DataError(
-                f"The fit cannot predict the row labelled {block.label[int(estimable.argmin())]}: in the fitted "
-                f"rows {ties}, and in this one that does not hold. Drop the row, or the aliased term."
+                f"The fit cannot predict the row labelled {block.label[int(estimable.argmin())]}: "
+                f"in the fitted rows {ties}, but not in this one. Drop the row, or the aliased term."
             )
         return block, index
 

@@ -85,9 +85,9 @@ def estimate_on(
     if not distance <= ARRIVED:
         steps = len(history.loglik) - 1
         raise ConvergenceError(
-            f"The {solver.method} solver stopped after {steps:,} iteration{'s' * (steps != 1)}, {distance:.3g} "
-            f"standard errors from the maximum (log-likelihood {history.loglik[-1]:.6g}, against "
-            f'{solution.loglik:.6g}). Give it more iterations or another step, or use solver="newton". '
+            f"The {solver.method} solver stopped after {steps:,} iteration{'s' * (steps != 1)}, "
+            f"{distance:.3g} standard errors from the maximum (log-likelihood {history.loglik[-1]:.6g}, "
+            f'against {solution.loglik:.6g}). Give it more iterations or another step, or use "newton". '
             "linstat.climb shows such a path without a fit.",
             path_of(history, estimate.index),
         )
@@ -124,7 +124,7 @@ def _run(dataset: Dataset, solution: Solution, solver: Solver, stop: bool) -> tu
     model, rows = solution.model, dataset.rows
     if model.firth or solution.is_exact or not rows.parts.in_memory:
         raise DataError(
-            f"The {solver.method} solver needs rows in memory, no Firth penalty, and a fit that is not exact. "
+            f"The {solver.method} solver needs rows in memory, no Firth penalty and an inexact fit. "
             "Leave solver out."
         )
     whiten = np.linalg.solve(solution.root, model.for_each_predictor(model.basis.from_design))
@@ -150,8 +150,9 @@ def require_support(dataset: Dataset, family: Family) -> None:
         return (part.label[outside[0]], part.y[outside[0]]) if len(outside) else None
 
     if found := dataset.rows.parts.first(stray):
+        row = dataset.account.origin.row_name(found[0])
         raise DataError(
-            f"{dataset.design.response.label} is {found[1]:g} in row {dataset.account.origin.row_name(found[0])}, "
+            f"{dataset.design.response.label} is {found[1]:.15g} in row {row}, "
             f"but the {family.name} family takes {family.support}. Mend the row, or choose another family."
         )
 
@@ -194,9 +195,10 @@ def _separation(design: Design, family: Family, failure: Separated) -> str:
         if family.predictors == 1
         else "absence of a class"
     )
+    cause = f"{listing(columns or ['the intercept'])} {'together predict' if columns[1:] else 'predicts'}"
+    rows = f"{failure.rows:,} row{'s' * (failure.rows != 1)}"
     return (
-        f"Separation: {listing(columns or ['the intercept'])} {'together predict' if len(columns) > 1 else 'predicts'} "
-        f"the {what} of {design.response.label} perfectly in {failure.rows:,} row{'s' * (failure.rows != 1)}, so the "
-        "likelihood has no maximum and an estimate would be infinite. Use firth=True (--firth) for finite, "
-        "penalised estimates, or drop the term or merge its levels."
+        f"Separation: {cause} the {what} of {design.response.label} perfectly in {rows}, so the likelihood "
+        "has no maximum and an estimate would be infinite. Use firth=True (--firth) for finite, penalised "
+        "estimates, or drop the term or merge its levels."
     )

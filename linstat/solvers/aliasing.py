@@ -198,5 +198,5 @@ def _in_design_terms(
         basis,
         unshift=unshift + np.outer(ones, level),
         aliased=layout.order[np.array(columns, dtype=int) - 1],
-        dependencies=np.array(dependencies).reshape(-1, layout.width).T,
+        dependencies=np.array(dependencies).reshape(len(columns), layout.width).T,
     )

@@ -86,4 +86,4 @@ class Basis:
         layout, panel = block.layout, block.panel()
         ties = np.vstack([self.dependencies[:1] * layout.intercept, self.dependencies[layout.order]])
         size = Panel(np.abs(panel.dense), panel.sparse).times(np.abs(ties))
-        return (np.abs(panel.times(ties)) <= 1e-8 * size).all(axis=1)
+        return np.asarray((np.abs(panel.times(ties)) <= 1e-8 * size).all(axis=1))

@@ -12,7 +12,7 @@ from linstat.core.types import Array
 from linstat.likelihood.counts import NegativeBinomial
 from linstat.solvers.dispersion import best_alpha
 from linstat.solvers.model import Model, Point
-from linstat.solvers.newton import Newton, Objective, Stalled
+from linstat.solvers.newton import MAX_STEPS, Newton, Objective, Stalled
 from linstat.solvers.separation import rule_out_separation
 
 
@@ -52,18 +52,19 @@ def climb(
     space: Array | None = None,
 ) -> Climb:
     """Newton's method from `start`, moving only along the columns of `space` if it is given."""
-    path: list[tuple[Array, float]] = []
-    for _ in range(100):
-        path = _within(newton, partial(model.evaluate, rows), start, curvature, space)
-        start, curvature, family = path[-1][0], None, model.family
-        if not isinstance(family, NegativeBinomial):
-            return Climb(model, start, path)
-        # α is orthogonal to the coefficients, so taking them in turn converges quickly.
-        alpha = best_alpha(model, rows, start)
+    path = _within(newton, partial(model.evaluate, rows), start, curvature, space)
+    # α is orthogonal to the coefficients, so taking them in turn converges quickly.
+    while isinstance(family := model.family, NegativeBinomial):
+        alpha = best_alpha(model, rows, path[-1][0])
         if abs(alpha - family.alpha) <= 1e-9 * alpha + 1e-14:
-            return Climb(model, start, path)
-        model = replace(model, family=replace(family, alpha=alpha))
-    raise Stalled("its dispersion and its coefficients did not settle together", path)
+            break
+        if len(path) > 2 * MAX_STEPS:
+            raise Stalled("its dispersion and its coefficients did not settle together", path)
+        before, model = constants(model, rows), replace(model, family=replace(family, alpha=alpha))
+        change = constants(model, rows) - before  # keeps the earlier steps' losses on the same scale
+        further = _within(newton, partial(model.evaluate, rows), path[-1][0], None, space)
+        path = [(gamma, loss + change) for gamma, loss in path] + further[1:]
+    return Climb(model, path[-1][0], path)
 
 
 def constants(model: Model, rows: Rows, dispersion: float = 1.0) -> float:

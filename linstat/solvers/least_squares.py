@@ -63,7 +63,7 @@ def _log_weights(rows: Rows) -> float:
 
 
 def _polish(rows: Rows, basis: Basis, gamma: Array, root: Array) -> tuple[Array, Array, float]:
-    """One step of iterative refinement with about 28 digits in the residuals and their products."""
+    """One step of iterative refinement with about 26 digits in the residuals and their products."""
     zeros = np.zeros_like(gamma)
     slopes = (
         dot(basis.weights, (gamma, zeros))

@@ -22,7 +22,7 @@ class Solver:
     Args:
         method: "newton", "lbfgs", "gradient" (all rows a step), "sgd" (one row) or "minibatch".
         step: What multiplies the mean gradient of a step's rows: a number, or a function of the epoch and
-            of the step within it, both from zero. By default it adapts, halving whenever an epoch loses ground.
+            of the step within it, both from zero. By default it adapts, halving when an epoch loses ground.
         decay: A numeric step is divided by 1 + decay · epoch.
         batch: The rows in a step of "minibatch".
         start: The coefficients to start from, or one number for all of them.
@@ -78,7 +78,7 @@ class _Surface:
             self.block.y[rows], eta if offset is None else eta + offset[rows]
         )
         share = self.mass[rows] / len(x)
-        return loss @ share, (x.T @ scaled(score, share)).ravel("F"), scaled(curvature, share)
+        return float(loss @ share), (x.T @ scaled(score, share)).ravel("F"), scaled(curvature, share)
 
 
 def descend(

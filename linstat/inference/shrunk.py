@@ -1,0 +1,106 @@
+"""What deleting one observation would do to a fit with a quadratic penalty, in closed form.
+
+The scaling of the columns and the penalty on the summed deviance stay as they are. It is exact for least
+squares and one Newton step otherwise, and with no penalty it is what `influence` gives.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from linstat.core.block import Block, scaled
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.inference.influence import FULL_LEVERAGE, Measures
+from linstat.likelihood.family import Family
+from linstat.solvers.scaling import Scaling, predictor
+from linstat.solvers.spectrum import Spectrum, spectrum_of
+
+
+def weighted_spectrum(rows: Rows, family: Family, beta: Array, scaling: Scaling) -> Spectrum:
+    """The axes of the information at `beta`."""
+    if not family.is_least_squares:
+        rows = rows.map(
+            lambda part: replace(part, weight=np.maximum(family.information(predictor(part, beta)), 1e-30))
+        )
+    return spectrum_of(rows, scaling)
+
+
+class _Without(NamedTuple):
+    coordinates: Array
+    eta: Array
+    variance: Array
+    """How far a unit of the row's score moves its own η."""
+    leverage: Array
+    score: Array
+    """Under the fit without the row."""
+    noise: Array
+    """The sampling variance of the row's η, at unit dispersion."""
+    scale: Array
+    """The root of the dispersion without the row."""
+
+
+@dataclass(frozen=True, eq=False)
+class ShrunkDeletion:
+    """It holds no rows of a tall design, so passes may carry it anywhere."""
+
+    family: Family
+    beta: Array
+    spectrum: Spectrum
+    kept: Array
+    lost: Array
+    score: Array
+    """The likelihood's, along each axis; the penalty balances it."""
+    deviance: float
+    residual_df: float
+
+    @classmethod
+    def of(
+        cls, rows: Rows, family: Family, beta: Array, scaling: Scaling, pull: float, nobs: int
+    ) -> "ShrunkDeletion":
+        spectrum = weighted_spectrum(rows, family, beta, scaling)
+        kept, lost = spectrum.shrinkage(pull)
+
+        def of(block: Block) -> tuple[Array, float]:
+            loss, score, _ = family.expand(block.y, predictor(block, beta))
+            return scaled(score, block.mass) @ spectrum.coordinates(block), 2 * scaled(loss, block.mass).sum()
+
+        score, deviance = rows.sum(of)
+        return cls(family, beta, spectrum, kept, lost, score, deviance, nobs - len(kept) + lost @ lost)
+
+    def measures(self, block: Block) -> Array:
+        """The columns of `Measures`."""
+        row, family = self._without(block), self.family
+        fitted, shift = family.mean(row.eta), row.variance * row.score
+        signed = np.sign(block.y - fitted) / row.scale
+        drop = family.deviance(block.y, row.eta) + row.score * shift * (1 - row.leverage)
+        dispersion = self.deviance / (self.residual_df or np.nan) if family.has_dispersion else 1
+        cooks = row.score**2 * row.noise / (self.kept.sum() * dispersion or np.nan)
+        dffits = shift / np.sqrt(np.maximum(row.noise, 1e-300)) / row.scale
+        return np.column_stack(
+            Measures(fitted, block.y - fitted, row.leverage, signed * np.sqrt(drop), cooks, dffits)
+        )
+
+    def toward(self) -> Array:
+        """What turns `moves` into each coefficient's change, in its standard errors at unit dispersion."""
+        root = self.spectrum.by_term(lambda loadings: loadings * self.kept)
+        norms = np.linalg.norm(root, axis=1)
+        return root.T / np.where(norms > 0, norms, 1)
+
+    def moves(self, block: Block) -> Array:
+        row = self._without(block)
+        return scaled(row.coordinates, row.score / row.scale)
+
+    def _without(self, block: Block) -> _Without:
+        coordinates, eta, kept, lost = self.spectrum.coordinates(block), predictor(block, self.beta), self.kept, self.lost
+        variance, noise, once, twice = (coordinates**2 @ np.array([kept, kept**2, kept * lost, kept * lost**2]).T).T
+        _, own, curvature = self.family.expand(block.y, eta)
+        leverage = np.minimum(curvature * variance, 1)
+        slack = np.where(leverage > FULL_LEVERAGE, np.nan, 1 - leverage)
+        score, scale = own / slack, np.ones(len(block))
+        if self.family.has_dispersion:
+            rss = self.deviance + score * (2 * coordinates @ (kept * self.score) + score * (noise - 1))
+            df = self.residual_df - 1 + 2 * twice / slack + (once / slack) ** 2
+            scale = np.sqrt(np.maximum(rss, 1e-15 * self.deviance or np.nan) / np.where(df > 1e-9, df, np.nan))
+        return _Without(coordinates, eta, variance, leverage, score, noise, scale)

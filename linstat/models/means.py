@@ -1,0 +1,19 @@
+"""What `means` gives."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from linstat.models.text import plain, text_table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Means:
+    """`means` has a row a level, on the response's scale; `contrasts` a row a pair, on the link's."""
+
+    means: pd.DataFrame
+    contrasts: pd.DataFrame
+
+    def __repr__(self) -> str:
+        notes = [*self.means.attrs["notes"], *self.contrasts.attrs["notes"]]
+        return "\n\n".join([text_table(self.means), text_table(self.contrasts), *map(plain, notes)])
