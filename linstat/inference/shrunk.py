@@ -93,8 +93,15 @@ class ShrunkDeletion:
         return scaled(row.coordinates, row.score / row.scale)
 
     def _without(self, block: Block) -> _Without:
-        coordinates, eta, kept, lost = self.spectrum.coordinates(block), predictor(block, self.beta), self.kept, self.lost
-        variance, noise, once, twice = (coordinates**2 @ np.array([kept, kept**2, kept * lost, kept * lost**2]).T).T
+        coordinates, eta, kept, lost = (
+            self.spectrum.coordinates(block),
+            predictor(block, self.beta),
+            self.kept,
+            self.lost,
+        )
+        variance, noise, once, twice = (
+            coordinates**2 @ np.array([kept, kept**2, kept * lost, kept * lost**2]).T
+        ).T
         _, own, curvature = self.family.expand(block.y, eta)
         leverage = np.minimum(curvature * variance, 1)
         slack = np.where(leverage > FULL_LEVERAGE, np.nan, 1 - leverage)
@@ -102,5 +109,7 @@ class ShrunkDeletion:
         if self.family.has_dispersion:
             rss = self.deviance + score * (2 * coordinates @ (kept * self.score) + score * (noise - 1))
             df = self.residual_df - 1 + 2 * twice / slack + (once / slack) ** 2
-            scale = np.sqrt(np.maximum(rss, 1e-15 * self.deviance or np.nan) / np.where(df > 1e-9, df, np.nan))
+            scale = np.sqrt(
+                np.maximum(rss, 1e-15 * self.deviance or np.nan) / np.where(df > 1e-9, df, np.nan)
+            )
         return _Without(coordinates, eta, variance, leverage, score, noise, scale)

@@ -1,0 +1,332 @@
+"""Ridge regression: the likelihood with a quadratic penalty, which shrinks every coefficient."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.block import scaled
+from linstat.core.errors import DataError
+from linstat.core.limits import require_square
+from linstat.core.progress import announce
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.design.dataset import Dataset
+from linstat.design.roles import Roles
+from linstat.inference.shrunk import weighted_spectrum
+from linstat.likelihood.family import Family
+from linstat.models.fit import Classifier, holding, options_of
+from linstat.models.penalised import (
+    Grid,
+    PenalisedFit,
+    Trace,
+    prepare_penalised,
+    read_grid,
+    read_penalty,
+    require_variation,
+    unpenalised,
+)
+from linstat.models.solving import named_failures
+from linstat.models.text import number
+from linstat.solvers.batch import null_solution
+from linstat.solvers.least_squares import gaussian_loglik
+from linstat.solvers.ridge import LinearRidge, NewtonRidge, plug_in
+from linstat.solvers.scaling import Scaling
+from linstat.solvers.solution import Null
+from linstat.solvers.spectrum import Spectrum, spectrum_of
+
+RULES = {
+    "gcv": "generalised cross-validation",
+    "loo": "leave-one-out cross-validation",
+    "hkb": "the Hoerl-Kennard-Baldwin rule",
+    "lw": "the Lawless-Wang rule",
+}
+HELD_COVARIANCE = 500
+"""With more coefficients than this, the covariance is worked out from the rows when it is asked for."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class RidgeFit(PenalisedFit):
+    """What `ridge` gives.
+
+    >>> data = {"x": [1, 2, 3, 4, 5], "z": [1, 2, 3, 5, 4], "y": [1, 3, 2, 5, 4]}
+    >>> fit = ridge("y ~ x + z", data, k=0.1, grid=[0, 0.1, 1])
+    >>> fit.se.round(2).tolist(), fit.path["vif"]["x"].round(2).tolist()
+    ([0.96, 0.33, 0.33], [5.26, 1.49, 0.15])
+    """
+
+    model = "ridge"
+    symbol = "k"
+    headline = ("r2", "pseudo_r2", "sigma", "effective_df", *PenalisedFit.headline)
+
+    k: float
+    residual_df: float
+    """n - tr(2H - H²), the intercept included in H."""
+    criteria: dict[str, float]
+    """`loo` and, for least squares, `gcv`, at this k."""
+    errors: Array
+    inflation: Array
+    root: Array | None
+    """Times its transpose, the covariance at unit dispersion."""
+
+    @property
+    def title(self) -> str:
+        kind = {"binomial": "Logistic ridge", "poisson": "Poisson ridge"}.get(self.family.name, "Ridge")
+        return f"{kind} regression"
+
+    @property
+    def dispersion(self) -> float:
+        return self.deviance / self.residual_df if self.family.has_dispersion else 1.0
+
+    @property
+    def se(self) -> pd.Series:
+        """Standard errors at this k. They measure the estimates' spread, and ignore their bias."""
+        return pd.Series(self.errors * np.sqrt(self.dispersion), self.terms, name="se")
+
+    @property
+    def cov(self) -> pd.DataFrame:
+        """The estimates' covariance, which ignores their bias."""
+        if (root := self.root) is None:
+            require_square(len(self.beta))
+            deletion = self._deletion[1]
+            root = deletion.spectrum.by_term(lambda loadings: loadings * deletion.kept)
+        return pd.DataFrame(self.dispersion * (root @ root.T), self.terms, self.terms)
+
+    @property
+    def chosen_by(self) -> str | None:
+        """The rule, in words."""
+        approximate = self.rule == "loo" and not self.family.is_least_squares
+        return self.rule and "approximate " * approximate + RULES[self.rule]
+
+    @property
+    def notes(self) -> list[str]:
+        grid, notes = self.trace.grid, super().notes
+        if self.rule in ("gcv", "loo") and len(grid) > 1 and self.k and self.k in (grid[0], grid[-1]):
+            own = isinstance(self.options.get("grid"), list)
+            end, meaning = (
+                ("largest", "the predictors do no better than the intercept alone")
+                if self.k == grid[-1]
+                else ("smallest", "the data ask for next to no shrinkage")
+            )
+            notes.append(f"The best k is the {end} that was tried: {'widen the grid' if own else meaning}.")
+        return notes
+
+    def refit(self, rows: Rows) -> Self:
+        """At this k, which is not chosen again."""
+        options = self.options | {"k": self.k, "grid": [self.k]}
+        return replace(self, **_fit(self.dataset_of(rows), self.family, options))
+
+    def dfbetas(self) -> pd.DataFrame:
+        """How far each observation moves each coefficient, in standard errors with σ estimated without it."""
+        rows, deletion = self._deletion
+        toward = deletion.toward()
+        return pd.DataFrame(
+            rows.collect(lambda block: deletion.moves(block) @ toward), self.rows.labels(), self.terms
+        )
+
+    def _quadratic(self) -> tuple[Rows, Array, Scaling, float]:
+        return self.rows, self.beta, self.scaling, self.k
+
+    def _coefficients(self) -> dict[str, Array]:
+        return {"estimate": self.beta, "se": self.se.to_numpy(), "vif": self.inflation}
+
+    def _statistics(self) -> dict[str, float]:
+        sigma = {"sigma": np.sqrt(self.dispersion)} if self.family.has_dispersion else {}
+        return (
+            {"k": self.k} | super()._statistics() | {"residual_df": self.residual_df} | sigma | self.criteria
+        )
+
+    def _footing(self) -> list[str]:
+        how = f"chosen by {self.chosen_by}" if self.rule else "as given"
+        columns = "standardised" if self.standardize else "unscaled"
+        return [
+            f"k = {number(self.k)}, {how}, on {columns} columns.",
+            "Standard errors ignore the bias from shrinkage, so there are no tests or intervals.",
+            *super()._footing(),
+        ]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class BinomialRidgeFit(RidgeFit, Classifier):
+    """What `ridge` gives for the binomial family."""
+
+
+def ridge(
+    formula: str,
+    data: Any,
+    *,
+    k: float | str = "gcv",
+    grid: Grid = None,
+    family: str = "gaussian",
+    standardize: bool = True,
+    event: object = None,
+    offset: str | None = None,
+    exposure: str | None = None,
+    id: str | None = None,
+    memory: int | str | None = None,
+) -> RidgeFit:
+    """Minimise deviance/(2n) + k/2·‖β‖², with the intercept free. The other options are those of `glm`.
+
+    Args:
+        k: A number, or the rule that chooses it: "gcv", "loo" (leave-one-out), "hkb" (Hoerl, Kennard and
+            Baldwin) or "lw" (Lawless and Wang). Binomial and Poisson fits take "gcv" to mean "loo".
+        grid: The values of k in `path`, among which "gcv" and "loo" then choose; or how many to try.
+        family: "gaussian", "binomial" or "poisson".
+        standardize: Whether the penalty acts on columns of unit variance. Estimates are in the data's units.
+
+    >>> ridge("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 4]}, k=1).coef.round(2).to_dict()
+    {'Intercept': 1.5, 'x': 0.4}
+    """
+    own = {"k": read_penalty("k", k, list(RULES)), "grid": read_grid(grid), "family": family, "event": event}
+    roles = Roles(offset=offset, exposure=exposure, id=id)
+    dataset, distribution = prepare_penalised(formula, data, roles, family, event, memory)
+    options = options_of(dataset, own | {"standardize": bool(standardize)})
+    return (BinomialRidgeFit if family == "binomial" else RidgeFit)(**_fit(dataset, distribution, options))
+
+
+class _Found(NamedTuple):
+    """The fits along the grid, followed by the fit at the chosen k."""
+
+    ks: Array
+    measures: dict[str, Array]
+    coef: Array | None
+    """A column for each k, unless the spectrum gives them."""
+    spectrum: Spectrum
+    """Of the information at the chosen k."""
+    null: Null
+    rule: str | None
+    choices: dict[str, float]
+
+
+def _fit(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a fit."""
+    k, grid, nobs = options["k"], options.get("grid"), dataset.account.nobs
+    announce("Fitting")
+    with named_failures(dataset, family):
+        spectrum = spectrum_of(dataset.rows, options["standardize"])
+        require_variation(spectrum.scaling)
+        needs_maximum = k in (0, "hkb", "lw") or (isinstance(grid, list) and grid[0] == 0)
+        wanted_by = f"k={k!r}" if k in (0, "hkb", "lw") else "A grid with k = 0"
+        maximum = unpenalised(dataset, family, wanted_by) if needs_maximum else None
+        if family.is_least_squares:
+            found = _least_squares(LinearRidge(dataset.rows, spectrum, nobs), k, grid)
+        else:
+            found = _by_newton(dataset, family, spectrum, k, grid, maximum)
+    ks, axes = found.ks, found.spectrum
+    kept, lost = axes.shrinkage(nobs * ks)
+    coef, variances, vif = _by_term(axes, kept, found.coef)
+    if maximum is not None:
+        coef[:, ks == 0] = maximum[:, None]
+    held = len(coef) <= HELD_COVARIANCE
+    return holding(dataset, options) | {
+        "family": family,
+        "scaling": spectrum.scaling,
+        "beta": coef[:, -1].copy(),
+        "deviance": float(found.measures["deviance"][-1]),
+        "null": found.null,
+        "effective_df": float(found.measures["effective_df"][-1]),
+        "rule": found.rule,
+        "choices": found.choices,
+        "trace": Trace(
+            ks[:-1],
+            {name: values[:-1] for name, values in found.measures.items()},
+            {"coef": coef[:, :-1].T, "vif": vif[:, :-1].T},
+        ),
+        "k": float(ks[-1]),
+        "residual_df": float(nobs - len(kept) + lost[:, -1] @ lost[:, -1]),
+        "criteria": {
+            name: float(found.measures[name][-1]) for name in ("gcv", "loo") if name in found.measures
+        },
+        "errors": np.sqrt(variances),
+        "inflation": vif[:, -1].copy(),
+        "root": axes.by_term(lambda loadings: loadings * kept[:, -1]) if held else None,
+    }
+
+
+def _by_term(spectrum: Spectrum, kept: Array, coef: Array | None) -> tuple[Array, Array, Array]:
+    """The coefficients and VIFs at each k, and the variances at the last, at unit dispersion."""
+    free, count = int(spectrum.scaling.intercept), kept.shape[1]
+    squares = np.append(np.zeros(free), spectrum.squares)
+    along = scaled(kept, spectrum.along)[:, : count * (coef is None)]
+
+    def of(loadings: Array) -> Array:
+        norms = np.linalg.norm(loadings * squares, axis=1)
+        return np.column_stack([loadings**2 @ kept**2, norms, loadings @ along])
+
+    table = spectrum.by_term(of)
+    vif, variances = table[:, :count], table[:, count - 1].copy()
+    vif[free:] *= ((table[free:, count] * spectrum.scaling.unit[1:] ** 2) ** 2)[:, None]
+    vif[:free] = np.nan
+    return table[:, count + 1 :] if coef is None else coef, variances, vif
+
+
+def _least_squares(solver: LinearRidge, k: float | str, grid: int | list[float] | None) -> _Found:
+    ks = np.array(grid) if isinstance(grid, list) else solver.grid(grid or 100)
+    choices = solver.plug_in()
+    if isinstance(k, str) and k in ("hkb", "lw") and k not in choices:
+        raise DataError(
+            f"k={k!r} would be infinite, because least squares explains nothing. Use the default."
+        )
+    if not isinstance(grid, list):
+        ks = _sharpened(ks, solver.gcv)
+        ks = _sharpened(ks, solver.loo) if k == "loo" else ks
+    choices["gcv"] = float(ks[np.argmin(solver.gcv(ks))])
+    ks = np.append(ks, choices.get(k, ks[-1]) if isinstance(k, str) else k)
+    loo = solver.loo(ks)
+    if np.isfinite(loo[:-1]).any():
+        best = int(np.nanargmin(loo[:-1]))
+        choices["loo"] = float(ks[best])
+        if k == "loo":
+            ks[-1], loo[-1] = ks[best], loo[best]
+    df = solver.spectrum.shrinkage(solver.nobs * ks)[0].sum(axis=0)
+    measures = {"effective_df": df, "deviance": solver.rss(ks), "gcv": solver.gcv(ks), "loo": loo}
+    total = float(solver.spectrum.rss + solver.explained.sum())
+    null = Null(gaussian_loglik(total, solver.nobs), total)
+    return _Found(ks, measures, None, solver.spectrum, null, k if isinstance(k, str) else None, choices)
+
+
+def _sharpened(ks: Array, criterion: Callable[[Array], Array]) -> Array:
+    """The grid with its best value moved to the criterion's minimum between that value's neighbours."""
+    best = int(np.nanargmin(criterion(ks)))
+    if not 0 < best < len(ks) - 1 or not ks[best - 1]:
+        return ks
+    # A finer search would follow rounding errors, and so depend on how the rows were split.
+    between = np.append(*(np.geomspace(ks[best], ks[best + side], 50, endpoint=False) for side in (-1, 1)))
+    return np.where(np.arange(len(ks)) == best, between[np.argmin(criterion(between))], ks)
+
+
+def _by_newton(
+    dataset: Dataset,
+    family: Family,
+    spectrum: Spectrum,
+    k: float | str,
+    grid: int | list[float] | None,
+    maximum: Array | None,
+) -> _Found:
+    rows, nobs, scaling = dataset.rows, dataset.account.nobs, spectrum.scaling
+    null = null_solution(rows, family, nobs)
+    solver = NewtonRidge(rows, spectrum, nobs, family, float(null.beta.sum()))
+    steps = solver.path(np.array(grid) if isinstance(grid, list) else solver.grid(grid or 50))
+    choices = {"loo": min(steps, key=lambda each: steps[each].loo)}
+    if maximum is not None:
+        choices |= _plug_in(rows, family, maximum, scaling, nobs)
+    rule = ("loo" if k == "gcv" else k) if isinstance(k, str) else None
+    chosen, ks = choices[rule] if rule else float(k), sorted(steps)
+    near = steps[min((each for each in ks if each >= chosen), default=ks[-1])]
+    fits = [*(steps[each] for each in ks), steps.get(chosen) or solver.solve(chosen, near)]
+    _, deviance, df, loo, _ = zip(*fits, strict=True)
+    measures = {"effective_df": np.array(df), "deviance": np.array(deviance), "loo": np.array(loo)}
+    coef = solver.coefficients(fits)
+    at_fit = weighted_spectrum(rows, family, coef[:, -1], scaling)
+    return _Found(
+        np.append(ks, chosen), measures, coef, at_fit, Null(null.loglik, null.deviance), rule, choices
+    )
+
+
+def _plug_in(rows: Rows, family: Family, maximum: Array, scaling: Scaling, nobs: int) -> dict[str, float]:
+    """The two rules, with the information at the maximum in place of Z′Z."""
+    axes = weighted_spectrum(rows, family, maximum, scaling)
+    along = np.linalg.solve(axes.by_term(np.asarray), maximum)[int(scaling.intercept) :]
+    return plug_in(axes.squares, np.maximum(along**2, 1e-30), 1.0, nobs)
