@@ -20,3 +20,4 @@ from .models.comparison import compare as compare
 from .models.lda import lda as lda
 from .verification.verify import verify as verify
 from .models.ridge import ridge as ridge
+from .models.local import local as local

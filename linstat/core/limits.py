@@ -27,6 +27,10 @@ COLUMNS = 200_000
 """Design columns in all."""
 SQUARE_COLUMNS = 10_000
 """Coefficients of a model that needs their whole covariance, which then takes 800 MB."""
+LOCAL_TERMS = 300
+"""Of a local polynomial, or predictors of a local mean."""
+LOCAL_WORK = 10**11
+"""Rows² × (terms + predictors) of a local regression that weighs every row against every other."""
 
 
 def require_square(coefficients: int) -> None:

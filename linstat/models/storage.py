@@ -29,6 +29,7 @@ from linstat.likelihood.multinomial import Multinomial
 from linstat.models.fit import Fit
 from linstat.models.glm import BinomialFit, GlmFit
 from linstat.models.lda import LdaFit
+from linstat.models.local import LocalFit
 from linstat.models.logistic import LogisticFit
 from linstat.models.multinomial import MultinomialFit
 from linstat.models.ols import OlsFit
@@ -42,6 +43,7 @@ FITS: dict[str, type[Fit]] = {
     "binomial": BinomialFit,
     "multinomial": MultinomialFit,
     "lda": LdaFit,
+    "local": LocalFit,
 }
 _ELEMENTS = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 

@@ -35,6 +35,8 @@ FITS = {
     "glm": lambda: linstat.glm("k ~ scale(x) + g", DATA, family="negative_binomial", exposure="w"),
     "binomial": lambda: linstat.glm("b ~ bs(z) + x", DATA, family="binomial", link="probit", cov="HC3"),
     "multinomial": lambda: linstat.multinomial("g ~ x + z", DATA, reference="b"),
+    "lda": lambda: linstat.lda("g ~ x + z + I(x - z)", DATA, priors="equal"),
+    "local": lambda: linstat.local("y ~ x + z", DATA, robust=True),
 }
 
 

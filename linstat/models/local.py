@@ -1,0 +1,412 @@
+"""Locally weighted regression: at each point, a polynomial fitted to the rows near it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from math import comb
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from linstat.core import limits
+from linstat.core.block import Block
+from linstat.core.errors import DataError, FormulaError, listing, require_choice
+from linstat.core.progress import announce
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.design.dataset import Dataset, prepare
+from linstat.design.roles import Roles
+from linstat.inference.distributions import critical_value
+from linstat.models.fit import Fit, holding, options_of, spread
+from linstat.solvers.kdtree import plant
+from linstat.solvers.least_squares import gaussian_loglik
+from linstat.solvers.smoother import KERNELS, Fits, Smoother, Window
+from linstat.solvers.smoothing import Criterion, Smooth, Sweep, fit_tree, summarise
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class LocalFit(Fit):
+    """What `local` gives. It predicts from its rows, so it holds them, and so does its saved file.
+
+    >>> data = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 5, 4, 8, 9, 8, 13, 12]}
+    >>> fit = local("y ~ x", data, bandwidth=1.5)
+    >>> fit.intervals({"x": [4.5]}).round(2).iloc[0].tolist()
+    [7.72, 0.72, 5.74, 9.7]
+    >>> fit.weights({"x": [4.5]})["effective"].round(2).tolist()
+    [0.02, 0.07, 0.16, 0.25, 0.25, 0.16, 0.07, 0.02]
+    >>> fit.criterion([1, 2, 4])["loo_rmse"].round(2).tolist()
+    [2.65, 1.74, 1.58]
+    """
+
+    model = "local"
+    headline = ("r2", "sigma", "effective_df", "loo_rmse", *Fit.headline)
+
+    x: Array
+    """The predictors of the rows used, a column each."""
+    y: Array
+    trust: Array | None
+    """Each row's robustness weight."""
+    window: Window
+    standardize: bool
+    smooth: Smooth
+    search: Array | None
+    """A row of (bandwidth, leave-one-out RMSE, effective df) for each one tried, if one was chosen."""
+    workings: dict[str, Any] = field(default_factory=dict, metadata={"saved": False})
+    """The smoother and its fits at the rows, which a loaded fit makes again when it needs them."""
+
+    @property
+    def title(self) -> str:
+        return "Robust local regression" if self.robust else "Local regression"
+
+    @property
+    def bandwidth(self) -> float | None:
+        """τ, as given or as chosen; None with a span."""
+        return self.window.bandwidth
+
+    @property
+    def span(self) -> float | None:
+        return self.window.span
+
+    @property
+    def degree(self) -> int:
+        return self.window.degree
+
+    @property
+    def kernel(self) -> str:
+        return self.window.kernel
+
+    @property
+    def robust(self) -> bool:
+        return self.trust is not None
+
+    @property
+    def effective_df(self) -> float:
+        """The trace of the matrix that takes the response to the fitted values."""
+        return self.smooth.effective_df
+
+    @property
+    def sigma(self) -> float:
+        """The standard deviation of the errors."""
+        return self.smooth.sigma
+
+    @property
+    def loglik(self) -> float:
+        """Of Gaussian errors about the fitted curve, which maximises a weighted likelihood at each point."""
+        return gaussian_loglik(self.smooth.rss, self.nobs)
+
+    @property
+    def parameters(self) -> float:
+        return self.effective_df + 1
+
+    @property
+    def description(self) -> str:
+        """A sentence on the neighbourhood and the polynomial."""
+        shape = ("constant", "linear", "quadratic")[self.degree]
+        if self.span:
+            size = f"span {self.span:.4g} (the nearest {self.window.neighbours(self.nobs):,} rows)"
+        else:
+            size = f"bandwidth {self.bandwidth:.4g}{' standard deviations' * self.standardize}"
+            size += ", chosen by leave-one-out" * (self.search is not None)
+        return f"Locally {shape}, with a {'Gaussian' if self.kernel == 'gaussian' else 'tricube'} kernel of {size}."
+
+    @property
+    def notes(self) -> list[str]:
+        smooth, names = self.smooth, np.array(self.design.names[1:])
+        notes = _notes_on_fits(smooth.reduced, smooth.empty, smooth.error, "rows")
+        if len(idle := names[np.isinf(self._plain.units)]):
+            notes.append(f"Constant, and so without effect: {listing(idle)}.")
+        if self.search is not None and self.bandwidth == self.search[-1, 0]:
+            notes.append("The widest bandwidth tried is the best, so this is all but one global polynomial.")
+        if smooth.interpolates:
+            notes.append(
+                "The curve passes through every row, so sigma is the leave-one-out RMSE, and the log-likelihood, "
+                "AIC and BIC mean nothing. Widen the neighbourhood."
+            )
+        elif not smooth.rss:
+            notes.append("The fit is exact: every residual is zero, so the likelihood is unbounded.")
+        if self.trust is not None:
+            rejected = np.count_nonzero(self.trust < 1e-20)
+            notes.append(f"The robustness passes left {rejected:,} of the rows without weight.")
+        return notes
+
+    def expected(self, block: Block) -> Array:
+        return self._at(self._smoother, block)[0].value
+
+    def refit(self, rows: Rows) -> Self:
+        """The same window on other rows. A bandwidth that was chosen is not chosen again."""
+        found = _solve(self.dataset_of(rows), self.options, self.window, self.standardize)
+        return replace(self, **found | {"search": self.search})
+
+    def widened(self, factor: float) -> Self:
+        """The fit with the bandwidth or span times `factor`."""
+        window = self.window.sized(_positive("factor", factor) * self.window.size)
+        options = self.options | {"span" if self.span else "bandwidth": window.size}
+        return replace(
+            self, **_solve(self.dataset_of(self.rows), options, window, self.standardize, self._plain)
+        )
+
+    def intervals(self, data: Any = None, kind: str = "confidence", level: float = 0.95) -> pd.DataFrame:
+        """Pointwise intervals for the curve or, with kind="prediction", for a new observation.
+
+        They allow for noise, but not for the bias that smoothing makes at peaks and troughs.
+        """
+        require_choice("kind", kind, ("confidence", "prediction"))
+        cutoff = critical_value(level, self.nobs - 1 if self.smooth.interpolates else self.smooth.residual_df)
+
+        def table(fits: Fits) -> pd.DataFrame:
+            se = self.sigma * np.sqrt(np.maximum(fits.variance, 0) + (kind == "prediction"))
+            ends = {"lower": fits.value - cutoff * se, "upper": fits.value + cutoff * se}
+            return pd.DataFrame({"estimate": fits.value, "se": se} | ends)
+
+        if data is None:
+            return _noted(table(self._sweep.fits).set_axis(self.rows.labels()), self.notes)
+        block, index = self._encode(data)
+        fits, notes = self._at(self._smoother, block)
+        if self.robust:
+            fits = fits._replace(variance=self._at(self._plain, block)[0].variance)
+        return _noted(spread(table(fits), block, index), notes)
+
+    def predict(self, data: Any = None) -> pd.Series:
+        """The curve at `data`, or else at the rows used. Its `attrs["notes"]` names any special cases."""
+        name = self.design.response.label
+        if data is None:
+            return _noted(
+                pd.Series(self._sweep.fits.value, self.rows.labels(), name=name, copy=True), self.notes
+            )
+        block, index = self._encode(data)
+        fits, notes = self._at(self._smoother, block)
+        return _noted(spread(pd.DataFrame({name: fits.value}), block, index)[name], notes)
+
+    def observations(self) -> pd.DataFrame:
+        """A row an observation. `held_out` is its leave-one-out residual, and `weight` its robustness weight."""
+        labels, (fits, held_out, _) = self.rows.labels(), self._sweep
+        residual = self.y - fits.value
+        left = 1 - 2 * fits.leverage + fits.variance
+        scale = self.sigma * np.sqrt(np.where((left > 1e-10) & (self.sigma > 0), left, np.nan))
+        columns = {"fitted": fits.value, "residual": residual, "leverage": fits.leverage}
+        columns |= {"studentized": residual / scale, "held_out": held_out}
+        table = pd.DataFrame(columns, labels).assign(weight=1.0 if self.trust is None else self.trust)
+        note = "A row that the curve must pass through has no studentized residual."
+        return _noted(table, [note] * bool(np.isnan(scale).any()))
+
+    def criterion(self, grid: Sequence[float] | None = None) -> pd.DataFrame:
+        """The leave-one-out RMSE and effective df by bandwidth or span: those tried, or those near the fit's."""
+        table = self.search
+        if grid is not None or table is None:
+            criterion = Criterion(self._smoother, self.window)
+            around = self.window.size * 2 ** np.arange(-3, 3.5, 0.5 if self.nobs <= 20_000 else 1)
+            if self.span:
+                around = around[(around * self.nobs >= 2) & (around <= max(2, self.span))]
+            for size in around if grid is None else grid:
+                _require_rows(self.window.sized(_positive("Each entry of grid", size)), self.nobs)
+                criterion(float(size))
+            table = criterion.table
+        index = pd.Index(table[:, 0], name="span" if self.span else "bandwidth")
+        return pd.DataFrame(table[:, 1:], index, ["loo_rmse", "effective_df"], copy=True)
+
+    def weights(self, data: Any) -> pd.DataFrame:
+        """For one point, each row's `kernel` weight in the least squares and its `effective` share of the fit."""
+        block, _ = self._encode(data)
+        if len(block) != 1:
+            raise DataError(f"weights takes one complete row, but the data has {len(block):,}.")
+        kernel, effective = self._smoother.weights(self.window, self._plain.scaled(block.matrix()[0, 1:]))
+        labels = None if self.dataset is None else self.rows.labels()
+        return pd.DataFrame({"kernel": kernel, "effective": effective}, labels)
+
+    @property
+    def _plain(self) -> Smoother:
+        if "plain" not in self.workings:
+            self.workings["plain"] = Smoother.of(self.x, self.y, self.standardize)
+        return self.workings["plain"]
+
+    @property
+    def _smoother(self) -> Smoother:
+        if self.trust is not None and "robust" not in self.workings:
+            self.workings["robust"] = replace(self._plain, trust=self.trust)
+        return self.workings.get("robust") or self._plain
+
+    @property
+    def _sweep(self) -> Sweep:
+        _ = self.rows  # a loaded fit has no sweep, and says so
+        return self.workings["sweep"]
+
+    def _at(self, smoother: Smoother, block: Block) -> tuple[Fits, list[str]]:
+        """The fits at a block's rows, and what to say about them."""
+        if not len(block):
+            return Fits(*np.empty((5, 0))), []
+        points = smoother.scaled(block.matrix()[:, 1:])
+        tree, places = plant(points)
+        fits, error = fit_tree(smoother, self.window, tree)
+        fits = Fits(*(part[places] for part in fits))
+        notes = _notes_on_fits(
+            int(fits.reduced.sum()), int(fits.empty.sum()), error / (self.sigma or 1), "points"
+        )
+        outside = np.count_nonzero(
+            ((points < smoother.tree.low[1]) | (points > smoother.tree.high[1])).any(axis=1)
+        )
+        if outside:
+            notes.append(f"The fit is extrapolated beyond the data's range at {outside:,} of the points.")
+        return fits, notes
+
+    def _statistics(self) -> dict[str, float]:
+        smooth = self.smooth
+        return {
+            "span" if self.span else "bandwidth": self.window.size,
+            "effective_df": smooth.effective_df,
+            "residual_df": smooth.residual_df,
+            "sigma": smooth.sigma,
+            "r2": 1 - smooth.rss / self.nobs / (self.y.var() or np.nan),
+            "loo_rmse": smooth.loo_rmse,
+        }
+
+    def _heading(self) -> list[str]:
+        return [*super()._heading(), self.description]
+
+
+def local(
+    formula: str,
+    data: Any,
+    *,
+    bandwidth: float | None = None,
+    span: float | None = None,
+    degree: int = 1,
+    kernel: str | None = None,
+    robust: bool = False,
+    standardize: bool | None = None,
+    id: str | None = None,
+    memory: int | str | None = None,
+) -> LocalFit:
+    """Fit a smooth curve or surface by weighted least squares at each point.
+
+    Args:
+        bandwidth: τ in the weights exp(-d²/(2τ²)). With neither it nor a span, leave-one-out chooses it.
+        span: The share of the rows in each neighbourhood, as in loess.
+        degree: Of the local polynomial: 0, 1 or 2.
+        kernel: "gaussian" (the default with a bandwidth) or "tricube" (the default with a span).
+        robust: Whether to refit three times with less weight on large residuals.
+        standardize: Whether distance is in standard deviations. By default it is, with several predictors.
+
+    >>> fit = local("y ~ x", {"x": [1] * 9 + [2, 3, 4], "y": range(1, 13)}, span=2 / 3)
+    >>> fit.predict({"x": [1]}).tolist()
+    [5.0]
+    """
+    if bandwidth is not None and span is not None:
+        raise DataError("Give a bandwidth or a span, not both: each sets the size of the neighbourhood.")
+    if degree not in (0, 1, 2) or isinstance(degree, bool):
+        raise DataError(f"degree cannot be {degree!r}. Choose 0, 1 or 2.")
+    usual = "gaussian" if span is None else "tricube"
+    require_choice("kernel", kernel or usual, KERNELS)
+    sizes = {"bandwidth": bandwidth, "span": span}
+    sizes = {name: _positive(name, size) for name, size in sizes.items() if size is not None}
+    window = Window(kernel or usual, int(degree), **sizes)
+    dataset = prepare(formula, data, Roles(id=id), memory=memory)
+    if not dataset.rows.parts.in_memory:
+        raise DataError(
+            "Local regression needs its rows in memory, and these are streamed or on Dask. "
+            "Raise memory (--memory), use a sample, or fit a spline with ols: y ~ ns(x, 5)."
+        )
+    if not dataset.design.layout.intercept or not dataset.design.terms:
+        raise FormulaError(
+            "local needs at least one predictor, and fits a level at every point. "
+            "Write the formula as y ~ x + z, without 0 or -1."
+        )
+    own = {"degree": None if degree == 1 else degree, "kernel": None if kernel == usual else kernel}
+    options = options_of(dataset, sizes | own | {"robust": robust or None, "standardize": standardize})
+    scaled = len(dataset.design.names) > 2 if standardize is None else bool(standardize)
+    return LocalFit(**_solve(dataset, options, window, scaled))
+
+
+def _solve(
+    dataset: Dataset,
+    options: dict[str, Any],
+    window: Window,
+    standardize: bool,
+    plain: Smoother | None = None,
+) -> dict[str, Any]:
+    """A fit's fields."""
+    _require_size(dataset, window)
+    block, robust, search = dataset.rows.whole(), bool(options.get("robust")), None
+    x, y = np.array(block.matrix()[:, 1:]), np.array(block.y, dtype=float)
+    _require_values(dataset, x, y, robust)
+    plain = plain or Smoother.of(x, y, standardize)
+    if not (window.bandwidth or window.span):
+        criterion = Criterion(plain, window)
+        window = window.sized(criterion.best())
+        if robust:  # outliers have swayed that choice, so choose again with their weights
+            criterion = Criterion(replace(plain, trust=summarise(plain, window, robust)[2]), window)
+            window = window.sized(criterion.best())
+        search = criterion.table
+    announce("Fitting")
+    smooth, sweep, trust = summarise(plain, window, robust)
+    x.flags.writeable = y.flags.writeable = False
+    fields = {"x": x, "y": y, "trust": trust, "window": window, "standardize": standardize, "smooth": smooth}
+    return (
+        holding(dataset, options) | fields | {"search": search, "workings": {"plain": plain, "sweep": sweep}}
+    )
+
+
+def _positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise DataError(f"{name} cannot be {value!r}. It is a number above zero.")
+    return float(value)
+
+
+def _require_rows(window: Window, rows: int) -> None:
+    if window.span and window.neighbours(rows) < 2:
+        raise DataError(f"A span of {window.span:g} takes in under 2 of the {rows:,} rows. Widen it.")
+
+
+def _require_size(dataset: Dataset, window: Window) -> None:
+    rows, width = dataset.rows.size, len(dataset.design.names) - 1
+    terms = max(comb(width + window.degree, window.degree), width)
+    if terms > limits.LOCAL_TERMS:
+        raise DataError(
+            f"A local fit would have {terms:,} terms, and the limit is {limits.LOCAL_TERMS:,}. "
+            "Use fewer predictors or a lower degree."
+        )
+    if rows <= comb(width + window.degree, window.degree):
+        raise DataError(
+            f"There are too few rows: {rows:,} for a local polynomial of degree {window.degree} in "
+            f"{width:,} predictor{'s' * (width > 1)}, and a variance. Use fewer predictors or a lower degree."
+        )
+    is_linear = width == 1 or (width == 2 and window.kernel == "gaussian" and not window.span)
+    if not is_linear and rows**2 * (terms + width) > limits.LOCAL_WORK:
+        raise DataError(
+            f"With these predictors every row is weighed against every other, and the limit is "
+            f"{int((limits.LOCAL_WORK / (terms + width)) ** 0.5):,} rows, not {rows:,}. Use a sample, or one "
+            "predictor, or two with a Gaussian bandwidth."
+        )
+    _require_rows(window, rows)
+
+
+def _require_values(dataset: Dataset, x: Array, y: Array, robust: bool) -> None:
+    names, label = dataset.design.names[1:], dataset.design.response.label
+    with np.errstate(over="ignore"):
+        ranges = np.append(np.ptp(x, axis=0), np.ptp(y))
+    if not (fine := (ranges == 0) | ((ranges > 1e-90) & (ranges < 1e90))).all():
+        name = [*names, label][fine.argmin()]
+        raise DataError(f"The values of {name} are too large or too small to be squared. Change its units.")
+    if not ranges[:-1].any():
+        raise DataError(f"No row is nearer than another: {listing(names)} never varies.")
+    if robust and np.isin(y, (y.min(), y.max())).all():
+        raise DataError(
+            f"{label} has two values, and robustness passes would treat the rarer as outliers. Leave robust out."
+        )
+
+
+def _notes_on_fits(reduced: int, empty: int, error: float, what: str) -> list[str]:
+    notes = {
+        f"At {empty:,} of the {what} the kernel weighs no row, or only ties, so the nearest rows count "
+        "equally.": empty,
+        f"At {reduced:,} of the {what} the neighbours do not determine the whole polynomial, so its "
+        "undetermined terms are dropped there.": reduced,
+        f"Fits at this many {what} are interpolated between exact ones. The largest error measured against "
+        f"exact fits is {100 * error:.2g}% of the pointwise standard error.": error,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _noted(table: Any, notes: list[str]) -> Any:
+    table.attrs["notes"] = notes
+    return table

@@ -1,0 +1,207 @@
+"""A local regression at its own rows: residuals, degrees of freedom, robustness, and the best bandwidth."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from linstat.core.progress import announce
+from linstat.core.types import Array
+from linstat.solvers.interpolation import ORDERS, interpolate
+from linstat.solvers.kdtree import Tree, plant
+from linstat.solvers.smoother import Fits, Smoother, Window
+
+EXACT_PAIRS = 400_000_000
+"""Past this many pairs of a row and a point, Gaussian fits on two predictors are interpolated."""
+EXACT_SEARCH = 2_000
+"""Past this many distinct rows, the criterion is taken from interpolated fits where there can be any."""
+SCORED_ROWS = 5_000
+"""With several predictors, the criterion is taken over at most this many rows, each fitted from all."""
+ROBUST_PASSES = 3
+NO_TRUST = 1e-30
+"""The weight of a rejected row. It is not zero, so that a neighbourhood of such rows still has a fit."""
+
+
+class Sweep(NamedTuple):
+    """The local fits at the rows themselves, an entry a row."""
+
+    fits: Fits
+    held_out: Array
+    """The residual from the same neighbourhood without the row."""
+    error: float
+    """The largest that interpolation was measured to make, in standard errors for a sigma of 1."""
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """What a local regression comes to over all its rows. L is the matrix that takes y to the fitted values."""
+
+    rss: float
+    sigma: float
+    effective_df: float
+    """tr L."""
+    residual_df: float
+    """tr (I - L)′(I - L)."""
+    loo_rmse: float
+    reduced: int
+    """Rows whose local polynomial lost terms."""
+    empty: int
+    """Rows whose span reaches no further than their own ties."""
+    error: float
+    """The largest that interpolation was measured to make, as a share of the pointwise standard error."""
+
+    @property
+    def interpolates(self) -> bool:
+        """Whether it leaves too little of the residuals to estimate sigma, which is then `loo_rmse`."""
+        return self.residual_df < 0.5
+
+
+def fit_tree(smoother: Smoother, window: Window, tree: Tree, rough: bool = False) -> tuple[Fits, float]:
+    """The fits at a tree's points, and the error measured if they were too many to be exact."""
+    width, size = tree.points.shape
+    is_large = width > 1 and window.kernel == "gaussian" and size * len(smoother.y) > EXACT_PAIRS
+    if width in ORDERS and window.span is None and (is_large or (rough and size > EXACT_SEARCH)):
+        return interpolate(smoother, window, tree, _pilot_sigma(smoother, window))
+    return smoother.fit(window, tree.points.T), 0.0
+
+
+def sweep(smoother: Smoother, window: Window) -> Sweep:
+    """Fit at every row."""
+    fits, error = fit_tree(smoother, window, smoother.tree)
+    return _at_rows(smoother, window, fits, smoother.places, slice(None), error)
+
+
+def summarise(plain: Smoother, window: Window, robust: bool) -> tuple[Smooth, Sweep, Array | None]:
+    """Fit every row, with loess's robustness passes if asked. Gives the rows' robustness weights last.
+
+    A robust fit's errors are those of the plain smoother applied to Cleveland's pseudo-values.
+    """
+    y, trust = plain.y, None
+    first = last = sweep(plain, window)
+    residuals = y - first.fits.value
+    if robust:
+        for _ in range(ROBUST_PASSES):
+            trust = np.maximum(np.maximum(1 - _outlyingness(y, last.fits.value), 0) ** 2, NO_TRUST)
+            last = sweep(replace(plain, trust=trust), window)
+        assert trust is not None
+        slope = np.mean((1 - 5 * _outlyingness(y, last.fits.value)) * np.sqrt(trust))
+        pseudo = last.fits.value + trust * (y - last.fits.value) / max(slope, 0.1)
+        residuals = pseudo - sweep(replace(plain, y=pseudo), window).fits.value
+        last = last._replace(fits=last.fits._replace(variance=first.fits.variance))
+    residual_df = max(float(np.sum(1 - 2 * first.fits.leverage + first.fits.variance)), 0.0)
+    rounding = (1e-13 * np.ptp(y) + 1e-15 * np.abs(y).max()) ** 2 * len(y)
+    rss, spread = (float(r @ r) * bool(r @ r > rounding) for r in (y - last.fits.value, residuals))
+    loo_rmse = _root_mean_square(last.held_out, None)
+    counts = int(last.fits.reduced.sum()), int(last.fits.empty.sum())
+    smooth = Smooth(rss, loo_rmse, float(first.fits.leverage.sum()), residual_df, loo_rmse, *counts, 0.0)
+    sigma = loo_rmse if smooth.interpolates else (spread / residual_df) ** 0.5
+    return replace(smooth, sigma=sigma, error=last.error / sigma if sigma else 0.0), last, trust
+
+
+class Criterion:
+    """The leave-one-out RMSE and effective df of a smoother, at any bandwidth or span, each found once."""
+
+    def __init__(self, smoother: Smoother, window: Window) -> None:
+        self.smoother, self.window = smoother, window
+        self.found: dict[float, tuple[float, float]] = {}
+        self.rows: slice | Array = slice(None)
+        self.tree, self.places = smoother.tree, smoother.places
+        if len(self.tree.points) > 1 and self.tree.points.shape[1] > SCORED_ROWS:
+            # Evenly through the tree, so that the rows cover the data and their order does not matter.
+            ranks = np.arange(SCORED_ROWS) * len(smoother.y) // SCORED_ROWS
+            self.rows = np.lexsort([smoother.y, smoother.places])[ranks]
+            self.tree, self.places = plant(self.tree.points.T[self.places[self.rows]])
+
+    def __call__(self, size: float) -> float:
+        if size not in self.found:
+            announce(f"Leave-one-out error at {size:.3g}")
+            smoother, window = self.smoother, self.window.sized(size)
+            fits, error = fit_tree(smoother, window, self.tree, rough=True)
+            fits, held_out, _ = _at_rows(smoother, window, fits, self.places, self.rows, error)
+            rmse = _root_mean_square(held_out, None if smoother.trust is None else smoother.trust[self.rows])
+            self.found[size] = rmse, float(fits.leverage.mean() * len(smoother.y))
+        return self.found[size][0]
+
+    @property
+    def table(self) -> Array:
+        """A row of (size, RMSE, effective df) for each size tried, ascending."""
+        return np.array([(size, *self.found[size]) for size in sorted(self.found)])
+
+    def best(self) -> float:
+        """The bandwidth of least error: a scan down from a global fit, then parabolas through the dip."""
+        smoother = self.smoother
+        distinct, tie = smoother.tree.points.shape[1], 1e-12 * np.ptp(smoother.y)
+        step, noise = (2**0.5, 0.0) if distinct <= EXACT_SEARCH else (2.0, _noise_floor(smoother))
+        size = best = smoother.diameter * (2 if self.window.kernel == "gaussian" else 4)
+        while size > 1e-12 * smoother.diameter:
+            if self(size) < self(best) - tie:
+                best = size
+            rmse, df = self.found[size]
+            # Past a dip that leaves only noise, a narrower window can only add variance.
+            is_past = (
+                4 * size <= best and self(best) < rmse and self(best) ** 2 <= noise * self._inflation(best)
+            )
+            if is_past or df > 0.9 * distinct or (size < best and df > 0.5 * distinct > 50):
+                break
+            size /= step
+        for _ in range(6):
+            sizes = sorted(self.found)
+            place = sizes.index(best)
+            if not 0 < place < len(sizes) - 1:
+                break
+            near = sizes[place - 1 : place + 2]
+            bend, slope, _ = np.polyfit(
+                np.log(np.array(near) / best), [self(s) - self(best) for s in near], 2
+            )
+            if not bend > 0 or abs(slope / bend) < 0.01:
+                break
+            size = best * float(np.exp(-slope / (2 * bend)))
+            best = size if self(size) < self(best) - tie else best
+        return best
+
+    def _inflation(self, size: float) -> float:
+        """What a fit's own variance and bias add to the noise in its criterion, near its best."""
+        return 1 + 2 * self.found[size][1] / len(self.smoother.y)
+
+
+def _at_rows(
+    smoother: Smoother, window: Window, fits: Fits, places: Array, rows: slice | Array, error: float
+) -> Sweep:
+    """Spread the fits at distinct points to these rows, and leave each row out of its own."""
+    fits, y = Fits(*(part[places] for part in fits)), smoother.y[rows]
+    if smoother.trust is not None:
+        fits = fits._replace(leverage=fits.leverage * smoother.trust[rows])
+    held_out = (y - fits.value) / np.maximum(1 - fits.leverage, 1e-300)
+    # Where a row all but makes its own fit, that ratio is 0/0, and the fit is made again without it.
+    if len(lone := np.flatnonzero(fits.leverage > 1 - 1e-4)):
+        own = smoother.places[rows][lone]
+        held_out[lone] = y[lone] - smoother.fit(window, smoother.tree.points.T[own], own).value
+    return Sweep(fits, held_out, error)
+
+
+def _pilot_sigma(smoother: Smoother, window: Window) -> float:
+    """The errors' spread, from exact fits at a few rows. Outliers do not raise it."""
+    rows = np.arange(64) * len(smoother.y) // 64
+    fits = smoother.fit(window, smoother.tree.points.T[smoother.places[rows]])
+    return 1.48 * float(np.median(np.abs(smoother.y[rows] - fits.value))) + 1e-10 * float(np.ptp(smoother.y))
+
+
+def _noise_floor(smoother: Smoother) -> float:
+    """An upper bound on the errors' variance, from steps between rows that are neighbours on a line."""
+    if len(smoother.tree.points) > 1:
+        return 0.0
+    order = np.argsort(smoother.places, kind="stable")
+    trust = None if smoother.trust is None else smoother.trust[order][1:] * smoother.trust[order][:-1]
+    return _root_mean_square(np.diff(smoother.y[order]), trust) ** 2 / 2 * (1 + 4 / np.sqrt(len(order)))
+
+
+def _outlyingness(y: Array, fitted: Array) -> Array:
+    """The square of each residual over six times their median size."""
+    sizes = np.abs(y - fitted)
+    return (sizes / max(6 * np.median(sizes), 1e-10 * np.ptp(y), 1e-100)) ** 2
+
+
+def _root_mean_square(values: Array, weights: Array | None) -> float:
+    return float(
+        np.sqrt(values @ values / len(values) if weights is None else np.average(values**2, weights=weights))
+    )
