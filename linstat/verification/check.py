@@ -1,7 +1,7 @@
 """One comparison between what linstat reports and a second source."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any, Literal
 
@@ -12,6 +12,19 @@ from numpy.typing import ArrayLike
 from linstat.models.text import number, plain
 
 Status = Literal["agrees", "disagrees", "not_comparable"]
+
+TOLERANCE = 1e-8
+"""For two solutions of one problem."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step of a derivation, as it is shown. It travels with the checks that were made of it."""
+
+    title: str
+    text: str
+    """Prose, with LaTeX between dollar signs."""
+    formulas: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -32,8 +45,8 @@ class Check:
     """The gap between the two values, in the units of the tolerance."""
     where: str = ""
     """The entry that the two values belong to."""
-    step: str = ""
-    """The key of the step of the derivation that it checks; empty for a cross-check."""
+    step: Step | None = field(default=None, repr=False)
+    """The step of the derivation that it checks; None for a cross-check."""
 
 
 class Checks(tuple[Check, ...]):

@@ -1,0 +1,208 @@
+"""A likelihood fit's numbers beside statsmodels'."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from linstat.core.block import Block, scaled
+from linstat.core.types import Array
+from linstat.inference.influence import FULL_LEVERAGE
+from linstat.models.regression import RegressionFit
+from linstat.verification.audit import ROUNDING, Audit, pooled
+from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
+from linstat.verification.peer import NoReference, Peer, peer_alpha, peer_fit
+
+QUANTITIES = ("Estimates", "Standard errors", "Log-likelihood")
+STAND_IN = "The derived score and information over all rows stand in."
+
+
+def unmatched(reason: str, names: tuple[str, ...] = QUANTITIES) -> list[Check]:
+    """Checks that say why statsmodels is no reference."""
+    return [not_comparable(name, f"{reason} {STAND_IN}") for name in names]
+
+
+def cross_checks(fit: RegressionFit, found: Audit) -> list[Check]:
+    """For a fit whose rows are few enough to hold in memory."""
+    if fit.solution.model.firth:
+        return unmatched("statsmodels has no Firth penalty.")
+    # statsmodels warns of links that it supports and of fits that are merely good; `peer` judges for itself.
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        try:
+            return list(_checks(fit, found))
+        except NoReference as failure:
+            return unmatched(str(failure))
+
+
+def _checks(fit: RegressionFit, found: Audit) -> Iterator[Check]:
+    frame, family = replace(found.frame, step=None), fit.family
+    block, panel, eta = frame.view(fit.rows.whole())
+    gram = pooled(found.sums.expected, family.predictors) / found.sums.weight
+    turn = np.linalg.inv(np.linalg.cholesky(gram / np.outer(*[np.sqrt(gram.diagonal())] * 2))).T
+    turn /= np.sqrt(gram.diagonal())[:, None]
+    peer = peer_fit(family, block, panel.array() @ turn, eta)
+    to_design = frame.to_design @ np.kron(np.eye(family.predictors), turn)
+    on_residuals = frame.exact and family.is_least_squares
+    aliased = np.where(fit.coef.isna(), np.nan, 0)
+    coef = to_design @ peer.params + on_residuals * frame.coef.ravel("F") + aliased
+    reason = f"{peer.how}, with orthonormal columns{' less the aliased' * fit.coef.hasnans}, turned back to the design's."
+    if on_residuals:
+        reason += (
+            " It fits linstat's exact residuals and adds the result, since these data outrun its digits."
+        )
+    yield compared("Estimates", fit.coef, coef, TOLERANCE, reason, scale=found.coef_scale)
+    if fit.solution.is_exact:
+        reason = "The fit is exact, so what statsmodels gives is rounding error."
+        yield from (
+            not_comparable(name, f"{reason} The residuals are checked instead.") for name in QUANTITIES[1:]
+        )
+        return
+    try:
+        matrix, reason = _covariance(fit, block, peer)
+    except NoReference as failure:
+        yield from unmatched(str(failure), ("Standard errors",))
+    else:
+        yield from _uncertainty(fit, found, peer, coef, to_design @ matrix @ to_design.T, reason)
+    yield from _measures(fit, found, peer)
+    yield from _influence(fit, peer)
+    if hasattr(family, "alpha"):
+        yield _alpha(family.alpha, found, block, eta)
+
+
+def _covariance(fit: RegressionFit, block: Block, peer: Peer) -> tuple[Array, str]:
+    from statsmodels.stats import sandwich_covariance as sandwich
+
+    kind, n, p = fit.covariance.kind, fit.nobs, len(peer.params)
+    if kind == "classical":
+        scale = "RSS/(n − p)" if fit.family.is_least_squares else "Pearson's dispersion"
+        return (
+            peer.bread * peer.dispersion,
+            f"Its expected information{f', with {scale}' * fit.family.has_dispersion}.",
+        )
+    bread = (
+        "" if fit.family.is_least_squares else " on the expected information, where it would use the observed"
+    )
+    summed = scaled(peer.scores, block.count), peer.bread
+    if kind == "cluster":
+        groups = len(np.unique(np.asarray(block.cluster)))
+        matrix = sandwich.cov_cluster(
+            summed, np.unique(np.asarray(block.cluster), return_inverse=True)[1], False
+        )
+        return matrix * groups / (groups - 1) * (n - 1) / (
+            n - p
+        ), f"Its cov_cluster{bread}, times G/(G − 1)·(n − 1)/(n − p)."
+    if kind == "HAC":
+        times = np.unique(np.asarray(block.time), return_inverse=True)[1]
+        return sandwich.cov_nw_groupsum(
+            summed, fit.covariance.lags, times
+        ), f"Its Newey-West sum by time{bread}."
+    if kind in ("HC0", "HC1"):
+        each = scaled(peer.scores, None if block.count is None else np.sqrt(block.count))
+        matrix = sandwich.cov_white_simple((each, peer.bread), use_correction=False)
+        if kind == "HC0":
+            return matrix, f"Its White sandwich{bread}."
+        return matrix * n / (n - p), f"Its White sandwich{bread}, times n/(n − p)."
+    if peer.ols is None:
+        raise NoReference(
+            f"statsmodels has {kind} only for least squares without frequencies, and else gives HC0."
+        )
+    if peer.ols.get_influence().hat_matrix_diag.max() > FULL_LEVERAGE:
+        raise NoReference(f"A row has leverage 1, for which statsmodels' {kind} divides zero by zero.")
+    return getattr(peer.ols, f"cov_{kind}"), f"Its {kind}."
+
+
+def _uncertainty(
+    fit: RegressionFit, found: Audit, peer: Peer, coef: Array, matrix: Array, reason: str
+) -> Iterator[Check]:
+    from statsmodels.base.model import LikelihoodModelResults
+
+    table = fit.coefficients()
+    shown = table["se"].notna().to_numpy()  # those that a sandwich cannot estimate have a check of their own
+    if not shown.any():
+        return
+    table, matrix = table[shown], matrix[shown][:, shown]
+    theirs = LikelihoodModelResults(peer.model, coef[shown], matrix)
+    theirs.df_resid, theirs.use_t = _degrees_of_freedom(fit, len(peer.params))
+    yield compared("Standard errors", fit.se[shown], theirs.bse, TOLERANCE, reason)
+    yield compared(
+        "Covariances",
+        fit.cov.to_numpy()[shown][:, shown],
+        matrix,
+        TOLERANCE,
+        "From the same matrix. A gap is set against the product of the two standard errors.",
+        scale=np.outer(theirs.bse, theirs.bse),
+    )
+    tests = f"t on {theirs.df_resid:,} degrees of freedom" if theirs.use_t else "z"
+    limits, scale = theirs.conf_int().T, found.coef_scale[shown]
+    labels = [*table.index] * 2
+    yield compared(
+        "95% intervals",
+        table[["lower", "upper"]].T,
+        limits,
+        TOLERANCE,
+        f"Its Wald intervals, told to use {tests}.",
+        scale=np.maximum(np.abs(limits).max(axis=0), scale),
+        labels=labels,
+    )
+    reason = f"Its two-sided tests, told to use {tests}."
+    yield compared(
+        "p-values",
+        table["p"],
+        theirs.pvalues,
+        TOLERANCE,
+        reason,
+        scale=np.maximum(scale / theirs.bse * (table["p"] > 1e-12), 1),
+    )
+
+
+def _degrees_of_freedom(fit: RegressionFit, coefficients: int) -> tuple[int, bool]:
+    if fit.covariance.kind == "cluster":
+        return len(np.unique(np.asarray(fit.rows.whole().cluster))) - 1, True
+    return fit.nobs - coefficients, fit.family.has_dispersion
+
+
+def _measures(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
+    family, unit, scale = fit.family, found.frame.unit, found.loglik_scale
+    loglik = peer.loglik - fit.nobs * np.log(unit)
+    yield compared("Log-likelihood", fit.loglik, loglik, TOLERANCE, peer.loglik_how, scale=scale)
+    other = "α" if hasattr(family, "alpha") else "the dispersion" * family.has_dispersion
+    count = len(peer.params) + bool(other)
+    reason = (
+        "From its log-likelihood"
+        + f", counting {other} as a parameter, which it does not" * bool(other)
+        + "."
+    )
+    criteria = np.array([2, np.log(fit.nobs)]) * count - 2 * loglik
+    yield compared(
+        "AIC and BIC", [fit.aic, fit.bic], criteria, TOLERANCE, reason, scale=2 * scale, labels=["AIC", "BIC"]
+    )
+    deviance = fit.statistics()["deviance"]
+    if family.name == "gaussian":
+        yield compared("Residual sum of squares", deviance, peer.deviance * unit**2, TOLERANCE, "Its own.")
+    else:
+        floor = fit.nobs * ROUNDING if family.has_dispersion else scale
+        yield compared("Deviance", deviance, peer.deviance, TOLERANCE, "Its own.", scale=max(deviance, floor))
+
+
+def _influence(fit: RegressionFit, peer: Peer) -> Iterator[Check]:
+    if peer.ols is None and peer.leverage is None:
+        return
+    ours = fit.observations()
+    if peer.ols is None:
+        reason = "The diagonal of the hat matrix, from its expected weights. The gap is absolute."
+        yield compared("Leverages", ours["leverage"], np.asarray(peer.leverage), TOLERANCE, reason, scale=1)
+        return
+    theirs = peer.ols.get_influence()
+    reason = "Its OLSInfluence. The gap is absolute."
+    yield compared("Leverages", ours["leverage"], theirs.hat_matrix_diag, TOLERANCE, reason, scale=1)
+
+
+def _alpha(alpha: float, found: Audit, block: Block, eta: Array) -> Check:
+    name = "Dispersion α"
+    if found.sums.nuisance is None:
+        reason = "At α = 0 the model is Poisson, an edge that statsmodels cannot reach. The slope there is checked instead."
+        return not_comparable(name, reason)
+    reason = "One Newton step from linstat's α, on the score of its NegativeBinomial model."
+    return found.nuisance_check(name, peer_alpha(block, eta, alpha), reason, "statsmodels")

@@ -1,0 +1,216 @@
+"""Fitting the same model with statsmodels, with its conventions converted to linstat's."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.block import Block, scaled
+from linstat.core.types import Array
+from linstat.likelihood.family import Family
+
+CONVERGED = 1e-12
+"""What its last step may be, in the linear predictor."""
+PRECISE_TAIL = 1e-6
+"""statsmodels takes 1 - μ by subtraction and clips μ, so it loses digits on an outcome less likely than this."""
+
+
+class NoReference(Exception):
+    """statsmodels cannot give this fit, for the reason in the message."""
+
+
+@dataclass(frozen=True, eq=False)
+class Peer:
+    """statsmodels' fit on the columns that it was handed."""
+
+    model: Any
+    params: Array
+    bread: Array
+    """Its inverse expected information, at unit dispersion."""
+    dispersion: float
+    loglik: float
+    deviance: float
+    scores: Array
+    """Of one observation in each row, at unit dispersion."""
+    how: str
+    """What was run."""
+    loglik_how: str
+    leverage: Array | None = None
+    ols: Any = None
+    """Its results object, where a row is one observation of a linear model."""
+
+
+def peer_fit(family: Family, block: Block, columns: Array, reported: Array) -> Peer:
+    """Raises `NoReference` where statsmodels is none. `reported` is linstat's η, which is never a start."""
+    try:
+        if family.is_least_squares:
+            return _least_squares(block, columns)
+        if family.name == "multinomial":
+            return _multinomial(block, columns)
+        return _glm(family, block, columns, reported[:, 0])
+    except (ValueError, np.linalg.LinAlgError) as failure:
+        raise NoReference(f"statsmodels failed on these data: {str(failure).rstrip('.')}.") from None
+
+
+def _least_squares(block: Block, columns: Array) -> Peer:
+    from statsmodels.regression.linear_model import OLS
+
+    mass, count = _ones(block, block.mass), _ones(block, block.count)
+    root = np.sqrt(mass)
+    result = OLS((block.y - block.offset) * root, columns * root[:, None], hasconst=False).fit(method="qr")
+    nobs, rss = count.sum(), result.ssr
+    # Its own log-likelihood counts rows, not observations, and knows nothing of the scaling.
+    loglik = result.llf * nobs / len(block) + nobs / 2 * np.log(nobs / len(block))
+    loglik += count @ np.log(mass / count) / 2
+    weighted = block.mass is not None
+    return Peer(
+        result.model,
+        result.params,
+        result.normalized_cov_params,
+        rss / (nobs - columns.shape[1]),
+        loglik,
+        rss,
+        columns * (result.resid * root / count)[:, None],
+        "OLS" + ", on rows scaled by the roots of their weights" * weighted,
+        "Its own, with the weights' term put back." if weighted else "Its own.",
+        ols=result if block.count is None else None,
+    )
+
+
+def _glm(family: Family, block: Block, columns: Array, reported: Array) -> Peer:
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    count, theirs = _ones(block, block.count), _their_family(family)
+    _require_tails(family, block.y, theirs.fitted(reported))
+    mass = _ones(block, block.mass)
+    model = GLM(block.y, columns, theirs, offset=block.offset, var_weights=mass, hasconst=False)
+    params = model.fit(tol_criterion="params", atol=1e-7, scale=1.0, maxiter=200).params
+    params = _finished(params, partial(model.score, scale=1.0), partial(model.hessian, scale=1.0))
+    mean = model.predict(params)
+    deviance = theirs.deviance(block.y, mean, mass)
+    if theirs.deviance(block.y, theirs.fitted(reported), mass) < deviance - 1e-6 * (1 + deviance):
+        raise NoReference("statsmodels stopped at a lower maximum, by its own measure.")
+    weights = model.hessian_factor(params, scale=1.0, observed=False)
+    bread = np.linalg.inv(-model.hessian(params, scale=1.0, observed=False))
+    pearson = mass @ ((block.y - mean) ** 2 / theirs.variance(mean))
+    loglik, loglik_how = _glm_loglik(family, theirs, block, mean, deviance)
+    given = ", handed linstat's α" * bool(getattr(family, "alpha", 0))
+    given += ", handed the share of events" * (family.name == "binomial")
+    return Peer(
+        model,
+        params,
+        bread,
+        pearson / (count.sum() - len(params)) if family.has_dispersion else 1.0,
+        loglik,
+        deviance,
+        model.score_obs(params, scale=1.0) / count[:, None],
+        f"GLM from its own start{given}",
+        loglik_how,
+        leverage=(columns @ bread * columns).sum(axis=1) * weights / count,
+    )
+
+
+def _their_family(family: Family) -> Any:
+    from statsmodels.genmod import families
+    from statsmodels.genmod.families import links
+
+    link = {
+        "identity": links.Identity,
+        "log": links.Log,
+        "inverse": links.InversePower,
+        "logit": links.Logit,
+        "probit": links.Probit,
+        "cloglog": links.CLogLog,
+    }[family.link]()
+    if alpha := getattr(family, "alpha", 0):
+        return families.NegativeBinomial(link, alpha)
+    named = {"gaussian": families.Gaussian, "binomial": families.Binomial, "gamma": families.Gamma}
+    return named.get(family.name, families.Poisson)(link)
+
+
+def _require_tails(family: Family, y: Array, mean: Array) -> None:
+    if family.name == "binomial":
+        lost = ((y < 1) & (1 - mean < PRECISE_TAIL)) | ((y > 0) & (mean < 1e-11))
+    else:
+        lost = (y != 0) & (mean < 1e-15) & (family.link != "identity")
+    if lost.any():
+        raise NoReference(
+            f"statsmodels clips extreme means, and {lost.sum():,} of these rows ha{'s' if lost.sum() == 1 else 've'} "
+            "an outcome that the fit makes very unlikely."
+        )
+
+
+def _glm_loglik(family: Family, theirs: Any, block: Block, mean: Array, deviance: float) -> tuple[float, str]:
+    count, weight = _ones(block, block.count), _ones(block, block.weight)
+    if block.trials is not None:
+        theirs = _their_family(family)
+        theirs.n = block.trials
+
+    def at(scale: float) -> float:
+        return float(count @ theirs.loglike_obs(block.y, mean, weight, scale))
+
+    if not family.has_dispersion:
+        return at(1.0), "Its own, with every constant."
+    guess = deviance / count.sum()
+    if family.name == "gaussian":
+        return at(guess), "Its own, at the variance RSS/n."
+    from scipy.optimize import minimize_scalar
+
+    best = minimize_scalar(lambda x: -at(guess * x), bounds=(0.3, 1.2), options={"xatol": 1e-9})
+    return -best.fun, "Its own, maximised over the dispersion, where it would use Pearson's estimate."
+
+
+def peer_alpha(block: Block, eta: Array, alpha: float) -> float:
+    """The α one Newton step on from linstat's, by statsmodels' own negative binomial likelihood."""
+    from statsmodels.discrete.discrete_model import NegativeBinomial
+
+    model = NegativeBinomial(block.y, eta, hasconst=False, check_rank=False)
+    scores = model.score_obs(np.array([1.0, np.log(alpha)]))[:, 1] / alpha  # it works in log α
+    return alpha + scaled(scores, block.mass).sum() / scaled(scores**2, block.mass).sum()
+
+
+def _multinomial(block: Block, columns: Array) -> Peer:
+    from statsmodels.discrete.discrete_model import MNLogit
+
+    if block.count is not None and block.count.sum() > 10 * len(block) + 20_000:
+        raise NoReference("statsmodels' MNLogit takes no frequencies, and there are too many to write out.")
+    count = _ones(block, block.count).astype(int)
+    rows = np.repeat(np.arange(len(block)), count)
+    model = MNLogit(
+        pd.get_dummies(block.y[rows]).to_numpy(float), columns[rows], hasconst=False, check_rank=False
+    )
+    start = np.zeros(columns.shape[1] * (model.J - 1))
+    params = model.fit(start, method="newton", maxiter=100, disp=False, skip_hessian=True).params.ravel("F")
+    params = _finished(params, model.score, model.hessian)
+    loglik = model.loglike(params)
+    if not np.isfinite(loglik):
+        raise NoReference("statsmodels' probabilities overflow or vanish at the maximum.")
+    scores = model.score_obs(params)[np.cumsum(count) - 1]
+    how = "MNLogit from its own start" + ", on repeated rows" * (block.count is not None)
+    return Peer(
+        model,
+        params,
+        np.linalg.inv(-model.hessian(params)),
+        1.0,
+        loglik,
+        -2 * loglik,
+        scores,
+        how,
+        "Its own.",
+    )
+
+
+def _finished(params: Array, score: Any, hessian: Any) -> Array:
+    """Newton's steps on statsmodels' own derivatives, since its stopping rules leave digits unsettled."""
+    for _ in range(20):
+        step = np.linalg.solve(-hessian(params), score(params))
+        params = params + step
+        if np.abs(step).max() <= CONVERGED * max(np.abs(params).max(), 1):
+            return params
+    raise NoReference("statsmodels did not converge on these data.")
+
+
+def _ones(block: Block, factor: Array | None) -> Array:
+    return np.ones(len(block)) if factor is None else factor
