@@ -21,3 +21,6 @@ from .models.lda import lda as lda
 from .verification.verify import verify as verify
 from .models.ridge import ridge as ridge
 from .models.local import local as local
+from .models.lasso import elastic_net as elastic_net
+from .models.lasso import lasso as lasso
+from .data.omitted import omit as omit

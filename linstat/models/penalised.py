@@ -222,7 +222,7 @@ def read_penalty(option: str, value: object, rules: Sequence[str]) -> float | st
 def read_grid(grid: Any) -> int | list[float] | None:
     """A number of penalties, or the distinct penalties in ascending order."""
     problem = DataError(
-        f"grid is a list of up to {LONGEST_GRID:,} finite penalties from zero, or how many to try (3 or more)."
+        f"grid is a list of up to {LONGEST_GRID:,} penalties from zero, or how many to try (3 or more)."
     )
     if grid is None or (isinstance(grid, Integral) and 3 <= int(grid) <= LONGEST_GRID):
         return grid and int(grid)

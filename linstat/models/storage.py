@@ -33,6 +33,8 @@ from linstat.models.local import LocalFit
 from linstat.models.logistic import LogisticFit
 from linstat.models.multinomial import MultinomialFit
 from linstat.models.ols import OlsFit
+from linstat.models.ridge import BinomialRidgeFit, RidgeFit
+from linstat.models.sparse import BinomialElasticNetFit, BinomialLassoFit, ElasticNetFit, LassoFit
 
 FORMAT = 1
 
@@ -42,6 +44,12 @@ FITS: dict[str, type[Fit]] = {
     "glm": GlmFit,
     "binomial": BinomialFit,
     "multinomial": MultinomialFit,
+    "ridge": RidgeFit,
+    "binomial_ridge": BinomialRidgeFit,
+    "lasso": LassoFit,
+    "binomial_lasso": BinomialLassoFit,
+    "elastic_net": ElasticNetFit,
+    "binomial_elastic_net": BinomialElasticNetFit,
     "lda": LdaFit,
     "local": LocalFit,
 }

@@ -23,7 +23,7 @@ CACHED_CELLS = 16_000
 def expansions(
     family: Family, block: Block, panel: Panel, weights: Array, curved: Sequence[int]
 ) -> tuple[Array, Array, Array]:
-    """Half the deviance and the score for each column of `weights`, and the curvature of the `curved` ones."""
+    """Half the deviance and the score for each column of `weights`, and the `curved` ones' curvature."""
     with np.errstate(all="ignore"):  # a trial step may overflow; its loss then rules it out
         etas, mass = weights[: panel.dense.shape[1]].T @ panel.dense.T, block.mass
         if panel.sparse is not None:
@@ -61,3 +61,13 @@ def null_solution(rows: Rows, family: Family, nobs: int) -> Solution:
     """The fit of the intercept alone, or of nothing where there is none. It keeps the offset."""
     bare = rows.map(lambda part: replace(part, columns={}), Layout(rows.layout.intercept, ()))
     return maximise(bare, family, nobs)
+
+
+def saturated_loglik(rows: Rows, family: Family) -> float:
+    """The log-likelihood at a deviance of zero, for a family without a dispersion."""
+
+    def of(block: Block) -> float:
+        each = family.constant(block.y, None, None, 1.0) - family.saturated(block.y)
+        return scaled(each, block.mass).sum()
+
+    return 0.0 if family.name == "binomial" else float(rows.sum(of))

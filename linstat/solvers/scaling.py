@@ -138,16 +138,16 @@ class Origin(NamedTuple):
 
     def scaled(self, layout: Layout, moments: Array, standardize: bool) -> Scaled:
         """The scaling of the rows that gave these moments."""
+        return self.scaled_by(layout, moments[0, :-1], moments.diagonal(), standardize)
+
+    def scaled_by(self, layout: Layout, sums: Array, squares: Array, standardize: bool) -> Scaled:
+        """From the shifted panel's sums, and its squares followed by the response's."""
         order = places(layout)
-        require_range(moments.diagonal() < 1e290, layout, order)
-        means, squares = np.empty((2, len(order)))
-        means[order], squares[order] = (
-            moments[0, :-1] / moments[0, 0],
-            moments.diagonal()[:-1] / moments[0, 0],
-        )
-        return Scaled(
-            layout, Scaling.of(layout.intercept, standardize, self.columns, means, squares), self.columns
-        )
+        require_range(squares < 1e290, layout, order)
+        means = np.empty((2, len(order)))
+        means[:, order] = sums / sums[0], squares[:-1] / sums[0]
+        scaling = Scaling.of(layout.intercept, standardize, self.columns, means[0], means[1])
+        return Scaled(layout, scaling, self.columns)
 
 
 def bordered_gram(panel: Panel, response: Array, mass: Array | None) -> Array:

@@ -1,0 +1,135 @@
+"""The elastic net along a grid of penalties, on all rows or on some folds: what its three solvers share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from linstat.core.block import scaled
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.likelihood.family import Family
+from linstat.likelihood.penalty import Penalty
+from linstat.solvers.newton import Stalled
+from linstat.solvers.proximal import EXACT
+from linstat.solvers.scaling import Scaling
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+ROUGH = 1e-7
+"""The tolerance along a large binomial or Poisson path, where each further digit costs a pass."""
+SMALL = 20_000
+"""Up to this many cells, the whole path is solved as closely as the fit."""
+LONGEST_STEP = 0.6
+"""Each penalty starts from the solution at one no further than this ratio above it."""
+
+
+class Course(NamedTuple):
+    """Solutions, a row for each penalty. Columns of Z that are not `members` are zero and optimal."""
+
+    scaling: Scaling
+    spread: float
+    """The response's standard deviation for least squares, and else 1."""
+    members: Array
+    """Ascending, from the intercept's."""
+    gamma: Array
+    score: Array
+    loss: Array
+    """Half the mean deviance."""
+    df: Array | None = None
+    """Given for all rows when the penalty has a quadratic part; otherwise it is the number of terms."""
+
+    def beta(self) -> Array:
+        """The design's coefficients, a column for each penalty."""
+        scaling = self.scaling
+        beta = np.zeros((len(scaling.inverse), len(self.gamma)))
+        beta[self.members] = scaled(self.gamma.T, scaling.inverse[self.members])
+        beta[0] -= scaling.centre[self.members] @ beta[self.members]
+        return beta[1 - scaling.intercept :]
+
+
+class Null(NamedTuple):
+    """The fit with every penalised coefficient at zero."""
+
+    scaling: Scaling
+    score: Array
+    loss: float
+
+
+@dataclass(frozen=True, eq=False)
+class PathSolver(ABC):
+    """`kept` marks the folds to fit, or is None for all rows. Each fit scales its own rows."""
+
+    rows: Rows
+    folds: int
+    """How many values the rows' `fold` takes; 1 if they have none."""
+    family: Family
+    ratio: float
+    standardize: bool
+
+    @abstractmethod
+    def null(self) -> Null:
+        """Of all rows."""
+
+    @abstractmethod
+    def solve(self, kept: Array | None, penalties: Array, exact: float | None = None) -> Course:
+        """At descending penalties, of which `exact` is the fit itself. Raises `Stalled` if there is none."""
+
+    @abstractmethod
+    def held_out(self, fold: int, penalties: Array) -> tuple[float, Array]:
+        """A fold's size, and its mean deviance under the other folds' fits."""
+
+    def support(self, kept: Array, penalty: float, near: Array) -> Array:
+        """The design's columns that are not zero. `near` has the coefficients on all rows."""
+        return self.solve(kept, np.array([penalty])).beta()[:, 0] != 0
+
+    def each(self, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+        """`function` of each fold or resample, on threads if that helps."""
+        return [function(item) for item in items]
+
+    def others(self, fold: int) -> Array:
+        return np.arange(self.folds) != fold
+
+    def unit_penalty(self, scaling: Scaling, spread: float) -> Penalty:
+        """The penalty on gamma at λ = 1."""
+        return Penalty(self.ratio * scaling.charge, (1 - self.ratio) / spread * scaling.charge**2)
+
+    def top(self, scaling: Scaling, score: Array) -> float:
+        """The least penalty at which every coefficient is zero, from the null fit's score."""
+        return float((np.abs(score[1:]) / scaling.charge[1:]).max() / self.ratio)
+
+    def tolerance(self, penalty: float, exact: float | None) -> float:
+        """For a loss that is not quadratic."""
+        return (
+            10 * EXACT
+            if penalty == exact
+            else 1e-10
+            if self.rows.size * self.rows.layout.width <= SMALL
+            else ROUGH
+        )
+
+    def start(self, mean: float, offset: float) -> float:
+        """A guess at the null fit's intercept, from the mean response and offset."""
+        if not self.rows.layout.intercept:
+            return 0.0
+        if mean == 0 or (mean == 1 and self.family.name == "binomial"):
+            raise Stalled("the response has one value in these rows", [])
+        return float(self.family.predictor_of(np.array([mean]))[0]) - offset
+
+
+def ladder(top: float, penalties: Array) -> tuple[Array, Array]:
+    """The penalties with rungs put into any long step down from `top`, and the places of the originals."""
+    rungs: list[float] = []
+    places = []
+    for above, penalty in pairwise([top, *penalties.tolist()]):
+        rung = min(above, top) * LONGEST_STEP
+        while rung > max(penalty, top * 1e-8):
+            rungs.append(rung)
+            rung *= LONGEST_STEP
+        places.append(len(rungs))
+        rungs.append(penalty)
+    return np.array(rungs), np.array(places)

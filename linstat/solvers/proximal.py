@@ -1,0 +1,109 @@
+"""Minimising a loss plus an elastic-net penalty: a quadratic directly, any other by a series of quadratics."""
+
+from collections.abc import Callable, Generator
+from typing import TypeAlias
+
+import numpy as np
+
+from linstat.core.types import Array
+from linstat.likelihood.penalty import Penalty
+from linstat.solvers.linear import root_of
+from linstat.solvers.model import Point
+from linstat.solvers.newton import MAX_STEPS, Stalled
+
+EXACT = 1e-12
+"""What may be left of an optimality condition, as a share of the response's spread."""
+SLOW = 0.25
+"""A step that leaves this share of the violation calls for a fresh curvature."""
+
+Settling: TypeAlias = Generator[tuple[Array, bool], Point, tuple[Array, Point]]
+"""Yields coefficients and whether it wants their curvature, is sent their `Point`, and returns the minimum."""
+
+
+class Quadratic:
+    """A curvature, with the Cholesky factor that successive solves share. It may be larger than they use."""
+
+    def __init__(self, gram: Array) -> None:
+        self.gram = np.ascontiguousarray(gram)
+        self._factor, self._order = np.empty_like(self.gram), np.empty(len(gram), dtype=np.int64)
+        self._count = 0
+        self._l2: Array | None = None
+
+    def enlarge(self, size: int) -> None:
+        """Make room for more columns."""
+        extra = size - len(self.gram)
+        self.gram, self._factor, self._order = (
+            np.pad(a, (0, extra)) for a in (self.gram, self._factor, self._order)
+        )
+
+    def minimise(self, beta: Array, score: Array, penalty: Penalty, tolerance: float) -> Array:
+        """From `beta`, whose score is given: the minimum for a penalty, or a row for each of its rows."""
+        from linstat.solvers.descent import descend
+
+        l1, l2 = np.atleast_2d(*penalty)
+        if l2.any() and not np.array_equal(l2[0], self._l2):  # type: ignore[arg-type]
+            self._count = 0
+        path = np.empty_like(l1)
+        state = self._factor, self._order, self._count
+        self._count, self._l2 = (
+            descend(self.gram, score.copy(), beta.copy(), l1, l2, tolerance, *state, path),
+            l2[-1],
+        )
+        if self._count < 0 or not np.isfinite(path).all():
+            raise Stalled("coordinate descent did not meet the optimality conditions", [])
+        return path.reshape(penalty.l1.shape)
+
+
+def settle(
+    gamma: Array, point: Point, penalty: Penalty, tolerance: float, borrow: Callable[[], Array] | None = None
+) -> Settling:
+    """Proximal Newton from a point with a curvature, until the optimality conditions hold.
+
+    It leaves the evaluations to its caller, who may then serve many penalties with one pass. Between
+    fresh curvatures it uses what `borrow` gives, or else the last.
+    """
+    assert point.curvature is not None
+    quadratic, previous = Quadratic(point.curvature), np.inf
+    value = point.loss + penalty.value(gamma)
+    for _ in range(MAX_STEPS):
+        violation = penalty.violations(gamma, point.score).max()
+        if violation <= tolerance:
+            return gamma, point
+        step = quadratic.minimise(gamma, point.score, penalty, max(tolerance / 4, violation / 1e4)) - gamma
+        if not step.any():  # what remains lies in a near copy of a column, which is left at zero
+            return gamma, point
+        fresh, previous = bool(violation > SLOW * previous), violation
+        for _ in range(60):
+            after = yield gamma + step, fresh
+            reached = after.loss + penalty.value(gamma + step)
+            # Near the minimum the objective is lost in its own rounding, and the conditions judge better.
+            level = reached <= value + 1e-7 * abs(value)
+            if reached < value or (level and penalty.violations(gamma + step, after.score).max() < violation):
+                break
+            if level and violation < 1e3 * tolerance and point.curvature is not None:
+                return gamma, point
+            step, fresh = step / 2, True
+        else:
+            raise Stalled("no step along its direction lowered the objective", [])
+        gamma, point, value = gamma + step, after, reached
+        if point.curvature is not None:
+            quadratic, borrow = Quadratic(point.curvature), None
+        elif borrow:
+            quadratic = Quadratic(borrow())
+    raise Stalled(f"it was still moving after {MAX_STEPS} steps", [])
+
+
+def finish(settling: Settling, evaluate: Callable[[Array, bool], Point]) -> tuple[Array, Point]:
+    """Serve one `settle` to its end."""
+    try:
+        request = next(settling)
+        while True:
+            request = settling.send(evaluate(*request))
+    except StopIteration as done:
+        return done.value
+
+
+def effective_df(curvature: Array, l2: Array) -> float:
+    """tr H for the columns that are not zero, given their curvature."""
+    root = root_of(curvature + np.diag(l2 + 1e-13 * curvature.diagonal()))
+    return len(l2) - float(l2 @ np.einsum("ij,ij->i", root, root))
