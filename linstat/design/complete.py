@@ -98,7 +98,8 @@ def complete(chunk: Chunk, needed: tuple[str, ...], roles: Roles, origin: Origin
     rows = Complete(
         variables, roles, np.arange(chunk.start, chunk.start + size), chunk.index, origin, size, {}
     )
-    causes = {f"missing {name}": _missing(rows, name) for name in needed if name not in chunk.finite}
+    causes = {"omitted": np.isin(rows.position + 1, origin.omitted) if origin.omitted else None}
+    causes |= {f"missing {name}": _missing(rows, name) for name in needed if name not in chunk.finite}
     for role, cause in ZERO_CAUSES.items():
         if (values := rows.role(role)) is not None:
             rows.refuse(values < 0, getattr(roles, role), values, f"{role.title()} cannot be negative.")

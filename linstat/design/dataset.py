@@ -20,6 +20,7 @@ from linstat.design.levels import LOGICAL, Coded, Seen, Value, distinct
 from linstat.design.response import Kind, describe_response, response_value
 from linstat.design.roles import Roles
 from linstat.design.scope import Scope, written_level
+from linstat.design.shared import SharedTable
 from linstat.design.signature import MODULUS
 from linstat.design.survey import Census, survey
 
@@ -94,7 +95,10 @@ def prepare(
     layout, names, terms, computed, references = code_terms(plan, Scope(shapes, learned, str), lone)
     design = Design(formula, roles, left, layout, names, terms, variables, references, computed, learned)
 
-    causes = [*(f"missing {name}" for name in plan.columns), *ZERO_CAUSES.values()] if census.dropped else []
+    if origin.omitted and origin.omitted[-1] > census.read:
+        raise DataError(f"Row {origin.omitted[-1]:,} cannot be omitted: the table has {census.read:,} rows.")
+    missing = (f"missing {name}" for name in plan.needed)
+    causes = ["omitted", *missing, *ZERO_CAUSES.values()] if census.dropped else []
     account = Account(
         origin if roles.id is None else replace(origin, numbered=False),
         census.read,
@@ -135,12 +139,11 @@ def _open(
 ) -> tuple[Formula, Loaded, Parts[Complete]]:
     table = open_table(data, memory=memory)
     plan = read_formula(formula, table, roles)
-    loaded = table.load(plan.columns, plan.as_written)
-    return (
-        plan,
-        loaded,
-        loaded.chunks.map(partial(complete, needed=plan.needed, roles=roles, origin=loaded.origin)),
-    )
+    if isinstance(table, SharedTable):
+        plan = replace(plan, needed=tuple(dict.fromkeys(plan.needed + table.needed)))
+    loaded = table.load(plan.columns, plan.as_written, factors=plan.whole)
+    mask = partial(complete, needed=plan.needed, roles=roles, origin=loaded.origin)
+    return plan, loaded, loaded.chunks.map(mask)
 
 
 def _require_compared_levels(plan: Formula, census: Census) -> None:

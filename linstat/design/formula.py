@@ -41,6 +41,8 @@ class Formula:
     """Those that a row must have to be used: all but its id."""
     as_written: frozenset[str]
     """The columns used only as labels, in which 01 is not 1."""
+    whole: frozenset[str]
+    """The columns that are the response or a factor by themselves, so that each level needs coefficients."""
 
 
 def read_formula(text: str, table: Table, roles: Roles) -> Formula:
@@ -107,6 +109,7 @@ def _read(text: str, names: tuple[str, ...], roles: Roles) -> Formula:
         predictors=tuple(dict.fromkeys(name for factor in factors for name in uses[factor])),
         columns=tuple(mentions),
         needed=tuple(name for name, count in mentions.items() if name != roles.id or count > 1),
+        whole=frozenset(node.value for node in map(unwrapped, used) if node.kind == "name"),
         as_written=frozenset(name for name, count in mentions.items() if labels[name] == count),
     )
 

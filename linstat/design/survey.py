@@ -21,7 +21,6 @@ from linstat.design.response import Kind, Outcomes, outcomes
 from linstat.design.scope import Learned, as_vector
 from linstat.design.signature import digest
 from linstat.design.splines import learn_knots
-from linstat.design.tokens import quote
 
 
 class Census(NamedTuple):
@@ -90,9 +89,7 @@ def _census(rows: Complete, formula: Formula) -> Census:
     factors, matrices = {}, {}
     for name in dict.fromkeys([*formula.predictors, *formula.uses[formula.response]]):
         if isinstance(value := rows.variables[name], Coded):
-            if len(value.levels) > limits.LEVELS and quote(name) in (
-                unwrapped(f).text for f in formula.factors
-            ):
+            if len(value.levels) > limits.LEVELS and name in formula.whole:
                 require_few_levels(name, int(np.count_nonzero(np.bincount(value.codes))))
             factors[name] = Seen.of(value)
         elif value.ndim == 2:

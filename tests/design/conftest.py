@@ -35,7 +35,7 @@ class Split(Table):
     def names(self):
         return self.whole.names
 
-    def load(self, names, as_written=(), lenient=False):
+    def load(self, names, as_written=(), lenient=False, factors=()):
         loaded = self.whole.load(names, as_written)
         (chunk,) = loaded.chunks.items
 

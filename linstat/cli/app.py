@@ -1,0 +1,78 @@
+"""The commands, and how each way of ending becomes a message and an exit code."""
+
+import io
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import linstat
+from linstat.cli import derivations, fitting, tables
+from linstat.cli.groups import with_groups
+from linstat.cli.modelling import in_flags
+from linstat.cli.terminal import MEND, say
+from linstat.core.errors import FormulaError, LinstatError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (
+    fitting.report,
+    fitting.fit,
+    fitting.compare,
+    tables.predict,
+    tables.columns,
+    derivations.derive,
+    derivations.check,
+    derivations.examples,
+):
+    # A log-density often starts with a minus sign, which must not be taken for an option.
+    settings = (
+        {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+        if command is derivations.check
+        else {}
+    )
+    app.command(context_settings=settings)(with_groups(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"linstat {linstat.__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _linstat(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Linear models by maximum likelihood, with a checked HTML report.
+
+    Try: linstat report penguins.csv "body_mass_g ~ flipper_length_mm + species"
+
+    Exit codes: 0 done, 2 the input needs mending, 3 the work was done and a check disagrees.
+    """
+
+
+def run(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit. Typer sees to usage errors, Ctrl-C and a closed pipe."""
+    try:
+        app(arguments, prog_name="linstat")
+    except LinstatError as error:
+        message = str(error) if isinstance(error, FormulaError) else in_flags(str(error))
+        say("\n".join([f"Error: {message}", *getattr(error, "__notes__", ())]))
+    except MemoryError:
+        say("Error: There is not enough memory. Use fewer terms, or a smaller --memory to read in chunks.")
+    except OSError as error:
+        say(f"Error: {error}.")
+    sys.exit(MEND)
+
+
+def main() -> None:
+    """The entry point of the `linstat` process."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a legacy console lacks R² and most names
+    # Leave as Ctrl-C does, through the clean-up of drafts and temporary files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    run()

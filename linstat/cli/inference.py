@@ -1,0 +1,123 @@
+"""What `linstat fit` prints of a fit: its coefficients, and other tables on request."""
+
+# ruff: noqa: RUF009  (`option` is `dataclasses.field`)
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from linstat.cli.groups import accepts, flag, given, option
+from linstat.core.errors import DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TITLES = {
+    "standardized": "Standardised coefficients",
+    "anova": "Tests of terms",
+    "hypotheses": "Tests of hypotheses",
+    "effects": "Average marginal effects",
+    "means": "Adjusted means",
+    "contrasts": "Pairwise contrasts",
+}
+_MEMBERS = {
+    "method": "summary",
+    "resamples": "summary",
+    "hypothesis": "test",
+    "test_method": "test",
+    "adjust": "means",
+}
+"""The fit's method behind each option that is not named after it."""
+
+
+@dataclass(frozen=True)
+class Inference:
+    heading = "Inference"
+
+    method: str | None = option(
+        None, "Intervals and p-values: wald (the default), profile or bootstrap.", metavar="NAME"
+    )
+    resamples: int | None = option(None, "Of the bootstrap; 1,999 by default.")
+    ratios: bool | None = option(None, "Odds, rate or relative-risk ratios.")
+    standardized: bool | None = option(None, "Coefficients per standard deviation.")
+    anova: int | None = option(None, "A test of each term, of type 1, 2 or 3.", metavar="TYPE")
+    hypothesis: list[str] | None = option(
+        None, 'A joint test, as in "a = b, c = 0". Repeat it for several.', metavar="TEXT"
+    )
+    test_method: str | None = option(None, "For --anova and --hypothesis: lr, score or wald.", metavar="NAME")
+    effects: bool | None = option(None, "Average marginal effects.")
+    means: str | None = option(None, "A factor's adjusted means and pairwise contrasts.", metavar="FACTOR")
+    adjust: str | None = option(
+        None, "Of those contrasts: tukey (the default), holm or none.", metavar="NAME"
+    )
+
+    def __post_init__(self) -> None:
+        for name, needs, met in (
+            ("resamples", "--method bootstrap", self.method == "bootstrap"),
+            ("test_method", "--anova or --hypothesis", self.anova is not None or self.hypothesis),
+            ("adjust", "--means", self.means),
+        ):
+            if name in given(self) and not met:
+                raise DataError(f"{flag(name)} goes with {needs}.")
+
+    def tables(self, fit: Any, level: float, seed: int) -> dict[str, "pd.DataFrame"]:
+        """The coefficients, if the model has any, and each table that was asked for."""
+        others = self._others(fit, level, seed)
+        if not hasattr(fit, "coefficients"):
+            return others
+        return {"coefficients": _call(fit.coefficients, self._intervals(level, seed))} | others
+
+    def text(self, fit: Any, level: float, seed: int) -> str:
+        """The same for a person, inside the fit's own summary."""
+        from linstat.models.text import plain, text_table
+
+        others = self._others(fit, level, seed)
+        parts = [fit.summary(**self._intervals(level, seed)) if hasattr(fit, "summary") else repr(fit)]
+        if level != 0.95 and not hasattr(fit, "summary"):
+            if not hasattr(fit, "coefficients") or not accepts(fit.coefficients, "level"):
+                raise DataError(f"A {fit.model} fit prints no intervals, so leave out --level.")
+            parts.append(
+                f"Coefficients with {100 * level:g}% intervals\n{text_table(fit.coefficients(level))}"
+            )
+        for name, table in others.items():
+            title = _TITLES.get(name) or f"{fit.ratio_kind.capitalize()}s"
+            title += f" ({table.attrs['method']})" if "method" in table.attrs else ""
+            notes = [plain(note) for note in table.attrs.get("notes", ()) if note not in fit.notes]
+            parts.append("\n".join([title, text_table(table), *notes]))
+        return "\n\n".join(parts)
+
+    def _intervals(self, level: float, seed: int) -> dict[str, Any]:
+        chosen = {name: value for name, value in given(self).items() if name in ("method", "resamples")}
+        return {"level": level, "seed": seed} | chosen
+
+    def _others(self, fit: Any, level: float, seed: int) -> dict[str, "pd.DataFrame"]:
+        import pandas as pd
+
+        for name in given(self):
+            if not callable(getattr(fit, _MEMBERS.get(name, name), None)):
+                raise DataError(f"{flag(name)} means nothing for a {fit.model} fit. Leave it out.")
+        tables, how = {}, {"method": self.test_method} if self.test_method else {}
+        if self.ratios:
+            tables["ratios"] = _call(fit.ratios, self._intervals(level, seed))
+        if self.standardized:
+            tables["standardized"] = fit.standardized(level)
+        if self.anova is not None:
+            if self.anova != 2 and not accepts(fit.anova, "type"):
+                raise DataError(f"A {fit.model} fit has only --anova 2.")
+            tables["anova"] = _call(fit.anova, {"type": self.anova} | how)
+        if self.hypothesis:
+            tests = [fit.test(text, **how) for text in self.hypothesis]
+            tables["hypotheses"] = pd.DataFrame(tests).astype({"df": int}).rename_axis("hypothesis")
+            tables["hypotheses"].attrs = tests[0].attrs
+        if self.effects:
+            tables["effects"] = fit.effects(level=level)
+        if self.means:
+            found = fit.means(self.means, self.adjust or "tukey", level)
+            tables |= {"means": found.means, "contrasts": found.contrasts}
+        return tables
+
+
+PLAIN = Inference()
+
+
+def _call(method: Any, available: dict[str, Any]) -> "pd.DataFrame":
+    return method(**{name: value for name, value in available.items() if accepts(method, name)})

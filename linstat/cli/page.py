@@ -1,0 +1,44 @@
+"""The options of an HTML report."""
+
+# ruff: noqa: RUF009  (`option` is `dataclasses.field`)
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import linstat
+from linstat.cli.groups import given, option
+from linstat.core.errors import DataError
+
+if TYPE_CHECKING:
+    from linstat.reporting.reports import Report
+
+
+@dataclass(frozen=True)
+class Page:
+    heading = "Report"
+
+    output: Path | None = option(None, "The HTML file to write.", "--output", "-o", metavar="FILE")
+    verify: bool = option(True, "Whether to check the numbers and the derivation.", "--verify/--no-verify")
+    title: str | None = option(None, "The report's title.", metavar="TEXT")
+    label: list[str] | None = option(
+        None, 'A column\'s label, as in "mass=Body mass". Repeat it for several.', metavar="TEXT"
+    )
+    templates: Path | None = option(None, "A folder of your own Jinja templates.", metavar="FOLDER")
+    figures: Path | None = option(None, "Also save every figure there.", metavar="FOLDER")
+    figure_format: str | None = option(None, "svg (the default), pdf or png.", metavar="FORMAT")
+    tables: Path | None = option(None, "Also save the tables as .csv, .md, .tex or .docx.", metavar="FILE")
+    open: bool = option(False, "Open the report in the browser.")
+
+    def __post_init__(self) -> None:
+        if self.figure_format and not self.figures:
+            raise DataError("--figure-format goes with --figures.")
+        for text in self.label or ():
+            if "=" not in text:
+                raise DataError(f'--label cannot be {text!r}. Write it like "mass=Body mass".')
+
+    def write(self, subject: Any, path: Path, level: float, seed: int, test: Any = None) -> "Report":
+        """Write the report of a fit or a comparison, with the figures and tables that were asked for."""
+        options = {name: value for name, value in given(self).items() if name not in ("output", "label")}
+        labels = dict(text.split("=", 1) for text in self.label) if self.label else None
+        return linstat.report(subject, path, labels=labels, level=level, seed=seed, test=test, **options)

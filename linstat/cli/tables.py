@@ -1,0 +1,149 @@
+"""The commands that give a table: predictions, and the columns of a file."""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import linstat
+from linstat.cli.reading import Data, Reading
+from linstat.cli.terminal import Json, Level, progress, require_writable, say, scores_line, show
+from linstat.core.errors import DataError, require_choice
+from linstat.core.files import write_atomically
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from linstat.data.table import Table
+
+_SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t"}
+_FORMULA = re.compile(r"(?![-+][\d.]+$)\s*[-+=@]")
+"""Text that a spreadsheet would run. A class called -1 is only a number."""
+
+
+def predict(
+    fit: Annotated[Path, typer.Argument(metavar="FIT", help="A file that --save wrote.")],
+    data: Data,
+    reading: Reading,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A .csv, .tsv or .parquet file; else standard output."),
+    ] = None,
+    intervals: Annotated[
+        str | None, typer.Option(metavar="KIND", help="Add confidence or prediction intervals.")
+    ] = None,
+    level: Level = 0.95,
+    transform: Annotated[bool, typer.Option("--transform", help="LDA: add the discriminant scores.")] = False,
+    score: Annotated[
+        bool, typer.Option("--score", help="Say how well it predicts the data's response.")
+    ] = False,
+    id: Annotated[str | None, typer.Option(metavar="COLUMN", help="Labels the rows in the output.")] = None,
+) -> None:
+    """Predict from a saved fit: a row for each of the data's, left empty where a predictor is missing."""
+    from linstat.design.shared import SharedTable
+
+    suffix = output.suffix.lower() if output else ""
+    if suffix not in _SEPARATORS:
+        require_choice("The output's extension", suffix, (".csv", ".tsv", ".parquet"))
+    with progress(), reading.open(data) as source:
+        model: Any = linstat.load(fit)
+        table = SharedTable(source)
+        for member, wanted in (("intervals", intervals), ("transform", transform)):
+            if wanted and not hasattr(model, member):
+                raise DataError(f"--{member} means nothing for a {model.model} fit. Leave it out.")
+        result = _predictions(model, table, intervals, level, transform)
+        scores = model.score(table) if score else None
+        gaps = int(result["prediction"].isna().sum())
+        _label_rows(
+            result, table, id or (model.design.roles.id if model.design.roles.id in table.names else None)
+        )
+    require_writable([output], [fit, *table.paths])
+    content = (
+        result.to_parquet(index=False)
+        if suffix == ".parquet"
+        else _text(result, _SEPARATORS[suffix]).encode()
+    )
+    if output:
+        write_atomically(output, content)
+        say(f"Wrote {len(result):,} rows to {output}")
+    elif sys.stdout.isatty():
+        show(content.decode().removesuffix("\n"))
+    else:
+        typer.echo(content, nl=False)
+    if (response := model.design.response).event:
+        say(f"The prediction is the probability that {response.label} = {response.event}.")
+    elif response.transformed:
+        say(f"The prediction is of {response.label}.")
+    if gaps:
+        say(f"{gaps:,} of {len(result):,} rows lack a predictor, and so have no prediction.")
+    if scores is not None:
+        say(scores_line(scores))
+
+
+def columns(
+    data: Data,
+    reading: Reading,
+    json: Json = False,
+) -> None:
+    """Show how a file is read: each column's type, missing count, and range or levels."""
+    from dataclasses import asdict
+
+    from tabulate import tabulate
+
+    from linstat.cli.documents import dumps
+    from linstat.data.summary import describe
+    from linstat.models.text import plain
+
+    with progress(), reading.open(data) as table:
+        found = describe(table)
+    if json:
+        described = [asdict(column) for column in found.columns]
+        return show(dumps({"rows": found.rows, "columns": described, "notes": found.origin.notes}))
+    headers = ["column", "type", "missing", "values"] + ["label"] * any(c.label for c in found.columns)
+    rows = [
+        (c.name, c.kind, f"{c.missing:,}", c.detail, c.label or "")[: len(headers)] for c in found.columns
+    ]
+    cells = [[plain(cell) for cell in row] for row in rows]
+    body = tabulate(cells, headers, disable_numparse=True, colalign=("left", "left", "right"))
+    notes = [*found.origin.notes, *(column.problem for column in found.columns if column.problem)]
+    heading = f"{found.origin.name}: {found.rows:,} rows, {len(rows):,} columns"
+    show("\n\n".join(filter(None, [heading, body, "\n".join(notes)])))
+
+
+def _predictions(
+    fit: Any, table: "Table", intervals: str | None, level: float, transform: bool
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    parts = [fit.predict(table).rename("prediction")]
+    if hasattr(fit, "probabilities") and fit.design.response.kind == "classes":
+        parts.append(fit.probabilities(table).rename(columns="P({})".format))
+    if intervals:
+        parts.append(fit.intervals(table, intervals, level).drop(columns="estimate"))
+    if transform:
+        parts.append(fit.transform(table))
+    return pd.concat(parts, axis=1)
+
+
+def _label_rows(result: "pd.DataFrame", table: "Table", name: str | None) -> None:
+    """Put first the id column, or else the file's row names, if there is either."""
+    import pandas as pd
+
+    if name is not None:
+        ids = table.load([name], [name]).chunks.sum(
+            lambda chunk: [pd.Series(chunk.columns[name], dtype="str")]
+        )
+        result.insert(0, "id" if name in result else name, pd.concat(ids).array)
+    elif not table.load([]).origin.numbered:
+        result.insert(0, "row", result.index.astype("str"))
+
+
+def _text(result: "pd.DataFrame", separator: str) -> str:
+    def inert(text: str) -> str:
+        return f"'{text}" if _FORMULA.match(text) else text
+
+    texts = result.select_dtypes(exclude="number")
+    safe = result.assign(**{name: column.map(inert, na_action="ignore") for name, column in texts.items()})
+    return safe.rename(columns=inert).to_csv(sep=separator, index=False, lineterminator="\n")

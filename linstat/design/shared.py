@@ -1,0 +1,44 @@
+"""One table for several formulas, so that their likelihoods are of the same rows."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from linstat.data.table import Loaded, Table
+from linstat.design.formula import read_formula
+from linstat.design.roles import Roles
+
+
+class SharedTable(Table):
+    """A model of it uses only the rows that are complete for all `formulas`, and no load is done twice."""
+
+    def __init__(self, table: Table, formulas: Sequence[str] = (), roles: Roles | None = None) -> None:
+        plans = [read_formula(formula, table, roles or Roles()) for formula in formulas]
+        self.needed = tuple(dict.fromkeys(name for plan in plans for name in plan.needed))
+        self._labels = {name for plan in plans for name in plan.as_written}
+        self._table = table
+        self._loads: dict[tuple[frozenset[str], frozenset[str], bool], Loaded] = {}
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._table.names
+
+    @property
+    def paths(self) -> set[Path]:
+        """The files that have been read."""
+        return {path for loaded in self._loads.values() for path in loaded.paths}
+
+    def unknown(self, name: str) -> str:
+        return self._table.unknown(name)
+
+    def load(
+        self,
+        names: Sequence[str],
+        as_written: Collection[str] = (),
+        lenient: bool = False,
+        factors: Collection[str] = (),
+    ) -> Loaded:
+        wanted = list(dict.fromkeys([*names, *self.needed]))
+        written = frozenset(as_written) | self._labels.difference(names)
+        if (key := (frozenset(wanted), written, lenient)) not in self._loads:
+            self._loads[key] = self._table.load(wanted, written, lenient, factors)
+        return self._loads[key]

@@ -1,0 +1,86 @@
+"""linstat predict and linstat columns."""
+
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import linstat
+
+
+def test_a_saved_fit_predicts_every_row(command):
+    assert (
+        command("fit penguins.csv 'body_mass_g ~ sex + ns(bill_depth_mm, 2)' --json --save fit.json").code
+        == 0
+    )
+    fit = linstat.ols("body_mass_g ~ sex + ns(bill_depth_mm, 2)", "penguins.csv")
+    code, out, err = command("predict fit.json penguins.csv --score")
+    assert_array_equal(pd.read_csv(io.StringIO(out))["prediction"], fit.predict("penguins.csv"))
+    assert (code, "11 of 344 rows lack a predictor" in err, "333 observations, rmse" in err) == (
+        0,
+        True,
+        True,
+    )
+    expected = fit.intervals("penguins.csv", "prediction", 0.8)
+    for name, read in (
+        ("a.csv", pd.read_csv),
+        ("a.tsv", lambda path: pd.read_csv(path, sep="\t")),
+        ("a.parquet", pd.read_parquet),
+    ):
+        assert (
+            command(f"predict fit.json penguins.csv --intervals prediction --level 0.8 -o {name}").out == ""
+        )
+        assert_array_equal(read(name), expected)
+
+
+def test_the_event_and_the_row_names_are_kept(command, small):
+    linstat.save(linstat.logistic("b ~ x", small), "fit.json")
+    small.set_axis(list("ssuvwxyz")).to_csv("named.csv")
+    _, out, err = command("predict fit.json named.csv")
+    assert list(pd.read_csv(io.StringIO(out))["row"]) == list("ssuvwxyz")
+    assert "probability that b = 1" in err
+
+
+def test_text_is_never_a_spreadsheet_formula(command, small):
+    data = small.assign(c=np.where(small.b, "=1+1", "-1"), **{"@who": ["+cmd", "007", *"abcdef"]})
+    data.to_csv("odd.csv", index=False)
+    assert command("fit odd.csv 'C(c) ~ x' --model lda --id @who --json --save fit.json").code == 0
+    header, *rows = csv.reader(io.StringIO(command("predict fit.json odd.csv --transform").out))
+    assert header[:4] == ["'@who", "prediction", "P(-1)", "P(=1+1)"]
+    assert [row[:2] for row in (rows[0], rows[1], rows[-1])] == [
+        ["'+cmd", "-1"],
+        ["007", "-1"],
+        ["f", "'=1+1"],
+    ]
+    assert len(header) == 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("small.csv small.csv", "not a fit that linstat saved"),
+        ("fit.csv penguins.csv", "no column 'x'"),
+        ("fit.csv small.csv -o small.csv", "never overwritten"),
+        ("fit.csv 'sm*.csv' -o small.csv", "never overwritten"),
+        ("fit.csv small.csv -o fit.csv", "never overwritten"),
+        ("fit.csv small.csv -o out.xlsx", "extension"),
+        ("fit.csv small.csv --transform", "means nothing"),
+        ("fit.csv small.csv --intervals wide", "'wide'"),
+    ],
+)
+def test_what_cannot_be_predicted(command, folder, arguments, words):
+    linstat.save(linstat.ols("y ~ x", "small.csv"), "fit.csv")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    code, _, err = command(f"predict {arguments}")
+    assert (code, words in err) == (2, True)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_columns(command):
+    lines = [line.split() for line in command("columns penguins.csv").out.splitlines()]
+    assert ["body_mass_g", "number", "2", "2700", "to", "6300"] in lines
+    found = command("columns penguins.csv --json").json
+    assert (found["rows"], found["columns"][6]["missing"], found["columns"][6]["kind"]) == (344, 11, "text")
