@@ -7,7 +7,6 @@ When the whole column is decided, `settle` reads those texts.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -15,50 +14,49 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from linstat.core.errors import DataError
 from linstat.core.limits import LEVELS
 from linstat.core.types import Array
-from linstat.data.reading import BOOLEANS, WAYS, Cell, Evidence, Form, Reading, Seen
-from linstat.data.spelling import COMMA, POINT, Notation, meaning, tidy
+from linstat.data.casting import at_once, cast, is_text
+from linstat.data.reading import Cell, Evidence, Form, Reading, Seen
+from linstat.data.spelling import COMMA, POINT, Notation, is_plainly_word, meaning, tidy
 from linstat.data.table import Column
 
 _CODE = r"^0\d+$|^\d{16,}$"
-_PER_DAY = {"s": 86400, "ms": 86400 * 10**3, "us": 86400 * 10**6, "ns": 86400 * 10**9}
-_PROBE = 32
-"""Arrow words an error for every cell that it cannot cast, so a few are tried before all are."""
 
 Locate = Callable[[int, str], Cell]
-
-
-def is_number(kind: pa.DataType) -> bool:
-    """Whether a stored type holds plain numbers."""
-    return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
 
 
 def has_codes(cells: pa.Array) -> bool:
     """Whether some cells, such as 007, would lose digits as numbers."""
     if pa.types.is_integer(cells.type):
         return any(abs(end or 0) > 2**53 for end in pc.min_max(cells).as_py().values())
-    return _is_text(cells.type) and bool(
+    return is_text(cells.type) and bool(
         pc.any(pc.match_substring_regex(cells.cast(pa.large_string()), _CODE)).as_py()
     )
 
 
 def scan(
-    cells: pa.Array, notation: Notation, locate: Locate, written: bool, keep_text: bool
+    cells: pa.Array, notation: Notation, locate: Locate, written: bool, keep_text: bool, factor: str | None
 ) -> tuple[pa.Array, Evidence]:
-    """A column as float64 or as a dictionary of texts, and what it showed."""
+    """A column as float64 or as a dictionary of texts, and what it showed.
+
+    `factor` is its name if, unless it is numbers, it will be a factor, which has a limit to its levels.
+    """
     if cells.null_count == len(cells):
         return pa.nulls(len(cells), pa.float64()), {}
-    if not (written or keep_text) and (converted := _converted(cells, notation)):
-        values, form = converted
+    if not (written or keep_text) and (converted := at_once(cells, notation)):
+        values, form, shown = converted
         if codes := notation.missing_numbers if form.kind == "number" else None:
             values = np.where(np.isin(values, codes), np.nan, values)
         present = ~np.isnan(values)
         row, count = int(present.argmax()), int(np.count_nonzero(present))
-        return pa.array(values), {form: Seen(count, locate(row, str(cells[row])))} if count else {}
+        return pa.array(values), {form: Seen(count, locate(row, str(cells[row])), shown)} if count else {}
     declared = pa.types.is_dictionary(cells.type)
     try:
         encoded = cells if declared else cells.dictionary_encode()
+        if factor and not declared:
+            _require_few_levels(factor, encoded.dictionary, written)
         texts = _as_text(encoded.dictionary)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return pa.nulls(len(cells), pa.float64()), {Form("other"): Seen(1, locate(0, str(cells.type)))}
@@ -98,26 +96,37 @@ def column(pieces: Sequence[pa.Array], reading: Reading) -> Column:
     """The settled pieces of a column, joined."""
     if reading.numeric:
         return _joined([piece.to_numpy(zero_copy_only=False) for piece in pieces])
-    texts: list[list[str]] = [
-        piece.dictionary.to_pylist() if pa.types.is_dictionary(piece.type) else [] for piece in pieces
-    ]
-    if reading.kind == "boolean":
-        texts = [[BOOLEANS.get(text.lower(), "") for text in some] for some in texts]
-    levels = reading.order or tuple(in_order(list(set().union(*texts) - {""})))
-    code_of = {level: code for code, level in enumerate(levels)}
-    size = np.min_scalar_type(-len(levels) - 2)
-    codes = [
-        np.array([*(code_of.get(text, -1) for text in some), -1], size)[_codes(piece)]
-        if some
-        else np.full(len(piece), -1, size)
-        for piece, some in zip(pieces, texts, strict=True)
-    ]
-    dtype = (_remembered_dtype if len(levels) < 100 else pd.CategoricalDtype)(levels, bool(reading.order))
+    empty = pa.array([], pa.string())
+    dictionaries = [piece.dictionary if pa.types.is_dictionary(piece.type) else empty for piece in pieces]
+    texts = pa.concat_arrays(dictionaries)
+    boolean = reading.kind == "boolean"
+    if len(texts) < 100:
+        dtype, recode = _remembered_coding(tuple(texts.to_pylist()), reading.order, boolean)
+    else:
+        dtype, recode = _coding(texts, reading.order, boolean)
+    codes, start = [], 0
+    for piece, size in zip(pieces, map(len, dictionaries), strict=True):
+        own = np.concatenate([recode[start : start + size], recode[-1:]])
+        codes.append(own[_codes(piece)] if size else own.repeat(len(piece)))
+        start += size
     return pd.Categorical.from_codes(_joined(codes), dtype=dtype, validate=False)
 
 
-_remembered_dtype = lru_cache(maxsize=64)(pd.CategoricalDtype)
-"""Making a dtype takes longer than reading a small column."""
+def _coding(texts: pa.Array, order: tuple[str, ...], boolean: bool) -> tuple[pd.CategoricalDtype, Array]:
+    """The levels, and the code of each text followed by the code for missing."""
+    texts = pc.utf8_capitalize(texts) if boolean else texts
+    levels = pa.array(order) if order else _sorted(texts.filter(pc.not_equal(texts, "")).unique())
+    codes = np.append(pc.index_in(texts, levels).fill_null(-1).to_numpy(), -1)
+    dtype = pd.CategoricalDtype(pd.Index(pd.array(levels, dtype="str")), ordered=bool(order))
+    return dtype, codes.astype(np.min_scalar_type(-len(levels) - 2))
+
+
+@lru_cache(maxsize=64)
+def _remembered_coding(
+    texts: tuple[str, ...], order: tuple[str, ...], boolean: bool
+) -> tuple[pd.CategoricalDtype, Array]:
+    """Working out a few levels takes longer than the rest of reading a small table."""
+    return _coding(pa.array(texts, pa.string()), order, boolean)
 
 
 def in_order(levels: list[str]) -> list[str]:
@@ -126,10 +135,27 @@ def in_order(levels: list[str]) -> list[str]:
     >>> in_order(["10", "2"]), in_order(["10", "2", "b"])
     (['2', '10'], ['10', '2', 'b'])
     """
-    levels = sorted(levels)
-    with suppress(ValueError):
-        return sorted(levels, key=float)
-    return levels
+    return _sorted(pa.array(levels, pa.string())).to_pylist()
+
+
+def _sorted(levels: pa.Array) -> pa.Array:
+    levels = levels.sort()
+    numbers = cast(levels, pa.float64())
+    return levels if numbers is None else levels.take(pc.sort_indices(numbers))
+
+
+def _require_few_levels(name: str, values: pa.Array, written: bool) -> None:
+    """Refuse an id column before a million cells are read one by one, with room for rows to be dropped."""
+    if len(values) > 5 * LEVELS and (written or not any(meaning(x).values for x in _as_text(values[:100]))):
+        raise too_many_levels(name, len(values))
+
+
+def too_many_levels(label: str, count: int) -> DataError:
+    """The error for a factor past the limit."""
+    return DataError(
+        f"{label} has at least {count:,} levels, and the limit for a factor is {LEVELS:,}. "
+        "If it labels the rows, leave it out of the formula, or give it as id or cluster."
+    )
 
 
 def _joined(arrays: list[Array]) -> Array:
@@ -144,19 +170,17 @@ def _codes(cells: pa.DictionaryArray) -> Array:
     return indices.to_numpy().astype(np.intp)
 
 
-def _is_text(kind: pa.DataType) -> bool:
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
-
-
 def _forms(texts: list[str], notation: Notation, level: Form | None) -> list[Form]:
-    missing, codes = Form("missing"), notation.missing_numbers
+    missing, word, codes = Form("missing"), Form("word"), notation.missing_numbers
     if level and not codes:
         return [missing if text in notation.missing else level for text in texts]
 
     def form(text: str) -> Form:
+        if text in notation.missing or is_plainly_word(text):
+            return missing if text in notation.missing else level or word
         kind, values, unit = read = meaning(text)
         number = values.get(notation.preferred(text) or POINT, values.get(POINT, values.get(COMMA)))
-        if text in notation.missing or (kind == "number" and number in codes):
+        if kind == "number" and number in codes:
             return missing
         if level or not values:
             return level or Form("word" if kind == "gap" and not notation.gaps else kind)
@@ -166,69 +190,16 @@ def _forms(texts: list[str], notation: Notation, level: Form | None) -> list[For
     return [form(text) for text in texts]
 
 
-def _converted(cells: pa.Array, notation: Notation) -> tuple[Array, Form] | None:
-    """The cells as numbers, if they are stored as such or Arrow can read them all."""
-    kind = cells.type
-    if is_number(kind):
-        return _floats(cells), Form("number", WAYS["number"], converted=True)
-    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
-        return _days(cells), Form("date", WAYS["date"], converted=True)
-    if pa.types.is_duration(kind):
-        return _days(cells), Form("number", WAYS["number"], unit="days", converted=True)
-    if not _is_text(kind) or not any(
-        re.search(r"\d", text or "0") for text in cells[:_PROBE].to_pylist()[:8]
-    ):
-        return None
-    cells = cells.cast(pa.large_string()) if pa.types.is_string_view(kind) else cells
-    ways = WAYS["number"]
-    if notation.point == POINT:
-        ways = (POINT,)
-    elif pc.any(pc.match_substring(cells, POINT)).as_py():
-        return None
-    elif notation.comma == COMMA:
-        cells, ways = pc.replace_substring(cells, COMMA, POINT), (COMMA,)
-    # Arrow itself reads "nan" as missing, which is wrong only if the user has listed every missing value.
-    numbers = _cast(cells, pa.float64()) if notation.gaps else None
-    if numbers is None:
-        cells = pc.ascii_trim_whitespace(cells)
-        cells = pc.if_else(pc.is_in(cells, pa.array(notation.missing, cells.type)), None, cells)
-        numbers = _cast(cells, pa.float64())
-    if numbers is not None:
-        return _floats(numbers), Form("number", ways, converted=True)
-    times = _cast(cells, pa.timestamp("us"))
-    return None if times is None else _converted(times, notation)
-
-
-def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
-    try:
-        cells[:_PROBE].cast(kind)
-        return cells.cast(kind)
-    except pa.ArrowInvalid:
-        return None
-
-
-def _floats(cells: pa.Array) -> Array:
-    if pa.types.is_decimal(cells.type):
-        cells = cells.cast(pa.string())  # the direct cast is not rounded correctly
-    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-
-
-def _days(cells: pa.Array) -> Array:
-    if pa.types.is_date(cells.type):
-        cells = cells.cast(pa.timestamp("ms"))
-    per_day = _PER_DAY[cells.type.unit]
-    whole, rest = np.divmod(cells.view(pa.int64()).fill_null(0).to_numpy(), per_day)
-    return np.where(cells.is_null().to_numpy(zero_copy_only=False), np.nan, whole + rest / per_day)
-
-
 def _as_text(values: pa.Array) -> list[str]:
     """Each value as a person would write it, and "" for a missing one."""
     if pa.types.is_floating(values.type):
+        # NumPy's scalars know how many digits a float32 has, and Python's floats are faster.
         numbers = values.to_numpy(zero_copy_only=False)
-        return ["" if np.isnan(x) else str(int(x) if x.is_integer() else x) for x in numbers]
+        numbers = numbers.tolist() if numbers.dtype == np.float64 else numbers
+        return ["" if x != x else str(int(x) if x.is_integer() else x) for x in numbers]
     if pa.types.is_boolean(values.type):
         return [str(value) for value in values.to_pylist()]
-    if _is_text(values.type):
+    if is_text(values.type):
         return [tidy(text or "") for text in values.to_pylist()]
     texts = [text or "" for text in values.cast(pa.string()).to_pylist()]
     if pa.types.is_timestamp(values.type):
@@ -270,7 +241,7 @@ def undeclared(cells: pa.Array) -> pa.Array:
     """Arrow lists an unordered dictionary by first appearance, which must not pass for a declared order."""
     if not pa.types.is_dictionary(cells.type) or cells.type.ordered:
         return cells
-    levels = cells.dictionary.cast(pa.large_string()) if _is_text(cells.dictionary.type) else cells.dictionary
+    levels = cells.dictionary.cast(pa.large_string()) if is_text(cells.dictionary.type) else cells.dictionary
     order = pc.sort_indices(levels)
     return pa.DictionaryArray.from_arrays(
         pc.sort_indices(order).cast(pa.int32()).take(cells.indices), levels.take(order)

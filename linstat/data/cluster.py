@@ -111,7 +111,16 @@ class DaskTable(Table):
     def names(self) -> Sequence[str]:
         return list(self.keys)
 
-    def load(self, names: Sequence[str], as_written: Collection[str] = (), lenient: bool = False) -> Loaded:
+    def fits_in_memory(self, names: Sequence[str]) -> bool:
+        return False
+
+    def load(
+        self,
+        names: Sequence[str],
+        as_written: Collection[str] = (),
+        lenient: bool = False,
+        factors: Collection[str] = (),
+    ) -> Loaded:
         self.require(names)
         try:
             client = distributed.default_client()
@@ -121,7 +130,7 @@ class DaskTable(Table):
         convert = dask.delayed(partial(_pieces, names, self.notation), name="pieces")
         cells: Clustered[Piece] = Clustered([convert(frame, at) for at, frame in enumerate(frames)], client)
         loaded = pieces.load(
-            Source(lambda _: cells, Origin(), methodcaller("kept")), names, as_written, lenient
+            Source(lambda _: cells, Origin(), methodcaller("kept")), names, as_written, lenient, factors
         )
         if client:
             return loaded

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from linstat.core.errors import DataError
 from linstat.data import cells
+from linstat.data.casting import is_number
 from linstat.data.formats import Reader, Size, Task
 from linstat.data.options import Options
 from linstat.data.pieces import Piece
@@ -32,7 +33,7 @@ class _Columnar(Reader):
         self.row_names = [name for name in schema.names if _ROW_NAMES.fullmatch(name)][:1]
         self.names = [name for name in schema.names if not _ROW_NAMES.fullmatch(name)]
         self.has_row_names = bool(self.row_names)
-        self.numbers = {field.name for field in schema if cells.is_number(field.type)}
+        self.numbers = {field.name for field in schema if is_number(field.type)}
         self.from_pandas = schema.pandas_metadata is not None
 
     def _piece(self, names: Sequence[str], place: int, size: int, batch: pa.RecordBatch | pa.Table) -> Piece:

@@ -26,6 +26,7 @@ from linstat.data.spelling import COMMA, tidy
 from linstat.data.stored import Stored
 
 _HEAD_SIZE = 200_000
+_BLOCK = 4 * 2**20
 _SMALL = 50_000
 """A block this short is read row by row in any case."""
 _LONGEST_CELL = 2**20
@@ -70,13 +71,15 @@ class Delimited(Reader):
 
     def tasks(self, names: Sequence[str], size: Size) -> Iterator[Task]:
         line = self.body.heading.start
+        # Each column of a block has a fixed cost, so a wide table needs longer blocks.
+        length = min(size.bytes, max(_BLOCK, 1000 * self.line_size))
         with self._text() as text:
             for _ in range(line - 1):
                 text.readline()
-            block = self._block(text, size.bytes, line)
+            block = self._block(text, length, line)
             for place in count():
                 next_line = line + block.count("\n")
-                following = self._block(text, size.bytes, next_line)
+                following = self._block(text, length, next_line)
                 lines = range(line, next_line + (not block.endswith("\n")))
                 yield partial(self._piece, names, place, block, lines, last=not following)
                 if not following:
@@ -112,7 +115,7 @@ class Delimited(Reader):
         return [self._piece(names, place, block, lines, last)]
 
     def _piece(self, names: Sequence[str], place: int, block: str, lines: range, last: bool) -> Piece:
-        plain = len(block) > _SMALL and self.sep != " " and not (last and TOTAL.search(_last_line(block)))
+        plain = len(block) > _SMALL and not (last and TOTAL.search(_last_line(block)))
         if plain and (columns := self._regular(names, block, len(lines))):
             piece = self.body.regular(place, len(lines), columns, names)
             return replace(piece, lines=lines if lines.start > 0 else None)
@@ -121,13 +124,15 @@ class Delimited(Reader):
     def _regular(self, names: Sequence[str], block: str, size: int) -> dict[int, pa.Array] | None:
         """The cells of a block in which each line is a row of data, or None."""
         heading = self.body.heading
-        if '"' in block and (f'{self.sep} "' in block or '\n "' in block):
+        content = block.encode()
+        if '"' not in block and self.sep == " ":
+            content = b"\n".join(b" ".join(line.split()) for line in content.splitlines())
+        elif '"' in block and " " in block and self._padding.search(block):
             return None
         # A title or a blank row leaves some column empty that data fills; two columns are enough to see it.
         wanted = self.body.places(names)
         witnesses = [heading.fullest, min(heading.places.values())]
         places = [str(place) for place in dict.fromkeys(wanted + witnesses)]
-        content = block.encode()
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(content),
@@ -155,6 +160,13 @@ class Delimited(Reader):
         odd = pc.is_in(witness, pa.array([None, "", *named], pa.string()))
         suspects = pc.indices_nonzero(odd).to_pylist()
         return columns if not suspects or self._are_data(block, suspects) else None
+
+    @property
+    def _padding(self) -> re.Pattern[str]:
+        """What would hide a quote from Arrow, or give it a cell that is not there."""
+        if self.sep == " ":
+            return re.compile(r"  |\t|^ | $", re.M)
+        return re.compile(rf' "(?<![^\n {re.escape(self.sep)}] ")')
 
     def _are_data(self, block: str, rows: list[int]) -> bool:
         lines = block.split("\n")

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Collection, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from operator import methodcaller
 from pathlib import Path
 from typing import Any
@@ -49,8 +50,7 @@ _IN_FOLDERS = ({".parquet", ".pq"}, {".feather", ".arrow"}, {".csv", ".tsv"}, {"
 
 _COPIES = 3
 """Loading and fitting hold about this many copies of the columns at their peak."""
-_LARGEST_PIECE = 12 * 2**20
-_TEXT_PIECE = 4 * 2**20
+_PIECE = 12 * 2**20
 _REMOTE_PIECE = 64 * 2**20
 _HASHED_UP_TO = 2**30
 
@@ -58,11 +58,11 @@ _HASHED_UP_TO = 2**30
 class FileTable(Table):
     def __init__(self, path: str, options: Options, budget: int, scheduler: str | None = None) -> None:
         self.options, self.budget, self.client = options, budget, None
-        self.name, files = _find(path)
-        self.files = files
+        self.name, self.files = _find(path)
+        files = self.files
         self.stamps = [stored.stamp() for stored in files]
         self.readers = [_reader(stored, options) for stored in files]
-        self.folder_columns = [_partition(stored.name) for stored in files]
+        self.folder_columns = [_partition(reader) for reader in self.readers]
         self.known = [
             {*reader.names, *own} for reader, own in zip(self.readers, self.folder_columns, strict=True)
         ]
@@ -89,11 +89,21 @@ class FileTable(Table):
             else " ".join([nearest, *how, reader.advice]).strip()
         )
 
+    def fits_in_memory(self, names: Sequence[str]) -> bool:
+        cells = max(len(names), 1) * sum(reader.rows() for reader in self.readers)
+        return not self.client and _COPIES * 8 * cells <= self.budget
+
     def close(self) -> None:
         if self.client:
             self.client.close()
 
-    def load(self, names: Sequence[str], as_written: Collection[str] = (), lenient: bool = False) -> Loaded:
+    def load(
+        self,
+        names: Sequence[str],
+        as_written: Collection[str] = (),
+        lenient: bool = False,
+        factors: Collection[str] = (),
+    ) -> Loaded:
         self.require(names)
         for stored, known in zip(self.files, self.known, strict=True):
             if absent := [name for name in names if name not in known]:
@@ -101,22 +111,25 @@ class FileTable(Table):
                     f"{stored.name} has no column {absent[0]!r}, which other files of {self.name} have."
                 )
         announce(f"Reading {self.name}")
-        row_bytes = 8 * max(len(names), 1)
-        fits = _COPIES * row_bytes * sum(reader.rows() for reader in self.readers) <= self.budget
+        row_bytes, fits = 8 * max(len(names), 1), self.fits_in_memory(names)
         keep: Callable[[Parts[Piece]], Parts[Piece]] | None
         if self.client:
             read = partial(self._on_cluster, Size(_REMOTE_PIECE, _REMOTE_PIECE // row_bytes))
             keep = methodcaller("kept")
+        elif fits:
+            read = partial(self._here, Size(self.budget // 16, max(_PIECE // row_bytes, 1000)))
+            keep = _gathered
         else:
             # A piece is held as text, as columns and as a design, by each worker and by the reader.
-            share = _LARGEST_PIECE if fits else min(self.budget // (8 * (WORKERS + 2)), _LARGEST_PIECE)
-            read = partial(self._here, Size(min(share, _TEXT_PIECE), max(share // row_bytes, 1)))
-            keep = (
-                _gathered if fits else None if all(reader.rereadable for reader in self.readers) else spilled
-            )
+            share = min(self.budget // (8 * (WORKERS + 2)), _PIECE)
+            read = partial(self._here, Size(share, max(share // row_bytes, 1)))
+            keep = None if all(reader.rereadable for reader in self.readers) else spilled
         numbers = [name for name in names if all(name in reader.numbers for reader in self.readers)]
-        origin = self._origin(names, whole=fits and not self.client)
-        loaded = pieces.load(Source(read, origin, keep, numbers), names, as_written, lenient)
+        with ThreadPoolExecutor(1) as aside:
+            digest = aside.submit(lambda: self._sha256 if fits else None)
+            source = Source(read, self._origin(names), keep, numbers)
+            loaded = pieces.load(source, names, as_written, lenient, factors)
+        loaded = replace(loaded, origin=replace(loaded.origin, sha256=digest.result()))
         paths = tuple(stored.path for stored in self.files if stored.path)
         return replace(
             loaded, paths=paths, unchanged=None if keep in (_gathered, spilled) else self._unchanged
@@ -126,7 +139,7 @@ class FileTable(Table):
         def tasks() -> Generator[Task, None, None]:
             self._check()
             for reader, own in zip(self.readers, self.folder_columns, strict=True):
-                for task in reader.tasks([name for name in names if name in reader.names], size):
+                for task in reader.tasks([name for name in names if name not in own], size):
                     yield partial(_completed, task, names, own, self.has_row_names)
             self._check()
 
@@ -139,7 +152,7 @@ class FileTable(Table):
         tasks = [
             partial(_all_completed, task, names, own, self.has_row_names)
             for reader, own in zip(self.readers, self.folder_columns, strict=True)
-            for task in reader.remote_tasks([name for name in names if name in reader.names], size)
+            for task in reader.remote_tasks([name for name in names if name not in own], size)
         ]
         return cluster.of_tasks(tasks, self.client)
 
@@ -150,14 +163,17 @@ class FileTable(Table):
         if not self._unchanged():
             raise changed(self.name)
 
-    def _origin(self, names: Sequence[str], whole: bool) -> Origin:
+    @cached_property
+    def _sha256(self) -> str | None:
         first, *rest = self.files
-        notes = [f"The table is {len(self.files):,} files, one after another."] if rest else []
+        return None if rest or first.size > _HASHED_UP_TO else first.sha256()
+
+    def _origin(self, names: Sequence[str]) -> Origin:
+        notes = [f"The table is {len(self.files):,} files, one after another."] if len(self.files) > 1 else []
         notes += dict.fromkeys(note for reader in self.readers for note in reader.notes)
         labels = self.readers[0].labels
         return Origin(
             name=self.name,
-            sha256=first.sha256() if whole and not rest and first.size <= _HASHED_UP_TO else None,
             notes=tuple(notes),
             labels={name: labels[name] for name in names if name in labels},
             options=self.options.given(),
@@ -180,10 +196,14 @@ def _all_completed(task: Callable[[], list[Piece]], *details: Any) -> list[Piece
     return [_completed(partial(replace, piece), *details) for piece in task()]
 
 
-def _partition(name: str) -> dict[str, str]:
+def _partition(reader: Reader) -> dict[str, str]:
     """The columns in a path such as year=2024/part-0.parquet."""
-    pairs = (unquote(folder).partition("=") for folder in Path(name).parent.parts)
-    return {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, equals, value in pairs if equals}
+    pairs = (unquote(folder).partition("=") for folder in Path(reader.stored.name).parent.parts)
+    return {
+        key: value.replace("__HIVE_DEFAULT_PARTITION__", "")
+        for key, equals, value in pairs
+        if equals and key not in reader.names
+    }
 
 
 def _find(text: str) -> tuple[str, list[Stored]]:

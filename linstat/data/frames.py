@@ -40,7 +40,13 @@ class _InMemory(Table):
     def origin(self, names: Sequence[str]) -> Origin:
         return Origin()
 
-    def load(self, names: Sequence[str], as_written: Collection[str] = (), lenient: bool = False) -> Loaded:
+    def load(
+        self,
+        names: Sequence[str],
+        as_written: Collection[str] = (),
+        lenient: bool = False,
+        factors: Collection[str] = (),
+    ) -> Loaded:
         self.require(names)
         fetched, index = self.fetch(names)
         notation, origin = self.options.notation(typed=True), self.origin(names)
@@ -59,7 +65,11 @@ class _InMemory(Table):
         if others:
             piece = InMemory((Piece(("", 0), len(index), others, notation, index),))
             loaded = pieces.load(
-                Source(lambda _: piece, origin, keep=lambda kept: kept), list(others), as_written, lenient
+                Source(lambda _: piece, origin, keep=lambda kept: kept),
+                list(others),
+                as_written,
+                lenient,
+                factors,
             )
             columns |= loaded.chunks.sum(lambda chunk: chunk.columns)
         numbers = {name: values for name, values in columns.items() if isinstance(values, np.ndarray)}

@@ -56,7 +56,9 @@ class Source:
     """Columns stored as numbers throughout, which need no look before the first pass."""
 
 
-def load(source: Source, names: Sequence[str], as_written: Collection[str], lenient: bool) -> Loaded:
+def load(
+    source: Source, names: Sequence[str], as_written: Collection[str], lenient: bool, factors: Collection[str]
+) -> Loaded:
     """Survey the columns in one pass, decide what each is, and turn the pieces into chunks."""
     written, doubted = frozenset(as_written), frozenset[str]()
     problems: dict[str, Reading] = {}
@@ -64,7 +66,9 @@ def load(source: Source, names: Sequence[str], as_written: Collection[str], leni
         name for name in names if source.keep or lenient or name in written or name not in source.numbers
     ]
     while True:
-        scan = partial(_scanned, written=written, doubted=doubted, find_codes=lenient)
+        scan = partial(
+            _scanned, written=written, doubted=doubted, factors=frozenset(factors), find_codes=lenient
+        )
         pieces = source.pieces(surveyed).map(scan)
         pieces = source.keep(pieces) if source.keep else pieces
         sizes, evidence, notes, codes, decimals = pieces.sum(_survey)
@@ -104,9 +108,18 @@ def load(source: Source, names: Sequence[str], as_written: Collection[str], leni
     return Loaded(chunks, replace(source.origin, notes=remarks, dates=dates), readings=readings)
 
 
-def _scanned(piece: Piece, written: frozenset[str], doubted: frozenset[str], find_codes: bool) -> Piece:
+def _scanned(
+    piece: Piece, written: frozenset[str], doubted: frozenset[str], factors: frozenset[str], find_codes: bool
+) -> Piece:
     scanned = {
-        name: cells.scan(values, piece.notation, piece.locate, name in written, name in doubted)
+        name: cells.scan(
+            values,
+            piece.notation,
+            piece.locate,
+            name in written,
+            name in doubted,
+            name if name in factors else None,
+        )
         for name, values in piece.cells.items()
     }
     return replace(

@@ -18,6 +18,7 @@ _GAPS = re.compile(r"#?n[./]?a\.?|<na>|-?nan|nat|null|none|missing|\\n|\?+|\.+|[
 
 _PADDING = " \t\r\n\0\xa0\ufeff\u200b\u202f\u3000"
 _PLAIN = re.compile(r"[-+]?(?:\d+|inf|infinity)", re.I | re.A)
+_FRACTION = re.compile(r"-?\d+\.(?:\d\d?|\d{4,})", re.A)
 _DRESSED = re.compile(
     r"(?P<open>\()?(?P<sign>[-+])? ?(?P<before>[$€£¥₹₩])? ?(?P<inner>-)?"
     r"(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?)(?P<power>[eE][-+]?\d+)?"
@@ -52,6 +53,7 @@ _DATES = [
         rf"(?P<month>{_MONTHS})[a-z]*\.? (?P<day>\d\d?),? (?P<year>\d{{4}})",
     )
 ]
+_WORD = re.compile(rf"(?!{_MONTHS}|inf|missing|n[./]?a|null|none)[a-z]", re.I | re.A)
 _EPOCH = date(1970, 1, 1)
 
 
@@ -90,9 +92,16 @@ def meaning(text: str) -> Meaning:
         text = unicodedata.normalize("NFKC", text).translate(_SIGNS) if _is_level_script(text) else text
     if _PLAIN.fullmatch(text):
         return Meaning("number", dict.fromkeys((POINT, COMMA), float(text)))
+    if _FRACTION.fullmatch(text):
+        return Meaning("number", {POINT: float(text)})
     if not text or _GAPS.fullmatch(text):
         return Meaning("gap", {})
     return _number(text) or _date(text) or Meaning("measure" if _MEASURE.fullmatch(text) else "word", {})
+
+
+def is_plainly_word(text: str) -> bool:
+    """A quick look that spares most words a reading. False says nothing."""
+    return bool(_WORD.match(text))
 
 
 def _is_level_script(text: str) -> bool:

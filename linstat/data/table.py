@@ -54,6 +54,8 @@ class Origin:
     """Whether this is a file with no row names, whose rows people count from one."""
     dates: tuple[str, ...] = ()
     """The loaded columns that hold dates."""
+    omitted: tuple[int, ...] = ()
+    """The rows, counted from one, that models are asked to leave out."""
 
     def row_name(self, label: object) -> str:
         """What messages and reports call the row with this index label."""
@@ -93,12 +95,23 @@ class Table(ABC):
         """The columns, without a file's row names."""
 
     @abstractmethod
-    def load(self, names: Sequence[str], as_written: Collection[str] = (), lenient: bool = False) -> Loaded:
+    def load(
+        self,
+        names: Sequence[str],
+        as_written: Collection[str] = (),
+        lenient: bool = False,
+        factors: Collection[str] = (),
+    ) -> Loaded:
         """Read these columns alone. Those `as_written` become categoricals of their cells' own text.
 
         A column that cannot be read is an error. If `lenient`, it is taken as written instead, and so
-        is one of codes that would lose digits as numbers.
+        is one of codes that would lose digits as numbers. Those in `factors` are refused early if they
+        have far too many levels.
         """
+
+    def fits_in_memory(self, names: Sequence[str]) -> bool:
+        """Whether these columns would be loaded whole. Asking reads none of them."""
+        return True
 
     def unknown(self, name: str) -> str:
         """What to tell someone who asked for a column that the table does not have."""

@@ -107,6 +107,14 @@ def test_refusals(columns, data, message):
         columns(data)
 
 
+def test_an_id_column_is_refused_as_a_factor_only():
+    table = open_table({"s": [f"id{n}" for n in range(30_000)], "n": range(30_000)})
+    assert len(table.load(["s", "n"], ["s"], factors=["n"]).chunks.items[0].columns["s"].categories) == 30_000
+    for name, written in (("s", ()), ("n", ["n"])):
+        with pytest.raises(DataError, match=f"{name} has at least 30,000 levels"):
+            table.load([name], written, factors=[name])
+
+
 def test_names_become_distinct_text():
     assert open_table(pd.DataFrame([[1, 2, 3]], columns=[0, "y", "y"])).names == ("0", "y.1", "y.2")
     assert chunk(pd.DataFrame([[1, 2, 3]], columns=[0, "y", "y"]), ["y.2"]).columns["y.2"] == [3]

@@ -104,6 +104,18 @@ def test_a_long_file_gives_the_exact_floats(tmp_path, decimal):
     assert (read(tmp_path / "t.csv").to_numpy() == values).all()
 
 
+@pytest.mark.parametrize("dress", ["{:,.2f}", "{:.1f}%", "${:,.0f}", "{:,.3f} €"])
+@pytest.mark.parametrize("marks", [".,", ",."])
+@settings(max_examples=5)
+@given(st.lists(st.floats(-1e9, 1e9), min_size=1, max_size=5))
+def test_arrow_and_python_read_dressed_numbers_alike(columns, dress, marks, numbers):
+    cells = [dress.format(x).translate(str.maketrans(".,", marks)) for x in numbers]
+    expected = [float(dress.format(x).strip("%$ €").replace(",", "")) for x in numbers]
+    assert columns({"v": cells}, decimal=marks[0])["v"] == expected
+    # The dash is beyond Arrow, so each cell is read in Python.
+    assert columns({"v": [*cells, "-"]}, decimal=marks[0])["v"] == [*expected, None]
+
+
 @settings(max_examples=400)
 @given(
     st.lists(

@@ -212,6 +212,13 @@ def test_odd_lines_deep_in_a_long_file(saved, columns, line, memory):
     assert columns(saved(odd), ["x"], memory=memory) == {"x": list(np.arange(9000) + 0.5)}
 
 
+@pytest.mark.parametrize("sep", [" ", "\t  ", ", ", ",   "])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_long_padded_file(saved, columns, sep, quote):
+    padded = LONG.replace("a,", f"{quote}a{quote},").replace(",", sep).replace("\nb", "\n b")
+    assert columns(saved(padded)) == columns(saved(LONG))
+
+
 def test_a_long_file_names_its_stray_cell_and_ignores_unused_ones(saved, columns):
     path = saved(LONG.replace("8000.5", "8000.5x"))
     assert len(columns(path, ["y"])["y"]) == 9000
