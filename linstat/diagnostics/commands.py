@@ -3,8 +3,11 @@
 import json
 import shlex
 from dataclasses import dataclass, field, replace
+from inspect import signature
 from typing import Any
 
+import linstat
+from linstat.diagnostics.formulas import replacing
 from linstat.models.fit import Fit
 
 UNNAMED_FILE = "data.csv"
@@ -32,13 +35,18 @@ class Call:
     """The options with which the file is read."""
     omit: tuple[int, ...] = ()
     """Rows to leave out, counted from one."""
+    method: str | None = None
+    """How the coefficients' intervals are to be found, if not by Wald's method."""
 
     @classmethod
     def of(cls, fit: Fit) -> "Call":
         """The call that makes this fit again."""
-        origin = fit.account.origin
-        omit = tuple(getattr(origin, "omitted", ()))
-        return cls(fit.model, fit.formula, dict(fit.options), origin.name, dict(origin.options), omit)
+        origin, parameters = fit.account.origin, signature(getattr(linstat, fit.model)).parameters
+        defaults = {name: parameter.default for name, parameter in parameters.items()}
+        # A glm's family is always worth saying.
+        defaults["family"] = None if fit.model == "glm" else "gaussian"
+        options = {name: v for name, v in fit.options.items() if name in parameters and v != defaults[name]}
+        return cls(fit.model, fit.formula, options, origin.name, dict(origin.options), tuple(origin.omitted))
 
     def changed(
         self,
@@ -47,6 +55,7 @@ class Call:
         model: str | None = None,
         formula: str | None = None,
         omit: tuple[int, ...] = (),
+        method: str | None = None,
     ) -> "Call":
         """The same call with other options (None removes one), model or formula, or without more rows."""
         merged = self.options | (options or {})
@@ -56,26 +65,48 @@ class Call:
             formula=formula or self.formula,
             options={name: value for name, value in merged.items() if value is not None},
             omit=tuple(sorted({*self.omit, *omit})),
+            method=method or self.method,
         )
 
-    def command(self, verb: str = "report", extra: dict[str, Any] | None = None) -> str:
+    def command(self, verb: str | None = None, extra: dict[str, Any] | None = None) -> str:
         """A line for a POSIX shell. `extra` holds options of the command itself, such as its title."""
-        file = self.file or UNNAMED_FILE
+        file, verb = self.file or UNNAMED_FILE, verb or ("fit" if self.method else "report")
         words = ["linstat", verb, f"./{file}" if file.startswith("-") and file != "-" else file]
         words.append(f" {self.formula}" if self.formula.startswith("-") else self.formula)
         options = {"model": self.model.replace("_", "-")} | self.options | self.reading
-        for name, value in (options | {"omit": list(self.omit) or None} | (extra or {})).items():
+        options |= {"omit": self.omit or None, "method": self.method}
+        for name, value in (options | (extra or {})).items():
             words += _flags(name, value)
         return shlex.join(words)
 
     def python(self) -> str:
-        """An expression that gives the fit, after `import linstat`."""
+        """An expression that gives the fit (or its table, for a `method`), after `import linstat`."""
         data = "data" if self.file is None else _literal(self.file)
         if self.reading:
             data = f"linstat.read({', '.join([data, *_keywords(self.reading)])})"
         if self.omit:
             data = f"linstat.omit({data}, {list(self.omit)})"
-        return f"linstat.{self.model}({', '.join([_literal(self.formula), data, *_keywords(self.options)])})"
+        fit = f"linstat.{self.model}({', '.join([_literal(self.formula), data, *_keywords(self.options)])})"
+        return f"{fit}.coefficients(method={_literal(self.method)})" if self.method else fit
+
+
+def as_ridge(fit: Fit) -> Call | None:
+    """The same model with a ridge penalty, or None if ridge cannot honour the fit's options."""
+    family = getattr(fit, "family", None)
+    if family is None or (family.name, family.link) not in _RIDGE_FAMILIES:
+        return None
+    if {"weights", "frequencies", "trials", "cluster"} & fit.options.keys():
+        return None
+    options = {
+        name: fit.options[name] for name in ("event", "offset", "exposure", "id") if name in fit.options
+    }
+    options |= {} if family.is_least_squares else {"family": family.name}
+    # A dot would take in the time column, once that has no role.
+    formula = replacing(fit.design, ()) if "time" in fit.options else fit.formula
+    return replace(Call.of(fit), model="ridge", formula=formula, options=options)
+
+
+_RIDGE_FAMILIES = (("gaussian", "identity"), ("binomial", "logit"), ("poisson", "log"))
 
 
 def _flags(name: str, value: Any) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, TypeAlias
 import pandas as pd
 
 from linstat.diagnostics.commands import Call
+from linstat.models.fit import Fit
 from linstat.models.text import plain
 
 Severity: TypeAlias = Literal["ok", "note", "concern"]
@@ -45,14 +46,14 @@ NO_REMEDY = Remedy()
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Finding:
-    """A concern needs both evidence and a consequence; a note has one of them, or could not be computed."""
+    """A concern needs both evidence and a consequence; a note has less, or could not be computed."""
 
-    name: str
     severity: Severity
     message: str
     remedy: Remedy = NO_REMEDY
     consequence: float = 0.0
     """How much it matters, in multiples of the least change that counts as material."""
+    name: str = ""
     question: str = ""
     computed: bool = True
     """False where the message only says why the question has no answer."""
@@ -60,10 +61,17 @@ class Finding:
     """The numbers behind the message."""
     plot: dict[str, Any] = field(default_factory=dict)
     """Arrays and labels for its figure."""
+    refit: Fit | None = None
+    """The fit without the rows that it names."""
 
     def __repr__(self) -> str:
         head = plain(f"{self.severity}: {self.name}. {self.message}")
         return f"{head}\n  {self.remedy}" if self.remedy else head
+
+
+def severity(consequence: float) -> Severity:
+    """For a fault of which there is evidence."""
+    return "concern" if consequence >= 1 else "note"
 
 
 class Findings(list[Finding]):

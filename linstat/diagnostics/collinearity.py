@@ -1,0 +1,173 @@
+"""Do the predictors overlap so much that their coefficients cannot be told apart?"""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from linstat.core.errors import listing
+from linstat.core.types import Array
+from linstat.design.design import Term
+from linstat.diagnostics import formulas
+from linstat.diagnostics.commands import Call, as_ridge
+from linstat.diagnostics.examination import Unanswerable, once
+from linstat.diagnostics.finding import Finding, Remedy
+from linstat.diagnostics.wording import ratio_size
+from linstat.models.regression import RegressionFit
+
+MATERIAL_INFLATION = 10**0.5
+"""Of a standard error: a variance inflation factor of 10."""
+PRECISE = 10
+"""An estimate this many standard errors from zero is known to within a fifth, however it is inflated."""
+MOST_COLUMNS = 2_000
+
+
+def ask(fit: RegressionFit) -> Finding | None:
+    groups = _variables(fit)
+    aliased = [fit.design.names[column] for column in fit.solution.model.basis.aliased]
+    tied = f"The other columns determine {listing(aliased)} exactly, so {'they have' if aliased[1:] else 'it has'} no estimate."
+    if len(groups) < 2:
+        return Finding("note", tied, consequence=0.5) if aliased else None
+    factors, partners = _inflation(_centred(fit)[0], groups)
+    strength = np.abs(fit.estimate.coef) / np.where(fit.estimate.se > 0, fit.estimate.se, np.nan)
+    strength = np.nan_to_num(strength, nan=np.inf).reshape(fit.family.predictors, -1).max(axis=0)
+    vague = [name for name, columns in groups.items() if strength[columns].max() < PRECISE]
+    hurt = [name for name in vague if factors[name] >= MATERIAL_INFLATION]
+    worst = max(hurt or factors, key=factors.__getitem__)
+    factor, table = factors[worst], inflation(fit)
+    size = f"{factor:,.1f} times what it would be if the predictors were unrelated (VIF {factor**2:,.1f})"
+    if factor < 5**0.5:
+        message = f"The largest inflation is for {worst}, whose standard error is {size}."
+        return Finding(
+            "note" if aliased else "ok",
+            (f"{tied} " if aliased else "") + message,
+            consequence=0.5 * bool(aliased),
+            table=table,
+        )
+    message = f"{worst} overlaps with {listing(partners[worst])}: its standard error is {size}."
+    if others := [name for name in hurt if name != worst]:
+        message += f" The VIF is above 10 for {listing(others, most=5)} too."
+    message += (
+        " Predictions are not harmed." if hurt or worst in vague else " It is precisely estimated even so."
+    )
+    message += f" {tied}" if aliased else ""
+    consequence = ratio_size(factor, MATERIAL_INFLATION)
+    if not hurt:
+        return Finding("note", message, consequence=min(consequence, 0.9), table=table)
+    return Finding("concern", message, _remedy(fit, worst), consequence, table=table)
+
+
+@once
+def inflation(fit: RegressionFit) -> pd.DataFrame:
+    """Fox and Monette's generalised variance inflation factor of each term, as R's `car::vif` gives it.
+
+    `se_factor` is GVIF^(1/(2·df)): how much wider the term's intervals are than with unrelated columns.
+
+    >>> import linstat
+    >>> data = {"y": [3, 5, 4, 8, 9, 8], "x": [1, 2, 3, 4, 5, 6], "z": [2, 1, 4, 3, 7, 5]}
+    >>> inflation(linstat.ols("y ~ x + z", data)).round(2).loc["x"].to_dict()
+    {'gvif': 2.68, 'df': 1.0, 'se_factor': 1.64}
+    """
+    groups = _groups(fit, lambda term: term.label)
+    factors, _ = _inflation(_centred(fit)[0], groups)
+    df, each = np.array([len(columns) for columns in groups.values()]), np.array(list(factors.values()))
+    with np.errstate(over="ignore"):
+        table = {"gvif": each ** (2 * df), "df": df, "se_factor": each}
+    return pd.DataFrame(table, pd.Index(list(groups), name="term"))
+
+
+def condition_indices(fit: RegressionFit) -> pd.DataFrame:
+    """Belsley's indices of the columns scaled to unit length, with each coefficient's variance shared out.
+
+    No change of units alters them. An index above 30 on which two coefficients load marks a near dependency.
+    """
+    known = fit.estimate.known[: len(fit.design.names)]
+    root = _root(fit)[:, known]
+    _, sizes, axes = np.linalg.svd(root / np.linalg.norm(root, axis=0))
+    parts = (axes / sizes[:, None]) ** 2
+    index = pd.Index(sizes[0] / sizes, name="condition_index")
+    return pd.DataFrame(parts / parts.sum(axis=0), index, np.array(fit.design.names)[known])
+
+
+def _root(fit: RegressionFit) -> Array:
+    """F with F′F = X′WX. Where the model spans a constant, the first row alone holds the columns' means."""
+    basis, m = fit.solution.model.basis, fit.family.predictors
+    if basis.rank > MOST_COLUMNS:
+        raise Unanswerable(f"the design has {basis.rank:,} columns, and the limit is {MOST_COLUMNS:,}")
+    information = np.einsum("aiaj->ij", fit.solution.information.reshape(m, basis.rank, m, basis.rank))
+    return linalg.cholesky(information, check_finite=False) @ basis.from_design
+
+
+@once
+def _centred(fit: RegressionFit) -> tuple[Array, Array]:
+    """A root of the columns' correlations, and which columns have a part in them."""
+    basis = fit.solution.model.basis
+    usable = fit.estimate.known[: len(fit.design.names)].copy()
+    if basis.has_constant:  # without an intercept, one of the columns that add up to it has to go
+        usable[np.abs(basis.to_design[:, 0]).argmax()] = False
+    root = _root(fit)[int(basis.has_constant) :]
+    return root / np.linalg.norm(root, axis=0).clip(1e-300), usable
+
+
+def _groups(fit: RegressionFit, key: Callable[[Term], str | None]) -> dict[str, list[int]]:
+    """The usable columns of the terms that share a key. Each column of a matrix stands alone."""
+    design, usable = fit.design, _centred(fit)[1]
+    groups: dict[str, list[int]] = {}
+    for term in design.terms:
+        matrix = term.label in design.variables and design.variables[term.label].width > 1
+        for column in range(term.start, term.stop):
+            if usable[column] and (name := design.names[column] if matrix else key(term)):
+                groups.setdefault(name, []).append(column)
+    return groups
+
+
+def _variables(fit: RegressionFit) -> dict[str, list[int]]:
+    """The overlap of x with x² or x:z changes with x's origin and harms nothing, so only variables count."""
+
+    def key(term: Term) -> str | None:
+        return (
+            None if len(term.factors) > 1 else term.variables[0] if len(term.variables) == 1 else term.label
+        )
+
+    return _groups(fit, key)
+
+
+def _inflation(root: Array, groups: dict[str, list[int]]) -> tuple[dict[str, float], dict[str, list[str]]]:
+    """Each group's GVIF^(1/(2·df)) among these groups, and those that it overlaps most."""
+    if not groups:
+        return {}, {}
+    upper = np.linalg.qr(root[:, np.concatenate(list(groups.values()))], mode="r")
+    inverse = linalg.solve_triangular(upper, np.eye(len(upper)), check_finite=False)
+    starts = np.cumsum([0, *map(len, groups.values())])
+    factors = {
+        name: float(
+            np.exp((_log_volume(upper[:, start:stop]) + _log_volume(inverse[start:stop].T)) / (stop - start))
+        )
+        for name, start, stop in zip(groups, starts[:-1], starts[1:], strict=True)
+    }
+    inverse /= np.linalg.norm(inverse, axis=1, keepdims=True)
+    ties = np.maximum.reduceat(
+        np.maximum.reduceat(np.abs(inverse @ inverse.T), starts[:-1]), starts[:-1], axis=1
+    )
+    np.fill_diagonal(ties, 0)
+    names = list(groups)
+    partners = {
+        name: [names[j] for j in np.argsort(-row)[:3] if row[j] > 0.6 * row.max()]
+        for name, row in zip(names, ties, strict=True)
+    }
+    return factors, partners
+
+
+def _log_volume(columns: Array) -> float:
+    sides = np.linalg.norm(columns) if columns.shape[1] == 1 else np.linalg.qr(columns, mode="r").diagonal()
+    return float(np.log(np.abs(sides)).sum())
+
+
+def _remedy(fit: RegressionFit, worst: str) -> Remedy:
+    call = Call.of(fit)
+    advice = "Test the overlapping terms jointly, and do not read their coefficients one by one."
+    if worst in fit.design.variables and (formula := formulas.without_variable(fit.design, worst)):
+        return Remedy(f"{advice} If they measure the same thing, keep one.", call.changed(formula=formula))
+    ridge = as_ridge(fit)
+    return Remedy(advice + (" Ridge steadies them." if ridge else ""), ridge)

@@ -1,0 +1,79 @@
+"""Phrases that several findings use."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from linstat.core.errors import listing
+from linstat.core.types import Array
+from linstat.models.fit import Fit
+from linstat.models.regression import RegressionFit
+from linstat.models.text import number
+
+MATERIAL_RATIO = 1.25
+"""A standard error that is wrong by this factor turns a 95% interval into an 88% one."""
+
+
+def evidence(p: float) -> str:
+    """
+    >>> evidence(0.0432), evidence(1e-9)
+    ('p = 0.043', 'p < 0.001')
+    """
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {min(p, 1):.2f}"
+
+
+def percent(share: float) -> str:
+    """
+    >>> percent(0.256), percent(0.0123), percent(0.00001)
+    ('26%', '1.2%', 'under 0.1%')
+    """
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}" if 0 < share < 0.095 else f"{share:,.0%}"
+
+
+def counted(count: float, noun: str) -> str:
+    """
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def change(before: float, after: float) -> str:
+    """Two values, with just enough digits to tell them apart.
+
+    >>> change(0.59873, 0.8674), change(1.00012, 1.00431)
+    ('from 0.60 to 0.87', 'from 1.000 to 1.004')
+    """
+    for digits in range(2, 12):
+        if number(float(before), digits) != number(float(after), digits):
+            break
+    return f"from {number(float(before), digits)} to {number(float(after), digits)}"
+
+
+def rows_named(fit: Fit, labels: Iterable[object]) -> str:
+    """As in "rows minister and conductor"."""
+    names = [fit.account.origin.row_name(label) for label in labels]
+    return f"row{'s' * (len(names) > 1)} {listing(names, most=6)}"
+
+
+def slopes(fit: RegressionFit) -> Array:
+    """Which coefficients readers care about: all that have an estimate but the intercept, if any."""
+    chosen = fit.estimate.known.copy()
+    if fit.design.layout.intercept:
+        chosen[:: len(fit.design.names)] = False
+    return chosen if chosen.any() else fit.estimate.known
+
+
+def ratio_size(ratio: float, material: float = MATERIAL_RATIO) -> float:
+    """How far a ratio is from 1 either way, in multiples of a material one."""
+    return abs(math.log(max(ratio, 1e-300))) / math.log(material)
+
+
+def worst_ratio(fit: RegressionFit, ratios: Array) -> tuple[str, float]:
+    """The coefficient whose ratio is farthest from 1. The intercept is named only if it alone matters."""
+    sizes = np.nan_to_num(np.abs(np.log(np.maximum(ratios, 1e-300))))
+    worst = int((sizes * slopes(fit)).argmax())
+    if sizes[worst] < math.log(MATERIAL_RATIO) <= sizes.max():
+        worst = int(sizes.argmax())
+    return fit.estimate.labels[worst], float(np.nan_to_num(ratios[worst], nan=1))
