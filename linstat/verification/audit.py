@@ -19,8 +19,8 @@ from linstat.verification.rowwise import rowwise
 
 SAFE_INFLATION = 1e5
 """Up to this variance inflation, inverting the information keeps about eleven digits."""
-CLOSE = 1e8
-"""When the terms of η, squared, are this many times the noise, their rounding begins to show."""
+CLOSE = 1e4
+"""When the terms of η are this many times the noise, their rounding begins to show."""
 ROUNDING = 1e-6
 """No gap is set against less than this share of the terms that cancelled to give the value."""
 
@@ -52,6 +52,8 @@ class Audit:
     score: Array
     """Penalised, for Firth's fit."""
     nobs: int
+    closeness: float
+    """The size of η's terms over that of the noise. Residuals lose as many digits as it has."""
 
     @cached_property
     def root(self) -> Array | None:
@@ -95,7 +97,16 @@ class Audit:
             return not_comparable(name, reason, against=against)
         unit = self.frame.unit**2 if self.frame.family.name == "gaussian" else 1
         value, scale = self.nuisance * unit, max(size, rounding) * unit
-        return compared(name, value, reference * unit, TOLERANCE, reason, against=against, scale=scale)
+        return compared(
+            name,
+            value,
+            reference * unit,
+            TOLERANCE,
+            reason,
+            against=against,
+            scale=scale,
+            noise=1e-15 * self.closeness,
+        )
 
 
 def audit(fit: RegressionFit) -> Audit:
@@ -106,7 +117,8 @@ def audit(fit: RegressionFit) -> Audit:
         nuisance = best_dispersion(solution.model, rows, solution.deviance, fit.nobs)
         nuisance /= frame.unit**2 if fit.family.name == "gaussian" else 1
     sums = sums_at(frame, rows, nuisance)
-    close = _is_close(frame, sums, fit.nobs) or solution.is_exact
+    closeness = _closeness(frame, sums, fit.nobs)
+    close = closeness > CLOSE or solution.is_exact
     for _ in range(4):
         gram = pooled(sums.expected, fit.family.predictors)
         inflation = inflation_of(gram)
@@ -117,11 +129,12 @@ def audit(fit: RegressionFit) -> Audit:
         frame = frame.whitened(gram)
         frame = frame.compensated() if close or inflation > SAFE_INFLATION**2 else frame
         sums = sums_at(frame, rows, nuisance)
-    found = _completed(fit, frame, nuisance, sums)
+    found = _penalised(fit, Audit(frame, nuisance, sums, sums.score, fit.nobs, closeness))
     if frame.exact and found.root is not None:
         # Merely rounding such coefficients moves the fit, so go on to the maximum before measuring there.
         frame = replace(frame, step=found.root @ (found.score @ found.root))
-        found = _completed(fit, frame, nuisance, sums_at(frame, rows, nuisance))
+        sums = sums_at(frame, rows, nuisance)
+        found = _penalised(fit, replace(found, frame=frame, sums=sums, score=sums.score))
     return found
 
 
@@ -192,19 +205,16 @@ def inflation_of(gram: Array) -> float:
     return np.inf if root is None else float(np.max(gram.diagonal() * np.square(root).sum(axis=1)))
 
 
-def _is_close(frame: Frame, sums: Sums, nobs: int) -> bool:
+def _closeness(frame: Frame, sums: Sums, nobs: int) -> float:
     origin = np.append(frame.shift, np.zeros(len(frame.slopes) - len(frame.shift)))[frame.kept]
     with np.errstate(all="ignore"):
         norms = np.sqrt(pooled(sums.expected, frame.family.predictors).diagonal() + origin**2 * sums.weight)
-        return bool(
-            (np.abs(frame.slopes[frame.kept]).max(axis=1) @ norms * frame.stretch) ** 2 > CLOSE * nobs
-        )
+        terms = np.abs(frame.slopes[frame.kept]).max(axis=1) @ norms * frame.stretch
+        return float((terms + np.sqrt(sums.weight) * (frame.family.link == "log")) / np.sqrt(nobs))
 
 
-def _completed(fit: RegressionFit, frame: Frame, nuisance: float, sums: Sums) -> Audit:
-    found = Audit(frame, nuisance, sums, sums.score, fit.nobs)
+def _penalised(fit: RegressionFit, found: Audit) -> Audit:
     if not fit.solution.model.firth or found.root is None:
         return found
-    return replace(
-        found, score=sums.score + firth_score(frame, fit.rows, nuisance, found.root @ found.root.T)
-    )
+    gradient = firth_score(found.frame, fit.rows, found.nuisance, found.root @ found.root.T)
+    return replace(found, score=found.score + gradient)

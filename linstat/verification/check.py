@@ -15,6 +15,8 @@ Status = Literal["agrees", "disagrees", "not_comparable"]
 
 TOLERANCE = 1e-8
 """For two solutions of one problem."""
+MOST_NOISE = 1e-4
+"""A gap that reaches the printed digits is a disagreement, whatever its cause."""
 
 
 @dataclass(frozen=True)
@@ -103,12 +105,15 @@ def compared(
     against: str = "statsmodels",
     scale: ArrayLike | None = None,
     labels: Sequence[Any] | pd.Index | None = None,
+    noise: ArrayLike = 0.0,
 ) -> Check:
     """Agrees if |value - reference| ≤ tolerance · scale in every entry. A NaN on one side alone disagrees.
 
     Args:
         scale: The size against which a gap is judged; by default that of the two values.
         labels: A name for each entry, in flattened order. A Series as `value` brings its own.
+        noise: A bound on the gap that rounding alone can cause, known beforehand. A gap over the tolerance
+            but within it proves nothing either way, and is `not_comparable`.
 
     >>> check = compared("Slopes", [1.0, 2.0], [1.0, 2.1], 1e-8, "Refitted.", labels=["a", "b"])
     >>> check.status, check.where, check.reference
@@ -124,11 +129,22 @@ def compared(
         gaps = np.nan_to_num(abs(ours - theirs) / size, nan=np.inf, posinf=np.inf)
     gaps = np.where(np.isfinite(ours) & np.isfinite(theirs), gaps, np.inf)
     gaps = np.where(ours == theirs, 0, np.where(np.isnan(ours) & np.isnan(theirs), -1, gaps)).ravel()
-    worst = int(gaps.argmax())
+    unexplained = gaps > np.maximum(
+        tolerance, np.fmin(np.broadcast_to(noise, ours.shape).ravel(), MOST_NOISE)
+    )
+    worst = int(np.where(unexplained | ~unexplained.any(), gaps, -1).argmax())
+    status: Status = (
+        "disagrees" if unexplained.any() else "agrees" if gaps[worst] <= tolerance else "not_comparable"
+    )
+    if status == "not_comparable":
+        digits = int(-np.log10(gaps[worst]))
+        reason = (
+            f"Rounding in so ill-conditioned a problem exceeds the tolerance; {digits} digits match. {reason}"
+        )
     label = "" if labels is None else labels[worst]
     return Check(
         name,
-        "agrees" if gaps[worst] <= tolerance else "disagrees",
+        status,
         float(ours.flat[worst]),
         float(theirs.flat[worst]),
         tolerance,

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from linstat.inference.influence import FULL_LEVERAGE
 from linstat.models.regression import RegressionFit
 from linstat.verification.audit import ROUNDING, Audit, pooled
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
+from linstat.verification.noise import UNIT, inverse_noise, residual_noise, se_noise
 from linstat.verification.peer import NoReference, Peer, peer_alpha, peer_fit
 
 QUANTITIES = ("Estimates", "Standard errors", "Log-likelihood")
@@ -66,7 +68,7 @@ def _checks(fit: RegressionFit, found: Audit) -> Iterator[Check]:
     else:
         yield from _uncertainty(fit, found, peer, coef, to_design @ matrix @ to_design.T, reason)
     yield from _measures(fit, found, peer)
-    yield from _influence(fit, peer)
+    yield from _influence(fit, found, peer)
     if hasattr(family, "alpha"):
         yield _alpha(family.alpha, found, block, eta)
 
@@ -108,7 +110,7 @@ def _covariance(fit: RegressionFit, block: Block, peer: Peer) -> tuple[Array, st
         raise NoReference(
             f"statsmodels has {kind} only for least squares without frequencies, and else gives HC0."
         )
-    if peer.ols.get_influence().hat_matrix_diag.max() > FULL_LEVERAGE:
+    if np.max(np.asarray(peer.leverage)) > FULL_LEVERAGE:
         raise NoReference(f"A row has leverage 1, for which statsmodels' {kind} divides zero by zero.")
     return getattr(peer.ols, f"cov_{kind}"), f"Its {kind}."
 
@@ -125,18 +127,15 @@ def _uncertainty(
     table, matrix = table[shown], matrix[shown][:, shown]
     theirs = LikelihoodModelResults(peer.model, coef[shown], matrix)
     theirs.df_resid, theirs.use_t = _degrees_of_freedom(fit, len(peer.params))
-    yield compared("Standard errors", fit.se[shown], theirs.bse, TOLERANCE, reason)
+    se, noise = theirs.bse, se_noise(fit, found)[shown]
+    yield compared("Standard errors", fit.se[shown], se, TOLERANCE, reason, noise=noise)
+    reason = "From the same matrix. A gap is set against the product of the two standard errors."
+    ours = fit.cov.to_numpy()[shown][:, shown]
     yield compared(
-        "Covariances",
-        fit.cov.to_numpy()[shown][:, shown],
-        matrix,
-        TOLERANCE,
-        "From the same matrix. A gap is set against the product of the two standard errors.",
-        scale=np.outer(theirs.bse, theirs.bse),
+        "Covariances", ours, matrix, TOLERANCE, reason, scale=np.outer(se, se), noise=noise + noise[:, None]
     )
     tests = f"t on {theirs.df_resid:,} degrees of freedom" if theirs.use_t else "z"
     limits, scale = theirs.conf_int().T, found.coef_scale[shown]
-    labels = [*table.index] * 2
     yield compared(
         "95% intervals",
         table[["lower", "upper"]].T,
@@ -144,17 +143,14 @@ def _uncertainty(
         TOLERANCE,
         f"Its Wald intervals, told to use {tests}.",
         scale=np.maximum(np.abs(limits).max(axis=0), scale),
-        labels=labels,
+        labels=[*table.index] * 2,
+        noise=noise,
     )
-    reason = f"Its two-sided tests, told to use {tests}."
-    yield compared(
-        "p-values",
-        table["p"],
-        theirs.pvalues,
-        TOLERANCE,
-        reason,
-        scale=np.maximum(scale / theirs.bse * (table["p"] > 1e-12), 1),
-    )
+    reason = f"Its two-sided tests, told to use {tests}. The gap is absolute."
+    noise = noise + TOLERANCE * scale / se * (
+        theirs.pvalues > TOLERANCE
+    )  # what the estimates' own gap may cause
+    yield compared("p-values", table["p"], theirs.pvalues, TOLERANCE, reason, scale=1, noise=noise)
 
 
 def _degrees_of_freedom(fit: RegressionFit, coefficients: int) -> tuple[int, bool]:
@@ -165,44 +161,50 @@ def _degrees_of_freedom(fit: RegressionFit, coefficients: int) -> tuple[int, boo
 
 def _measures(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
     family, unit, scale = fit.family, found.frame.unit, found.loglik_scale
+    against_peer = partial(compared, tolerance=TOLERANCE, noise=residual_noise(fit, found))
     loglik = peer.loglik - fit.nobs * np.log(unit)
-    yield compared("Log-likelihood", fit.loglik, loglik, TOLERANCE, peer.loglik_how, scale=scale)
+    yield against_peer("Log-likelihood", fit.loglik, loglik, reason=peer.loglik_how, scale=scale)
     other = "α" if hasattr(family, "alpha") else "the dispersion" * family.has_dispersion
-    count = len(peer.params) + bool(other)
     reason = (
-        "From its log-likelihood"
-        + f", counting {other} as a parameter, which it does not" * bool(other)
-        + "."
+        f"From its log-likelihood{f', counting {other} as a parameter, which it does not' * bool(other)}."
     )
-    criteria = np.array([2, np.log(fit.nobs)]) * count - 2 * loglik
-    yield compared(
-        "AIC and BIC", [fit.aic, fit.bic], criteria, TOLERANCE, reason, scale=2 * scale, labels=["AIC", "BIC"]
+    criteria = np.array([2, np.log(fit.nobs)]) * (len(peer.params) + bool(other)) - 2 * loglik
+    labels = ["AIC", "BIC"]
+    yield against_peer(
+        "AIC and BIC", [fit.aic, fit.bic], criteria, reason=reason, scale=2 * scale, labels=labels
     )
-    deviance = fit.statistics()["deviance"]
+    deviance = fit.solution.deviance
     if family.name == "gaussian":
-        yield compared("Residual sum of squares", deviance, peer.deviance * unit**2, TOLERANCE, "Its own.")
+        yield against_peer("Residual sum of squares", deviance, peer.deviance * unit**2, reason="Its own.")
     else:
         floor = fit.nobs * ROUNDING if family.has_dispersion else scale
-        yield compared("Deviance", deviance, peer.deviance, TOLERANCE, "Its own.", scale=max(deviance, floor))
+        yield against_peer("Deviance", deviance, peer.deviance, reason="Its own.", scale=max(deviance, floor))
 
 
-def _influence(fit: RegressionFit, peer: Peer) -> Iterator[Check]:
-    if peer.ols is None and peer.leverage is None:
+def _influence(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
+    if peer.leverage is None:
         return
-    ours = fit.observations()
-    if peer.ols is None:
-        reason = "The diagonal of the hat matrix, from its expected weights. The gap is absolute."
-        yield compared("Leverages", ours["leverage"], np.asarray(peer.leverage), TOLERANCE, reason, scale=1)
-        return
-    theirs = peer.ols.get_influence()
-    reason = "Its OLSInfluence. The gap is absolute."
-    yield compared("Leverages", ours["leverage"], theirs.hat_matrix_diag, TOLERANCE, reason, scale=1)
+    ours, noise = fit.observations(), inverse_noise(fit)
+    reason = "The diagonal of its hat matrix, with expected weights. The gap is absolute."
+    yield compared("Leverages", ours["leverage"], peer.leverage, TOLERANCE, reason, scale=1, noise=noise)
+    if peer.ols is not None and (defined := ours["cooks_d"].notna().to_numpy()).any():
+        theirs = peer.ols.get_influence().cooks_distance[0][defined]
+        noise = (noise + UNIT * found.closeness) / (1 - peer.leverage[defined])
+        reason = "Its OLSInfluence. A gap is set against the largest distance."
+        scale = theirs.max()
+        yield compared(
+            "Cook's distances", ours["cooks_d"][defined], theirs, TOLERANCE, reason, scale=scale, noise=noise
+        )
 
 
 def _alpha(alpha: float, found: Audit, block: Block, eta: Array) -> Check:
     name = "Dispersion α"
-    if found.sums.nuisance is None:
-        reason = "At α = 0 the model is Poisson, an edge that statsmodels cannot reach. The slope there is checked instead."
-        return not_comparable(name, reason)
+    if not alpha:
+        reason = "At α = 0 the model is Poisson, an edge that statsmodels cannot reach."
+        return not_comparable(name, f"{reason} The slope there is checked instead.")
+    try:
+        theirs = peer_alpha(block, eta, alpha)
+    except NoReference as failure:
+        return unmatched(str(failure), (name,))[0]
     reason = "One Newton step from linstat's α, on the score of its NegativeBinomial model."
-    return found.nuisance_check(name, peer_alpha(block, eta, alpha), reason, "statsmodels")
+    return found.nuisance_check(name, theirs, reason, "statsmodels")

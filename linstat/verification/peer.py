@@ -75,6 +75,7 @@ def _least_squares(block: Block, columns: Array) -> Peer:
         columns * (result.resid * root / count)[:, None],
         "OLS" + ", on rows scaled by the roots of their weights" * weighted,
         "Its own, with the weights' term put back." if weighted else "Its own.",
+        leverage=result.get_influence().hat_matrix_diag / count,
         ols=result if block.count is None else None,
     )
 
@@ -94,6 +95,14 @@ def _glm(family: Family, block: Block, columns: Array, reported: Array) -> Peer:
         raise NoReference("statsmodels stopped at a lower maximum, by its own measure.")
     weights = model.hessian_factor(params, scale=1.0, observed=False)
     bread = np.linalg.inv(-model.hessian(params, scale=1.0, observed=False))
+    leverage = (columns @ bread * columns).sum(axis=1) * weights / count
+    clipped = ((mean < 1e-15) & (family.link != "identity")) | (
+        (1 - mean < 1e-15) & (family.name == "binomial")
+    )
+    if leverage[clipped].sum() > 1e-10:
+        raise NoReference(
+            "statsmodels clips extreme means, which gives some of these rows a weight that they lack."
+        )
     pearson = mass @ ((block.y - mean) ** 2 / theirs.variance(mean))
     loglik, loglik_how = _glm_loglik(family, theirs, block, mean, deviance)
     given = ", handed linstat's α" * bool(getattr(family, "alpha", 0))
@@ -108,7 +117,7 @@ def _glm(family: Family, block: Block, columns: Array, reported: Array) -> Peer:
         model.score_obs(params, scale=1.0) / count[:, None],
         f"GLM from its own start{given}",
         loglik_how,
-        leverage=(columns @ bread * columns).sum(axis=1) * weights / count,
+        leverage=leverage,
     )
 
 
@@ -166,7 +175,10 @@ def peer_alpha(block: Block, eta: Array, alpha: float) -> float:
     """The α one Newton step on from linstat's, by statsmodels' own negative binomial likelihood."""
     from statsmodels.discrete.discrete_model import NegativeBinomial
 
-    model = NegativeBinomial(block.y, eta, hasconst=False, check_rank=False)
+    floor = np.log(1e-13 / alpha)  # below it statsmodels gives NaN, and a zero count adds nothing
+    if (block.y[eta[:, 0] < np.log(PRECISE_TAIL / alpha)] > 0).any():
+        raise NoReference("statsmodels' likelihood loses its digits where α times the mean is so small.")
+    model = NegativeBinomial(block.y, np.maximum(eta, floor), hasconst=False, check_rank=False)
     scores = model.score_obs(np.array([1.0, np.log(alpha)]))[:, 1] / alpha  # it works in log α
     return alpha + scaled(scores, block.mass).sum() / scaled(scores**2, block.mass).sum()
 

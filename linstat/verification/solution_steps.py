@@ -14,6 +14,7 @@ from linstat.verification.audit import Audit
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
 from linstat.verification.densities import derived_for, mu, weight, y
 from linstat.verification.filling import filling
+from linstat.verification.noise import residual_noise, se_noise
 from linstat.verification.row_steps import (
     count,
     information,
@@ -96,6 +97,7 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
                 reason,
                 against=AGAINST,
                 scale=found.loglik_scale,
+                noise=residual_noise(fit, found),
             )
         )
     text = (
@@ -190,7 +192,21 @@ def _covariance(
         se = np.sqrt((to_design @ matrix * to_design).sum(axis=1))
     name, shown = "Standard errors from the information", fit.se.notna().to_numpy()
     reason = f"The reported values, against this formula over all {fit.account.used:,} rows."
-    checks = [compared(name, fit.se, np.where(shown, se, np.nan), TOLERANCE, reason, against=AGAINST)]
+    checks = (
+        [
+            compared(
+                name,
+                fit.se,
+                np.where(shown, se, np.nan),
+                TOLERANCE,
+                reason,
+                against=AGAINST,
+                noise=se_noise(fit, found),
+            )
+        ]
+        if shown.any()
+        else []
+    )
     if (unseen := ~shown & fit.coef.notna().to_numpy()).any():
         names = np.array(fit.estimate.labels)[unseen]
         checks.append(
