@@ -24,3 +24,5 @@ from .models.local import local as local
 from .models.lasso import elastic_net as elastic_net
 from .models.lasso import lasso as lasso
 from .data.omitted import omit as omit
+from .reporting.reports import plot as plot
+from .reporting.reports import report as report

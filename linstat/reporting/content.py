@@ -112,8 +112,16 @@ class Number(NamedTuple):
     text: str
 
 
-Cell: TypeAlias = str | float | Number | Span | None
-Kind: TypeAlias = Literal["text", "number", "count", "p", "percent"]
+@dataclass(frozen=True)
+class Bars:
+    """A histogram the size of a word. Exports leave its column out."""
+
+    heights: Sequence[float]
+    """From 0 to 1."""
+
+
+Cell: TypeAlias = str | float | Number | Span | Bars | None
+Kind: TypeAlias = Literal["text", "number", "count", "p", "percent", "bars"]
 
 
 @dataclass(frozen=True)
@@ -135,7 +143,7 @@ class Row:
     """A row with a style; a plain row is just its cells. A heading may have only its first cell."""
 
     cells: Sequence[Cell]
-    style: Literal["", "heading", "member", "total", "continued"] = ""
+    style: Literal["", "part", "heading", "member", "total", "continued"] = ""
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from matplotlib.text import Text
 from linstat.reporting import style
 from linstat.reporting.content import Panel
 from linstat.reporting.lettering import END_LABEL, LINE, fitted, width_of
-from linstat.reporting.ticks import log_ticks, tick_labels
+from linstat.reporting.ticks import log_ticks, round_ticks, tick_labels
 
 _UNDATED: dict[str, dict[str, Any]] = {
     "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
@@ -119,28 +119,18 @@ def _finish(axes: Axes, width: float, height: float) -> tuple[float, float, floa
 
 def _settle(axis: Axis, most: int, room: float = np.inf) -> list[str]:
     """Fix an axis's ticks at a few round values, unless its panel chose them, and give their labels."""
-    locator, (low, high) = axis.get_major_locator(), sorted(axis.get_view_interval())
+    locator, formatter = axis.get_major_locator(), axis.get_major_formatter()
+    (low, high), logarithmic = sorted(axis.get_view_interval()), axis.get_scale() == "log"
+    is_placed = type(locator) not in (ticker.AutoLocator, ticker.LogLocator)
+    is_labelled = not isinstance(formatter, ticker.ScalarFormatter | ticker.LogFormatter)
     axis.set_minor_locator(ticker.NullLocator())
-    if isinstance(locator, ticker.FixedLocator | ticker.NullLocator) and not isinstance(
-        axis.get_major_formatter(), ticker.ScalarFormatter | ticker.LogFormatter
-    ):
-        return axis.get_major_formatter().format_ticks(list(locator()))
     for count in range(most, 1, -1):
-        if type(locator) is not ticker.AutoLocator and not isinstance(locator, ticker.LogLocator):
+        if is_placed:
             ticks = np.asarray(locator())
-        elif axis.get_scale() == "log":
-            ticks = log_ticks(low, high, count + 1)
         else:
-            ticks = np.asarray(ticker.MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(low, high))
-        slack = 1e-9 * (high - low) * (axis.get_scale() != "log")
-        ticks = ticks[(ticks >= low - slack) & (ticks <= high + slack)]
-        own = not isinstance(axis.get_major_formatter(), ticker.ScalarFormatter | ticker.LogFormatter)
-        labels = (
-            axis.get_major_formatter().format_ticks(list(ticks))
-            if own
-            else tick_labels(ticks, axis.get_scale() == "log")
-        )
-        if sum(width_of(label) + 0.12 for label in labels) <= room:
+            ticks = log_ticks(low, high, count + 1) if logarithmic else round_ticks(low, high, count)
+        labels = formatter.format_ticks(list(ticks)) if is_labelled else tick_labels(ticks, logarithmic)
+        if is_placed or sum(width_of(label) + 0.12 for label in labels) <= room:
             break
     axis.set_major_locator(ticker.FixedLocator(list(ticks)))
     axis.set_major_formatter(ticker.FixedFormatter(labels))

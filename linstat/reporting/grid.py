@@ -4,8 +4,11 @@ import re
 from dataclasses import dataclass
 from itertools import groupby
 
-from linstat.reporting.content import Cell, Column, Row, Span, Table
+from linstat.reporting.content import Bars, Cell, Column, Row, Span, Table
 from linstat.reporting.numbers import spelled
+
+MOST_ROWS = 400
+"""On a page. Exports have every row."""
 
 _AFTER_UNITS = re.compile(r"[(<>]?[−+-]?\d[\d,]*(\S*)")
 _WIDTHS = {".": 0.5, ",": 0.5, ")": 0.6, "%": 1.5, "×": 1.2} | dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", 0.65)
@@ -18,6 +21,8 @@ class Entry:
     numeric: bool
     pad: float = 0
     """The space to its right that puts its decimal point under the others, in digits."""
+    outline: str = ""
+    """The SVG path of its bars, in the unit square."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Grid:
     header: list[Entry]
     rows: list[tuple[str, list[Entry]]]
     """Each row's style and entries."""
+    omitted: int
+    """The number of further rows."""
 
 
 def full_rows(table: Table) -> list[Row]:
@@ -35,18 +42,21 @@ def full_rows(table: Table) -> list[Row]:
     return [Row([*row.cells, *[None] * (len(table.columns) - len(row.cells))], row.style) for row in rows]
 
 
-def grid(table: Table) -> Grid:
-    rows = full_rows(table)
+def grid(table: Table, most: int | None = MOST_ROWS) -> Grid:
+    rows = full_rows(table)[:most]
     columns = [_entries([row.cells[j] for row in rows], column) for j, column in enumerate(table.columns)]
     groups = [(group, len(list(run))) for group, run in groupby(column.group for column in table.columns)]
     return Grid(
         groups if any(group for group, _ in groups) else [],
         [Entry(column.header, column.kind != "text") for column in table.columns],
         [(row.style, [column[i] for column in columns]) for i, row in enumerate(rows)],
+        len(table.rows) - len(rows),
     )
 
 
 def _entries(cells: list[Cell], column: Column) -> list[Entry]:
+    if column.kind == "bars":
+        return [Entry("", True, outline=_outline(cell) if isinstance(cell, Bars) else "") for cell in cells]
     texts = [cell if isinstance(cell, Span) else spelled(cell, column) for cell in cells]
     if column.kind == "text":
         return [Entry(text, False) for text in texts]
@@ -56,6 +66,15 @@ def _entries(cells: list[Cell], column: Column) -> list[Entry]:
         Entry(text, True, 0 if tail is None else round(longest - tail, 2))
         for text, tail in zip(texts, tails, strict=True)
     ]
+
+
+def _outline(bars: Bars) -> str:
+    width = 1 / len(bars.heights)
+    return "".join(
+        f"M{place * width:.3f} 1v{-max(height, 0.05):.2f}h{0.84 * width:.3f}V1z"
+        for place, height in enumerate(bars.heights)
+        if height
+    )
 
 
 def _tail(text: str | Span) -> float | None:

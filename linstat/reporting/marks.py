@@ -10,6 +10,9 @@ import numpy as np
 
 from linstat.core.types import Array
 from linstat.reporting.lettering import END_LABEL, fitted
+from linstat.reporting.lettering import series as series
+from linstat.reporting.lettering import width_of as width_of
+from linstat.reporting.numbers import day
 from linstat.reporting.style import BLUE, FAINT, GREY, INK, TEXT_SIZE
 
 if TYPE_CHECKING:
@@ -75,6 +78,33 @@ def segments(
     """Separate lines as one artist: from (x[0], y[0]) to (x[1], y[1]), where each of the four is an array."""
     across, up = (np.column_stack(np.broadcast_arrays(*ends, np.nan)).ravel() for ends in (x, y))
     axes.plot(across, up, color=colour, lw=width, solid_capstyle="butt")
+
+
+def rug(axes: "Axes", values: Array) -> None:
+    """Ticks along the bottom at the values or, if they are many, at their quantiles."""
+    spots = np.unique(np.quantile(values, np.linspace(0, 1, min(len(values), 120)), method="nearest"))
+    across, up = np.repeat(spots, 3), np.tile([0, 0.028, np.nan], len(spots))
+    axes.plot(across, up, color=GREY, lw=0.5, transform=axes.get_xaxis_transform(), solid_capstyle="butt")
+
+
+def date_axis(axes: "Axes") -> None:
+    """Label the horizontal axis, which holds days since 1970, with dates."""
+    from matplotlib import dates
+
+    locator = dates.AutoDateLocator(minticks=2, maxticks=5)
+    low, high = np.clip(axes.get_xlim(), -719000, 2932000)
+    ticks = [tick for tick in locator.tick_values(*dates.num2date([low, high])) if low <= tick <= high]
+    axes.set_xticks(
+        ticks, dates.ConciseDateFormatter(locator).format_ticks(ticks) if high - low < 3 else _days(ticks)
+    )
+
+
+def _days(ticks: Sequence[float]) -> list[str]:
+    """Dates without the day, or the month, where every one is the first."""
+    labels = [day(tick) for tick in ticks]
+    while labels and all(label.endswith("-01") for label in labels):
+        labels = [label[:-3] for label in labels]
+    return labels
 
 
 def rule(axes: "Axes", x: float | None = None, y: float | None = None, label: str = "") -> None:

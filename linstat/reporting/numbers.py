@@ -1,11 +1,13 @@
 """Numbers as a paper prints them: a true minus sign, powers of ten, and no more digits than are known."""
 
 import math
+from datetime import date, timedelta
 
 from linstat.models.text import MISSING, number, p_value
-from linstat.reporting.content import Cell, Column, Number, Span
+from linstat.reporting.content import Bars, Cell, Column, Number, Span
 
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+LOWERED = {raised: digit for digit, raised in _RAISED.items()}
 
 
 def typeset(text: str) -> str:
@@ -92,6 +94,8 @@ def spelled(cell: Cell, column: Column) -> str:
     """A table's cell as text."""
     if cell is None or isinstance(cell, str):
         return cell or ""
+    if isinstance(cell, Bars):
+        return ""
     if isinstance(cell, Number | Span):
         return cell.text
     if column.kind == "p":
@@ -101,3 +105,21 @@ def spelled(cell: Cell, column: Column) -> str:
     if column.kind == "count" or column.decimals is not None:
         return fixed(cell, column.decimals or 0)
     return significant(cell, column.digits)
+
+
+def ratio(logarithm: float, error: float) -> Number:
+    """A ratio from its logarithm: three significant digits, or more where its standard error is tiny.
+
+    >>> ratio(0.7, 0.2).text, ratio(0.00123, 0.0002).text, ratio(-30, 5).text
+    ('2.01', '1.0012', '9.36×10⁻¹⁴')
+    """
+    value = math.inf if logarithm > 709 else math.exp(logarithm)
+    digits = min(max(3, 1 - math.floor(math.log10(error))), 8) if 0 < error < math.inf else 3
+    if 0.1 <= value < 10:
+        return Number(value, fixed(value, digits - 1))
+    return Number(value, typeset(f"{value:.2e}") if 1e6 <= value < math.inf else significant(value, digits))
+
+
+def day(days: float) -> str:
+    """The date so many days after 1 January 1970."""
+    return str(date(1970, 1, 1) + timedelta(days=min(max(days, -719162), 2932896)))

@@ -25,14 +25,39 @@ SECTIONS = {
 # The section, the piece, and the kinds of fit that get it (see `Study.kinds`), in the order of the page.
 PIECES: list[tuple[str, str, str]] = [
     # summary
+    ("summary", "summary:opening", "all"),
+    ("summary", "summary:main_estimates", "regression"),
+    ("summary", "summary:largest_coefficients", "ridge lasso elastic_net"),
+    ("summary", "summary:trust", "all"),
     # data
+    ("data", "data:source", "all"),
+    ("data", "data:distributions", "all"),
+    ("data", "data:suspects", "all"),
     # estimates
+    ("estimates", "coefficients:table", "regression"),
+    ("estimates", "coefficients:ratios", "regression"),
+    ("estimates", "coefficients:plot", "regression"),
+    ("estimates", "coefficients:profiles", "regression"),
+    ("estimates", "coefficients:sensitivity", "ols"),
+    ("estimates", "coefficients:reading", "regression"),
     # effects
+    ("effects", "curves:adjusted", "all"),
+    ("effects", "surfaces:plane", "ols"),
+    ("effects", "surfaces:boundary", "regression lda"),
+    ("effects", "effects:marginal", "regression"),
+    ("effects", "effects:comparisons", "regression"),
     # fit
+    ("fit", "goodness:criteria", "all"),
+    ("fit", "goodness:terms", "regression"),
+    ("fit", "goodness:iterations", "regression"),
+    ("fit", "accuracy:out_of_sample", "all"),
     # diagnostics
     # likelihood
     # cross-check
     # write-up
+    ("write-up", "writeup:paragraphs", "all"),
+    ("write-up", "writeup:remaking", "all"),
+    ("write-up", "writeup:limits", "all"),
 ]
 
 

@@ -1,20 +1,39 @@
 """A fit and the reader's wishes, with whatever several sections need worked out once."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+import pandas as pd
 
 import linstat
 from linstat.core.block import Block
+from linstat.core.rows import Rows
 from linstat.models.fit import Fit
+from linstat.models.regression import RegressionFit
+from linstat.reporting.naming import readable_names
 from linstat.reporting.numbers import brief
+
+if TYPE_CHECKING:
+    from linstat.diagnostics.finding import Findings
+    from linstat.verification.check import Checks
 
 F = TypeVar("F", bound=Fit, covariant=True)
 T = TypeVar("T")
 
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 2_000_000
+BUDGET, PASS_COST, ROW_COST, READING_COST = 4e8, 3e5, 60, 100
+"""In operations of about a nanosecond. A count, unlike a clock, gives the same page on every machine."""
+
+
+class HeldOut(NamedTuple):
+    """How the fit scores on rows that it never saw."""
+
+    name: str | None
+    """Of their file."""
+    scores: pd.Series
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +43,11 @@ class Study(Generic[F]):
     fit: F
     level: float = 0.95
     labels: Mapping[str, str] = field(default_factory=dict)
-    test: Any = None
-    """Held-out data, or None."""
+    held_out: HeldOut | None = None
     seed: int = 0
-    verification: Callable[[], Sequence[Any]] | None = None
+    verification: Callable[[], "Checks"] | None = None
     """Gives the checks, waiting for them if need be; None where the reader asked to skip them."""
+    title: str | None = None
     _worked_out: dict[Any, Any] = field(default_factory=dict)
 
     def once(self, work: Callable[["Study[Any]"], T]) -> T:
@@ -41,23 +60,33 @@ class Study(Generic[F]):
     def kinds(self) -> set[str]:
         """What pieces are registered for: "all", the model, its family, and "regression" if it has tests."""
         family = getattr(getattr(self.fit, "family", None), "name", "")
-        regression = hasattr(self.fit, "anova")
+        regression = isinstance(self.fit, RegressionFit)
         return {"all", self.fit.model, *(["regression", family] if regression else [])}
 
     @cached_property
-    def checks(self) -> Sequence[Any] | None:
+    def checks(self) -> "Checks | None":
         """What `linstat.verify` gives, or None if it was skipped."""
         return None if self.verification is None else self.verification()
 
     @cached_property
-    def findings(self) -> Sequence[Any]:
+    def findings(self) -> "Findings":
         return linstat.diagnose(self.fit)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The fit's rows. Each use of `fit.rows` checks again that the data is unchanged."""
+        return self.fit.rows
+
+    def affords(self, cells: float, passes: float) -> bool:
+        """Whether an extra of so many passes, at so many operations a row, is quick enough to be included."""
+        reading = 0 if self.rows.parts.in_memory else READING_COST
+        return passes * (PASS_COST + self.rows.size * (ROW_COST + reading + cells)) <= BUDGET
 
     @cached_property
     def sample(self) -> Block:
         """The rows that plots show: all of a small table, or a seeded sample of a large one."""
         size = min(SAMPLE_ROWS, max(SAMPLE_CELLS // self.fit.design.layout.width, 1000))
-        return self.fit.rows.sample(size, self.seed)
+        return self.rows.sample(size, self.seed)
 
     @property
     def sampling(self) -> str:
@@ -85,6 +114,4 @@ class Study(Generic[F]):
 
     @cached_property
     def _names(self) -> dict[str, str]:
-        from linstat.reporting.naming import readable_names
-
         return readable_names(self.fit.design, self.label)

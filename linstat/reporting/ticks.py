@@ -6,16 +6,29 @@ from linstat.core.types import Array
 from linstat.reporting.numbers import brief, fixed, typeset
 
 
+def round_ticks(low: float, high: float, most: int) -> Array:
+    """Round values in a range, with at most so many steps between them.
+
+    >>> round_ticks(-0.3, 4.4, 4).tolist()
+    [0.0, 2.0, 4.0]
+    """
+    from matplotlib.ticker import MaxNLocator
+
+    ticks, slack = (
+        np.asarray(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)),
+        1e-9 * (high - low),
+    )
+    return ticks[(ticks >= low - slack) & (ticks <= high + slack)]
+
+
 def log_ticks(low: float, high: float, most: int) -> Array:
     """Up to about `most` round values on a logarithmic axis, with 1 among them where it is in range.
 
     >>> log_ticks(0.4, 12, 6).tolist()
     [0.5, 1.0, 2.0, 5.0, 10.0]
     """
-    from matplotlib.ticker import MaxNLocator
-
     if high / low < 4:
-        return np.asarray(MaxNLocator(most - 1, steps=[1, 2, 5, 10]).tick_values(low, high))
+        return round_ticks(low, high, most - 1)
     powers = np.arange(np.floor(np.log10(low)), min(np.ceil(np.log10(high)), 307) + 1)
     for steps in ((1, 2, 3, 5), (1, 2, 5), (1, 3), (1,)):
         ticks = np.outer(10.0**powers, steps).ravel()

@@ -1,0 +1,142 @@
+"""Tables and forest plots of estimates, for any model that has coefficients."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.layout import Levels
+from linstat.reporting import marks
+from linstat.reporting.content import Cell, Column, Number, Panel, Row, Table, Text, emphasis
+from linstat.reporting.naming import parts_of
+from linstat.reporting.numbers import ratio, to_precision
+from linstat.reporting.study import Study
+from linstat.reporting.style import MARKERS, colour
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Record = Mapping[str, float]
+
+
+class Line(NamedTuple):
+    """A row of a table of coefficients."""
+
+    label: str
+    style: Any
+    name: str | None
+    """Its design column; None for a factor's heading or its reference level."""
+
+
+def lines(study: Study[Any]) -> list[list[Line]]:
+    """The rows of the intercept and of each term. A factor has a heading, and its reference has a row."""
+    design = study.fit.design
+    groups = [[Line(study.label("Intercept"), "", design.names[0])]] if design.layout.intercept else []
+    for place, term in enumerate(design.terms):
+        names, (coding, *others) = design.names[term.span], design.layout.terms[place]
+        if not (len(names) > 1 if others else isinstance(coding, Levels)):
+            groups.append([Line(study.term(name), "", name) for name in names])
+            continue
+        members = [
+            Line(" × ".join(part.suffix for part in parts if part.suffix is not None), "member", name)
+            for name, parts in zip(names, parts_of(design, place), strict=True)
+        ]
+        if not others and isinstance(coding, Levels) and coding.omit is not None and not coding.sum_to_zero:
+            members.insert(0, Line(design.references[term.label], "member", None))
+        groups.append([Line(study.term(term.label), "heading", None), *members])
+    return groups
+
+
+def coefficient_table(
+    study: Study[Any],
+    name: str,
+    title: str,
+    frame: pd.DataFrame,
+    columns: Sequence[Column],
+    cells: Callable[[Record], Sequence[Cell]],
+    note: Text = "",
+) -> Table:
+    """A table with a row for each design column that `frame` has, by class if it is indexed so.
+
+    `cells` turns one of its rows into the cells under `columns`.
+    """
+    records, rows = frame.to_dict("index"), []
+    for group in classes_of(frame):
+        if group is not None:
+            rows.append(Row([f"{group} against {study.fit.design.response.levels[0]}"], "part"))
+        for term in study.once(lines):
+            found = [records.get(line.name if group is None else (group, line.name)) for line in term]
+            for line, record in zip(term, found, strict=True) if any(found) else ():
+                if line.name is None:
+                    marked = [emphasis("reference")] if line.style == "member" else []
+                    rows.append(Row([line.label, *marked], line.style))
+                elif record is not None:
+                    aliased = np.isnan(record.get("estimate", 0))
+                    rows.append(
+                        Row([line.label, *([emphasis("aliased")] if aliased else cells(record))], line.style)
+                    )
+    return Table(name, title, [Column("Term", "text"), *columns], rows, note)
+
+
+def classes_of(frame: pd.DataFrame) -> list[Any]:
+    """The classes by which it is indexed, or just None."""
+    return list(frame.index.unique(0)) if frame.index.nlevels > 1 else [None]
+
+
+def interval_columns(study: Study[Any], group: str = "") -> list[Column]:
+    return [Column(end, group=group or f"{study.confidence} CI") for end in ("Lower", "Upper")]
+
+
+def precise(record: Record, *keys: str, digits: int = 3) -> list[Number]:
+    """Some of an estimate's numbers, to the precision that its standard error allows."""
+    return [to_precision(record[key], record["se"], digits) for key in keys]
+
+
+def as_ratios(record: Record, *keys: str, base: float = 1.0) -> list[Number]:
+    """The same for the exponentials of numbers on a logarithmic scale."""
+    return [ratio(base * record[key], base * record["se"]) for key in keys]
+
+
+def slopes(study: Study[Any], frame: pd.DataFrame) -> pd.DataFrame:
+    """A table of coefficients without the intercept's rows."""
+    design = study.fit.design
+    return frame[frame.index.get_level_values(-1) != design.names[0]] if design.layout.intercept else frame
+
+
+def leading(frame: pd.DataFrame, sizes: pd.Series, most: int) -> pd.DataFrame:
+    """The rows of the `most` terms whose size is greatest in any class, in their own order."""
+    largest = sizes.abs().groupby(level=-1, sort=False).max().fillna(-1)
+    return frame[frame.index.get_level_values(-1).isin(largest.nlargest(most).index)]
+
+
+def forest(
+    labels: Sequence[str], series: Mapping[str, pd.DataFrame], axis: str, ratios: bool = False
+) -> Panel:
+    """Points with their intervals, a row for each label.
+
+    Each series has `estimate` and perhaps `lower` and `upper`, in the labels' order. With `ratios` they are
+    logarithms, and are shown as ratios.
+    """
+    height = marks.rows_height(round(len(labels) * (0.55 + 0.45 * len(series)))) + 0.2 * (len(series) > 1)
+    alt = f"Forest plot, with a row for each of {', '.join(labels[:12])}. The axis is: {axis}."
+    return Panel(partial(_draw_forest, labels, series, axis, ratios), alt, 5.2, height)
+
+
+def _draw_forest(
+    labels: Sequence[str], series: Mapping[str, pd.DataFrame], axis: str, ratios: bool, axes: "Axes"
+) -> None:
+    if ratios:
+        axes.set_xscale("log")
+    marks.rule(axes, x=float(ratios))
+    for place, (name, table) in enumerate(series.items()):
+        values = table.reindex(columns=["estimate", "lower", "upper"]).to_numpy(float)
+        centre, lower, upper = (np.exp(values.clip(-100, 100)) if ratios else values).T
+        heights = np.arange(len(labels)) + (place - (len(series) - 1) / 2) * 0.62 / len(series)
+        marks.segments(axes, (lower, upper), (heights, heights), colour(place))
+        shape, label = MARKERS[place % len(MARKERS)], marks.series(name) if len(series) > 1 else None
+        axes.plot(centre, heights, ls="", marker=shape, ms=5, color=colour(place), label=label)
+    marks.name_rows(axes, labels)
+    axes.grid(axis="y")
+    axes.set_xlabel(axis)

@@ -1,0 +1,207 @@
+"""The report of a fit or of a comparison, and any one of its figures."""
+
+import webbrowser
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import linstat
+from linstat.core.errors import DataError, require_choice, suggestion
+from linstat.core.progress import announce
+from linstat.data.sources import open_table
+from linstat.inference.distributions import require_level
+from linstat.models.comparison import Comparison
+from linstat.models.fit import Fit
+from linstat.reporting import comparison, outline, summary
+from linstat.reporting.beside import beside
+from linstat.reporting.content import Content, Figure, Page, Section, walk
+from linstat.reporting.document import FIGURE_FORMATS, Document, Location, table_suffix
+from linstat.reporting.html import draw_ahead
+from linstat.reporting.study import HeldOut, Study
+from linstat.verification.check import Checks
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+    from linstat.diagnostics.finding import Finding
+
+_WAITING = ("likelihood", "cross-check", "write-up", "summary")
+"""The sections that wait for the checks, and so are written last."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(Document):
+    """What `report` gives."""
+
+    checks: Checks | None = None
+    """None if verification was skipped."""
+    concerns: Sequence["Finding"] = ()
+
+    @property
+    def disagreeing(self) -> Checks:
+        return Checks() if self.checks is None else self.checks.disagreeing
+
+
+def report(
+    subject: Fit | Comparison,
+    path: Location | None = None,
+    *,
+    verify: bool = True,
+    title: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    level: float = 0.95,
+    test: Any = None,
+    templates: Location | None = None,
+    figures: Location | None = None,
+    figure_format: str = "svg",
+    tables: Location | None = None,
+    seed: int = 0,
+    open: bool = False,
+) -> Report:
+    """Write the report of a fit or of a comparison as one HTML file. What it returns displays in a notebook.
+
+    Args:
+        path: Where to write it; nowhere by default.
+        verify: Whether to check the derivation and the numbers. The page says so if they were not.
+        labels: What to call columns, as in {"body_mass_g": "Body mass (g)"}.
+        level: Of every interval.
+        test: Held-out data, on which the predictions are scored.
+        templates: A folder whose report.html extends "linstat/report.html" and overrides some of its blocks.
+        figures: A folder in which to save every figure as well, in `figure_format`: "svg", "pdf" or "png".
+        tables: A .csv, .md, .tex or .docx file in which to save the tables as well.
+        seed: Of the samples that stand for a large table.
+        open: Whether to show the written file in the browser.
+
+    >>> data = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 5, 4, 8, 9, 8, 13, 12]}
+    >>> page = report(linstat.ols("y ~ x", data), verify=False)
+    >>> page.page.title, "estimates" in page.tables, "forest" in page.figures
+    ('Linear regression of y', True, True)
+    """
+    fits = _fits_of(subject, "report")
+    require_choice("figure_format", figure_format, FIGURE_FORMATS)
+    if tables is not None:
+        table_suffix(tables)
+    if open and path is None:
+        raise DataError("open shows the written file, so it needs a path to write it to.")
+    in_memory = all(fit.rows.parts.in_memory for fit in fits)
+    with beside(lambda: [linstat.verify(fit) for fit in fits], verify and in_memory) as verified:
+        studies, inputs = _studies(fits, level, labels, test, seed, verified if verify else None, title)
+        if isinstance(subject, Comparison):
+            page, template = comparison.page(subject, studies), "comparison.html"
+        else:
+            page, template = _page(studies[0]), "report.html"
+        checks = Checks(check for study in studies for check in study.checks or ()) if verify else None
+    concerns = [finding for study in studies for finding in study.findings.concerns]
+    inputs += list(Path(templates).expanduser().glob("*")) if templates is not None else []
+    made = Report(page, template, templates, tuple(inputs), checks, concerns)
+    if path is not None:
+        made.save(path)
+    if figures is not None:
+        made.save_figures(figures, figure_format)
+    if tables is not None:
+        made.save_tables(tables)
+    if open and path is not None:
+        webbrowser.open(Path(path).expanduser().resolve().as_uri())
+    return made
+
+
+def plot(
+    subject: Fit | Comparison,
+    name: str,
+    *,
+    labels: Mapping[str, str] | None = None,
+    level: float = 0.95,
+    seed: int = 0,
+) -> "matplotlib.figure.Figure":
+    """Any figure of the report, as a matplotlib `Figure`. A name that it lacks gets the list of those it has.
+
+    >>> data = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 5, 4, 8, 9, 8, 13, 12]}
+    >>> plot(linstat.ols("y ~ x", data), "fitted-line").axes[0].get_xlabel()
+    'x'
+    """
+    from linstat.reporting.drawing import compose
+
+    studies, _ = _studies(_fits_of(subject, "plot"), level, labels, None, seed, None)
+    blocks: Iterator[Content]
+    if isinstance(subject, Comparison):
+        blocks = comparison.estimates(subject, studies)
+    else:
+        blocks = (block for section in outline.SECTIONS for block in outline.contents(studies[0], section))
+    known = []
+    for figure in (inner for block in blocks for inner in walk([block]) if isinstance(inner, Figure)):
+        if figure.name == name:
+            return compose(figure.panels)
+        known.append(figure.name)
+    raise DataError(f"This report has no figure {name!r}. Its figures are: {', '.join(known) or 'none'}.")
+
+
+def _fits_of(subject: Fit | Comparison, function: str) -> list[Fit]:
+    if not isinstance(subject, Fit | Comparison):
+        raise DataError(f"{function} takes a fit or a comparison, not a {type(subject).__name__}.")
+    return list(subject.fits.values()) if isinstance(subject, Comparison) else [subject]
+
+
+def _studies(
+    fits: list[Fit],
+    level: float,
+    labels: Mapping[str, str] | None,
+    test: Any,
+    seed: int,
+    verified: Callable[[], list[Checks]] | None,
+    title: str | None = None,
+) -> tuple[list[Study[Fit]], list[Path]]:
+    """A study of each fit, and the files behind them."""
+    require_level(level)
+    if not isinstance(seed, int) or seed < 0:
+        raise DataError(f"seed is {seed!r}, but must be a whole number from zero.")
+    labels = _checked(labels or {}, fits)
+    inputs = [path for fit in fits if fit.dataset for path in fit.dataset.loaded.paths]
+    held_out: Sequence[HeldOut | None] = [None] * len(fits)
+    if test is not None:
+        announce("Scoring the held-out rows")
+        table = open_table(test)
+        scores = [fit.score(table) for fit in fits]
+        loaded = table.load([])
+        held_out, inputs = [HeldOut(loaded.origin.name, each) for each in scores], [*inputs, *loaded.paths]
+
+    def checks_of(place: int) -> Callable[[], Checks] | None:
+        return None if verified is None else lambda: verified()[place]
+
+    return [
+        Study(fit, level, labels, held_out[i], seed, checks_of(i), title) for i, fit in enumerate(fits)
+    ], inputs
+
+
+def _checked(labels: Mapping[str, str], fits: list[Fit]) -> dict[str, str]:
+    """Labels may cover a whole table's columns, but a set that labels nothing here is a mistake."""
+    if not isinstance(labels, Mapping):
+        raise DataError('labels gives each column its label, as in {"bmi": "Body mass index"}.')
+    known = [
+        name
+        for design in (fit.design for fit in fits)
+        for name in (
+            *design.response.variables,
+            *design.variables,
+            design.response.label,
+            *design.roles.given.values(),
+            *(factor for term in design.terms for factor in (term.label, *term.factors)),
+            *design.names,
+        )
+    ]
+    if labels and not set(labels) & set(known):
+        first = str(next(iter(labels)))
+        raise DataError(f"labels names {first!r}, which the model does not use. {suggestion(first, known)}")
+    return {name: str(label) for name, label in labels.items()}
+
+
+def _page(study: Study[Fit]) -> Page:
+    blocks = {}
+    for name in [*(name for name in outline.SECTIONS if name not in _WAITING), *_WAITING]:
+        announce(f"Writing the {outline.SECTIONS[name]} section")
+        blocks[name] = list(outline.contents(study, name))
+        draw_ahead(walk(blocks[name]))
+    sections = [
+        Section(name, heading, blocks[name]) for name, heading in outline.SECTIONS.items() if blocks[name]
+    ]
+    return summary.page(study, sections)
