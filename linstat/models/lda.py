@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,22 +11,16 @@ import pandas as pd
 from linstat.core import limits
 from linstat.core.block import Block
 from linstat.core.errors import DataError, FormulaError, listing
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.design.dataset import Dataset, prepare
-from linstat.design.design import Design
-from linstat.design.levels import find_level
+from linstat.design.dataset import prepare
 from linstat.design.roles import Roles
 from linstat.inference.canonical import dimension_tests, log_odds, partial_test
 from linstat.inference.distributions import wald_table
-from linstat.likelihood.continuous import Gaussian
 from linstat.models.fit import Classifier, Fit, holding, options_of, spread
+from linstat.models.lda_solving import read_priors, require_shrinkage, solve
 from linstat.models.notes import dependency
-from linstat.models.solving import named_failures
-from linstat.solvers.discriminant import Discriminant, SingularScatter, discriminate, scatter_of
-
-_SHRINK = 'use shrinkage="auto" (--shrinkage auto)'
+from linstat.solvers.discriminant import Discriminant
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -112,7 +105,7 @@ class LdaFit(Fit, Classifier):
 
     @property
     def directions(self) -> pd.DataFrame:
-        """Fisher's directions, the eigenvectors of S_w⁻¹S_b, scaled so that scores vary by 1 within classes."""
+        """Fisher's directions, the eigenvectors of S_w⁻¹S_b, scaled to unit variance within classes."""
         found = self.solution
         return self._by_term(np.where(found.kept[:, None], found.sphere @ found.axes[1], np.nan), self._axes)
 
@@ -158,8 +151,9 @@ class LdaFit(Fit, Classifier):
         if found.shrinkage:
             chosen = ", chosen by Ledoit and Wolf's rule" * (self.options["shrinkage"] == "auto")
             notes.append(
-                f"The covariance is shrunk by {found.shrinkage:.3g}{chosen}. Every figure is that of the shrunk "
-                "covariance, so there are no tests or standard errors, and AIC and BIC overcount its parameters."
+                f"The covariance is shrunk by {found.shrinkage:.3g}{chosen}. Every figure is that of the "
+                "shrunk covariance, so there are no tests or standard errors, and AIC and BIC overcount its "
+                "parameters."
             )
         return notes
 
@@ -168,7 +162,7 @@ class LdaFit(Fit, Classifier):
 
     def refit(self, rows: Rows) -> Self:
         dataset = self.dataset_of(rows)
-        return replace(self, **holding(dataset, self.options), solution=_solve(dataset, self.options))
+        return replace(self, **holding(dataset, self.options), solution=solve(dataset, self.options))
 
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
         """`coef` with Wald intervals. They need Gaussian classes, which `multinomial` does not."""
@@ -279,8 +273,9 @@ class LdaFit(Fit, Classifier):
         block, index = super()._encode(data, response)
         if (basis := self.solution.basis) and not (estimable := basis.estimable(block)).all():
             raise DataError(
-                f"The row labelled {block.label[int(estimable.argmin())]} cannot be classified: it breaks a tie "
-                f"among the fitted columns ({dependency(self.design, basis, 0)}). Drop the row, or the aliased term."
+                f"The row labelled {block.label[int(estimable.argmin())]} cannot be classified: it breaks "
+                f"a tie among the fitted columns, such as {dependency(self.design, basis, 0)}. "
+                "Drop the row, or the aliased term."
             )
         return block, index
 
@@ -309,8 +304,7 @@ def lda(
     >>> fit.predict({"x": [3.9, 4.1]}).tolist(), fit.coef["b"].round(6).to_dict()
     (['a', 'b'], {'Intercept': -16.0, 'x': 4.0})
     """
-    if shrinkage not in (None, "auto") and not (_is_number(shrinkage) and 0 <= shrinkage <= 1):  # type: ignore[operator]
-        raise DataError(f'shrinkage cannot be {shrinkage!r}. It is a number from 0 to 1, or "auto".')
+    require_shrinkage(shrinkage)
     dataset = prepare(formula, data, Roles(id=id), response="classes", memory=memory)
     design = dataset.design
     if not design.layout.intercept or not design.terms:
@@ -319,58 +313,6 @@ def lda(
             "Write the formula as class ~ x + z, without 0 or -1."
         )
     limits.require_square(len(design.names))
-    given = None if priors is None else _read_priors(priors, design)
+    given = None if priors is None else read_priors(priors, design)
     options = options_of(dataset, {"priors": given, "shrinkage": shrinkage})
-    return LdaFit(**holding(dataset, options), solution=_solve(dataset, options))
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def _read_priors(priors: Any, design: Design) -> dict[str, float]:
-    """A probability for each class, in their order."""
-    classes, label = design.response.levels or (), design.response.label
-    if isinstance(priors, str) and priors == "equal":
-        return dict.fromkeys(classes, 1 / len(classes))
-    if isinstance(priors, Mapping | pd.Series):
-        named = {find_level(name, classes, "priors", label): value for name, value in priors.items()}
-        priors = [named[name] for name in classes if name in named]
-    values = list(priors) if np.ndim(priors) == 1 else []
-    if len(values) != len(classes) or not all(_is_number(value) and value > 0 for value in values):
-        raise DataError(
-            f'priors is "equal", or a probability above zero for each class of {label}: '
-            f"{listing(map(repr, classes))}."
-        )
-    if not abs(sum(values) - 1) <= 1e-5:
-        raise DataError(f"The priors add up to {sum(values):g}. Make them add up to 1.")
-    return {name: float(value / sum(values)) for name, value in zip(classes, values, strict=True)}
-
-
-def _solve(dataset: Dataset, options: dict[str, Any]) -> Discriminant:
-    design, nobs, shrinkage = dataset.design, dataset.rows.size, options.get("shrinkage", 0)
-    classes, width = design.response.levels or (), len(design.names) - 1
-    if nobs - len(classes) < (1 if shrinkage else width):
-        remedy = "Each class has a single row." if nobs <= len(classes) else f"Use fewer terms, or {_SHRINK}."
-        raise DataError(
-            f"There are too few rows: {nobs:,} for {len(classes):,} class means and the covariance of "
-            f"{width:,} column{'s' * (width > 1)}. {remedy}"
-        )
-    announce("Fitting")
-    with named_failures(dataset, Gaussian()):
-        scatter = scatter_of(dataset.rows, len(classes))
-        if not scatter.counts.all():
-            raise DataError(f"None of these rows is of the class {classes[scatter.counts.argmin()]!r}.")
-        priors = np.array(list(options["priors"].values())) if "priors" in options else scatter.counts / nobs
-        try:
-            found = discriminate(dataset.rows, scatter, priors, None if shrinkage == "auto" else shrinkage)
-        except SingularScatter as failure:
-            names = [design.names[column] for column in failure.columns]
-            raise DataError(
-                f"{'A combination of ' * (len(names) > 1)}{listing(names)} is constant within each class of "
-                f"{design.response.label}, so the within-class scatter is singular and its weight would be "
-                f"infinite. Drop it, or {_SHRINK}."
-            ) from None
-    if not found.kept.any():
-        raise DataError(f"Nothing can tell the classes apart: {listing(design.names[1:])} never varies.")
-    return found
+    return LdaFit(**holding(dataset, options), solution=solve(dataset, options))

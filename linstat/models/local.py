@@ -2,27 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from math import comb
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from linstat.core import limits
 from linstat.core.block import Block
 from linstat.core.errors import DataError, FormulaError, listing, require_choice
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.design.dataset import Dataset, prepare
+from linstat.data.sources import open_table
+from linstat.design.dataset import prepare
+from linstat.design.formula import read_formula
 from linstat.design.roles import Roles
 from linstat.inference.distributions import critical_value
-from linstat.models.fit import Fit, holding, options_of, spread
+from linstat.models.fit import Fit, options_of, spread
+from linstat.models.local_solving import positive, require_rows, solve
 from linstat.solvers.kdtree import plant
 from linstat.solvers.least_squares import gaussian_loglik
 from linstat.solvers.smoother import KERNELS, Fits, Smoother, Window
-from linstat.solvers.smoothing import Criterion, Smooth, Sweep, fit_tree, summarise
+from linstat.solvers.smoothing import Criterion, Smooth, Sweep, fit_tree
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -108,7 +107,7 @@ class LocalFit(Fit):
         else:
             size = f"bandwidth {self.bandwidth:.4g}{' standard deviations' * self.standardize}"
             size += ", chosen by leave-one-out" * (self.search is not None)
-        return f"Locally {shape}, with a {'Gaussian' if self.kernel == 'gaussian' else 'tricube'} kernel of {size}."
+        return f"Locally {shape}, with a {self.kernel.replace('gauss', 'Gauss')} kernel of {size}."
 
     @property
     def notes(self) -> list[str]:
@@ -120,8 +119,8 @@ class LocalFit(Fit):
             notes.append("The widest bandwidth tried is the best, so this is all but one global polynomial.")
         if smooth.interpolates:
             notes.append(
-                "The curve passes through every row, so sigma is the leave-one-out RMSE, and the log-likelihood, "
-                "AIC and BIC mean nothing. Widen the neighbourhood."
+                "The curve passes through every row, so sigma is the leave-one-out RMSE, and the "
+                "log-likelihood, AIC and BIC mean nothing. Widen the neighbourhood."
             )
         elif not smooth.rss:
             notes.append("The fit is exact: every residual is zero, so the likelihood is unbounded.")
@@ -131,19 +130,19 @@ class LocalFit(Fit):
         return notes
 
     def expected(self, block: Block) -> Array:
-        return self._at(self._smoother, block)[0].value
+        return self._at(block)[0].value
 
     def refit(self, rows: Rows) -> Self:
         """The same window on other rows. A bandwidth that was chosen is not chosen again."""
-        found = _solve(self.dataset_of(rows), self.options, self.window, self.standardize)
+        found = solve(self.dataset_of(rows), self.options, self.window, self.standardize)
         return replace(self, **found | {"search": self.search})
 
     def widened(self, factor: float) -> Self:
         """The fit with the bandwidth or span times `factor`."""
-        window = self.window.sized(_positive("factor", factor) * self.window.size)
+        window = self.window.sized(positive("factor", factor) * self.window.size)
         options = self.options | {"span" if self.span else "bandwidth": window.size}
         return replace(
-            self, **_solve(self.dataset_of(self.rows), options, window, self.standardize, self._plain)
+            self, **solve(self.dataset_of(self.rows), options, window, self.standardize, self._plain)
         )
 
     def intervals(self, data: Any = None, kind: str = "confidence", level: float = 0.95) -> pd.DataFrame:
@@ -162,9 +161,7 @@ class LocalFit(Fit):
         if data is None:
             return _noted(table(self._sweep.fits).set_axis(self.rows.labels()), self.notes)
         block, index = self._encode(data)
-        fits, notes = self._at(self._smoother, block)
-        if self.robust:
-            fits = fits._replace(variance=self._at(self._plain, block)[0].variance)
+        fits, notes = self._at(block)
         return _noted(spread(table(fits), block, index), notes)
 
     def predict(self, data: Any = None) -> pd.Series:
@@ -175,11 +172,11 @@ class LocalFit(Fit):
                 pd.Series(self._sweep.fits.value, self.rows.labels(), name=name, copy=True), self.notes
             )
         block, index = self._encode(data)
-        fits, notes = self._at(self._smoother, block)
+        fits, notes = self._at(block)
         return _noted(spread(pd.DataFrame({name: fits.value}), block, index)[name], notes)
 
     def observations(self) -> pd.DataFrame:
-        """A row an observation. `held_out` is its leave-one-out residual, and `weight` its robustness weight."""
+        """A row an observation, with its leave-one-out residual (`held_out`) and robustness `weight`."""
         labels, (fits, held_out, _) = self.rows.labels(), self._sweep
         residual = self.y - fits.value
         left = 1 - 2 * fits.leverage + fits.variance
@@ -191,7 +188,11 @@ class LocalFit(Fit):
         return _noted(table, [note] * bool(np.isnan(scale).any()))
 
     def criterion(self, grid: Sequence[float] | None = None) -> pd.DataFrame:
-        """The leave-one-out RMSE and effective df by bandwidth or span: those tried, or those near the fit's."""
+        """The leave-one-out RMSE and effective df at each bandwidth or span of a grid.
+
+        By default it is those that were tried, or else some around the fit's own. For a robust fit, the RMSE
+        is weighted by the robustness weights.
+        """
         table = self.search
         if grid is not None or table is None:
             criterion = Criterion(self._smoother, self.window)
@@ -199,14 +200,14 @@ class LocalFit(Fit):
             if self.span:
                 around = around[(around * self.nobs >= 2) & (around <= max(2, self.span))]
             for size in around if grid is None else grid:
-                _require_rows(self.window.sized(_positive("Each entry of grid", size)), self.nobs)
+                require_rows(self.window.sized(positive("Each entry of grid", size)), self.nobs)
                 criterion(float(size))
             table = criterion.table
         index = pd.Index(table[:, 0], name="span" if self.span else "bandwidth")
         return pd.DataFrame(table[:, 1:], index, ["loo_rmse", "effective_df"], copy=True)
 
     def weights(self, data: Any) -> pd.DataFrame:
-        """For one point, each row's `kernel` weight in the least squares and its `effective` share of the fit."""
+        """At one point, each row's `kernel` weight in the least squares, and its `effective` share."""
         block, _ = self._encode(data)
         if len(block) != 1:
             raise DataError(f"weights takes one complete row, but the data has {len(block):,}.")
@@ -231,10 +232,11 @@ class LocalFit(Fit):
         _ = self.rows  # a loaded fit has no sweep, and says so
         return self.workings["sweep"]
 
-    def _at(self, smoother: Smoother, block: Block) -> tuple[Fits, list[str]]:
+    def _at(self, block: Block) -> tuple[Fits, list[str]]:
         """The fits at a block's rows, and what to say about them."""
         if not len(block):
             return Fits(*np.empty((5, 0))), []
+        smoother = self._smoother
         points = smoother.scaled(block.matrix()[:, 1:])
         tree, places = plant(points)
         fits, error = fit_tree(smoother, self.window, tree)
@@ -298,14 +300,15 @@ def local(
     usual = "gaussian" if span is None else "tricube"
     require_choice("kernel", kernel or usual, KERNELS)
     sizes = {"bandwidth": bandwidth, "span": span}
-    sizes = {name: _positive(name, size) for name, size in sizes.items() if size is not None}
+    sizes = {name: positive(name, size) for name, size in sizes.items() if size is not None}
     window = Window(kernel or usual, int(degree), **sizes)
-    dataset = prepare(formula, data, Roles(id=id), memory=memory)
-    if not dataset.rows.parts.in_memory:
+    table, roles = open_table(data, memory=memory), Roles(id=id)
+    if not table.fits_in_memory(read_formula(formula, table, roles).columns):
         raise DataError(
             "Local regression needs its rows in memory, and these are streamed or on Dask. "
             "Raise memory (--memory), use a sample, or fit a spline with ols: y ~ ns(x, 5)."
         )
+    dataset = prepare(formula, table, roles)
     if not dataset.design.layout.intercept or not dataset.design.terms:
         raise FormulaError(
             "local needs at least one predictor, and fits a level at every point. "
@@ -314,85 +317,7 @@ def local(
     own = {"degree": None if degree == 1 else degree, "kernel": None if kernel == usual else kernel}
     options = options_of(dataset, sizes | own | {"robust": robust or None, "standardize": standardize})
     scaled = len(dataset.design.names) > 2 if standardize is None else bool(standardize)
-    return LocalFit(**_solve(dataset, options, window, scaled))
-
-
-def _solve(
-    dataset: Dataset,
-    options: dict[str, Any],
-    window: Window,
-    standardize: bool,
-    plain: Smoother | None = None,
-) -> dict[str, Any]:
-    """A fit's fields."""
-    _require_size(dataset, window)
-    block, robust, search = dataset.rows.whole(), bool(options.get("robust")), None
-    x, y = np.array(block.matrix()[:, 1:]), np.array(block.y, dtype=float)
-    _require_values(dataset, x, y, robust)
-    plain = plain or Smoother.of(x, y, standardize)
-    if not (window.bandwidth or window.span):
-        criterion = Criterion(plain, window)
-        window = window.sized(criterion.best())
-        if robust:  # outliers have swayed that choice, so choose again with their weights
-            criterion = Criterion(replace(plain, trust=summarise(plain, window, robust)[2]), window)
-            window = window.sized(criterion.best())
-        search = criterion.table
-    announce("Fitting")
-    smooth, sweep, trust = summarise(plain, window, robust)
-    x.flags.writeable = y.flags.writeable = False
-    fields = {"x": x, "y": y, "trust": trust, "window": window, "standardize": standardize, "smooth": smooth}
-    return (
-        holding(dataset, options) | fields | {"search": search, "workings": {"plain": plain, "sweep": sweep}}
-    )
-
-
-def _positive(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
-        raise DataError(f"{name} cannot be {value!r}. It is a number above zero.")
-    return float(value)
-
-
-def _require_rows(window: Window, rows: int) -> None:
-    if window.span and window.neighbours(rows) < 2:
-        raise DataError(f"A span of {window.span:g} takes in under 2 of the {rows:,} rows. Widen it.")
-
-
-def _require_size(dataset: Dataset, window: Window) -> None:
-    rows, width = dataset.rows.size, len(dataset.design.names) - 1
-    terms = max(comb(width + window.degree, window.degree), width)
-    if terms > limits.LOCAL_TERMS:
-        raise DataError(
-            f"A local fit would have {terms:,} terms, and the limit is {limits.LOCAL_TERMS:,}. "
-            "Use fewer predictors or a lower degree."
-        )
-    if rows <= comb(width + window.degree, window.degree):
-        raise DataError(
-            f"There are too few rows: {rows:,} for a local polynomial of degree {window.degree} in "
-            f"{width:,} predictor{'s' * (width > 1)}, and a variance. Use fewer predictors or a lower degree."
-        )
-    is_linear = width == 1 or (width == 2 and window.kernel == "gaussian" and not window.span)
-    if not is_linear and rows**2 * (terms + width) > limits.LOCAL_WORK:
-        raise DataError(
-            f"With these predictors every row is weighed against every other, and the limit is "
-            f"{int((limits.LOCAL_WORK / (terms + width)) ** 0.5):,} rows, not {rows:,}. Use a sample, or one "
-            "predictor, or two with a Gaussian bandwidth."
-        )
-    _require_rows(window, rows)
-
-
-def _require_values(dataset: Dataset, x: Array, y: Array, robust: bool) -> None:
-    names, label = dataset.design.names[1:], dataset.design.response.label
-    with np.errstate(over="ignore"):
-        ranges = np.append(np.ptp(x, axis=0), np.ptp(y))
-    if not (fine := (ranges == 0) | ((ranges > 1e-90) & (ranges < 1e90))).all():
-        name = [*names, label][fine.argmin()]
-        raise DataError(f"The values of {name} are too large or too small to be squared. Change its units.")
-    if not ranges[:-1].any():
-        raise DataError(f"No row is nearer than another: {listing(names)} never varies.")
-    if robust and np.isin(y, (y.min(), y.max())).all():
-        raise DataError(
-            f"{label} has two values, and robustness passes would treat the rarer as outliers. Leave robust out."
-        )
+    return LocalFit(**solve(dataset, options, window, scaled))
 
 
 def _notes_on_fits(reduced: int, empty: int, error: float, what: str) -> list[str]:

@@ -52,6 +52,8 @@ class Discriminant:
     """The sums of squares and products about the class means."""
     sphere: Array
     """A, with AA′ the inverse of the pooled covariance, shrunk if asked. An aliased column's row is zero."""
+    centres: Array
+    """The class means, sphered."""
     shrinkage: float
     target: Array
     """The variances that the covariance is shrunk towards."""
@@ -71,11 +73,6 @@ class Discriminant:
     @cached_property
     def grand_mean(self) -> Array:
         return self.counts @ self.means / self.counts.sum()
-
-    @cached_property
-    def centres(self) -> Array:
-        """The class means, sphered."""
-        return (self.means - self.grand_mean) @ self.sphere
 
     @cached_property
     def axes(self) -> tuple[Array, Array]:
@@ -177,12 +174,13 @@ def discriminate(rows: Rows, scatter: Scatter, priors: Array, shrinkage: float |
     variances = squares / nobs - (counts @ means / nobs) ** 2
     origin = np.pad(shift[1:], (0, len(within) + 1 - len(shift)))
     varies = variances > (4 * EPSILON * origin) ** 2
-    found = Discriminant(shift, counts, priors, means, within, np.empty(0), 0.0, np.zeros(len(within)))
+    nothing = np.zeros(len(within))
+    found = Discriminant(shift, counts, priors, means, within, nothing, nothing, 0.0, nothing)
     if shrinkage == 0 or not varies.any():
         root = inverse_root(within) if varies.all() else None
         if root is None or (squares @ root**2).max() > MAX_GROWTH**2:
             return _repaired(rows, scatter, found)
-        return replace(found, sphere=root * np.sqrt(df))
+        return _sphered(found, root * np.sqrt(df))
     # On columns scaled by their overall spread, so that units do not matter and none has a zero target.
     scale = np.where(varies, 1 / np.sqrt(np.where(varies, variances, 1)), 0)
     covariance = (within * np.outer(scale, scale))[np.ix_(varies, varies)] / df
@@ -198,7 +196,13 @@ def discriminate(rows: Rows, scatter: Scatter, priors: Array, shrinkage: float |
     sphere = np.zeros((len(within), len(covariance)))
     sphere[varies] = root_of((1 - shrinkage) * covariance + shrinkage * level * np.eye(len(covariance)))
     target = level * variances * varies
-    return replace(found, within=within, sphere=sphere * scale[:, None], shrinkage=shrinkage, target=target)
+    return _sphered(
+        replace(found, within=within, shrinkage=shrinkage, target=target), sphere * scale[:, None]
+    )
+
+
+def _sphered(found: Discriminant, sphere: Array) -> Discriminant:
+    return replace(found, sphere=sphere, centres=(found.means - found.grand_mean) @ sphere)
 
 
 def _residuals(block: Block, scatter: Scatter) -> Array:
@@ -224,20 +228,24 @@ def _ledoit_wolf(rows: Rows, scatter: Scatter, scale: Array, covariance: Array) 
 
 
 def _repaired(rows: Rows, scatter: Scatter, found: Discriminant) -> Discriminant:
-    """Sphere by the careful route of least squares, with the classes' indicators put before the predictors."""
+    """Sphere by the careful route of least squares, with class indicators put before the predictors."""
     classes, layout = len(found.counts), rows.layout
     wider = Layout(True, ((Levels(_CLASS, classes, 0),), *layout.terms))
     basis, moments, *_ = survey(rows.map(lambda b: replace(b, columns=b.columns | {_CLASS: b.y}), wider))
     for tie in basis.dependencies.T:
         if tie[1:classes].any():
             raise SingularScatter(1 + np.flatnonzero(tie[classes:]))
-    weights = basis.weights[1:][wider.order >= classes]
-    order = np.argsort(weights.any(axis=0), kind="stable")
-    sphere = (weights[:, order] @ root_of(moments.gram[np.ix_(order, order)]))[:, classes:]
+    weights, is_class = basis.weights[1:], wider.order < classes
+    order = np.argsort(weights[~is_class].any(axis=0), kind="stable")
+    # Past the classes' own, the orthonormal columns are the sphered predictors less their class means.
+    root = root_of(moments.gram[np.ix_(order, order)])[:, classes:] * np.sqrt(found.df)
+    sphere, centres = weights[~is_class][:, order] @ root, -weights[is_class][:, order] @ root
+    centres = np.pad(centres, ((1, 0), (0, 0)))
     return replace(
         found,
         within=_centred_scatter(rows, scatter),
-        sphere=sphere * np.sqrt(found.df),
+        sphere=sphere,
+        centres=centres - found.counts @ centres / found.counts.sum(),
         basis=survey(rows).basis if len(basis.aliased) else None,
     )
 

@@ -13,7 +13,7 @@ from linstat.solvers.smoother import Fits, Smoother, Window
 
 TOLERANCE = 0.002
 """The error allowed, as a share of the pointwise standard error."""
-ORDERS = {1: 16, 2: 12}
+ORDERS = {1: 16, 2: 9}
 """Grid points along each side of a box, by the number of predictors. With more, a grid saves nothing."""
 PROBES = 8
 WIDEST = 6.0
@@ -29,7 +29,7 @@ def interpolate(smoother: Smoother, window: Window, tree: Tree, sigma: float) ->
     grid, to_series, is_last = _chebyshev_grid(order, width)
     values, is_done, worst = np.zeros((5, size)), np.zeros(size, dtype=bool), 0.0
     nodes = np.array([1])
-    while len(nodes := nodes[tree.stop[nodes] - tree.start[nodes] >= 3 * (len(grid) + PROBES)]):
+    while len(nodes := nodes[tree.stop[nodes] - tree.start[nodes] >= 2 * (len(grid) + PROBES)]):
         halves = (tree.high[nodes] - tree.low[nodes]) / 2
         is_narrow = 2 * halves.max(axis=1) <= WIDEST * window.size / smoother.unit
         tried, halves = nodes[is_narrow], halves[is_narrow]

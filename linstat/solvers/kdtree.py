@@ -12,7 +12,7 @@ LEAF = 64
 
 
 class Tree(NamedTuple):
-    """Node 1 is the root, node i has the children 2i and 2i + 1, and the last half of the nodes are leaves."""
+    """Node 1 is the root, node i has the children 2i and 2i + 1, and the later half are the leaves."""
 
     points: Array
     """A row a coordinate, and a column a distinct point. Each node's points are consecutive."""

@@ -21,11 +21,14 @@ TIED = 4e-9
 SINGULAR = 1e-10
 """A term is dropped where the terms before it leave less than this share of its weighted square."""
 UNSEEN = 1e-16
-"""A predictor is dropped where its weighted variance is under this share of the neighbourhood's size squared."""
+"""A predictor is dropped where its weighted variance is under this share of the window's size squared."""
 
 GAUSSIAN, TRICUBE, NEAREST = 0, 1, 2
-MASS, TOTAL, KERNEL, EFFECTIVE, TERMS = 0, 1, 2, 3, 4
-"""The rows of the work space. The polynomial's terms run from TERMS on."""
+MASS, TOTAL, SQUARE, KERNEL, EFFECTIVE, TERMS = range(6)
+"""The rows of the work space: the sums of weights, weighted responses and squared weights of each source, its
+kernel weight, its share of the fit, and from TERMS on the polynomial's terms."""
+SUMS = 3
+"""The sources have the same first rows, and then their coordinates."""
 
 _ANGLES = (np.arange(PROXIES) + 0.5) * np.pi / PROXIES
 _NODES = np.cos(_ANGLES)
@@ -38,7 +41,7 @@ unsigned = np.uint64  # an index that cannot be negative lets a loop be vectoris
 
 @compiled
 def add_proxies(tree: Tree, sources: Array) -> None:
-    """Fill in each node's proxies, after the points in the rows (mass, total, x) of `sources`."""
+    """Fill in each node's proxies, which follow the points in `sources`."""
     size, nodes = tree.points.shape[1], len(tree.start)
     work = np.empty((3, 128))
     for node in range(nodes - 1, 0, -1):
@@ -48,24 +51,23 @@ def add_proxies(tree: Tree, sources: Array) -> None:
         middle = (tree.low[node, 0] + tree.high[node, 0]) / 2
         half, own = tree.high[node, 0] - middle, size + node * PROXIES
         for i in range(count):
-            work[0, i] = work[1, i] = (sources[2, first + i] - middle) / half
+            work[0, i] = work[1, i] = (sources[SUMS, first + i] - middle) / half
             work[2, i] = 1.0
         for degree in range(PROXIES):
-            mass = total = 0.0
-            for i in range(count):
-                chebyshev = work[2, i]
-                mass += chebyshev * sources[MASS, unsigned(first + i)]
-                total += chebyshev * sources[TOTAL, unsigned(first + i)]
-                work[1, i], work[2, i] = chebyshev, 2 * work[0, i] * chebyshev - work[1, i]
-            for j in range(PROXIES):
-                sources[MASS, unsigned(own + j)] += mass * _FROM_MOMENTS[degree, j]
-                sources[TOTAL, unsigned(own + j)] += total * _FROM_MOMENTS[degree, j]
-            sources[2, own + degree] = middle + half * _NODES[degree]
+            for row in range(SUMS):
+                moment = 0.0
+                for i in range(count):
+                    moment += work[2, i] * sources[row, unsigned(first + i)]
+                for j in range(PROXIES):
+                    sources[row, unsigned(own + j)] += moment * _FROM_MOMENTS[degree, j]
+            for i in range(count):  # Chebyshev's recurrence
+                work[1, i], work[2, i] = work[2, i], 2 * work[0, i] * work[2, i] - work[1, i]
+            sources[SUMS, own + degree] = middle + half * _NODES[degree]
 
 
 @compiled
 def _beyond(low: Array, high: Array, node: int, at: Array, anchor: Array) -> float:
-    """How much further a box is from `at` than the anchor is, in squared distance. It holds however far out."""
+    """How much further a box is from `at` than the anchor is, in squared distance, however far out."""
     excess = 0.0
     for j in range(len(at)):
         step = min(max(at[j], low[node, j]), high[node, j]) - anchor[j]
@@ -132,11 +134,11 @@ def _gather(
             stack[depth], stack[depth + 1], depth = 2 * node + 1, 2 * node, depth + 2
             continue
         for row in range(len(sources)):
-            to = row if row <= TOTAL else TERMS + row - TOTAL
+            to = row if row < SUMS else TERMS + 1 + row - SUMS
             for i in range(size):
                 work[to, unsigned(count + i)] = sources[row, unsigned(first + i)]
-        if holds_skipped:
-            work[MASS, count + skipped - first] = work[TOTAL, count + skipped - first] = 0.0
+            if holds_skipped and row < SUMS:
+                work[row, count + skipped - first] = 0.0
         count += size
     return count
 
@@ -233,7 +235,7 @@ def fit_points(
             2 * REACH * radius * radius if kernel == GAUSSIAN else radius * radius - closest,
         )
         if radius < 1e-100 or (kernel == TRICUBE and reach <= TIED * closest):
-            shape, reach = NEAREST, TIED * closest
+            shape, reach = NEAREST, TIED * min(closest, np.sqrt(closest))
         count = _gather(tree, sources, at, skipped, anchor, shape, radius, reach, stack, work)
 
         # Terms are measured from the anchor, so that rows of tiny weight keep their digits.
@@ -269,7 +271,7 @@ def fit_points(
                 work[EFFECTIVE, i] += weight * work[TERMS + a, i] * work[KERNEL, i]
         for i in range(count):
             value += work[EFFECTIVE, i] * work[TOTAL, i]
-            variance += work[EFFECTIVE, i] * work[EFFECTIVE, i] * work[MASS, i]
+            variance += work[EFFECTIVE, i] * work[EFFECTIVE, i] * work[SQUARE, i]
         if shape == GAUSSIAN:  # weights were relative to the anchor's
             leverage *= np.exp(min(closest / (2 * radius * radius), REACH))
         results[0, p], results[1, p], results[2, p] = value, leverage, variance

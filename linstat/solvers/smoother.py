@@ -164,18 +164,16 @@ class Smoother:
 
     @cached_property
     def _sources(self) -> Array:
-        """For each point and then each proxy: the rows' mass, their total response, and the coordinates."""
-        from linstat.solvers.neighbourhoods import PROXIES, add_proxies
+        """For each point and then each proxy: the sums over its rows, and its coordinates."""
+        from linstat.solvers.neighbourhoods import PROXIES, SUMS, add_proxies
 
         width, size = self.tree.points.shape
         proxies = PROXIES * len(self.tree.start) * (width == 1 and size > LEAF)
-        sources = np.zeros((2 + width, size + proxies))
-        response = self.y - self._level
-        sources[0, :size] = np.bincount(self.places, self.trust)
-        sources[1, :size] = np.bincount(
-            self.places, response if self.trust is None else response * self.trust
-        )
-        sources[2:, :size] = self.tree.points
+        sources = np.zeros((SUMS + width, size + proxies))
+        trust = np.ones(len(self.y)) if self.trust is None else self.trust
+        for row, weights in enumerate((trust, trust * (self.y - self._level), trust**2)):
+            sources[row, :size] = np.bincount(self.places, weights)
+        sources[SUMS:, :size] = self.tree.points
         if proxies:
             add_proxies(self.tree, sources)
         return sources

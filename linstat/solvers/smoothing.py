@@ -17,6 +17,8 @@ EXACT_SEARCH = 2_000
 """Past this many distinct rows, the criterion is taken from interpolated fits where there can be any."""
 SCORED_ROWS = 5_000
 """With several predictors, the criterion is taken over at most this many rows, each fitted from all."""
+LONE = 1e-4
+"""A row with a leverage this near to 1 is left out by fitting again."""
 ROBUST_PASSES = 3
 NO_TRUST = 1e-30
 """The weight of a rejected row. It is not zero, so that a neighbourhood of such rows still has a fit."""
@@ -34,7 +36,7 @@ class Sweep(NamedTuple):
 
 @dataclass(frozen=True)
 class Smooth:
-    """What a local regression comes to over all its rows. L is the matrix that takes y to the fitted values."""
+    """What a local regression comes to over all its rows. The matrix L takes y to the fitted values."""
 
     rss: float
     sigma: float
@@ -74,7 +76,7 @@ def sweep(smoother: Smoother, window: Window) -> Sweep:
 def summarise(plain: Smoother, window: Window, robust: bool) -> tuple[Smooth, Sweep, Array | None]:
     """Fit every row, with loess's robustness passes if asked. Gives the rows' robustness weights last.
 
-    A robust fit's errors are those of the plain smoother applied to Cleveland's pseudo-values.
+    As in loess, a robust fit's sigma is that of the plain smoother applied to Cleveland's pseudo-values.
     """
     y, trust = plain.y, None
     first = last = sweep(plain, window)
@@ -87,7 +89,6 @@ def summarise(plain: Smoother, window: Window, robust: bool) -> tuple[Smooth, Sw
         slope = np.mean((1 - 5 * _outlyingness(y, last.fits.value)) * np.sqrt(trust))
         pseudo = last.fits.value + trust * (y - last.fits.value) / max(slope, 0.1)
         residuals = pseudo - sweep(replace(plain, y=pseudo), window).fits.value
-        last = last._replace(fits=last.fits._replace(variance=first.fits.variance))
     residual_df = max(float(np.sum(1 - 2 * first.fits.leverage + first.fits.variance)), 0.0)
     rounding = (1e-13 * np.ptp(y) + 1e-15 * np.abs(y).max()) ** 2 * len(y)
     rss, spread = (float(r @ r) * bool(r @ r > rounding) for r in (y - last.fits.value, residuals))
@@ -171,9 +172,9 @@ def _at_rows(
     fits, y = Fits(*(part[places] for part in fits)), smoother.y[rows]
     if smoother.trust is not None:
         fits = fits._replace(leverage=fits.leverage * smoother.trust[rows])
-    held_out = (y - fits.value) / np.maximum(1 - fits.leverage, 1e-300)
+    held_out = (y - fits.value) / np.maximum(1 - fits.leverage, LONE)
     # Where a row all but makes its own fit, that ratio is 0/0, and the fit is made again without it.
-    if len(lone := np.flatnonzero(fits.leverage > 1 - 1e-4)):
+    if len(lone := np.flatnonzero(fits.leverage > 1 - LONE)):
         own = smoother.places[rows][lone]
         held_out[lone] = y[lone] - smoother.fit(window, smoother.tree.points.T[own], own).value
     return Sweep(fits, held_out, error)
