@@ -26,3 +26,5 @@ from .models.lasso import lasso as lasso
 from .data.omitted import omit as omit
 from .reporting.reports import plot as plot
 from .reporting.reports import report as report
+from .verification.handwork import check_derivation as check_derivation
+from .reporting.derivation import derive as derive

@@ -32,7 +32,8 @@ PIECES: list[tuple[str, str, str]] = [
     # data
     ("data", "data:source", "all"),
     ("data", "data:distributions", "all"),
-    ("data", "data:suspects", "all"),
+    ("data", "data:missing_codes", "all"),
+    ("data", "data:category_codes", "all"),
     # estimates
     ("estimates", "coefficients:table", "regression"),
     ("estimates", "coefficients:ratios", "regression"),
@@ -52,8 +53,14 @@ PIECES: list[tuple[str, str, str]] = [
     ("fit", "goodness:iterations", "regression"),
     ("fit", "accuracy:out_of_sample", "all"),
     # diagnostics
+    ("diagnostics", "diagnostics:findings", "all"),
+    ("diagnostics", "diagnostics:reference_tests", "regression"),
     # likelihood
+    ("likelihood", "likelihood:derivation", "all"),
+    ("likelihood", "profile:three_tests", "regression"),
+    ("likelihood", "likelihood:solver_path", "regression"),
     # cross-check
+    ("cross-check", "checks:cross_check", "all"),
     # write-up
     ("write-up", "writeup:paragraphs", "all"),
     ("write-up", "writeup:remaking", "all"),

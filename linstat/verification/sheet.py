@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from linstat.verification.check import Check, Step, compared
+from linstat.verification.check import TOLERANCE, Check, Step, compared
 from linstat.verification.symbolic import Values, evaluate, latex, magnitude
 
 FORMULA_TOLERANCE = 1e-10
@@ -21,9 +21,9 @@ class Sheet:
     values: Values
     lines: list[str] = field(default_factory=list)
 
-    def let(self, symbol: sp.Symbol, right: sp.Expr, meaning: str = "") -> Any:
+    def let(self, symbol: sp.Symbol, right: sp.Expr, meaning: str = "", relation: str = "=") -> Any:
         """Write `symbol = meaning = right`, and give the value, which later equations may use."""
-        self.lines.append(" = ".join(filter(None, [latex(symbol), meaning, latex(right)])))
+        self.lines.append(f" {relation} ".join(filter(None, [latex(symbol), meaning, latex(right)])))
         with np.errstate(all="ignore"):
             self.values[symbol] = evaluate(right, self.values)
         return self.values[symbol]
@@ -47,3 +47,26 @@ def formula_check(name: str, solver: ArrayLike, formula: ArrayLike, scale: Array
     reason = "The solver's own code against the displayed formula, on these data."
     scale = np.abs(formula).max() if scale is None else scale
     return compared(name, solver, formula, FORMULA_TOLERANCE, reason, against="derivation", scale=scale)
+
+
+def result_check(
+    name: str,
+    reported: ArrayLike,
+    formula: ArrayLike,
+    reason: str,
+    scale: ArrayLike | None = None,
+    noise: ArrayLike = 0.0,
+    labels: Any = None,
+) -> Check:
+    """What a fit reports, against a displayed formula."""
+    return compared(
+        name,
+        reported,
+        formula,
+        TOLERANCE,
+        reason,
+        against="derivation",
+        scale=scale,
+        labels=labels,
+        noise=noise,
+    )

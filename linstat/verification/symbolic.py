@@ -51,8 +51,14 @@ def notation(
     return type(written, (Notation,), fields | {"is_commutative": not matrix})
 
 
+def _inverse(matrix: Any) -> Any:
+    """Of a symmetric matrix, whatever the units of its columns."""
+    units = np.sqrt(np.abs(matrix.diagonal()))
+    return np.linalg.inv(matrix / units / units[:, None]) / units / units[:, None]
+
+
 T = notation(r"#^{\top}", lambda a: a.T, sp.Add, sp.Mul, matrix=True)
-inverse = notation("#^{-1}", np.linalg.inv, sp.Add, sp.Mul, matrix=True)
+inverse = notation("#^{-1}", _inverse, sp.Add, sp.Mul, matrix=True)
 diag = notation(r"\operatorname{diag}(#)", lambda a: sparse.diags_array(a), matrix=True)
 vector = notation(r"\left[#\right]", np.asarray, matrix=True)
 entry = notation(r"\left(#\right)_i", np.asarray)

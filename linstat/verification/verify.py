@@ -14,6 +14,14 @@ CHECKERS = {
     "multinomial": "regression",
 }
 """For each model, the module of this folder whose `checks(fit)` yields its checks."""
+DERIVATIONS = {
+    "ridge": "penalised_steps",
+    "lasso": "penalised_steps",
+    "elastic_net": "penalised_steps",
+    "lda": "lda_steps",
+    "local": "local_steps",
+}
+"""The same for the steps of its derivation, where the module above has only the cross-check."""
 
 
 def verify(fit: Fit) -> Checks:
@@ -27,4 +35,7 @@ def verify(fit: Fit) -> Checks:
     if not isinstance(fit, Fit):
         raise DataError(f"verify takes a fit, such as linstat.ols gives, not a {type(fit).__name__}.")
     announce("Checking")
-    return Checks(import_module(f"linstat.verification.{CHECKERS[fit.model]}").checks(fit))
+    modules = [table[fit.model] for table in (CHECKERS, DERIVATIONS) if fit.model in table]
+    return Checks(
+        check for name in modules for check in import_module(f"linstat.verification.{name}").checks(fit)
+    )

@@ -1,0 +1,115 @@
+"""The likelihood section: the derivation, as it came back with its checks, and the solver's way to the top."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from linstat.models.regression import RegressionFit
+from linstat.reporting import marks
+from linstat.reporting.checks import SKIPPED, check_table, disagreement
+from linstat.reporting.content import Content, Figure, Formula, Notice, Panel, Paragraph, Section, Span, math
+from linstat.reporting.goodness import MOST_STEPS
+from linstat.reporting.study import Study
+from linstat.reporting.style import colour
+from linstat.verification.check import Check, Step
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_PATHS = 6
+
+
+def derivation(study: Study[Any]) -> Iterator[Content]:
+    """Only a formula that was checked is shown."""
+    if study.checks is None:
+        yield Notice("skipped", "No derivation is shown.", SKIPPED)
+        return
+    steps = [(step, list(checks)) for step, checks in groupby(study.checks, lambda check: check.step) if step]
+    if not steps:
+        yield Paragraph("The derivation could not be checked on these data, so it is not shown.", "aside")
+        return
+    yield Paragraph(
+        "Each formula below is printed from the expression that was evaluated on the data and set against "
+        "linstat's own code, so what is shown is what was checked."
+    )
+    for number, (step, checks) in enumerate(steps, 1):
+        yield _step(number, step, checks)
+    groups = [(step.title, checks) for step, checks in steps]
+    note = Paragraph(
+        "The score and information are tried away from the maximum, where a wrong factor would show.", "aside"
+    )
+    table = check_table("derivation", "The checks of each step", groups, "Derivation")
+    yield Section("derivation-checks", "The checks", [table, *[note] * (len(steps) > 4)])
+
+
+def with_math(text: str) -> list[str | Span]:
+    """Our own prose, with LaTeX between dollar signs.
+
+    >>> [getattr(part, "kind", "text") for part in with_math("The mean $m$.")]
+    ['text', 'math', 'text']
+    """
+    return [math(part) if place % 2 else part for place, part in enumerate(text.split("$"))]
+
+
+def _step(number: int, step: Step, checks: list[Check]) -> Section:
+    blocks: list[Content] = [Paragraph(with_math(step.text)), Formula(step.formulas)]
+    blocks += [disagreement(check) for check in checks if check.status == "disagrees"]
+    blocks += [Paragraph(f"{c.name}: {c.reason}", "aside") for c in checks if c.status == "not_comparable"]
+    statuses = {check.status for check in checks}
+    worst = next(status for status in ("disagrees", "agrees", "not_comparable") if status in statuses)
+    return Section(f"step-{number}", step.title, blocks, worst)
+
+
+def solver_path(study: Study[RegressionFit]) -> Iterator[Content]:
+    """The solver's history. A long one has its log-likelihood drawn among the measures of fit."""
+    fit = study.fit
+    if (history := fit.history) is None or len(history.loglik) < 2:
+        return
+    steps = np.unique(np.geomspace(1, len(history.loglik), 200).round().astype(int)) - 1
+    unit = np.linalg.norm(fit.solution.model.to_design @ fit.solution.root, axis=1) * np.sqrt(
+        fit.solution.dispersion
+    )
+    known = np.flatnonzero(unit > 0)
+    away = (history.coef.to_numpy()[np.ix_(steps, known)] - fit.solution.beta[known]) / unit[known]
+    shown = np.argsort(-np.abs(away).max(axis=0), kind="stable")[:MOST_PATHS]
+    short = len(history.loglik) <= MOST_STEPS
+    what = "Penalised log-likelihood" if fit.solution.model.firth else "Log-likelihood"
+
+    def name_steps(axes: "Axes", y: str) -> None:
+        marks.name_axes(axes, "Step", y)
+        if short:
+            axes.set_xticks(steps)
+
+    def climb(axes: "Axes") -> None:
+        axes.plot(steps, history.loglik.to_numpy()[steps], marker="o")
+        name_steps(axes, what)
+
+    def paths(axes: "Axes") -> None:
+        marks.rule(axes, y=0)
+        for place, which in enumerate(shown):
+            axes.plot(
+                steps,
+                away[:, which],
+                color=colour(place),
+                lw=1.2,
+                label=coefficient_name(study, known[which]),
+            )
+        name_steps(axes, "Standard errors from the estimate")
+
+    panels = [Panel(climb, "The log-likelihood rises with each step, and levels off.")] * short
+    panels.append(Panel(paths, "Each coefficient closes in on its estimate.", 3.6 if short else 4.6))
+    which = (
+        f"the {len(shown)} coefficients that moved most" if len(shown) < len(known) else "each coefficient"
+    )
+    caption = f"{f'The {what.lower()} at each step, and h' if short else 'H'}ow far {which} had still to go. Step 0 is the start."
+    yield Section(
+        "solver", "The way to the maximum", [Figure("solver-path", "The solver's path", caption, panels)]
+    )
+
+
+def coefficient_name(study: Study[RegressionFit], column: int) -> str:
+    """What to call one of the design's coefficients, with its class if it has one."""
+    label = study.fit.estimate.index[column]
+    return f"{study.term(label[1])} ({label[0]})" if isinstance(label, tuple) else study.term(label)

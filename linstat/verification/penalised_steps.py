@@ -1,0 +1,279 @@
+"""The derivations of ridge, the lasso and the elastic net."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from linstat.core.block import Block
+from linstat.core.errors import LinstatError
+from linstat.core.layout import Layout, Numbers
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.models.penalised import PenalisedFit
+from linstat.models.ridge import RidgeFit
+from linstat.models.sparse import LassoFit
+from linstat.solvers.aliasing import survey
+from linstat.solvers.model import Model
+from linstat.verification.audit import inflation_of
+from linstat.verification.check import Check, not_comparable
+from linstat.verification.densities import variance
+from linstat.verification.noise import UNIT
+from linstat.verification.row_steps import STEP_ROWS, Trial, row_expected, row_steps
+from linstat.verification.rowwise import ScalarRows
+from linstat.verification.sample import SAMPLE_ROWS, sample_of
+from linstat.verification.sheet import Sheet, result_check
+from linstat.verification.symbolic import TWO_PI, T, diag, inverse, logarithm_of, matrices, notation
+
+MOST_COLUMNS = 1000
+"""Past this, ridge's matrices are not written out."""
+
+n, k, b_j, g_j, v_j = sp.symbols("n k b_j g_j v_j")
+strength, ratio, spread, deviance = sp.symbols(r"\lambda r c D")
+over_terms = notation(r"\sum_j #", np.sum, sp.Add)
+sign = notation(r"\operatorname{sign} #", np.sign)
+above = notation(r"\begin{bmatrix}#\\#\end{bmatrix}", lambda a, b: np.concatenate([a, b]), matrix=True)
+regressed = notation(r"\operatorname{OLS}(#, #)", lambda a, b: np.linalg.lstsq(a, b)[0], matrix=True)
+
+_COLUMNS = "$b_j$ is the coefficient of column $j$ on the scale that is penalised, and the intercept is free"
+
+
+class Slopes(NamedTuple):
+    """The derived likelihood at the reported estimates, over all rows. An entry a penalised term."""
+
+    loglik: float
+    loglik_scale: float
+    b: Array
+    gradient: Array
+    """The mean score in b, at unit dispersion."""
+    intercept: float
+    """The mean score in the intercept."""
+    sizes: Array
+    """What a gradient is set against: its column's size times the response's, which comes last."""
+    noise: float
+
+
+def checks(fit: RidgeFit | LassoFit) -> Iterator[Check]:
+    """The family's own steps, and then the penalty's."""
+    yield from row_steps(_trial(fit))
+    slopes = _slopes(fit)
+    sheet = Sheet({n: fit.nobs, b_j: slopes.b, g_j: slopes.gradient, variance: 1.0, deviance: fit.deviance})
+    reason = "The reported value, against the derived log-density summed over all rows."
+    shared = (
+        [
+            result_check(
+                "Log-likelihood at the estimates",
+                fit.loglik,
+                slopes.loglik,
+                reason,
+                slopes.loglik_scale,
+                slopes.noise,
+            )
+        ]
+        if np.isfinite(fit.loglik)
+        else []
+    )
+    if fit.design.layout.intercept:
+        reason = "The derived mean score over all rows, set against the response's spread."
+        shared.append(
+            result_check(
+                "The intercept's score is zero", slopes.intercept, 0, reason, slopes.sizes[-1], slopes.noise
+            )
+        )
+    if isinstance(fit, RidgeFit):
+        yield from _posterior_mode(sheet, fit, slopes, shared)
+        yield from _closed_form(fit)
+    else:
+        yield from _subgradient(sheet, fit, slopes, shared)
+
+
+def _trial(fit: PenalisedFit) -> Trial:
+    """The user's rows with their fitted predictor as the one column, which suits a design of any width."""
+    block = fit.rows.glimpse(min(STEP_ROWS, 2_000_000 // len(fit.beta) + 2))
+    column = block.matrix() @ fit.coef.to_numpy()
+    block = replace(block, layout=Layout(True, ((Numbers("fitted"),),)), columns={"fitted": column})
+    basis = survey(Rows.of(block)).basis
+    gamma = basis.from_design @ np.array([0.0, 1.0])
+    return Trial.near(Model(fit.family, basis), block, gamma, -gamma / 10)
+
+
+def _slopes(fit: PenalisedFit) -> Slopes:
+    layout, family, coef = fit.design.layout, fit.family, fit.coef.to_numpy()
+    glimpse = fit.rows.glimpse(min(200, 2_000_000 // len(coef) + 2))
+    shift = np.append(0, glimpse.panel().dense[:, 1:].mean(axis=0)) * layout.intercept
+    weights = np.append(coef[0] * layout.intercept, coef[layout.order])
+    terms = abs(weights[0]) + np.abs(shift) @ np.abs(weights[: len(shift)])
+    weights[0] += shift @ weights[: len(shift)]
+    dispersion, centre = (fit.deviance / fit.nobs or 1.0) if family.has_dispersion else 1.0, glimpse.y.mean()
+
+    def of(block: Block) -> tuple[Array, Array, Array]:
+        panel = block.panel(shift)
+        eta = panel.times(weights) + (0 if block.offset is None else block.offset)
+        with np.errstate(all="ignore"):
+            each = ScalarRows(family, block, eta[:, None], dispersion)
+            sums = [each.logdensity().sum(), each.rounding().sum(), np.sum((block.y - centre) ** 2)]
+            squares = np.einsum("ij,ij->j", panel.dense, panel.dense)
+            if panel.sparse is not None:
+                squares = np.append(squares, panel.sparse.sum(axis=0))
+            return np.array(sums), panel.back(each.score()[:, 0]) * dispersion, squares
+
+    (loglik, rounding, spread_y), score, squares = fit.rows.sum(of)
+    size_y, scale = np.sqrt(spread_y / fit.nobs) or 1.0, fit.scale.to_numpy()
+    order = 1 + np.argsort(layout.order)
+    sizes = np.append(np.sqrt(squares[order] / fit.nobs) / scale, 1) * size_y
+    residual = np.sqrt(dispersion) if family.has_dispersion else 1.0
+    return Slopes(
+        loglik,
+        max(abs(loglik), fit.nobs, 1e-6 * rounding),
+        coef[int(layout.intercept) :] * scale,
+        score[order] / scale / fit.nobs,
+        score[0] / fit.nobs,
+        np.where(sizes > 0, sizes, size_y),
+        UNIT * (terms + size_y * family.has_dispersion) / residual,
+    )
+
+
+def _posterior_mode(sheet: Sheet, fit: RidgeFit, slopes: Slopes, shared: list[Check]) -> list[Check]:
+    noise = variance if fit.family.has_dispersion else sp.S.One
+    prior = sp.exp(-n * k * b_j**2 / (2 * noise)) / sp.sqrt(TWO_PI * noise / (n * k))
+    sheet.values[k] = fit.k
+    sheet.let(sp.Symbol("p(b_j)"), prior)
+    # The posterior's slope is the likelihood's, n·g/σ², plus the prior's.
+    balance = sheet.let(
+        g_j,
+        -logarithm_of(prior).diff(b_j) * noise / n,
+        rf"-\frac{{{noise}}}{{n}}\frac{{\partial\log p}}{{\partial b_j}}",
+    )
+    reason = "The derived mean score over all rows, against the prior's pull on the reported estimates."
+    check = result_check(
+        "The estimates are the posterior mode",
+        slopes.gradient,
+        balance,
+        reason,
+        slopes.sizes[:-1],
+        slopes.noise,
+        fit.scale.index,
+    )
+    text = (
+        f"Here {_COLUMNS}. Give each $b_j$ a normal prior $p$. At the posterior's mode its pull balances the mean "
+        rf"score $g_j$, which is ${noise}/n$ times $\partial\ell/\partial b_j$. That is ridge's estimate."
+    )
+    return sheet.step("Ridge as a posterior mode", text, check, *shared)
+
+
+def _closed_form(whole: RidgeFit) -> Iterator[Check]:
+    size = len(whole.beta)
+    try:
+        if size > MOST_COLUMNS:
+            raise LinstatError(f"With {size:,} coefficients the matrices are too large to write out.")
+        most = min(SAMPLE_ROWS, 4_000_000 // size)
+        fit = whole if whole.rows.size <= most else whole.refit(Rows.of(sample_of(whole, most)))
+    except LinstatError as failure:
+        yield not_comparable("Ridge's matrix formulas", str(failure), against="derivation")
+        return
+    block, free, coef = fit.rows.whole(), int(fit.design.layout.intercept), fit.coef.to_numpy()
+    where = "all rows" if fit is whole else f"a seeded sample of {len(block):,} rows, which linstat refitted"
+    columns = block.matrix()
+    centre = np.append(np.zeros(free), columns[:, free:].mean(axis=0) * free)
+    scale, offset = np.append(np.ones(free), fit.scale), 0 if block.offset is None else block.offset
+    to_design = np.diag(1 / scale)
+    to_design[:free] -= centre / scale
+    Z, y, P, b, H, V, zero = matrices("Z", "y", "P", r"\hat b", "H", "V", "0")
+    standard, charged = (columns - centre) / scale, np.diag(1.0 * (np.arange(size) >= free))
+    eta = standard @ (coef * scale) + centre @ coef + offset
+    weights = ScalarRows(fit.family, block, eta[:, None], 1.0).expected()[:, 0, 0]
+    sheet = Sheet(
+        {
+            Z: standard,
+            y: block.y - offset,
+            P: charged,
+            zero: np.zeros(size),
+            n: fit.nobs,
+            k: fit.k,
+            row_expected: weights,
+        }
+    )
+    information = sheet.let(H, T(Z) * Z if fit.family.is_least_squares else T(Z) * diag(row_expected) * Z)
+    noise = UNIT * size * inflation_of(information + fit.nobs * fit.k * charged)
+    text = r"$\boldsymbol{Z}$ holds the columns on the penalised scale, and $\boldsymbol{P}$ is the identity with a zero for any intercept."
+    shrunk = inverse(H + n * k * P)
+    if fit.family.is_least_squares:
+        reason = f"The reported estimates against the displayed formula, on {where}."
+        sizes = np.abs(to_design) @ (
+            block.y.std()
+            / np.where(fit.scaling.inverse[1 - free :] > 0, np.sqrt(information.diagonal() / fit.nobs), 1)
+        )
+        ways = {
+            "Closed form": shrunk * T(Z) * y,
+            "Least squares on augmented rows": regressed(above(Z, sp.sqrt(n * k) * P), above(y, zero)),
+        }
+        found = [
+            result_check(
+                name, fit.coef, to_design @ sheet.let(b, right), reason, np.maximum(abs(coef), sizes), noise
+            )
+            for name, right in ways.items()
+        ]
+        yield from sheet.step(
+            "The closed form", f"{text} The penalty acts as extra rows whose response is zero.", *found
+        )
+    s2 = sp.Symbol("s^2") if fit.family.has_dispersion else sp.S.One
+    sheet.values[s2] = fit.dispersion
+    matrix = sheet.let(V, s2 * shrunk * H * shrunk)
+    se = np.sqrt(np.abs((to_design @ matrix * to_design).sum(axis=1)))
+    reason = f"The reported values against the displayed formula, on {where}."
+    varies = fit.scaling.inverse[1 - free :] > 0
+    check = result_check(
+        "Standard errors from the sandwich",
+        fit.se[varies],
+        se[varies],
+        reason,
+        None,
+        noise * (1 + noise / UNIT),
+    )
+    said = (
+        "The covariance is a sandwich, because the penalty adds curvature but no noise. It ignores the bias."
+    )
+    yield from sheet.step("The covariance", said if fit.family.is_least_squares else f"{text} {said}", check)
+
+
+def _subgradient(sheet: Sheet, fit: LassoFit, slopes: Slopes, shared: list[Check]) -> Iterator[Check]:
+    sheet.values |= {strength: fit.penalty, ratio: fit.l1_ratio, spread: fit.response_scale}
+    corner = strength * (1 if fit.model == "lasso" else ratio)
+    smooth = sp.S.Zero if fit.model == "lasso" else strength * (1 - ratio) * b_j**2 / (2 * spread)
+    objective = sheet.let(sp.Symbol("Q"), deviance / (2 * n) + over_terms(corner * sp.Abs(b_j) + smooth))
+    check = result_check(
+        "Objective", fit.objective, objective, "The reported value against the displayed formula."
+    )
+    text = f"The estimates minimise $Q$, where $D$ is the deviance, {_COLUMNS}."
+    text += " The constant $c$ is the spread of a Gaussian response, and otherwise 1." * (smooth != 0)
+    yield from sheet.step("The penalty", text, check, *shared)
+
+    pull = slopes.gradient if smooth == 0 else sheet.let(v_j, g_j - smooth.diff(b_j))
+    name, chosen = (g_j if smooth == 0 else v_j).name, slopes.b != 0
+    balance = sheet.let(sp.Symbol(rf"b_j \ne 0:\quad {name}"), corner * sign(b_j))
+    bound = sheet.let(sp.Symbol(rf"b_j = 0:\quad |{name}|"), corner, relation=r"\le")
+    reason = "The derived mean score over all rows, set against its column's size times the response's."
+    conditions = [
+        ("Selected terms balance the penalty", chosen, pull, balance),
+        ("Other terms stay within it", ~chosen, np.abs(pull), np.minimum(np.abs(pull), bound)),
+    ]
+    found = [
+        result_check(
+            title,
+            ours[rows],
+            theirs[rows],
+            reason,
+            slopes.sizes[:-1][rows],
+            slopes.noise,
+            fit.scale.index[rows],
+        )
+        for title, rows, ours, theirs in conditions
+        if rows.any()
+    ]
+    text = (
+        r"The mean score $g_j$ is minus the slope of $D/2n$ in $b_j$. The absolute value has a corner at zero, where any "
+        "slope between its two sides will do. So a term stays at zero until its score outweighs the penalty."
+    )
+    yield from sheet.step("The subgradient conditions", text, *found)
