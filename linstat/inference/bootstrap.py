@@ -41,9 +41,7 @@ def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int
     if not rows.parts.in_memory:
         raise DataError('The bootstrap needs the rows in memory. Use cov="HC3" instead, or raise memory.')
     if resamples * (1 - level) < 2:
-        raise DataError(
-            f"{resamples} resamples are too few for level {level}; use {2 / (1 - level):.0f} or more."
-        )
+        raise DataError(f"Level {level} takes at least {2 / (1 - level):.0f} resamples, not {resamples}.")
     solution, block, rng = estimate.solution, rows.whole(), np.random.default_rng(seed)
     fits = []
     for number in range(resamples):
@@ -52,8 +50,8 @@ def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int
             fits.append(_refit(solution, Rows.of(resample(block, rng))))
     if len(fits) * (1 - level) < 2:
         raise ConvergenceError(
-            f"Only {len(fits)} of {resamples} resamples had a maximum. Merge rare levels, fit with firth=True, "
-            'or use method="wald".'
+            f"Only {len(fits)} of {resamples} resamples had a maximum. Merge rare levels, "
+            'fit with firth=True, or use method="wald".'
         )
     draws = np.array(fits) @ solution.model.to_design.T
     draws[:, np.isnan(estimate.se)] = np.nan

@@ -1,17 +1,19 @@
 """Profile likelihood: the best log-likelihood with one coefficient held at a value."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from linstat.core.errors import DataError
+from linstat.core.errors import ConvergenceError, DataError, listing
 from linstat.core.progress import announce
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import critical_value, estimate_table, two_sided_p
 from linstat.inference.estimate import Estimate
 from linstat.inference.restriction import Restriction, deviance_at
+from linstat.solvers.climb import newton_for
 from linstat.solvers.solution import Solution
 
 
@@ -41,21 +43,29 @@ class Profile:
         return float(np.sign(away) * np.sqrt(deviance / solution.dispersion))
 
     def bound(self, target: float, se: float) -> float:
-        """Where the root reaches `target`, by secants: it is nearly straight. Infinite if it never does."""
-        estimate, self.near = self.solution.beta[self.column], None
-        inside, outside = 0.0, np.inf  # in standard errors from the estimate, a bracket
-        last, at = (0.0, 0.0), abs(target)
-        while at < 1e6 and outside - inside > 1e-9:
-            root = abs(self.root(estimate + np.sign(target) * at * se))
-            inside, outside = (at, outside) if root < abs(target) else (inside, at)
-            rising = np.isfinite(root) and (root - last[1]) * (at - last[0]) > 0
-            ahead = at + (abs(target) - root) * (at - last[0]) / (root - last[1]) if rising else np.inf
-            if abs(ahead - at) < 1e-6:
-                return float(estimate + np.sign(target) * ahead * se)
-            last = (at, root) if np.isfinite(root) else last
-            limit = min(outside, 4 * at)
-            at = ahead if inside < ahead < limit else limit if outside == np.inf else (inside + outside) / 2
-        return float(estimate + np.sign(target) * outside * se)
+        """Where the root reaches `target`, by secants: it is nearly straight. Infinite if it levels off."""
+        estimate, side, goal = self.solution.beta[self.column], np.sign(target) * se, abs(target)
+        self.near = None
+        inside, outside = 0.0, np.inf  # a bracket, in standard errors from the estimate
+        last, last_root, at = 0.0, 0.0, min(goal, self._safe_reach(se))
+        while outside - inside > 1e-9 * at:
+            root = abs(self.root(estimate + side * at))
+            inside, outside = (at, outside) if root < goal else (inside, at)
+            if outside == np.inf and at >= 2 * last > 0 and root - last_root < 1e-5 * goal:
+                break
+            rising = np.isfinite(root) and (root - last_root) * (at - last) > 0
+            ahead = at + (goal - root) * (at - last) / (root - last_root) if rising else np.inf
+            if abs(ahead - at) < 1e-6 * at:
+                return float(estimate + side * ahead)
+            last, last_root = (at, root) if np.isfinite(root) else (last, last_root)
+            at = ahead if inside < ahead < min(outside, 3 * at) else min(3 * at, (inside + outside) / 2)
+        return float(estimate + side * outside)
+
+    def _safe_reach(self, se: float) -> float:
+        """How many standard errors the coefficient can move before the linear predictor has moved by 5."""
+        solution = self.solution
+        move = solution.root @ (self.unit.axes @ self.unit.distance) * se
+        return 5 / newton_for(solution.model, self.rows, solution.sizes).size(move, solution.gamma)
 
 
 def profile_table(estimate: Estimate, rows: Rows, level: float) -> pd.DataFrame:
@@ -71,7 +81,15 @@ def profile_table(estimate: Estimate, rows: Rows, level: float) -> pd.DataFrame:
     for column in np.flatnonzero(estimate.se > 0).tolist():
         announce(f"Profiling {estimate.labels[column]}")
         profile, se = Profile(estimate.solution, rows, column), estimate.se[column]
-        statistic[column] = -profile.root(0.0)
-        lower[column], upper[column] = profile.bound(-cutoff, se), profile.bound(cutoff, se)
+        with suppress(ConvergenceError):
+            statistic[column] = -profile.root(0.0)
+        for bounds, target in ((lower, -cutoff), (upper, cutoff)):
+            with suppress(ConvergenceError):
+                bounds[column] = profile.bound(target, se)
     p = two_sided_p(statistic, covariance.df)
-    return estimate_table(estimate.coef, estimate.se, statistic, p, lower, upper, estimate.index)
+    table = estimate_table(estimate.coef, estimate.se, statistic, p, lower, upper, estimate.index)
+    lost = np.array(estimate.labels)[(estimate.se > 0) & np.isnan([statistic, lower, upper]).any(axis=0)]
+    table.attrs["notes"] = [f"The profile of {listing(lost)} could not be followed far enough."] * bool(
+        len(lost)
+    )
+    return table

@@ -17,7 +17,9 @@ from linstat.solvers.newton import Stalled
 from linstat.solvers.solution import Solution
 
 METHODS = ("wald", "lr", "score")
-MAX_STRIDES = 60
+MAX_STRIDES = 24
+LONGEST_STRIDE = 10.0
+"""In the linear predictor, at first."""
 
 
 class Test(NamedTuple):
@@ -68,27 +70,35 @@ class Restriction:
         """The best fit within it, sought from `near`. The loss is infinite if no mean fits there."""
         solution = self.solution
         model, root = solution.model, solution.root
-        # Every restriction of a model that has a maximum has one too.
-        newton = replace(newton_for(model, rows, solution.sizes), doubt=lambda: None)
+        # Where the model has a maximum, the likelihood is bounded within any restriction of it too.
+        newton = replace(
+            newton_for(model, rows, solution.sizes),
+            doubt=lambda: None,
+            negligible=1e-10 * solution.dispersion,
+        )
         close = newton.reuse_below and self.distance @ self.distance < 0.01 * rows.size / model.size
-        guess, reached, stride = solution.gamma if near is None else near, 0.0, 1.0
-        away = self.distance + solve_triangular(root, guess - solution.gamma) @ self.axes
+        information = solution.information if close else None
+        guess = solution.gamma if near is None else near
+        move = -root @ (
+            self.axes @ (self.distance + solve_triangular(root, guess - solution.gamma) @ self.axes)
+        )
         # A distant restriction may leave Newton's method no foothold, and is then approached in strides.
+        left, stride, past_edge = 1.0, LONGEST_STRIDE / max(newton.size(move, guess), LONGEST_STRIDE), False
         for _ in range(MAX_STRIDES):
-            start = guess - root @ (self.axes @ away) * stride
+            stride = min(stride, left)
             try:
-                top = climb(model, rows, newton, start, solution.information if close else None, self.free)
+                top = climb(model, rows, newton, guess + stride * move, information, self.free)
             except Stalled as stalled:
-                failure, stride = stalled, stride / 4
+                past_edge |= stalled.path[0][1] == np.inf and model.family.link in ("identity", "inverse")
+                stride /= 4
                 continue
-            guess, reached = top.gamma, reached + stride
-            if reached >= 1:
+            guess, left, stride = top.gamma, left - stride, 2 * stride
+            if not left:
                 return top
-            stride = min(2 * stride, 1 - reached)
-        if failure.path[0][1] == np.inf:
-            return Climb(model, guess, failure.path)
+        if past_edge:
+            return Climb(model, guess, [(guess, np.inf)])
         raise ConvergenceError(
-            f"The fit under the hypothesis failed: {failure}. The Wald test needs no such fit."
+            'The hypothesis is too far from the estimates to be fitted. Use method="wald".'
         )
 
     def deviance(self, rows: Rows) -> float:

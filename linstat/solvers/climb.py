@@ -38,9 +38,9 @@ def newton_for(model: Model, rows: Rows, sizes: Array) -> Newton:
         unit = np.linalg.norm(gamma * scale) if has_units else 1
         return float(np.linalg.norm(step * scale) / (unit or 1))
 
-    costly = rows.size * model.size**2 > 5e7
+    costly = rows.size * model.size**2 > 5e7 and not model.firth
     doubt = cache(partial(rule_out_separation, model, rows, scale))
-    return Newton(size, doubt, 0.3 if model.firth else 0.02 * costly, exact_curvature=not model.firth)
+    return Newton(size, doubt, 0.02 * costly, exact_curvature=not model.firth)
 
 
 def climb(
@@ -56,7 +56,7 @@ def climb(
     # α is orthogonal to the coefficients, so taking them in turn converges quickly.
     while isinstance(family := model.family, NegativeBinomial):
         alpha = best_alpha(model, rows, path[-1][0])
-        if abs(alpha - family.alpha) <= 1e-9 * alpha + 1e-14:
+        if abs(alpha - family.alpha) <= (1e-6 if newton.negligible else 1e-9) * alpha + 1e-14:
             break
         if len(path) > 2 * MAX_STEPS:
             raise Stalled("its dispersion and its coefficients did not settle together", path)

@@ -44,7 +44,8 @@ def best_alpha(model: Model, rows: Rows, gamma: Array) -> float:
     def slope(alpha: float) -> float:
         def of(block: Block) -> float:
             eta = block.offset if known and block.offset is not None else model.predictor(block, gamma)[1]
-            return scaled(replace(family, alpha=alpha).alpha_score(block.y, eta), block.mass).sum()
+            with np.errstate(over="ignore"):
+                return scaled(replace(family, alpha=alpha).alpha_score(block.y, eta), block.mass).sum()
 
         return rows.sum(of)
 

@@ -11,8 +11,11 @@ from linstat.solvers.model import Point
 from linstat.solvers.solution import History
 
 Objective = Callable[[Array, str | None], Point]
+Path = list[tuple[Array, float]]
 
 MAX_STEPS = 200
+MAX_STEP = 1e3
+"""A longer step in the linear predictor comes from a curvature that has underflowed."""
 DOUBT_AFTER = 12
 """Steps after which it is worth asking whether there is a maximum at all."""
 TOLERANCE = 1e-10
@@ -22,7 +25,7 @@ TOLERANCE = 1e-10
 class Stalled(Exception):
     """The solver could not reach a maximum. It carries the coefficients and loss of each step."""
 
-    def __init__(self, reason: str, path: list[tuple[Array, float]]) -> None:
+    def __init__(self, reason: str, path: Path) -> None:
         super().__init__(reason)
         self.path = path
         self.history: History | None = None
@@ -39,54 +42,66 @@ class Newton:
     reuse_below: float = 0.0
     """After a step this small, the curvature is updated (BFGS) instead of being computed again."""
     exact_curvature: bool = True
-    """Whether the objective's curvature is its Hessian, so that convergence is quadratic."""
+    """Whether the objective's curvature is its whole Hessian. If not, the rest is learnt from the steps."""
     tolerance: float = TOLERANCE
+    negligible: float = 0.0
+    """Where only the maximum's height is wanted, a gain that is not worth a further step."""
 
-    def run(
-        self, objective: Objective, start: Array, curvature: Array | None = None
-    ) -> list[tuple[Array, float]]:
+    def run(self, objective: Objective, start: Array, curvature: Array | None = None) -> Path:
         """The path to the maximum, as coefficients and loss. `curvature` is a guess to begin with."""
-        at, point = start, objective(start, "observed" if curvature is None else None)
+        with np.errstate(all="ignore"):  # a wild step overflows, and is then halved
+            return self._run(objective, start, curvature)
+
+    def _run(self, objective: Objective, at: Array, curvature: Array | None) -> Path:
+        point = objective(at, "observed" if curvature is None else None)
+        curvature = point.curvature if curvature is None else curvature
         path, previous = [(at, point.loss)], np.inf
         if point.loss == np.inf:
             raise Stalled("the likelihood is zero at the starting values", path)
         while len(path) <= MAX_STEPS:
-            fresh = point.curvature is not None
-            curvature = point.curvature if fresh else curvature
-            root = None if curvature is None else inverse_root(curvature)
-            if root is None:  # away from the maximum, the observed curvature need not be positive
-                curvature, fresh = objective(at, "expected").curvature, False
-                root = None if curvature is None else inverse_root(curvature)
-            if root is None or len(path) == DOUBT_AFTER:
+            if len(path) == DOUBT_AFTER:
                 self.doubt()
-            if root is None or curvature is None:
-                raise Stalled("the information matrix became singular", path)
+            quadratic = point.curvature is not None and self.exact_curvature
+            if curvature is None or (root := inverse_root(curvature)) is None:
+                (curvature, root), quadratic = self._stand_in(objective, at, path), False
             step = root @ (point.score @ root)
-            size = self.size(step, at)
+            size, gain = self.size(step, at), point.score @ step / 2
             # What is left after this step is its size times the rate of convergence.
-            rate = min(1.0, size / previous if previous < np.inf else 1.0)
-            if fresh and self.exact_curvature:
-                rate = min(rate, 100 * size)
-            if size * rate < self.tolerance or (size < 1e-7 and rate == 1 and len(path) > DOUBT_AFTER):
-                return [*path, (at + step, point.loss - point.score @ step / 2)]
-            reuse = size < self.reuse_below and (rate < 0.2 or previous == np.inf or not self.exact_curvature)
+            rate = min(1.0, size / previous if previous < np.inf else 1.0, 100 * size if quadratic else 1.0)
+            at_floor = size < 1e-7 and size >= previous and len(path) > DOUBT_AFTER  # rounding sets the pace
+            if size * rate < self.tolerance or gain < self.negligible or at_floor:
+                return [*path, (at + step, point.loss - gain)]
+            reuse = size < self.reuse_below and (rate < 0.2 or previous == np.inf)
             step, after = self._halve(objective, at, step, point, None if reuse else "observed", path)
             if after.curvature is None:
                 curvature = _secant_update(curvature, step, point.score - after.score)
+            elif self.exact_curvature or point.curvature is None:
+                curvature = after.curvature
+            else:
+                learnt = (curvature - point.curvature) * (size < 1)
+                curvature = _secant_update(after.curvature + learnt, step, point.score - after.score)
             at, point, previous = at + step, after, size
             path.append((at, point.loss))
         raise Stalled(f"it was still moving after {MAX_STEPS} steps", path)
 
+    def _stand_in(self, objective: Objective, at: Array, path: Path) -> tuple[Array, Array]:
+        """A positive definite curvature, where the surface is flat or bends the wrong way."""
+        self.doubt()
+        curvature = np.asarray(objective(at, "observed").curvature)
+        if np.isfinite(curvature).all():
+            scale = np.sqrt(np.abs(curvature.diagonal()) + 1e-300)
+            bends, axes = np.linalg.eigh(curvature / np.outer(scale, scale))
+            axes = axes * scale[:, None]
+            curvature = axes * np.maximum(np.abs(bends), 1e-13 * np.abs(bends).max()) @ axes.T
+            if (root := inverse_root(curvature)) is not None:
+                return curvature, root
+        raise Stalled("the information matrix became singular", path)
+
     def _halve(
-        self,
-        objective: Objective,
-        at: Array,
-        step: Array,
-        point: Point,
-        curvature: str | None,
-        path: list[tuple[Array, float]],
+        self, objective: Objective, at: Array, step: Array, point: Point, curvature: str | None, path: Path
     ) -> tuple[Array, Point]:
-        for _ in range(100):
+        step = step * min(1.0, MAX_STEP / self.size(step, at))
+        for _ in range(60):
             after = objective(at + step, curvature)
             # Near the top the loss is lost in its own rounding, and the slope is the better judge.
             level = after.loss <= point.loss + 1e-9 * abs(point.loss)
@@ -99,10 +114,7 @@ class Newton:
 
 def _secant_update(curvature: Array, step: Array, change: Array) -> Array:
     expected = curvature @ step
-    if change @ step <= 0:
+    if not min(change @ step, expected @ step) > 0:
         return curvature
-    return (
-        curvature
-        + np.outer(change, change / (change @ step))
-        - np.outer(expected, expected / (expected @ step))
-    )
+    gained, lost = (np.outer(vector, vector / (vector @ step)) for vector in (change, expected))
+    return curvature + gained - lost

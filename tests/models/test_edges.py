@@ -230,3 +230,10 @@ def test_predictions_keep_the_index_and_mark_incomplete_rows(small):
             assert result.isna().tolist() == [False, True, False]
         assert fit.predict(new[1:2]).isna().all()
         assert fit.intervals(new[1:2]).isna().all(axis=None)
+
+
+def test_a_profile_that_levels_off_gives_an_unbounded_interval(small):
+    fit = linstat.glm("y ~ q", small.assign(y=[9, 14, 3, 8, 12, 6, 0.5, 1.5]), link="log")
+    row = fit.coefficients(method="profile").loc["q"]
+    assert row["lower"] == -np.inf  # a mean of zero fits nearly as well
+    assert fit.test(f"q = {row['upper']:.15f}", method="lr")["p"] == pytest.approx(0.05)
