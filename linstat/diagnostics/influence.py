@@ -24,7 +24,8 @@ from linstat.models.regression import RegressionFit
 from linstat.solvers.solution import Solution
 
 MATERIAL_SHIFT = 1.0
-"""Standard errors by which outlying rows must move an estimate. Other rows must move it twice as far."""
+"""Standard errors by which outlying rows must move an estimate. Other rows must move it twice as far,
+and three of them further still."""
 MATERIAL_CHANGE = 0.05
 """The share of itself by which it must move too, since a large table's standard errors are next to nothing."""
 SURPRISE = 3.5
@@ -42,12 +43,12 @@ class Group:
     changes: Array
     """The same, as shares of the estimates."""
     outlying: bool
-    """Whether the refit cannot explain any of them."""
+    """Whether they lie further from the refit than chance allows."""
     surprise: float
 
     @property
     def consequence(self) -> float:
-        sizes = self.shifts / MATERIAL_SHIFT / (1 if self.outlying else 2)
+        sizes = self.shifts / MATERIAL_SHIFT / (1 if self.outlying else max(2, 0.85 * len(self.rows)))
         size = np.minimum(sizes, self.changes / MATERIAL_CHANGE).max()
         return float(size if self.outlying else min(size, self.surprise / SURPRISE))
 
@@ -133,8 +134,9 @@ class Pool:
     def shifts(self, gone: Array) -> Array:
         """Roughly how many standard errors each coefficient moves."""
         estimate, to_design = self.fit.estimate, self.fit.solution.model.to_design
-        moves = to_design @ (self.without(gone).gamma - estimate.solution.gamma)
-        return np.nan_to_num(moves / estimate.se) * slopes(self.fit)
+        without = self.without(gone)
+        moves = to_design @ (without.gamma - estimate.solution.gamma)
+        return np.nan_to_num(moves / estimate.se) * slopes(self.fit) / _widening(self.fit, without)
 
     def group(self, gone: Array) -> Group:
         """Refit without these rows. Raises what the fit raises."""
@@ -145,13 +147,14 @@ class Pool:
         moves = np.nan_to_num(np.abs(after.coef - before.coef)) * slopes(fit)
         shifts = np.nan_to_num(moves / np.fmax(before.se, after.se))
         dispersion = self.dispersion(refit.solution)
-        if not fit.family.has_dispersion and not fit.covariance.is_robust:
-            shifts /= np.sqrt(dispersion)
+        shifts /= _widening(fit, refit.solution)
         worst = shifts.argmax()
         variances = [np.sum((s.model.to_design[worst] @ s.root) ** 2) for s in (refit.solution, fit.solution)]
         chance = np.sqrt(max(variances[0] - variances[1], 0) * dispersion)
         changes = moves / np.nan_to_num(np.abs(before.coef)).clip(1e-100)
-        outlying = bool((self.misfit(refit.solution)[gone] < EVIDENCE / fit.nobs).any())
+        # Deleting several of the worst rows flatters the rest, so the bar rises with their number.
+        bar = EVIDENCE / fit.nobs / min(len(rows), 4) ** 2.5
+        outlying = bool(self.misfit(refit.solution)[gone].min() < bar)
         return Group(rows, refit, shifts, changes, outlying, moves[worst] / chance if chance else np.inf)
 
 
@@ -202,10 +205,11 @@ def _together(pool: Pool) -> Finding:
         return Finding("ok", "Every row stands for too many observations to be a stray case.")
     if same := [group for group in groups if np.array_equal(group.rows.position, pool.block.position[gone])]:
         size, which = same[0].shifts.max(), int(same[0].shifts.argmax())
+    count = np.count_nonzero(gone)
+    most = f"the {count} most influential rows together" if count > 1 else "the most influential row"
     message = (
-        f"No few rows decide the estimates. Leaving out the most influential, {rows_named(fit, pool.block.label[gone])}, "
-        f"moves {fit.estimate.labels[which]} most, by {'' if fit.family.is_least_squares else 'about '}"
-        f"{size:.2f} standard errors."
+        f"Leaving out {most} moves no estimate by more than {'' if fit.family.is_least_squares else 'about '}"
+        f"{size:.2f} {_unit(fit)} ({fit.estimate.labels[which]})."
     )
     return Finding("ok", message, plot={"positions": pool.block.position[gone]})
 
@@ -219,7 +223,7 @@ def _refitted(fit: RegressionFit, group: Group) -> Finding:
     ]
     message = (
         f"Without {rows_named(fit, rows.label)}, {listing(moves)}: a shift of "
-        f"{'up to ' * (len(order) > 1)}{group.shifts.max():,.1f} standard errors."
+        f"{'up to ' * (len(order) > 1)}{group.shifts.max():,.1f} {_unit(fit)}."
     )
     if group.consequence < 1 and group.changes.max() < MATERIAL_CHANGE:
         message += f" That is under {MATERIAL_CHANGE:.0%} of the estimate."
@@ -243,6 +247,19 @@ def _refitted(fit: RegressionFit, group: Group) -> Finding:
         table=pd.DataFrame(columns | {"shift": group.shifts}, before.index),
         plot={"positions": rows.position},
         refit=group.refit,
+    )
+
+
+def _widening(fit: RegressionFit, solution: Solution) -> float:
+    """Counts that all vary too much have standard errors too small to measure a shift by."""
+    if fit.family.has_dispersion or fit.design.response.levels or fit.covariance.is_robust:
+        return 1.0
+    return max(solution.pearson / max(solution.residual_df, 1), 1) ** 0.5
+
+
+def _unit(fit: RegressionFit) -> str:
+    return (
+        "overdispersion-adjusted standard errors" if _widening(fit, fit.solution) > 1.1 else "standard errors"
     )
 
 

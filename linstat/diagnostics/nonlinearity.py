@@ -75,9 +75,9 @@ def ask(fit: RegressionFit) -> Finding | None:
     size, effect = _effect(working, candidate, addition)
     plot = {"variables": candidate.variables}
     if p >= EVIDENCE:
-        message = (
-            f"No curve or interaction clearly improves the fit. The best of {tried:,} tried is "
-            f"{candidate.mend} ({evidence(p)}, allowing for the search)."
+        message = f"No curve or interaction clearly improves the fit, of {tried:,} tried."
+        message += (
+            f" The nearest is {candidate.mend} ({evidence(p)}, allowing for the search)." if p < 0.2 else ""
         )
         return Finding("ok", message + sampling(fit), plot=plot)
     message = f"{candidate.fault} ({evidence(p)}): {candidate.mend} {effect}."

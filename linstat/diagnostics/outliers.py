@@ -82,7 +82,7 @@ def _surprises(fit: Fit) -> tuple[Rows, Callable[[Block], Array]]:
         position, p = rows.whole().position, 2 * special.ndtr(-np.abs(table["studentized"].to_numpy()))
         return rows, lambda block: p[np.searchsorted(position, block.position)]
     assert isinstance(fit, PenalisedFit)
-    (rows, deletion), column = fit._deletion, Measures._fields.index("studentized")
+    (rows, deletion), column = fit.deletion, Measures._fields.index("studentized")
     df = max(deletion.residual_df - 1, 1)
     unit = max(np.sqrt(fit.deviance / df), 1) if fit.family.name == "poisson" else 1
     return rows, lambda block: 2 * special.stdtr(df, -np.abs(deletion.measures(block)[:, column]) / unit)

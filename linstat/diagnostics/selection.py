@@ -9,7 +9,7 @@ from linstat.diagnostics.commands import Call
 from linstat.diagnostics.examination import Unanswerable, once, sample_of, sampling
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.wording import counted, percent
-from linstat.models.sparse import ElasticNetFit
+from linstat.models.sparse import LassoFit
 
 RESAMPLES = 40
 STABLE = 0.8
@@ -18,7 +18,7 @@ MATERIAL_SHARE = 0.25
 """Of the summed standardised coefficients, carried by terms that come and go."""
 
 
-def ask(fit: ElasticNetFit) -> Finding:
+def ask(fit: LassoFit) -> Finding:
     sizes = fit.coefficients()["standardized"].dropna().abs()
     if not len(chosen := sizes[sizes > 0].sort_values(ascending=False, kind="stable")):
         return Finding("ok", "No term is selected at this penalty.")
@@ -54,7 +54,7 @@ def ask(fit: ElasticNetFit) -> Finding:
 
 
 @once
-def frequencies(fit: ElasticNetFit) -> pd.Series:
+def frequencies(fit: LassoFit) -> pd.Series:
     """How often each term is selected, from the sample where the rows are many."""
     block = sample_of(fit)
     try:

@@ -142,7 +142,7 @@ def _closed_form(fit: Fit) -> HeldOut | None:
         outside = block.y - table["held_out"].to_numpy()
         return HeldOut(block, table["fitted"].to_numpy(), outside, _leave_one_out(not fit.robust))
     if isinstance(fit, RidgeFit) and fit.family.is_least_squares:
-        fitted, residual, leverage = fit._deletion[1].measures(block)[:, :3].T
+        fitted, residual, leverage = fit.deletion[1].measures(block)[:, :3].T
         outside = block.y - residual / np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
         return HeldOut(block, fitted, outside, _leave_one_out(True))
     if isinstance(fit, RegressionFit) and block.cluster is None and fit.nobs >= MANY:

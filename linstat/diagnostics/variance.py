@@ -78,7 +78,10 @@ def trend(fit: Fit, residuals: Residuals) -> Trend:
     p, name, values = min(tests, key=lambda test: test[0])
     if (p := min(p * len(tests), 1)) >= EVIDENCE:
         return Trend(
-            name, p, 1, f"The spread follows neither the fitted values nor any predictor ({evidence(p)})."
+            name,
+            p,
+            1,
+            f"There is no clear sign that the spread changes with the fitted values or a predictor ({evidence(p)}).",
         )
     spread, where = _spread(fit, residuals.standardized, name, values)
     return Trend(

@@ -45,7 +45,7 @@ def change(before: float, after: float) -> str:
     >>> change(0.59873, 0.8674), change(1.00012, 1.00431)
     ('from 0.60 to 0.87', 'from 1.000 to 1.004')
     """
-    for digits in range(2, 12):
+    for digits in range(2 if max(abs(before), abs(after)) < 1 else 3, 12):
         if number(float(before), digits) != number(float(after), digits):
             break
     return f"from {number(float(before), digits)} to {number(float(after), digits)}"
@@ -54,6 +54,7 @@ def change(before: float, after: float) -> str:
 def rows_named(fit: Fit, labels: Iterable[object]) -> str:
     """As in "rows minister and conductor"."""
     names = [fit.account.origin.row_name(label) for label in labels]
+    names = [f"“{name}”" if "," in name or " and " in name else name for name in names]
     return f"row{'s' * (len(names) > 1)} {listing(names, most=6)}"
 
 
