@@ -10,7 +10,7 @@ from linstat.core.panel import Panel
 from linstat.core.types import Array
 from linstat.solvers.solution import Solution
 
-FULL_LEVERAGE = 1 - 1e-10
+FULL_LEVERAGE = 1 - 1e-9
 """A row with more leverage than this alone determines a coefficient, so it has no deletion measures."""
 
 

@@ -1,5 +1,7 @@
 """The maximum-likelihood fit of a family to some rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from linstat.core.block import Block, scaled
@@ -7,7 +9,7 @@ from linstat.core.limits import require_square
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
-from linstat.solvers.aliasing import Survey, survey
+from linstat.solvers.aliasing import survey
 from linstat.solvers.climb import climb, constants, newton_for
 from linstat.solvers.dispersion import best_dispersion
 from linstat.solvers.least_squares import least_squares
@@ -20,7 +22,9 @@ from linstat.solvers.starts import cold_start, warm_start
 
 WARM_START_ROWS = 30_000
 DOUBTFUL_INFLATION = 1e8
-"""A variance inflation past which the information may be singular, and is short of digits in any case."""
+"""A variance inflation past which the information may be singular."""
+COSTLY_INFLATION = 1e5
+"""One past which its inverse has fewer than 11 digits."""
 
 
 class TooFewRows(Exception):
@@ -34,7 +38,7 @@ def maximise(rows: Rows, family: Family, nobs: int, firth: bool = False) -> Solu
     """Raises `Separated`, `Stalled`, `TooFewRows` or `OutOfRange` where there is no estimate."""
     require_square(rows.layout.width * family.predictors)
     if not family.is_least_squares and not firth and (solution := _from_sample(rows, family, nobs)):
-        return solution
+        return _sharpened(solution, rows)
     found = survey(rows)
     if nobs < found.basis.rank + family.has_dispersion:
         raise TooFewRows(found.basis.rank)
@@ -42,10 +46,25 @@ def maximise(rows: Rows, family: Family, nobs: int, firth: bool = False) -> Solu
         return least_squares(rows, found, nobs)
     model = Model(family, found.basis, firth)
     try:
-        return _solve(model, rows, nobs, found, cold_start(model, rows, found.moments.gram))
+        solution = _solve(model, rows, nobs, found.sizes, cold_start(model, rows, found.moments.gram))
     except Stalled as stalled:
         stalled.history = _history(model, stalled.path, constants(model, rows), 1.0)
         raise
+    return _sharpened(solution, rows)
+
+
+def _sharpened(solution: Solution, rows: Rows) -> Solution:
+    """The same maximum on a basis that suits its weights, where these span enough decades to cost digits."""
+    model, basis = solution.model, solution.model.basis
+    keeps_sparse = basis.plain.max(initial=0) >= len(basis.shift)
+    if model.family.predictors > 1 or keeps_sparse or _inflation(solution.information) < COSTLY_INFLATION:
+        return solution
+    turn, ones = solution.root / solution.root.diagonal(), int(basis.has_constant)
+    basis = replace(basis, plain=basis.plain[:ones], mixed=(basis.weights @ turn)[:, ones:], exact=True)
+    squares = rows.sum(lambda block: (basis.panel(block).dense ** 2).sum(axis=0))
+    start = np.linalg.solve(turn, solution.gamma)
+    sharp = _solve(replace(model, basis=basis), rows, solution.nobs, np.sqrt(squares / rows.size), start)
+    return replace(sharp, history=solution.history)
 
 
 def _history(model: Model, path: list[tuple[Array, float]], constant: float, dispersion: float) -> History:
@@ -67,7 +86,7 @@ def _from_sample(rows: Rows, family: Family, nobs: int) -> Solution | None:
     if (warm := warm_start(model, sample, found)) is None:
         return None
     try:
-        solution = _solve(model, rows, nobs, found, warm[0], warm[1] * (rows.size / sample.size))
+        solution = _solve(model, rows, nobs, found.sizes, warm[0], warm[1] * (rows.size / sample.size))
     except Stalled:
         return None
     return solution if _inflation(solution.information) < DOUBTFUL_INFLATION else None
@@ -79,10 +98,10 @@ def _inflation(information: Array) -> float:
 
 
 def _solve(
-    model: Model, rows: Rows, nobs: int, found: Survey, start: Array, curvature: Array | None = None
+    model: Model, rows: Rows, nobs: int, sizes: Array, start: Array, curvature: Array | None = None
 ) -> Solution:
     """Climb to the maximum, and find the information and the measures of fit there."""
-    newton = newton_for(model, rows, found.sizes)
+    newton = newton_for(model, rows, sizes)
     model, gamma, path = climb(model, rows, newton, start, curvature)
     family = model.family
 
@@ -119,6 +138,6 @@ def _solve(
         pearson=pearson,
         nobs=nobs,
         null=null_fit(model, rows, nobs, saturated, constant),
-        sizes=found.sizes,
+        sizes=sizes,
         history=_history(model, path, constant, dispersion),
     )

@@ -237,3 +237,15 @@ def test_a_profile_that_levels_off_gives_an_unbounded_interval(small):
     row = fit.coefficients(method="profile").loc["q"]
     assert row["lower"] == -np.inf  # a mean of zero fits nearly as well
     assert fit.test(f"q = {row['upper']:.15f}", method="lr")["p"] == pytest.approx(0.05)
+
+
+def test_standard_errors_keep_their_digits_when_the_weights_span_many_decades():
+    counts = {"a": [1, 2, 4], "b": [3e9, 2e9, 2e9], "c": [5e9, 4e9, 1e9]}
+    fit = linstat.glm(
+        "k ~ g", {"g": np.repeat(list(counts), 3), "k": np.ravel([*counts.values()])}, family="poisson"
+    )
+    variances = 1 / np.array([sum(values) for values in counts.values()])
+    assert fit.se.tolist() == pytest.approx(np.sqrt(variances[0] + variances * [0, 1, 1]), rel=1e-11)
+    assert fit.test("g[b] = g[c]")["statistic"] == pytest.approx(
+        np.log(0.7) ** 2 / variances[1:].sum(), rel=1e-9
+    )
