@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +11,7 @@ import typer
 import linstat
 from linstat.cli.reading import Data, Reading
 from linstat.cli.terminal import Json, Level, progress, require_writable, say, scores_line, show
-from linstat.core.errors import DataError, require_choice
+from linstat.core.errors import DataError, listing, require_choice
 from linstat.core.files import write_atomically
 
 if TYPE_CHECKING:
@@ -47,8 +48,11 @@ def predict(
     suffix = output.suffix.lower() if output else ""
     if suffix not in _SEPARATORS:
         require_choice("The output's extension", suffix, (".csv", ".tsv", ".parquet"))
+    model: Any = linstat.load(fit)
+    if reading.na is None and (codes := model.account.origin.options.get("na")):
+        reading = replace(reading, na=codes)
+        say(f"As in the fit, missing values are written {listing(map(repr, codes), 'or')}.")
     with progress(), reading.open(data) as source:
-        model: Any = linstat.load(fit)
         table = SharedTable(source)
         for member, wanted in (("intervals", intervals), ("transform", transform)):
             if wanted and not hasattr(model, member):
@@ -88,8 +92,6 @@ def columns(
     json: Json = False,
 ) -> None:
     """Show how a file is read: each column's type, missing count, and range or levels."""
-    from dataclasses import asdict
-
     from tabulate import tabulate
 
     from linstat.cli.documents import dumps

@@ -16,9 +16,9 @@ from linstat.design.scope import Learned, Scope, as_numbers, as_vector, unseen_l
 
 ZERO_CAUSES = {"weights": "zero weight", "frequencies": "zero frequency", "trials": "zero trials"}
 _WHOLE = {
-    "frequencies": "Frequencies count identical rows, so they are whole numbers. For rows that differ in "
-    "precision, such as means of groups, use weights.",
-    "trials": "Trials are counted in whole numbers.",
+    "frequencies": "Frequencies count identical rows, so they are whole numbers up to 2^53. For rows that "
+    "differ in precision, such as means of groups, use weights.",
+    "trials": "Trials are counted in whole numbers up to 2^53.",
 }
 
 
@@ -104,7 +104,8 @@ def complete(chunk: Chunk, needed: tuple[str, ...], roles: Roles, origin: Origin
         if (values := rows.role(role)) is not None:
             rows.refuse(values < 0, getattr(roles, role), values, f"{role.title()} cannot be negative.")
             if role in _WHOLE:
-                rows.refuse(values - np.floor(values) > 0, getattr(roles, role), values, _WHOLE[role])
+                uncountable = (values - np.floor(values) > 0) | (values > 2**53)
+                rows.refuse(uncountable, getattr(roles, role), values, _WHOLE[role])
             if getattr(roles, role) in needed:
                 causes[cause] = values == 0
     rows = _without(rows, causes)

@@ -84,7 +84,9 @@ def prepare(
     widths, origin = census.matrices[0], loaded.origin
     levels = {name: census.factors[name].levels for name in plan.predictors if name in census.factors}
     variables = {
-        name: Variable(name, levels.get(name), widths.get(name, 1), origin.labels.get(name))
+        name: Variable(
+            name, levels.get(name), widths.get(name, 1), origin.labels.get(name), name in origin.dates
+        )
         for name in plan.predictors
     }
     shapes: dict[str, Value] = dict.fromkeys(variables, np.empty(0))

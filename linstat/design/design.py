@@ -35,6 +35,8 @@ class Variable:
     width: int = 1
     label: str | None = None
     """What its file says of it."""
+    date: bool = False
+    """Whether its numbers are dates, in days."""
 
     @property
     def logical(self) -> bool:
@@ -124,17 +126,23 @@ class Design:
                 raise DataError(
                     f"The data has no column {name!r}, which the model uses. {table.unknown(name)}"
                 )
-        # A factor is read as written, or else new rows whose levels all look like numbers would be numbers.
-        written = {
+        loaded = table.load(list(dict.fromkeys([*needed, *roles.given.values()])), self._as_written(response))
+        pairs = loaded.chunks.sum(partial(self._encode, needed, roles, loaded.origin, response))
+        block, (first, *rest) = stack([block for block, _ in pairs]), (index for _, index in pairs)
+        for name, variable in self.variables.items() if len(block) else ():
+            if variable.levels is None and variable.date != (name in loaded.origin.dates):
+                now, then = ("numbers", "dates") if variable.date else ("dates", "numbers")
+                raise DataError(f"{name} holds {now}, but the model was fitted to {then}. Give it {then}.")
+        return block, first.append(rest) if rest else first
+
+    def _as_written(self, response: bool) -> set[str]:
+        """The factors, whose levels in a few new rows may all look like numbers."""
+        names = {
             name for name, variable in self.variables.items() if variable.levels and not variable.logical
         }
         left = parse_expression(self.response.expression)
-        if response and unwrapped(left) is not left and not self.response.transformed:
-            written.update(self.response.variables)
-        loaded = table.load(list(dict.fromkeys([*needed, *roles.given.values()])), written)
-        pairs = loaded.chunks.sum(partial(self._encode, needed, roles, loaded.origin, response))
-        first, *rest = (index for _, index in pairs)
-        return stack([block for block, _ in pairs]), first.append(rest) if rest else first
+        wrapped = response and unwrapped(left) is not left and not self.response.transformed
+        return names.union(self.response.variables if wrapped else ())
 
     def _encode(
         self, needed: tuple[str, ...], roles: Roles, origin: Origin, response: bool, chunk: Chunk

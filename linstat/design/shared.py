@@ -27,6 +27,12 @@ class SharedTable(Table):
         """The files that have been read."""
         return {path for loaded in self._loads.values() for path in loaded.paths}
 
+    def fits_in_memory(self, names: Sequence[str]) -> bool:
+        return self._table.fits_in_memory(list(dict.fromkeys([*names, *self.needed])))
+
+    def close(self) -> None:
+        self._table.close()
+
     def unknown(self, name: str) -> str:
         return self._table.unknown(name)
 

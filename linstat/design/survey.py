@@ -10,6 +10,7 @@ from linstat.core import limits
 from linstat.core.errors import DataError, listing
 from linstat.core.parts import Parts
 from linstat.core.types import Array
+from linstat.data.cells import too_many_levels
 from linstat.design.complete import Complete
 from linstat.design.expression import Node
 from linstat.design.formula import Formula, unwrapped
@@ -75,10 +76,7 @@ def survey(
 def require_few_levels(label: str, count: int) -> None:
     """Refuse a factor of which one chunk, or the whole table, has too many levels."""
     if count > limits.LEVELS:
-        raise DataError(
-            f"{label} has at least {count:,} levels, and the limit for a factor is {limits.LEVELS:,}. "
-            "If it labels the rows, leave it out of the formula, or give it as id or cluster."
-        )
+        raise too_many_levels(label, count)
 
 
 def _perform(tasks: dict[Any, Callable[[Complete], Any]], rows: Complete) -> dict[Any, Any]:

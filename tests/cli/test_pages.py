@@ -78,7 +78,8 @@ def test_derive(command, folder):
         ("'y*log(mu) - mu' --wrt mu --score 'y/mu - 1' --hessian '-y/mu^2'", 0),
         ("'y*log(mu) - mu' --wrt mu --score 'y/mu + 1'", 3),
         (
-            "'-log(s) - (y - m)^2/(2*s^2)' --wrt m --wrt s --score '(y - m)/s^2' --score '(y - m)^2/s^3 - 1/s'",
+            "'-log(s) - (y - m)^2/(2*s^2)' --wrt m --wrt s "
+            "--score '(y - m)/s^2' --score '(y - m)^2/s^3 - 1/s'",
             0,
         ),
         ("'open(mu)' --wrt mu --score 1", 2),

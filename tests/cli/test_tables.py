@@ -44,6 +44,13 @@ def test_the_event_and_the_row_names_are_kept(command, small):
     assert "probability that b = 1" in err
 
 
+def test_the_codes_for_missing_are_remembered(command, small):
+    small.replace({"x": {8: -99}}).to_csv("coded.csv", index=False)
+    assert command("fit coded.csv 'y ~ x' --na -99 --json --save fit.json").code == 0
+    predicted = pd.read_csv(io.StringIO(command("predict fit.json coded.csv").out))["prediction"]
+    assert list(predicted.isna()) == [False] * 7 + [True]
+
+
 def test_text_is_never_a_spreadsheet_formula(command, small):
     data = small.assign(c=np.where(small.b, "=1+1", "-1"), **{"@who": ["+cmd", "007", *"abcdef"]})
     data.to_csv("odd.csv", index=False)

@@ -254,6 +254,14 @@ def test_new_data_that_does_not_fit(small, change, words):
         design.encode(new)
 
 
+def test_dates_and_numbers_do_not_stand_for_each_other(small):
+    dated = small.assign(x=pd.date_range("2020-01-01", periods=8))
+    assert prepare("y ~ x", dated).design.encode(dated[:1])[0].matrix().tolist() == [[1, 18262]]
+    for fitted, new in ((dated, small), (small, dated)):
+        with pytest.raises(DataError, match=r"x holds .*, but the model was fitted to"):
+            prepare("y ~ x", fitted).design.encode(new)
+
+
 def test_evaluating_changed_variables_never_raises(small):
     dataset = prepare("y ~ log(x) + ns(sqrt(x), 2) + w + C(w)", small)
     columns = dataset.rows.whole().columns

@@ -35,6 +35,12 @@ FITS = {
     "glm": lambda: linstat.glm("k ~ scale(x) + g", DATA, family="negative_binomial", exposure="w"),
     "binomial": lambda: linstat.glm("b ~ bs(z) + x", DATA, family="binomial", link="probit", cov="HC3"),
     "multinomial": lambda: linstat.multinomial("g ~ x + z", DATA, reference="b"),
+    "ridge": lambda: linstat.ridge("y ~ x + z + g", DATA, grid=np.array([0.01, 0.1, 1])),
+    "binomial_ridge": lambda: linstat.ridge("b ~ x + z", DATA, family="binomial", k=0.1, grid=3),
+    "lasso": lambda: linstat.lasso("y ~ x + z + g", DATA, folds=4, grid=5),
+    "binomial_lasso": lambda: linstat.lasso("b ~ x + z", DATA, family="binomial", penalty=0.01, grid=3),
+    "elastic_net": lambda: linstat.elastic_net("k ~ x + z", DATA, family="poisson", exposure="w", grid=3),
+    "binomial_elastic_net": lambda: linstat.elastic_net("b ~ x + g", DATA, family="binomial", grid=3),
     "lda": lambda: linstat.lda("g ~ x + z + I(x - z)", DATA, priors="equal"),
     "local": lambda: linstat.local("y ~ x + z", DATA, robust=True),
 }
