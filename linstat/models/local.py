@@ -21,7 +21,7 @@ from linstat.models.local_solving import positive, require_rows, solve
 from linstat.solvers.kdtree import plant
 from linstat.solvers.least_squares import gaussian_loglik
 from linstat.solvers.smoother import KERNELS, Fits, Smoother, Window
-from linstat.solvers.smoothing import Criterion, Smooth, Sweep, fit_tree
+from linstat.solvers.smoothing import Criterion, Smooth, Sweep, fit_tree, scored_rows
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -90,6 +90,11 @@ class LocalFit(Fit):
         return self.smooth.sigma
 
     @property
+    def interval_df(self) -> float:
+        """The degrees of freedom of the t distribution that its intervals use."""
+        return self.nobs - 1 if self.smooth.interpolates else self.smooth.residual_df
+
+    @property
     def loglik(self) -> float:
         """Of Gaussian errors about the fitted curve, which maximises a weighted likelihood at each point."""
         return gaussian_loglik(self.smooth.rss, self.nobs)
@@ -135,7 +140,7 @@ class LocalFit(Fit):
     def refit(self, rows: Rows) -> Self:
         """The same window on other rows. A bandwidth that was chosen is not chosen again."""
         found = solve(self.dataset_of(rows), self.options, self.window, self.standardize)
-        return replace(self, **found | {"search": self.search})
+        return replace(replace(self, **found), search=self.search)
 
     def widened(self, factor: float) -> Self:
         """The fit with the bandwidth or span times `factor`."""
@@ -151,7 +156,7 @@ class LocalFit(Fit):
         They allow for noise, but not for the bias that smoothing makes at peaks and troughs.
         """
         require_choice("kind", kind, ("confidence", "prediction"))
-        cutoff = critical_value(level, self.nobs - 1 if self.smooth.interpolates else self.smooth.residual_df)
+        cutoff = critical_value(level, self.interval_df)
 
         def table(fits: Fits) -> pd.DataFrame:
             se = self.sigma * np.sqrt(np.maximum(fits.variance, 0) + (kind == "prediction"))
@@ -204,7 +209,12 @@ class LocalFit(Fit):
                 criterion(float(size))
             table = criterion.table
         index = pd.Index(table[:, 0], name="span" if self.span else "bandwidth")
-        return pd.DataFrame(table[:, 1:], index, ["loo_rmse", "effective_df"], copy=True)
+        scored = scored_rows(self._plain, self.window)
+        notes = [
+            f"The error is that of {scored:,} rows spread through the data, each fitted from all others."
+        ]
+        frame = pd.DataFrame(table[:, 1:], index, ["loo_rmse", "effective_df"], copy=True)
+        return _noted(frame, notes * (scored < self.nobs))
 
     def weights(self, data: Any) -> pd.DataFrame:
         """At one point, each row's `kernel` weight in the least squares, and its `effective` share."""
@@ -231,6 +241,9 @@ class LocalFit(Fit):
     def _sweep(self) -> Sweep:
         _ = self.rows  # a loaded fit has no sweep, and says so
         return self.workings["sweep"]
+
+    def _encode(self, data: Any, response: bool = False) -> tuple[Block, pd.Index]:
+        return (data, data.label) if isinstance(data, Block) else super()._encode(data, response)
 
     def _at(self, block: Block) -> tuple[Fits, list[str]]:
         """The fits at a block's rows, and what to say about them."""

@@ -27,6 +27,8 @@ PIECES: list[tuple[str, str, str]] = [
     # summary
     ("summary", "summary:opening", "all"),
     ("summary", "summary:main_estimates", "regression"),
+    ("summary", "discriminant:main", "lda"),
+    ("summary", "smoother:main", "local"),
     ("summary", "summary:largest_coefficients", "ridge lasso elastic_net"),
     ("summary", "summary:trust", "all"),
     # data
@@ -41,8 +43,16 @@ PIECES: list[tuple[str, str, str]] = [
     ("estimates", "coefficients:profiles", "regression"),
     ("estimates", "coefficients:sensitivity", "ols"),
     ("estimates", "coefficients:reading", "regression"),
+    ("estimates", "discriminant:classes", "lda"),
+    ("estimates", "discriminant:directions", "lda"),
+    ("estimates", "discriminant:scores", "lda"),
+    ("estimates", "discriminant:log_odds", "lda"),
+    ("estimates", "discriminant:scatter", "lda"),
+    ("estimates", "smoother:curve", "local"),
+    ("estimates", "smoother:neighbourhood", "local"),
     # effects
-    ("effects", "curves:adjusted", "all"),
+    ("effects", "curves:adjusted", "regression ridge lasso elastic_net lda"),
+    ("effects", "smoother:values", "local"),
     ("effects", "surfaces:plane", "ols"),
     ("effects", "surfaces:boundary", "regression lda"),
     ("effects", "effects:marginal", "regression"),
@@ -51,6 +61,8 @@ PIECES: list[tuple[str, str, str]] = [
     ("fit", "goodness:criteria", "all"),
     ("fit", "goodness:terms", "regression"),
     ("fit", "goodness:iterations", "regression"),
+    ("fit", "discriminant:tests", "lda"),
+    ("fit", "smoother:width", "local"),
     ("fit", "accuracy:out_of_sample", "all"),
     # diagnostics
     ("diagnostics", "diagnostics:findings", "all"),

@@ -35,6 +35,14 @@ def in_sentence(name: str) -> str:
     return name if name.startswith(_PROPER_NAMES) or name[:2].isupper() else name[0].lower() + name[1:]
 
 
+def topic(finding: str) -> str:
+    """
+    >>> topic("non_normality"), topic("few_events")
+    ('non-normality', 'few events')
+    """
+    return finding.replace("non_", "non-").replace("_", " ")
+
+
 def event(study: Study[Any]) -> str:
     """As in "survived = yes", or a comparison that is the response."""
     response = study.fit.design.response
@@ -113,10 +121,12 @@ def scale(study: Study[Any]) -> Scale:
 def inference(study: Study[Any]) -> str:
     """A sentence that names a regression's standard errors, tests and intervals."""
     covariance = study.fit.covariance
-    reference = "the normal distribution" if covariance.df == np.inf else f"t on {covariance.df:,.0f} df"
-    return (
-        f"Standard errors are {covariance.description}; intervals and p-values are Wald's, from {reference}."
+    reference = (
+        "normal distribution" if covariance.df == np.inf else f"t distribution on {covariance.df:,.0f} df"
     )
+    wald = "" if study.fit.family.is_least_squares else "Wald "
+    errors = f"Standard errors are {covariance.description}"
+    return f"{errors}; {wald}intervals and p-values are from the {reference}."
 
 
 def _maximum_likelihood(study: Study[Any]) -> str:
@@ -137,11 +147,31 @@ def _maximum_likelihood(study: Study[Any]) -> str:
     return f"The estimates are by maximum likelihood for {model}{along}."
 
 
+def _discriminant(study: Study[Any]) -> str:
+    fit = study.fit
+    text = (
+        "The estimates maximise the joint likelihood of Gaussian classes with one covariance, which is pooled "
+        f"with divisor n − K; the priors are {'fixed' if 'priors' in fit.options else 'the shares of the classes'}."
+    )
+    rule = " (Ledoit and Wolf's estimate)" * (fit.options.get("shrinkage") == "auto")
+    return text + f" It is shrunk towards a diagonal by {fit.shrinkage:.3g}{rule}." * bool(fit.shrinkage)
+
+
+def _local(study: Study[Any]) -> str:
+    robust = " Three further passes gave large residuals less weight." * study.fit.robust
+    window = in_sentence(study.fit.description)
+    return (
+        f"At each point the fit maximises a likelihood that is weighted by distance. It is {window}{robust}"
+    )
+
+
 KIND_OF_ESTIMATE: dict[str, Callable[[Study[Any]], str]] = {
     "ols": _maximum_likelihood,
     "logistic": _maximum_likelihood,
     "glm": _maximum_likelihood,
     "multinomial": _maximum_likelihood,
+    "lda": _discriminant,
+    "local": _local,
 }
 """For each model, sentences on what was maximised and how any tuning value was chosen."""
 

@@ -16,7 +16,7 @@ EXACT_PAIRS = 400_000_000
 EXACT_SEARCH = 2_000
 """Past this many distinct rows, the criterion is taken from interpolated fits where there can be any."""
 SCORED_ROWS = 5_000
-"""With several predictors, the criterion is taken over at most this many rows, each fitted from all."""
+"""With several predictors, the criterion is taken over at most this many rows; for a span of one, ten times more."""
 LONE = 1e-4
 """A row with a leverage this near to 1 is left out by fitting again."""
 ROBUST_PASSES = 3
@@ -99,6 +99,13 @@ def summarise(plain: Smoother, window: Window, robust: bool) -> tuple[Smooth, Sw
     return replace(smooth, sigma=sigma, error=last.error / sigma if sigma else 0.0), last, trust
 
 
+def scored_rows(smoother: Smoother, window: Window) -> int:
+    """How many rows the criterion is taken over. Each is fitted from all the others."""
+    width, size = smoother.tree.points.shape
+    most = SCORED_ROWS if width > 1 else 10 * SCORED_ROWS if window.span else size
+    return most if size > most else len(smoother.y)
+
+
 class Criterion:
     """The leave-one-out RMSE and effective df of a smoother, at any bandwidth or span, each found once."""
 
@@ -107,9 +114,9 @@ class Criterion:
         self.found: dict[float, tuple[float, float]] = {}
         self.rows: slice | Array = slice(None)
         self.tree, self.places = smoother.tree, smoother.places
-        if len(self.tree.points) > 1 and self.tree.points.shape[1] > SCORED_ROWS:
+        if (scored := scored_rows(smoother, window)) < len(smoother.y):
             # Evenly through the tree, so that the rows cover the data and their order does not matter.
-            ranks = np.arange(SCORED_ROWS) * len(smoother.y) // SCORED_ROWS
+            ranks = np.arange(scored) * len(smoother.y) // scored
             self.rows = np.lexsort([smoother.y, smoother.places])[ranks]
             self.tree, self.places = plant(self.tree.points.T[self.places[self.rows]])
 

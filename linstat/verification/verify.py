@@ -12,6 +12,8 @@ CHECKERS = {
     "logistic": "regression",
     "glm": "regression",
     "multinomial": "regression",
+    "lda": "lda",
+    "local": "local",
 }
 """For each model, the module of this folder whose `checks(fit)` yields its checks."""
 DERIVATIONS = {
