@@ -29,17 +29,19 @@ class Penalty(NamedTuple):
     def violations(self, beta: Array, score: Array) -> Array:
         """How far each score is from the penalty's slope, which at zero is anything within ±l1.
 
-        >>> Penalty(np.ones(3), np.zeros(3)).violations(np.array([2.0, 0, 0]), np.array([1, 0.5, -3])).tolist()
+        >>> lasso = Penalty(np.ones(3), np.zeros(3))
+        >>> lasso.violations(np.array([2.0, 0, 0]), np.array([1, 0.5, -3])).tolist()
         [0.0, 0.0, 2.0]
         """
         miss = np.abs(score - self.l2 * beta - self.l1 * np.sign(beta))
         return np.where(beta == 0, np.maximum(miss - self.l1, 0), miss)
 
-    def gap(self, beta: Array, score: Array, loss: Array, quadratic: bool) -> Array:
+    def gap(self, beta: Array, score: Array, loss: Array, curvature: Array) -> Array:
         """The duality gap: no coefficients have an objective lower by more than this.
 
-        The dual point is the residual, shrunk by s until it is feasible. That costs (1 - s)² of a
-        `quadratic` loss, and by convexity at most 1 - s of any other half deviance.
+        The dual point is the residual, shrunk by s until it is feasible. That costs at most 1 - s of the
+        `loss`, by convexity, and at most (1 - s)² of `curvature`: the loss itself for least squares, where
+        this is exact, and otherwise the mean squared Pearson residual, since χ² bounds a divergence.
         """
         charged, ridged = self.l1 > 0, self.l2 > 0
         excess = np.divide(np.abs(score), self.l1, out=np.zeros_like(score), where=charged & ~ridged)
@@ -47,4 +49,6 @@ class Penalty(NamedTuple):
         beyond = np.maximum(np.abs(score) - self.l1, 0) ** 2
         conjugate = np.divide(beyond, 2 * self.l2, out=np.zeros_like(score), where=ridged).sum(axis=-1)
         slack = self.value(beta) + conjugate - share * (score * beta * charged).sum(axis=-1)
-        return np.maximum(slack, 0) + loss * (1 - share) ** (1 + quadratic)
+        return np.maximum(slack, 0) + (1 - share) * np.minimum(
+            loss, (1 - share) * np.minimum(curvature, 1e300)
+        )

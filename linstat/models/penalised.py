@@ -133,7 +133,7 @@ class PenalisedFit(Fit):
 
     def observations(self) -> pd.DataFrame:
         """A row an observation: its fitted mean, its residual from it, and its influence at this penalty."""
-        rows, deletion = self._deletion
+        rows, deletion = self.deletion
         return pd.DataFrame(rows.collect(deletion.measures), self.rows.labels(), Measures._fields, copy=False)
 
     @abstractmethod
@@ -145,7 +145,8 @@ class PenalisedFit(Fit):
         """The rows, coefficients, scaling and k of the ridge that responds to the data as this fit does."""
 
     @cached_property
-    def _deletion(self) -> tuple[Rows, ShrunkDeletion]:
+    def deletion(self) -> tuple[Rows, ShrunkDeletion]:
+        """What leaving out a row would do, with the rows in the form that it takes them."""
         rows, beta, scaling, k = self._quadratic()
         return rows, ShrunkDeletion.of(rows, self.family, beta, scaling, self.nobs * k, self.nobs)
 
@@ -225,7 +226,7 @@ def read_grid(grid: Any) -> int | list[float] | None:
         f"grid is a list of up to {LONGEST_GRID:,} penalties from zero, or how many to try (3 or more)."
     )
     if grid is None or (isinstance(grid, Integral) and 3 <= int(grid) <= LONGEST_GRID):
-        return grid and int(grid)
+        return None if grid is None else int(grid)
     try:
         values = np.asarray(grid, dtype=float)
     except (TypeError, ValueError):

@@ -1,6 +1,5 @@
 """Ridge regression: the likelihood with a quadratic penalty, which shrinks every coefficient."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -32,7 +31,7 @@ from linstat.models.solving import named_failures
 from linstat.models.text import number
 from linstat.solvers.batch import null_solution
 from linstat.solvers.least_squares import gaussian_loglik
-from linstat.solvers.ridge import LinearRidge, NewtonRidge, plug_in
+from linstat.solvers.ridge import LinearRidge, NewtonRidge, between, plug_in
 from linstat.solvers.scaling import Scaling
 from linstat.solvers.solution import Null
 from linstat.solvers.spectrum import Spectrum, spectrum_of
@@ -90,7 +89,7 @@ class RidgeFit(PenalisedFit):
         """The estimates' covariance, which ignores their bias."""
         if (root := self.root) is None:
             require_square(len(self.beta))
-            deletion = self._deletion[1]
+            deletion = self.deletion[1]
             root = deletion.spectrum.by_term(lambda loadings: loadings * deletion.kept)
         return pd.DataFrame(self.dispersion * (root @ root.T), self.terms, self.terms)
 
@@ -120,7 +119,7 @@ class RidgeFit(PenalisedFit):
 
     def dfbetas(self) -> pd.DataFrame:
         """How far each observation moves each coefficient, in standard errors with σ estimated without it."""
-        rows, deletion = self._deletion
+        rows, deletion = self.deletion
         toward = deletion.toward()
         return pd.DataFrame(
             rows.collect(lambda block: deletion.moves(block) @ toward), self.rows.labels(), self.terms
@@ -269,14 +268,19 @@ def _least_squares(solver: LinearRidge, k: float | str, grid: int | list[float] 
         raise DataError(
             f"k={k!r} would be infinite, because least squares explains nothing. Use the default."
         )
-    if not isinstance(grid, list):
-        ks = _sharpened(ks, solver.gcv)
-        ks = _sharpened(ks, solver.loo) if k == "loo" else ks
-    choices["gcv"] = float(ks[np.argmin(solver.gcv(ks))])
+    # On the default grid, a criterion's minimum takes the place of the value nearest to it.
+    own, gcv = isinstance(grid, list), solver.gcv(ks)
+    best = int(np.argmin(gcv))
+    if not own and (finer := between(ks, gcv)) and solver.gcv(np.array([finer]))[0] < gcv[best]:
+        ks[best] = finer
+    choices["gcv"] = float(ks[best])
     ks = np.append(ks, choices.get(k, ks[-1]) if isinstance(k, str) else k)
     loo = solver.loo(ks)
     if np.isfinite(loo[:-1]).any():
         best = int(np.nanargmin(loo[:-1]))
+        finer = between(ks[:-1], loo[:-1]) if k == "loo" and not own else None
+        if finer and (error := solver.loo(np.array([finer]))[0]) < loo[best]:
+            ks[best], loo[best] = finer, error
         choices["loo"] = float(ks[best])
         if k == "loo":
             ks[-1], loo[-1] = ks[best], loo[best]
@@ -285,16 +289,6 @@ def _least_squares(solver: LinearRidge, k: float | str, grid: int | list[float] 
     total = float(solver.spectrum.rss + solver.explained.sum())
     null = Null(gaussian_loglik(total, solver.nobs), total)
     return _Found(ks, measures, None, solver.spectrum, null, k if isinstance(k, str) else None, choices)
-
-
-def _sharpened(ks: Array, criterion: Callable[[Array], Array]) -> Array:
-    """The grid with its best value moved to the criterion's minimum between that value's neighbours."""
-    best = int(np.nanargmin(criterion(ks)))
-    if not 0 < best < len(ks) - 1 or not ks[best - 1]:
-        return ks
-    # A finer search would follow rounding errors, and so depend on how the rows were split.
-    between = np.append(*(np.geomspace(ks[best], ks[best + side], 50, endpoint=False) for side in (-1, 1)))
-    return np.where(np.arange(len(ks)) == best, between[np.argmin(criterion(between))], ks)
 
 
 def _by_newton(
@@ -309,7 +303,15 @@ def _by_newton(
     null = null_solution(rows, family, nobs)
     solver = NewtonRidge(rows, spectrum, nobs, family, float(null.beta.sum()))
     steps = solver.path(np.array(grid) if isinstance(grid, list) else solver.grid(grid or 50))
-    choices = {"loo": min(steps, key=lambda each: steps[each].loo)}
+    ks = sorted(steps)
+    best = min(ks, key=lambda each: steps[each].loo)
+    finer = (
+        None if isinstance(grid, list) else between(np.array(ks), np.array([steps[each].loo for each in ks]))
+    )
+    if finer and (step := solver.solve(finer, steps[best])).loo < steps[best].loo:
+        del steps[best]
+        best, steps[finer] = finer, step
+    choices = {"loo": best}
     if maximum is not None:
         choices |= _plug_in(rows, family, maximum, scaling, nobs)
     rule = ("loo" if k == "gcv" else k) if isinstance(k, str) else None

@@ -184,8 +184,8 @@ class LassoFit(PenalisedFit):
         columns = "standardised" if self.standardize else "unscaled"
         return [
             f"Penalty {number(self.penalty)}{mix}, {how}, on {columns} columns.",
-            f"{len(self.selected):,} of {len(self._slopes):,} terms selected. Tests and intervals would not be "
-            "valid after selection; see selection().",
+            f"{len(self.selected):,} of {len(self._slopes):,} terms selected. Tests and intervals "
+            "would not be valid after selection; see selection().",
             *super()._footing(),
         ]
 
@@ -244,7 +244,7 @@ def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict
     if rule and not choices:  # no fold could be fitted, which takes a tiny table
         rule, chosen = "bic", solved[np.argmin(deviance + np.log(nobs) * df)]
     penalty = solver.unit_penalty(scaling, course.spread).at(course.members).times(solved)
-    gap = penalty.gap(course.gamma, course.score, course.loss, family.is_least_squares)
+    gap = penalty.gap(course.gamma, course.score, course.loss, course.pearson / (1 + family.is_least_squares))
     shown, at, beta = np.isin(solved, penalties), int(np.argmax(solved == chosen)), course.beta().T
     measures = {"nonzero": nonzero * 1.0, "effective_df": df, "deviance": deviance, "gap": gap}
     measures = {name: values[shown] for name, values in measures.items()}

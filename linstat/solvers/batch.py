@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.maximum import maximise
-from linstat.solvers.model import Point
 from linstat.solvers.scaling import Scaled
 from linstat.solvers.solution import Solution
 
@@ -20,10 +20,21 @@ CACHED_CELLS = 16_000
 """A family's many temporaries stay in cache, and off the system's allocator, up to this size."""
 
 
-def expansions(
+class Reading(NamedTuple):
+    """Means over the rows at some coefficients."""
+
+    loss: float
+    """Half the deviance; infinite where the coefficients are impossible."""
+    score: Array
+    curvature: Array | None
+    pearson: float = np.inf
+    """The squared Pearson residual, where it was found."""
+
+
+def _expansions(
     family: Family, block: Block, panel: Panel, weights: Array, curved: Sequence[int]
 ) -> tuple[Array, Array, Array]:
-    """Half the deviance and the score for each column of `weights`, and the `curved` ones' curvature."""
+    """The sums behind a `Reading` for each column of `weights`."""
     with np.errstate(all="ignore"):  # a trial step may overflow; its loss then rules it out
         etas, mass = weights[: panel.dense.shape[1]].T @ panel.dense.T, block.mass
         if panel.sparse is not None:
@@ -33,28 +44,33 @@ def expansions(
         grams = np.empty((len(curved), panel.width, panel.width))
         for gram, which in zip(grams, curved, strict=True):
             gram[:] = panel.gram(scaled(family.information(etas[which]), mass))
-        losses, step = np.empty(len(etas)), max(CACHED_CELLS // len(block), 1)
+        sums, step = np.empty((len(etas), 2)), max(CACHED_CELLS // len(block), 1)
         least = 0.0 if family.name == "binomial" and block.trials is None else family.saturated(block.y)
         for start in range(0, len(etas), step):
-            loss, score, _ = family.expand(block.y, etas[start : start + step])
-            losses[start : start + step] = scaled((loss - least).T, mass).sum(axis=0)
-            etas[start : start + step] = scaled(score.T, mass).T
-        return losses, panel.back(etas.T), grams
+            some = slice(start, start + step)
+            loss, score, curvature = family.expand(block.y, etas[some])
+            etas[some] = score if mass is None else score * mass
+            sums[some, 0] = scaled((loss - least).T, mass).sum(axis=0)
+            sums[some, 1] = np.einsum("ij,ij->i", etas[some], score / (curvature + 1e-300))
+        return sums, panel.back(etas.T), grams
 
 
-def points(
+def readings(
     rows: Rows, columns: Scaled, family: Family, gammas: Sequence[Array], curved: Sequence[int], total: float
-) -> list[Point]:
+) -> list[Reading]:
     """The mean loss and its derivatives at each gamma, over rows of this total mass."""
     weights = columns.weights(np.column_stack(gammas))
     with np.errstate(all="ignore"):
-        losses, scores, grams = rows.sum(
-            lambda block: expansions(family, block, columns.panel(block), weights, curved)
+        sums, scores, grams = rows.sum(
+            lambda block: _expansions(family, block, columns.panel(block), weights, curved)
         )
         scores = columns.sums(scores).T.copy() / total
         curvatures = {which: columns.gram(gram) / total for which, gram in zip(curved, grams, strict=True)}
-    losses = np.where(np.isfinite(losses) & np.isfinite(scores).all(axis=1), losses / total, np.inf)
-    return [Point(loss, scores[which], curvatures.get(which)) for which, loss in enumerate(losses.tolist())]
+    sums[~(np.isfinite(sums[:, 0]) & np.isfinite(scores).all(axis=1))] = np.inf
+    return [
+        Reading(loss, scores[which], curvatures.get(which), pearson)
+        for which, (loss, pearson) in enumerate((sums / total).tolist())
+    ]
 
 
 def null_solution(rows: Rows, family: Family, nobs: int) -> Solution:

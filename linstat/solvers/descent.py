@@ -11,7 +11,9 @@ from linstat.core.types import Array
 
 MAX_ROUNDS = 10_000
 SINGULAR = 1e-13
-"""A column with less than this share of its square left by others is a copy or a mixture of them."""
+"""A column with less than this share of its square left by another is a copy."""
+DAMPING = 1e-12
+"""Keeps the factor of dependent columns finite. A step then follows the dependency until one reaches zero."""
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
@@ -72,7 +74,7 @@ def _is_copy(gram: Array, l1: Array, j: int) -> bool:
 def _sweep(
     gram: Array, score: Array, beta: Array, l1: Array, l2: Array, tolerance: float, every: bool
 ) -> int:
-    """Minimise along each coordinate that is zero, or along `every` one. Counts those that were not optimal."""
+    """Minimise along each coordinate that is zero, or `every` one. Counts those that were not optimal."""
     unmet = 0
     for j in range(len(beta)):
         old, pull = beta[j], score[j] - l2[j] * beta[j]
@@ -107,9 +109,9 @@ def _newton(
             _forward(factor, pull, count)
             for i in range(count):
                 factor[i, count] = pull[i]
-            # A tiny pivot sends the step along the dependency, until a coefficient reaches zero.
             whole = gram[j, j] + l2[j]
-            factor[count, count] = np.sqrt(max(whole - _dot(pull[:count], pull), SINGULAR * whole + 1e-300))
+            left = whole * (1 + DAMPING) - _dot(pull[:count], pull)
+            factor[count, count] = np.sqrt(max(left, DAMPING * whole + 1e-300))
             order[count] = j
             count += 1
     for j in range(size):
@@ -177,3 +179,20 @@ def descend(
         for j in range(len(beta)):
             path[row, j] = beta[j]
     return count
+
+
+@_compiled
+def rough_products(columns: Array, vectors: Array, products: Array) -> None:
+    """products = vectors @ columns′, for 16-bit columns and single-precision vectors that come in fours."""
+    for first in range(0, len(vectors), 4):
+        a, b, c, d = vectors[first], vectors[first + 1], vectors[first + 2], vectors[first + 3]
+        for j in range(len(columns)):
+            with_a = with_b = with_c = with_d = np.float32(0)
+            for i in range(len(a)):
+                value = np.float32(columns[j, i])
+                with_a += value * a[i]
+                with_b += value * b[i]
+                with_c += value * c[i]
+                with_d += value * d[i]
+            products[first, j], products[first + 1, j] = with_a, with_b
+            products[first + 2, j], products[first + 3, j] = with_c, with_d

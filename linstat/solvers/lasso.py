@@ -13,7 +13,6 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty
-from linstat.solvers.newton import Stalled
 from linstat.solvers.proximal import EXACT
 from linstat.solvers.scaling import Scaling
 
@@ -40,6 +39,8 @@ class Course(NamedTuple):
     score: Array
     loss: Array
     """Half the mean deviance."""
+    pearson: Array
+    """The mean squared Pearson residual."""
     df: Array | None = None
     """Given for all rows when the penalty has a quadratic part; otherwise it is the number of terms."""
 
@@ -52,7 +53,7 @@ class Course(NamedTuple):
         return beta[1 - scaling.intercept :]
 
 
-class Null(NamedTuple):
+class NullFit(NamedTuple):
     """The fit with every penalised coefficient at zero."""
 
     scaling: Scaling
@@ -72,7 +73,7 @@ class PathSolver(ABC):
     standardize: bool
 
     @abstractmethod
-    def null(self) -> Null:
+    def null(self) -> NullFit:
         """Of all rows."""
 
     @abstractmethod
@@ -112,17 +113,11 @@ class PathSolver(ABC):
             else ROUGH
         )
 
-    def start(self, mean: float, offset: float) -> float:
-        """A guess at the null fit's intercept, from the mean response and offset."""
-        if not self.rows.layout.intercept:
-            return 0.0
-        if mean == 0 or (mean == 1 and self.family.name == "binomial"):
-            raise Stalled("the response has one value in these rows", [])
-        return float(self.family.predictor_of(np.array([mean]))[0]) - offset
-
 
 def ladder(top: float, penalties: Array) -> tuple[Array, Array]:
     """The penalties with rungs put into any long step down from `top`, and the places of the originals."""
+    if (penalties >= LONGEST_STEP * np.append(top, penalties[:-1])).all():
+        return penalties, np.arange(len(penalties))
     rungs: list[float] = []
     places = []
     for above, penalty in pairwise([top, *penalties.tolist()]):

@@ -1,4 +1,4 @@
-"""The least-squares path with more rows than columns. One pass gives each fold's Gram matrix, and that is all."""
+"""The least-squares path with more rows than columns. One pass gives every fold's Gram matrix."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from linstat.core.block import Block
 from linstat.core.panel import Panel
 from linstat.core.threads import map_on_threads
 from linstat.core.types import Array
-from linstat.solvers.batch import points
-from linstat.solvers.lasso import Course, Null, PathSolver, T, U, ladder
+from linstat.solvers.batch import readings
+from linstat.solvers.lasso import Course, NullFit, PathSolver, T, U, ladder
 from linstat.solvers.newton import Stalled
 from linstat.solvers.proximal import EXACT, Quadratic, effective_df
 from linstat.solvers.scaling import Origin, Scaled, bordered_gram
@@ -68,9 +68,9 @@ class GramSolver(PathSolver):
             columns, columns.gram(moments[:-1, :-1]), cross, square, self._origin.response + level, total
         )
 
-    def null(self) -> Null:
+    def null(self) -> NullFit:
         sums = self._sums(None)
-        return Null(sums.columns.scaling, sums.cross, sums.square / 2)
+        return NullFit(sums.columns.scaling, sums.cross, sums.square / 2)
 
     def _path(self, sums: _Sums, penalties: Array) -> Array:
         scaling = sums.columns.scaling
@@ -86,7 +86,7 @@ class GramSolver(PathSolver):
         loss = np.maximum(sums.square - ((sums.cross + score) * gamma).sum(axis=1), 0) / 2
         gamma[:, 0] += sums.mean
         if kept is None and (close := loss < CLOSE_FIT * sums.square).any():
-            found = points(self.rows, sums.columns, self.family, list(gamma[close]), [], sums.total)
+            found = readings(self.rows, sums.columns, self.family, list(gamma[close]), [], sums.total)
             loss[close] = [point.loss for point in found]
         if kept is None and self.ratio < 1:
             l2 = self.unit_penalty(scaling, sums.spread).times(penalties).l2
@@ -94,7 +94,7 @@ class GramSolver(PathSolver):
             df = scaling.intercept + np.array(
                 [effective_df(sums.gram[at][:, at], row[at]) for at, row in zip(used, l2, strict=True)]
             )
-        return Course(scaling, sums.spread, np.arange(gamma.shape[1]), gamma, score, loss, df)
+        return Course(scaling, sums.spread, np.arange(gamma.shape[1]), gamma, score, loss, 2 * loss, df)
 
     def held_out(self, fold: int, penalties: Array) -> tuple[float, Array]:
         sums, moments = self._sums(self.others(fold)), self._moments[fold]

@@ -15,11 +15,10 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty
-from linstat.solvers.batch import points
-from linstat.solvers.lasso import Course, Null, PathSolver, ladder
-from linstat.solvers.model import Point
+from linstat.solvers.batch import Reading, readings
+from linstat.solvers.lasso import Course, NullFit, PathSolver, ladder
 from linstat.solvers.newton import Stalled
-from linstat.solvers.proximal import EXACT, Settling, effective_df, finish, settle
+from linstat.solvers.proximal import EXACT, Settling, effective_df, finish, null_intercept, settle
 from linstat.solvers.scaling import Origin, Scaled, total_mass
 
 WINDOW = 0.45
@@ -35,13 +34,13 @@ class _Problem(NamedTuple):
     """The response's root mean square, to which tolerances are relative."""
     intercept: float
 
-    def points(self, gammas: list[Array], curved: list[int]) -> list[Point]:
-        return points(self.rows, self.columns, self.family, gammas, curved, self.total)
+    def points(self, gammas: list[Array], curved: list[int]) -> list[Reading]:
+        return readings(self.rows, self.columns, self.family, gammas, curved, self.total)
 
-    def point(self, gamma: Array, curved: bool = True) -> Point:
+    def point(self, gamma: Array, curved: bool = True) -> Reading:
         return self.points([gamma], [0] * curved)[0]
 
-    def null(self) -> tuple[Array, Point]:
+    def null(self) -> tuple[Array, Reading]:
         """With a curvature."""
         gamma = np.eye(1, len(self.columns.places))[0] * self.intercept
         barred = Penalty(1e200 * (np.arange(len(gamma)) > 0), np.zeros(len(gamma)))
@@ -53,7 +52,7 @@ class _Problem(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class PassSolver(PathSolver):
     @cached_property
-    def _whole(self) -> tuple[_Problem, tuple[Array, Point]]:
+    def _whole(self) -> tuple[_Problem, tuple[Array, Reading]]:
         problem = self._problem(self.rows)
         return problem, problem.null()
 
@@ -68,11 +67,12 @@ class PassSolver(PathSolver):
             sums, squares, outcomes = rows.sum(partial(_totals, origin))
         columns = origin.scaled_by(rows.layout, sums, np.append(squares, outcomes[1]), self.standardize)
         mean, square, offset = (outcomes / sums[0]).tolist()
-        return _Problem(rows, self.family, columns, sums[0], square**0.5 or 1.0, self.start(mean, offset))
+        intercept = null_intercept(self.family, mean, offset) if rows.layout.intercept else 0.0
+        return _Problem(rows, self.family, columns, sums[0], square**0.5 or 1.0, intercept)
 
-    def null(self) -> Null:
+    def null(self) -> NullFit:
         problem, (_, point) = self._whole
-        return Null(problem.columns.scaling, point.score, point.loss)
+        return NullFit(problem.columns.scaling, point.score, point.loss)
 
     def solve(self, kept: Array | None, penalties: Array, exact: float | None = None) -> Course:
         problem = self._whole[0] if kept is None else self._problem(self._some(kept))
@@ -82,12 +82,13 @@ class PassSolver(PathSolver):
         tolerances = [self.tolerance(rung, exact) * problem.size for rung in rungs]
         solved = _follow(problem, unit, rungs, tolerances, top, null)
         gamma, found = np.array([solved[at][0] for at in places]), [solved[at][1] for at in places]
-        score, loss, df = np.array([p.score for p in found]), np.array([p.loss for p in found]), None
+        score, df = np.array([point.score for point in found]), None
+        loss, pearson = np.array([(point.loss, point.pearson) for point in found]).T
         if kept is None and self.ratio < 1:
             df = np.array(
                 [_df(problem, row, size * unit.l2) for row, size in zip(gamma, penalties, strict=True)]
             )
-        return Course(scaling, 1.0, np.arange(gamma.shape[1]), gamma, score, loss, df)
+        return Course(scaling, 1.0, np.arange(gamma.shape[1]), gamma, score, loss, pearson, df)
 
     def held_out(self, fold: int, penalties: Array) -> tuple[float, Array]:
         course, rows = self.solve(self.others(fold), penalties), self._some(~self.others(fold))
@@ -95,7 +96,7 @@ class PassSolver(PathSolver):
             return 0, np.zeros(len(penalties))
         total, columns = rows.sum(total_mass), Scaled(rows.layout, course.scaling)
         return total, np.array(
-            [2 * p.loss for p in points(rows, columns, self.family, list(course.gamma), [], total)]
+            [2 * p.loss for p in readings(rows, columns, self.family, list(course.gamma), [], total)]
         )
 
     def support(self, kept: Array, penalty: float, near: Array) -> Array:
@@ -131,13 +132,13 @@ def _follow(
     rungs: Array,
     tolerances: list[float],
     top: float,
-    base: tuple[Array, Point],
-) -> dict[int, tuple[Array, Point]]:
+    base: tuple[Array, Reading],
+) -> dict[int, tuple[Array, Reading]]:
     """The minimum at each rung, from the null fit `base`."""
     anchors = {top: np.asarray(base[1].curvature)}
     running: dict[int, Settling] = {}
     requests: dict[int, tuple[Array, bool]] = {}
-    solved: dict[int, tuple[Array, Point]] = {}
+    solved: dict[int, tuple[Array, Reading]] = {}
 
     def borrow(penalty: float) -> Array:
         above = min((each for each in anchors if each >= penalty), default=max(anchors))
@@ -145,7 +146,7 @@ def _follow(
         share = (above - penalty) / (above - below) if above > below else 0
         return anchors[above] + share * (anchors[below] - anchors[above])
 
-    def send(at: int, point: Point | None) -> None:
+    def send(at: int, point: Reading | None) -> None:
         try:
             requests[at] = running[at].send(point)  # type: ignore[arg-type]
         except StopIteration as done:
@@ -158,7 +159,9 @@ def _follow(
         first = opened
         while opened < len(rungs) and (opened == first or rungs[opened] >= WINDOW * reach):
             size = rungs[opened]
-            running[opened] = settle(*base, unit.times(size), tolerances[opened], partial(borrow, size))
+            running[opened] = settle(
+                *base, unit.times(size), tolerances[opened], borrow=partial(borrow, size)
+            )
             send(opened, None)
             opened += 1
         reach, last, batch = (

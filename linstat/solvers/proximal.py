@@ -1,4 +1,4 @@
-"""Minimising a loss plus an elastic-net penalty: a quadratic directly, any other by a series of quadratics."""
+"""Minimising a loss plus an elastic-net penalty: a quadratic directly, any other by a series of them."""
 
 from collections.abc import Callable, Generator
 from typing import TypeAlias
@@ -6,9 +6,10 @@ from typing import TypeAlias
 import numpy as np
 
 from linstat.core.types import Array
+from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty
+from linstat.solvers.batch import Reading
 from linstat.solvers.linear import root_of
-from linstat.solvers.model import Point
 from linstat.solvers.newton import MAX_STEPS, Stalled
 
 EXACT = 1e-12
@@ -16,25 +17,29 @@ EXACT = 1e-12
 SLOW = 0.25
 """A step that leaves this share of the violation calls for a fresh curvature."""
 
-Settling: TypeAlias = Generator[tuple[Array, bool], Point, tuple[Array, Point]]
-"""Yields coefficients and whether it wants their curvature, is sent their `Point`, and returns the minimum."""
+Settling: TypeAlias = Generator[tuple[Array, bool], Reading, tuple[Array, Reading]]
+"""Yields coefficients and whether it wants their curvature, takes their `Reading`, returns the minimum."""
 
 
 class Quadratic:
     """A curvature, with the Cholesky factor that successive solves share. It may be larger than they use."""
 
     def __init__(self, gram: Array) -> None:
+        self.reset(gram)
+
+    def reset(self, gram: Array) -> None:
         self.gram = np.ascontiguousarray(gram)
         self._factor, self._order = np.empty_like(self.gram), np.empty(len(gram), dtype=np.int64)
         self._count = 0
         self._l2: Array | None = None
 
-    def enlarge(self, size: int) -> None:
-        """Make room for more columns."""
-        extra = size - len(self.gram)
-        self.gram, self._factor, self._order = (
-            np.pad(a, (0, extra)) for a in (self.gram, self._factor, self._order)
-        )
+    def enlarged(self, size: int) -> Array:
+        """The curvature, with room for this many columns."""
+        if size > (old := len(self.gram)):
+            gram, factor = np.empty((size, size)), np.empty((size, size))
+            gram[:old, :old], factor[: self._count, :old] = self.gram, self._factor[: self._count]
+            self.gram, self._factor, self._order = gram, factor, np.resize(self._order, size)
+        return self.gram
 
     def minimise(self, beta: Array, score: Array, penalty: Penalty, tolerance: float) -> Array:
         """From `beta`, whose score is given: the minimum for a penalty, or a row for each of its rows."""
@@ -55,15 +60,19 @@ class Quadratic:
 
 
 def settle(
-    gamma: Array, point: Point, penalty: Penalty, tolerance: float, borrow: Callable[[], Array] | None = None
+    gamma: Array,
+    point: Reading,
+    penalty: Penalty,
+    tolerance: float,
+    quadratic: Quadratic | None = None,
+    borrow: Callable[[], Array] | None = None,
 ) -> Settling:
-    """Proximal Newton from a point with a curvature, until the optimality conditions hold.
+    """Proximal Newton until the optimality conditions hold, from `quadratic` or the point's curvature.
 
     It leaves the evaluations to its caller, who may then serve many penalties with one pass. Between
     fresh curvatures it uses what `borrow` gives, or else the last.
     """
-    assert point.curvature is not None
-    quadratic, previous = Quadratic(point.curvature), np.inf
+    quadratic, previous = quadratic or Quadratic(np.asarray(point.curvature)), np.inf
     value = point.loss + penalty.value(gamma)
     for _ in range(MAX_STEPS):
         violation = penalty.violations(gamma, point.score).max()
@@ -74,26 +83,28 @@ def settle(
             return gamma, point
         fresh, previous = bool(violation > SLOW * previous), violation
         for _ in range(60):
-            after = yield gamma + step, fresh
-            reached = after.loss + penalty.value(gamma + step)
+            trial = gamma + step
+            after = yield trial, fresh
+            reached = after.loss + penalty.value(trial)
             # Near the minimum the objective is lost in its own rounding, and the conditions judge better.
             level = reached <= value + 1e-7 * abs(value)
-            if reached < value or (level and penalty.violations(gamma + step, after.score).max() < violation):
+            if reached < value or (level and penalty.violations(trial, after.score).max() < violation):
                 break
             if level and violation < 1e3 * tolerance and point.curvature is not None:
                 return gamma, point
             step, fresh = step / 2, True
         else:
             raise Stalled("no step along its direction lowered the objective", [])
-        gamma, point, value = gamma + step, after, reached
+        gamma, point, value = trial, after, reached
         if point.curvature is not None:
-            quadratic, borrow = Quadratic(point.curvature), None
+            quadratic.reset(point.curvature)
+            borrow = None
         elif borrow:
-            quadratic = Quadratic(borrow())
+            quadratic.reset(borrow())
     raise Stalled(f"it was still moving after {MAX_STEPS} steps", [])
 
 
-def finish(settling: Settling, evaluate: Callable[[Array, bool], Point]) -> tuple[Array, Point]:
+def finish(settling: Settling, evaluate: Callable[[Array, bool], Reading]) -> tuple[Array, Reading]:
     """Serve one `settle` to its end."""
     try:
         request = next(settling)
@@ -101,6 +112,13 @@ def finish(settling: Settling, evaluate: Callable[[Array, bool], Point]) -> tupl
             request = settling.send(evaluate(*request))
     except StopIteration as done:
         return done.value
+
+
+def null_intercept(family: Family, mean: float, offset: float) -> float:
+    """A guess at the null fit's intercept, from the mean response and offset."""
+    if mean == 0 or (mean > 1 - 1e-12 and family.name == "binomial"):
+        raise Stalled("the response has one value in these rows", [])
+    return float(family.predictor_of(np.array([mean]))[0]) - offset
 
 
 def effective_df(curvature: Array, l2: Array) -> float:

@@ -12,7 +12,7 @@ from linstat.core.progress import announce
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
-from linstat.solvers.batch import points
+from linstat.solvers.batch import readings
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.model import Point
 from linstat.solvers.newton import Newton, Stalled
@@ -99,6 +99,25 @@ def plug_in(squares: Array, explained: Array, dispersion: float, nobs: int) -> d
     }
 
 
+def between(ks: Array, values: Array) -> float | None:
+    """The k at which a criterion is least, by a polynomial in log k round the grid's best value.
+
+    Rounding blurs a flat minimum, so a search by comparisons would depend on how the rows were split.
+    """
+    best = int(np.argmin(np.nan_to_num(values, nan=np.inf)))
+    reach = min(2, best - (ks[0] == 0), len(ks) - 1 - best)
+    near = slice(best - reach, best + reach + 1)
+    if reach < 1 or not np.isfinite(values[near]).all():
+        return None
+    places = np.log(ks[near] / ks[best])
+    curve = np.polynomial.Polynomial.fit(places, values[near] - values[best], 2 * reach)
+    turns = curve.deriv().roots()
+    inside = turns.real[
+        (turns.imag == 0) & (turns.real > places[reach - 1]) & (turns.real < places[reach + 1])
+    ]
+    return float(ks[best] * np.exp(min(inside, key=curve))) if len(inside) else None
+
+
 class Step(NamedTuple):
     """The fit of a binomial or Poisson ridge at one k."""
 
@@ -176,20 +195,27 @@ class NewtonRidge:
         pull = np.where(empty, 1, k * columns.scaling.charge**2)
 
         def objective(gamma: Array, curvature: str | None) -> Point:
-            loss, score, gram = points(rows, columns, self.family, [gamma], [0] * bool(curvature), self.nobs)[
-                0
-            ]
+            loss, score, gram, _ = readings(
+                rows, columns, self.family, [gamma], [0] * bool(curvature), self.nobs
+            )[0]
             return Point(
                 loss + pull @ gamma**2 / 2,
                 score - pull * gamma,
                 None if gram is None else gram + np.diag(pull),
             )
 
-        newton = Newton(lambda step, _: float(np.linalg.norm(step)), reuse_below=0.3)
         start = np.eye(1, len(pull))[0] * self.intercept if near is None else near.gamma
-        path = newton.run(objective, start, None if near is None else near.curvature + np.diag(pull))
+        guess = (
+            np.asarray(objective(start, "observed").curvature)
+            if near is None
+            else near.curvature + np.diag(pull)
+        )
+        # Steps are measured by what they do to the predictor: along a near dependency, rounding moves gamma.
+        metric = guess / guess.diagonal()[~empty].min()
+        newton = Newton(lambda step, _: float(np.sqrt(abs(step @ metric @ step))), reuse_below=0.3)
+        path = newton.run(objective, start, guess)
         gamma = path[-1][0]
-        loss, _, curvature = points(rows, columns, self.family, [gamma], [0], self.nobs)[0]
+        loss, _, curvature, _ = readings(rows, columns, self.family, [gamma], [0], self.nobs)[0]
         if curvature is None or (root := inverse_root(curvature + np.diag(pull))) is None:
             raise Stalled("the information matrix became singular", path)
         df = float(np.sum(curvature @ root * root))

@@ -1,4 +1,4 @@
-"""Fits to parts of the rows: cross-validation to choose a penalty, and half-samples to see what it selects."""
+"""Fits to parts of the rows: folds to choose a penalty, and half-samples to see what it selects."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -83,7 +83,7 @@ def cross_validate(solver: PathSolver, penalties: Array) -> Validation:
     results = solver.each(of, range(solver.folds))
     scored, failed = [result for result in results if result and result[0]], sum(r is None for r in results)
     if not scored:
-        return Validation(*np.full((2, len(penalties)), np.nan), solver.folds, failed)
+        return Validation(penalties * np.nan, penalties * np.nan, solver.folds, failed)
     sizes, deviances = (np.array(part) for part in zip(*scored, strict=True))
     with np.errstate(over="ignore", invalid="ignore"):  # a wild prediction may have infinite deviance
         mean = np.average(deviances, axis=0, weights=sizes)

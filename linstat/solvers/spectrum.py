@@ -6,7 +6,6 @@ The axes come from a Gram matrix where that keeps its digits, and else from stac
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 from scipy import linalg
@@ -85,14 +84,9 @@ def _of_tall(rows: Rows, scaling: Scaling | bool) -> Spectrum:
     # Any matrix whose Gram matrix is that of Z and y stands in for them.
     root, response = columns.sums(triangle[:, :-1].T.copy()).T, triangle[:, -1].copy()
     response[0] += origin.response * triangle[0, 0]
-    live = 1 + np.flatnonzero(scaling.inverse[1:])
-    left, values, right = _svd(root[free:, live], scaling.charge[live])
+    left, values, axes = _axes(root, scaling)
     along = response[free:] @ left
     rss = float(np.sum((response[free:] - left @ along) ** 2))
-    axes = np.zeros((len(scaling.inverse), free + len(values)))
-    axes[live, free:] = right / values / scaling.charge[live, None]
-    if free:
-        axes[0] = np.append(1, -root[0] @ axes[:, 1:]) / root[0, 0]
     rounding = (8 * EPSILON) ** 2 * (response @ response)
     along = np.append(response[:free], along)
     return _Tall(scaling, values**2, along, rss * (rss > rounding), columns, axes, columns.weights(axes))
@@ -125,6 +119,17 @@ def _stacked(upper: Array, lower: Array) -> Array:
     return _r(np.vstack([upper, lower]))
 
 
+def _axes(root: Array, scaling: Scaling) -> tuple[Array, Array, Array]:
+    """Left vectors, singular values and axes of a stand-in for Z whose constant is in its first row only."""
+    free, live = int(scaling.intercept), 1 + np.flatnonzero(scaling.inverse[1:])
+    left, values, right = _svd(root[free:, live], scaling.charge[live])
+    axes = np.zeros((len(scaling.inverse), free + len(values)))
+    axes[live, free:] = right / values / scaling.charge[live, None]
+    if free:
+        axes[0] = np.append(1, -root[0] @ axes[:, 1:]) / root[0, 0]
+    return left, values, axes
+
+
 def _svd(matrix: Array, divisors: Array) -> tuple[Array, Array, Array]:
     """The SVD of matrix / divisors. The rank is judged before dividing, so that units do not affect it."""
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
@@ -147,11 +152,15 @@ class _Broad(Spectrum):
     wide: Wide
     rows: Array
     """U itself."""
+    axes: Array | None
+    """As large as the design, so held only where finding them from U would lose digits."""
 
     def coordinates(self, block: Block) -> Array:
         return self.rows[np.searchsorted(self.wide.block.position, block.position)]
 
     def by_term(self, function: Callable[[Array], Array]) -> Array:
+        if self.axes is not None:
+            return function(self.scaling.to_design(self.axes))
         scaling, mass, free = self.scaling, self.wide.mass, int(self.scaling.intercept)
         dual = scaled(self.rows, mass) * np.append(np.zeros(free), 1 / self.squares)
         results, first = [], np.eye(1, dual.shape[1])[0] * self.rows[0, 0]
@@ -177,19 +186,17 @@ def _of_wide(rows: Rows, scaling: Scaling | bool) -> Spectrum:
     known = scaling if isinstance(scaling, Scaling) else wide.scaling(scaling)
     free, root = int(known.intercept), np.sqrt(wide.mass)
 
-    def pieces() -> Iterator[Array]:
-        return (scaled(values, root) for _, values, _ in _strips(wide, known))
-
-    squares, left = np.linalg.eigh(sum(piece @ piece.T for piece in pieces()))
-    squares, left = squares[free:], left[:, free:]
+    pieces = (scaled(values, root) for _, values, _ in _strips(wide, known))
+    squares, left = np.linalg.eigh(sum(piece @ piece.T for piece in pieces))
+    squares, left, axes = squares[free:], left[:, free:], None
     if squares[0] * SAFE_CONDITION <= squares[-1]:
-        _, values, right = np.linalg.svd(
-            reduce(_stacked, (piece.T for piece in pieces())), full_matrices=False
-        )
-        rank = min(np.count_nonzero(values > NEGLIGIBLE * values[0]), rows.size - free)
-        squares, left = values[:rank] ** 2, right[:rank].T
+        turn = linalg.qr(root[:, None])[0]  # its first column is the constant's direction
+        turn *= np.sign(turn[0, 0])
+        columns = np.column_stack([np.ones(rows.size), wide.columns(known, slice(None))])
+        left, values, axes = _axes(scaled(turn, root).T @ columns, known)
+        squares, left = values**2, turn[:, free:] @ left
     left = np.column_stack([root / np.linalg.norm(root), left])[:, 1 - free :]
     response = root * response_of(wide.block)
     along = response @ left
     rss = float(np.sum((response - left @ along) ** 2)) * (left.shape[1] < rows.size)
-    return _Broad(known, squares, along, rss, wide, scaled(left, 1 / root))
+    return _Broad(known, squares, along, rss, wide, scaled(left, 1 / root), axes)
