@@ -123,7 +123,11 @@ def _predictions(
     if hasattr(fit, "probabilities") and fit.design.response.kind == "classes":
         parts.append(fit.probabilities(table).rename(columns="P({})".format))
     if intervals:
-        parts.append(fit.intervals(table, intervals, level).drop(columns="estimate"))
+        bounds = fit.intervals(table, intervals, level)
+        bounds = bounds.loc[:, bounds.columns.get_level_values(-1) != "estimate"]
+        if bounds.columns.nlevels > 1:
+            bounds.columns = [f"{name}({group})" for group, name in bounds.columns]
+        parts.append(bounds)
     if transform:
         parts.append(fit.transform(table))
     return pd.concat(parts, axis=1)

@@ -12,7 +12,7 @@ INTERACTIONS = 10_000
 """Terms that one `:`, `*`, `/` or `^` may give."""
 EXPANSION_STEPS = 1_000_000
 """Pairs of terms multiplied or copied while a formula is expanded."""
-DEGREE = 30
+DEGREE = 100
 """Of a polynomial or a spline."""
 SPLINE_COLUMNS = 100
 LEVELS = 5_000

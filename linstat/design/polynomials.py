@@ -82,7 +82,17 @@ def learn_poly(label: str, degree: int) -> Learner:
     centres, links = _recurrence(points.offsets, points.weights, degree)
     if len(points.lowest) <= degree or len(links) < degree or not links[-1]:
         raise DataError(f"{label} needs more than {degree} distinct values. Lower its degree.")
-    return (points.origin, float(points.weights.sum() ** -0.5), *centres, *links)
+    recurrence = (float(points.weights.sum() ** -0.5), *centres, *links)
+    # At an isolated value a high polynomial is so steep that rounding swamps it.
+    with np.errstate(all="ignore"):
+        basis = poly(points.offsets, (0.0, *recurrence))
+        orthonormal = np.allclose(basis.T * points.weights @ basis, np.eye(degree), rtol=0, atol=1e-6)
+    if not orthonormal:
+        raise DataError(
+            f"{label} cannot be computed accurately for values spread as these are. "
+            "Lower its degree, or use a spline such as ns(x, 5)."
+        )
+    return (points.origin, *recurrence)
 
 
 def poly(x: Array, learned: tuple[float, ...]) -> Array:

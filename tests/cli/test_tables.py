@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import linstat
+from tests.models.stored.make import FITS, FOLDER, NEW
 
 
 def test_a_saved_fit_predicts_every_row(command):
@@ -34,6 +36,20 @@ def test_a_saved_fit_predicts_every_row(command):
             command(f"predict fit.json penguins.csv --intervals prediction --level 0.8 -o {name}").out == ""
         )
         assert_array_equal(read(name), expected)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_every_model_predicts(command, name):
+    NEW.to_csv("new.csv", index=False)
+    shutil.copy(FOLDER / f"{name}-1.json", "fit.json")
+    fit = linstat.load("fit.json")
+    bounded = hasattr(fit, "intervals")
+    found = pd.read_csv(
+        io.StringIO(command("predict fit.json new.csv" + " --intervals confidence" * bounded).out)
+    )
+    assert list(found["prediction"]) == list(fit.predict(NEW))
+    if bounded:
+        assert_array_equal(found.filter(like="upper"), fit.intervals(NEW).filter(like="upper"))
 
 
 def test_the_event_and_the_row_names_are_kept(command, small):

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from linstat.core.errors import DataError
 from linstat.design import quantiles
 from linstat.design.dataset import prepare
 from linstat.design.roles import Roles
@@ -79,6 +80,15 @@ def test_polynomials_of_many_rows_are_orthonormal(split, origin):
     )
     assert_allclose(np.c_[one, np.full(60_000, 60_000**-0.5)].T @ one, np.eye(9, 8), atol=1e-9)
     assert_allclose(other, one, atol=1e-9)
+
+
+@pytest.mark.parametrize("size", [500, 20_000])
+def test_a_high_degree_is_accurate_or_refused(size):
+    even = {"y": np.arange(size), "x": np.linspace(0, 1, size)}
+    basis = prepare("y ~ 0 + poly(x, 100)", even).rows.whole().matrix()
+    assert_allclose(basis.T @ basis, np.eye(100), atol=1e-9)
+    with pytest.raises(DataError, match="cannot be computed accurately"):
+        prepare("y ~ poly(x, 60)", table(size))
 
 
 @given(
