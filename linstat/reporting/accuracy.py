@@ -70,7 +70,8 @@ def verdict(study: Study[Fit]) -> str:
     if "accuracy" in scores and found.base_rate is not None:
         base = f"against {percent(found.base_rate)} for always naming the commonest class"
         return f"Out of sample it classifies {scores['accuracy']} correctly, {base}."
-    return f"Out of sample, its root mean squared error is {scores['rmse']}." if "rmse" in scores else ""
+    error = found.scores["out_of_sample"].get("rmse", np.nan)
+    return f"Out of sample, its root mean squared error is {significant(error)}." * ("rmse" in scores)
 
 
 def out_of_sample(study: Study[Fit]) -> Iterator[Content]:
@@ -83,8 +84,11 @@ def out_of_sample(study: Study[Fit]) -> Iterator[Content]:
             Paragraph(f"The error out of sample could not be estimated from the fitted rows: {found}")
         )
     else:
+        blocks.append(
+            Paragraph(f"A model flatters itself on the rows that it was fitted to. {verdict(study)}")
+        )
         columns = {"In sample": found.scores["in_sample"], "Out of sample": found.scores["out_of_sample"]}
-        notes.append(f"Out of sample is by {found.method}. Scores in sample flatter the model.")
+        notes.append(f"Out of sample is by {found.method}.")
     if held_out:
         columns["Held out"] = held_out.scores
         source = held_out.name or "the test data"
@@ -127,8 +131,8 @@ def _roc(rates: tuple[Array, Array], area: float) -> Figure:
         marks.name_axes(axes, "False positive rate", "True positive rate")
 
     caption = (
-        "As the threshold falls, the share of events that are caught against the share of non-events that are "
-        "flagged. The diagonal is chance, and the top left corner is perfect."
+        "As the threshold falls, the share of events that are caught against the share of non-events "
+        "that are flagged. The diagonal is chance, and the top left corner is perfect."
     )
     return Figure(
         "roc", "ROC curve, out of sample", caption, [Panel(draw, f"ROC curve of area {area:.3f}.", 3.2, 3.0)]

@@ -14,6 +14,7 @@ from linstat.models.regression import RegressionFit
 from linstat.models.solving import estimate_on
 from linstat.reporting.content import Bullets, Cell, Column, Content, Figure, Paragraph, Section
 from linstat.reporting.estimates import (
+    STEPPED,
     Record,
     as_ratios,
     classes_of,
@@ -21,13 +22,15 @@ from linstat.reporting.estimates import (
     forest,
     interval_columns,
     leading,
+    per,
     precise,
     slopes,
+    steps_of,
 )
 from linstat.reporting.interpretation import statements, strongest
 from linstat.reporting.numbers import to_precision
 from linstat.reporting.study import Study
-from linstat.reporting.wording import inference, scale
+from linstat.reporting.wording import inference, kind_of_estimate, scale
 
 MOST_SENTENCES = 8
 MOST_IN_FOREST = 24
@@ -49,10 +52,13 @@ def work_of_fit(study: Regression) -> float:
 def table(study: Regression) -> Iterator[Content]:
     fit = study.fit
     statistic = Column("z" if fit.covariance.df == np.inf else "t", decimals=2)
+    held = ", with the other terms held fixed" * (len(fit.design.terms) > 1)
+    what = f"Each coefficient is a difference in {scale(study).units}{held}." if fit.design.terms else ""
+    yield Paragraph(f"{kind_of_estimate(study)} {what}")
     yield coefficient_table(
         study,
         "estimates",
-        f"Coefficients, in units of {scale(study).units}",
+        f"Coefficients, on the scale of {scale(study).units}",
         study.once(wald),
         [Column("Estimate"), Column("SE"), *interval_columns(study), statistic, Column("p", "p")],
         lambda row: [*precise(row, "estimate", "se", "lower", "upper"), row["statistic"], row["p"]],
@@ -82,6 +88,7 @@ def ratios(study: Regression) -> Iterator[Content]:
             columns,
             lambda row: [*as_ratios(row, *keys), row["p"]],
             note,
+            compact=True,
         )
         return
 
@@ -128,21 +135,25 @@ def plot(study: Regression) -> Iterator[Content]:
         return
     classes, kind = classes_of(every)[:MOST_CLASSES], getattr(study.fit, "ratio_kind", None)
     frame = leading(every, every["statistic"], max(MOST_IN_FOREST // len(classes), 6))
-    series = {str(group): frame if group is None else frame.loc[group] for group in classes}
-    names = next(iter(series.values())).index
-    axis = f"{kind.capitalize()} (log scale)" if kind else f"Coefficient, in {scale(study).units}"
+    names = frame.index.unique(-1)
+    steps = steps_of(study, list(names)) if len(names) > 1 else np.ones(1)
+    series = {
+        str(group): (frame if group is None else frame.loc[group]).reindex(names).mul(steps, axis=0)
+        for group in classes
+    }
+    axis = f"{kind.capitalize()} (log scale)" if kind else f"Difference in {scale(study).units}"
     caption = (
         f"Each point is an estimate and each line its {study.confidence} interval. One that crosses the "
     )
     caption += "dashed line is compatible with no association."
-    if any(variable.levels is None for variable in study.fit.design.variables.values()) and len(names) > 1:
-        caption += " A numeric term is per unit, so lengths along the axis do not rank importance."
+    caption += STEPPED * bool((steps != 1).any())
     if len(frame) < len(every):
-        caption += f" Shown are the {len(names)} terms that are most standard errors from zero."
+        caption += f" Shown are the {len(names)} terms with the smallest p-values."
     if classes != [None]:
         caption += f" Each class is set against {(study.fit.design.response.levels or ())[0]}"
         caption += f"; only the first {MOST_CLASSES} are shown." if classes != classes_of(every) else "."
-    panel = forest([study.term(name) for name in names], series, axis, kind is not None)
+    labels = [per(study.term(name), step) for name, step in zip(names, steps, strict=True)]
+    panel = forest(labels, series, axis, kind is not None)
     yield Figure("forest", f"{(kind or 'coefficient').capitalize()}s", caption, [panel])
 
 
@@ -186,11 +197,11 @@ def sensitivity(study: Regression) -> Iterator[Content]:
     columns = [Column(header, group="Standard error") for header in ("Classical", kind)]
     columns += [Column("Ratio", decimals=2, group="Standard error"), Column("Estimate", group=group)]
     note = (
-        "A ratio far from 1 means that the classical error's assumptions matter. A standardised coefficient is "
-        "in standard deviations of the response per standard deviation of its column."
+        "A ratio far from 1 means that the classical error's assumptions matter. A standardised "
+        "coefficient is in standard deviations of the response per standard deviation of its column."
     )
     yield coefficient_table(
-        study, "robust", title, both, [*columns, *interval_columns(study, group)], cells, note
+        study, "robust", title, both, [*columns, *interval_columns(study, group)], cells, note, compact=True
     )
 
 
@@ -214,17 +225,24 @@ def profiles(study: Regression) -> Iterator[Content]:
     shown = as_ratios if kind else precise
 
     def cells(row: Record) -> list[Cell]:
-        own = [*shown(row, "profile_lower", "profile_upper"), row["profile_p"]]
+        own: list[Cell] = [*shown(row, "profile_lower", "profile_upper"), row["profile_p"]]
         return [*shown(row, "estimate"), *own, *shown(row, "lower", "upper"), row["p"]]
 
     columns = [Column((kind or "estimate").capitalize())]
     for group in ("Profile likelihood", "Wald"):
         columns += [*interval_columns(study, group), Column("p", "p", group=group)]
     note = (
-        "A profile interval holds the values that a likelihood-ratio test does not reject, and its p-value is "
-        "that test's. Where the two kinds differ, as with few events, prefer it."
+        "A profile interval holds the values that a likelihood-ratio test does not reject, and its "
+        "p-value is that test's. Where the two kinds differ, as with few events, prefer it."
     )
     title = f"{study.confidence} intervals by profile likelihood, beside Wald's"
     yield coefficient_table(
-        study, "profiles", title, frame.join(profiled.add_prefix("profile_")), columns, cells, note
+        study,
+        "profiles",
+        title,
+        frame.join(profiled.add_prefix("profile_")),
+        columns,
+        cells,
+        note,
+        compact=True,
     )

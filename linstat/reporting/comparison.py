@@ -1,10 +1,8 @@
 """The report of several fits side by side."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from linstat.core.errors import listing
 from linstat.diagnostics.commands import Call
@@ -17,27 +15,20 @@ from linstat.reporting.content import (
     Column,
     Content,
     Facts,
-    Figure,
     Notice,
-    Number,
     Page,
     Paragraph,
-    Row,
     Section,
     Table,
     code,
-    emphasis,
     status,
 )
-from linstat.reporting.estimates import classes_of, forest, lines
 from linstat.reporting.goodness import STATISTICS, statistic
-from linstat.reporting.numbers import fixed, p_clause, to_precision
+from linstat.reporting.numbers import fixed, p_clause
+from linstat.reporting.side_by_side import estimates
 from linstat.reporting.study import Study
-from linstat.reporting.style import PALETTE
-from linstat.reporting.wording import event, in_sentence, scale
+from linstat.reporting.wording import event, in_sentence, topic
 from linstat.verification.check import Checks
-
-MOST_IN_FOREST = 14
 
 Studies = dict[str, Study[Fit]]
 
@@ -57,7 +48,7 @@ def page(comparison: Comparison, each: Sequence[Study[Fit]]) -> Page:
         Section("write-up", "Write-up", list(_write_up(studies))),
     ]
     return Page(
-        each[0].title or f"{len(studies)} models of {event(each[0])}, compared",
+        each[0].title or f"Comparison of {len(studies)} models of {event(each[0])}",
         sections,
         banner=summary.banner(checks),
     )
@@ -89,106 +80,8 @@ def _summary(comparison: Comparison, studies: Studies) -> Iterator[Content]:
     if sentences:
         yield Paragraph(" ".join(sentences))
     for name, study in studies.items():
-        if found := [finding.name.replace("_", " ") for finding in study.findings.concerns]:
+        if found := [topic(finding.name) for finding in study.findings.concerns]:
             yield Notice("concern", f"{name}.", f"Diagnostics raise concerns about {listing(found)}.")
-
-
-def _coefficients(study: Study[Any]) -> pd.DataFrame:
-    fit = study.fit
-    if not hasattr(fit, "coefficients"):
-        return pd.DataFrame(columns=["estimate"])
-    return fit.coefficients() if hasattr(fit, "path") else fit.coefficients(study.level)
-
-
-def estimates(comparison: Comparison, each: Sequence[Study[Fit]]) -> Iterator[Content]:
-    studies = dict(zip(comparison.fits, each, strict=True))
-    frames = {name: frame for name, study in studies.items() if len(frame := _coefficients(study))}
-    if not frames:
-        return
-    records = [frame.to_dict("index") for frame in frames.values()]
-    terms: dict[str, dict[Any, Any]] = {}
-    for term in (term for name in frames for term in studies[name].once(lines) if term):
-        terms.setdefault(term[0].label, {}).update({(line.name, line.label): line for line in term})
-    rows: list[Row] = []
-    labels: dict[Any, str] = {}
-    for group in dict.fromkeys(group for frame in frames.values() for group in classes_of(frame)):
-        rows += [] if group is None else [Row([str(group)], "part")]
-        for line in (line for term in terms.values() for line in term.values()):
-            key = line.name if group is None else (group, line.name)
-            if line.name is None:
-                rows += [Row([line.label], "heading")] * (line.style == "heading")
-            elif any(found := [table.get(key) for table in records]):
-                rows += _estimate_rows(line.label, line.style, found)
-                owner = next(study for study in each if line.name in study.fit.design.names)
-                labels[key] = f"{group} · " * (group is not None) + owner.term(line.name)
-    rows += _statistic_rows(comparison.statistics().loc[list(frames)])
-    units = {name: scale(studies[name]).units for name in frames}
-    notes = ["Standard errors are in brackets.", *_references(studies), *comparison.notes]
-    if len(set(units.values())) > 1:
-        notes.append(f"The units differ: {listing(f'{unit} in {name}' for name, unit in units.items())}.")
-    yield Table(
-        "estimates",
-        "Coefficients side by side",
-        [Column("Term", "text"), *map(Column, frames)],
-        rows,
-        " ".join(notes),
-    )
-    yield from _forest(each[0], frames, labels, set(units.values()))
-
-
-def _estimate_rows(label: str, style: Any, found: list[dict[str, float] | None]) -> list[Row]:
-    values: list[Cell] = []
-    errors: list[Cell] = []
-    for record in found:
-        se = record.get("se", np.nan) if record else np.nan
-        aliased = record and np.isnan(record["estimate"])
-        values.append(
-            emphasis("aliased") if aliased else to_precision(record["estimate"], se) if record else None
-        )
-        errors.append(Number(se, f"({to_precision(se, se).text})") if np.isfinite(se) else None)
-    return [Row([label, *values], style), *([Row([None, *errors], "continued")] if any(errors) else [])]
-
-
-def _statistic_rows(table: pd.DataFrame) -> list[Row]:
-    return [
-        Row([STATISTICS[key][0], *(statistic(key, value) for value in table[key])], "" if place else "total")
-        for place, key in enumerate(table.columns)
-    ]
-
-
-def _references(studies: Studies) -> list[str]:
-    pairs = dict.fromkeys(
-        f"{level} for {study.term(name)}"
-        for study in studies.values()
-        for name, level in study.fit.design.references.items()
-    )
-    return [f"Reference levels: {listing(pairs)}."] if pairs else []
-
-
-def _forest(
-    study: Study[Fit], frames: dict[str, pd.DataFrame], labels: dict[Any, str], units: set[str]
-) -> Iterator[Content]:
-    keys = [key for key in labels if (key[1] if isinstance(key, tuple) else key) != "Intercept"]
-    tables = {name: frame.to_dict("index") for name, frame in list(frames.items())[: len(PALETTE)]}
-    shared = sorted(keys, key=lambda key: -sum(key in table for table in tables.values()))[:MOST_IN_FOREST]
-    shown = [key for key in keys if key in shared]
-    if not shown:
-        return
-    series = {name: pd.DataFrame([table.get(key, {}) for key in shown]) for name, table in tables.items()}
-    caption = (
-        f"Each point is an estimate and each line its {study.confidence} interval. A coefficient that moves "
-    )
-    caption += "when a term is added shares its association with that term."
-    caption += f" Shown are the first {len(shown)} of the terms that most models share." * (
-        len(shown) < len(keys)
-    )
-    axis = f"Coefficient, in {min(units)}" if len(units) == 1 else "Coefficient, in each model's own units"
-    yield Figure(
-        "forest",
-        "Coefficients across the models",
-        caption,
-        [forest([labels[key] for key in shown], series, axis)],
-    )
 
 
 def _fit(comparison: Comparison, studies: Studies) -> Iterator[Content]:
@@ -203,7 +96,7 @@ def _fit(comparison: Comparison, studies: Studies) -> Iterator[Content]:
             [name, *(statistic(key, row[key]) for key in keys), *gaps.loc[name], weights[name]]
             for name, row in table.iterrows()
         ]
-        note = "Δ is the distance from the lowest; under 2 is a tie. Akaike's weights share the support among these models."
+        note = "Δ is the distance from the lowest, and under 2 is a tie. The weights are Akaike's."
         yield Table("fit", "Information criteria", columns, rows, note)
     tests = comparison.tests()
     if len(tests):
@@ -216,7 +109,7 @@ def _fit(comparison: Comparison, studies: Studies) -> Iterator[Content]:
         rows = [
             [f"{t.smaller} within {t.larger}", t.df, t.statistic, t.p, t.method] for t in tests.itertuples()
         ]
-        note = "A small p-value means that the larger model's extra terms improve the fit by more than chance would."
+        note = "A small p-value means that the extra terms improve the fit by more than chance would."
         yield Table("tests", "Tests of nested models", [*columns, Column("Test", "text")], rows, note)
     else:
         yield Paragraph(
@@ -249,7 +142,7 @@ def _diagnostics(studies: Studies) -> Iterator[Content]:
     names = dict.fromkeys(name for found in severities for name in found)
     rows = [
         [
-            name.replace("_", " ").capitalize(),
+            topic(name).capitalize(),
             *(status(found[name].severity) if name in found else None for found in severities),
         ]
         for name in names
@@ -272,7 +165,7 @@ def _checks(studies: Studies) -> Iterator[Content]:
         yield summary.verification(None)
         return
     kinds = ("agrees", "disagrees", "not_comparable")
-    rows = [
+    rows: list[list[Cell]] = [
         [name, *(sum(c.status == kind for c in study.checks or ()) for kind in kinds)]
         for name, study in studies.items()
     ]
@@ -294,7 +187,8 @@ def _write_up(studies: Studies) -> Iterator[Content]:
     numbered = list(studies) == [f"Model {place + 1}" for place in range(len(studies))]
     fits += f"    names={list(studies)!r},\n" * (not numbered)
     fits += "    jacobian=True,\n" * (len({study.fit.account.signature for study in studies.values()}) > 1)
-    python = f"import linstat\n\nmodels = linstat.compare(\n{fits})\n{writeup.report_call('models', writeup.settings(first))}"
+    call = writeup.report_call("models", writeup.settings(first))
+    python = f"import linstat\n\nmodels = linstat.compare(\n{fits})\n{call}"
     yield Section(
         "remake",
         "To make this report again",

@@ -26,59 +26,67 @@ MOST_RANKED = 200
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """The predictions along one input: a line for each class, or for each value of a variable it interacts with."""
+    """The predictions along one input: a line for each class, or for each value of its modifier."""
 
     source: Predictor
     input: Input
     modifier: Input | None
     path: Array
-    lines: dict[str, Predicted]
-    """Each has one column."""
+    lines: dict[str, tuple[Array, Predicted]]
+    """Where each is drawn, and its values there."""
 
     @classmethod
     def of(cls, source: Predictor, input: Input, modifier: Input | None) -> "Curves":
         path, response = source.path(input), source.study.fit.design.response
         if modifier is None:
             names, found = response.levels if response.kind == "classes" else [""], source.at({input: path})
+            paths = [path] * len(names)
         else:
             stops = source.stops(modifier)
             names = [source.spell(modifier, stop) for stop in stops]
-            stacked = source.at({input: np.tile(path, len(stops)), modifier: stops.repeat(len(path))})
+            paths = [source.path_within(input, modifier, stop) for stop in stops]
+            stacked = source.at({input: np.concatenate(paths), modifier: stops.repeat(len(path))})
             found = Predicted(*(values.reshape(len(stops), -1).T for values in stacked))
-        lines = {name: Predicted(*(v[:, j] for v in found)) for j, name in enumerate(names[: len(PALETTE)])}
+        shown = enumerate(names[: len(PALETTE)])
+        lines = {name: (paths[j], Predicted(*(values[:, j] for values in found))) for j, name in shown}
         return cls(source, input, modifier, path, lines)
 
     def panel(self, limits: tuple[float, float] | None, with_data: bool, width: float) -> Panel:
         study = self.source.study
         alt = f"Predicted {self.source.outcome} against {study.term(self.input.name)}"
-        if len(self.lines) == 1 and np.isfinite(values := next(iter(self.lines.values())).estimate).any():
+        if len(self.lines) == 1 and np.isfinite(values := next(iter(self.lines.values()))[1].estimate).any():
             alt += f", ranging from {significant(np.nanmin(values))} to {significant(np.nanmax(values))}"
-        return Panel(lambda axes: self._draw(axes, limits, with_data), f"{alt}.", width, 0.9 + width * 0.46)
+        return Panel(
+            lambda axes: self._draw(axes, limits, with_data, width - 0.7),
+            f"{alt}.",
+            width,
+            1.3 + width * 0.36,
+        )
 
-    def _draw(self, axes: "Axes", limits: tuple[float, float] | None, with_data: bool) -> None:
+    def _draw(self, axes: "Axes", limits: tuple[float, float] | None, with_data: bool, room: float) -> None:
         source, study = self.source, self.source.study
         name, discrete = study.term(self.input.name), source.is_discrete(self.input)
         labels = [source.spell(self.input, value) for value in self.path] if discrete else []
-        sideways = len(labels) * (max(map(marks.width_of, labels), default=0) + 0.1) > 3.0
+        sideways = len(labels) * (max(map(marks.width_of, labels), default=0) + 0.02) > room
         if with_data and not discrete:
             self._draw_data(axes)
-        for place, (line, (estimate, lower, upper)) in enumerate(self.lines.items()):
+        for place, (line, (path, (estimate, lower, upper))) in enumerate(self.lines.items()):
             prefix = f"{study.term(self.modifier.name)}: " if self.modifier and not place else ""
             style: dict[str, Any] = {"color": colour(place), "label": marks.series(prefix + line) or None}
             if not discrete:
-                marks.band(axes, self.path, lower, upper, colour(place))
-                axes.plot(self.path, estimate, **style)
+                marks.band(axes, path, lower, upper, colour(place))
+                axes.plot(path, estimate, **style)
                 continue
             spots = np.arange(len(self.path)) + (place - (len(self.lines) - 1) / 2) * 0.5 / len(self.lines)
-            order = slice(None, None, -1 if sideways else 1)
-            marks.segments(axes, *[(spots, spots), (lower, upper)][order], colour(place))
-            axes.plot(*[spots, estimate][order], ls="", marker=MARKERS[place], ms=5, **style)
+            across, up = [(spots, spots, spots), (estimate, lower, upper)][:: -1 if sideways else 1]
+            marks.segments(axes, across[1:], up[1:], colour(place))
+            axes.plot(across[0], up[0], ls="", marker=MARKERS[place], ms=5, **style)
         if limits:
             (axes.set_xlim if sideways else axes.set_ylim)(limits)
         if sideways:
             marks.name_rows(axes, labels, 1.3)
         elif discrete:
-            marks.name_columns(axes, labels)
+            marks.name_columns(axes, labels, room + 0.2)
         elif not with_data:
             marks.rug(axes, self.input.of(study.sample.columns))
         if self.input.variable in study.fit.account.origin.dates and not discrete:
@@ -99,9 +107,15 @@ class Curves:
 def adjusted(study: Study[Any]) -> Iterator[Content]:
     source, design = study.once(predictor), study.fit.design
     inputs = source.inputs
+    outcome = source.outcome if design.response.kind == "number" else study.response
     if not inputs:
         yield Paragraph("The model has no predictors, so it predicts the same for every row.")
         return
+    others = "each variable" if len(inputs) > 1 else study.term(inputs[0].name)
+    yield Paragraph(
+        f"These are the model's predictions on the scale of the data. They show how {outcome} is "
+        f"associated with {others}, not what an intervention would do."
+    )
     lone = [input for input in inputs if not source.is_discrete(input)]
     groups = [input for input in inputs if input not in lone]
     can_show_data = design.response.kind != "classes" and not design.roles.offset
@@ -118,7 +132,9 @@ def adjusted(study: Study[Any]) -> Iterator[Content]:
     every = [c for c in every if not (source.is_discrete(c.input) and (c.input, c.modifier) in covered)]
     limits = _limits(every, design.response.kind != "number")
     title = "Adjusted predictions" if len(inputs) > 1 else "Predictions"
-    panels = [curves.panel(limits, False, 3.6 if len(every) > 1 else 4.6) for curves in every]
+    slim = len(every) == 3 and all(len(c.lines) == 1 and len(c.path) not in range(4, 11) for c in every)
+    width = 4.6 if len(every) == 1 else 2.45 if slim else 3.6
+    panels = [curves.panel(limits, False, width) for curves in every]
     yield Figure("predictions", title, _caption(source, every, len(chosen)), panels)
 
 
@@ -171,7 +187,7 @@ def _modifier(source: Predictor, input: Input) -> Input | None:
 
 def _limits(every: list[Curves], is_probability: bool) -> tuple[float, float] | None:
     """One scale for all panels. A band may run off it, where it would flatten the lines."""
-    lines = [line for curves in every for line in curves.lines.values()]
+    lines = [line for curves in every for _, line in curves.lines.values()]
     centres, ends = (np.concatenate([line[j] for line in lines for j in js]) for js in ((0,), (0, 1, 2)))
     if not np.isfinite(centres).any():
         return None

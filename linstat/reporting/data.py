@@ -70,8 +70,8 @@ def source(study: Study[Fit]) -> Iterator[Content]:
             "" if study.rows.parts.in_memory else "The rows were read in parts, and never held all at once. "
         )
         yield Paragraph(
-            f"{held}Estimates, tests and the tables below come from all {account.used:,} rows. Whatever rests on a "
-            "seeded sample says so in its caption.",
+            f"{held}Estimates, tests and the tables below come from all {account.used:,} rows. "
+            "Whatever rests on a seeded sample says so in its caption.",
             "aside",
         )
 
@@ -99,20 +99,24 @@ def distributions(study: Study[Fit]) -> Iterator[Content]:
         yield Table("categories", "Categorical variables in the rows used", columns, levels)
 
 
-def suspects(study: Study[Fit]) -> Iterator[Content]:
+def missing_codes(study: Study[Fit]) -> Iterator[Content]:
     numbers = study.once(variables).numbers
-    coded = [(name, value) for name, spread in numbers.items() for value in _missing_codes(spread)]
+    coded = [(name, value) for name, spread in numbers.items() for value in _sentinels(spread)]
     for name, value in coded[:MOST_SUSPECTS]:
         yield Notice(
             "note",
             "A code for missing?",
             [
-                f"{study.term(name)} holds the value {brief(value)}, far from all its others. If that stands for "
-                "a missing value, read the file with ",
+                f"{study.term(name)} holds the value {brief(value)}, far from all its others. "
+                "If that stands for a missing value, read the file with ",
                 code(f"--na={value:.0f}"),
                 ".",
             ],
         )
+
+
+def category_codes(study: Study[Fit]) -> Iterator[Content]:
+    numbers = study.once(variables).numbers
     terms = study.fit.design.layout.terms
     plain = {factor.key for term in terms for factor in term if isinstance(factor, Numbers)}
     if few := [name for name, spread in numbers.items() if name in plain and _looks_coded(spread)]:
@@ -161,7 +165,7 @@ def _level_rows(study: Study[Fit], name: str, counts: dict[str, int]) -> Iterato
         yield Row([emphasis(counted(len(rest), "rarer level")), None, others, others / nobs], "member")
 
 
-def _missing_codes(spread: Spread) -> Iterator[float]:
+def _sentinels(spread: Spread) -> Iterator[float]:
     """Its extremes that look like -99 or 999, where they stand well apart from the other values."""
     first, last = spread.inner
     if first == np.inf or spread.source.role not in ("response", "predictor"):

@@ -1,4 +1,7 @@
-"""A design's formula as R and as patsy spell it. Names and levels are quoted, so that pasted code runs none."""
+"""A design's formula as R and as patsy spell it.
+
+Names and levels are quoted, so that pasted code runs none of them.
+"""
 
 import json
 import keyword
@@ -79,7 +82,7 @@ class Dialect(ABC):
         return self.factor(factor) if isinstance(factor, Levels) else self.name(factor.key)
 
     def _knots(self, node: Node) -> tuple[str, str, str]:
-        low, *inner, high = (f"{knot:.10g}" for knot in self.design.learned[node.text])
+        low, *inner, high = (repr(float(knot)) for knot in self.design.learned[node.text])
         return low, ", ".join(inner), high
 
 
@@ -144,7 +147,8 @@ class R(Dialect):
             more += ", intercept = TRUE" * bool(options["intercept"])
             if options["df"] is not None and options["knots"] is None and options["Boundary.knots"] is None:
                 return f"splines::{call.function}({inner}, df = {options['df']}{more})"
-            return f"splines::{call.function}({inner}, knots = c({inside}), Boundary.knots = c({low}, {high}){more})"
+            knots = f"knots = c({inside}), Boundary.knots = c({low}, {high})"
+            return f"splines::{call.function}({inner}, {knots}{more})"
         if call.function == "C":
             made = f"factor({inner})"
             if options["reference"] is not None:
@@ -169,16 +173,15 @@ class Patsy(Dialect):
         return column if bare and column not in _PATSY_RESERVED else f"Q({column!r})"
 
     def preparation(self) -> list[str]:
-        """Lines that code a response of classes or events as numbers, whose meaning statsmodels cannot flip."""
+        """Lines that code classes or events as numbers, whose meaning statsmodels cannot flip."""
         response = self.design.response
         if response.levels in (None, ("0", "1")) or response.transformed:
             return []
         column, levels = f"d[{literal(response.variables[0])}]", response.levels or ()
         if response.event:
             return [f"{column} = ({column} == {self._level(response.event, levels)}).astype(int)"]
-        return [
-            f"{column} = pd.Categorical({column}, [{', '.join(self._level(each, levels) for each in levels)}]).codes"
-        ]
+        order = ", ".join(self._level(each, levels) for each in levels)
+        return [f"{column} = pd.Categorical({column}, [{order}]).codes"]
 
     def response(self) -> str:
         response, trials = self.design.response, self.design.roles.trials
@@ -209,8 +212,9 @@ class Patsy(Dialect):
             low, inside, high = self._knots(node)
             bounds = f"knots=[{inside}], lower_bound={low}, upper_bound={high}"
             if call.function == "ns":
-                return f"cr({inner}, {bounds}{'' if options['intercept'] else ', constraints=' + repr('center')})"
-            return f"bs({inner}, {bounds}, degree={options['degree']}{', include_intercept=True' * bool(options['intercept'])})"
+                return f"cr({inner}, {bounds}" + (")" if options["intercept"] else ", constraints='center')")
+            more = ", include_intercept=True" * bool(options["intercept"])
+            return f"bs({inner}, {bounds}, degree={options['degree']}{more})"
         if call.function == "C":
             return f"C({inner}{', Sum' * (options['coding'] == 'sum')})"
         if call.function == "scale":

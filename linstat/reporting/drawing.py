@@ -18,6 +18,7 @@ from matplotlib import font_manager, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
 from linstat.reporting import style
@@ -37,26 +38,19 @@ _settings_in_use = threading.RLock()
 @contextmanager
 def _styled(for_browser: bool) -> Iterator[None]:
     """Matplotlib's defaults under our style, whatever the user has set, and put back afterwards."""
-    fonts = {} if for_browser else {"font.family": [style.METRICS_FONT, *_installed_wide_fonts()]}
-    with _settings_in_use, matplotlib.rc_context(), warnings.catch_warnings():
-        matplotlib.rcParams._update_raw(_settings())  # type: ignore[attr-defined]
-        matplotlib.rcParams.update(fonts)
+    with _settings_in_use, matplotlib.rc_context(_settings(for_browser)), warnings.catch_warnings():
         if for_browser:  # the browser finds the glyphs that the font used for measuring lacks
             warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         yield
 
 
 @cache
-def _settings() -> dict[str, Any]:
-    colours = {"axes.prop_cycle": matplotlib.rcsetup.cycler(color=style.PALETTE)}
-    defaults = {key: value for key, value in dict.items(matplotlib.rcParamsDefault) if key != "backend"}
-    return defaults | dict(matplotlib.RcParams(style.SETTINGS | colours))
-
-
-@cache
-def _installed_wide_fonts() -> list[str]:
-    installed = font_manager.get_font_names()
-    return [name for name in _WIDE_FONTS if name in installed][:1]
+def _settings(for_browser: bool) -> Any:
+    wide = [] if for_browser else [name for name in _WIDE_FONTS if name in font_manager.get_font_names()]
+    defaults: Any = matplotlib.rcParamsDefault
+    kept = {key: defaults[key] for key in defaults if key not in ("backend", "interactive")}
+    chosen = {"axes.prop_cycle": cycler(color=style.PALETTE), "font.family": [style.METRICS_FONT, *wide[:1]]}
+    return kept | style.SETTINGS | chosen
 
 
 def compose(panels: Sequence[Panel], for_browser: bool = False) -> Figure:
@@ -100,17 +94,17 @@ def _lighter(svg: str) -> str:
 def _finish(axes: Axes, width: float, height: float) -> tuple[float, float, float, float]:
     """Settle ticks, labels and the key, and give the margins that they need, in inches."""
     ends = [text.get_text() for text in axes.texts if text.get_gid() == END_LABEL]
-    beside = max(map(width_of, _settle(axes.yaxis, max(round(height * 1.8), 3))), default=-0.08) + 0.14
+    beside = max(map(width_of, _settle(axes.yaxis, max(round(height * 2), 3))), default=-0.08) + 0.14
     left = beside + _name(axes.yaxis, height - 0.55) + 0.02
     right = max([0.14, *(width_of(text) + 0.12 for text in ends)])
-    below = _settle(axes.xaxis, max(round((width - left - right) * 1.7), 3), width - left - right)
+    below = _settle(axes.xaxis, max(round((width - left - right) * 1.9), 3), width - left - right)
     under = 0.13 + LINE * max((text.count("\n") + 1 for text in below), default=0)
     right = max(right, width_of(below[-1]) / 2 if below and len(below[-1]) < 12 else 0)
     across = width - left - right
     bottom = under + _name(axes.xaxis, across + 2 * min(left, right)) + 0.02
     top = 0.1 + _key(axes, width - left - 0.05)
     if title := axes.get_title("left"):
-        axes.set_title(fitted(title, 0.85 * (width - left), 1), pad=72 * top)
+        axes.set_title(fitted(title, 0.82 * (width - left), 1), pad=72 * top)
         top += LINE + 0.04
     axes.yaxis.set_label_coords(-beside / across, 0.5)
     axes.xaxis.set_label_coords(0.5, -under / (height - bottom - top))
@@ -142,7 +136,7 @@ def _name(axis: Axis, room: float) -> float:
     label: Text = axis.label
     if not label.get_text():
         return 0.0
-    label.set_text(fitted(label.get_text(), room, 2))
+    label.set_text(fitted(label.get_text(), 0.93 * room, 2))
     return LINE * (label.get_text().count("\n") + 1) + 0.03
 
 
@@ -153,8 +147,10 @@ def _key(axes: Axes, room: float) -> float:
         return 0.0
     labels = [fitted(label, room - 0.3, 1) for label in labels]
     for across in range(len(labels), 0, -1):
-        columns = np.array_split([width_of(label) + 0.37 for label in labels], across)
-        if sum(column.max() for column in columns) - 0.14 <= room:
+        columns = [range(first, len(labels), across) for first in range(across)]
+        if sum(max(width_of(labels[j]) for j in column) + 0.37 for column in columns) - 0.14 <= room:
             break
-    axes.legend(handles, labels, ncols=across, loc="lower left", bbox_to_anchor=(0, 1.025))
+    order = [j for column in columns for j in column]  # a key fills by columns, and is read by rows
+    entries = [handles[j] for j in order], [labels[j] for j in order]
+    axes.legend(*entries, ncols=across, loc="lower left", bbox_to_anchor=(0, 1.025))
     return (LINE + 0.01) * len(columns[0]) + 0.02

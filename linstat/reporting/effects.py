@@ -19,6 +19,8 @@ MOST_COMPARED = 6
 """A factor with more levels has too many pairs to read."""
 MOST_FACTORS = 3
 
+_DEFINITION = "A number's effect is a slope and a level's a difference, through every term that involves it."
+
 
 def marginal(study: Study[RegressionFit]) -> Iterator[Content]:
     fit, design = study.fit, study.fit.design
@@ -47,9 +49,7 @@ def marginal(study: Study[RegressionFit]) -> Iterator[Content]:
     whole = not study.sampling or study.affords(work, 2)
     frame = effects(fit.estimate, study.rows if whole else Rows.of(study.sample), chosen, study.level)
     rows = "the rows used" if whole else f"a random {len(study.sample):,} of the {fit.account.used:,} rows"
-    note = " ".join(
-        [f"Averaged over {rows}, through every term that involves the variable.{note}", *frame.attrs["notes"]]
-    )
+    note = " ".join([f"{_DEFINITION} Averaged over {rows}.{note}", *frame.attrs["notes"]])
     yield (
         _marginal_table(study, frame, note)
         if len(frame)
@@ -81,7 +81,7 @@ def _changes(study: Study[RegressionFit], keys: set[str]) -> Iterator[tuple[str,
         if variable.levels is None:
             for key in [name, *(f"{name}[{column}]" for column in range(variable.width))]:
                 if key in keys:
-                    yield study.term(key), "slope per unit", key
+                    yield study.term(key), "per unit", key
             continue
         present = [level for level in variable.levels if f"{name}[{level}]" in keys]
         base = next(level for level in variable.levels if level not in present)
@@ -115,8 +115,8 @@ def comparisons(study: Study[RegressionFit]) -> Iterator[Content]:
         for (a, b), record in zip(pairs, found.contrasts.to_dict("records"), strict=True):
             rows.append(Row([f"{a} {'/' if kind else '−'} {b}", *contrast(record)], "member"))
     note = (
-        "Numbers are held at their means, and other factors' levels weigh equally. Within a factor, the pairs' "
-        "p-values are adjusted by Holm's method and their intervals by Bonferroni's."
+        "Numbers are held at their means, and other factors' levels weigh equally. Within a factor, the "
+        "pairs' p-values are adjusted by Holm's method and their intervals by Bonferroni's."
     )
     columns = [
         Column("Level or pair", "text"),

@@ -7,16 +7,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from linstat.core.layout import Levels
+from linstat.core.layout import Factor, Levels
+from linstat.core.types import Array
 from linstat.reporting import marks
 from linstat.reporting.content import Cell, Column, Number, Panel, Row, Table, Text, emphasis
 from linstat.reporting.naming import parts_of
-from linstat.reporting.numbers import ratio, to_precision
+from linstat.reporting.numbers import brief, ratio, to_precision
 from linstat.reporting.study import Study
 from linstat.reporting.style import MARKERS, colour
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+LABEL_ROOM = 2.3
+STEPPED = " So that one axis suits them all, a number is shown per a round step near its standard deviation."
 
 Record = Mapping[str, float]
 
@@ -43,10 +47,32 @@ def lines(study: Study[Any]) -> list[list[Line]]:
             Line(" × ".join(part.suffix for part in parts if part.suffix is not None), "member", name)
             for name, parts in zip(names, parts_of(design, place), strict=True)
         ]
-        if not others and isinstance(coding, Levels) and coding.omit is not None and not coding.sum_to_zero:
+        if not others and _has_reference(coding):
             members.insert(0, Line(design.references[term.label], "member", None))
         groups.append([Line(study.term(term.label), "heading", None), *members])
     return groups
+
+
+def flat_lines(study: Study[Any]) -> list[list[Line]]:
+    """A row a design column, each naming the level that it is compared with."""
+    return [[Line(label, "", name)] for name, label in study.once(full_names).items()]
+
+
+def full_names(study: Study[Any]) -> dict[str, str]:
+    """By design column, as in "species: Gentoo (vs Adelie)"."""
+    design = study.fit.design
+    names = {name: study.term(name) for name in design.names}
+    for term, (coding, *others) in zip(design.terms, design.layout.terms, strict=True):
+        if not others and _has_reference(coding):
+            names |= {
+                name: f"{names[name]} (vs {design.references[term.label]})"
+                for name in design.names[term.span]
+            }
+    return names
+
+
+def _has_reference(coding: Factor) -> bool:
+    return isinstance(coding, Levels) and coding.omit is not None and not coding.sum_to_zero
 
 
 def coefficient_table(
@@ -57,16 +83,17 @@ def coefficient_table(
     columns: Sequence[Column],
     cells: Callable[[Record], Sequence[Cell]],
     note: Text = "",
+    compact: bool = False,
 ) -> Table:
     """A table with a row for each design column that `frame` has, by class if it is indexed so.
 
-    `cells` turns one of its rows into the cells under `columns`.
+    `cells` turns one of its rows into the cells under `columns`. A compact table has no reference rows.
     """
     records, rows = frame.to_dict("index"), []
     for group in classes_of(frame):
         if group is not None:
             rows.append(Row([f"{group} against {study.fit.design.response.levels[0]}"], "part"))
-        for term in study.once(lines):
+        for term in study.once(flat_lines if compact else lines):
             found = [records.get(line.name if group is None else (group, line.name)) for line in term]
             for line, record in zip(term, found, strict=True) if any(found) else ():
                 if line.name is None:
@@ -111,6 +138,24 @@ def leading(frame: pd.DataFrame, sizes: pd.Series, most: int) -> pd.DataFrame:
     return frame[frame.index.get_level_values(-1).isin(largest.nlargest(most).index)]
 
 
+def steps_of(study: Study[Any], names: Sequence[str]) -> Array:
+    """For each design column, 1, 2 or 5 times a power of ten near its spread; 1 for an indicator."""
+    design = study.fit.design
+    columns = study.sample[:: -(-len(study.sample) // 2000)].matrix()[
+        :, pd.Index(design.names).get_indexer(names)
+    ]
+    # In an interaction with a factor, the zeros are the rows of other levels.
+    spreads = np.array(
+        [1 if np.isin(each, (-1, 0, 1)).all() else each[each != 0].std() for each in columns.T]
+    )
+    powers, parts = np.divmod(np.log10(np.where(spreads > 0, spreads, 1)), 1)
+    return np.array([1, 2, 5, 10])[np.digitize(parts, [0.2, 0.5, 0.85])] * 10**powers
+
+
+def per(label: str, step: float) -> str:
+    return label if step == 1 else f"{label}, per {brief(step)}"
+
+
 def forest(
     labels: Sequence[str], series: Mapping[str, pd.DataFrame], axis: str, ratios: bool = False
 ) -> Panel:
@@ -119,9 +164,11 @@ def forest(
     Each series has `estimate` and perhaps `lower` and `upper`, in the labels' order. With `ratios` they are
     logarithms, and are shown as ratios.
     """
-    height = marks.rows_height(round(len(labels) * (0.55 + 0.45 * len(series)))) + 0.2 * (len(series) > 1)
+    widest = max(map(marks.width_of, labels))
+    depth = max(0.55 + 0.45 * len(series), 1.55 if widest > LABEL_ROOM else 1)
+    height = marks.rows_height(round(len(labels) * depth)) + 0.2 * (len(series) > 1)
     alt = f"Forest plot, with a row for each of {', '.join(labels[:12])}. The axis is: {axis}."
-    return Panel(partial(_draw_forest, labels, series, axis, ratios), alt, 5.2, height)
+    return Panel(partial(_draw_forest, labels, series, axis, ratios), alt, min(3.5 + widest, 5.2), height)
 
 
 def _draw_forest(
@@ -137,6 +184,6 @@ def _draw_forest(
         marks.segments(axes, (lower, upper), (heights, heights), colour(place))
         shape, label = MARKERS[place % len(MARKERS)], marks.series(name) if len(series) > 1 else None
         axes.plot(centre, heights, ls="", marker=shape, ms=5, color=colour(place), label=label)
-    marks.name_rows(axes, labels)
-    axes.grid(axis="y")
+    marks.name_rows(axes, labels, LABEL_ROOM, lines=2)
+    marks.guides(axes, len(labels))
     axes.set_xlabel(axis)

@@ -19,12 +19,14 @@ _LATEX_MARKS = {"[": "{[}", "*": "{*}", "|": r"\textbar{}"}
 
 def as_csv(table: Table) -> bytes:
     """Numbers to their full precision. Each row names its heading, since a reader may sort them."""
-    table, heading, rows = _without_pictures(table), "", []
+    table, rows = _without_pictures(table), []
+    above = dict.fromkeys(("part", "heading", "previous"), "")
     for row in full_rows(table):
         first = spelled(row.cells[0], table.columns[0])
-        heading = first if row.style == "heading" else heading
-        if row.style != "heading" or any(cell is not None for cell in row.cells[1:]):
-            name = f"{heading}: {first}" if row.style == "member" else first
+        names = [above["part"] * (row.style != "total"), above["heading"] * (row.style == "member"), first]
+        name = f"{above['previous']} (SE)" if row.style == "continued" else ": ".join(filter(None, names))
+        above |= {row.style: first, "previous": name} | ({"part": ""} if row.style == "total" else {})
+        if row.style not in ("part", "heading") or any(cell is not None for cell in row.cells[1:]):
             rows.append([_inert(name), *map(_value, row.cells[1:])])
     frame = pd.DataFrame(rows, columns=[_inert(_header(column)) for column in table.columns], dtype=object)
     return frame.to_csv(index=False, lineterminator="\n").encode("utf-8-sig", "backslashreplace")
@@ -147,7 +149,7 @@ def _word_table(document: Any, table: Table) -> None:
     for _, width in groups:
         rows[0][start].merge(rows[0][start + width - 1]).paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.CENTER
         start += width
-    rule(dict.fromkeys(made.rows[0].cells), "top")
+    rule(list(dict.fromkeys(made.rows[0].cells)), "top")  # a merged cell is listed once for each column
     rule(rows[len(above)], "bottom")
     rule(rows[-1] if table.rows else (), "bottom")
 

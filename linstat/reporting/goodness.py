@@ -199,7 +199,7 @@ def iterations(study: Study[RegressionFit]) -> Iterator[Content]:
         axes.plot(steps[gaps > 0], gaps[gaps > 0])
         marks.name_axes(axes, "Step", f"{what} still to gain")
 
-    caption = f"How far each of its {len(logliks) - 1:,} steps was from the best. A steeper fall is faster convergence."
+    caption = f"How far each of its {len(logliks) - 1:,} steps was from the best. Steeper is faster."
     yield Figure(
         "iterations", f"The path of {name}", caption, [Panel(draw, "The gap falls with the steps.", 4.6)]
     )

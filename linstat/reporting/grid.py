@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import groupby
 
-from linstat.reporting.content import Bars, Cell, Column, Row, Span, Table
+from linstat.reporting.content import Bars, Cell, Column, Row, Span, Table, words
 from linstat.reporting.numbers import spelled
 
 MOST_ROWS = 400
@@ -32,6 +32,8 @@ class Grid:
     header: list[Entry]
     rows: list[tuple[str, list[Entry]]]
     """Each row's style and entries."""
+    long_names: bool
+    """Whether the rows' headers may have to break within a word."""
     omitted: int
     """The number of further rows."""
 
@@ -50,6 +52,7 @@ def grid(table: Table, most: int | None = MOST_ROWS) -> Grid:
         groups if any(group for group, _ in groups) else [],
         [Entry(column.header, column.kind != "text") for column in table.columns],
         [(row.style, [column[i] for column in columns]) for i, row in enumerate(rows)],
+        any(len(word) > 18 for entry in columns[0] for word in words(entry.text).split()),
         len(table.rows) - len(rows),
     )
 

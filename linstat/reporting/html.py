@@ -16,7 +16,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 import linstat
-from linstat.core.errors import DataError
+from linstat.core.errors import DataError, listing
 from linstat.core.progress import announce
 from linstat.reporting.content import Content, Figure, Page, Panel, Table, spans, words
 from linstat.reporting.grid import grid
@@ -73,6 +73,8 @@ def _mathml(latex: str, display: str = "inline") -> Markup:
     root = convert_to_element(latex, display=display)
     del root.attrib["xmlns"]  # HTML knows the namespace
     for element in root.iter():
+        if element.get("fence") == "true":  # browsers would space a bracket as they do an operator
+            element.attrib |= {"lspace": "0", "rspace": "0"}
         element.text = element.text and unescape(element.text)
     return Markup(ElementTree.tostring(root, encoding="unicode", method="html"))  # which escapes all text
 
@@ -90,14 +92,16 @@ def _environment() -> jinja2.Environment:
     return _configured(jinja2.Environment, _built_in())
 
 
+def templates_in(folder: str | os.PathLike[str]) -> list[Path]:
+    """The files of a user's folder that take the place of ours. Raises `DataError` if there are none."""
+    files = resources.files("linstat.templates").iterdir()
+    ours = sorted(file.name for file in files if file.name.endswith((".html", ".css")))
+    if found := [path for name in ours if (path := Path(folder).expanduser() / name).is_file()]:
+        return found
+    raise DataError(f"templates must be a folder that holds {listing(ours, 'or')}, and {folder} is not.")
+
+
 def _environment_with(folder: Path) -> jinja2.Environment:
-    ours = sorted(
-        f.name for f in resources.files("linstat.templates").iterdir() if f.name.endswith(("ml", "css"))
-    )
-    if not any((folder / name).is_file() for name in ours):
-        raise DataError(
-            f"templates must be a folder with one of {', '.join(ours)} in it, and {folder} is not."
-        )
     loaders = [jinja2.FileSystemLoader(folder), jinja2.PrefixLoader({"linstat": _built_in()}), _built_in()]
     return _configured(SandboxedEnvironment, jinja2.ChoiceLoader(loaders))
 

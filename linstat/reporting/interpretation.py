@@ -10,7 +10,7 @@ import pandas as pd
 from linstat.core.errors import listing
 from linstat.core.layout import Factor, Levels
 from linstat.design.expression import parse_expression
-from linstat.design.functions import read_call
+from linstat.design.functions import BASES, read_call
 from linstat.inference import restriction
 from linstat.models.regression import RegressionFit
 from linstat.reporting.naming import Part, expression_name, parts_of
@@ -20,6 +20,7 @@ from linstat.reporting.variables import variables
 from linstat.reporting.wording import LOGARITHMS, scale
 
 MOST_CANDIDATES = 40
+OUTSIDE = " (outside the data)"
 
 
 class Statement(NamedTuple):
@@ -69,7 +70,7 @@ class _Reader:
             for column, parts in enumerate(parts_of(design, place), term.start):
                 for row in sorted(wanted.intersection(range(column, len(table), width))):
                     if text := self._sentence(parts, table.iloc[row]):
-                        yield Statement(text, sizes[row])
+                        yield Statement(text, sizes[row] * (OUTSIDE not in text))
 
     def _variables_of(self, coding: Factor) -> set[str]:
         if coding.key not in self.design.computed:
@@ -83,7 +84,7 @@ class _Reader:
         curved: set[str] = set()
         for factor, coding in self.codings.items():
             basis = not isinstance(coding, Levels) and coding.key in self.design.computed and coding.width > 1
-            orthogonal = self._function(factor)[0] in ("poly", "bs", "ns")
+            orthogonal = self._function(factor)[0] in BASES
             curved |= self.sources[factor] if basis or orthogonal else self.sources[factor] & seen
             seen |= self.sources[factor]
         return curved
@@ -117,6 +118,8 @@ class _Reader:
             return ""
         where = [f"{self.study.term(part.factor)} = {part.suffix}" for part in within]
         where += self._held(parts, moving)
+        if "" in where:
+            return ""
         outcome = self.scale.outcome
         if isinstance(row.name, tuple):
             outcome += f" = {row.name[0]} rather than {(self.design.response.levels or ())[0]}"
@@ -168,7 +171,9 @@ class _Reader:
                 return f"compared with {self._baseline(part)}, {name} = {self._level(part)}", 1.0
             if part.suffix == "True" and self._function(part.factor)[0]:
                 return f"having {name}", 1.0
-            return f"compared with {self._baseline(part)}, {name} = {part.suffix}", 1.0
+            baseline = self._baseline(part)
+            baseline = baseline if len(baseline) > 2 and baseline[0].isalpha() else f"{name} = {baseline}"
+            return f"compared with {baseline}, {name} = {part.suffix}", 1.0
         function, inner = self._function(part.factor)
         if function == "log10":
             return f"a tenfold increase in {inner}", 1.0
@@ -176,11 +181,11 @@ class _Reader:
             return f"a doubling of {inner}", np.log(2) / LOGARITHMS[function]
         if function == "scale":
             return f"an increase of one standard deviation in {inner}", 1.0
-        name = inner if function == "center" else self._name(part)
+        name = self._name(part)
         column = part.factor if part.suffix is None else f"{part.factor}[{part.suffix}]"
         spread = self.study.once(variables).numbers.get(column)
         if spread and spread.is_binary and spread.high - spread.low == 1:
-            return f"compared with {brief(spread.low)}, {name} = {brief(spread.high)}", 1.0
+            return f"compared with {name} = {brief(spread.low)}, {name} = {brief(spread.high)}", 1.0
         unit = "day" if column in self.study.fit.account.origin.dates else "unit"
         # A ratio per unit is 1.000 or astronomical where the unit is far from the variable's spread.
         if spread and spread.sd and self.scale.log_base and not 0.2 <= spread.sd <= 50:
@@ -209,11 +214,19 @@ class _Reader:
                 if summed
                 else f"{name} = {self.design.references[factor]}"
             )
+        if function in BASES:
+            return ""  # where a basis is zero means nothing to a reader
         if function in ("center", "scale"):
             return f"{inner} is at its mean"
-        return f"{inner} = 1" if function in LOGARITHMS else f"{name} = 0"
+        name, value = (inner, 1) if function in LOGARITHMS else (name, 0)
+        numbers, sources = self.study.once(variables).numbers, self.sources[factor]
+        spread = numbers.get(min(sources)) if {name} == set(map(self.study.label, sources)) else None
+        return f"{name} = {value}" + OUTSIDE * bool(spread and not spread.low <= value <= spread.high)
 
     def _name(self, part: Part) -> str:
+        function, inner = self._function(part.factor)
+        if function == "center":
+            return inner
         return self.study.term(part.factor if part.suffix is None else f"{part.factor}[{part.suffix}]")
 
     def _level(self, part: Part) -> str:
@@ -227,8 +240,18 @@ class _Reader:
 
     def _figures(self, measure: str, row: pd.Series, step: float) -> str:
         ends, error = step * row[["estimate", "lower", "upper"]].to_numpy(), step * row["se"]
-        if base := self.scale.log_base:
-            value, lower, upper = (ratio(base * end, base * error).text for end in ends)
-        else:
-            value, lower, upper = (to_precision(end, error, 2).text for end in ends)
+        base, clear = self.scale.log_base, row["lower"] > 0 or row["upper"] < 0
+        for finer in (1, 0.1, 0.01):  # an interval that excludes no association must not seem to reach it
+            value, lower, upper = (
+                (
+                    ratio(base * end, base * error * finer) if base else to_precision(end, error * finer, 2)
+                ).text
+                for end in ends
+            )
+            if not (
+                clear
+                and (ratio(0, base * error * finer) if base else to_precision(0, error * finer, 2)).text
+                in (lower, upper)
+            ):
+                break
         return f"{measure} {value}, {self.study.confidence} CI {lower} to {upper}, {p_clause(row['p'])}"

@@ -1,33 +1,37 @@
 """Users' names, made to fit in a figure."""
 
-from unicodedata import east_asian_width
+from functools import cache
 
 from linstat.models.text import plain
+from linstat.reporting.style import METRICS_FONT, TEXT_SIZE
 
 LINE = 0.155
 """The height of a line of text, in inches."""
 END_LABEL = "end-label"
 """The id of a text that stands in a panel's right margin."""
 
-_NARROW = dict.fromkeys("iljtfrI.,:;'!|()[] ", 0.044) | dict.fromkeys("mwMW%@−×", 0.108)
-
 
 def width_of(text: str) -> float:
-    """The width of its longest line in inches, in the widest of the usual fonts."""
-    return max(
-        sum(
-            0.12 if east_asian_width(c) in "WF" else _NARROW.get(c, 0.085 if c.isupper() else 0.074)
-            for c in line
-        )
-        for line in text.split("\n")
-    )
+    """The width of its longest line in inches. The font that measures it is wider than most browsers' own."""
+    return max(sum(map(_advance, line)) for line in text.split("\n"))
+
+
+@cache
+def _advance(character: str) -> float:
+    from matplotlib import font_manager
+
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([METRICS_FONT])))
+    if not font.get_char_index(ord(character)):
+        return TEXT_SIZE / 72  # a square, as Chinese characters are
+    font.set_size(TEXT_SIZE, 72)
+    return font.load_char(ord(character)).linearHoriAdvance / 65536 / 72
 
 
 def fitted(text: str, room: float, lines: int = 1) -> str:
     """Text broken into so many lines of `room` inches, and cut in the middle if it still does not fit.
 
     >>> fitted("systolic_blood_pressure_at_baseline", 1.5)
-    'systolic_b…t_baseline'
+    'systolic_blo…at_baseline'
     """
     text = plain(text.replace("\n", " "))
     if width_of(text) <= room:
@@ -37,7 +41,7 @@ def fitted(text: str, room: float, lines: int = 1) -> str:
         breaks = [i + 1 for i in range(fits // 2, fits) if text[i] in " _:×/"]
         cut = breaks[-1] if breaks else fits
         return f"{text[:cut].rstrip()}\n{fitted(text[cut:], room, lines - 1)}"
-    half = (room - 0.1) / 2
+    half = (room - width_of("…")) / 2
     return f"{text[: _leading(text, half)]}…{text[len(text) - _leading(text[::-1], half) :]}"
 
 

@@ -13,7 +13,7 @@ from linstat.reporting.lettering import END_LABEL, fitted
 from linstat.reporting.lettering import series as series
 from linstat.reporting.lettering import width_of as width_of
 from linstat.reporting.numbers import day
-from linstat.reporting.style import BLUE, FAINT, GREY, INK, TEXT_SIZE
+from linstat.reporting.style import BLUE, FAINT, GREY, INK, RULE, TEXT_SIZE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -171,12 +171,23 @@ def _apart(places: Array, gap: float) -> Array:
     return moved
 
 
-def name_rows(axes: "Axes", labels: Sequence[str], room: float = 2.0) -> None:
+def name_rows(axes: "Axes", labels: Sequence[str], room: float = 2.0, lines: int = 1) -> None:
     """Label heights 0, 1, 2 and so on from the top down, as in a forest plot or a bar chart."""
-    axes.set_yticks(range(len(labels)), [fitted(label, room) for label in labels], color=INK)
+    # Each line is a label of its own: only then does a browser keep it flush right in another font.
+    broken = [fitted(label, room, lines).split("\n") for label in labels]
+    heights = [
+        row + 0.4 * (j - (len(parts) - 1) / 2) for row, parts in enumerate(broken) for j in range(len(parts))
+    ]
+    axes.set_yticks(heights, [part for parts in broken for part in parts], color=INK)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0, pad=5)
     axes.spines["left"].set_visible(False)
+
+
+def guides(axes: "Axes", rows: int) -> None:
+    """A faint line along each named row, to carry the eye from its label."""
+    across, up = np.tile([0, 1, np.nan], rows), np.arange(rows).repeat(3)
+    axes.plot(across, up, color=RULE, lw=0.6, transform=axes.get_yaxis_transform(), zorder=1, scalex=False)
 
 
 def name_columns(axes: "Axes", labels: Sequence[str], room: float = 2.8) -> None:

@@ -111,13 +111,16 @@ def ratio(logarithm: float, error: float) -> Number:
     """A ratio from its logarithm: three significant digits, or more where its standard error is tiny.
 
     >>> ratio(0.7, 0.2).text, ratio(0.00123, 0.0002).text, ratio(-30, 5).text
-    ('2.01', '1.0012', '9.36×10⁻¹⁴')
+    ('2.01', '1.0012', '9.4×10⁻¹⁴')
     """
     value = math.inf if logarithm > 709 else math.exp(logarithm)
     digits = min(max(3, 1 - math.floor(math.log10(error))), 8) if 0 < error < math.inf else 3
     if 0.1 <= value < 10:
         return Number(value, fixed(value, digits - 1))
-    return Number(value, typeset(f"{value:.2e}") if 1e6 <= value < math.inf else significant(value, digits))
+    return Number(
+        value,
+        typeset(f"{value:.2e}") if 1e6 <= value < math.inf else significant(value, digits - (value < 1)),
+    )
 
 
 def day(days: float) -> str:

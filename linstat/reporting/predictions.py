@@ -57,7 +57,7 @@ class Predictor:
         ]
 
     @cached_property
-    def typical(self) -> dict[str, Array]:
+    def typical(self) -> dict[str, Any]:
         """Each factor's commonest level and each number's median, which is a value that occurs."""
         sample, factors = self.study.sample, self.study.once(variables).factors
         return {
@@ -102,6 +102,14 @@ class Predictor:
         return (
             np.unique(values) if self.is_discrete(input) else np.linspace(values.min(), values.max(), steps)
         )
+
+    def path_within(self, input: Input, group: Input, value: float) -> Array:
+        """A number's path over its range in one group of rows, so that no line extrapolates."""
+        columns = self.study.sample.columns
+        values = input.of(columns)[group.of(columns) == value]
+        if self.is_discrete(input) or not self.is_discrete(group) or len(values) < 2 or not np.ptp(values):
+            return self.path(input)
+        return np.linspace(values.min(), values.max(), STEPS)
 
     def is_discrete(self, input: Input) -> bool:
         """Whether it is a factor, has two values, or is a number that the formula makes a factor of."""

@@ -13,11 +13,11 @@ from linstat.data.sources import open_table
 from linstat.inference.distributions import require_level
 from linstat.models.comparison import Comparison
 from linstat.models.fit import Fit
-from linstat.reporting import comparison, outline, summary
+from linstat.reporting import comparison, outline, side_by_side, summary
 from linstat.reporting.beside import beside
 from linstat.reporting.content import Content, Figure, Page, Section, walk
 from linstat.reporting.document import FIGURE_FORMATS, Document, Location, table_suffix
-from linstat.reporting.html import draw_ahead
+from linstat.reporting.html import draw_ahead, templates_in
 from linstat.reporting.study import HeldOut, Study
 from linstat.verification.check import Checks
 
@@ -84,6 +84,7 @@ def report(
         table_suffix(tables)
     if open and path is None:
         raise DataError("open shows the written file, so it needs a path to write it to.")
+    own_templates = [] if templates is None else templates_in(templates)
     in_memory = all(fit.rows.parts.in_memory for fit in fits)
     with beside(lambda: [linstat.verify(fit) for fit in fits], verify and in_memory) as verified:
         studies, inputs = _studies(fits, level, labels, test, seed, verified if verify else None, title)
@@ -93,8 +94,7 @@ def report(
             page, template = _page(studies[0]), "report.html"
         checks = Checks(check for study in studies for check in study.checks or ()) if verify else None
     concerns = [finding for study in studies for finding in study.findings.concerns]
-    inputs += list(Path(templates).expanduser().glob("*")) if templates is not None else []
-    made = Report(page, template, templates, tuple(inputs), checks, concerns)
+    made = Report(page, template, templates, (*inputs, *own_templates), checks, concerns)
     if path is not None:
         made.save(path)
     if figures is not None:
@@ -125,7 +125,7 @@ def plot(
     studies, _ = _studies(_fits_of(subject, "plot"), level, labels, None, seed, None)
     blocks: Iterator[Content]
     if isinstance(subject, Comparison):
-        blocks = comparison.estimates(subject, studies)
+        blocks = side_by_side.estimates(subject, studies)
     else:
         blocks = (block for section in outline.SECTIONS for block in outline.contents(studies[0], section))
     known = []

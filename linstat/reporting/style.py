@@ -11,10 +11,9 @@ MARKERS = "os^Dv<>P"
 TEXT_SIZE = 8.5
 METRICS_FONT = "DejaVu Sans"
 """It comes with matplotlib, so a figure is laid out alike on every machine."""
-BROWSER_FONTS = "system-ui, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
+BROWSER_FONTS = "-apple-system, 'Segoe UI', Roboto, 'Helvetica Neue', Arial, sans-serif"
 
 SETTINGS: dict[str, Any] = {
-    "font.family": [METRICS_FONT],
     "font.size": TEXT_SIZE,
     "text.color": INK,
     "text.parse_math": False,  # a name with dollar signs is a name

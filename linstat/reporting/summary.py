@@ -1,6 +1,7 @@
 """The head of the report and its Summary: one screen that says what was found and whether to trust it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from linstat.core.errors import listing
 from linstat.models.fit import Fit
 from linstat.models.regression import RegressionFit
-from linstat.reporting import accuracy, goodness
+from linstat.reporting import accuracy, data, goodness
 from linstat.reporting.coefficients import wald
 from linstat.reporting.content import (
     Cell,
@@ -19,13 +20,14 @@ from linstat.reporting.content import (
     Paragraph,
     Section,
     Table,
+    Text,
     code,
     link,
 )
-from linstat.reporting.estimates import Record, as_ratios, interval_columns, precise, slopes
+from linstat.reporting.estimates import Record, as_ratios, full_names, interval_columns, precise, slopes
 from linstat.reporting.numbers import counted
 from linstat.reporting.study import Study
-from linstat.reporting.wording import description, event, kind_of_estimate, model_name, scale
+from linstat.reporting.wording import description, event, kind_of_estimate, model_name, scale, topic
 from linstat.verification.check import Checks
 
 MOST_ESTIMATES = 6
@@ -48,8 +50,10 @@ def banner(checks: Checks | None) -> Notice | None:
     if checks is None or not checks.disagreeing:
         return None
     names = listing(dict.fromkeys(f"“{check.name}”" for check in checks.disagreeing), most=4)
-    text = f"{checks.verdict} Do not rely on these numbers until the difference in {names} is explained. See the "
-    return Notice("disagrees", "A check disagrees.", [text, link("cross-check", "cross-check"), "."])
+    text = f"{checks.verdict} Do not rely on these numbers until the gap in {names} is explained."
+    return Notice(
+        "disagrees", "A check disagrees.", [text, " See the ", link("cross-check", "cross-check"), "."]
+    )
 
 
 def rows_fitted(study: Study[Fit]) -> str:
@@ -87,7 +91,7 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
     def cells(name: Any, record: Record) -> list[Cell]:
         return [_named(study, name), *(as_ratios if kind else precise)(record, *ends), record["p"]]
 
-    notes = [f"Estimates are in units of {scale(study).units}." * (not kind)]
+    notes = [f"Estimates are on the scale of {scale(study).units}." * (not kind)]
     if frame.index.nlevels > 1:
         notes.append(f"Each class is set against {(design.response.levels or ())[0]}.")
     if any(len(term.factors) > 1 for term in design.terms):
@@ -97,10 +101,15 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
     if study.fit.covariance.is_robust:
         notes.append(f"Standard errors are {study.fit.covariance.description}.")
     if len(every) > MOST_ESTIMATES:
-        notes.append(f"These are the {len(frame)} of {len(every):,} that are most standard errors from zero.")
+        notes.append(f"These {len(frame)} of the {len(every):,} have the smallest p-values.")
     columns = [Column("Term", "text"), Column((kind or "estimate").capitalize()), *interval_columns(study)]
     rows = [cells(name, record) for name, record in frame.to_dict("index").items()]
-    note = [" ".join(filter(None, notes)), " See ", link("Estimates", "estimates"), " for the full table."]
+    note: Text = [
+        " ".join(filter(None, notes)),
+        " See ",
+        link("Estimates", "estimates"),
+        " for the full table.",
+    ]
     yield Table("main", "Main estimates", [*columns, Column("p", "p")], rows, note)
 
 
@@ -114,7 +123,7 @@ def largest_coefficients(study: Study[Any]) -> Iterator[Content]:
     if not len(frame):
         yield Paragraph("At this penalty every coefficient but the intercept is zero.")
         return
-    note = f"In units of {scale(study).units}. Shrunken estimates have no valid intervals or p-values."
+    note = f"On the scale of {scale(study).units}. Shrunken estimates have no valid intervals or p-values."
     note += f" These are the {len(frame)} largest of {len(kept):,} that are not zero." * (
         len(frame) < len(kept)
     )
@@ -125,22 +134,15 @@ def largest_coefficients(study: Study[Any]) -> Iterator[Content]:
 
 def _named(study: Study[Any], name: Any) -> str:
     """A design column's name, with the level that it is compared with."""
-    design, column = study.fit.design, name[1] if isinstance(name, tuple) else name
-    place = design.names.index(column)
-    term = next((term for term in design.terms if term.start <= place < term.stop), None)
-    reference = design.references.get(term.label) if term else None
-    against = (
-        f" (vs {reference})"
-        if reference and f"{term and term.label}[{reference}]" not in design.names
-        else ""
-    )
-    return f"{name[0]} · " * isinstance(name, tuple) + study.term(column) + against
+    names = study.once(full_names)
+    return f"{name[0]} · {names[name[1]]}" if isinstance(name, tuple) else names[name]
 
 
 def trust(study: Study[Fit]) -> Iterator[Content]:
     """The concerns that matter most, and whether every check agrees."""
     for note in study.fit.notes[:2]:
         yield Notice("note", "Note.", note)
+    yield from islice(data.missing_codes(study), 1)
     yield from concerns(study)
     yield verification(study.checks)
 
@@ -148,10 +150,10 @@ def trust(study: Study[Fit]) -> Iterator[Content]:
 def concerns(study: Study[Fit]) -> Iterator[Content]:
     found = study.findings.concerns
     for finding in found[:MOST_CONCERNS]:
-        title = f"{finding.name.replace('_', ' ').capitalize()}."
-        yield Notice("concern", title, [finding.message, " ", link("What to do", "diagnostics"), "."])
+        title = f"{topic(finding.name).capitalize()}."
+        yield Notice("concern", title, [finding.message, " ", link("What to do", finding.name), "."])
     if rest := found[MOST_CONCERNS:]:
-        names = listing(finding.name.replace("_", " ") for finding in rest)
+        names = listing(topic(finding.name) for finding in rest)
         yield Notice(
             "concern", "Also of concern:", [f"{names}. See the ", link("diagnostics", "diagnostics"), "."]
         )
@@ -173,8 +175,8 @@ def verification(checks: Checks | None) -> Notice:
             "Verification was skipped, so neither the derivation nor the numbers were checked independently."
         )
         return Notice("skipped", "Not verified.", text)
-    text = [f"{checks.verdict} See the ", link("cross-check", "cross-check"), "."]
+    verdict: Text = [f"{checks.verdict} See the ", link("cross-check", "cross-check"), "."]
     if checks.disagreeing:
-        return Notice("disagrees", "Not confirmed.", text)
+        return Notice("disagrees", "Not confirmed.", verdict)
     agreed = any(check.status == "agrees" for check in checks)
-    return Notice("agrees", "Verified.", text) if agreed else Notice("skipped", "Not verified.", text)
+    return Notice("agrees", "Verified.", verdict) if agreed else Notice("skipped", "Not verified.", verdict)

@@ -33,22 +33,22 @@ def plane(study: Study[Any]) -> Iterator[Content]:
 
     def draw(axes: Any) -> None:
         axes.plot_wireframe(x, y, z[..., 0], color=BLUE, lw=0.6, alpha=0.55)
-        stems = [np.column_stack([a, b, np.full(len(a), np.nan)]).ravel() for a, b in (
-            (spots[0], spots[0]), (spots[1], spots[1]), (seen, predicted)
-        )]  # fmt: skip
+        ends = [(spots[0], spots[0]), (spots[1], spots[1]), (seen, predicted)]
+        stems = [np.column_stack([start, stop, np.nan * seen]).ravel() for start, stop in ends]
         axes.plot(*stems, color=FAINT, lw=0.6)
         axes.plot(*spots, seen, "o", color=INK, ms=3.5 if len(seen) < 80 else 2.2, alpha=0.8)
         limits = axes.get_xlim(), axes.get_ylim(), axes.get_zlim()
         for axis, name, (low, high) in zip((axes.xaxis, axes.yaxis, axes.zaxis), names, limits, strict=True):
             axis.set_ticks(ticks := round_ticks(low, high, 4), tick_labels(ticks))
+            axis.set_tick_params(pad=0)
             axis.set_label_text(fitted(name, 2.0))
             axis.labelpad = 4 + 3 * max(max(map(len, tick_labels(ticks)), default=0) - 4, 0)
             axis.set_pane_color((1, 1, 1, 0))
         axes.view_init(20, _azimuth(z[..., 0]))
         axes.set_box_aspect((4, 4, 3), zoom=0.98)
 
-    flat = all(len(term.factors) == 1 and term.label in names + list(study.fit.design.variables)
-               for term in study.fit.design.terms) and not study.fit.design.response.transformed  # fmt: skip
+    design = study.fit.design
+    flat = not design.response.transformed and all(term.label in design.variables for term in design.terms)
     caption = "The mesh is the prediction. Each point is a row, and its stem is its residual." + _note(
         study, shown
     )
@@ -70,14 +70,14 @@ def boundary(study: Study[Any]) -> Iterator[Content]:
         return
     x, y, chances = _surface(source, 70, margin=0.04)
     chances = np.dstack([1 - chances, chances]) if chances.shape[2] == 1 else chances
+    logs = np.log(chances.clip(1e-300))
     shown = _thinned(study, marks.MOST_POINTS)
     across, up = (input.of(study.sample.columns)[shown] for input in source.inputs)
     names, seen = [study.term(input.name) for input in source.inputs], study.sample.y[shown]
 
     def draw(axes: "Axes") -> None:
         for code, name in enumerate(classes):
-            # On this scale a boundary that is straight is drawn straight, however steep the probabilities are.
-            logs = np.log(chances.clip(1e-300))
+            # On this scale a straight boundary is drawn straight, however steep the probabilities are.
             lead = logs[..., code] - np.delete(logs, code, axis=2).max(axis=2)
             if (lead > 0).any():
                 axes.contourf(x, y, lead, [0, np.inf], colors=colour(code), alpha=0.09)

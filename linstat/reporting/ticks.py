@@ -15,7 +15,7 @@ def round_ticks(low: float, high: float, most: int) -> Array:
     from matplotlib.ticker import MaxNLocator
 
     ticks, slack = (
-        np.asarray(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)),
+        np.asarray(MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=min(most, 3)).tick_values(low, high)),
         1e-9 * (high - low),
     )
     return ticks[(ticks >= low - slack) & (ticks <= high + slack)]
@@ -24,7 +24,7 @@ def round_ticks(low: float, high: float, most: int) -> Array:
 def log_ticks(low: float, high: float, most: int) -> Array:
     """Up to about `most` round values on a logarithmic axis, with 1 among them where it is in range.
 
-    >>> log_ticks(0.4, 12, 6).tolist()
+    >>> log_ticks(0.4, 12, 5).tolist()
     [0.5, 1.0, 2.0, 5.0, 10.0]
     """
     if high / low < 4:
@@ -39,8 +39,10 @@ def log_ticks(low: float, high: float, most: int) -> Array:
 
 def tick_labels(ticks: Array, logarithmic: bool = False) -> list[str]:
     """
-    >>> tick_labels(np.array([0, 0.5, 1])), tick_labels(np.array([1990, 2000])), tick_labels(np.array([0, 2e7]))
-    (['0.0', '0.5', '1.0'], ['1990', '2000'], ['0', '2×10⁷'])
+    >>> tick_labels(np.array([0, 0.5, 1])), tick_labels(np.array([1990, 2000]))
+    (['0.0', '0.5', '1.0'], ['1990', '2000'])
+    >>> tick_labels(np.array([0, 2e7]))
+    ['0', '2×10⁷']
     """
     largest = np.abs(ticks).max(initial=0)
     if logarithmic or len(ticks) < 2:

@@ -28,19 +28,21 @@ def elsewhere(study: Study[Any]) -> Iterator[Content]:
     shown = [Code(text, name) for name, text in scripts.items() if 0 < len(text) <= LONGEST]
     yield from shown
     if shown:
-        origin = fit.account.origin
-        plain = (origin.name or "").lower().endswith(".csv") and not origin.options and not origin.dates
         note = "Each program has its own conventions for AIC, dispersion and degrees of freedom."
-        note += "" if plain else f" Save the table as a plain {UNNAMED_FILE} first."
-        yield Paragraph(
-            note + " Read the file with the same missing values and types." * bool(origin.name), "aside"
-        )
+        if _is_plain_csv(fit):
+            note += " Each also has its own idea of a missing value, so check that it uses the same rows."
+        else:
+            note += f" Save the table as a plain {UNNAMED_FILE} first."
+        yield Paragraph(note, "aside")
+
+
+def _is_plain_csv(fit: Any) -> bool:
+    origin = fit.account.origin
+    return (origin.name or "").lower().endswith(".csv") and not origin.options and not origin.dates
 
 
 def _file(fit: Any) -> str:
-    origin = fit.account.origin
-    plain = (origin.name or "").lower().endswith(".csv") and not origin.options and not origin.dates
-    return literal(origin.name if plain else UNNAMED_FILE)
+    return literal(fit.account.origin.name if _is_plain_csv(fit) else UNNAMED_FILE)
 
 
 def _columns(fit: Any) -> list[str]:
@@ -86,10 +88,11 @@ def _r_regression(fit: RegressionFit, r: R) -> list[str]:
         arguments.append(f'family = {_R_FAMILIES.get(family.name, family.name)}("{family.link}")')
         arguments += ['method = brglm2::brglmFit, type = "MPL_Jeffreys"'] * firth
     covariance = fit.covariance
+    cluster, time = (f"d${r.name(name)}" if name else "" for name in (roles.cluster, roles.time))
     robust = {
         "classical": "",
-        "cluster": f'vcovCL(fit, cluster = d${r.name(roles.cluster or "x")}, type = "HC1"), df = {covariance.df:.0f}',
-        "HAC": f"NeweyWest(fit, lag = {covariance.lags}, order.by = d${r.name(roles.time or 'x')}, prewhite = FALSE)",
+        "cluster": f'vcovCL(fit, cluster = {cluster}, type = "HC1"), df = {covariance.df:.0f}',
+        "HAC": f"NeweyWest(fit, lag = {covariance.lags}, order.by = {time}, prewhite = FALSE)",
     }.get(covariance.kind, f'vcovHC(fit, type = "{covariance.kind}")')
     last = f"lmtest::coeftest(fit, vcov = sandwich::{robust})" if robust else "summary(fit)"
     if robust and family.name == "multinomial":
@@ -129,7 +132,8 @@ def _r_local(fit: Any, r: R) -> list[str]:
     else:
         window = [f"span = {fit.span:g}"]
     robust = ', family = "symmetric"' * fit.robust
-    call = f'fit <- loess({r.formula()}, data = d, {window[-1]}, degree = {fit.degree}{robust}, surface = "direct")'
+    options = f'{window[-1]}, degree = {fit.degree}{robust}, surface = "direct"'
+    call = f"fit <- loess({r.formula()}, data = d, {options})"
     return [*window[:-1], call, "summary(fit)"]
 
 

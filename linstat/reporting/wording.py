@@ -149,12 +149,14 @@ def _maximum_likelihood(study: Study[Any]) -> str:
 
 def _discriminant(study: Study[Any]) -> str:
     fit = study.fit
+    priors = "fixed" if "priors" in fit.options else "the shares of the classes"
     text = (
-        "The estimates maximise the joint likelihood of Gaussian classes with one covariance, which is pooled "
-        f"with divisor n − K; the priors are {'fixed' if 'priors' in fit.options else 'the shares of the classes'}."
+        "The estimates maximise the joint likelihood of Gaussian classes with one covariance, which is "
+        f"pooled with divisor n − K; the priors are {priors}."
     )
     rule = " (Ledoit and Wolf's estimate)" * (fit.options.get("shrinkage") == "auto")
-    return text + f" It is shrunk towards a diagonal by {fit.shrinkage:.3g}{rule}." * bool(fit.shrinkage)
+    shrunk = f" The covariance is shrunk towards a diagonal by {fit.shrinkage:.3g}{rule}."
+    return text + shrunk * bool(fit.shrinkage)
 
 
 def _local(study: Study[Any]) -> str:

@@ -15,7 +15,7 @@ from linstat.reporting import accuracy, goodness, translations
 from linstat.reporting.content import Bullets, Code, Content, Paragraph, Section
 from linstat.reporting.interpretation import strongest
 from linstat.reporting.study import Study
-from linstat.reporting.wording import description, inference, kind_of_estimate
+from linstat.reporting.wording import description, inference, kind_of_estimate, topic
 
 MOST_RESULTS = 4
 MOST_REFERENCES = 6
@@ -70,7 +70,7 @@ def _results(study: Study[Any]) -> str:
         sentences.append(f"The test of the model against one with no predictors gives {test}.")
     explained = goodness.explained(study)
     sentences += [explained if test else explained.replace("It ", "The model ", 1), accuracy.verdict(study)]
-    if concerns := [finding.name.replace("_", " ") for finding in study.findings.concerns]:
+    if concerns := [topic(finding.name) for finding in study.findings.concerns]:
         sentences.append(f"Diagnostics raised concerns about {listing(concerns)}.")
     return " ".join(filter(None, sentences))
 
@@ -117,24 +117,22 @@ def remaking(study: Study[Fit]) -> Iterator[Content]:
 
 def versions(verified: bool) -> Paragraph:
     packages = ["numpy", "scipy", "pandas", "matplotlib", *(["statsmodels", "sympy"] if verified else [])]
-    found = [f"{name} {metadata.version(name)}" for name in packages]
-    return Paragraph(
-        f"Made with {listing([f'linstat {linstat.__version__}', f'Python {platform.python_version()}', *found])}.",
-        "aside",
-    )
+    found = [f"linstat {linstat.__version__}", f"Python {platform.python_version()}"]
+    found += [f"{name} {metadata.version(name)}" for name in packages]
+    return Paragraph(f"Made with {listing(found)}.", "aside")
 
 
 def limits(study: Study[Fit]) -> Iterator[Content]:
     fit = study.fit
     items = [
-        "Confounding. The estimates are associations; whether they are causal depends on what was not measured.",
+        "Confounding. Whether an association is causal depends on what was not measured.",
         "The sampling design: whom the rows represent, and any survey weights or strata.",
     ]
     if not fit.design.roles.cluster:
         ordered = (
-            "beyond their order in time"
+            "apart from their order in time"
             if fit.design.roles.time
-            else "as repeated or grouped measurements are not"
+            else "which repeated or grouped measurements are not"
         )
         items.append(f"Whether the rows are independent, {ordered}.")
     if any(cause.startswith("missing") for cause in fit.account.dropped):
