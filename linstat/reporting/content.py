@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Span:
     """Words with a style. A "math" span holds LaTeX, and a "link" points at the name in `target`."""
 
-    kind: Literal["code", "strong", "emphasis", "math", "link", "status"]
+    kind: Literal["code", "strong", "emphasis", "math", "link", "page", "status"]
     text: str
     target: str = ""
 

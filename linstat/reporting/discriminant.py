@@ -61,9 +61,8 @@ def separation(study: Study[LdaFit]) -> str:
     first, directions = study.fit.dimensions().iloc[0], len(study.fit.solution.axes[0])
     which = f"The first of {directions} directions holds {percent(first['share'])} of the separation, and has"
     which = which if directions > 1 else "The discriminant has"
-    return (
-        f"{which} a canonical correlation of {fixed(first['canonical_correlation'], 3)} ({_overall(study)})."
-    )
+    correlation = fixed(first["canonical_correlation"], 3)
+    return f"{which} a canonical correlation of {correlation} with the classes. Overall, {_overall(study)}."
 
 
 def main(study: Study[LdaFit]) -> Iterator[Content]:
@@ -71,6 +70,9 @@ def main(study: Study[LdaFit]) -> Iterator[Content]:
     sizes = (standard**2 @ study.fit.dimensions()["share"][standard.columns]).nlargest(MOST_LEADING)
     shown = standard[standard.index.isin(sizes.index)]
     note = "The change in each discriminant score for one within-class standard deviation of the term. "
+    places = study.fit.solution.centres @ study.fit.solution.axes[1][:, 0]
+    top, bottom = study.fit.classes[[places.argmax(), places.argmin()]]
+    note += f"LD1 is highest for {top} and lowest for {bottom}. "
     note += f"These are the {len(shown)} largest of {len(standard):,}. " * (len(shown) < len(standard))
     yield Paragraph(separation(study))
     yield Table(
@@ -113,9 +115,9 @@ def directions(study: Study[LdaFit]) -> Iterator[Content]:
         for name, *cells in weights.itertuples(name=None)
     ]
     note = (
-        "A score is the weighted sum of a row's distances from the grand mean, and has variance 1 within classes. "
-        "Standardised weights are for one pooled SD. Correlations are those of the term with the score, within "
-        "classes; they are the steadier guide when terms are collinear."
+        "A score is the weighted sum of a row's differences from the grand mean, and has variance 1 within "
+        "classes. Standardised weights are for one pooled SD. Correlations are those of the term with the "
+        "score, within classes; they are the steadier guide when terms are collinear."
     )
     if (count := len(study.fit.solution.axes[0])) > MOST_DIRECTIONS:
         note += f" The first {MOST_DIRECTIONS} of {count} directions are shown."
@@ -141,7 +143,8 @@ def scores(study: Study[LdaFit]) -> Iterator[Content]:
         turn = np.linspace(0, 2 * np.pi, 80)
         circle = np.sqrt(-2 * np.log1p(-study.level)) * np.array([np.cos(turn), np.sin(turn)])
         for code in shown:
-            marks.points(axes, *points[sample.y == code].T, colour(code), MARKERS[code], labels[code])
+            across, up = points[sample.y == code].T
+            marks.points(axes, across, up, colour(code), MARKERS[code], labels[code])
             axes.plot(*(centres[code, :, None] + circle), color=colour(code), lw=1)
         axes.plot(*centres[shown].T, "+", color=INK, ms=8, mew=1.2)
         marks.name_axes(axes, *names[:2])
@@ -161,8 +164,8 @@ def scores(study: Study[LdaFit]) -> Iterator[Content]:
 
     if axes.shape[1] > 1:
         caption = (
-            "Each point is a row, on the two directions that best separate the classes. Crosses are class means. "
-            f"If the model holds, each ellipse has {study.confidence} of its class inside it."
+            "Each point is a row, on the two directions that best separate the classes. Crosses are class "
+            f"means. If the model holds, each ellipse has {study.confidence} of its class inside it."
         )
     else:
         caption = (
@@ -225,7 +228,8 @@ def scatter(study: Study[LdaFit]) -> Iterator[Content]:
 
 def tests(study: Study[LdaFit]) -> Iterator[Content]:
     fit = study.fit
-    test = {"statistic": Column("F", decimals=2), "df": Column("df", "count"), "p": Column("p", "p")}
+    test = {"statistic": Column("F", decimals=2), "df": Column("df", "count")}
+    test |= {"residual_df": Column("Error df", "count"), "p": Column("p", "p")}
     columns = {
         "eigenvalue": Column("Eigenvalue"),
         "share": Column("Share", "percent"),

@@ -50,6 +50,11 @@ PIECES: list[tuple[str, str, str]] = [
     ("estimates", "discriminant:scatter", "lda"),
     ("estimates", "smoother:curve", "local"),
     ("estimates", "smoother:neighbourhood", "local"),
+    ("estimates", "ridge:estimates", "ridge"),
+    ("estimates", "ridge:trace", "ridge"),
+    ("estimates", "lasso:estimates", "lasso elastic_net"),
+    ("estimates", "lasso:path", "lasso elastic_net"),
+    ("estimates", "lasso:selection", "lasso elastic_net"),
     # effects
     ("effects", "curves:adjusted", "regression ridge lasso elastic_net lda"),
     ("effects", "smoother:values", "local"),
@@ -64,6 +69,8 @@ PIECES: list[tuple[str, str, str]] = [
     ("fit", "discriminant:tests", "lda"),
     ("fit", "smoother:width", "local"),
     ("fit", "accuracy:out_of_sample", "all"),
+    ("fit", "ridge:choice", "ridge"),
+    ("fit", "lasso:choice", "lasso elastic_net"),
     # diagnostics
     ("diagnostics", "diagnostics:findings", "all"),
     ("diagnostics", "diagnostics:reference_tests", "regression"),

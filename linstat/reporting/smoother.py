@@ -10,13 +10,14 @@ import pandas as pd
 
 from linstat.core.block import Block
 from linstat.core.errors import LinstatError
+from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.continuous import Gaussian
 from linstat.models.local import LocalFit
 from linstat.models.ols import OlsFit
 from linstat.models.regression import fit_regression
 from linstat.reporting import marks
-from linstat.reporting.content import Cell, Column, Content, Figure, Panel, Paragraph, Row, Table, link
+from linstat.reporting.content import Cell, Column, Content, Figure, Panel, Paragraph, Row, Table, Text, link
 from linstat.reporting.estimates import interval_columns, precise
 from linstat.reporting.numbers import brief, fixed, significant, to_precision
 from linstat.reporting.predictions import Input, predictor
@@ -32,11 +33,12 @@ STEPS = 240
 
 
 def _line(study: Study[LocalFit]) -> OlsFit | None:
-    """Least squares on the same terms, if there are rows enough."""
+    """Least squares on the same terms, with any robustness weights, if there are rows enough."""
+    rows = study.rows
+    if study.fit.trust is not None:
+        rows = Rows.of(replace(rows.whole(), weight=np.maximum(study.fit.trust, 1e-12)))
     try:
-        return fit_regression(
-            OlsFit, study.fit.dataset_of(study.rows), Gaussian(), "classical", None, "newton"
-        )
+        return fit_regression(OlsFit, study.fit.dataset_of(rows), Gaussian(), "classical", None, "newton")
     except LinstatError:
         return None
 
@@ -57,7 +59,7 @@ def _slice(study: Study[LocalFit], input: Input, path: Array) -> tuple[Array, Bl
     """Rows along one input with the others typical, less any at which the formula is undefined."""
     with np.errstate(all="ignore"):
         block = study.once(predictor).block({input: path})
-        defined = np.isfinite(block.matrix()).all(axis=1)
+        defined = np.flatnonzero(np.isfinite(block.matrix()).all(axis=1))
     return path[defined], block[defined]
 
 
@@ -105,13 +107,18 @@ def main(study: Study[LocalFit]) -> Iterator[Content]:
     ]
     rows += [[_line_name(study), line.parameters - 1, study.once(_line_error)]] if line else []
     columns = [Column("Fit", "text"), Column("Effective df", decimals=1), Column(error)]
-    note = ["The lower error is the better fit. See ", link("Estimates", "estimates"), " for the curve."]
+    weighted = " Both have the same robustness weights." * fit.robust
+    note: Text = [
+        f"The lower error is the better fit.{weighted} See ",
+        link("Estimates", "estimates"),
+        " for the curve.",
+    ]
     yield Table("main", "The curve against a linear model", columns, rows, note)
 
 
 def curve(study: Study[LocalFit]) -> Iterator[Content]:
     fit, line, inputs = study.fit, study.once(_line), _numbers(study)
-    yield Paragraph(f"A local fit has no coefficients: its estimate is the curve itself. {fit.description}")
+    yield Paragraph("A local fit has no coefficients: its estimate is the curve itself.")
 
     def draw(input: Input, path: Array, band: pd.DataFrame, straight: Array | None, axes: "Axes") -> None:
         _draw_data(study, axes, input)
@@ -119,21 +126,29 @@ def curve(study: Study[LocalFit]) -> Iterator[Content]:
         axes.plot(path, band["estimate"], color=BLUE, label="Local fit")
         if straight is not None:
             axes.plot(path, straight, color=RED, lw=1.1, ls=(0, (4, 2)), label=_line_name(study))
+        if len(inputs) > 1:  # one scale for all panels
+            axes.update_datalim([(path[0], end) for end in ends])
+            axes.autoscale_view()
         # Where data are sparse a band can dwarf them, and may run off the scale.
-        low, high, reach = fit.y.min(), fit.y.max(), np.ptp(fit.y)
-        axes.set_ylim(np.clip(axes.get_ylim(), low - reach / 4, high + reach / 4))
+        low, high, reach = fit.y.min(), fit.y.max(), np.ptp(fit.y) or 1
+        axes.set_ylim(*np.clip(axes.get_ylim(), low - reach / 4, high + reach / 4))
         _name_axes(study, axes, input, study.response)
 
-    panels = []
+    panels: list[Panel] = []
+    ends: list[float] = []
     for input in inputs:
         path, block = _along(study, input)
         band = fit.intervals(block, level=study.level)
+        ends += [band["lower"].min(), band["upper"].max()]
         alt = f"The local fit of {study.response} against {study.term(input.name)}, with its band."
         shape = (5.2, 3.3) if len(inputs) == 1 else (3.6, 2.6)
-        panels.append(Panel(partial(draw, input, path, band, line and line.expected(block)), alt, *shape))
+        panels.append(
+            Panel(partial(draw, input, path, band, line.expected(block) if line else None), alt, *shape)
+        )
     caption = (
-        f"The band is a pointwise {study.confidence} interval. It allows for noise, but not for the flattening of "
-        f"peaks that smoothing causes. Where the dashed line leaves it, a linear model misses something.{_held(study)}"
+        f"The band is a pointwise {study.confidence} interval. It allows for noise, but not for the "
+        "flattening of peaks that smoothing causes. Where the dashed line leaves it, a linear model misses "
+        f"something.{_held(study)}"
     )
     if panels:
         yield Figure("curve", "The fitted curve", caption, panels)
@@ -167,8 +182,8 @@ def neighbourhood(study: Study[LocalFit]) -> Iterator[Content]:
         else "the medians"
     )
     caption = (
-        "Each point is a row. First, the weight that the kernel gives it; then its share of the fitted value, "
-        f"which can be negative. The shares add up to 1, and the fit here is as precise as a mean of "
+        "Each point is a row. First, the weight that the kernel gives it; then its share of the fitted "
+        "value, which can be negative. The shares add up to 1, and the fit here is as precise as a mean of "
         f"{significant(1 / np.sum(weights['effective'] ** 2), 2)} rows.{study.sampling}"
     )
     yield Figure("weights", f"The weights at {place}", caption, panels)
@@ -188,10 +203,8 @@ def values(study: Study[LocalFit]) -> Iterator[Content]:
         for value, record, linear in zip(path, records, straight, strict=True):
             cells = [*precise(record, "estimate", "se", "lower", "upper"), to_precision(linear, record["se"])]
             rows.append(Row([source.spell(input, value), *cells], "member"))
-    yield Paragraph(
-        ["These are points of ", link("the fitted curve", "estimates"), f". They show how {study.response} is "
-         "associated with the predictors, not what an intervention would do."]
-    )  # fmt: skip
+    caution = f". They show how {study.response} is associated with the predictors, not what causes it."
+    yield Paragraph(["These are points of ", link("the fitted curve", "estimates"), caution])
     note = "Numbers are set to their 5th, 25th, 50th, 75th and 95th percentiles."
     if len(inputs) > 1:
         note = "Each number is set to its 10th, 50th and 90th percentiles, with the others at their medians."
@@ -261,4 +274,5 @@ def width(study: Study[LocalFit]) -> Iterator[Content]:
     ]
     rows += [[_line_name(study), None, line.parameters - 1, flat]] if line else []
     columns = [Column("Fit", "text"), Column(axis), Column("Effective df", decimals=1), Column(error)]
+    notes += " Every fit here keeps the reported fit's robustness weights, which its df counts." * fit.robust
     yield Table("bandwidths", f"The fit at other {size}s", columns, rows, notes.strip())

@@ -10,6 +10,7 @@ from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.design.expression import parse_expression
 from linstat.design.functions import read_call
+from linstat.reporting.numbers import brief
 from linstat.reporting.study import Study
 
 LOGARITHMS = {"log": 1.0, "log2": np.log(2), "log10": np.log(10)}
@@ -167,11 +168,31 @@ def _local(study: Study[Any]) -> str:
     )
 
 
+def _penalised(study: Study[Any]) -> str:
+    fit, ridge = study.fit, study.fit.model == "ridge"
+    family, columns = (
+        in_sentence(fit.family.name.capitalize()),
+        "standardised" if fit.standardize else "unscaled",
+    )
+    sizes = {"ridge": "squared", "lasso": "absolute"}.get(fit.model, "absolute and squared")
+    prior = {"ridge": "a normal", "lasso": "a Laplace"}.get(fit.model, "a mixed Laplace and normal")
+    weight = f"k = {brief(fit.k, 3)}" if ridge else f"λ = {brief(fit.penalty, 3)}"
+    mix = f", with a share {fit.l1_ratio:g} on the absolute values," if fit.model == "elastic_net" else ""
+    return (
+        f"The estimates maximise a {family} likelihood less a penalty on the {sizes} coefficients of the "
+        f"{columns} columns, which is the posterior mode under {prior} prior. The penalty's weight{mix} was "
+        f"{weight}, {f'chosen by {fit.chosen_by}' if fit.rule else 'as given'}."
+    )
+
+
 KIND_OF_ESTIMATE: dict[str, Callable[[Study[Any]], str]] = {
     "ols": _maximum_likelihood,
     "logistic": _maximum_likelihood,
     "glm": _maximum_likelihood,
     "multinomial": _maximum_likelihood,
+    "ridge": _penalised,
+    "lasso": _penalised,
+    "elastic_net": _penalised,
     "lda": _discriminant,
     "local": _local,
 }

@@ -16,7 +16,7 @@ EXACT_PAIRS = 400_000_000
 EXACT_SEARCH = 2_000
 """Past this many distinct rows, the criterion is taken from interpolated fits where there can be any."""
 SCORED_ROWS = 5_000
-"""With several predictors, the criterion is taken over at most this many rows; for a span of one, ten times more."""
+"""The most rows in the criterion with several predictors. With a span of one, it is ten times that."""
 LONE = 1e-4
 """A row with a leverage this near to 1 is left out by fitting again."""
 ROBUST_PASSES = 3

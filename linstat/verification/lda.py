@@ -69,7 +69,7 @@ class Second:
 
     @cached_property
     def turn(self) -> Array:
-        """Shrinkage is defined on standardised columns; without it, any basis serves, and this is orthogonal."""
+        """Shrinkage is defined on standardised columns. Without it, an orthonormal basis serves."""
         if self.fit.shrinkage:
             return np.diag(1 / self.spreads)
         scaled = (self.x - self.centre) / self.spreads
@@ -147,7 +147,7 @@ def _moments(fit: LdaFit) -> Iterator[Check]:
         "Within-class scatter",
         within,
         products - sums.T @ misses,
-        reason="The products of those residuals, over all rows. A gap is set against the two diagonal entries.",
+        reason="The products of those residuals, over all rows. A gap is set against the diagonal.",
         scale=np.outer(sizes, sizes),
         labels=list(product(terms, terms)) if len(terms) < 300 else None,
     )
@@ -265,7 +265,10 @@ def _left_out(second: Second) -> Check:
     # Where a probability is 0 or 1, any formula gets it right.
     rows = able[np.argsort(ours[able].max(axis=1), kind="stable")[:refits]]
     logs = [second.log_joint(z[[row]], *second.estimate(np.arange(len(z)) != row))[0] for row in rows]
-    reason = f"The closed form, and a refit without each of the {len(rows)} least certain rows. The gap is absolute."
+    reason = (
+        f"The closed form, and a refit without each of the {len(rows)} least certain rows. The gap is "
+        "absolute."
+    )
     theirs = special.softmax(logs, axis=1)
     return compared(
         name, ours[rows], theirs, TOLERANCE, reason, against="refits", scale=1, noise=second.noise
