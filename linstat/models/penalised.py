@@ -86,6 +86,11 @@ class PenalisedFit(Fit):
         )
 
     @property
+    def deviations(self) -> pd.Series:
+        """Each penalised column's standard deviation, with divisor n."""
+        return pd.Series(self.scaling.deviation[1:], self.scale.index, name="sd", copy=True)
+
+    @property
     def loglik(self) -> float:
         return float(self._logliks(np.array([self.deviance]))[0])
 
@@ -151,10 +156,8 @@ class PenalisedFit(Fit):
         return rows, ShrunkDeletion.of(rows, self.family, beta, scaling, self.nobs * k, self.nobs)
 
     def _standardized(self) -> Array:
-        scaling = self.scaling
-        per_unit = self.beta[int(scaling.intercept) :] * scaling.unit[1:]
-        slopes = per_unit if self.standardize else scaling.from_design(self.beta)[1:]
-        return np.append([np.nan] * scaling.intercept, slopes)
+        free = int(self.scaling.intercept)
+        return np.append([np.nan] * free, self.beta[free:] * self.scaling.deviation[1:])
 
     def _logliks(self, deviances: Array) -> Array:
         if self.family.has_dispersion:

@@ -234,7 +234,7 @@ def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict
         solver = solver_for(rows, family, ratio, options["standardize"], folds, options["seed"])
         scaling, score, loss = solver.null()
         require_variation(scaling)
-        penalties, validation = _validated(solver, solver.top(scaling, score), grid)
+        penalties, validation = _validated(solver, solver.top(scaling, score), 2 * loss, grid)
         choices = validation.choices(penalties) if validation else {}
         chosen = choices.get(rule, penalties[0]) if rule else asked
         solved = np.unique(np.append(penalties, chosen))[::-1]
@@ -273,10 +273,12 @@ def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict
 
 
 def _validated(
-    solver: PathSolver, top: float, grid: int | list[float] | None
+    solver: PathSolver, top: float, null: float, grid: int | list[float] | None
 ) -> tuple[Array, Validation | None]:
     """The descending penalties and, if the solver has folds, their cross-validation."""
     depth = 1e-2 if is_wide(solver.rows) else 1e-4
+    # Where outcomes are separated, the deviance falls without end.
+    floor = null * (1e-10 if solver.family.is_least_squares else 1e-3)
     for _ in range(1 + EXTENSIONS):
         own = isinstance(grid, list)
         penalties = (
@@ -285,7 +287,7 @@ def _validated(
             else (top or 1.0) * np.geomspace(1, depth, grid or 100)
         )
         validation = cross_validate(solver, penalties) if solver.folds > 1 else None
-        if own or not validation or not validation.still_falling:
+        if own or not validation or not validation.still_falling(floor):
             break
         depth /= 100
     return penalties, validation

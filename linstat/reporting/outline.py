@@ -3,7 +3,7 @@
 A piece takes a `Study` and yields content. Its module is imported only for a fit that it applies to.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pkgutil import resolve_name
 from typing import Any
 
@@ -87,8 +87,28 @@ PIECES: list[tuple[str, str, str]] = [
 ]
 
 
+WITH_CHECKS = [("diagnostics:classical", "gaussian")]
+"""Work for `Study.once` that imports what the checks import, and so is done with them in their process."""
+
+WAITING = ("diagnostics:reference_tests", "likelihood:derivation", "summary:trust", "checks:", "writeup:")
+"""The pieces that wait for that process, and so are written last."""
+
+
+def pieces(study: Study[Any]) -> list[tuple[str, str]]:
+    """The section and the name of each piece that this fit gets."""
+    return [(section, piece) for section, piece, kinds in PIECES if study.kinds & set(kinds.split())]
+
+
+def with_checks(study: Study[Any]) -> list[Callable[[Study[Any]], Any]]:
+    return [function(work) for work, kinds in WITH_CHECKS if study.kinds & set(kinds.split())]
+
+
+def function(name: str) -> Callable[[Study[Any]], Any]:
+    return resolve_name(f"linstat.reporting.{name}")
+
+
 def contents(study: Study[Any], section: str) -> Iterator[Content]:
     """What the pieces of one section say about this fit."""
-    for place, piece, kinds in PIECES:
-        if place == section and study.kinds & set(kinds.split()):
-            yield from resolve_name(f"linstat.reporting.{piece}")(study)
+    for place, piece in pieces(study):
+        if place == section:
+            yield from function(piece)(study)

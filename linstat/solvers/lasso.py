@@ -50,6 +50,7 @@ class Course(NamedTuple):
         beta = np.zeros((len(scaling.inverse), len(self.gamma)))
         beta[self.members] = scaled(self.gamma.T, scaling.inverse[self.members])
         beta[0] -= scaling.centre[self.members] @ beta[self.members]
+        beta += 0.0  # no negative zeros
         return beta[1 - scaling.intercept :]
 
 
@@ -104,14 +105,11 @@ class PathSolver(ABC):
         return float((np.abs(score[1:]) / scaling.charge[1:]).max() / self.ratio)
 
     def tolerance(self, penalty: float, exact: float | None) -> float:
-        """For a loss that is not quadratic."""
-        return (
-            10 * EXACT
-            if penalty == exact
-            else 1e-10
-            if self.rows.size * self.rows.layout.width <= SMALL
-            else ROUGH
-        )
+        """For a loss that is not quadratic. Near separation only the penalty holds a coefficient back."""
+        if penalty == exact:
+            return min(10 * EXACT, max(1e-7 * penalty, 1e-14))
+        small = self.rows.size * self.rows.layout.width <= SMALL
+        return min(1e-10 if small else ROUGH, max(1e-2 * penalty, 1e-13))
 
 
 def ladder(top: float, penalties: Array) -> tuple[Array, Array]:

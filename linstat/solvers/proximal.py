@@ -90,8 +90,8 @@ def settle(
             level = reached <= value + 1e-7 * abs(value)
             if reached < value or (level and penalty.violations(trial, after.score).max() < violation):
                 break
-            if level and violation < 1e3 * tolerance and point.curvature is not None:
-                return gamma, point
+            if level and point.curvature is not None and violation < 1e-9 * point.curvature.diagonal().max():
+                return gamma, point  # a true Newton step gained nothing, so the rest is rounding
             step, fresh = step / 2, True
         else:
             raise Stalled("no step along its direction lowered the objective", [])

@@ -42,6 +42,14 @@ class Scaling:
         inverse = np.divide(1, size, out=np.zeros(len(size)), where=size > 0)
         return cls(intercept, mean * intercept, inverse, np.where(unit > 0, unit, 1))
 
+    @property
+    def deviation(self) -> Array:
+        """Each column's standard deviation; its root mean square if it is neither centred nor scaled."""
+        filled = self.inverse > 0
+        if (self.unit != 1).any():
+            return self.unit * filled
+        return np.divide(1, self.inverse, out=np.zeros(len(filled)), where=filled)
+
     @cached_property
     def charge(self) -> Array:
         """What turns gamma into the coefficients that are penalised. It is zero for the intercept."""

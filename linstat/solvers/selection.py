@@ -61,13 +61,10 @@ class Validation:
         within = int(np.argmax(self.mean <= least + np.nan_to_num(self.se[best])))
         return {"cv": float(penalties[best]), "1se": float(penalties[within])}
 
-    @property
-    def still_falling(self) -> bool:
-        """Whether smaller penalties would plainly do better than the last."""
+    def still_falling(self, floor: float) -> bool:
+        """Whether smaller penalties would plainly do better than the last, and it is above `floor`."""
         mean, earlier = self.mean, self.mean[-max(len(self.mean) // 10, 2)]
-        return bool(
-            mean[-1] == mean.min() and earlier - mean[-1] > self.se[-1] and mean[-1] > 1e-10 * mean[0]
-        )
+        return bool(floor < mean[-1] == mean.min() and earlier - mean[-1] > self.se[-1])
 
 
 def cross_validate(solver: PathSolver, penalties: Array) -> Validation:

@@ -2,6 +2,8 @@
 
 from importlib import import_module
 
+import numpy as np
+
 from linstat.core.errors import DataError
 from linstat.core.progress import announce
 from linstat.models.fit import Fit
@@ -12,6 +14,9 @@ CHECKERS = {
     "logistic": "regression",
     "glm": "regression",
     "multinomial": "regression",
+    "ridge": "penalised",
+    "lasso": "penalised",
+    "elastic_net": "penalised",
     "lda": "lda",
     "local": "local",
 }
@@ -38,6 +43,8 @@ def verify(fit: Fit) -> Checks:
         raise DataError(f"verify takes a fit, such as linstat.ols gives, not a {type(fit).__name__}.")
     announce("Checking")
     modules = [table[fit.model] for table in (CHECKERS, DERIVATIONS) if fit.model in table]
-    return Checks(
-        check for name in modules for check in import_module(f"linstat.verification.{name}").checks(fit)
-    )
+    # Wrong estimates may leave a formula's domain. They then fail their checks, which says enough.
+    with np.errstate(all="ignore"):
+        return Checks(
+            check for name in modules for check in import_module(f"linstat.verification.{name}").checks(fit)
+        )
