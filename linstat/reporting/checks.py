@@ -35,7 +35,8 @@ def cross_check(study: Study[Any]) -> Iterator[Content]:
         return
     yield Paragraph(
         "These numbers were worked out a second time, by other code, with conventions converted first. "
-        f"Both started from the same design matrix, so this checks the fitting and not the formula. {checks.verdict}"
+        "Both started from the same design matrix, so this checks the fitting and not the formula. "
+        f"{checks.verdict}"
     )
     yield from map(disagreement, checks.disagreeing)
     sources = dict.fromkeys(check.against for check in checks)
@@ -61,7 +62,8 @@ def check_table(
         rows += [Row([heading], "heading")] * bool(heading)
         rows += [Row(_cells(check), "member" if heading else "") for check in checks]
     note = (
-        "Where a quantity has many entries, the pair that differs most is shown. Differences are relative to the "
+        "Where a quantity has many entries, the pair that differs most is shown. Differences are "
+        "relative to the "
         "value or, where it may be near zero, to its natural scale: an estimate's is its standard error."
     )
     return Table(name, title, columns, rows, note)
@@ -101,5 +103,8 @@ def disagreement(check: Check) -> Notice:
     text: Text = check.reason
     if not math.isnan(check.value) or not math.isnan(check.reference):
         place = f"At {check.where}, linstat" if check.where else "linstat"
-        text = f"{place} has {significant(check.value, 10)} and the check gives {significant(check.reference, 10)}. {text}"
+        text = (
+            f"{place} has {significant(check.value, 10)} and the check gives "
+            f"{significant(check.reference, 10)}. {text}"
+        )
     return Notice("disagrees", f"{check.name}:", text)

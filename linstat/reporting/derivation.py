@@ -91,7 +91,8 @@ def _simulation(found: Simulation) -> Iterator[Content]:
     biased, has_intervals = bool(abs(predicted.mean() - truth) > 1e-6), bool(np.isfinite(found.margins).all())
     failed = f" {counted(found.failed, 'other')} had no fit." * bool(found.failed)
     yield Paragraph(
-        f"{count:,} more tables were drawn from the same truth, and linstat fitted each.{failed} The theory says how "
+        f"{count:,} more tables were drawn from the same truth, and linstat fitted each.{failed} The "
+        "theory says how "
         f"the estimate of {experiment.quantity}, which is truly {brief(truth)}, should vary among them."
     )
     panels = [
@@ -103,7 +104,10 @@ def _simulation(found: Simulation) -> Iterator[Content]:
         panels.append(
             Panel(lambda axes: _intervals(axes, found), "Intervals, with those that miss the truth marked.")
         )
-        caption += f" Beside them are the first {SHOWN_INTERVALS} intervals; about one in twenty should miss."
+        caption += (
+            f" Beside them are the first {SHOWN_INTERVALS} "
+            f"intervals{'' if biased else '; about one in twenty should miss'}."
+        )
     caption += (
         " The estimates centre away from the truth: that is the bias accepted for less variance." * biased
     )
@@ -136,7 +140,10 @@ def _simulation(found: Simulation) -> Iterator[Content]:
         Column("Simulated", decimals=4),
         Column("Monte Carlo error", decimals=4),
     ]
-    note = "A gap of up to two Monte Carlo errors is chance. Except in least squares, the theory is for large samples."
+    note = (
+        "A gap of up to two Monte Carlo errors is chance. Where the theory is for large samples, a little "
+        "more remains, such as a bias that fades as the rows grow."
+    )
     yield Table("simulation", "The theory against the simulation", columns, rows, note)
 
 

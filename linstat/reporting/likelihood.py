@@ -1,5 +1,7 @@
-"""The likelihood section: the derivation, as it came back with its checks, and the solver's way to the top."""
+"""The likelihood section: the derivation that came back with the checks, and the solver's path."""
 
+import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -38,10 +40,12 @@ def derivation(study: Study[Any]) -> Iterator[Content]:
         yield _step(number, step, checks)
     groups = [(step.title, checks) for step, checks in steps]
     note = Paragraph(
-        "The score and information are tried away from the maximum, where a wrong factor would show.", "aside"
+        "The steps as far as the information are tried on up to 1,000 rows and off the maximum, where a "
+        "wrong factor in the score would show. So their values are not the fit's.",
+        "aside",
     )
     table = check_table("derivation", "The checks of each step", groups, "Derivation")
-    yield Section("derivation-checks", "The checks", [table, *[note] * (len(steps) > 4)])
+    yield Section("derivation-checks", "The checks", [*[note] * hasattr(study.fit, "family"), table])
 
 
 def with_math(text: str) -> list[str | Span]:
@@ -50,11 +54,22 @@ def with_math(text: str) -> list[str | Span]:
     >>> [getattr(part, "kind", "text") for part in with_math("The mean $m$.")]
     ['text', 'math', 'text']
     """
-    return [math(part) if place % 2 else part for place, part in enumerate(text.split("$"))]
+    return [math(_emboldened(part)) if place % 2 else part for place, part in enumerate(text.split("$"))]
+
+
+def _emboldened(latex: str) -> str:
+    """Browsers set a letter of mathematics in bold only if it is Unicode's own bold letter."""
+
+    def letter(match: re.Match[str]) -> str:
+        name = match[1].replace("Lambda", "Lamda")  # as Unicode spells it
+        case = "CAPITAL" if name[0].isupper() else "SMALL"
+        return "𝟎" if name == "0" else unicodedata.lookup(f"MATHEMATICAL BOLD ITALIC {case} {name}")
+
+    return re.sub(r"\\bm\{\\?(\w+)\}", letter, latex)
 
 
 def _step(number: int, step: Step, checks: list[Check]) -> Section:
-    blocks: list[Content] = [Paragraph(with_math(step.text)), Formula(step.formulas)]
+    blocks: list[Content] = [Paragraph(with_math(step.text)), Formula([*map(_emboldened, step.formulas)])]
     blocks += [disagreement(check) for check in checks if check.status == "disagrees"]
     blocks += [Paragraph(f"{c.name}: {c.reason}", "aside") for c in checks if c.status == "not_comparable"]
     statuses = {check.status for check in checks}
@@ -103,7 +118,10 @@ def solver_path(study: Study[RegressionFit]) -> Iterator[Content]:
     which = (
         f"the {len(shown)} coefficients that moved most" if len(shown) < len(known) else "each coefficient"
     )
-    caption = f"{f'The {what.lower()} at each step, and h' if short else 'H'}ow far {which} had still to go. Step 0 is the start."
+    caption = (
+        f"{f'The {what.lower()} at each step, and h' if short else 'H'}ow far {which} had still to go. Step "
+        "0 is the start."
+    )
     yield Section(
         "solver", "The way to the maximum", [Figure("solver-path", "The solver's path", caption, panels)]
     )

@@ -102,7 +102,8 @@ def three_tests(study: Study[RegressionFit]) -> Iterator[Content]:
         return
     if fit.covariance.is_robust:
         yield Paragraph(
-            "No profile curve is drawn: its tests trust the likelihood's own variance, and this fit does not.",
+            "No profile curve is drawn: its tests trust the likelihood's own variance, and this fit "
+            "does not.",
             "aside",
         )
         return
@@ -119,8 +120,10 @@ def three_tests(study: Study[RegressionFit]) -> Iterator[Content]:
     hypothesis = f"the coefficient of {name} is {brief(curve.null, 12)}"
     alike = "For least squares the curve is a parabola, so the three are one test."
     caption = (
-        "The best log-likelihood with the coefficient held at each value. Each bar is half a test's statistic: the "
-        "likelihood ratio takes the true fall to the hypothesis, Wald the fall of a parabola fitted at the top, and the "
+        "The best log-likelihood with the coefficient held at each value. Each bar is half a test's "
+        "statistic: the "
+        "likelihood ratio takes the true fall to the hypothesis, Wald the fall of a parabola fitted at "
+        "the top, and the "
         "score test the rise of a parabola fitted at the hypothesis. "
         + (alike if fit.family.is_least_squares else "Where they part, trust the likelihood ratio.")
         + sampled

@@ -1,4 +1,4 @@
-"""A user's expression as SymPy's, by way of the formula parser: no text is ever run, and no work is unbounded."""
+"""A user's expression as SymPy's, by way of the formula parser. No text is run, and all work is bounded."""
 
 import math
 from collections.abc import Callable, Iterator

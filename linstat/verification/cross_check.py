@@ -49,7 +49,10 @@ def _checks(fit: RegressionFit, found: Audit) -> Iterator[Check]:
     on_residuals = frame.exact and family.is_least_squares
     aliased = np.where(fit.coef.isna(), np.nan, 0)
     coef = to_design @ peer.params + on_residuals * frame.coef.ravel("F") + aliased
-    reason = f"{peer.how}, with orthonormal columns{' less the aliased' * fit.coef.hasnans}, turned back to the design's."
+    reason = (
+        f"statsmodels' {peer.how}, with orthonormal columns{' less the aliased' * fit.coef.hasnans}, turned "
+        "back to the design's."
+    )
     if on_residuals:
         reason += (
             " It fits linstat's exact residuals and adds the result, since these data outrun its digits."
@@ -81,7 +84,7 @@ def _covariance(fit: RegressionFit, block: Block, peer: Peer) -> tuple[Array, st
         scale = "RSS/(n − p)" if fit.family.is_least_squares else "Pearson's dispersion"
         return (
             peer.bread * peer.dispersion,
-            f"Its expected information{f', with {scale}' * fit.family.has_dispersion}.",
+            f"statsmodels' expected information{f', with {scale}' * fit.family.has_dispersion}.",
         )
     bread = (
         "" if fit.family.is_least_squares else " on the expected information, where it would use the observed"
@@ -94,25 +97,25 @@ def _covariance(fit: RegressionFit, block: Block, peer: Peer) -> tuple[Array, st
         )
         return matrix * groups / (groups - 1) * (n - 1) / (
             n - p
-        ), f"Its cov_cluster{bread}, times G/(G − 1)·(n − 1)/(n − p)."
+        ), f"statsmodels' cov_cluster{bread}, times G/(G − 1)·(n − 1)/(n − p)."
     if kind == "HAC":
         times = np.unique(np.asarray(block.time), return_inverse=True)[1]
         return sandwich.cov_nw_groupsum(
             summed, fit.covariance.lags, times
-        ), f"Its Newey-West sum by time{bread}."
+        ), f"statsmodels' Newey-West sum by time{bread}."
     if kind in ("HC0", "HC1"):
         each = scaled(peer.scores, None if block.count is None else np.sqrt(block.count))
         matrix = sandwich.cov_white_simple((each, peer.bread), use_correction=False)
         if kind == "HC0":
-            return matrix, f"Its White sandwich{bread}."
-        return matrix * n / (n - p), f"Its White sandwich{bread}, times n/(n − p)."
+            return matrix, f"statsmodels' White sandwich{bread}."
+        return matrix * n / (n - p), f"statsmodels' White sandwich{bread}, times n/(n − p)."
     if peer.ols is None:
         raise NoReference(
             f"statsmodels has {kind} only for least squares without frequencies, and else gives HC0."
         )
     if np.max(np.asarray(peer.leverage)) > FULL_LEVERAGE:
         raise NoReference(f"A row has leverage 1, for which statsmodels' {kind} divides zero by zero.")
-    return getattr(peer.ols, f"cov_{kind}"), f"Its {kind}."
+    return getattr(peer.ols, f"cov_{kind}"), f"statsmodels' {kind}."
 
 
 def _uncertainty(
@@ -141,12 +144,12 @@ def _uncertainty(
         table[["lower", "upper"]].T,
         limits,
         TOLERANCE,
-        f"Its Wald intervals, told to use {tests}.",
+        f"statsmodels' Wald intervals, told to use {tests}.",
         scale=np.maximum(np.abs(limits).max(axis=0), scale),
         labels=[*table.index] * 2,
         noise=noise,
     )
-    reason = f"Its two-sided tests, told to use {tests}. The gap is absolute."
+    reason = f"statsmodels' two-sided tests, told to use {tests}. The gap is absolute."
     noise = noise + TOLERANCE * scale / se * (
         theirs.pvalues > TOLERANCE
     )  # what the estimates' own gap may cause
@@ -166,7 +169,8 @@ def _measures(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
     yield against_peer("Log-likelihood", fit.loglik, loglik, reason=peer.loglik_how, scale=scale)
     other = "α" if hasattr(family, "alpha") else "the dispersion" * family.has_dispersion
     reason = (
-        f"From its log-likelihood{f', counting {other} as a parameter, which it does not' * bool(other)}."
+        "From statsmodels' "
+        f"log-likelihood{f', counting {other} as a parameter, which it does not' * bool(other)}."
     )
     criteria = np.array([2, np.log(fit.nobs)]) * (len(peer.params) + bool(other)) - 2 * loglik
     labels = ["AIC", "BIC"]
@@ -175,22 +179,26 @@ def _measures(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
     )
     deviance = fit.solution.deviance
     if family.name == "gaussian":
-        yield against_peer("Residual sum of squares", deviance, peer.deviance * unit**2, reason="Its own.")
+        yield against_peer(
+            "Residual sum of squares", deviance, peer.deviance * unit**2, reason="As statsmodels gives it."
+        )
     else:
         floor = fit.nobs * ROUNDING if family.has_dispersion else scale
-        yield against_peer("Deviance", deviance, peer.deviance, reason="Its own.", scale=max(deviance, floor))
+        yield against_peer(
+            "Deviance", deviance, peer.deviance, reason="As statsmodels gives it.", scale=max(deviance, floor)
+        )
 
 
 def _influence(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
     if peer.leverage is None:
         return
     ours, noise = fit.observations(), inverse_noise(fit)
-    reason = "The diagonal of its hat matrix, with expected weights. The gap is absolute."
+    reason = "The diagonal of statsmodels' hat matrix, with expected weights. The gap is absolute."
     yield compared("Leverages", ours["leverage"], peer.leverage, TOLERANCE, reason, scale=1, noise=noise)
     if peer.ols is not None and (defined := ours["cooks_d"].notna().to_numpy()).any():
         theirs = peer.ols.get_influence().cooks_distance[0][defined]
         noise = (noise + UNIT * found.closeness) / (1 - peer.leverage[defined])
-        reason = "Its OLSInfluence. A gap is set against the largest distance."
+        reason = "statsmodels' OLSInfluence. A gap is set against the largest distance."
         scale = theirs.max()
         yield compared(
             "Cook's distances", ours["cooks_d"][defined], theirs, TOLERANCE, reason, scale=scale, noise=noise
@@ -206,5 +214,5 @@ def _alpha(alpha: float, found: Audit, block: Block, eta: Array) -> Check:
         theirs = peer_alpha(block, eta, alpha)
     except NoReference as failure:
         return unmatched(str(failure), (name,))[0]
-    reason = "One Newton step from linstat's α, on the score of its NegativeBinomial model."
+    reason = "One Newton step from linstat's α, on the score of statsmodels' NegativeBinomial model."
     return found.nuisance_check(name, theirs, reason, "statsmodels")

@@ -1,4 +1,4 @@
-"""Points at which two expressions are compared: where the log-density exists, and the user's assumptions hold."""
+"""Points at which to compare expressions: where the log-density exists, and the user's assumptions hold."""
 
 import operator
 from collections.abc import Callable, Iterator

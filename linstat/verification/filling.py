@@ -15,7 +15,7 @@ LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
 
 
 def filling(found: Audit, rows: Rows, covariance: Covariance) -> tuple[Array, int]:
-    """The sum of outer products of scores, with no small-sample factor, and the number of groups behind it."""
+    """The sum of outer products of scores, with no small-sample factor, and the number of groups."""
     if covariance.kind == "cluster":
         totals = _totals(found, rows, "cluster")
         return totals.T @ totals, len(totals)

@@ -34,7 +34,7 @@ class Frame:
     mixing: Array | None = None
     """Z's dense columns as weights on the panel's, where those are too alike to be used as they are."""
     exact: bool = False
-    """Whether products are taken in compensated arithmetic. Least squares then sees residuals as its response."""
+    """Whether products are compensated. Least squares then sees its residuals as the response."""
     step: Array | None = None
 
     @classmethod
@@ -68,7 +68,7 @@ class Frame:
         return slopes
 
     def view(self, block: Block) -> tuple[Block, Panel, Array]:
-        """The block with its response and offset in the frame's unit, its rows of Z, and η with a column a predictor."""
+        """The block in the frame's unit, its rows of Z, and η with a column for each predictor."""
         panel, y = block.panel(self.shift), block.y
         offset = np.zeros(len(block)) if block.offset is None else block.offset
         columns = panel if len(self.kept) == panel.width else panel.select(self.kept)

@@ -123,7 +123,8 @@ def _cells(hessian: Any, size: int) -> list[tuple[int, int, str]]:
     lengths, rising = [len(row) for row in rows], list(range(1, size + 1))
     if lengths not in ([size] * size, rising, rising[::-1]):
         raise DataError(
-            f"hessian needs {size} row{'s' * (size > 1)} of {size}, or one triangle of them, but its rows have "
+            f"hessian needs {size} row{'s' * (size > 1)} of {size}, or one triangle of them, but its "
+            "rows have "
             f"{', '.join(map(str, lengths)) or 'no'} entries. Put commas within a row, and ; between rows."
         )
     upper = lengths == rising[::-1]
@@ -179,7 +180,8 @@ def _overflows(expression: sp.Expr, point: Point) -> bool:
 
 def _hint(pairs: list[tuple[Any, Any]]) -> str:
     """Names the commonest slips: a factor, or a constant."""
-    if len(pairs) < FEWEST_POINTS or any(ours is None for ours, _ in pairs):
+    pairs = [pair for pair in pairs if pair[0] is not None]
+    if len(pairs) < FEWEST_POINTS:
         return ""
     ratios = [ours / theirs for ours, theirs in pairs if abs(theirs) > 1e-20]
     if ratios and ratios[0] and max(ratios) - min(ratios) <= 1e-20 * abs(ratios[0]):

@@ -20,7 +20,7 @@ MOST_COLUMNS = 1000
 
 X, G, M, E, C, S, Sigma, target = matrices("X", "G", r"\hat M", "E", "C", "S", r"\Sigma", "D")
 gaps, slopes, axes, roots = matrices(r"\Delta", "B", "A", r"\Lambda")
-within, between = (sp.Symbol(rf"\boldsymbol{{S}}_{kind}", commutative=False) for kind in "wb")
+within, between = matrices("S_w", "S_b")
 n, K, p, n_k, prior, share = sp.symbols(r"n K p n_k \pi_k a")
 over_classes = notation(r"\sum_k #", np.sum)
 
@@ -56,7 +56,7 @@ def checks(whole: LdaFit) -> Iterator[Check]:
     sheet.values[target] = np.diag(fit.solution.target[np.argsort(fit.design.layout.order)][kept])
     yield from _moments(sheet, fit, kept, origin, reason)
 
-    # The rest is unchanged by a linear map of the columns, so take one under which plain inverses are accurate.
+    # No linear map of the columns changes the rest, so take one that keeps plain inverses accurate.
     values, df = sheet.values, len(block) - classes
     stacked = np.vstack(
         [values[E] * np.sqrt((1 - fit.shrinkage) / df), np.sqrt(fit.shrinkage * values[target])]
@@ -90,10 +90,11 @@ def _moments(sheet: Sheet, fit: LdaFit, kept: Array, origin: Array, reason: str)
     norms = np.sqrt(sum(scatters).diagonal())
     sizes, noise = np.outer(norms, norms), UNIT * float(np.max(np.abs(origin) / norms)) * np.sqrt(fit.nobs)
     text = (
-        r"Class $k$ has prior $\pi_k$, and its predictors are normal with its own mean and a shared covariance. With "
-        r"$\boldsymbol{G}$ marking each row's class, the likeliest means $\hat{\boldsymbol{M}}$ are the class averages. "
-        r"$\boldsymbol{C}$ holds each row's class mean less the grand mean."
-    ) + r" The covariance is shrunk by $a$ towards the diagonal $\boldsymbol{D}$." * bool(fit.shrinkage)
+        r"Class $k$ has prior $\pi_k$, and its predictors are normal with its own mean and a shared "
+        "covariance. With "
+        r"$\bm{G}$ marking each row's class, the likeliest means $\hat{\bm{M}}$ are the class averages. "
+        r"$\bm{C}$ holds each row's class mean less the grand mean."
+    ) + r" The covariance is shrunk by $a$ towards the diagonal $\bm{D}$." * bool(fit.shrinkage)
     return sheet.step(
         "The model and its moments",
         text,
@@ -117,26 +118,25 @@ def _moments(sheet: Sheet, fit: LdaFit, kept: Array, origin: Array, reason: str)
 
 def _maximum(sheet: Sheet, fit: LdaFit, jacobian: float, reason: str, noise: float) -> list[Check]:
     values = sheet.values
-    # At the maximum any multiple of the score is zero, so try it at twice the covariance.
-    values[Sigma] = away = 2 * values[S]
-    sheet.let(sp.Symbol(r"\ell"), LOGLIK)
-    slope = np.sum(sheet.let(sp.Symbol(r"\frac{\partial\ell}{\partial\boldsymbol{\Sigma}}"), SCORE) * away)
+    likeliest = (n - K) * S / n if fit.shrinkage else within / n
+    values[Sigma] = evaluate(likeliest, values)
+    shown = sheet.let(sp.Symbol(r"\ell"), LOGLIK)
+    values[Sigma] = away = 2 * values[S]  # at the maximum, any multiple of the score is zero
+    slope = np.sum(sheet.let(sp.Symbol(r"\frac{\partial\ell}{\partial\bm{\Sigma}}"), SCORE) * away)
     rise, fall = (evaluate(LOGLIK, values | {Sigma: away * (1 + h)}) for h in (1e-5, -1e-5))
     said = "The displayed derivative, against a central difference of the displayed log-likelihood."
     score = compared(
         "Score in the covariance", slope, (rise - fall) / 2e-5, 1e-7, said, against="differences"
     )
-    best = sheet.let(
-        sp.Symbol(r"\hat{\boldsymbol{\Sigma}}"), (n - K) * S / n if fit.shrinkage else within / n
-    )
-    loglik = evaluate(LOGLIK, values | {Sigma: best}) + jacobian
+    best = sheet.let(matrices(r"\hat\Sigma")[0], likeliest)
+    loglik = np.array([shown, evaluate(LOGLIK, values | {Sigma: best})]) + jacobian
     top = result_check(
-        "Maximised log-likelihood", fit.loglik, loglik, reason, max(abs(loglik), fit.nobs), noise
+        "Maximised log-likelihood", fit.loglik, loglik, reason, max(abs(fit.loglik), fit.nobs), noise
     )
     text = "This is the joint likelihood of the classes and the predictors, at the class averages. " + (
         "Shrinkage moves the covariance off the root of its score."
         if fit.shrinkage
-        else r"Its score is zero at $\hat{\boldsymbol{\Sigma}}$; the rule uses the unbiased $\boldsymbol{S}$."
+        else r"Its score is zero at $\hat{\bm{\Sigma}}$; the rule uses the unbiased $\bm{S}$."
     )
     return sheet.step("The Gaussian maximum", text, score, top)
 
@@ -151,7 +151,7 @@ def _directions(
     scale = size * np.linalg.norm(turn, axis=1)[:, None]
     text = (
         r"Under a shared covariance the quadratic terms cancel, so the log-odds are linear. Their slopes are "
-        r"$\boldsymbol{B}$, where $\boldsymbol{\Delta}$ holds each class's mean less the first's."
+        r"$\bm{B}$, where $\bm{\Delta}$ holds each class's mean less the first's."
     )
     yield from sheet.step(
         "Bayes' rule",
@@ -161,11 +161,13 @@ def _directions(
 
     eigenvalues = fit.dimensions()["eigenvalue"].to_numpy()
     values[roots] = np.diag(eigenvalues)
-    stationary = sheet.let(sp.Symbol(r"\boldsymbol{S}_b\boldsymbol{A}"), (n - K) * S * axes * roots)
+    stationary = sheet.let(sp.Symbol(r"\bm{S}_b\bm{A}"), (n - K) * S * axes * roots)
     same = sheet.let(slopes, axes * T(axes) * gaps)
     text = (
-        r"Fisher assumes no distribution. His directions $\boldsymbol{A}$ maximise the scatter between classes against "
-        r"that within them, which makes them eigenvectors, with $\boldsymbol{\Lambda}$ the ratios reached. The second "
+        r"Fisher assumes no distribution. His directions $\bm{A}$ maximise the scatter between "
+        "classes against "
+        r"that within them, which makes them eigenvectors, with $\bm{\Lambda}$ the ratios reached. "
+        "The second "
         "equation says that the Gaussian rule looks along these directions and no others."
     )
     scale = fit.nobs * max(eigenvalues.max(), 1 / fit.nobs)

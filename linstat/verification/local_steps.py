@@ -7,27 +7,27 @@ import numpy as np
 import sympy as sp
 
 from linstat.core.types import Array
+from linstat.likelihood.continuous import Gaussian
 from linstat.models.local import LocalFit
 from linstat.verification import densities
 from linstat.verification.audit import inflation_of
 from linstat.verification.check import Check, not_comparable
 from linstat.verification.noise import UNIT
-from linstat.verification.sheet import Sheet, result_check
+from linstat.verification.sheet import Sheet, formula_check, result_check
 from linstat.verification.symbolic import (
     T,
     diag,
     entry,
     evaluate,
     inverse,
+    length,
     matrices,
     notation,
-    squared,
     total,
     vector,
 )
 
-Z, y, beta, shares = matrices("Z", "y", r"\hat\beta", "l")
-first = sp.Symbol(r"\boldsymbol{e}_1", commutative=False)
+Z, y, beta, best, shares, first = matrices("Z", "y", r"\beta", r"\hat\beta", "l", "e_1")
 distance, radius, trust, kernel, sigma = sp.symbols(r"d_i h r_i k_i \hat\sigma")
 positive_part = notation(r"\left(#\right)_{+}", lambda a: np.maximum(a, 0))
 
@@ -81,36 +81,50 @@ def _steps(sheet: Sheet, fit: LocalFit, row: int, formula: sp.Expr, noise: float
     weights = sheet.let(kernel, formula)
     check = result_check("Kernel weights", reported["kernel"], weights, REASON, 1)
     width = "the distance to the last row within the span" if fit.span else "the bandwidth"
-    text = f"To fit at a point $x_0$, weigh each row by its distance $d_i$ from it. The kernel's width $h$ is {width}."
+    text = (
+        "To fit at a point $x_0$, weigh each row by its distance $d_i$ from it. The kernel's width $h$ "
+        f"is {width}."
+    )
     text += " The robustness weight $r_i$ discounts outliers." * fit.robust
     yield from sheet.step("The weights at a point", text, check)
 
     level, size = fit.y[row], fit.y.std() or 1.0  # measuring from a nearby response keeps the digits
     sheet.values |= {y: fit.y - level, densities.y: fit.y - level, densities.variance: size**2}
-    solved = inverse(T(Z) * diag(kernel) * Z) * T(Z) * diag(kernel) * y
-    sheet.values[beta] = evaluate(solved, sheet.values)
-    gaussian = densities.derive("gaussian", "identity")
+    sheet.values[beta] = np.full(
+        sheet.values[Z].shape[1], size
+    )  # off the maximum, where a wrong factor shows
+    gaussian, family = densities.derive("gaussian", "identity"), Gaussian()
     sheet.let(densities.mu, entry(Z * beta))
-    sheet.let(sp.Symbol(r"\ell(x_0)"), total(kernel * gaussian.logdensity))
+    loglik = sheet.let(sp.Symbol(r"\ell(x_0)"), total(kernel * gaussian.logdensity))
     score = sheet.let(matrices("U")[0], T(Z) * vector(kernel * gaussian.score))
-    sheet.let(beta, solved)
-    reason = "The displayed score at the displayed solution, set against the size of its terms."
-    zero = result_check(
-        "The weighted score is zero", score, 0, reason, weights @ np.abs(sheet.values[Z]) / size, noise
+    at = fit.y - level, sheet.values[Z] @ sheet.values[beta]
+    logs, slopes = (
+        weights * family.logdensity(*at, dispersion=size**2),
+        weights * family.expand(*at).score / size**2,
     )
-    value = sheet.let(sp.Symbol("\\hat f(x_0)"), T(first) * beta) + level
+    formulas = [
+        formula_check("Weighted log-likelihood", logs.sum(), loglik, np.abs(logs).sum()),
+        formula_check(
+            "Weighted score", slopes @ sheet.values[Z], score, np.abs(slopes) @ np.abs(sheet.values[Z])
+        ),
+    ]
+    sheet.let(best, inverse(T(Z) * diag(kernel) * Z) * T(Z) * diag(kernel) * y)
+    value = sheet.let(sp.Symbol("\\hat f(x_0)"), T(first) * best) + level
     same = result_check(
         "The curve at the point", at_point["estimate"], value, REASON, max(size, 1e-6 * abs(value)), noise
     )
     text = (
-        r"$\boldsymbol{Z}$ holds the polynomial's terms in $x_i - x_0$. Each row's normal log-density counts by its "
+        r"$\bm{Z}$ holds the polynomial's terms in $x_i - x_0$. Each row's normal log-density counts by its "
         "weight, so the maximum is weighted least squares, and its intercept is the curve's height at $x_0$."
     )
-    yield from sheet.step("The weighted likelihood", text, zero, same)
+    yield from sheet.step("The weighted likelihood", text, *formulas, same)
 
     found = sheet.let(shares, diag(kernel) * Z * inverse(T(Z) * diag(kernel) * Z) * first)
-    se = sheet.let(sp.Symbol(r"\operatorname{se}"), sigma * sp.sqrt(squared(shares)))
-    text = r"The height is a weighted sum $\boldsymbol{l}^{\top}\boldsymbol{y}$ of the responses, which gives its standard error."
+    se = sheet.let(sp.Symbol(r"\mathrm{se}"), sigma * length(shares))
+    text = (
+        r"The height is a weighted sum $\bm{l}^{\top}\bm{y}$ of the responses, which gives its "
+        "standard error."
+    )
     yield from sheet.step(
         "The standard error",
         text,

@@ -10,11 +10,12 @@ import pandas as pd
 from linstat.core.block import Block, scaled
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
+from linstat.verification.check import TOLERANCE
 
 CONVERGED = 1e-12
 """What its last step may be, in the linear predictor."""
 PRECISE_TAIL = 1e-6
-"""statsmodels takes 1 - μ by subtraction and clips μ, so it loses digits on an outcome less likely than this."""
+"""statsmodels takes 1 - μ by subtraction, so it loses digits on an outcome less likely than this."""
 
 
 class NoReference(Exception):
@@ -28,7 +29,7 @@ class Peer:
     model: Any
     params: Array
     bread: Array
-    """Its inverse expected information, at unit dispersion."""
+    """statsmodels' inverse expected information, at unit dispersion."""
     dispersion: float
     loglik: float
     deviance: float
@@ -39,7 +40,7 @@ class Peer:
     loglik_how: str
     leverage: Array | None = None
     ols: Any = None
-    """Its results object, where a row is one observation of a linear model."""
+    """statsmodels' results object, where a row is one observation of a linear model."""
 
 
 def peer_fit(family: Family, block: Block, columns: Array, reported: Array) -> Peer:
@@ -74,7 +75,7 @@ def _least_squares(block: Block, columns: Array) -> Peer:
         rss,
         columns * (result.resid * root / count)[:, None],
         "OLS" + ", on rows scaled by the roots of their weights" * weighted,
-        "Its own, with the weights' term put back." if weighted else "Its own.",
+        "statsmodels' value, with the weights' term put back." if weighted else "As statsmodels gives it.",
         leverage=result.get_influence().hat_matrix_diag / count,
         ols=result if block.count is None else None,
     )
@@ -99,14 +100,16 @@ def _glm(family: Family, block: Block, columns: Array, reported: Array) -> Peer:
     clipped = ((mean < 1e-15) & (family.link != "identity")) | (
         (1 - mean < 1e-15) & (family.name == "binomial")
     )
-    if leverage[clipped].sum() > 1e-10:
+    if leverage[clipped].sum() > TOLERANCE / 2:
         raise NoReference(
             "statsmodels clips extreme means, which gives some of these rows a weight that they lack."
         )
     pearson = mass @ ((block.y - mean) ** 2 / theirs.variance(mean))
     loglik, loglik_how = _glm_loglik(family, theirs, block, mean, deviance)
     given = ", handed linstat's α" * bool(getattr(family, "alpha", 0))
-    given += ", handed the share of events" * (family.name == "binomial")
+    given += f", handed the response as {'0/1' if block.trials is None else 'a share'}" * (
+        family.name == "binomial"
+    )
     return Peer(
         model,
         params,
@@ -146,7 +149,8 @@ def _require_tails(family: Family, y: Array, mean: Array) -> None:
         lost = (y != 0) & (mean < 1e-15) & (family.link != "identity")
     if lost.any():
         raise NoReference(
-            f"statsmodels clips extreme means, and {lost.sum():,} of these rows ha{'s' if lost.sum() == 1 else 've'} "
+            f"statsmodels clips extreme means, and {lost.sum():,} of these rows "
+            f"ha{'s' if lost.sum() == 1 else 've'} "
             "an outcome that the fit makes very unlikely."
         )
 
@@ -161,14 +165,17 @@ def _glm_loglik(family: Family, theirs: Any, block: Block, mean: Array, deviance
         return float(count @ theirs.loglike_obs(block.y, mean, weight, scale))
 
     if not family.has_dispersion:
-        return at(1.0), "Its own, with every constant."
+        return at(1.0), "As statsmodels gives it."
     guess = deviance / count.sum()
     if family.name == "gaussian":
-        return at(guess), "Its own, at the variance RSS/n."
+        return at(guess), "statsmodels' value, at the variance RSS/n."
     from scipy.optimize import minimize_scalar
 
     best = minimize_scalar(lambda x: -at(guess * x), bounds=(0.3, 1.2), options={"xatol": 1e-9})
-    return -best.fun, "Its own, maximised over the dispersion, where it would use Pearson's estimate."
+    return (
+        -best.fun,
+        "statsmodels' value, maximised over the dispersion, where it would use Pearson's estimate.",
+    )
 
 
 def peer_alpha(block: Block, eta: Array, alpha: float) -> float:
@@ -210,7 +217,7 @@ def _multinomial(block: Block, columns: Array) -> Peer:
         -2 * loglik,
         scores,
         how,
-        "Its own.",
+        "As statsmodels gives it.",
     )
 
 

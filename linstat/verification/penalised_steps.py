@@ -30,12 +30,12 @@ from linstat.verification.symbolic import TWO_PI, T, diag, inverse, logarithm_of
 MOST_COLUMNS = 1000
 """Past this, ridge's matrices are not written out."""
 
-n, k, b_j, g_j, v_j = sp.symbols("n k b_j g_j v_j")
+n, k, b_j, g_j, v_j = sp.symbols("n k {b_j} g_j v_j")  # the braces put it last in a product
 strength, ratio, spread, deviance = sp.symbols(r"\lambda r c D")
 over_terms = notation(r"\sum_j #", np.sum, sp.Add)
-sign = notation(r"\operatorname{sign} #", np.sign)
+sign = notation(r"\,\mathrm{sign}\, #", np.sign)
 above = notation(r"\begin{bmatrix}#\\#\end{bmatrix}", lambda a, b: np.concatenate([a, b]), matrix=True)
-regressed = notation(r"\operatorname{OLS}(#, #)", lambda a, b: np.linalg.lstsq(a, b)[0], matrix=True)
+regressed = notation(r"\mathrm{OLS}\left(#, #\right)", lambda a, b: np.linalg.lstsq(a, b)[0], matrix=True)
 
 _COLUMNS = "$b_j$ is the coefficient of column $j$ on the scale that is penalised, and the intercept is free"
 
@@ -138,13 +138,16 @@ def _slopes(fit: PenalisedFit) -> Slopes:
 def _posterior_mode(sheet: Sheet, fit: RidgeFit, slopes: Slopes, shared: list[Check]) -> list[Check]:
     noise = variance if fit.family.has_dispersion else sp.S.One
     prior = sp.exp(-n * k * b_j**2 / (2 * noise)) / sp.sqrt(TWO_PI * noise / (n * k))
-    sheet.values[k] = fit.k
-    sheet.let(sp.Symbol("p(b_j)"), prior)
+    grid = np.linspace(-10, 10, 201)  # in the prior's standard deviations, which at k = 1 are 1/√n
+    sheet.values |= {k: 1.0, b_j: grid / np.sqrt(fit.nobs)}
+    area = np.trapezoid(sheet.let(sp.Symbol("p(b_j)"), prior), sheet.values[b_j])
+    proper = result_check("The prior is a density", 1, area, "The displayed prior must integrate to one.")
+    sheet.values |= {k: fit.k, b_j: slopes.b}
     # The posterior's slope is the likelihood's, n·g/σ², plus the prior's.
     balance = sheet.let(
         g_j,
         -logarithm_of(prior).diff(b_j) * noise / n,
-        rf"-\frac{{{noise}}}{{n}}\frac{{\partial\log p}}{{\partial b_j}}",
+        rf"-\frac{{{noise}}}{{n}}\frac{{\partial\,\log\,p}}{{\partial b_j}}",
     )
     reason = "The derived mean score over all rows, against the prior's pull on the reported estimates."
     check = result_check(
@@ -157,10 +160,11 @@ def _posterior_mode(sheet: Sheet, fit: RidgeFit, slopes: Slopes, shared: list[Ch
         fit.scale.index,
     )
     text = (
-        f"Here {_COLUMNS}. Give each $b_j$ a normal prior $p$. At the posterior's mode its pull balances the mean "
+        f"Here {_COLUMNS}. Give each $b_j$ a normal prior $p$. At the posterior's mode its pull balances "
+        "the mean "
         rf"score $g_j$, which is ${noise}/n$ times $\partial\ell/\partial b_j$. That is ridge's estimate."
     )
-    return sheet.step("Ridge as a posterior mode", text, check, *shared)
+    return sheet.step("Ridge as a posterior mode", text, proper, check, *shared)
 
 
 def _closed_form(whole: RidgeFit) -> Iterator[Check]:
@@ -197,7 +201,10 @@ def _closed_form(whole: RidgeFit) -> Iterator[Check]:
     )
     information = sheet.let(H, T(Z) * Z if fit.family.is_least_squares else T(Z) * diag(row_expected) * Z)
     noise = UNIT * size * inflation_of(information + fit.nobs * fit.k * charged)
-    text = r"$\boldsymbol{Z}$ holds the columns on the penalised scale, and $\boldsymbol{P}$ is the identity with a zero for any intercept."
+    text = (
+        r"$\bm{Z}$ holds the columns on the penalised scale, and $\bm{P}$ is the identity with a zero for "
+        "any intercept."
+    )
     shrunk = inverse(H + n * k * P)
     if fit.family.is_least_squares:
         reason = f"The reported estimates against the displayed formula, on {where}."
@@ -246,14 +253,17 @@ def _subgradient(sheet: Sheet, fit: LassoFit, slopes: Slopes, shared: list[Check
     check = result_check(
         "Objective", fit.objective, objective, "The reported value against the displayed formula."
     )
-    text = f"The estimates minimise $Q$, where $D$ is the deviance, {_COLUMNS}."
-    text += " The constant $c$ is the spread of a Gaussian response, and otherwise 1." * (smooth != 0)
+    text = f"The estimates minimise $Q$, where $D$ is the deviance, $\\lambda$ is the penalty, {_COLUMNS}."
+    text += (
+        " The share $r$ of the penalty is the lasso's. The constant $c$ is the spread of a Gaussian "
+        "response, and otherwise 1." * (smooth != 0)
+    )
     yield from sheet.step("The penalty", text, check, *shared)
 
     pull = slopes.gradient if smooth == 0 else sheet.let(v_j, g_j - smooth.diff(b_j))
     name, chosen = (g_j if smooth == 0 else v_j).name, slopes.b != 0
     balance = sheet.let(sp.Symbol(rf"b_j \ne 0:\quad {name}"), corner * sign(b_j))
-    bound = sheet.let(sp.Symbol(rf"b_j = 0:\quad |{name}|"), corner, relation=r"\le")
+    bound = sheet.let(sp.Symbol(rf"b_j = 0:\quad \left|{name}\right|"), corner, relation=r"\le")
     reason = "The derived mean score over all rows, set against its column's size times the response's."
     conditions = [
         ("Selected terms balance the penalty", chosen, pull, balance),
@@ -273,7 +283,8 @@ def _subgradient(sheet: Sheet, fit: LassoFit, slopes: Slopes, shared: list[Check
         if rows.any()
     ]
     text = (
-        r"The mean score $g_j$ is minus the slope of $D/2n$ in $b_j$. The absolute value has a corner at zero, where any "
+        "The mean score $g_j$ is minus the slope of $D/2n$ in $b_j$. The absolute value has a corner at "
+        "zero, where any "
         "slope between its two sides will do. So a term stays at zero until its score outweighs the penalty."
     )
     yield from sheet.step("The subgradient conditions", text, *found)

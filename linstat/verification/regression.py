@@ -12,6 +12,7 @@ from linstat.core.types import Array
 from linstat.models.regression import RegressionFit
 from linstat.verification.audit import Audit, audit
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
+from linstat.verification.class_steps import class_steps
 from linstat.verification.cross_check import cross_checks, unmatched
 from linstat.verification.row_steps import STEP_ROWS, Trial, row_steps
 from linstat.verification.sample import SAMPLE_ROWS, sample_of
@@ -33,7 +34,8 @@ def checks(fit: RegressionFit) -> Iterator[Check]:
     away = (
         solution.root.sum(axis=1) * np.sqrt(solution.dispersion / len(solution.gamma)) - solution.gamma / 10
     )
-    steps = row_steps(Trial.near(solution.model, fit.rows.glimpse(STEP_ROWS), solution.gamma, away))
+    derivation = class_steps if fit.family.name == "multinomial" else row_steps
+    steps = derivation(Trial.near(solution.model, fit.rows.glimpse(STEP_ROWS), solution.gamma, away))
     if found.root is None:
         reason = "At the reported estimates the derived information is not finite and positive definite."
         yield Check("Estimates", "disagrees", np.nan, np.nan, np.nan, reason, "derivation")
@@ -89,7 +91,10 @@ def _aliasing(fit: RegressionFit) -> Check:
         )
 
     left, terms = np.sqrt(fit.rows.sum(of, cells=len(ties)))
-    reason = "What is left of each column without an estimate, after the columns said to determine it, over all rows."
+    reason = (
+        "What is left of each column without an estimate, after the columns said to determine it, over "
+        "all rows."
+    )
     labels = [fit.design.names[column] for column in basis.aliased]
     return compared(
         "Aliased columns", 0, left, TOLERANCE, reason, against="the design", scale=terms, labels=labels

@@ -1,4 +1,4 @@
-"""Writing a derivation down. A formula reaches the page only by being evaluated, so a wrong one cannot pass."""
+"""Writing a derivation down. A formula reaches the page only by being evaluated."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -29,12 +29,21 @@ class Sheet:
         return self.values[symbol]
 
     def by_row(
-        self, name: str, solver: ArrayLike, symbol: sp.Symbol, right: sp.Expr, meaning: str = ""
+        self,
+        name: str,
+        solver: ArrayLike,
+        symbol: sp.Symbol,
+        right: sp.Expr,
+        meaning: str = "",
+        floor: float = 0,
     ) -> Check:
-        """Write an equation that holds in every row, and check it against the solver's values."""
+        """Write an equation that holds in every row, and check it against the solver's values.
+
+        A gap is set against the size of the formula's terms, plus `floor`.
+        """
         size = magnitude(right, self.values)
         found = self.let(symbol, right, meaning)
-        return formula_check(name, solver, found, size + np.mean(size))
+        return formula_check(name, solver, found, size + np.mean(size) + floor)
 
     def step(self, title: str, text: str, *checks: Check) -> list[Check]:
         """Close a step with the equations written since the last, and give its checks."""
@@ -43,7 +52,7 @@ class Sheet:
 
 
 def formula_check(name: str, solver: ArrayLike, formula: ArrayLike, scale: ArrayLike | None = None) -> Check:
-    """What the solver's own code gives, against a displayed formula. By default gaps are set against the largest entry."""
+    """The solver's own code against a displayed formula. By default, the scale is the largest entry."""
     reason = "The solver's own code against the displayed formula, on these data."
     scale = np.abs(formula).max() if scale is None else scale
     return compared(name, solver, formula, FORMULA_TOLERANCE, reason, against="derivation", scale=scale)

@@ -54,7 +54,7 @@ class Experiment:
     theory: Theory
     redraw: Callable[[Block], Block]
     measure: Callable[[Any], tuple[float, float, float]]
-    """A fit's estimate, its standard error (NaN if it has none), and the degrees of freedom of its interval."""
+    """A fit's estimate, its standard error or NaN, and the degrees of freedom of its interval."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ def experiment_for(
 ) -> Experiment:
     """The experiment that suits a model.
 
-    >>> round(experiment_for("ols").theory.sd, 4)
+    >>> round(float(experiment_for("ols").theory.sd), 4)
     0.0707
     """
     require_choice("model", model, _EXPERIMENTS)
@@ -118,7 +118,7 @@ def _table(columns: Array, y: Any) -> dict[str, Any]:
 
 
 def _equation(coefficients: Array) -> str:
-    return "{:g} {:+g}x_1 {:+g}x_2".format(*coefficients)
+    return "{:g} {:+g}x_1 {:+g}x_2".format(*coefficients).removeprefix("0 +")
 
 
 def _slope(fit: Any) -> tuple[float, float, float]:
@@ -159,7 +159,10 @@ def _multinomial(model: str, _: Family, rng: np.random.Generator) -> Experiment:
     fit = linstat.multinomial(FORMULA, _table(columns, np.array(list("abc"))[draw()]))
     information = np.einsum("nab,ni,nj->aibj", family.information(eta), columns, columns).reshape(6, 6)
     theory = Theory(SLOPES[0], np.sqrt(np.linalg.inv(information)[1, 1]))
-    setting = rf"Against class a, the true log-odds are ${_equation(beta[0])}$ for b and ${_equation(beta[1])}$ for c."
+    setting = (
+        f"Against class a, the true log-odds are ${_equation(beta[0])}$ for b and "
+        f"${_equation(beta[1])}$ for c."
+    )
     return Experiment(
         fit, setting, "class b's slope of x1", SLOPES[0], theory, lambda b: replace(b, y=draw()), _slope
     )

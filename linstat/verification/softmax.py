@@ -16,7 +16,7 @@ product_over_classes = notation(r"\prod_k #", lambda a: a.prod(axis=0))
 
 FACTOR = pi_k**y_k
 """Class k's factor of the density."""
-CHANCE = sp.exp(eta_k) / sum_over_classes(sp.exp(eta_k))
+CHANCE = sp.exp(eta_k) / notation(r"\sum_l #", sum_over_classes.compute)(sp.exp(eta_l))
 
 
 class Softmax(NamedTuple):
@@ -56,4 +56,4 @@ def class_values(codes: np.ndarray, predictors: np.ndarray) -> dict[sp.Expr, np.
     odds = np.exp(logs)
     whole = odds.sum(axis=0)
     seen = 1.0 * (np.arange(len(logs))[:, None] == codes)
-    return {y_k: seen, eta_k: logs, pi_k: odds / whole, sp.log(pi_k): logs - np.log(whole)}
+    return {y_k: seen, eta_k: logs, eta_l: logs, pi_k: odds / whole, sp.log(pi_k): logs - np.log(whole)}

@@ -1,4 +1,4 @@
-"""The last steps of a derivation: that the reported estimates are the maximum, and what their covariance is."""
+"""The last steps of a derivation: that the estimates are the maximum, and what their covariance is."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,6 +9,7 @@ import sympy as sp
 from linstat.core.block import Block, scaled
 from linstat.core.types import Array
 from linstat.models.regression import RegressionFit
+from linstat.models.text import number
 from linstat.solvers.linear import inverse_root
 from linstat.verification.audit import Audit
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
@@ -16,7 +17,10 @@ from linstat.verification.densities import derived_for, mu, weight, y
 from linstat.verification.filling import filling
 from linstat.verification.noise import residual_noise, se_noise
 from linstat.verification.row_steps import (
+    STEP_ROWS,
+    X,
     count,
+    count_in,
     information,
     observed_information,
     row_expected,
@@ -24,7 +28,7 @@ from linstat.verification.row_steps import (
     score,
 )
 from linstat.verification.sheet import Sheet
-from linstat.verification.symbolic import evaluate, inverse, matrices, total
+from linstat.verification.symbolic import T, evaluate, inverse, magnitude, matrices, partial, total
 
 step, covariance, meat = matrices(r"\delta", "V", "B")
 n, p, groups = sp.symbols("n p G")
@@ -44,7 +48,7 @@ _FACTORS = {"HC1": n / (n - p), "cluster": groups * (n - 1) / ((groups - 1) * (n
 
 def solution_steps(fit: RegressionFit, found: Audit, second_optimiser: Check) -> Iterator[Check]:
     """They use all rows, and the numbers that the fit reports."""
-    # Columns of one size keep the plain inverses accurate, and a size other than 1 keeps them from being idle.
+    # Columns of one size keep plain inverses accurate; at size 1, a missing inverse could go unseen.
     scale = 2 / np.sqrt(found.sums.expected.diagonal())
     to_design, square = found.frame.to_design * scale, np.outer(scale, scale)
     sheet = Sheet({score: found.score * scale, information: found.sums.expected * square})
@@ -60,7 +64,10 @@ def solution_steps(fit: RegressionFit, found: Audit, second_optimiser: Check) ->
 def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, second: Check) -> list[Check]:
     frame, firth = found.frame, fit.solution.model.firth
     curvature = information if found.sums.observed is None or firth else observed_information
-    reached = frame.coef.ravel("F") + to_design @ sheet.let(step, inverse(curvature) * score)
+    # A zero step would hide a wrong formula, so start from a known distance and take that off again.
+    known = np.full(len(found.score), 1e-4)
+    sheet.values[score] = sheet.values[score] + sheet.values[curvature] @ known
+    reached = frame.coef.ravel("F") + to_design @ (sheet.let(step, inverse(curvature) * score) - known)
     if frame.step is not None:
         reached += frame.to_design @ frame.step
     rows = f"all {fit.account.used:,} rows"
@@ -101,9 +108,11 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
             )
         )
     text = (
-        rf"At the maximum the {'penalised ' * firth}score $\boldsymbol{{U}}$ is zero, so Newton's step "
-        r"$\boldsymbol{\delta}$ moves nothing, and the likelihood falls away in every direction."
+        rf"At the maximum the {'penalised ' * firth}score $\bm{{U}}$ is zero, so Newton's step "
+        r"$\bm{\delta}$ moves nothing, and the likelihood falls away in every direction."
     )
+    if not fit.solution.is_exact:
+        text += f" There the log-likelihood is {number(found.loglik, 6).replace('-', '−')}."
     return sheet.step("The solution", text, *checks)
 
 
@@ -113,31 +122,55 @@ def _exactness(fit: RegressionFit, found: Audit) -> Check:
         lambda block: scaled((np.abs(block.matrix()) @ coef + np.abs(block.y)) ** 2, block.mass).sum()
     )
     size = np.sqrt(found.sums.pearson) * found.frame.unit
-    reason = "The residuals' norm, against that of the terms behind them: the fit is called exact only within rounding."
+    reason = (
+        "The residuals' norm, against that of the terms behind them: the fit is called exact only within "
+        "rounding."
+    )
     return compared("The fit is exact", 0, size, 1e-14, reason, against=AGAINST, scale=np.sqrt(terms))
 
 
 def _nuisance(sheet: Sheet, fit: RegressionFit, found: Audit) -> list[Check]:
     if found.sums.nuisance is None:
         return _edge(sheet, fit, found)
-    block = fit.rows.glimpse(1)
-    derived, (rise, curvature, _) = derived_for(fit.family, block), found.sums.nuisance
-    name = derived.nuisance.name  # type: ignore[union-attr]
-    summed = total(derived.nuisance_score if block.count is None else count * derived.nuisance_score)
-    sheet.values[summed] = rise  # the audit summed this very expression over all rows
-    slope = sheet.let(sp.Symbol(rf"\frac{{\partial\ell}}{{\partial {name}}}"), summed)
+    block, _, predictor = found.frame.view(fit.rows.glimpse(STEP_ROWS))
+    family, eta, derived = fit.family, predictor[:, 0], derived_for(fit.family, block)
+    (rise, curvature, _), name = found.sums.nuisance, str(derived.nuisance)
+    summed = total(count_in(block) * derived.nuisance_score)
+
+    def solver(value: float) -> float:
+        moved = family if family.has_dispersion else replace(family, alpha=value)  # type: ignore[call-arg]
+        logs = moved.logdensity(
+            block.y, eta, block.weight, block.trials, value if family.has_dispersion else 1
+        )
+        return scaled(logs, block.count).sum()
+
+    away = 2 * found.nuisance + 0.5 * (not family.has_dispersion)  # at the maximum, a wrong factor would hide
+    sheet.values |= derived.values(block, eta, away) | {count: block.count}
+    slope = sheet.let(sp.Symbol(partial(r"\ell", name)), summed)
+    difference = (solver(away * (1 + 1e-4)) - solver(away * (1 - 1e-4))) / (2e-4 * away)
+    reason = "A central difference of the solver's own log-likelihood, against the displayed formula."
+    size = magnitude(summed.args[0], sheet.values).sum()
+    formula = compared(
+        "Score in the dispersion", difference, slope, 1e-6, reason, against=AGAINST, scale=size
+    )
     reason = "linstat's value, against where a Newton step on the derived score over all rows takes it."
     check = found.nuisance_check(
-        "The dispersion's score is zero", found.nuisance + slope / curvature, reason, AGAINST
+        "The dispersion's score is zero", found.nuisance + rise / curvature, reason, AGAINST
     )
+    best = found.nuisance * (found.frame.unit**2 if fit.family.name == "gaussian" else 1)
     digamma = r" Here $\psi$ is the digamma function." * summed.has(sp.polygamma)
-    return sheet.step("The dispersion", f"The log-likelihood is maximised over ${name}$ too.{digamma}", check)
+    return sheet.step(
+        "The dispersion",
+        f"The log-likelihood is maximised over ${name}$ too, at {number(best)}.{digamma}",
+        formula,
+        check,
+    )
 
 
 def _edge(sheet: Sheet, fit: RegressionFit, found: Audit) -> list[Check]:
     """A negative binomial that is Poisson: the likelihood must fall as α leaves zero."""
     frame, first = found.frame, fit.rows.glimpse(1)
-    factor = (1 if first.count is None else count) * (1 if first.weight is None else weight)
+    factor = count_in(first) * (1 if first.weight is None else weight)
     summed = total(factor * ((y - mu) ** 2 - y)) / 2
 
     def of(block: Block) -> Array:
@@ -161,7 +194,10 @@ def _edge(sheet: Sheet, fit: RegressionFit, found: Audit) -> list[Check]:
         against=AGAINST,
         scale=size,
     )
-    text = r"The counts vary no more than a Poisson's, so the maximum lies on the edge $\alpha = 0$, where the slope need only point outward."
+    text = (
+        r"The counts vary no more than a Poisson's, so the maximum lies on the edge $\alpha = 0$, where the "
+        "slope need only point outward."
+    )
     return sheet.step("The dispersion", text, same, replace(falls, reference=0.0))
 
 
@@ -174,17 +210,23 @@ def _covariance(
         outer, sheet.values[groups] = filling(found, fit.rows, fit.covariance)
         sheet.values[meat] = outer * square
         right = _FACTORS.get(kind, 1) * inverse(information) * meat * inverse(information)
-        text = rf"The standard errors come from a sandwich, whose filling $\boldsymbol{{B}}$ sums the outer products of {_FILLINGS[kind]}"
+        text = (
+            rf"The standard errors come from a sandwich, whose filling $\bm{{B}}$ sums the outer products of "
+            f"{_FILLINGS[kind]}"
+        )
+    elif fit.family.is_least_squares:
+        s2 = sp.Symbol("s^2")
+        gram = T(X) * X if fit.rows.glimpse(1).mass is None else T(X) * matrices("A")[0] * X
+        sheet.values[gram] = sheet.values[information] * found.nuisance
+        sheet.values[s2] = found.sums.pearson * found.nuisance / (fit.nobs - len(square))
+        right = s2 * inverse(gram)
+        text += r", with $s^2$ in place of $\hat\sigma^2$"
     elif fit.family.has_dispersion:
-        pearson = total((1 if fit.rows.glimpse(1).count is None else count) * row_score**2 / row_expected)
+        pearson = total(count_in(fit.rows.glimpse(1)) * row_score**2 / row_expected)
         sheet.values[pearson], chi = found.sums.pearson, sp.Symbol(r"\chi^2")
         sheet.let(chi, pearson)
         right = sp.Mul(chi / (n - p), inverse(information))
-        text += (
-            ", with "
-            + ("$s^2$" if fit.family.is_least_squares else "Pearson's dispersion")
-            + " in place of the maximum-likelihood one"
-        )
+        text += ", with Pearson's dispersion in place of the maximum-likelihood one"
     else:
         right = inverse(information)
     matrix = sheet.let(covariance, right)

@@ -47,10 +47,11 @@ def normal_equations(fit: RegressionFit, found: Audit) -> Iterator[Check]:
         against="derivation",
         scale=found.coef_scale,
     )
-    text = r"The score is linear in $\boldsymbol{\beta}$, so setting it to zero gives the normal equations and a closed form."
-    text += r" The diagonal matrix $\boldsymbol{A}$ holds each row's weight times its frequency." * (
-        middle != 1
+    text = (
+        r"The score is linear in $\bm{\beta}$, so setting it to zero gives the normal equations and a "
+        "closed form."
     )
+    text += r" The diagonal matrix $\bm{A}$ holds each row's weight times its frequency." * (middle != 1)
     yield from sheet.step("The normal equations", text, check)
     if fit.solution.is_exact:
         return
@@ -85,8 +86,10 @@ def normal_equations(fit: RegressionFit, found: Audit) -> Iterator[Check]:
         against="derivation",
     )
     text = (
-        r"The likelihood is highest at $\hat\sigma^2$, which the log-likelihood and AIC use. It is too small on "
-        rf"average, because the fit has taken $p$ of the residuals' $n$ degrees of freedom. Standard errors use the "
+        r"The likelihood is highest at $\hat\sigma^2$, which the log-likelihood and AIC use. It is too "
+        "small on "
+        "average, because the fit has taken $p$ of the residuals' $n$ degrees of freedom. Standard "
+        "errors use the "
         rf"unbiased $s^2$, which here is {100 * len(turn) / (fit.nobs - len(turn)):.2g}% larger."
     )
     yield from sheet.step("Two estimates of the variance", text, top, reported)
@@ -99,7 +102,10 @@ def firth_penalty(fit: RegressionFit, found: Audit) -> list[Check]:
     sheet = Sheet({loglik: found.loglik, information: np.asarray(model.evaluate(rows, gamma).curvature)})
     penalised = sheet.let(sp.Symbol(r"\ell^{*}"), loglik + log_det(information) / 2)
     solver = constants(model, rows) - model.evaluate(rows, gamma).loss
-    text = r"Firth's fit maximises $\ell^{*}$, which has a maximum even under separation. From here on $\boldsymbol{U}$ is its gradient."
+    text = (
+        r"Firth's fit maximises $\ell^{*}$, which has a maximum even under separation. From here on $\bm{U}$ "
+        "is its gradient."
+    )
     reason = "The solver's objective against the displayed formula."
     check = compared(
         "Penalised log-likelihood",
@@ -149,7 +155,10 @@ def second_optimiser(fit: RegressionFit, found: Audit) -> Check:
     if not np.linalg.norm(finish.fun) < OPTIMISER_TOLERANCE / 10:
         return not_comparable(name, "L-BFGS did not converge on these data.", against="L-BFGS")
     coef = frame.coef.ravel("F") + frame.to_design @ (origin + root @ finish.x)
-    reason = "SciPy's L-BFGS on the derived log-likelihood, started up to three standard errors away. The gap is in standard errors."
+    reason = (
+        "SciPy's L-BFGS on the derived log-likelihood, started up to three standard errors away. The gap is "
+        "in standard errors."
+    )
     scale = np.maximum(np.linalg.norm(frame.to_design @ root, axis=1), 1e-9 * found.coef_scale)
     return compared(
         name,

@@ -4,6 +4,7 @@ Vectors and matrices are symbols that do not commute, so a product keeps its ord
 """
 
 import operator
+import re
 from collections.abc import Callable
 from functools import reduce
 from typing import Any, ClassVar
@@ -21,8 +22,23 @@ TWO_PI = sp.Symbol(r"2\pi")
 
 
 def matrices(*names: str) -> list[sp.Symbol]:
-    """Symbols for vectors and matrices, set in bold."""
-    return [sp.Symbol(rf"\boldsymbol{{{name}}}", commutative=False) for name in names]
+    r"""Symbols for vectors and matrices, with their letters in bold.
+
+    >>> matrices("X", r"\hat\beta_k")
+    [\bm{X}, \hat{\bm{\beta}}_k]
+    """
+    bold = (re.sub(r"^(\\hat ?)?(\\?[A-Za-z0-9]+)", _bold, name) for name in names)
+    return [sp.Symbol(name, commutative=False) for name in bold]
+
+
+def _bold(match: re.Match[str]) -> str:
+    letter = rf"\bm{{{match[2]}}}"
+    return rf"\hat{{{letter}}}" if match[1] else letter
+
+
+def partial(of: str, by: str) -> str:
+    """The LaTeX of a partial derivative."""
+    return rf"\frac{{\partial {of}}}{{\partial {by}}}"
 
 
 class Notation(sp.Function):
@@ -59,13 +75,13 @@ def _inverse(matrix: Any) -> Any:
 
 T = notation(r"#^{\top}", lambda a: a.T, sp.Add, sp.Mul, matrix=True)
 inverse = notation("#^{-1}", _inverse, sp.Add, sp.Mul, matrix=True)
-diag = notation(r"\operatorname{diag}(#)", lambda a: sparse.diags_array(a), matrix=True)
+diag = notation(r"\,\mathrm{diag}(#)\,", lambda a: sparse.diags_array(a), matrix=True)
 vector = notation(r"\left[#\right]", np.asarray, matrix=True)
 entry = notation(r"\left(#\right)_i", np.asarray)
 total = notation(r"\sum_i #", lambda a: np.sum(a, axis=0), sp.Add)
-squared = notation(r"\left\|#\right\|^2", lambda a: np.sum(a**2))
-trace = notation(r"\operatorname{tr} #", np.trace, sp.Add, sp.Mul)
-log_det = notation(r"\log\det #", lambda a: np.linalg.slogdet(a)[1], sp.Add, sp.Mul)
+length = notation(r"\left\|#\right\|", np.linalg.norm)
+trace = notation(r"\,\mathrm{tr}\, #", np.trace, sp.Add, sp.Mul)
+log_det = notation(r"\,\log\,\mathrm{det}\, #", lambda a: np.linalg.slogdet(a)[1], sp.Add, sp.Mul)
 
 
 class NormalDensity(Notation):
@@ -168,7 +184,9 @@ def logarithm_of(product: sp.Expr) -> sp.Expr:
         )
         inner = sp.log(base) if base.is_Mul and plain else logarithm_of(base)
         return (
-            sp.Mul(-1, -power, inner) if power.is_Add and power.could_extract_minus_sign() else power * inner
+            sp.Mul(-1, -power, inner)
+            if power.is_Add and all(term.could_extract_minus_sign() for term in power.args)
+            else power * inner
         )
     return sp.log(product)
 
@@ -195,6 +213,13 @@ class _Printer(LatexPrinter):
             key=lambda term: (term.could_extract_minus_sign(), not term.is_Number, term.count(sp.Basic)),
         )
 
+    def _print_Mul(self, expr: sp.Expr) -> str:
+        """A numerical fraction goes in front of a sum, a logarithm or a product of matrices."""
+        number, rest = expr.as_coeff_Mul()
+        if number.q > 1 and rest.has(sp.log, Notation) and sp.denom(rest) == 1:
+            return f"{self._print(number)} {super()._print_Mul(rest) if rest.is_Mul else self._print(rest)}"
+        return super()._print_Mul(expr)
+
     def _print_ExpBase(self, expr: sp.Expr, exp: str | None = None) -> str:
         if expr.exp.count(sp.Basic) > 6:
             return rf"\exp\left({self.doprint(expr.exp)}\right)"
@@ -204,7 +229,9 @@ class _Printer(LatexPrinter):
         (argument,) = expr.args
         inner = self.doprint(argument)
         return (
-            rf"\log {inner}" if argument.is_Symbol or argument.is_Function else rf"\log\left({inner}\right)"
+            rf"\,\log\, {inner}"
+            if argument.is_Symbol or argument.is_Function
+            else rf"\,\log\left({inner}\right)"
         )
 
     def _print_polygamma(self, expr: sp.Expr, exp: str | None = None) -> str:
@@ -213,4 +240,12 @@ class _Printer(LatexPrinter):
 
 def latex(expression: sp.Expr) -> str:
     """The expression as it is displayed. A symbol's name is its LaTeX."""
-    return _Printer().doprint(expression)
+    text = _Printer().doprint(expression)
+    # Browsers enlarge stretchy brackets for a mere subscript, so keep them for what is tall.
+    while (
+        plain := re.sub(
+            r"\\left\(((?:(?!\\left|\\right|\\frac|\\binom|\\sum|\\begin).)*)\\right\)", r"{(\1)}", text
+        )
+    ) != text:
+        text = plain
+    return text
