@@ -25,11 +25,10 @@ from linstat.reporting.likelihood import derivation, solver_path, with_math
 from linstat.reporting.numbers import brief, counted, percent
 from linstat.reporting.profile import three_tests
 from linstat.reporting.reports import Report
-from linstat.reporting.study import Study
+from linstat.reporting.study import Study, verified
 from linstat.reporting.style import BLUE, INK, RED
 from linstat.reporting.summary import banner
 from linstat.verification.simulation import ROWS, Simulation, experiment_for, simulate
-from linstat.verification.verify import verify
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,8 +58,8 @@ def derive(
     (['profile', 'sampling'], 0)
     """
     experiment = experiment_for(model, family, link, seed)
-    fit, checks = experiment.fit, verify(experiment.fit)
-    study = Study(fit, seed=seed, verification=lambda: checks)
+    fit, study = experiment.fit, Study(experiment.fit, seed=seed, verify=True)
+    checks = study.once(verified)
     opening = (
         f"The steps are checked on a simulated table of {ROWS} rows. {experiment.setting} {checks.verdict}"
     )

@@ -54,15 +54,13 @@ def class_steps(trial: Trial) -> Iterator[Check]:
         "The score", text, each, formula_check("Score", model.arrange(point.score), found, sizes)
     )
 
-    solver, meaning = (
-        np.einsum("nkk->nk", expansion.curvature),
-        r"-\frac{\partial^2\ell_i}{\partial\eta_{ik}^2}",
-    )
+    both = np.array([expansion.curvature, family.information(predictor)])
+    solver, meaning = np.einsum("...kk->...k", both), r"-\frac{\partial^2\ell_i}{\partial\eta_{ik}^2}"
     checks = [sheet.by_row("Information within a class", solver, w_kk, derived.own, meaning, floor=1e-3)]
     partner = np.roll(np.arange(m), -1)  # each class is paired with the next
     if m > 1:
         sheet.values[pi_l] = sheet.values[pi_k][:, partner]
-        solver = expansion.curvature[:, range(m), partner]
+        solver = both[..., range(m), partner]
         meaning = r"-\frac{\partial^2\ell_i}{\partial\eta_{ik}\,\partial\eta_{il}}"
         checks.append(sheet.by_row("Information between classes", solver, w_kl, derived.cross, meaning))
     sheet.values |= {w_kl: sheet.values[w_kl if m > 1 else w_kk][:, 0], count: block.count}

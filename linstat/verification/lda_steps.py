@@ -6,17 +6,13 @@ import numpy as np
 import sympy as sp
 from scipy.linalg import solve_triangular
 
-from linstat.core.errors import LinstatError
-from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.models.lda import LdaFit
 from linstat.verification.check import Check, compared, not_comparable
 from linstat.verification.noise import UNIT
-from linstat.verification.sample import SAMPLE_ROWS, sample_of
+from linstat.verification.sample import OutOfReach, written_out
 from linstat.verification.sheet import Sheet, result_check
 from linstat.verification.symbolic import TWO_PI, T, evaluate, inverse, log_det, matrices, notation, trace
-
-MOST_COLUMNS = 1000
 
 X, G, M, E, C, S, Sigma, target = matrices("X", "G", r"\hat M", "E", "C", "S", r"\Sigma", "D")
 gaps, slopes, axes, roots = matrices(r"\Delta", "B", "A", r"\Lambda")
@@ -35,18 +31,12 @@ SCORE = inverse(Sigma) * (within - n * Sigma) * inverse(Sigma) / 2
 
 def checks(whole: LdaFit) -> Iterator[Check]:
     """On all rows, or on a sample of a large table."""
-    size = len(whole.design.names)
     try:
-        if size > MOST_COLUMNS:
-            raise LinstatError(f"With {size:,} columns the matrices are too large to write out.")
-        most = min(SAMPLE_ROWS, 4_000_000 // size)
-        fit = whole if whole.rows.size <= most else whole.refit(Rows.of(sample_of(whole, most)))
-    except LinstatError as failure:
+        fit, reason = written_out(whole)
+    except OutOfReach as failure:
         yield not_comparable("The derivation", str(failure), against="derivation")
         return
     block, kept = fit.rows.whole(), fit.directions.notna().all(axis=1).to_numpy()
-    where = "all rows" if fit is whole else f"a seeded sample of {len(block):,} rows, which linstat refitted"
-    reason = f"The reported values against the displayed formula, on {where}."
     columns = block.matrix()[:, 1:][:, kept]
     origin, classes = columns.mean(axis=0), len(fit.classes)
     sheet = Sheet(

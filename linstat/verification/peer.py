@@ -84,7 +84,7 @@ def _least_squares(block: Block, columns: Array) -> Peer:
 def _glm(family: Family, block: Block, columns: Array, reported: Array) -> Peer:
     from statsmodels.genmod.generalized_linear_model import GLM
 
-    count, theirs = _ones(block, block.count), _their_family(family)
+    count, theirs = _ones(block, block.count), their_family(family)
     _require_tails(family, block.y, theirs.fitted(reported))
     mass = _ones(block, block.mass)
     model = GLM(block.y, columns, theirs, offset=block.offset, var_weights=mass, hasconst=False)
@@ -124,7 +124,8 @@ def _glm(family: Family, block: Block, columns: Array, reported: Array) -> Peer:
     )
 
 
-def _their_family(family: Family) -> Any:
+def their_family(family: Family) -> Any:
+    """The same family and link, as statsmodels has them."""
     from statsmodels.genmod import families
     from statsmodels.genmod.families import links
 
@@ -158,7 +159,7 @@ def _require_tails(family: Family, y: Array, mean: Array) -> None:
 def _glm_loglik(family: Family, theirs: Any, block: Block, mean: Array, deviance: float) -> tuple[float, str]:
     count, weight = _ones(block, block.count), _ones(block, block.weight)
     if block.trials is not None:
-        theirs = _their_family(family)
+        theirs = their_family(family)
         theirs.n = block.trials
 
     def at(scale: float) -> float:

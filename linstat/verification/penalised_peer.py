@@ -10,7 +10,7 @@ from linstat.core.block import Block
 from linstat.core.types import Array
 from linstat.models.penalised import PenalisedFit
 from linstat.verification.noise import UNIT
-from linstat.verification.peer import NoReference, _their_family
+from linstat.verification.peer import NoReference, their_family
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Problem:
 
     @cached_property
     def family(self) -> Any:
-        return _their_family(self.fit.family)
+        return their_family(self.fit.family)
 
     @cached_property
     def reported(self) -> Array:

@@ -8,7 +8,6 @@ import numpy as np
 import sympy as sp
 
 from linstat.core.block import Block
-from linstat.core.errors import LinstatError
 from linstat.core.layout import Layout, Numbers
 from linstat.core.rows import Rows
 from linstat.core.types import Array
@@ -17,25 +16,20 @@ from linstat.models.ridge import RidgeFit
 from linstat.models.sparse import LassoFit
 from linstat.solvers.aliasing import survey
 from linstat.solvers.model import Model
-from linstat.verification.audit import inflation_of
-from linstat.verification.check import Check, not_comparable
+from linstat.verification.audit import ROUNDING
+from linstat.verification.check import Check
 from linstat.verification.densities import variance
 from linstat.verification.noise import UNIT
-from linstat.verification.row_steps import STEP_ROWS, Trial, row_expected, row_steps
+from linstat.verification.ridge_steps import matrix_steps
+from linstat.verification.row_steps import STEP_ROWS, Trial, row_steps
 from linstat.verification.rowwise import ScalarRows
-from linstat.verification.sample import SAMPLE_ROWS, sample_of
 from linstat.verification.sheet import Sheet, result_check
-from linstat.verification.symbolic import TWO_PI, T, diag, inverse, logarithm_of, matrices, notation
-
-MOST_COLUMNS = 1000
-"""Past this, ridge's matrices are not written out."""
+from linstat.verification.symbolic import TWO_PI, logarithm_of, notation
 
 n, k, b_j, g_j, v_j = sp.symbols("n k {b_j} g_j v_j")  # the braces put it last in a product
 strength, ratio, spread, deviance = sp.symbols(r"\lambda r c D")
 over_terms = notation(r"\sum_j #", np.sum, sp.Add)
 sign = notation(r"\,\mathrm{sign}\, #", np.sign)
-above = notation(r"\begin{bmatrix}#\\#\end{bmatrix}", lambda a, b: np.concatenate([a, b]), matrix=True)
-regressed = notation(r"\mathrm{OLS}\left(#, #\right)", lambda a, b: np.linalg.lstsq(a, b)[0], matrix=True)
 
 _COLUMNS = "$b_j$ is the coefficient of column $j$ on the scale that is penalised, and the intercept is free"
 
@@ -84,7 +78,7 @@ def checks(fit: RidgeFit | LassoFit) -> Iterator[Check]:
         )
     if isinstance(fit, RidgeFit):
         yield from _posterior_mode(sheet, fit, slopes, shared)
-        yield from _closed_form(fit)
+        yield from matrix_steps(fit)
     else:
         yield from _subgradient(sheet, fit, slopes, shared)
 
@@ -123,10 +117,11 @@ def _slopes(fit: PenalisedFit) -> Slopes:
     size_y, scale = np.sqrt(spread_y / fit.nobs) or 1.0, fit.scale.to_numpy()
     order = 1 + np.argsort(layout.order)
     sizes = np.append(np.sqrt(squares[order] / fit.nobs) / scale, 1) * size_y
+    terms += np.abs(weights) @ np.sqrt(squares / fit.nobs)
     residual = np.sqrt(dispersion) if family.has_dispersion else 1.0
     return Slopes(
         loglik,
-        max(abs(loglik), fit.nobs, 1e-6 * rounding),
+        max(abs(loglik), fit.nobs, ROUNDING * rounding),
         coef[int(layout.intercept) :] * scale,
         score[order] / scale / fit.nobs,
         score[0] / fit.nobs,
@@ -165,84 +160,6 @@ def _posterior_mode(sheet: Sheet, fit: RidgeFit, slopes: Slopes, shared: list[Ch
         rf"score $g_j$, which is ${noise}/n$ times $\partial\ell/\partial b_j$. That is ridge's estimate."
     )
     return sheet.step("Ridge as a posterior mode", text, proper, check, *shared)
-
-
-def _closed_form(whole: RidgeFit) -> Iterator[Check]:
-    size = len(whole.beta)
-    try:
-        if size > MOST_COLUMNS:
-            raise LinstatError(f"With {size:,} coefficients the matrices are too large to write out.")
-        most = min(SAMPLE_ROWS, 4_000_000 // size)
-        fit = whole if whole.rows.size <= most else whole.refit(Rows.of(sample_of(whole, most)))
-    except LinstatError as failure:
-        yield not_comparable("Ridge's matrix formulas", str(failure), against="derivation")
-        return
-    block, free, coef = fit.rows.whole(), int(fit.design.layout.intercept), fit.coef.to_numpy()
-    where = "all rows" if fit is whole else f"a seeded sample of {len(block):,} rows, which linstat refitted"
-    columns = block.matrix()
-    centre = np.append(np.zeros(free), columns[:, free:].mean(axis=0) * free)
-    scale, offset = np.append(np.ones(free), fit.scale), 0 if block.offset is None else block.offset
-    to_design = np.diag(1 / scale)
-    to_design[:free] -= centre / scale
-    Z, y, P, b, H, V, zero = matrices("Z", "y", "P", r"\hat b", "H", "V", "0")
-    standard, charged = (columns - centre) / scale, np.diag(1.0 * (np.arange(size) >= free))
-    eta = standard @ (coef * scale) + centre @ coef + offset
-    weights = ScalarRows(fit.family, block, eta[:, None], 1.0).expected()[:, 0, 0]
-    sheet = Sheet(
-        {
-            Z: standard,
-            y: block.y - offset,
-            P: charged,
-            zero: np.zeros(size),
-            n: fit.nobs,
-            k: fit.k,
-            row_expected: weights,
-        }
-    )
-    information = sheet.let(H, T(Z) * Z if fit.family.is_least_squares else T(Z) * diag(row_expected) * Z)
-    noise = UNIT * size * inflation_of(information + fit.nobs * fit.k * charged)
-    text = (
-        r"$\bm{Z}$ holds the columns on the penalised scale, and $\bm{P}$ is the identity with a zero for "
-        "any intercept."
-    )
-    shrunk = inverse(H + n * k * P)
-    if fit.family.is_least_squares:
-        reason = f"The reported estimates against the displayed formula, on {where}."
-        sizes = np.abs(to_design) @ (
-            block.y.std()
-            / np.where(fit.scaling.inverse[1 - free :] > 0, np.sqrt(information.diagonal() / fit.nobs), 1)
-        )
-        ways = {
-            "Closed form": shrunk * T(Z) * y,
-            "Least squares on augmented rows": regressed(above(Z, sp.sqrt(n * k) * P), above(y, zero)),
-        }
-        found = [
-            result_check(
-                name, fit.coef, to_design @ sheet.let(b, right), reason, np.maximum(abs(coef), sizes), noise
-            )
-            for name, right in ways.items()
-        ]
-        yield from sheet.step(
-            "The closed form", f"{text} The penalty acts as extra rows whose response is zero.", *found
-        )
-    s2 = sp.Symbol("s^2") if fit.family.has_dispersion else sp.S.One
-    sheet.values[s2] = fit.dispersion
-    matrix = sheet.let(V, s2 * shrunk * H * shrunk)
-    se = np.sqrt(np.abs((to_design @ matrix * to_design).sum(axis=1)))
-    reason = f"The reported values against the displayed formula, on {where}."
-    varies = fit.scaling.inverse[1 - free :] > 0
-    check = result_check(
-        "Standard errors from the sandwich",
-        fit.se[varies],
-        se[varies],
-        reason,
-        None,
-        noise * (1 + noise / UNIT),
-    )
-    said = (
-        "The covariance is a sandwich, because the penalty adds curvature but no noise. It ignores the bias."
-    )
-    yield from sheet.step("The covariance", said if fit.family.is_least_squares else f"{text} {said}", check)
 
 
 def _subgradient(sheet: Sheet, fit: LassoFit, slopes: Slopes, shared: list[Check]) -> Iterator[Check]:

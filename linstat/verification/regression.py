@@ -6,8 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from linstat.core.block import Block, scaled
-from linstat.core.errors import LinstatError
-from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.models.regression import RegressionFit
 from linstat.verification.audit import Audit, audit
@@ -15,7 +13,7 @@ from linstat.verification.check import TOLERANCE, Check, compared, not_comparabl
 from linstat.verification.class_steps import class_steps
 from linstat.verification.cross_check import cross_checks, unmatched
 from linstat.verification.row_steps import STEP_ROWS, Trial, row_steps
-from linstat.verification.sample import SAMPLE_ROWS, sample_of
+from linstat.verification.sample import SAMPLE_ROWS, OutOfReach, refitted
 from linstat.verification.solution_steps import solution_steps
 from linstat.verification.special_steps import (
     SECOND_OPTIMISER,
@@ -44,7 +42,7 @@ def checks(fit: RegressionFit) -> Iterator[Check]:
     special: list[Check] = []
     try:
         small, audited, rows = _within_reach(fit, found)
-    except LinstatError as failure:
+    except OutOfReach as failure:
         yield from unmatched(str(failure))
         second = not_comparable(SECOND_OPTIMISER, str(failure), against="L-BFGS")
     else:
@@ -67,17 +65,11 @@ def _within_reach(fit: RegressionFit, found: Audit) -> tuple[RegressionFit, Audi
     """The fit or its refit to a sample, the audit of that, and a sentence if it is a sample."""
     size = len(found.score)
     affordable = int(min(SAMPLE_ROWS, MOST_WORK / size**2))
-    if fit.rows.size <= affordable:
+    if affordable < min(4 * size, fit.rows.size):
+        raise OutOfReach(f"With {size:,} coefficients, a second fit would take too long.")
+    if (small := refitted(fit, affordable)) is fit:
         return fit, found, ""
-    if affordable < 4 * size:
-        raise LinstatError(f"With {size:,} coefficients, a second fit would take too long.")
-    block = sample_of(fit, affordable)
-    try:
-        small = fit.refit(Rows.of(block))
-    except LinstatError as failure:
-        cause = str(failure).partition(". ")[0]
-        raise LinstatError(f"A sample of {len(block):,} rows has no fit to compare. {cause}.") from None
-    return small, audit(small), f" Both refitted a seeded sample of {len(block):,} rows."
+    return small, audit(small), f" Both refitted a seeded sample of {small.rows.size:,} rows."
 
 
 def _aliasing(fit: RegressionFit) -> Check:

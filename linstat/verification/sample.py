@@ -1,18 +1,29 @@
 """The rows on which a second engine refits a large table."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from linstat.core.block import Block
+from linstat.core.errors import LinstatError
 from linstat.core.layout import Levels
+from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.models.fit import Fit
 
 SAMPLE_ROWS = 20_000
 OF_EACH_OUTCOME = 100
 """Rows kept of every class, so that a rare one is not left separable."""
+MOST_COLUMNS = 1000
+MOST_CELLS = 4_000_000
 
+F = TypeVar("F", bound=Fit)
 Found = tuple[Array, Array]
 """Keys, and the positions of rows that have them."""
+
+
+class OutOfReach(Exception):
+    """There is no fit of a workable size to check, for the reason in the message."""
 
 
 def sample_of(fit: Fit, size: int = SAMPLE_ROWS, seed: int = 0) -> Block:
@@ -39,6 +50,29 @@ def sample_of(fit: Fit, size: int = SAMPLE_ROWS, seed: int = 0) -> Block:
     needed = np.concatenate([positions for _, positions in rows.sum(of, join)])
     draws = round(max(size - len(needed), size // 2) * rows.span / rows.size)
     return rows.take(np.union1d(needed, np.random.default_rng(seed).choice(rows.span, draws, replace=False)))
+
+
+def refitted(fit: F, most: int) -> F:
+    """The fit itself or, past `most` rows, the same model on a sample. Raises `OutOfReach`."""
+    if fit.rows.size <= most:
+        return fit
+    block = sample_of(fit, most)
+    try:
+        return fit.refit(Rows.of(block))
+    except LinstatError as failure:
+        cause = str(failure).partition(". ")[0].removesuffix(".")
+        raise OutOfReach(f"A sample of {len(block):,} rows has no fit to compare. {cause}.") from None
+
+
+def written_out(fit: F) -> tuple[F, str]:
+    """A fit whose design matrix is small enough to put in a formula, and a check's reason that says which."""
+    if (size := len(fit.design.names)) > MOST_COLUMNS:
+        raise OutOfReach(f"With {size:,} columns the matrices are too large to write out.")
+    small = refitted(fit, min(SAMPLE_ROWS, MOST_CELLS // size))
+    rows = (
+        "all rows" if small is fit else f"a seeded sample of {small.rows.size:,} rows, which linstat refitted"
+    )
+    return small, f"The reported values against the displayed formula, on {rows}."
 
 
 def _first(keys: Array, positions: Array, most: int) -> Found:
