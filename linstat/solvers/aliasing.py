@@ -102,7 +102,7 @@ def _search(rows: Rows, shift: Array, centre: float, with_ones: bool) -> Survey 
     mixtures: dict[int, Array] = {}
     null: dict[int, Array] = {}
     nothing = np.zeros((0, 0))
-    basis = Basis(shift, np.arange(width), np.zeros((width, 0)), False, nothing, nothing, nothing)
+    basis = Basis(shift, np.arange(width), np.zeros((width, 0)), False, nothing, nothing, nothing, nothing)
     moments = _moments(rows, basis, centre)
     squares, sums, total = moments.gram.diagonal(), moments.gram[0], moments.gram[0, 0]
     _require_range(np.append(squares, moments.square) < 1e290, layout)
@@ -127,7 +127,7 @@ def _search(rows: Rows, shift: Array, centre: float, with_ones: bool) -> Survey 
             elif column in mixtures:
                 exact |= bool(np.abs(mixture) @ np.sqrt(squares) > EXACT_GROWTH * residual)
         if not changed and exact == basis.exact:
-            named = _in_design_terms(basis, layout, origin, norms, null)
+            named = _in_design_terms(basis, layout, origin, norms, spreads, null)
             return None if named is None else Survey(named, moments, centre, norms)
         alive = [column for column in alive if column not in null]
         repaired = [column for column in alive if column in mixtures]
@@ -171,7 +171,7 @@ def _residuals(
 
 
 def _in_design_terms(
-    basis: Basis, layout: Layout, origin: Array, norms: Array, null: dict[int, Array]
+    basis: Basis, layout: Layout, origin: Array, norms: Array, spreads: Array, null: dict[int, Array]
 ) -> Basis | None:
     """Complete a basis with its way back to the design's columns."""
     unshift = np.zeros((layout.width, len(origin)))
@@ -199,4 +199,5 @@ def _in_design_terms(
         unshift=unshift + np.outer(ones, level),
         aliased=layout.order[np.array(columns, dtype=int) - 1],
         dependencies=np.array(dependencies).reshape(len(columns), layout.width).T,
+        slack=np.array([1e-6 * spreads[c] + 1e-12 * np.abs(null[c]) @ norms for c in columns]) / norms[0],
     )

@@ -34,6 +34,8 @@ class Basis:
     """The design columns that were left out."""
     dependencies: Array
     """A column v for each of them, with Xv = 0 and 1 in the aliased column's place."""
+    slack: Array
+    """How far from zero each Xv may be in a row that still counts as keeping the dependency."""
 
     @property
     def rank(self) -> int:
@@ -86,4 +88,4 @@ class Basis:
         layout, panel = block.layout, block.panel()
         ties = np.vstack([self.dependencies[:1] * layout.intercept, self.dependencies[layout.order]])
         size = Panel(np.abs(panel.dense), panel.sparse).times(np.abs(ties))
-        return np.asarray((np.abs(panel.times(ties)) <= 1e-8 * size).all(axis=1))
+        return np.asarray((np.abs(panel.times(ties)) <= 1e-8 * size + self.slack).all(axis=1))

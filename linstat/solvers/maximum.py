@@ -108,20 +108,21 @@ def _solve(
     def of(block: Block) -> tuple[Array, Array]:
         panel, eta = model.predictor(block, gamma)
         y, mass = block.y, block.mass
-        each = family.expand(y, eta).loss, family.saturated(y), family.pearson(y, eta) ** 2
+        level = family.pearson(0 * y, eta) ** 2 if family.has_dispersion else 0 * y  # the mean's own size
+        each = family.expand(y, eta).loss, family.saturated(y), family.pearson(y, eta) ** 2, level
         return panel.gram(scaled(family.information(eta), mass)), np.array(
             [scaled(v, mass).sum() for v in each]
         )
 
     information, sums = rows.sum(of, cells=model.cells)
-    loss, saturated, pearson = sums.tolist()
+    loss, saturated, pearson, level = sums.tolist()
     # A step can also vanish because separated rows have rounded to certainty, and left no information.
     inflation = _inflation(information)
     if inflation > DOUBTFUL_INFLATION or newton.size(information.diagonal() ** -0.5, gamma) > 100:
         newton.doubt()
     if inflation > 1e13:
         raise Stalled("the information matrix is singular where it stopped", path)
-    if family.has_dispersion and pearson < (1e4 * EPSILON) ** 2 * information[0, 0]:
+    if pearson < (1e4 * EPSILON) ** 2 * level:
         raise Stalled(
             "the model fits exactly, so the likelihood grows without end as the dispersion falls", path
         )

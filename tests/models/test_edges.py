@@ -249,3 +249,24 @@ def test_standard_errors_keep_their_digits_when_the_weights_span_many_decades():
     assert fit.test("g[b] = g[c]")["statistic"] == pytest.approx(
         np.log(0.7) ** 2 / variances[1:].sum(), rel=1e-9
     )
+
+
+@pytest.mark.parametrize("link", ["log", "inverse", "identity"])
+@pytest.mark.parametrize("unit", [1e-15, 1e15])
+def test_the_units_of_a_gamma_response_do_not_matter(small, link, unit):
+    plain, scaled = (
+        linstat.glm("y ~ x", rows, family="gamma", link=link)
+        for rows in (small, small.assign(y=small["y"] * unit))
+    )
+    assert (scaled.predict() / unit).tolist() == pytest.approx(plain.predict().tolist(), rel=1e-9)
+
+
+def test_a_fit_with_nearly_aliased_powers_predicts_its_own_rows():
+    x = np.arange(500) / 500
+    data = {
+        "y": x**2 + np.random.default_rng(0).normal(0, 0.1, 500),
+        "X": np.vander(x, 101, increasing=True)[:, 1:],
+    }
+    fit = linstat.ols("y ~ X", data)
+    assert fit.coef.isna().any()
+    assert fit.score(data)["rmse"] == pytest.approx(np.sqrt(fit.solution.deviance / 500))
