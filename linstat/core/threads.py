@@ -40,13 +40,30 @@ def single_threaded_blas() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
+@contextmanager
+def worker_pool(size: int = CORES) -> Iterator[ThreadPoolExecutor]:
+    """Threads that start no threads of their own. Leaving it drops the work that has not begun."""
+    pool = ThreadPoolExecutor(size, initializer=lambda: setattr(_this_thread, "is_worker", True))
+    with single_threaded_blas():
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def stay_on_this_thread() -> Iterator[None]:
+    """Treat this thread as a worker, for when another scheduler has shared out the cores already."""
+    before, _this_thread.is_worker = getattr(_this_thread, "is_worker", False), True
+    try:
+        yield
+    finally:
+        _this_thread.is_worker = before
+
+
 def map_on_threads(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
     """`function` of each item, in order. Called from one of its own workers, it stays on that thread."""
     if len(items) < 2 or getattr(_this_thread, "is_worker", False):
         return [function(item) for item in items]
-    pool = ThreadPoolExecutor(CORES, initializer=lambda: setattr(_this_thread, "is_worker", True))
-    with single_threaded_blas():
-        try:
-            return list(pool.map(function, items))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with worker_pool() as pool:
+        return list(pool.map(function, items))

@@ -18,7 +18,8 @@ from linstat.data.spelling import COMMA, POINT, Notation, meaning, tidy
 TOTAL = re.compile(
     r"\b(grand )?(totals?|sum|summe|gesamt|totale|totaal|mean|average)\b|合计|总计|合計|平均|итого", re.I
 )
-_REMARK = re.compile(r"[#`*]|.*[:：]|.*\w \w")
+_REMARK = re.compile(r"[#`*]|.*[:：]|.*\w \w|[^\0-\u0fff]{6}")
+"""A comment, a caption, or several words, which East Asian scripts do not space."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,10 @@ class Body:
                 notes.append(f"{self._line(line)} repeats the header, and is left out.")
             elif len(filled) == 1 and self._is_remark(cells):
                 notes.append(f"{self._line(line)} is a title or a note, and is left out.")
+            elif len(cells) == self.heading.width:
+                kept.append((line, cells))
             else:
-                kept.append((line, cells if len(cells) == self.heading.width else self._fitted(line, cells)))
+                raise self._ragged(line, cells)
         if last and kept and self._is_total([cells for _, cells in kept], is_all=first):
             notes.append(f"{self._line(kept.pop()[0])} sums up the rows above it, and is left out.")
         columns = {
@@ -72,22 +75,19 @@ class Body:
         text = tidy(cells[first]) if first < len(cells) else tidy(cells[0])
         if not is_word(text) or len(heading.places) == 1:
             return False
-        short = len(cells) < heading.width
-        if short or first in heading.numeric:
-            return bool(_REMARK.match(text)) or (not short and len(heading.places) > 2)
+        if len(cells) < heading.width or first in heading.numeric:
+            return bool(_REMARK.match(text))
         return first == heading.row_names and ":" in text.replace("：", ":")
 
-    def _fitted(self, line: int, cells: list[str]) -> list[str]:
-        """A row of another length, if only blanks make the difference. Otherwise its cells may have moved."""
-        width, needed = self.heading.width, max(self.heading.places.values()) + 1
-        if len(cells) >= needed and not any(map(str.strip, cells[width:])):
-            return cells + [""] * (width - len(cells))
+    def _ragged(self, line: int, cells: list[str]) -> DataError:
+        """In a row of another length, even by blank cells, the others may have moved."""
+        width = self.heading.width
         cause = (
             "A cell may hold an unquoted separator"
             if len(cells) > width
             else "The file may be cut short, or a missing value may have no cell"
         )
-        raise DataError(
+        return DataError(
             f"{self._line(line)} has {len(cells)} cell{'s' * (len(cells) > 1)} where the table has {width}. "
             f"{cause}. Correct the line, or set --sep or --header."
         )
@@ -106,13 +106,17 @@ class Body:
                 values = [value for row in above if (value := self._number(row[at])) is not None]
                 if not is_all:  # the rest of the column is not at hand
                     sums.append(bool(words) and total > fsum(values) > 0)
-                elif len(set(values)) > 1 and np.isfinite(values).all():
+                elif np.count_nonzero(values) < (2 if words else 5) or not np.isfinite(values).all():
+                    sums.append(False)  # so few small counts may add up by chance
+                else:
                     tolerance = 1e-3 if words else 1e-9
                     sums.append(isclose(total, fsum(values), rel_tol=tolerance) and total not in values)
-                    means.append(isclose(total, fsum(values) / len(values), rel_tol=tolerance))
+                    means.append(
+                        len(set(values)) > 4 and isclose(total, fsum(values) / len(values), rel_tol=tolerance)
+                    )
         if words:
             return any(sums) or (any(means) and sum(means) > len(means) / 2)
-        return len(above) >= 5 and len(sums) > 1 and all(sums)
+        return len(sums) > 1 and all(sums)
 
     def _number(self, cell: str) -> float | None:
         kind, values, _ = meaning(tidy(cell))

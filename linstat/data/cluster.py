@@ -12,13 +12,14 @@ import pandas as pd
 from linstat.core.block import Block
 from linstat.core.errors import DataError
 from linstat.core.parts import Parts, add
+from linstat.core.threads import stay_on_this_thread
 from linstat.data import pieces
+from linstat.data.allocator import reusing_memory
 from linstat.data.cells import as_arrow
 from linstat.data.options import Options
 from linstat.data.pieces import Piece, Source
 from linstat.data.provenance import digest
 from linstat.data.spelling import Notation
-from linstat.data.streamed import stay_on_this_thread
 from linstat.data.table import Loaded, Origin, Table
 
 try:
@@ -163,7 +164,7 @@ def _on_worker(task: Callable[[], list[Piece]]) -> list[Piece]:
 
 
 def _mapped(steps: Sequence[Callable[[Any], Any]], parts: list[Any]) -> list[Any]:
-    with stay_on_this_thread():
+    with stay_on_this_thread(), reusing_memory():
         return [reduce(lambda value, step: step(value), steps, part) for part in parts]
 
 

@@ -42,10 +42,8 @@ class Delimited(Reader):
         self.stored, self.encoding = stored, find_encoding(stored, options.encoding)
         with self._text() as text:
             lines = list(islice(text, 5))
-            lines += islice(
-                text,
-                max(5, min(HEAD_ROWS, _HEAD_SIZE * 5 // (1 + sum(map(len, lines))))) + (options.header or 0),
-            )
+            more = max(5, min(HEAD_ROWS, _HEAD_SIZE * 5 // (1 + sum(map(len, lines)))))
+            lines += islice(text, more + (options.header or 0))
             is_all = not text.read(1)
         self.line_size = max(1, sum(map(len, lines[-5:])) // 5)
         sep = options.separator
@@ -57,9 +55,10 @@ class Delimited(Reader):
             sep or find_separator(lines[max((options.header or 0) - 1, 0) :], candidates) or _NO_SEPARATOR
         )
         head = self._head(lines)
-        heading = find_heading(stored.name, head, options.header, is_all)
-        if heading.start == 1 and lines[0] == "\n":
-            heading = replace(heading, start=2)
+        # A bare comma or space in the first cell would look like row names too, and move every other cell.
+        starts = {COMMA: '"', " ": '"0123456789'}.get(self.sep)
+        may_be_short = not starts or bool(head and lines[head[-1][0] - 1].lstrip()[0] in starts)
+        heading = find_heading(stored.name, head, options.header, is_all, may_be_short)
         data = [cells for line, cells in head if line >= heading.start]
         notation = options.notation((cell for cells in data for cell in cells[:200]), self.sep)
         self.body, self.names = Body(stored.name, heading, notation), list(heading.places)
@@ -80,6 +79,8 @@ class Delimited(Reader):
             for place in count():
                 next_line = line + block.count("\n")
                 following = self._block(text, length, next_line)
+                if 0 < len(following) < length // 2:  # a total is known only beside some rows above it
+                    block, next_line, following = block + following, next_line + following.count("\n"), ""
                 lines = range(line, next_line + (not block.endswith("\n")))
                 yield partial(self._piece, names, place, block, lines, last=not following)
                 if not following:
@@ -92,7 +93,7 @@ class Delimited(Reader):
             by_lines = b"\n" in (sample := stream.read(_HEAD_SIZE)) and b"\0" not in sample
         if self.stored.compressed or not by_lines or self.stored.size - skipped <= size.bytes:
             return super().remote_tasks(names, size)
-        edges = [*range(skipped, self.stored.size, size.bytes), self.stored.size]
+        edges = [*range(skipped, self.stored.size - size.bytes // 2, size.bytes), self.stored.size]
         return [partial(self._range, names, place, *ends) for place, ends in enumerate(pairwise(edges))]
 
     def _range(self, names: Sequence[str], place: int, start: int, end: int) -> list[Piece]:
@@ -156,7 +157,7 @@ class Delimited(Reader):
         if table.num_rows != size:
             return None
         witness = pc.ascii_trim_whitespace(columns[heading.fullest])
-        named = heading.header[heading.fullest - heading.width :][:1] if heading.header else ()
+        named = heading.header[heading.fullest :][:1]
         odd = pc.is_in(witness, pa.array([None, "", *named], pa.string()))
         suspects = pc.indices_nonzero(odd).to_pylist()
         return columns if not suspects or self._are_data(block, suspects) else None

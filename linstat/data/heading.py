@@ -15,9 +15,9 @@ Row = tuple[int, list[str]]
 HEAD_ROWS = 300
 _JUDGED_ROWS = 40
 _UNIT = re.compile(
-    r"[(\[{（].*[)\]}）]|[kcmµn]?[gm]|m?s|min|h|years?|days?|m?[lL]|%|°[CF]|USD|EUR|[$€£]|\w+/\w+"
+    r"[(\[{（].*[)\]}）]|[kcmµn]?[gm]|m?s|min|h|k?Pa|ppm|mmHg|bpm|lbs?|in|ft|years?|days?|m?[lL]|%|°[CF]|USD|EUR|[$€£]|\w+/\w+"
 )
-_RULE = re.compile(r":?[-=]{3,}:?|")
+_RULE = re.compile(r":?[-=]+:?|")
 _UNNAMED = re.compile(r"Unnamed: 0|\.\.\.1|")
 """What pandas and R call a column of row names once it has been read and saved again."""
 
@@ -41,37 +41,29 @@ class Heading:
     notes: tuple[str, ...]
 
 
-def find_heading(name: str, head: list[Row], line: int | None, is_all: bool) -> Heading:
-    """The heading of tidy rows that are not blank. `line` is the header's if the user gave it, or 0."""
+def find_heading(
+    name: str, head: list[Row], line: int | None, is_all: bool, may_be_short: bool = False
+) -> Heading:
+    """The heading of tidy rows that are not blank. `line` is the header's if the user gave it, or 0.
+
+    If it `may_be_short`, a header that lacks one cell is R's, over a first column of row names.
+    """
     if not head:
         raise DataError(f"{name} is empty.")
     recent = [cells for number, cells in head[-_JUDGED_ROWS:] if number > (line or 0)] or [head[-1][1]]
     width = Counter(map(len, reversed(recent))).most_common(1)[0][0]
-    body = [cells for cells in recent if len(cells) == width]
-    table = _Sample(body, width)
-    if line:
-        at = next((at for at, (number, _) in enumerate(head) if number == line), None)
-        if at is None:
-            raise DataError(f"Line {line} of {name} holds no header. Give --header the line with the names.")
-        titles = table.block(head, at)
-    else:
-        titles = [] if line == 0 else table.header_block(head)
-        at = max(titles, key=lambda at: table.merit(head[at][1])) if titles else None
+    sample = _Sample([cells for cells in recent if len(cells) == width], width)
+    titles, at, first = _locate(name, head, line, sample)
+    rows = [cells for _, cells in head[first:]]
     if at is None:
-        first = next((at for at, (_, cells) in enumerate(head) if table.is_full(cells)), 0)
         header, notes = [], ["The file has no header, so its columns are x1, x2 and so on."]
         notes += [f"The table begins on line {head[first][0]}."] if first else []
     else:
-        first, header = titles[-1] + 1, list(head[at][1])
-        notes = [f"The header is on line {head[at][0]}; the lines above it are left out."] if at else []
-        notes += [
-            f"Line {head[i][0]}, under the header, holds no data and is left out." for i in titles if i > at
-        ]
-    rows = [cells for _, cells in head[first:]]
-    if len(header) == width - 1 and _are_row_names([cells[0] for cells in rows if len(cells) == width]):
-        header.insert(0, "")  # R's write.table gives the row names no cell in the header
-    elif header:
+        header = _aligned(head[at][1], [cells for cells in rows if len(cells) == width], may_be_short)
         width = len(header)
+        notes = [f"The header is on line {head[at][0]}; the lines above it are left out."] if at else []
+        below = (head[other][0] for other in titles if other > at)
+        notes += [f"Line {number}, under the header, holds no data and is left out." for number in below]
     filled = [sum(place < len(cells) and cells[place] != "" for cells in rows) for place in range(width)]
     names = header or [""] * width
     used = [place for place in range(width) if names[place] or filled[place] or not (is_all or header)]
@@ -79,7 +71,7 @@ def find_heading(name: str, head: list[Row], line: int | None, is_all: bool) -> 
     if header and len(used) > 1 and _UNNAMED.fullmatch(header[used[0]]):
         row_names = used.pop(0)
         notes.append("The first column has no name, and labels the rows.")
-    others = [cells for _, cells in (head[i] for i in reversed(titles)) if len(cells) == width]
+    others = [cells for _, cells in (head[other] for other in reversed(titles)) if len(cells) == width]
     chosen = [
         names[place] or next((cells[place] for cells in others if cells[place]), f"x{number}")
         for number, place in enumerate(used, 1)
@@ -90,12 +82,42 @@ def find_heading(name: str, head: list[Row], line: int | None, is_all: bool) -> 
         places=dict(zip(distinct(chosen), used, strict=True)),
         row_names=row_names,
         width=width,
-        start=head[first - 1][0] + 1 if first else 1,
-        header=tuple(head[at][1]) if at is not None else (),
-        numeric=frozenset(table.numeric),
+        start=head[first - 1][0] + 1 if first else head[0][0],
+        header=tuple(header),
+        numeric=frozenset(sample.numeric),
         fullest=max(range(width), key=lambda place: (filled[place], place)),
         notes=tuple(notes),
     )
+
+
+def _locate(
+    name: str, head: list[Row], line: int | None, sample: "_Sample"
+) -> tuple[list[int], int | None, int]:
+    """The places in `head` of all the header's rows, of the one with the names, and of the first data."""
+    if line:
+        at = next((at for at, (number, _) in enumerate(head) if number == line), None)
+        if at is None:
+            raise DataError(f"Line {line} of {name} holds no header. Give --header the line with the names.")
+        titles = sample.block(head, at)
+    elif line is None and (titles := sample.header_block(head)):
+        at = max(titles, key=lambda at: sample.merit(head[at][1]))
+    else:
+        data = (at for at, (_, cells) in enumerate(head) if sample.is_full(cells) or sample.is_data(cells))
+        return [], None, next(data, 0)
+    # Any other row under the names may be data with stray cells, which must not vanish.
+    while titles[-1] > at and not sample.annotates(head[titles[-1]][1]):
+        titles.pop()
+    return titles, at, titles[-1] + 1
+
+
+def _aligned(header: list[str], rows: list[list[str]], may_be_short: bool) -> list[str]:
+    """The header with a cell for each of the rows' cells, if the difference has an innocent cause."""
+    width = len(rows[0]) if rows else len(header)
+    if not any(header[width:]) and not any(any(cells[len(header) :]) for cells in rows):
+        return (header + [""] * width)[:width]  # only one of them ends in a separator
+    if may_be_short and len(header) == width - 1 and len({cells[0] for cells in rows}) == len(rows):
+        return ["", *header]
+    return header
 
 
 def is_value(cell: str) -> bool:
@@ -185,12 +207,19 @@ class _Sample:
                 is_word(c) and column.count(c) > (cells in self.body)
                 for c, column in zip(cells, self.columns, strict=False)
             )
-            # One word alone may be a stray cell in the first row of data, which must not vanish.
-            plain = len(words) > 1 or all(map(_UNIT.fullmatch, words)) or (len(cells) > 1 and not cells[0])
+            plain = len(words) > 1 or self.annotates(cells)
             if number > head[at - 1][0] + 1 or not self.names_all(cells) or recurs or not plain:
                 break
             block.append(at)
         return block
+
+    def annotates(self, cells: list[str]) -> bool:
+        """Whether a row under the header is a rule, units, questions, or has no label where the data does."""
+        words = list(filter(is_word, self.over_numbers(cells)))
+        units = sum(bool(_UNIT.fullmatch(word)) for word in words) > len(words) / 2
+        prose = len(words) > 1 and sum(word.count(" ") > 1 for word in words) >= len(words) / 2
+        unlabelled = not cells[0] and 0 not in self.numeric and len(words) == len(set(words)) > 1
+        return not words or units or prose or unlabelled
 
     def merit(self, cells: list[str]) -> tuple[bool, int, float]:
         """Of several header rows, the names are the one that is not units, is complete, and is shortest."""
@@ -199,21 +228,16 @@ class _Sample:
         return not units, sum(map(bool, own)) - (len(set(own)) < len(own) / 2), -sum(map(len, own))
 
     def is_numbered_header(self, cells: list[str]) -> bool:
-        """Whether the columns are named for consecutive years, or 0, 1, 2 as pandas numbers them."""
+        """Whether the columns are named for dates or consecutive years, or 0, 1, 2 as pandas numbers them."""
         own = self.over_numbers(cells)
+        below = [cell for row in self.body if row != cells for cell in self.over_numbers(row)[-len(own) :]]
+        if own and below and all(meaning(cell).kind == "date" for cell in own):
+            return not any(meaning(cell).kind == "date" for cell in below)
         if len(own) < 2 or not all(cell.isascii() and cell.isdigit() and len(cell) < 5 for cell in own):
             return False
         numbers = list(map(int, own))
         steps = {later - earlier for earlier, later in pairwise(numbers)}
-        below = [cell for row in self.body if row != cells for cell in self.over_numbers(row)[-len(own) :]]
         if numbers[0] == 0:
             return steps == {1} and (not cells[0] or not any(cell.isdigit() for cell in below))
         years = 1900 <= numbers[0] <= 2100 and len(steps) == 1 and steps <= {1, 5, 10}
         return years and sum(bool(re.fullmatch(r"(19|20)\d\d", cell)) for cell in below) < len(below) / 4
-
-
-def _are_row_names(cells: list[str]) -> bool:
-    """Whether a first column without a header is names or rising numbers, and not half of a split number."""
-    if all(cell.isascii() and cell.isdigit() for cell in cells):
-        return all(int(earlier) < int(later) for earlier, later in pairwise(cells))
-    return len(set(cells)) == len(cells) and all(map(is_word, cells))

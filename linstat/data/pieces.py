@@ -71,10 +71,10 @@ def load(
         )
         pieces = source.pieces(surveyed).map(scan)
         pieces = source.keep(pieces) if source.keep else pieces
-        sizes, evidence, notes, codes, decimals = pieces.sum(_survey)
+        sizes, evidence, notes, codes, notations = pieces.sum(_survey)
         starts = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
         place = partial(_place, pieces, starts, source.origin)
-        readings = {name: decide(name, evidence.get(name, {}), decimals[0], place) for name in surveyed}
+        readings = {name: decide(name, evidence.get(name, {}), notations[0], place) for name in surveyed}
         again = {name for name, reading in readings.items() if reading.needs_text} - doubted
         for name, reading in readings.items():
             if name not in again and (reading.problem or (name in codes and reading.kind == "number")):
@@ -137,7 +137,7 @@ def _survey(piece: Piece) -> tuple[Any, ...]:
         piece.evidence,
         list(piece.notes),
         list(piece.codes),
-        [piece.notation.decimal],
+        [piece.notation],
     )
 
 

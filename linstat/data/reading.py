@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from linstat.core.errors import listing
 from linstat.core.limits import LEVELS
-from linstat.data.spelling import COMMA, DAY_FIRST, MONTH_FIRST, POINT
+from linstat.data.spelling import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Notation
 
 WAYS: dict[str, tuple[str, ...]] = {"number": (POINT, COMMA), "date": (DAY_FIRST, MONTH_FIRST)}
 BOOLEANS = {"false": "False", "true": "True"}
@@ -78,7 +78,7 @@ class Reading:
         return self.kind in ("number", "date", "empty")
 
 
-def decide(name: str, evidence: Evidence, decimal: str | None, place: Callable[[Cell], str]) -> Reading:
+def decide(name: str, evidence: Evidence, notation: Notation, place: Callable[[Cell], str]) -> Reading:
     """Decide what a column holds. `place` says where a cell is, as in "row 7"."""
     if other := evidence.get(Form("other")):
         return _mixed(f"{name!r} holds {other.first.text}, which is neither numbers nor text.")
@@ -91,10 +91,10 @@ def decide(name: str, evidence: Evidence, decimal: str | None, place: Callable[[
         return Reading("empty")
     if not counts["level"]:
         if counts[kind] and counts[kind] >= words:
-            return _quantity(name, kind, evidence, decimal, place)
+            return _quantity(name, kind, evidence, notation, place)
         values, others = _texts(evidence, kind), _texts(evidence, "word", "measure")
         if min(len(values), MANY) > min(len(others), MANY):
-            return _quantity(name, kind, evidence, decimal, place)
+            return _quantity(name, kind, evidence, notation, place)
         measures = len(_texts(evidence, "measure"))
         if counts["measure"] > counts["word"] and measures > min(MANY, max(5, counts["measure"] // 2)):
             cell = next(seen.first for form, seen in evidence.items() if form.kind == "measure")
@@ -106,10 +106,10 @@ def decide(name: str, evidence: Evidence, decimal: str | None, place: Callable[[
 
 
 def _quantity(
-    name: str, kind: str, evidence: Evidence, decimal: str | None, place: Callable[[Cell], str]
+    name: str, kind: str, evidence: Evidence, notation: Notation, place: Callable[[Cell], str]
 ) -> Reading:
     own = {form: seen for form, seen in evidence.items() if form.kind == kind}
-    ways = (decimal,) if decimal and kind == "number" else WAYS[kind]
+    ways = (notation.decimal,) if notation.decimal and kind == "number" else WAYS[kind]
     fits = {way: sum(seen.count for form, seen in own.items() if way in form.ways) for way in ways}
     best = [way for way in ways if fits[way] == max(fits.values())]
     doubts = {form.doubt: seen.first for form, seen in own.items() if form.doubt is not None}
@@ -145,7 +145,9 @@ def _quantity(
         problem = f"{name!r} mixes units: it has {first} and {second}. Write them all in one."
         needs_text = needs_text or any(form.converted for form in own)
     else:
-        notes = _remarks(name, kind, way, evidence, units)
+        notes = list(_remarks(name, kind, way, evidence, units))
+        if way == COMMA != notation.comma and any(form.ways == (COMMA,) for form in own):
+            notes.append(f"In {name!r}, a comma is read as a decimal mark. For lists, {_as_factor(name)}.")
         return Reading(kind, way, notes=tuple(notes), needs_text=needs_text)
     return replace(_mixed(problem), needs_text=needs_text)
 

@@ -5,9 +5,9 @@ import tempfile
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator
+from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from linstat.core.errors import DataError
 from linstat.core.parts import Parts, add
-from linstat.core.threads import CORES, _this_thread, single_threaded_blas
+from linstat.core.threads import CORES, worker_pool
 from linstat.data.pieces import Piece
 
 T = TypeVar("T")
@@ -25,25 +25,6 @@ U = TypeVar("U")
 
 WORKERS = min(CORES, 8)
 """Parts being worked on at once. One more waits, and the caller's thread reads the next."""
-
-
-@contextmanager
-def worker_pool(size: int) -> Iterator[ThreadPoolExecutor]:
-    pool = ThreadPoolExecutor(size, initializer=lambda: setattr(_this_thread, "is_worker", True))
-    with single_threaded_blas():
-        try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def stay_on_this_thread() -> Iterator[None]:
-    before, _this_thread.is_worker = getattr(_this_thread, "is_worker", False), True
-    try:
-        yield
-    finally:
-        _this_thread.is_worker = before
 
 
 @dataclass(frozen=True)

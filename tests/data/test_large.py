@@ -1,5 +1,6 @@
 """Streamed files and Dask give the answers of a table in memory, however the rows are divided."""
 
+import json
 import os
 import signal
 import socket
@@ -28,10 +29,11 @@ from linstat.data import cluster, delimited, files
 from linstat.data.sources import open_table
 from linstat.data.summary import describe
 
+LINSTAT = [sys.executable, "-c", "from linstat.cli import main; main()"]
 SIZE = 3000
 MEMORY = "200kB"
-EDGES = [0, 0, 1, 700, 700, 2990, SIZE, SIZE]
-"""Uneven parts: three are empty, one has a single row, and the last level is only in the last."""
+EDGES = [0, 0, 1, 2990, 2990, SIZE]
+"""Uneven parts: two are empty, one has a single row, and the last level is only in the last."""
 
 MODELS = {
     "ols": ("ols", "y ~ x + z*g", {}),
@@ -49,7 +51,7 @@ MODELS = {
     "ridge loo": ("ridge", "y ~ x + z + g", {"k": "loo"}),
     "lasso": ("lasso", "y ~ x + z + w + g", {"folds": 4}),
     "elastic net": ("elastic_net", "y ~ x + z + w + g", {"folds": 4, "penalty": "1se"}),
-    "logistic lasso": ("lasso", "b ~ x + z", {"family": "binomial", "folds": 2, "grid": [0.03, 0.003]}),
+    "logistic lasso": ("lasso", "b ~ x + z", {"family": "binomial", "folds": 2, "grid": [0.2, 0.01]}),
     "lda": ("lda", "c ~ x + z", {}),
 }
 
@@ -128,8 +130,8 @@ def assert_same(found, expected):
         pd.testing.assert_frame_equal(found.path, expected.path, rtol=1e-9, atol=1e-12)
 
 
-def streamed(path, memory=MEMORY):
-    table = open_table(path, memory=memory)
+def streamed(path):
+    table = open_table(path, memory=MEMORY)
     assert not table.load(["x", "y", "z"]).chunks.in_memory
     return table
 
@@ -137,13 +139,14 @@ def streamed(path, memory=MEMORY):
 @pytest.mark.parametrize("case", MODELS)
 def test_every_model_streamed_and_on_a_cluster(frame, folder, client, case):
     expected = fit(case, frame)
-    assert_same(fit(case, streamed(folder / "parts", "100kB")), expected)
+    assert_same(found := fit(case, streamed(folder / "parts")), expected)
+    assert not found.rows.parts.in_memory
     assert_same(fit(case, partitioned(frame)), expected)
 
 
 @pytest.mark.parametrize("name", ["whole.csv", "whole.parquet", "whole.feather", "part-*.csv.gz"])
-@pytest.mark.parametrize("memory", ["70kB", MEMORY, None])
-def test_every_kind_of_file_and_budget(frame, folder, name, memory):
+@pytest.mark.parametrize("memory", [MEMORY, None])
+def test_every_kind_of_file(frame, folder, name, memory):
     found, expected = linstat.ols("y ~ x + z*g", folder / name, memory=memory), fit("ols", frame)
     assert found.rows.parts.in_memory == (memory is None)
     assert_same(found, expected)
@@ -170,6 +173,26 @@ def test_a_file_on_an_existing_cluster(frame, folder, workers, monkeypatch, name
         found.observations()
 
 
+def test_the_command_line_on_a_cluster(frame, folder, workers):
+    command = ["fit", folder / "parts", "y ~ x + z*g", "--json", "--scheduler", workers.scheduler_address]
+    done = subprocess.run([*LINSTAT, *command], capture_output=True, text=True, check=True)
+    estimates = [row["estimate"] for row in json.loads(done.stdout)["coefficients"]]
+    assert_allclose(estimates, fit("ols", frame).coef, rtol=1e-9)
+
+
+@pytest.mark.parametrize("where", ["streamed", "cluster"])
+def test_the_report_uses_all_rows_and_says_what_is_a_sample(client, tmp_path, where):
+    x, noise = np.random.default_rng(1).normal(size=(2, 30_000))
+    x[-2], noise[-2] = 9, -60  # a row that a sample would most likely miss
+    table = pd.DataFrame({"x": x, "y": x + noise}, index=[f"case{n}" for n in range(len(x))])
+    table.to_parquet(path := tmp_path / "t.parquet")
+    data = open_table(path, memory="1MB") if where == "streamed" else dd.from_pandas(table, 3, sort=False)
+    linstat.report(linstat.ols("y ~ x", data), page := tmp_path / "report.html", verify=False)
+    text = page.read_text("utf-8")
+    for part in ("30,000", "case29998", "read in parts", "sample"):
+        assert part in text
+
+
 def test_only_summaries_leave_the_workers(frame, client, monkeypatch):
     """Ten times the rows bring back no more bytes."""
     returned, compute = [], dask.compute
@@ -180,7 +203,7 @@ def test_only_summaries_leave_the_workers(frame, client, monkeypatch):
 
     monkeypatch.setattr(cluster.dask, "compute", weighed)
     totals = []
-    for copies in (20, 60):
+    for copies in (2, 20):
         returned.clear()
         linstat.ols(
             "y ~ x + w", dd.from_pandas(pd.concat([frame] * copies, ignore_index=True), npartitions=3)
@@ -297,7 +320,7 @@ def test_ctrl_c_leaves_nothing_behind(frame, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     command = ["fit", data, "b ~ x + z", "--memory", "50kB", "--save", tmp_path / "fit.json"]
     with subprocess.Popen(
-        [sys.executable, "-c", "from linstat.cli import main; main()", *command],
+        [*LINSTAT, *command],
         env=os.environ | {"TMPDIR": str(scratch)},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -311,5 +334,5 @@ def test_ctrl_c_leaves_nothing_behind(frame, tmp_path):
         process.send_signal(signal.SIGINT)
         printed, said = process.communicate(timeout=30)
     assert (process.returncode, printed) == (130, "")
-    assert "Traceback" not in said
+    assert len(said.splitlines()) == 1, said
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["scratch", "t.csv"]

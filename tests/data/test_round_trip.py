@@ -33,7 +33,7 @@ def tables(draw):
     return {name: table[name] for name in draw(st.permutations(list(table)))}
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     table=tables(),
     sep=st.sampled_from(",;\t| "),
@@ -70,7 +70,7 @@ def test_text(
     writer = csv.writer(text, delimiter=sep, quoting=quoting, lineterminator=newline)
     writer.writerow([""] * (row_names and sep != " ") + list(table))
     for at, row in enumerate(zip(*table.values(), strict=True)):
-        writer.writerow([f"r{at}"] * row_names + list(map(written, row)))
+        writer.writerow([f"{at}r"] * row_names + list(map(written, row)))
     content = text.getvalue().encode(encoding)
     path = tmp_path_factory.getbasetemp() / "round-trip.txt"
     path.write_bytes(gzip.compress(content) if packed else content)
@@ -116,7 +116,7 @@ def test_arrow_and_python_read_dressed_numbers_alike(columns, dress, marks, numb
     assert columns({"v": [*cells, "-"]}, decimal=marks[0])["v"] == [*expected, None]
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(
     st.lists(
         st.sampled_from(

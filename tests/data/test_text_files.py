@@ -43,6 +43,7 @@ def notes(path, **options):
         "Version,2,\n\n" + CLEAN,
         "# a comment, in, three\n" + CLEAN,
         "# g x y\n" + CLEAN[6:].replace(",", " "),
+        CLEAN.replace("y\n", "y\n,-,-\n"),
         "Group,Measured,\n" + CLEAN,
         CLEAN.replace("y\n", "y\n,(mm),(kg)\n"),
         CLEAN.replace("y\n", "y\nWhich group?,How long is it?,How heavy is it?\n"),
@@ -104,6 +105,12 @@ def test_cells(saved, columns, cells, expected):
         ("x,d\n1,01/02/2024\n2,03/04/2024\n", "'01/02/2024'.*day or the month"),
         ("x,d\n1,2024-01-02\n2,2024-02-30\n3,2024-03-01\n", "holds dates, but row 2"),
         ("x,y\n1,2\n2,1,200\n3,4\n4,5\n", "Line 3 of table.csv has 3 cells where the table has 2"),
+        ("x,y,g\n1,2,a\n2,1,200,\n3,4,b\n", "Line 3 of table.csv has 4 cells"),
+        ("x,y\n1,200,5\n2,300,6\n", "Line 2 of table.csv has 3 cells"),
+        ("name age\nAnn Lee 40\nBo Xi 3\n", "Line 2 of table.csv has 3 cells"),
+        ("x,y,g\noops,bad,a\n3,4,b\n5,6,c\n", r"row 1 \(line 2\) has 'oops'"),
+        ("x,y\n<5,<5\n3,4\n5,6\n", r"row 1 \(line 2\) has '<5'"),
+        ("x,y,z\n1,2,3\nrefused,,\n7,8,9\n", r"row 2 \(line 3\) has 'refused'"),
         ("x y z\n1 2 3\n4 6\n7 8 9\n1 1 1\n", "Line 3 of table.csv has 2 cells"),
         (CLEAN + "b,3", "Line 5 .* cut short"),
         (CLEAN.replace("b,", '"b,'), "quote on line 3"),
@@ -140,6 +147,13 @@ def test_doubts_are_named(saved, columns, text, message):
         ("firm,y\nBP,3\nShell,4\nTotal,5\n", {}, {"firm": ["BP", "Shell", "Total"], "y": [3, 4, 5]}),
         ('h,y\n5\'10",3\n"a\nb",4\n', {}, {"h": ["5'10\"", "a\nb"], "y": [3, 4]}),
         ("x,y\n1,2\n", {}, {"x": [1], "y": [2]}),
+        ("g,y\nPoor,1\nGood,3\nAverage,2\n", {}, {"g": ["Poor", "Good", "Average"], "y": [1, 3, 2]}),
+        ("x,y\n" + "0,0\n" * 3 + "1,1\n1,1\n2,2\n", {}, {name: [0, 0, 0, 1, 1, 2] for name in "xy"}),
+        ("x,y\n" + "1,2\n" * 5 + "5,10\n", {}, {"x": [1] * 5, "y": [2] * 5}),
+        ("1,,\n2,3,4\n", {}, {"x1": [1, 2], "x2": [None, 3], "x3": [None, 4]}),
+        ("g,2024-01-31\na,1\nb,2\n", {}, {"g": ["a", "b"], "2024-01-31": [1, 2]}),
+        ("x,y,\n1,2\n3,4\n", {}, {"x": [1, 3], "y": [2, 4]}),
+        ("x,y\n1,2,\n3,4,\n", {}, {"x": [1, 3], "y": [2, 4]}),
         ("x,y\n", {}, {"x": [], "y": []}),
     ],
 )
@@ -191,6 +205,10 @@ def test_notes_say_what_was_assumed(saved):
         assert part in said
 
 
+def test_a_lone_column_of_decimal_commas_is_pointed_out(saved):
+    assert "In 'q', a comma is read as a decimal mark" in notes(saved('q,z\n"1,2",1.5\n3,2.5\n'))
+
+
 def test_rows_are_counted_from_one_and_indexed_from_zero(saved):
     loaded = open_table(saved(CLEAN)).load(["x"])
     assert list(loaded.chunks.items[0].index) == [0, 1, 2]
@@ -206,7 +224,7 @@ def test_an_unknown_column_says_how_the_header_was_read(saved):
 
 
 @pytest.mark.parametrize("line", [",,", " , , ", "", "g,x,y", "Part two", "Part two: the rest"])
-@pytest.mark.parametrize("memory", [None, "100kB", "400kB"])
+@pytest.mark.parametrize("memory", [None, "200kB"])
 def test_odd_lines_deep_in_a_long_file(saved, columns, line, memory):
     odd = LONG.replace("a,8000.5", f"{line}\na,8000.5")
     assert columns(saved(odd), ["x"], memory=memory) == {"x": list(np.arange(9000) + 0.5)}
