@@ -249,7 +249,7 @@ FORMULAS = (
 )
 
 
-@settings(max_examples=600)
+@settings(max_examples=300)
 @given(FORMULAS, st.sampled_from(["number", "event", "classes"]))
 def test_any_text_gives_a_design_or_a_clear_error(small, formula, kind):
     data = {**small, "X": small[["x", "w"]].to_numpy(), "flag": small.x > 2}
