@@ -1,17 +1,24 @@
-"""What more columns would do to a fit, without refitting: exact for least squares, one Newton step otherwise."""
+"""What more columns would do to a fit: exact for least squares, and one Newton step otherwise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from linstat.core.block import Block, scaled
+from linstat.core.layout import Layout, Numbers
 from linstat.core.panel import Panel
+from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.diagnostics.examination import deletions, sample_of
 from linstat.models.regression import RegressionFit
 from linstat.solvers.linear import root_of
+from linstat.solvers.maximum import maximise
+from linstat.solvers.newton import Stalled
+from linstat.solvers.separation import Separated
+
+_ADDED = "\0added"
 
 
 class Addition(NamedTuple):
@@ -110,12 +117,24 @@ class Working:
         if free < 1:
             return 1.0
         meat = scores.T @ scores + 1e-14 * self.square / len(self.score) * np.eye(df)
-        wald = (
-            addition.step
-            @ np.linalg.solve(meat, addition.step)
-            * min(1, free / (len(scores) - 1) + (self.groups is None))
-        )
+        wald = addition.step @ np.linalg.solve(meat, addition.step)
+        if self.groups is not None:  # Hotelling's scaling, since the meat has few terms
+            wald *= free / (len(scores) - 1)
         return max(addition.p, float(special.fdtrc(df, free, wald / df)))
+
+
+def separates(fit: RegressionFit, columns: Array) -> bool:
+    """Whether the likelihood would lose its maximum with these columns added. A sample cannot tell."""
+    block = sample_of(fit)
+    if fit.family.has_dispersion or fit.solution.model.firth or len(block) < fit.nobs:
+        return False
+    layout = Layout(block.layout.intercept, (*block.layout.terms, (Numbers(_ADDED, columns.shape[1]),)))
+    wider = replace(block, layout=layout, columns=block.columns | {_ADDED: columns})
+    try:
+        maximise(Rows.of(wider), fit.family, len(block))
+    except (Separated, Stalled):
+        return True
+    return False
 
 
 def _groups(block: Block) -> Array | None:

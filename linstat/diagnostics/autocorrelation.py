@@ -9,7 +9,14 @@ from linstat.core.block import Block, scaled
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.diagnostics.commands import Call
-from linstat.diagnostics.examination import EVIDENCE, Unanswerable, pearson, require_residuals, sample_of
+from linstat.diagnostics.examination import (
+    EVIDENCE,
+    Unanswerable,
+    pearson,
+    require_residuals,
+    rows_of,
+    sample_of,
+)
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.wording import counted, evidence, ratio_size, worst_ratio
 from linstat.inference.sandwich import covariance_of
@@ -39,7 +46,7 @@ def ask(fit: RegressionFit) -> Finding | None:
     if (peak := np.abs(acf).argmax()) and p < EVIDENCE:
         message += f", and those {lags[peak]} steps apart {acf[peak]:z.2f}"
     message += f" ({evidence(p)})."
-    part = f" This rests on a stretch of {len(block):,} rows." if len(block) < fit.rows.size else ""
+    part = f" This rests on a stretch of {len(block):,} rows." if len(block) < rows_of(fit).size else ""
     if p >= EVIDENCE:
         return Finding("ok", message + part, plot=plot)
     if fit.covariance.kind == "cluster":
@@ -48,7 +55,10 @@ def ask(fit: RegressionFit) -> Finding | None:
     needed = min(max(_bandwidth(acf[0], length), int(lags[peak])), max(length // 4, 1))
     term, ratio = worst_ratio(fit, _ratios(fit, block, needed))
     remedy = Remedy("Use Newey-West standard errors.", Call.of(fit).changed({"cov": "HAC", "lags": needed}))
-    errors = f"With {counted(needed, 'lag')}, the Newey-West standard error of {term} is {ratio:.2f} times the present one."
+    errors = (
+        f"With {counted(needed, 'lag')}, the Newey-West standard error of {term} is {ratio:.2f} times the "
+        "present one."
+    )
     if fit.covariance.kind != "HAC":
         return Finding(
             severity(ratio_size(ratio)), f"{message} {errors}{part}", remedy, ratio_size(ratio), plot=plot
@@ -60,7 +70,7 @@ def ask(fit: RegressionFit) -> Finding | None:
 
 
 def _stretch(fit: RegressionFit) -> Block:
-    rows = fit.rows
+    rows = rows_of(fit)
     if rows.size <= STRETCH:
         return rows.whole()
     half = STRETCH / rows.size / 2
@@ -94,6 +104,6 @@ def _ratios(fit: RegressionFit, block: Block, lags: int) -> Array:
     def errors(kind: str, lags: int | None) -> Array:
         return replace(fit.estimate, covariance=covariance_of(fit.solution, rows, kind, lags)).se
 
-    if len(block) == fit.rows.size:
+    if len(block) == rows_of(fit).size:
         return errors("HAC", lags) / fit.estimate.se
     return errors("HAC", lags) / errors("HAC" if covariance.kind == "HAC" else "HC0", covariance.lags)

@@ -4,7 +4,15 @@ import numpy as np
 
 from linstat.diagnostics import variance
 from linstat.diagnostics.commands import Call
-from linstat.diagnostics.examination import EVIDENCE, Residuals, Unanswerable, once, sample_of, sampling
+from linstat.diagnostics.examination import (
+    EVIDENCE,
+    Residuals,
+    Unanswerable,
+    once,
+    rows_of,
+    sample_of,
+    sampling,
+)
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.wording import change, ratio_size
 from linstat.models.local import LocalFit
@@ -26,8 +34,8 @@ def ask(fit: LocalFit) -> Finding:
     if consequence < 0.5:
         return Finding("ok", f"No {name} near this one lowers the leave-one-out error by as much as 5%.")
     message = (
-        f"The fit {'smooths away real structure' if best < size else 'follows the noise'}: a {name} of {best:g} in "
-        f"place of {size:.3g} takes the leave-one-out error {change(here, errors.min())}."
+        f"The fit {'smooths away real structure' if best < size else 'follows the noise'}: a {name} of "
+        f"{best:g} in place of {size:.3g} takes the leave-one-out error {change(here, errors.min())}."
     )
     remedy = Remedy(f"Use the {name} that predicts best.", Call.of(fit).changed({name: best}))
     return Finding(severity(consequence), message, remedy, consequence)
@@ -49,7 +57,7 @@ def spread(fit: LocalFit) -> Finding:
 @once
 def residuals_of(fit: LocalFit) -> Residuals:
     block = sample_of(fit)
-    table = fit.observations().iloc[np.searchsorted(fit.rows.whole().position, block.position)]
+    table = fit.observations().iloc[np.searchsorted(rows_of(fit).whole().position, block.position)]
     free = table["studentized"].notna().to_numpy()
     if free.sum() < 8:
         raise Unanswerable("the curve passes through nearly every row")

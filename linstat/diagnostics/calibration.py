@@ -33,8 +33,8 @@ def ask(fit: Fit) -> Finding | None:
     p, error = min(each[code][0] * len(each), 1), each[code][1]
     whose = f" of {found.classes[code]}, the class that fares worst," if several else ""
     message = (
-        f"Out of sample, the predicted probabilities{whose} are on average {100 * error:.1f} percentage points "
-        f"from a smooth curve of what happened"
+        f"Out of sample, the predicted probabilities{whose} are on average {100 * error:.1f} percentage "
+        "points from a smooth curve of what happened"
     )
     plot = {"code": int(code)}
     if p >= EVIDENCE / 2:
@@ -66,7 +66,7 @@ def _departure(chance: Array, share: Array, weight: Array) -> tuple[float, float
 def _remedy(fit: Fit) -> Remedy:
     call = Call.of(fit)
     if fit.model == "lda":
-        options = {"priors": None, "shrinkage": None, "firth": True}
+        options: dict[str, object] = {"priors": None, "shrinkage": None, "firth": True}
         advice = "Model the probabilities directly, which needs neither Gaussian classes nor priors."
         return Remedy(advice, call.changed(options, model="multinomial"))
     if isinstance(fit, PenalisedFit) and fit.rule not in ("cv", "loo"):

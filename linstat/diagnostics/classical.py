@@ -24,7 +24,7 @@ def classical_tests(fit: RegressionFit) -> pd.DataFrame:
     >>> import linstat
     >>> fit = linstat.ols("y ~ x", {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 5, 4, 8, 9, 8, 13, 12]})
     >>> classical_tests(fit).loc["RESET", ["statistic", "df", "p"]].astype(float).round(2).tolist()
-    [0.15, 2.0, 0.87]
+    [0.05, 2.0, 0.95]
     """
     if not fit.family.is_least_squares:
         raise Unanswerable("these tests are for least squares")

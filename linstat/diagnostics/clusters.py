@@ -8,7 +8,7 @@ import pandas as pd
 from linstat.core.block import Block, scaled
 from linstat.core.types import Array
 from linstat.diagnostics.commands import Call
-from linstat.diagnostics.examination import require_residuals
+from linstat.diagnostics.examination import require_residuals, rows_of
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.wording import ratio_size, slopes
 from linstat.models.regression import RegressionFit
@@ -27,7 +27,7 @@ def ask(fit: RegressionFit) -> Finding | None:
         return None
     require_residuals(fit, 1)
     count, codes = fit.covariance.groups or 0, fit.account.clusters or 0
-    sizes = fit.rows.sum(lambda block: np.bincount(np.asarray(block.cluster), block.mass, codes))
+    sizes = rows_of(fit).sum(lambda block: np.bincount(np.asarray(block.cluster), block.mass, codes))
     effective, table = sizes.sum() ** 2 / (sizes @ sizes), None
     message = f"There are {count:,} clusters of {name}"
     message += (
@@ -42,17 +42,20 @@ def ask(fit: RegressionFit) -> Finding | None:
         ratios = (table["jackknife_se"] / table["se"]).fillna(0).to_numpy() * slopes(fit)
         if (ratio := ratios.max()) > 0:
             message += (
-                f" Leaving out one cluster at a time gives {fit.estimate.labels[ratios.argmax()]} a standard error "
-                f"{ratio:.2f} times the present one."
+                f" Leaving out one cluster at a time gives {fit.estimate.labels[ratios.argmax()]} a "
+                f"standard error {ratio:.2f} times the present one."
             )
             size = ratio_size(max(ratio, 1))
             consequence, doubtful = max(consequence, size), doubtful or size >= 1
     if not doubtful:
         return Finding("ok", message, table=table)
     message += " With few clusters, or a few that dominate, clustered intervals tend to be too narrow."
-    advice = "Treat p-values near the threshold as undecided, and report the widest of the intervals that you find."
+    advice = (
+        "Treat p-values near the threshold as undecided, and report the widest of the intervals that you "
+        "find."
+    )
     remedy = Remedy(advice)
-    if fit.rows.parts.in_memory:
+    if rows_of(fit).parts.in_memory:
         remedy = Remedy(
             f"{advice} The bootstrap resamples whole clusters.", Call.of(fit).changed(method="bootstrap")
         )
@@ -75,7 +78,7 @@ def _jackknife(fit: RegressionFit) -> pd.DataFrame:
         return found
 
     # The trace of identity keeps the solve regular where a term is fitted within one cluster.
-    sums, rest = fit.rows.sum(of, cells=model.cells).values(), (1 + 1e-8) * np.eye(len(gamma))
+    sums, rest = rows_of(fit).sum(of, cells=model.cells).values(), (1 + 1e-8) * np.eye(len(gamma))
     steps = np.array([np.linalg.solve(rest - root.T @ own @ root, score @ root) for score, own in sums])
     filling = steps.T @ steps * (len(steps) - 1) / len(steps)
     jackknife = replace(fit.estimate, covariance=replace(fit.covariance, filling=filling)).se

@@ -26,10 +26,13 @@ MOST_COLUMNS = 2_000
 def ask(fit: RegressionFit) -> Finding | None:
     groups = _variables(fit)
     aliased = [fit.design.names[column] for column in fit.solution.model.basis.aliased]
-    tied = f"The other columns determine {listing(aliased)} exactly, so {'they have' if aliased[1:] else 'it has'} no estimate."
+    tied = (
+        f"{listing(aliased)} cannot be estimated: the other columns determine "
+        f"{'them' if aliased[1:] else 'it'}."
+    )
     if len(groups) < 2:
         return Finding("note", tied, consequence=0.5) if aliased else None
-    factors, partners = _inflation(_centred(fit)[0], groups)
+    factors, partners = _by_term(fit) if groups == _terms(fit) else _inflation(_centred(fit)[0], groups)
     strength = np.abs(fit.estimate.coef) / np.where(fit.estimate.se > 0, fit.estimate.se, np.nan)
     strength = np.nan_to_num(strength, nan=np.inf).reshape(fit.family.predictors, -1).max(axis=0)
     vague = [name for name, columns in groups.items() if strength[columns].max() < PRECISE]
@@ -69,8 +72,7 @@ def inflation(fit: RegressionFit) -> pd.DataFrame:
     >>> inflation(linstat.ols("y ~ x + z", data)).round(2).loc["x"].to_dict()
     {'gvif': 2.68, 'df': 1.0, 'se_factor': 1.64}
     """
-    groups = _groups(fit, lambda term: term.label)
-    factors, _ = _inflation(_centred(fit)[0], groups)
+    groups, (factors, _) = _terms(fit), _by_term(fit)
     df, each = np.array([len(columns) for columns in groups.values()]), np.array(list(factors.values()))
     with np.errstate(over="ignore"):
         table = {"gvif": each ** (2 * df), "df": df, "se_factor": each}
@@ -122,6 +124,15 @@ def _groups(fit: RegressionFit, key: Callable[[Term], str | None]) -> dict[str, 
     return groups
 
 
+def _terms(fit: RegressionFit) -> dict[str, list[int]]:
+    return _groups(fit, lambda term: term.label)
+
+
+@once
+def _by_term(fit: RegressionFit) -> tuple[dict[str, float], dict[str, list[str]]]:
+    return _inflation(_centred(fit)[0], _terms(fit))
+
+
 def _variables(fit: RegressionFit) -> dict[str, list[int]]:
     """The overlap of x with x² or x:z changes with x's origin and harms nothing, so only variables count."""
 
@@ -137,7 +148,7 @@ def _inflation(root: Array, groups: dict[str, list[int]]) -> tuple[dict[str, flo
     """Each group's GVIF^(1/(2·df)) among these groups, and those that it overlaps most."""
     if not groups:
         return {}, {}
-    upper = np.linalg.qr(root[:, np.concatenate(list(groups.values()))], mode="r")
+    upper = _triangle(root[:, np.concatenate(list(groups.values()))])
     inverse = linalg.solve_triangular(upper, np.eye(len(upper)), check_finite=False)
     starts = np.cumsum([0, *map(len, groups.values())])
     factors = {
@@ -159,8 +170,12 @@ def _inflation(root: Array, groups: dict[str, list[int]]) -> tuple[dict[str, flo
     return factors, partners
 
 
+def _triangle(columns: Array) -> Array:
+    return np.asarray(np.linalg.qr(columns, mode="r"))
+
+
 def _log_volume(columns: Array) -> float:
-    sides = np.linalg.norm(columns) if columns.shape[1] == 1 else np.linalg.qr(columns, mode="r").diagonal()
+    sides = np.linalg.norm(columns) if columns.shape[1] == 1 else _triangle(columns).diagonal()
     return float(np.log(np.abs(sides)).sum())
 
 

@@ -97,9 +97,7 @@ def as_ridge(fit: Fit) -> Call | None:
         return None
     if {"weights", "frequencies", "trials", "cluster"} & fit.options.keys():
         return None
-    options = {
-        name: fit.options[name] for name in ("event", "offset", "exposure", "id") if name in fit.options
-    }
+    options = {name: v for name, v in fit.options.items() if name in ("event", "offset", "exposure", "id")}
     options |= {} if family.is_least_squares else {"family": family.name}
     # A dot would take in the time column, once that has no role.
     formula = replacing(fit.design, ()) if "time" in fit.options else fit.formula

@@ -29,8 +29,8 @@ def ask(fit: LdaFit) -> Finding:
         raise Unanswerable(f"there are {width:,} columns, and the limit is {MOST_COLUMNS}")
     if counts.min() < width + 2:
         raise Unanswerable(
-            f"a covariance of its own takes {width + 2} rows in each class, and {fit.classes[counts.argmin()]} "
-            f"has {counts.min()}"
+            f"a covariance of its own takes {width + 2} rows in each class, and "
+            f"{fit.classes[counts.argmin()]} has {counts.min()}"
         )
     sphered = found.project(block)
     means = np.array([sphered[block.y == code].mean(axis=0) for code in range(len(counts))])
@@ -53,13 +53,16 @@ def ask(fit: LdaFit) -> Finding:
         ratios = (table.max(axis=1) / table.min(axis=1).clip(lower=table.max(axis=1) / 1000)).fillna(1)
         names = list(ratios.nlargest(MOST_SQUARES).index)
         widest = table.loc[names[0]]
-        message += f": {names[0]} is {ratios.max():,.1f} times as spread in {widest.idxmax()} as in {widest.idxmin()}"
+        message += (
+            f": {names[0]} is {ratios.max():,.1f} times as spread in {widest.idxmax()} as in "
+            f"{widest.idxmin()}"
+        )
     gain, disagreeing = quadratic.mean() - linear.mean(), np.count_nonzero(linear != quadratic)
     # The gain must also be more than the rows on which the two disagree would give by chance.
     consequence = max(min(gain / MATERIAL_ACCURACY, gain * len(block) / np.sqrt(disagreeing + 1) / 2), 0)
     message += (
-        f". Left out one at a time, {percent(1 - linear.mean())} of rows are misclassified; with a covariance for "
-        f"each class, {percent(1 - quadratic.mean())} are."
+        f". Left out one at a time, {percent(1 - linear.mean())} of rows are misclassified; with a "
+        f"covariance for each class, {percent(1 - quadratic.mean())} are."
     )
     if consequence < 1:
         return Finding(

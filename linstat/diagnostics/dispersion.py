@@ -39,8 +39,8 @@ def ask(fit: RegressionFit) -> Finding | None:
         return Finding("note", message, consequence=0.5)
     term, ratio = worst_ratio(fit, hc3_ratios(fit))
     message += (
-        f" So the standard errors are too {'small' if over else 'large'}: the HC3 standard error of {term} is "
-        f"{ratio:,.2f} times the present one."
+        f" So the standard errors are too {'small' if over else 'large'}: the HC3 standard error of {term} "
+        f"is {ratio:,.2f} times the present one."
     )
     consequence, call = ratio_size(min(plain, 1e300), MATERIAL_DISPERSION), Call.of(fit)
     remedy = Remedy("Use robust standard errors.", call.changed({"cov": "HC3"}))

@@ -15,7 +15,7 @@ AMPLE = 10
 """Events per coefficient: the usual rule."""
 SCARCE = 3
 """With no more than these, small-sample bias is the rule."""
-MATERIAL_BIAS = 0.15
+MATERIAL_BIAS = 0.1
 """In standard errors."""
 MOST_COEFFICIENTS = 500
 
@@ -27,7 +27,10 @@ def ask(fit: RegressionFit) -> Finding | None:
     basis = fit.solution.model.basis
     coefficients = max(basis.rank - basis.has_constant, 1)
     each = events / coefficients
-    message = f"There {'is' if events == 1 else 'are'} {what} for {counted(coefficients, 'coefficient')}: {each:,.1f} each."
+    message = (
+        f"There {'is' if events == 1 else 'are'} {what} for {counted(coefficients, 'coefficient')}: "
+        f"{each:,.1f} each."
+    )
     if each >= AMPLE:
         return Finding("ok", message)
     if fit.solution.model.firth:
@@ -35,7 +38,8 @@ def ask(fit: RegressionFit) -> Finding | None:
         return Finding("note", message, consequence=0.3)
     if len(fit.solution.gamma) > MOST_COEFFICIENTS:
         raise Unanswerable(
-            f"with {each:.1f} events a coefficient, bias is likely, but measuring it is limited to {MOST_COEFFICIENTS} coefficients"
+            f"with {each:.1f} events a coefficient, bias is likely, but measuring it is limited to "
+            f"{MOST_COEFFICIENTS} coefficients"
         )
     assert fit.dataset is not None
     try:
@@ -48,9 +52,9 @@ def ask(fit: RegressionFit) -> Finding | None:
     biases = np.nan_to_num(np.abs(steadied - estimate.coef) / estimate.se) * slopes(fit)
     worst = biases.argmax()
     message += (
-        f" With so few, estimates tend to be too large and Wald intervals unreliable. Firth's correction takes "
-        f"{estimate.labels[worst]} {change(estimate.coef[worst], steadied[worst])}, by {percent(biases[worst])} "
-        "of its standard error."
+        " With so few, estimates tend to be too large and Wald intervals unreliable. Firth's correction "
+        f"takes {estimate.labels[worst]} {change(estimate.coef[worst], steadied[worst])}, by "
+        f"{percent(biases[worst])} of its standard error."
     )
     consequence = min(float(biases[worst]) / MATERIAL_BIAS, (SCARCE + 0.01) / each)
     remedy = Remedy(

@@ -11,6 +11,7 @@ import numpy as np
 from linstat.core.block import Block, scaled, stack
 from linstat.core.folds import uniform
 from linstat.core.layout import Numbers
+from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.likelihood.continuous import Gaussian
@@ -47,9 +48,15 @@ def once(work: Callable[[F], T]) -> Callable[[F], T]:
 
 
 @once
+def rows_of(fit: Fit) -> Rows:
+    """`fit.rows`, which on every use would read the data again to see that it is unchanged."""
+    return fit.rows
+
+
+@once
 def sample_of(fit: Fit) -> Block:
     """All observations or a seeded sample of them, one to a row: a row with a frequency is repeated."""
-    rows, classes = fit.rows, len(fit.design.response.levels or ()) or 1
+    rows, classes = rows_of(fit), len(fit.design.response.levels or ()) or 1
     size = max(min(SAMPLE, SAMPLE_CELLS // classes**2), 1000)
     if not fit.design.roles.frequencies:
         return rows.sample(size)
@@ -117,7 +124,7 @@ def require_residuals(fit: RegressionFit, df: int) -> None:
 
 def numeric_columns(fit: Fit, block: Block) -> dict[str, Array]:
     """Each numeric predictor, and each column of a matrix term, by name."""
-    columns = {}
+    columns: dict[str, Array] = {}
     for name, variable in fit.design.variables.items():
         values = block.columns[name]
         if variable.levels is None and not _only_a_factor(fit, name):

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from linstat.design.design import Design, Term
 from linstat.design.expression import parse
 from linstat.design.terms import Expansion
+from linstat.diagnostics.examination import rows_of
 from linstat.models.fit import Fit
 
 
@@ -43,6 +44,10 @@ def with_response(design: Design, response: str) -> str:
 def logged_response(fit: Fit) -> str | None:
     """The formula of a linear model for the log of its response, if that is positive in every row."""
     response = fit.design.response
-    if fit.model != "ols" or response.transformed or not fit.rows.sum(lambda block: block.y.min(), min) > 0:
+    if (
+        fit.model != "ols"
+        or response.transformed
+        or not rows_of(fit).sum(lambda block: block.y.min(), min) > 0
+    ):
         return None
     return with_response(fit.design, f"log({response.expression})")

@@ -1,168 +1,18 @@
-"""Do a few rows decide the estimates?
-
-Rows that pull the same way hide one another from measures of one row at a time. So groups are deleted
-together: first the rows that the rest of the data cannot explain, then simply the most influential few.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+"""Do a few rows decide the estimates?"""
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from linstat.core.block import Block, scaled
+from linstat.core.block import Block
 from linstat.core.errors import LinstatError, SeparationError, listing
-from linstat.core.types import Array
 from linstat.diagnostics.commands import Call
-from linstat.diagnostics.examination import EVIDENCE, Unanswerable, once, require_residuals
+from linstat.diagnostics.examination import Unanswerable, require_residuals
 from linstat.diagnostics.finding import Finding, Remedy
-from linstat.diagnostics.totals import EXTREME, totals_of
-from linstat.diagnostics.wording import change, rows_named, slopes
+from linstat.diagnostics.groups import MATERIAL_CHANGE, MATERIAL_SHIFT, Group, Pool, extreme_rows, widening
+from linstat.diagnostics.wording import change, rows_named
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
+from linstat.models.fit import Fit
 from linstat.models.regression import RegressionFit
-from linstat.solvers.solution import Solution
-
-MATERIAL_SHIFT = 1.0
-"""Standard errors by which outlying rows must move an estimate. Other rows must move it twice as far,
-and three of them further still."""
-MATERIAL_CHANGE = 0.05
-"""The share of itself by which it must move too, since a large table's standard errors are next to nothing."""
-SURPRISE = 3.5
-"""Standard deviations by which that shift must exceed what deleting such rows does by chance."""
-
-
-@dataclass(frozen=True, eq=False)
-class Group:
-    """Rows deleted together, and the fit without them."""
-
-    rows: Block
-    refit: RegressionFit
-    shifts: Array
-    """Of each coefficient that readers care about, in the larger of its two standard errors."""
-    changes: Array
-    """The same, as shares of the estimates."""
-    outlying: bool
-    """Whether they lie further from the refit than chance allows."""
-    surprise: float
-
-    @property
-    def consequence(self) -> float:
-        sizes = self.shifts / MATERIAL_SHIFT / (1 if self.outlying else max(2, 0.85 * len(self.rows)))
-        size = np.minimum(sizes, self.changes / MATERIAL_CHANGE).max()
-        return float(size if self.outlying else min(size, self.surprise / SURPRISE))
-
-
-@dataclass(frozen=True, eq=False)
-class Pool:
-    """The most extreme rows, and cheap fits without any of them."""
-
-    fit: RegressionFit
-    block: Block
-    deletion: Deletion
-
-    @property
-    def counts(self) -> Array:
-        return scaled(np.ones(len(self.block)), self.block.count)
-
-    def without(self, gone: Array) -> Solution:
-        """Exact for least squares, and one Newton step otherwise."""
-        solution, family, block = self.fit.solution, self.fit.family, self.block
-        panel, eta, mass = self.deletion.panel, self.deletion.eta, scaled(1.0 * gone, block.mass)
-        # A trace of the rows stays, in case they alone determine a coefficient.
-        information = solution.information - panel.gram(scaled(family.information(eta), mass)) * (1 - 1e-9)
-        score = panel.back(scaled(family.expand(block.y, eta).score, mass)).ravel("F")
-        left = replace(solution, information=information, nobs=solution.nobs - int(self.counts @ gone))
-        step = left.root @ (score @ left.root)
-        square = solution.pearson - mass @ family.pearson(block.y, eta) ** 2 - score @ step
-        result = replace(left, gamma=solution.gamma - step, pearson=max(square, 1e-12 * solution.pearson))
-        vars(result)["root"] = left.root  # the cached factor, which a wide model is slow to find again
-        return result
-
-    def misfit(self, solution: Solution) -> Array:
-        """The p-value of each row under a fit without it, allowing for that fit's own error."""
-        model, block = solution.model, self.block
-        family, m = model.family, model.family.predictors
-        with np.errstate(all="ignore"):  # a prediction far outside the family's range is a misfit too
-            panel, eta = model.predictor(block, solution.gamma)
-            variance = model.variance(panel, solution.bread).reshape(-1, m, m)
-            doubts = [
-                np.einsum("nab,nba->n", family.information(at).reshape(-1, m, m), variance)
-                for at in (eta, self.deletion.eta)
-            ]
-            square = scaled(family.deviance(block.y, eta), block.precision)
-            square /= 1 + scaled(np.fmax(*doubts), block.precision)
-        if self.fit.design.response.levels:
-            return special.chdtrc(m, np.nan_to_num(square))
-        statistic = np.nan_to_num(square, nan=np.inf).clip(max=1e30 * (scale := self.dispersion(solution)))
-        return special.fdtrc(1, max(solution.residual_df, 1), statistic / scale)
-
-    def dispersion(self, solution: Solution) -> float:
-        """Counts that all vary too much are another question's, and make no row an outlier."""
-        if self.fit.design.response.levels:
-            return 1.0
-        least = 1e-20 * self.fit.solution.dispersion if self.fit.family.has_dispersion else 1
-        return max(solution.pearson / max(solution.residual_df, 1), least)
-
-    def suspects(self) -> Array:
-        """Delete them all, then take back the rows that the rest explains, until none is left to take."""
-        gone = self.counts <= self.fit.nobs / 10
-        while gone.any():
-            p = self.misfit(self.without(gone))
-            still = gone & (
-                p < 10 * EVIDENCE / self.fit.nobs ** (1 if self.fit.family.is_least_squares else 0.8)
-            )
-            if (still == gone).all():
-                break
-            gone = still
-        return gone if self.counts @ gone <= self.fit.nobs / 4 else np.zeros_like(gone)
-
-    def strongest(self) -> Iterator[Array]:
-        """The most influential row; then it and the most influential of the rest; up to three."""
-        gone, solution = np.zeros(len(self.block), dtype=bool), self.fit.solution
-        most = min(max(self.fit.nobs // 15, 1), 3)
-        for _ in range(most):
-            with np.errstate(all="ignore"):
-                moved = np.nan_to_num(Deletion.of(solution, self.block).moved) * self.counts**2
-            moved[gone | (self.counts + self.counts @ gone > most)] = 0
-            if not moved.any():
-                return
-            gone = gone | (np.arange(len(gone)) == moved.argmax())
-            yield gone
-            solution = self.without(gone)
-
-    def shifts(self, gone: Array) -> Array:
-        """Roughly how many standard errors each coefficient moves."""
-        estimate, to_design = self.fit.estimate, self.fit.solution.model.to_design
-        without = self.without(gone)
-        moves = to_design @ (without.gamma - estimate.solution.gamma)
-        return np.nan_to_num(moves / estimate.se) * slopes(self.fit) / _widening(self.fit, without)
-
-    def group(self, gone: Array) -> Group:
-        """Refit without these rows. Raises what the fit raises."""
-        fit, rows = self.fit, self.block[gone]
-        position = rows.position
-        refit = fit.refit(fit.rows.where(lambda part: ~np.isin(part.position, position)))
-        before, after = fit.estimate, refit.estimate
-        moves = np.nan_to_num(np.abs(after.coef - before.coef)) * slopes(fit)
-        shifts = np.nan_to_num(moves / np.fmax(before.se, after.se))
-        dispersion = self.dispersion(refit.solution)
-        shifts /= _widening(fit, refit.solution)
-        worst = shifts.argmax()
-        variances = [np.sum((s.model.to_design[worst] @ s.root) ** 2) for s in (refit.solution, fit.solution)]
-        chance = np.sqrt(max(variances[0] - variances[1], 0) * dispersion)
-        changes = moves / np.nan_to_num(np.abs(before.coef)).clip(1e-100)
-        # Deleting several of the worst rows flatters the rest, so the bar rises with their number.
-        bar = EVIDENCE / fit.nobs / min(len(rows), 4) ** 2.5
-        outlying = bool(self.misfit(refit.solution)[gone].min() < bar)
-        return Group(rows, refit, shifts, changes, outlying, moves[worst] / chance if chance else np.inf)
-
-
-@once
-def extreme_rows(fit: RegressionFit) -> Block:
-    """The rows of most influence, leverage or misfit, among all."""
-    count = min(max(min(fit.nobs, fit.solution.residual_df) // 5, 1), EXTREME)
-    return fit.rows.take(totals_of(fit).extremes.top(count).position)
 
 
 def ask(fit: RegressionFit) -> Finding:
@@ -235,10 +85,7 @@ def _refitted(fit: RegressionFit, group: Group) -> Finding:
         "estimate_without": after.coef,
         "se_without": after.se,
     }
-    remedy = Remedy(
-        f"Check {'these rows' if len(rows) > 1 else 'this row'} for errors. If there are none, report both fits.",
-        Call.of(fit).changed(omit=tuple(int(position) + 1 for position in rows.position)),
-    )
+    remedy = omitting(fit, rows)
     return Finding(
         "concern" if group.consequence >= 1 else "note",
         message,
@@ -250,16 +97,22 @@ def _refitted(fit: RegressionFit, group: Group) -> Finding:
     )
 
 
-def _widening(fit: RegressionFit, solution: Solution) -> float:
-    """Counts that all vary too much have standard errors too small to measure a shift by."""
-    if fit.family.has_dispersion or fit.design.response.levels or fit.covariance.is_robust:
-        return 1.0
-    return max(solution.pearson / max(solution.residual_df, 1), 1) ** 0.5
+def omitting(fit: Fit, rows: Block) -> Remedy:
+    """The same fit without these rows."""
+    numbers, several = (rows.position + 1).tolist(), len(rows) > 1
+    advice = (
+        f"Check {'these rows' if several else 'this row'} for errors. If there are none, report both fits."
+    )
+    if rows_named(fit, rows.label[:1]) != f"row {numbers[0]}":
+        advice += (
+            f" The call gives {'their places' if several else 'its place'} in the table, counted from 1."
+        )
+    return Remedy(advice, Call.of(fit).changed(omit=tuple(numbers)))
 
 
 def _unit(fit: RegressionFit) -> str:
     return (
-        "overdispersion-adjusted standard errors" if _widening(fit, fit.solution) > 1.1 else "standard errors"
+        "overdispersion-adjusted standard errors" if widening(fit, fit.solution) > 1.1 else "standard errors"
     )
 
 
@@ -291,9 +144,10 @@ def _alone(fit: RegressionFit, rows: Block) -> Finding:
     ]
     several = len(rows) > 1
     message = (
-        f"The estimate for {listing(numeric or [term.label for term in terms])} rests {'' if numeric else 'in part '}on "
-        f"{rows_named(fit, rows.label)} alone (leverage 1): the fit passes through {'them' if several else 'it'} "
-        "whatever the response, and no other row can confirm it."
+        f"The estimate for {listing(numeric or [term.label for term in terms])} rests "
+        f"{'' if numeric else 'in part '}on {rows_named(fit, rows.label)} alone (leverage 1): the fit "
+        f"passes through {'them' if several else 'it'} whatever the response, and no other row can confirm "
+        "it."
     )
     advice = "Collect more rows like these, or merge rare levels. Without them the estimate does not exist."
     omit = tuple(int(position) + 1 for position in rows.position)

@@ -11,7 +11,7 @@ from linstat.core.types import Array
 from linstat.data.table import Chunk, Column
 from linstat.diagnostics import formulas
 from linstat.diagnostics.commands import Call
-from linstat.diagnostics.examination import EVIDENCE
+from linstat.diagnostics.examination import EVIDENCE, rows_of
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.wording import counted, percent
 from linstat.models.fit import Fit
@@ -36,9 +36,10 @@ def ask(fit: Fit) -> Finding:
     lost, worst = sum(causes.values()), max(causes, key=causes.__getitem__)
     share = lost / (lost + account.used)
     by_cause = [f"{name} ({causes[name]:,})" for name in sorted(causes, key=lambda name: -causes[name])]
+    named = listing(by_cause, "or", most=4) if len(causes) > 1 else worst
     message = (
-        f"{counted(lost, 'row')} of {lost + account.used:,} ({percent(share)}) {'was' if lost == 1 else 'were'} dropped "
-        f"for a missing {listing(by_cause, 'or', most=4) if len(causes) > 1 else worst}."
+        f"{counted(lost, 'row')} of {lost + account.used:,} ({percent(share)}) "
+        f"{'was' if lost == 1 else 'were'} dropped for a missing {named}."
     )
     if share < NOTABLE_SHARE:
         return Finding("ok", message)
@@ -46,6 +47,11 @@ def ask(fit: Fit) -> Finding:
     shift, difference = _difference(fit, list(causes))
     consequence = max(share / MATERIAL_SHARE, shift / MATERIAL_SHIFT)
     advice = "Say in the write-up why values are missing, and consider multiple imputation."
+    if set(causes) <= set(fit.design.response.variables):
+        advice = (
+            "Say in the write-up why the response is missing. The estimates are unbiased only if that does "
+            "not depend on its own value, given the predictors."
+        )
     remedy = Remedy(advice)
     if (
         worst in fit.design.variables
@@ -62,7 +68,7 @@ def _difference(fit: Fit, gappy: list[str]) -> tuple[float, str]:
     assert fit.dataset is not None
     chunks = fit.dataset.loaded.chunks
     names = [*fit.design.response.variables, *fit.design.variables][:MOST_COMPARED]
-    seen = fit.rows.glimpse(1).columns
+    seen = rows_of(fit).glimpse(1).columns
     centres = {name: float(seen[name][0]) for name in names if name in seen and seen[name].ndim == 1}
     sums = chunks.sum(partial(_moments, names, gappy, centres))
     best, sentence = 0.0, " In what is known of them, the dropped rows resemble the rest."
@@ -81,7 +87,10 @@ def _difference(fit: Fit, gappy: list[str]) -> tuple[float, str]:
             )
             what = f"{name} averages" if level is None else f"{name} is {level} in"
             best = float(shift)
-            sentence = f" The dropped rows differ: {what} {dropped} {'of' if level else 'in'} them, against {kept} {'of' if level else 'in'} the rest."
+            among = "in" if level is None else "of"
+            sentence = (
+                f" The dropped rows differ: {what} {dropped} {among} them, against {kept} {among} the rest."
+            )
     return best, sentence if compared else ""
 
 
@@ -110,4 +119,5 @@ def _moments(names: list[str], gappy: list[str], centres: dict[str, float], chun
 
 
 def _missing(column: Column) -> Array:
-    return np.asarray(pd.isna(column)).reshape(len(column), -1 if len(column) else 1).any(axis=1)
+    gaps = np.asarray(pd.isna(column))
+    return gaps if gaps.ndim == 1 else gaps.sum(axis=1) > 0

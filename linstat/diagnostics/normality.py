@@ -6,7 +6,14 @@ from scipy import special
 from linstat.core.types import Array
 from linstat.diagnostics import formulas
 from linstat.diagnostics.commands import Call
-from linstat.diagnostics.examination import EVIDENCE, require_residuals, residuals_of, sample_of, sampling
+from linstat.diagnostics.examination import (
+    EVIDENCE,
+    require_residuals,
+    residuals_of,
+    rows_of,
+    sample_of,
+    sampling,
+)
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.totals import totals_of
 from linstat.diagnostics.wording import evidence, percent, ratio_size
@@ -90,6 +97,6 @@ def _remedy(fit: RegressionFit, skewness: float) -> Remedy:
     if skewness > 0.5 and (logged := formulas.logged_response(fit)):
         return Remedy("Try the log of the response.", call.changed(formula=logged))
     advice = "Do not rely on the prediction intervals."
-    if fit.covariance.is_robust or not fit.rows.parts.in_memory:
+    if fit.covariance.is_robust or not rows_of(fit).parts.in_memory:
         return Remedy(advice)
     return Remedy(f"{advice} Check the coefficients' by the bootstrap.", call.changed(method="bootstrap"))

@@ -16,10 +16,12 @@ from linstat.diagnostics.examination import (
     Unanswerable,
     family_of,
     has_outcomes,
+    rows_of,
     sample_of,
     sampling,
 )
 from linstat.diagnostics.finding import Finding, Remedy, severity
+from linstat.diagnostics.influence import omitting
 from linstat.diagnostics.totals import Extremes
 from linstat.diagnostics.wording import percent, rows_named
 from linstat.inference.influence import Measures
@@ -47,20 +49,19 @@ def ask(fit: Fit) -> Finding:
     position = np.sort(found.position[-found.measures[:, 0] < EVIDENCE / fit.nobs])
     if not len(position):
         return Finding("ok", "No row lies further from the fit than chance allows among this many.")
-    named = rows_named(fit, fit.rows.take(position).label)
+    stray = rows_of(fit).take(position)
+    named = rows_named(fit, stray.label)
     try:
-        refit = fit.refit(fit.rows.where(lambda part: ~np.isin(part.position, position)))
+        refit = fit.refit(rows_of(fit).where(lambda part: ~np.isin(part.position, position)))
     except LinstatError as error:
         raise Unanswerable(f"the refit without the outlying {named} failed: {error}") from None
     consequence, words = _shift(fit, refit, position)
     message = f"Without the outlying {named}, the predictions for the other rows move by typically {words}."
-    call = Call.of(fit)
-    remedy = Remedy(
-        "Check for errors. If there are none, report both fits.",
-        call.changed(omit=tuple((position + 1).tolist())),
-    )
+    remedy = omitting(fit, stray)
     if isinstance(fit, LocalFit):
-        remedy = Remedy("Check for errors, or give stray rows less weight.", call.changed({"robust": True}))
+        remedy = Remedy(
+            "Check for errors, or give stray rows less weight.", Call.of(fit).changed({"robust": True})
+        )
     finding = Finding(
         severity(consequence),
         message + sampling(fit),
@@ -76,9 +77,9 @@ def _surprises(fit: Fit) -> tuple[Rows, Callable[[Block], Array]]:
     """The rows, and what gives the p-value of each one's distance from the fit."""
     if isinstance(fit, LdaFit):
         found = fit.solution
-        return fit.rows, lambda block: special.chdtrc(found.sphere.shape[1], found.distances(block))
+        return rows_of(fit), lambda block: special.chdtrc(found.sphere.shape[1], found.distances(block))
     if isinstance(fit, LocalFit):
-        rows, table = fit.rows, fit.observations()
+        rows, table = rows_of(fit), fit.observations()
         position, p = rows.whole().position, 2 * special.ndtr(-np.abs(table["studentized"].to_numpy()))
         return rows, lambda block: p[np.searchsorted(position, block.position)]
     assert isinstance(fit, PenalisedFit)

@@ -58,7 +58,7 @@ def _optimism(fit: Fit, found: Validation) -> tuple[float, str]:
 
 
 def _shares(before: float, after: float) -> str:
-    return f"from {before:z.3f} to {after:z,.3f}" if after > -100 else f"from {before:z.3f} to far below zero"
+    return "from {} to {}".format(*(f"{v:z.3f}" if v > -100 else "far below zero" for v in (before, after)))
 
 
 def _remedy(fit: Fit) -> Remedy:

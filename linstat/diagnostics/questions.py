@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from linstat.core.errors import listing
 from linstat.core.progress import announce
+from linstat.core.threads import single_threaded_blas
 from linstat.diagnostics.examination import Unanswerable, once
 from linstat.diagnostics.finding import NO_REMEDY, Finding, Findings
 from linstat.models.fit import Fit
@@ -65,6 +66,7 @@ SYMPTOMS = {
         "calibration",
     ),
     "unequal_variance": ("non_normality",),
+    "overdispersion": ("influence",),
     "smoothing": ("unequal_variance", "influence"),
     "overfitting": ("calibration",),
     "unequal_covariances": ("calibration",),
@@ -83,7 +85,8 @@ def diagnose(fit: Fit) -> Findings:
     ('nonlinearity', 'concern', 'linstat.ols("y ~ x + I(x^2)", data)')
     """
     _ = fit.rows  # they must be there and unchanged, even if the findings are remembered
-    return Findings(_findings(fit))
+    with single_threaded_blas():  # the products are small, and a pass has threads of its own
+        return Findings(_findings(fit))
 
 
 @once

@@ -8,7 +8,7 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.parts import add
 from linstat.core.types import Array
-from linstat.diagnostics.examination import has_outcomes, once, pearson
+from linstat.diagnostics.examination import has_outcomes, once, pearson, rows_of
 from linstat.diagnostics.scores import error_sums
 from linstat.inference.covariance import Covariance
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
@@ -43,7 +43,7 @@ class Totals(NamedTuple):
 
 @once
 def totals_of(fit: RegressionFit) -> Totals:
-    light, centre = fit.portable(), float(fit.rows.glimpse(1).y[0])
+    light, centre = fit.portable(), float(rows_of(fit).glimpse(1).y[0])
 
     def of(block: Block) -> Totals:
         deletion = Deletion.of(light.solution, block)
@@ -55,7 +55,7 @@ def totals_of(fit: RegressionFit) -> Totals:
     def join(left: Totals, right: Totals) -> Totals:
         return Totals(left.extremes.joined(right.extremes).top(), add(left.sums, right.sums))
 
-    return fit.rows.sum(of, join, cells=fit.solution.model.cells)
+    return rows_of(fit).sum(of, join, cells=fit.solution.model.cells)
 
 
 def hc3_ratios(fit: RegressionFit) -> Array:

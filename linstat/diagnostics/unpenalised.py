@@ -1,4 +1,4 @@
-"""Questions about a penalised fit's formula and family, which are put to the same model without its penalty."""
+"""Questions about a penalised fit's formula and family, put to the same model without its penalty."""
 
 from dataclasses import replace
 

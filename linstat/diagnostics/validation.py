@@ -13,7 +13,15 @@ from linstat.core.progress import announce
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.diagnostics import scores
-from linstat.diagnostics.examination import Unanswerable, deletions, family_of, has_outcomes, once, sample_of
+from linstat.diagnostics.examination import (
+    Unanswerable,
+    deletions,
+    family_of,
+    has_outcomes,
+    once,
+    rows_of,
+    sample_of,
+)
 from linstat.diagnostics.totals import totals_of
 from linstat.diagnostics.wording import counted
 from linstat.inference.covariance import classical
@@ -25,8 +33,9 @@ from linstat.models.ridge import RidgeFit
 from linstat.solvers.linear import inverse_root
 
 FOLDS = 10
+MOST_REFITTED = 1_000
 MANY = 2_000
-"""Observations from which one step of leave-one-out serves for classes. With fewer it biases the ROC curve."""
+"""Observations from which leave-one-out serves for classes. With fewer it biases the ROC curve."""
 
 
 class HeldOut(NamedTuple):
@@ -82,7 +91,7 @@ def validate(fit: Fit) -> Validation:
     >>> import linstat
     >>> fit = linstat.ols("y ~ x", {"x": [1, 2, 3, 4, 5, 6], "y": [3, 5, 4, 8, 9, 8]})
     >>> validate(fit).scores.loc["rmse"].round(2).to_dict()
-    {'in_sample': 1.09, 'out_of_sample': 1.56}
+    {'in_sample': 1.07, 'out_of_sample': 1.56}
     """
     if isinstance(fit, RegressionFit) and not has_outcomes(fit) and not fit.design.roles.cluster:
         return _numeric(
@@ -100,8 +109,8 @@ def validate(fit: Fit) -> Validation:
     classes = fit.design.response.levels or ("non-event", "event")
     inside, outside = (np.column_stack([1 - v, v]) if v.ndim == 1 else v for v in (inside, outside))
     seen = np.column_stack([1 - block.y, block.y]) if len(classes) == 2 else np.eye(len(classes))[block.y]
-    known = np.isfinite(outside).all(axis=1)
-    method += _unpredicted(np.count_nonzero(~known), len(known))
+    known = np.isfinite(outside.sum(axis=1))
+    method += _unpredicted(int((~known).sum()), len(known))
     seen, inside, outside = scaled(seen, block.mass)[known], inside[known], outside[known]
     if np.count_nonzero(seen.sum(axis=0)) < 2:
         raise Unanswerable("the rows that can be held out all have one outcome")
@@ -138,7 +147,7 @@ def _closed_form(fit: Fit) -> HeldOut | None:
     if isinstance(fit, LdaFit):
         return HeldOut(block, fit.expected(block), fit.solution.held_out(block), _leave_one_out(True))
     if isinstance(fit, LocalFit):
-        block, table = fit.rows.whole(), fit.observations()
+        block, table = rows_of(fit).whole(), fit.observations()
         outside = block.y - table["held_out"].to_numpy()
         return HeldOut(block, table["fitted"].to_numpy(), outside, _leave_one_out(not fit.robust))
     if isinstance(fit, RidgeFit) and fit.family.is_least_squares:
@@ -155,7 +164,11 @@ def _closed_form(fit: Fit) -> HeldOut | None:
 
 
 def _by_folds(fit: Fit) -> HeldOut:
-    block = sample_of(fit)
+    block, cluster = sample_of(fit), fit.design.roles.cluster
+    if isinstance(fit, RegressionFit) and cluster in fit.design.references:
+        raise Unanswerable(f"each cluster of {cluster} has a coefficient, so a new one cannot be predicted")
+    if isinstance(fit, RegressionFit) and len(fit.solution.gamma) > MOST_REFITTED:
+        raise Unanswerable(f"it takes {FOLDS} refits, which are limited to {MOST_REFITTED:,} coefficients")
     block = with_folds(Rows.of(block), FOLDS, 0, len(fit.design.response.levels or ()) or 1).whole()
     inside, folds = fit.expected(block), np.unique(np.asarray(block.fold))
     outside = np.full_like(inside, np.nan)
@@ -184,7 +197,7 @@ def _predicted(fit: Fit, train: Rows, test: Block) -> Array | float:
 
 
 def _nearby_maximum(fit: RegressionFit, train: Rows) -> Array | None:
-    """A few plain Newton steps from the fit, which spare most folds the full solver; None if they won't do."""
+    """A few plain Newton steps from the fit spare most folds the full solver. None if they won't do."""
     model, gamma = fit.solution.model, fit.solution.gamma
     if model.firth or model.family.nuisance > model.family.has_dispersion:
         return None

@@ -81,7 +81,8 @@ def trend(fit: Fit, residuals: Residuals) -> Trend:
             name,
             p,
             1,
-            f"There is no clear sign that the spread changes with the fitted values or a predictor ({evidence(p)}).",
+            "There is no clear sign that the spread changes with the fitted values or a predictor "
+            f"({evidence(p)}).",
         )
     spread, where = _spread(fit, residuals.standardized, name, values)
     return Trend(
@@ -107,7 +108,7 @@ def _explained(size: Array, values: Array) -> float:
     """The p-value of a factor, or of a parabola, as an explanation of the standardized sizes."""
     if values.dtype.kind == "i":
         counts = np.bincount(values)
-        gain, df = np.sum(np.bincount(values, size) ** 2 / counts.clip(1)), np.count_nonzero(counts) - 1
+        gain, df = np.sum(np.bincount(values, size) ** 2 / counts.clip(1)), int(np.count_nonzero(counts)) - 1
     else:
         x = standardized(standardized(values).clip(-3, 3))
         bend = x * x - 1 - x * np.mean(x * x * x)

@@ -11,7 +11,7 @@ from linstat.core.folds import uniform
 from linstat.core.layout import Layout
 from linstat.core.types import Array
 from linstat.diagnostics.examination import deletions, family_of, numeric_columns, once, sample_of
-from linstat.diagnostics.influence import extreme_rows
+from linstat.diagnostics.groups import extreme_rows
 from linstat.diagnostics.normality import normal_scores
 from linstat.inference.influence import Deletion
 from linstat.likelihood.family import ScalarFamily

@@ -40,6 +40,6 @@ def ask(fit: RegressionFit) -> Finding | None:
     else:
         any_at_all = formulas.with_response(fit.design, f"I({fit.design.response.expression} > 0)")
         advice = "Zeros may have a cause of their own. Model whether there is any count, beside this fit."
-        options = {"family": "binomial", "link": "cloglog"}
+        options = {"family": "binomial", "link": "cloglog", "firth": True}  # a level may have no zero at all
         remedy = Remedy(advice, call.changed(options, formula=any_at_all))
     return Finding(severity(consequence), message, remedy, consequence)

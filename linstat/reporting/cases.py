@@ -149,8 +149,8 @@ def calibration(study: Study[Any], finding: Finding) -> Iterator[Content]:
         )
 
     caption = (
-        "A smooth curve of what happened against the held-out predictions, with a 95% band. A calibrated model "
-        "follows the diagonal, and a flatter curve means predictions that are too extreme."
+        "A smooth curve of what happened against the held-out predictions, with a 95% band. A calibrated "
+        "model follows the diagonal, and a flatter curve means predictions that are too extreme."
     )
     caption += (
         f" Shown are {len(codes)} of {len(found.classes)} classes."

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from linstat.core.errors import listing
 from linstat.diagnostics.classical import classical_tests
@@ -12,7 +13,7 @@ from linstat.diagnostics.examination import Unanswerable
 from linstat.diagnostics.finding import Finding
 from linstat.models.regression import RegressionFit
 from linstat.reporting import cases, residuals
-from linstat.reporting.content import Code, Column, Content, Paragraph, Section, Table, strong
+from linstat.reporting.content import Cell, Code, Column, Content, Paragraph, Section, Table, strong
 from linstat.reporting.numbers import counted, to_precision
 from linstat.reporting.study import Study
 
@@ -24,10 +25,10 @@ def findings(study: Study[Any]) -> Iterator[Content]:
     concerns, notes = (sum(finding.severity == kind for finding in found) for kind in ("concern", "note"))
     tally = [counted(count, kind) for count, kind in ((concerns, "concern"), (notes, "note")) if count]
     yield Paragraph(
-        f"The fit was put to {counted(len(found), 'question')}, which raised "
-        f"{listing(tally) or 'nothing'}. A concern needs both evidence and a material effect on the estimates, "
-        "their standard errors or the predictions; a note falls short of that, or could not be checked. "
-        "The most consequential come first."
+        f"The fit was put to {counted(len(found), 'question')}, which raised {listing(tally) or 'nothing'}. "
+        "A concern needs both evidence and a material effect on the estimates, their standard errors or "
+        "the predictions; a note falls short of that, or could not be checked. The most consequential come "
+        "first."
     )
     if any(finding.remedy.call for finding in found) and fit.account.origin.name is None:
         yield Paragraph("In the remedies, data.csv and data stand for the table that was fitted.", "aside")
@@ -35,19 +36,25 @@ def findings(study: Study[Any]) -> Iterator[Content]:
         yield Section(finding.name, finding.question, list(_blocks(study, finding)), finding.severity)
     if isinstance(fit, RegressionFit) and not fit.design.roles.time:
         yield Paragraph(
-            "Autocorrelation was not checked, because no time column was declared: the order of a file's rows "
-            "need mean nothing.",
+            "Autocorrelation was not checked, because no time column was declared: the order of a file's "
+            "rows need mean nothing.",
             "aside",
         )
+
+
+def classical(study: Study[RegressionFit]) -> pd.DataFrame | str:
+    """The classical tests, or why there are none."""
+    try:
+        return classical_tests(study.fit)
+    except Unanswerable as reason:
+        return str(reason)
 
 
 def reference_tests(study: Study[RegressionFit]) -> Iterator[Content]:
     if not study.fit.family.is_least_squares:
         return
-    try:
-        table = classical_tests(study.fit)
-    except Unanswerable as reason:
-        yield Paragraph(f"The classical tests were not made: {reason}.", "aside")
+    if isinstance(table := study.once(classical), str):
+        yield Paragraph(f"The classical tests were not made: {table}.", "aside")
         return
     columns = {"against": Column("Against", "text"), "statistic": Column("Statistic")}
     columns |= {"df": Column("df", "count"), "p": Column("p", "p")}
@@ -79,12 +86,11 @@ def _refit(study: Study[Any], finding: Finding) -> Iterator[Content]:
         return
     table = table[table["estimate"].notna()]
     shown = table[table["shift"].rank(ascending=False, method="first") <= MOST_ROWS]
-    rows = [
-        (
-            _term(study, label),
-            *(to_precision(value, se) for value in (estimate, se, estimate_without, se_without)),
-        )
-        for label, estimate, se, estimate_without, se_without, _ in shown.itertuples(name=None)
+    rows: list[list[Cell]] = [
+        [_term(study, label), *(to_precision(value, se) for value in values)]
+        for label, se, *values in shown[
+            ["se", "estimate", "se", "estimate_without", "se_without"]
+        ].itertuples()
     ]
     groups = ("All rows", f"Without {counted(len(finding.plot['positions']), 'row')}")
     columns = [
@@ -132,9 +138,9 @@ def _inflation(study: Study[RegressionFit], finding: Finding) -> Iterator[Conten
             Column("Holds over half the variance of", "text"),
         ],
         rows,
-        "The largest, and others from 10 up. Columns are scaled to unit length, so units do not matter. An index "
-        "above 30 that holds two coefficients marks a near dependency; one with the intercept may only mean that "
-        "a predictor is far from zero.",
+        "The largest, and others from 10 up. Columns are scaled to unit length, so units do not matter. An "
+        "index above 30 that holds two coefficients marks a near dependency; one with the intercept may "
+        "only mean that a predictor is far from zero.",
     )
 
 
@@ -159,7 +165,10 @@ def _class_spreads(study: Study[Any], finding: Finding) -> Iterator[Content]:
     unevenness = (table.min(axis=1) / table.max(axis=1).replace(0, np.nan)).fillna(1)
     shown = table[unevenness.rank(method="first") <= MOST_ROWS].rename(index=study.term)
     columns = {name: Column(str(name), digits=3) for name in table.columns}
-    note = f"The model takes each row of this table to be constant. {_part(len(shown), len(table), 'most uneven')}"
+    note = (
+        "The model takes each row of this table to be constant. "
+        f"{_part(len(shown), len(table), 'most uneven')}"
+    )
     yield Table.of("class-spreads", "Standard deviations within each class", shown, columns, note.strip())
 
 

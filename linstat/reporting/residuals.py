@@ -1,4 +1,4 @@
-"""Figures of residuals: against the fitted values and the predictors, their spread, and their distribution."""
+"""Figures of residuals: their trends, their spread and their distribution."""
 
 from collections.abc import Iterator
 from functools import partial as bound
@@ -40,8 +40,8 @@ def against_fitted(study: Study[Any], _: Finding) -> Iterator[Content]:
     if has_outcomes(fit):
         panels = list(_binned(study))
         caption = (
-            "Each point is the mean residual of a group of rows with similar fitted probabilities. About 95% of "
-            "them should fall in the grey band, with no run above or below zero."
+            "Each point is the mean residual of a group of rows with similar fitted probabilities. About "
+            "95% of them should fall in the grey band, with no run above or below zero."
         )
     else:
         plain = family_of(fit).name == "gaussian" and not fit.design.roles.weights
@@ -114,8 +114,8 @@ def spread(study: Study[Any], finding: Finding) -> Iterator[Content]:
 
 def normality(study: Study[RegressionFit], _: Finding) -> Iterator[Content]:
     caption = (
-        "Normal errors follow the line, and stay mostly within the pointwise 95% envelope. A bow means skew, and "
-        "ends that turn away from the line mean heavy tails."
+        "Normal errors follow the line, and stay mostly within the pointwise 95% envelope. A bow means "
+        "skew, and ends that turn away from the line mean heavy tails."
     )
     panel = _quantiles(residuals_of(study.fit).standardized, "Standardised residual")
     yield Figure("qq", "Normal Q-Q plot", caption + sampling(study.fit), [panel])
