@@ -68,8 +68,8 @@ def discriminant() -> Lesson:
     yield say("""
         Only the direction of $w$ matters. linstat scales it so that the scores have variance 1 within
         classes. With equal priors the threshold is at the midpoint of the means, $(\\mu_1 + \\mu_2)/2$. Half
-        their difference, which some notes print, is no place between them at all: it moves with the
-        origin.""")
+        their difference, which some notes print, ignores where the classes lie. Here it falls deep inside the
+        second.""")
     yield from run(thresholds, fit)
     yield from_report(fit, "boundary")
     yield "Several classes"
@@ -79,7 +79,7 @@ def discriminant() -> Lesson:
     species, _ = yield from run(several_classes)
     yield from_report(species, "scores")
     yield say("""
-        `transform` gives that projection. As a classifier, it picks the nearest mean in this plane, with a
-        nudge towards the commoner classes. Here each penguin is classified by the fit to all the others.""")
+        `transform` gives that projection. `predict` picks the nearest mean in this plane, with a nudge
+        towards the commoner classes. Here each penguin is classified by the fit to all the others.""")
     yield from run(classify, species)
     yield aside(PENGUINS)

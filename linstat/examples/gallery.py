@@ -135,7 +135,11 @@ def index() -> Document:
         Each is a whole report, as `linstat report` writes it, and ends with the command that makes it again.
         `linstat examples gallery -o FOLDER` writes them all.""")
     reports = [
-        [page_link(exhibit.title, f"{name}.html"), code(name.replace("comparison", "compare")), exhibit.data]
+        [
+            page_link(exhibit.title, f"{name}.html"),
+            code(exhibit.model) if len(exhibit.formulas) == 1 else code("compare"),
+            exhibit.data,
+        ]
         for name, exhibit in EXHIBITS.items()
     ]
     credits = [[page_link(name, name), about, source] for name, (about, source) in DATA.items()]

@@ -31,28 +31,23 @@ def houses_sold() -> pd.DataFrame:
     return houses
 
 
-def race(houses: pd.DataFrame) -> dict[bool, pd.DataFrame]:
-    def falling(epoch: int, i: int) -> float:
-        return 4 / (1 + epoch + i) + 0.0001
-
-    methods: dict[str, dict] = {
+def race(houses: pd.DataFrame) -> pd.DataFrame:
+    settings: dict = {
         "Batch": {"method": "gradient"},
         "Stochastic": {"method": "sgd", "step": 0.01, "shuffle": False},
-        "Shuffled": {"method": "sgd", "step": falling},
+        "Shuffled": {"method": "sgd", "step": lambda epoch, i: 4 / (1 + epoch + i) + 0.0001},
         "Mini-batch": {"method": "minibatch", "step": 0.1, "batch": 10},
         "Quasi-Newton": {"method": "lbfgs"},
         "Newton": {"method": "newton"},
     }
-    formula = "sold ~ area + rooms"
-    best = linstat.logistic(formula, houses).loglik
-    gaps = {True: pd.DataFrame(index=range(31)), False: pd.DataFrame(index=range(31))}
-    for scale, table in gaps.items():
-        for name, settings in methods.items():
-            solver = linstat.Solver(**settings, scale=scale, iterations=30)
+    formula, logliks = "sold ~ area + rooms", {}
+    for features in ("Scaled", "Raw"):
+        for name, own in settings.items():
+            solver = linstat.Solver(**own, scale=features == "Scaled", iterations=30)
             path = linstat.climb(formula, houses, solver, family="binomial")
-            table[name] = best - path.loglik
-    left = {"scaled": gaps[True].ffill().iloc[-1], "raw": gaps[False].ffill().iloc[-1]}
-    print(pd.DataFrame(left).abs().round(4))
+            logliks[features, name] = path.loglik
+    gaps = (linstat.logistic(formula, houses).loglik - pd.DataFrame(logliks)).abs().ffill()
+    print(gaps.iloc[-1].unstack(0, sort=False).round(4))
     return gaps
 
 
@@ -84,20 +79,21 @@ def methods() -> Lesson:
         The two Newton methods use curvature too. The table is the log-likelihood still to gain after 30
         epochs.""")
     gaps = yield from run(race, houses)
+    axes = "Epoch", "Log-likelihood still to gain"
     panels = [
         chart(
-            "Epoch",
-            "Log-likelihood still to gain",
-            lines(table.clip(1e-6)),
+            *axes,
+            lines(gaps[kind].clip(1e-7)),
+            title=f"{kind} features",
+            wide=True,
             yscale="log",
-            ylim=(1e-5, 1e6),
-            title=title,
+            ylim=(1e-5, top),
         )
-        for title, table in zip(("Scaled features", "Raw features"), gaps.values(), strict=True)
+        for kind, top in (("Scaled", 1e3), ("Raw", 1e8))
     ]
     caption = (
-        "Lower is better. A line that leaves the bottom has arrived; one that levels off is held up by its "
-        "own noise."
+        "Lower is better. A line that leaves the bottom has arrived. A stochastic method that levels off "
+        "is held up by its own noise."
     )
     yield Figure("race", "The loss curves", caption, panels)
     yield say("""

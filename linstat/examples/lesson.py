@@ -8,13 +8,15 @@ import textwrap
 from collections.abc import Callable, Generator, Iterator
 from contextlib import redirect_stdout
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import pandas as pd
 
 import linstat
-from linstat.reporting import marks
+from linstat.reporting import marks, outline
 from linstat.reporting.content import Code, Content, Figure, Panel, Paragraph, Span, code, math
+from linstat.reporting.study import Study
 from linstat.reporting.style import GREY, MARKERS, colour
 
 if TYPE_CHECKING:
@@ -69,7 +71,8 @@ def run(step: Callable[..., T], *arguments: Any) -> Generator[Content, None, T]:
 
 def from_report(fit: linstat.Fit, name: str) -> Figure:
     """A figure of the fit's own report."""
-    figure = linstat.report(fit, verify=False).figures[name]
+    blocks = chain(*(outline.contents(Study(fit), section) for section in ("estimates", "effects")))
+    figure = next(block for block in blocks if isinstance(block, Figure) and block.name == name)
     caption = [figure.caption] if isinstance(figure.caption, str | Span) else list(figure.caption)
     return replace(
         figure, caption=[*caption, " ", code("linstat.plot"), " gives it as ", code(f'"{name}"'), "."]

@@ -49,8 +49,9 @@ def log_linear() -> Lesson:
     yield say("""
         “The logarithm of $y$ is linear in $x$” can mean two things. Logging the response says that the errors
         multiply. A Gaussian model with a log link says that the mean is exponential and the errors add.""")
-    yield Formula([r"\ln y = wx + b + \varepsilon", r"y = e^{wx + b} + \varepsilon"])
-    yield say("These simulated errors multiply, so the first model is the true one, with 0.5 and 0.8.")
+    yield Formula([r"\ln\, y = wx + b + \varepsilon", r"y = e^{wx + b} + \varepsilon"])
+    yield say("""
+        These simulated errors multiply, so the first model is the true one, with $b = 0.5$ and $w = 0.8$.""")
     data, logged, linked = yield from run(fit_both_logs)
     yield "They predict different things"
     yield say("""
@@ -66,10 +67,11 @@ def log_linear() -> Lesson:
     yield Figure("curves", "The two fits", caption, panels)
     yield "Keep their AICs apart"
     yield say("""
-        One likelihood is a density of $\\ln y$ and the other of $y$, so their AICs say nothing about each
+        One likelihood is a density of $\\ln\\, y$ and the other of $y$, so their AICs say nothing about each
         other. The change of variable multiplies each density by $1/y$. With that Jacobian counted they
         compare, and `compare` sets them side by side only when told to count it.""")
     yield from run(compare_both, data, logged, linked)
+    yield say("The true model still wins, but most of its apparent lead was only the change of scale.")
 
 
 def fit_gaussian() -> tuple[Any, Any, OlsFit]:
@@ -109,10 +111,7 @@ def gaussian_errors() -> Lesson:
         Let $y = \\theta^\\top x + \\varepsilon$, where the errors are independent and Gaussian with variance
         $\\sigma^2$. The log-likelihood of $n$ rows is""")
     yield Formula(
-        [
-            r"\ell(\theta, \sigma) = -\frac{n}{2}\ln(2\pi\sigma^2)",
-            r"-\frac{1}{2\sigma^2}\sum_i (y_i - \theta^\top x_i)^2",
-        ]
+        r"\ell = -\frac{n}{2}\ln(2\pi\sigma^2) - \frac{1}{2\sigma^2}\sum_i (y_i - \theta^\top x_i)^2"
     )
     yield say("""
         Only the last sum, the residual sum of squares (RSS), holds $\\theta$. So the $\\theta$ that maximises

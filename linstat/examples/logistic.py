@@ -46,7 +46,8 @@ def fit_species() -> Any:
 def boundary() -> Lesson:
     yield "The maximum"
     yield say("""
-        Logistic regression makes the log-odds linear, so the two classes are equally likely on a line.""")
+        Logistic regression makes the log-odds linear, so the two classes are equally likely on a line. Here
+        it is fitted to a hundred simulated points.""")
     yield Formula(r"\ln \frac{P(y = 1)}{P(y = 0)} = b + w_1 x_1 + w_2 x_2")
     data = yield from run(two_classes)
     fit = yield from run(fit_logistic, data)

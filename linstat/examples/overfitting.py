@@ -41,9 +41,9 @@ def polynomials() -> Lesson:
     yield "More terms always fit better"
     yield say("""
         The truth is $y = x^2$, with noise of standard deviation 0.1. `poly` gives orthogonal polynomials,
-        which keep their digits at any degree, and `score` gives the errors on any rows.""")
+        which keep their digits even at degree 100, and `score` gives the errors on any rows.""")
     data, fits = yield from run(fit_degrees)
-    yield say("Degree 100 scores best. Its RMSE is below 0.1, which is possible only by fitting the noise.")
+    yield say("Degree 100 scores best. It beats the true degree only by fitting the noise.")
     x, points, limits = data["x"], dots(data["x"], data["y"]), (-0.4, 1.4)
     curves = [line(x, fit.predict(), place, f"Degree {d}") for place, (d, fit) in enumerate(fits.items())]
     panel = chart("x", "y", points, *curves[::-1], wide=True, ylim=limits)

@@ -43,8 +43,8 @@ def resample_sines() -> tuple[Any, Any, dict[int, Any], pd.DataFrame]:
 def trade_off() -> Lesson:
     yield "The ridge trace"
     yield say("""
-        Longley's six economic series rise together, so least squares can hardly tell their effects on
-        employment apart. Ridge adds $k$ to the diagonal of their correlation matrix $R$ before solving.""")
+        Most of Longley's six economic series rise together, so least squares can hardly tell their effects on
+        employment apart. Ridge adds $k$ to the diagonal of their correlation matrix before solving.""")
     fit, trace = yield from run(ridge_trace)
     layers = mark(y=0), lines(trace), mark(x=fit.k, label="GCV")
     panel = chart("k", "Standardised coefficient", *layers, xscale="log", wide=True)
@@ -79,5 +79,5 @@ def trade_off() -> Lesson:
     yield Figure("samples", "A hundred fits at each penalty", caption, panels)
     yield say("""
         A heavy penalty gives nearly the same wrong curve every time. A light one is right on average and
-        varies more. The expected squared error is the sum of the two, and cross-validation looks for its
-        lowest point.""")
+        varies more. The expected squared error is the squared bias plus the variance, and cross-validation
+        looks for its lowest point.""")

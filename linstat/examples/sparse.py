@@ -9,6 +9,7 @@ import pandas as pd
 import linstat
 from linstat.examples.lesson import PENGUINS, Lesson, aside, chart, line, lines, mark, run, say
 from linstat.reporting.content import Figure, Formula
+from linstat.reporting.style import FAINT
 
 
 def patients() -> pd.DataFrame:
@@ -45,7 +46,7 @@ def lasso() -> Lesson:
     yield say("""
         The lasso penalises the sum of the coefficients' sizes. That sum has a corner at zero, so a weak
         predictor gets exactly zero and leaves the model.""")
-    yield Formula(r"\frac{\mathrm{RSS}}{2n} + \lambda \sum_j |\beta_j|")
+    yield Formula(r"\frac{\mathrm{RSS}}{2n} + \lambda \|\beta\|_1")
     yield say("""
         The textbook uses 442 diabetes patients with ten measurements. These rows are simulated in that shape,
         so the truth is known: only `x1` to `x4` matter.""")
@@ -54,14 +55,14 @@ def lasso() -> Lesson:
     train, test, slopes, scores = yield from run(across_penalties, data)
 
     def noise(axes: Any) -> None:
-        axes.plot(slopes.iloc[:, 4:], color="#9aa2ab", lw=0.8)
+        axes.plot(slopes.iloc[:, 4:], color=FAINT, lw=0.8)
 
     panels = [
         chart("Penalty λ", "Coefficient", noise, lines(slopes.iloc[:, :4]), xscale="log"),
         chart("Penalty λ", "Test R²", mark(y=0), line(scores.index, scores["test R²"]), xscale="log"),
     ]
     caption = (
-        "The six idle predictors, in grey, reach zero at little cost. Past the last real one, only the "
+        "The six idle predictors, in grey, reach zero at no cost. Past the last real one, only the "
         "mean is left."
     )
     yield Figure("path", "The path, and its score", caption, panels)
@@ -85,7 +86,7 @@ def measurements() -> pd.DataFrame:
 
 def fit_net(data: pd.DataFrame) -> Any:
     formula = f"{data.columns[0]} ~ ."
-    fit = linstat.elastic_net(formula, data, penalty=0.1, l1_ratio=0.5)
+    fit = linstat.elastic_net(formula, data, penalty=1, l1_ratio=0.5)
     print(pd.DataFrame({"net": fit.coef, "ols": linstat.ols(formula, data).coef}))
     print(f"Objective: {fit.objective:.8f}")
     return fit
@@ -94,16 +95,16 @@ def fit_net(data: pd.DataFrame) -> Any:
 def descend(data: pd.DataFrame) -> tuple[pd.DataFrame, list[float]]:
     centred = (data - data.mean()).to_numpy()
     y, Z = centred[:, 0], centred[:, 1:] / centred[:, 1:].std(axis=0)
-    l1, l2 = 0.1 * 0.5, 0.1 * 0.5 / y.std()
+    l1, l2 = 0.5, 0.5 / y.std()
     beta, steps, objective = np.zeros(3), [], []
-    for _ in range(26):
+    for _ in range(16):
         loss = np.mean((y - Z @ beta) ** 2) / 2
         objective.append(loss + l1 * abs(beta).sum() + l2 / 2 * beta @ beta)
         steps.append(beta.copy())
         for j in range(3):
             pull = beta[j] + Z[:, j] @ (y - Z @ beta) / len(y)
             beta[j] = np.sign(pull) * max(abs(pull) - l1, 0) / (1 + l2)
-    print(f"Objective after 25 sweeps: {objective[-1]:.8f}")
+    print(f"Objective after 15 sweeps: {objective[-1]:.8f}")
     return pd.DataFrame(steps, columns=data.columns[1:]), objective
 
 
@@ -113,12 +114,7 @@ def elastic_net() -> Lesson:
         The lasso's penalty selects, and ridge's makes correlated predictors share their weight. The elastic
         net mixes them by `l1_ratio`, here $r$. It acts on standardised columns, and $c$ is the response's
         standard deviation, which keeps the mixture the same in any units.""")
-    yield Formula(
-        [
-            r"\frac{\mathrm{RSS}}{2n} + \lambda r \sum_j |\beta_j|",
-            r"+ \lambda \frac{1 - r}{2c} \sum_j \beta_j^2",
-        ]
-    )
+    yield Formula(r"\frac{\mathrm{RSS}}{2n} + \lambda r \|\beta\|_1 + \lambda \frac{1 - r}{2c} \|\beta\|^2")
     yield say("""
         The textbook predicts one measurement of an iris from the other three. The same goes for penguins:
         flipper length from the bill's length and depth, and body mass.""")
