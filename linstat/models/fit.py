@@ -15,7 +15,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.dataset import Account, Dataset
 from linstat.design.design import Design
-from linstat.models.text import cells, number, plain, text_table
+from linstat.models.text import cells, entry, plain, text_table
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -195,7 +195,7 @@ class Fit(ABC):
     def _headline(self) -> str:
         values = self.statistics()
         names = [name for name in self.headline if name in values]
-        return ", ".join(f"{_NAMES.get(name, name)} {number(float(values[name]))}" for name in names)
+        return ", ".join(f"{_NAMES.get(name, name)} {entry(name, float(values[name]))}" for name in names)
 
     def _footing(self) -> list[str]:
         return [self._headline(), *self.notes]

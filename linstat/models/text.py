@@ -43,17 +43,19 @@ def p_value(p: float) -> str:
     return MISSING if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
+def entry(name: object, value: float | str) -> str:
+    """A value as suits what it is. Likelihoods are read by their differences, so they keep two decimals."""
+    if isinstance(value, str):
+        return value
+    if name in ("loglik", "aic", "bic") and math.isfinite(value):
+        return f"{value:,.2f}"
+    return p_value(value) if name == "p" else number(value)
+
+
 def cells(table: pd.DataFrame) -> pd.DataFrame:
     """A table of numbers as one of text."""
-    return pd.DataFrame(
-        {
-            name: [
-                v if isinstance(v, str) else (p_value if name == "p" else number)(v) for v in column.tolist()
-            ]
-            for name, column in table.items()
-        },
-        table.index,
-    )
+    columns = {name: [entry(name, value) for value in column.tolist()] for name, column in table.items()}
+    return pd.DataFrame(columns, table.index)
 
 
 def text_table(table: pd.DataFrame) -> str:

@@ -1,0 +1,140 @@
+"""Races of the penalised models, LDA and local regression."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from harness import Race, Timed, Unavailable, once
+from tables import table
+
+import linstat
+
+PEERS = Path(__file__).parent / "peers"
+
+
+def standardised(x):
+    return (x - x.mean(axis=0)) / x.std(axis=0)
+
+
+def elsewhere(program, script, x, y, grid, *arguments):
+    """Run a peer in a process of its own. It writes its seconds, then its coefficients along the path."""
+    if not program or not shutil.which(program):
+        raise Unavailable
+    with tempfile.TemporaryDirectory() as folder:
+        for name, values in {"x": x.T, "y": y, "grid": grid}.items():
+            np.ascontiguousarray(values, dtype=float).tofile(Path(folder, name))
+        if subprocess.run([program, PEERS / script, folder, *arguments], capture_output=True).returncode:
+            raise Unavailable
+        seconds, *path = np.fromfile(Path(folder, "answer"))
+    return Timed(np.reshape(path, (-1, x.shape[1] + 1)), seconds)
+
+
+def ridge(rows, columns, goals=None, **shape):
+    from sklearn.linear_model import RidgeCV
+
+    data, grid = table("number", rows, columns, **shape), np.geomspace(1e-6, 10, 100)
+    x, deviations = standardised(data.x), data.x.std(axis=0)
+    return Race(
+        lambda: linstat.ridge(data.formula, data.data, k="loo", grid=grid).coef[1:],
+        {"RidgeCV": lambda: RidgeCV(alphas=grid * rows).fit(x, data.y).coef_ / deviations},
+        goals or {},
+        input_bytes=data.x.nbytes,
+    )
+
+
+def lasso(response, rows, columns, goals=None, **shape):
+    """The answer is the objective along one grid, where ours must be as low as a peer's throughout."""
+    from sklearn.linear_model import LassoCV, lasso_path
+
+    data = table(response, rows, columns, **shape)
+    x, y, gaussian = standardised(data.x), data.y, response == "number"
+    options = {} if gaussian else {"family": "binomial", "penalty": 0.01}
+    fit = partial(linstat.lasso, data.formula, data.data, **options)
+    path = fit().path["coef"]
+    grid, slopes = path.index.to_numpy(), path.to_numpy()[:, 1:]
+
+    def objective(path):
+        eta = path[:, :1] + path[:, 1:] @ x.T
+        loss = (y - eta) ** 2 / 2 if gaussian else np.logaddexp(0, eta) - y * eta
+        return loss.mean(axis=1) + grid * np.abs(path[:, 1:]).sum(axis=1)
+
+    ours = objective(
+        np.column_stack([path.iloc[:, 0] + slopes @ data.x.mean(axis=0), slopes * data.x.std(axis=0)])
+    )
+
+    def judged(peer):
+        result = peer()
+        theirs = objective(result.answer)
+        # A peer that stops earlier is a little higher, and still agrees. A lower one would show our gap.
+        return Timed(np.where((ours <= theirs) & (theirs < 1.01 * ours), ours, theirs), result.seconds)
+
+    def lasso_cv():
+        _, seconds = once(lambda: LassoCV(cv=10, alphas=grid).fit(x, y))
+        slopes = lasso_path(x, y - y.mean(), alphas=grid)[1].T
+        return Timed(np.column_stack([np.full(len(grid), y.mean()), slopes]), seconds)
+
+    peers = {
+        "cv.glmnet" if gaussian else "glmnet": partial(elsewhere, "Rscript", "glmnet.R", x, y, grid, response)
+    }
+    if gaussian and rows > columns:
+        peers["LassoCV"] = lasso_cv
+    elif gaussian:
+        peers["adelie"] = partial(elsewhere, os.environ.get("ADELIE_PYTHON"), "adelie_path.py", x, y, grid)
+    peers = {name: partial(judged, peer) for name, peer in peers.items()}
+    return Race(lambda: fit() and ours, peers, goals or {}, 1e-9, input_bytes=data.x.nbytes)
+
+
+def lda(rows, columns, goals=None, **shape):
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+    data = table("classes", rows, columns, **shape)
+
+    def peer():
+        coef = LinearDiscriminantAnalysis(solver="eigen").fit(data.given, data.y).coef_
+        return (coef[1:] - coef[0]) * (rows - 5) / rows  # it pools with divisor n
+
+    return Race(
+        lambda: linstat.lda(data.formula, data.data).coef.to_numpy().reshape(4, -1)[:, 1:],
+        {"scikit-learn": peer},
+        goals or {},
+        input_bytes=data.x.nbytes,
+    )
+
+
+def local(rows, goals=None, peer=True, **options):
+    rng = np.random.default_rng(1)
+    x = rng.uniform(0, 10, rows)
+    data = {"x": x, "y": np.sin(x) + rng.normal(0, 0.3, rows)}
+
+    def loess():
+        from skmisc.loess import loess
+
+        model = loess(x, data["y"], degree=1, **options)
+        model.fit()
+        return model.predict(x, stderror=True).values
+
+    def ours():
+        return linstat.local("y ~ x", data, **options).intervals()["estimate"]
+
+    # loess interpolates between a few exact fits, so it agrees only roughly.
+    return Race(ours, {"scikit-misc": loess} if peer else {}, goals or {}, 0.05)
+
+
+RACES = {
+    "ridge, 100 values of k with leave-one-out, 200,000 × 50": partial(ridge, 200_000, 50, {"RidgeCV": 20}),
+    "ridge, 500 × 10,000": partial(ridge, 500, 10_000),
+    "lasso, 10-fold path, 200,000 × 50": partial(lasso, "number", 200_000, 50, {"LassoCV": 10}),
+    "lasso, the same, correlated and badly scaled": partial(lasso, "number", 200_000, 50, correlation=0.9),
+    "lasso, 10-fold path, 500 × 10,000": partial(lasso, "number", 500, 10_000),
+    "logistic lasso path, 200,000 × 50": partial(lasso, "event", 200_000, 50),
+    "LDA, 1,000,000 × 50, 5 classes": partial(lda, 1_000_000, 50, {"scikit-learn": 5}),
+    "LDA, the same as a frame": partial(lda, 1_000_000, 50, as_frame=True),
+    "local regression with bands, 10,000 rows": partial(local, 10_000, {"scikit-misc": 10}, span=0.2),
+    "local regression with bands, 100,000 rows": partial(local, 100_000, peer=False, span=0.2),
+    "local regression with bands, 1,000,000 rows": partial(local, 1_000_000, peer=False, span=0.2),
+    "local regression, 1,000,000 rows, choosing the bandwidth": partial(local, 1_000_000, peer=False),
+}
