@@ -48,6 +48,9 @@ def cross_check(study: Study[Any]) -> Iterator[Content]:
     yield check_table(
         "cross-check", "linstat beside a second source", [("", checks)] if alone else groups, reference
     )
+    yield Paragraph(
+        f"How {reference if alone else 'the second source'} gave each value, or why it could not:"
+    )
     yield reasons(checks)
 
 

@@ -98,7 +98,7 @@ def _simulation(found: Simulation) -> Iterator[Content]:
         Panel(lambda axes: _histogram(axes, found), "A histogram of the estimates, with the theory's curve.")
     ]
     caption = "The bars are the estimates, and the curve is the theory."
-    caption += " The tall bar is the estimates that are exactly zero." * bool(theory.threshold)
+    caption += " The bar at zero holds the estimates that are exactly zero." * bool(theory.threshold)
     if has_intervals:
         panels.append(
             Panel(lambda axes: _intervals(axes, found), "Intervals, with those that miss the truth marked.")
@@ -134,7 +134,7 @@ def _simulation(found: Simulation) -> Iterator[Content]:
     if has_intervals and biased:
         rows.append(share("Those that hold the estimates' own mean", 0.95, found.coverage(predicted.mean())))
     columns = [
-        Column("", "text"),
+        Column("Quantity", "text"),
         Column("Theory", decimals=4),
         Column("Simulated", decimals=4),
         Column("Monte Carlo error", decimals=4),

@@ -139,7 +139,7 @@ def three_tests(study: Study[RegressionFit]) -> Iterator[Content]:
         Column("χ²" if fit.covariance.df == np.inf else "F", decimals=3),
         Column("p", "p"),
     ]
-    rows = [[TESTS[method], test.statistic, test.p] for method, test in curve.tests.items()]
+    rows = [(TESTS[method], test.statistic, test.p) for method, test in curve.tests.items()]
     note = "The value is chosen to draw well: zero is too near the estimate, or too far from it." * bool(
         curve.null
     )

@@ -100,7 +100,7 @@ class Derived:
 
     def values(self, block: Block, predictor: Array, nuisance: float) -> Values:
         """What its symbols stand for in these rows."""
-        values = {y: block.y, eta: predictor, weight: block.weight, trials: block.trials}
+        values: Values = {y: block.y, eta: predictor, weight: block.weight, trials: block.trials}
         values |= {self.nuisance: np.float64(nuisance), mu: evaluate(self.link.mean, values)}
         if self.link.rest is not None:
             rest = evaluate(self.link.rest, values)
@@ -122,7 +122,7 @@ class Derived:
         """An expression's value in every row. Far in a probability's tails, SymPy's own numbers take over."""
         found = np.array(np.broadcast_to(evaluate(expression, values), len(values[y])))
         low, high = self.link.edges
-        for row in np.flatnonzero((values[eta] < low) | (values[eta] > high)):
+        for row in np.flatnonzero((values[eta] < low) | (values[eta] > high)).tolist():
             vanishing = self.link is LINKS["cloglog"] and values[eta][row] < 0  # the mean is then the hazard
             mean = sp.exp(eta) if vanishing else self.link.mean
             given = {symbol: values[symbol] for symbol in (y, eta, weight, trials)}

@@ -77,7 +77,7 @@ def _moments(sheet: Sheet, fit: LdaFit, kept: Array, origin: Array, reason: str)
     pooled = sheet.let(
         S, (1 - share) * within / (n - K) + share * target if fit.shrinkage else within / (n - K)
     )
-    norms = np.sqrt(sum(scatters).diagonal())
+    norms = np.sqrt(np.add(*scatters).diagonal())
     sizes, noise = np.outer(norms, norms), UNIT * float(np.max(np.abs(origin) / norms)) * np.sqrt(fit.nobs)
     text = (
         r"Class $k$ has prior $\pi_k$, and its predictors are normal with its own mean and a shared "

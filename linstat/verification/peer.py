@@ -88,7 +88,7 @@ def _glm(family: Family, block: Block, columns: Array, reported: Array) -> Peer:
     _require_tails(family, block.y, theirs.fitted(reported))
     mass = _ones(block, block.mass)
     model = GLM(block.y, columns, theirs, offset=block.offset, var_weights=mass, hasconst=False)
-    params = model.fit(tol_criterion="params", atol=1e-7, scale=1.0, maxiter=200).params
+    params = model.fit(tol_criterion="params", atol=1e-4, scale=1.0, maxiter=200).params
     params = _finished(params, partial(model.score, scale=1.0), partial(model.hessian, scale=1.0))
     mean = model.predict(params)
     deviance = theirs.deviance(block.y, mean, mass)

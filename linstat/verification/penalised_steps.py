@@ -17,7 +17,7 @@ from linstat.models.sparse import LassoFit
 from linstat.solvers.aliasing import survey
 from linstat.solvers.model import Model
 from linstat.verification.audit import ROUNDING
-from linstat.verification.check import Check
+from linstat.verification.check import MOST_NOISE, Check, not_comparable
 from linstat.verification.densities import variance
 from linstat.verification.noise import UNIT
 from linstat.verification.ridge_steps import matrix_steps
@@ -54,21 +54,12 @@ def checks(fit: RidgeFit | LassoFit) -> Iterator[Check]:
     yield from row_steps(_trial(fit))
     slopes = _slopes(fit)
     sheet = Sheet({n: fit.nobs, b_j: slopes.b, g_j: slopes.gradient, variance: 1.0, deviance: fit.deviance})
-    reason = "The reported value, against the derived log-density summed over all rows."
-    shared = (
-        [
-            result_check(
-                "Log-likelihood at the estimates",
-                fit.loglik,
-                slopes.loglik,
-                reason,
-                slopes.loglik_scale,
-                slopes.noise,
-            )
-        ]
-        if np.isfinite(fit.loglik)
-        else []
-    )
+    name = "Log-likelihood at the estimates"
+    if np.isfinite(fit.loglik) and slopes.noise < MOST_NOISE:
+        reason = "The reported value, against the derived log-density summed over all rows."
+        shared = [result_check(name, fit.loglik, slopes.loglik, reason, slopes.loglik_scale, slopes.noise)]
+    else:
+        shared = [not_comparable(name, "The residuals are no more than rounding.", against="derivation")]
     if fit.design.layout.intercept:
         reason = "The derived mean score over all rows, set against the response's spread."
         shared.append(
@@ -100,7 +91,10 @@ def _slopes(fit: PenalisedFit) -> Slopes:
     weights = np.append(coef[0] * layout.intercept, coef[layout.order])
     terms = abs(weights[0]) + np.abs(shift) @ np.abs(weights[: len(shift)])
     weights[0] += shift @ weights[: len(shift)]
-    dispersion, centre = (fit.deviance / fit.nobs or 1.0) if family.has_dispersion else 1.0, glimpse.y.mean()
+    dispersion, centre = (
+        (fit.deviance / fit.nobs or 1.0) if family.has_dispersion else 1.0,
+        glimpse.y.mean() * layout.intercept,
+    )
 
     def of(block: Block) -> tuple[Array, Array, Array]:
         panel = block.panel(shift)

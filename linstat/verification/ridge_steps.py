@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import sympy as sp
 
+from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.models.ridge import RidgeFit
 from linstat.verification.audit import inflation_of
@@ -14,7 +15,7 @@ from linstat.verification.row_steps import row_expected
 from linstat.verification.rowwise import ScalarRows
 from linstat.verification.sample import OutOfReach, written_out
 from linstat.verification.sheet import Sheet, result_check
-from linstat.verification.symbolic import T, diag, inverse, matrices, notation
+from linstat.verification.symbolic import T, diag, evaluate, inverse, matrices, notation
 
 NAME = "Ridge's matrix formulas"
 
@@ -77,13 +78,17 @@ def matrix_steps(whole: RidgeFit) -> Iterator[Check]:
 
     matrix = sheet.let(V, (s2 if fit.family.has_dispersion else 1) * SHRUNK * H * SHRUNK)
     se = np.sqrt(np.abs((to_design @ matrix * to_design).sum(axis=1)))
-    name, text = "Standard errors from the sandwich", "" if fit.family.is_least_squares else f"{COLUMNS} "
-    if noise * inflation < 1:  # the formula inverts twice, and so loses twice the digits
-        check = result_check(name, fit.se[used], se[used], reason, None, noise * inflation)
-    else:
-        reason = "On so nearly dependent columns, the plain formula is lost in rounding."
-        check = not_comparable(name, reason, against="derivation")
+    outer = np.abs(to_design) @ np.abs(evaluate(SHRUNK, sheet.values))
+    noises = noise + UNIT * len(coef) * fit.dispersion * (outer @ np.abs(gram) * outer).sum(axis=1) / se**2
+    name, clear = "Standard errors from the sandwich", used & (noises < MOST_NOISE)
+    checks = (
+        [result_check(name, fit.se[clear], se[clear], reason, None, noises[clear])] if clear.any() else []
+    )
+    if (lost := fit.terms[used & ~clear]).size:
+        reason = f"For {listing(lost)}, the terms of the plain formula cancel to rounding."
+        checks.append(not_comparable("Other standard errors", reason, against="derivation"))
+    text = "" if fit.family.is_least_squares else f"{COLUMNS} "
     text += (
         "The covariance is a sandwich, because the penalty adds curvature but no noise. It ignores the bias."
     )
-    yield from sheet.step("The covariance", text, check)
+    yield from sheet.step("The covariance", text, *checks)

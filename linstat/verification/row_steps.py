@@ -61,8 +61,8 @@ class Trial(NamedTuple):
             away = away / 2
         predictor = model.predictor(block, gamma + away)[1]
         low, high = densities.LINKS[model.family.link].edges
-        inside = ((low < predictor) & (predictor < high)).reshape(len(block), -1).all(axis=1)
-        return cls(model, block[inside], gamma + away) if inside.any() else cls(model, block, 0 * gamma)
+        inside = np.flatnonzero(((low < predictor) & (predictor < high)).reshape(len(block), -1).all(axis=1))
+        return cls(model, block[inside], gamma + away) if len(inside) else cls(model, block, 0 * gamma)
 
 
 def row_steps(trial: Trial) -> Iterator[Check]:
@@ -96,7 +96,9 @@ class _Steps:
         sheet.values |= derived.values(block, self.predictor, getattr(family, "alpha", self.dispersion))
         # A density's factors overflow floats, so SymPy's own numbers take a few rows.
         some = np.arange(0, len(block), -(-len(block) // 4))
-        sheet.values[derived.density] = [unbounded(derived.density, sheet.values, row) for row in some]
+        sheet.values[derived.density] = [
+            unbounded(derived.density, sheet.values, row) for row in some.tolist()
+        ]
         found = [float(sp.log(abs(value))) for value in sheet.let(density, derived.density)]
         check = formula_check("Density, by its logarithm", self._logs[some], found, self._sizes[some])
         return sheet.step("The model", _model_text(self.trial), linear, mean, check)

@@ -19,7 +19,7 @@ MODELS = ["ols", "logistic", "glm", "multinomial", "ridge", "lasso", "elastic_ne
 
 
 def blocks_of(fit, verified=True):
-    study = Study(fit, verification=(lambda: linstat.verify(fit)) if verified else None)
+    study = Study(fit, verify=verified)
     return [*steps(study), *cross_check(study)]
 
 

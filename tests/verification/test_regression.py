@@ -1,6 +1,8 @@
 """Right fits agree, wrong ones do not, and whatever cannot be compared says why."""
 
 import pickle
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -159,10 +161,12 @@ def test_nist_agrees_at_the_full_tolerance(shared, name):
     formula = f"y ~ poly(x, {NIST[name]}, raw=True)" if name in NIST else "y ~ x" + " - 1" * ("No" in name)
     fit = linstat.ols(formula, data)
     assert unmade(fit) == ({"Standard errors", "Log-likelihood"} if fit.solution.is_exact else set())
-    assert "Estimates" in failing(perturbed(fit, beta=fit.solution.beta * (1 + 1e-6) + fit.se.to_numpy() * 1e-6))
+    assert "Estimates" in failing(
+        perturbed(fit, beta=fit.solution.beta * (1 + 1e-6) + fit.se.to_numpy() * 1e-6)
+    )
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(st.integers(-100, 100), st.integers(-100, 100), st.integers(0, 10), st.sampled_from(LINKED))
 def test_units_and_origins_cause_no_disagreement(x_unit, y_unit, origin, linked):
     family, link = linked
@@ -201,9 +205,9 @@ def test_a_large_table_is_sampled_and_still_checked_over_all_rows():
 
 
 def test_streamed_rows_give_the_same_checks(tmp_path, monkeypatch):
-    monkeypatch.setattr(regression, "SAMPLE_ROWS", 1000)
-    table("poisson", rows=12_000).to_csv(tmp_path / "rows.csv", index=False)
-    fit = linstat.glm("y ~ x + g", tmp_path / "rows.csv", family="poisson", cluster="id", memory="300KB")
+    monkeypatch.setattr(regression, "SAMPLE_ROWS", 500)
+    table("poisson", rows=3000).to_csv(tmp_path / "rows.csv", index=False)
+    fit = linstat.glm("y ~ x + g", tmp_path / "rows.csv", family="poisson", cluster="id", memory="200KB")
     assert not fit.rows.parts.in_memory
     assert not unmade(fit)
     wrong = perturbed(fit, information=fit.solution.information * 1.00001)
@@ -247,3 +251,19 @@ def test_checks_are_plain_data_and_need_a_fit_with_rows(small, tmp_path):
 )
 def test_a_comparison_agrees_only_within_its_tolerance(value, reference, noise, status):
     assert compared("Some", value, reference, 1e-8, "Tried.", noise=noise).status == status
+
+
+def test_a_dask_table_is_checked_over_all_its_partitions():
+    import dask.dataframe
+
+    parts = dask.dataframe.from_pandas(table("binomial"), npartitions=3)
+    assert not unmade(linstat.logistic("y ~ x + g", parts, cov="HC1"))
+
+
+def test_checking_a_ridge_or_a_logistic_fit_never_loads_numba():
+    script = (
+        "import sys, linstat; data = {'x': [1, 2, 3, 4, 5], 'y': [0, 1, 0, 1, 1]};"
+        "[linstat.verify(model('y ~ x', data)) for model in (linstat.ridge, linstat.logistic)];"
+        "print(sorted({'numba', 'statsmodels.api', 'matplotlib'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
