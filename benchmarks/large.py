@@ -111,7 +111,11 @@ def on_dask(path, workers):
         solvers["dask-glm, L-BFGS"] = partial(theirs, partial(algorithms.lbfgs, tol=EQUAL))
     with (
         LocalCluster(
-            n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
         ) as cluster,
         Client(cluster) as client,
     ):

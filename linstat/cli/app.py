@@ -66,6 +66,10 @@ def run(arguments: Sequence[str] | None = None) -> None:
         say("Error: There is not enough memory. Use fewer terms, or a smaller --memory to read in chunks.")
     except OSError as error:
         say(f"Error: {error}.")
+    except SystemExit as stop:
+        if stop.code == 128 + signal.SIGINT:
+            say("Interrupted.")
+        raise
     sys.exit(MEND)
 
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from linstat.core.errors import DataError
 from linstat.data.heading import Heading, Row, is_word
 from linstat.data.pieces import Piece
-from linstat.data.spelling import COMMA, POINT, Notation, meaning, tidy
+from linstat.data.spelling import Notation, tidy
 
 TOTAL = re.compile(
     r"\b(grand )?(totals?|sum|summe|gesamt|totale|totaal|mean|average)\b|合计|总计|合計|平均|итого", re.I
@@ -102,8 +102,8 @@ class Body:
             return False
         sums, means = [], []
         for at in sorted(self.heading.numeric & set(self.heading.places.values())):
-            if total := self._number(last[at]):
-                values = [value for row in above if (value := self._number(row[at])) is not None]
+            if total := self.notation.number(tidy(last[at])):
+                values = [x for row in above if (x := self.notation.number(tidy(row[at]))) is not None]
                 if not is_all:  # the rest of the column is not at hand
                     sums.append(bool(words) and total > fsum(values) > 0)
                 elif np.count_nonzero(values) < (2 if words else 5) or not np.isfinite(values).all():
@@ -117,11 +117,6 @@ class Body:
         if words:
             return any(sums) or (any(means) and sum(means) > len(means) / 2)
         return len(sums) > 1 and all(sums)
-
-    def _number(self, cell: str) -> float | None:
-        kind, values, _ = meaning(tidy(cell))
-        preferred = self.notation.preferred(cell) or POINT
-        return values.get(preferred, values.get(POINT, values.get(COMMA))) if kind == "number" else None
 
 
 def _index(cells: pa.Array) -> pd.Index:

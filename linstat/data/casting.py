@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linstat.core.types import Array
-from linstat.data.reading import WAYS, Form
+from linstat.data.decision import WAYS, Form
 from linstat.data.spelling import COMMA, POINT, Notation, decimal_marks
 
 Converted = tuple[Array, Form, frozenset[str]]

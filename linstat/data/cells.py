@@ -18,8 +18,8 @@ from linstat.core.errors import DataError
 from linstat.core.limits import LEVELS
 from linstat.core.types import Array
 from linstat.data.casting import at_once, cast, is_text
-from linstat.data.reading import Cell, Evidence, Form, Reading, Seen
-from linstat.data.spelling import COMMA, POINT, Notation, is_plainly_word, meaning, tidy
+from linstat.data.decision import Cell, Evidence, Form, Reading, Seen
+from linstat.data.spelling import Notation, is_plainly_word, meaning, tidy
 from linstat.data.table import Column
 
 _CODE = r"^0\d+$|^\d{16,}$"
@@ -179,8 +179,8 @@ def _forms(texts: list[str], notation: Notation, level: Form | None) -> list[For
         if text in notation.missing or is_plainly_word(text):
             return missing if text in notation.missing else level or word
         kind, values, unit = read = meaning(text)
-        number = values.get(notation.preferred(text) or POINT, values.get(POINT, values.get(COMMA)))
-        if kind == "number" and number in codes:
+        number = notation.number(text)
+        if number in codes:
             return missing
         if level or not values:
             return level or Form("word" if kind == "gap" and not notation.gaps else kind)

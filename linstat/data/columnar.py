@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 from linstat.core.errors import DataError
 from linstat.data import cells
 from linstat.data.casting import is_number
-from linstat.data.formats import Reader, Size, Task
 from linstat.data.options import Options
 from linstat.data.pieces import Piece
+from linstat.data.reader import Reader, Size, Task
 from linstat.data.stored import Stored
 
 _ROW_NAMES = re.compile(r"__index_level_\d+__|__null_dask_index__")

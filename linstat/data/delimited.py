@@ -18,10 +18,10 @@ from linstat.core.errors import DataError
 from linstat.data.body import TOTAL, Body
 from linstat.data.cells import whole
 from linstat.data.dialect import find_encoding, find_separator, split
-from linstat.data.formats import Reader, Size, Task
 from linstat.data.heading import HEAD_ROWS, Row, find_heading
 from linstat.data.options import SEPARATORS, Options
 from linstat.data.pieces import Piece
+from linstat.data.reader import Reader, Size, Task
 from linstat.data.spelling import COMMA, tidy
 from linstat.data.stored import Stored
 
@@ -32,6 +32,7 @@ _SMALL = 50_000
 _LONGEST_CELL = 2**20
 _NO_SEPARATOR = "\x1f"
 _UNNUMBERED = -(2**62)
+"""Where a worker counts lines from, since it does not know how many come before its range."""
 
 
 class Delimited(Reader):

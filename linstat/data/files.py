@@ -16,9 +16,9 @@ from linstat.core.errors import DataError, suggestion
 from linstat.core.parts import InMemory, Parts
 from linstat.core.progress import announce
 from linstat.data import pieces
-from linstat.data.formats import Reader, Size, Task
 from linstat.data.options import Options
 from linstat.data.pieces import Piece, Source
+from linstat.data.reader import Reader, Size, Task
 from linstat.data.stored import Stored
 from linstat.data.streamed import WORKERS, Streamed, spilled
 from linstat.data.table import Loaded, Origin, Table, changed

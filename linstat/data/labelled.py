@@ -8,9 +8,9 @@ import pandas as pd
 import pyreadstat
 
 from linstat.data.cells import as_arrow
-from linstat.data.formats import Reader, Size, Task
 from linstat.data.options import Options
 from linstat.data.pieces import Piece
+from linstat.data.reader import Reader, Size, Task
 from linstat.data.spelling import tidy
 from linstat.data.stored import Stored, damaged
 from linstat.data.table import distinct

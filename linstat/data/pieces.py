@@ -15,7 +15,7 @@ from linstat.core.parts import InMemory, Parts
 from linstat.core.types import Array
 from linstat.data import cells
 from linstat.data.borrowed import is_finite
-from linstat.data.reading import Cell, Evidence, Reading, decide
+from linstat.data.decision import Cell, Evidence, Reading, decide
 from linstat.data.spelling import Notation
 from linstat.data.table import Chunk, Loaded, Origin, changed
 

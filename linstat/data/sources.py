@@ -10,9 +10,9 @@ import pandas as pd
 
 from linstat.core.errors import DataError
 from linstat.data import provenance
+from linstat.data.decision import Reading
 from linstat.data.frames import ArrowTable, DictTable, PandasTable
 from linstat.data.options import Options, budget
-from linstat.data.reading import Reading
 from linstat.data.table import Column, Table
 
 Missing = str | float | Sequence[str | float] | None

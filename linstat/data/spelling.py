@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 POINT, COMMA = ".", ","
@@ -171,15 +171,15 @@ class Notation:
         """The decimal mark of a number that both fit."""
         return self.point if POINT in unicodedata.normalize("NFKC", text) else self.comma
 
-    @property
+    @cached_property
     def missing_numbers(self) -> list[float]:
         """The missing values that are numbers, so that -99 also covers -99.0."""
-        ways = [meaning(text) for text in self.missing]
-        return [
-            way.values.get(self.decimal or POINT, way.values.get(COMMA, 0))
-            for way in ways
-            if way.kind == "number"
-        ]
+        return [number for number in map(self.number, self.missing) if number is not None]
+
+    def number(self, text: str) -> float | None:
+        """The likeliest value of one cell, judged without the rest of its column."""
+        values = meaning(text).values
+        return values.get(self.preferred(text) or POINT, values.get(POINT, values.get(COMMA)))
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 from linstat.core.errors import listing
 from linstat.core.limits import LEVELS
 from linstat.data.cells import in_order
-from linstat.data.reading import Reading
+from linstat.data.decision import Reading
 from linstat.data.table import Chunk, Column, Origin, Table
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from linstat.core.errors import DataError, suggestion
 from linstat.core.parts import Parts
 from linstat.core.types import Array
-from linstat.data.reading import Reading
+from linstat.data.decision import Reading
 
 Column: TypeAlias = Array | pd.Categorical
 """Numbers as a float64 vector or matrix, with NaN for missing; anything else as a categorical.

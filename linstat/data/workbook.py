@@ -9,9 +9,9 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 
 from linstat.core.errors import DataError, listing, suggestion
 from linstat.data.body import Body
-from linstat.data.formats import Reader, Size, Task
 from linstat.data.heading import HEAD_ROWS, find_heading
 from linstat.data.options import Options
+from linstat.data.reader import Reader, Size, Task
 from linstat.data.spelling import COMMA, POINT, tidy
 from linstat.data.stored import Stored, damaged
 

@@ -95,7 +95,12 @@ def folder(frame, tmp_path_factory):
 @pytest.fixture(scope="module")
 def workers():
     with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=100
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=100,
     ) as running:
         yield running
 

@@ -12,7 +12,6 @@ from linstat.core.limits import LEVELS
 from linstat.data.spelling import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Notation
 
 WAYS: dict[str, tuple[str, ...]] = {"number": (POINT, COMMA), "date": (DAY_FIRST, MONTH_FIRST)}
-BOOLEANS = {"false": "False", "true": "True"}
 MANY = 20
 """More different values than a factor typed by hand is likely to have."""
 
@@ -65,7 +64,7 @@ class Reading:
     """The decision about a column."""
 
     kind: str
-    """"number", "date", "text", "boolean" or "empty"; "mixed" if it has a problem."""
+    """"number", "date", "text", "boolean", "empty", "codes" (as 007), or "mixed" if it has a problem."""
     way: str = POINT
     order: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -172,7 +171,7 @@ def _factor(name: str, evidence: Evidence) -> Reading:
     orders = {form.order: form.firm for form in evidence if form.order}
     longest = max(orders, key=len, default=())
     agreed = levels <= set(longest) and all(_is_within(order, longest) for order in orders)
-    if not (agreed and orders) and levels and all(level.lower() in BOOLEANS for level in levels):
+    if not (agreed and orders) and levels and all(level.lower() in ("false", "true") for level in levels):
         return Reading("boolean")
     notes = list(_missing_remark(name, _texts(evidence, "missing")))
     if not agreed and any(orders.values()):
