@@ -155,7 +155,7 @@ def scatter_of(rows: Rows, classes: int) -> Scatter:
     def of(block: Block) -> tuple[Array, Array]:
         panel = block.panel(shift)
         with np.errstate(over="ignore", invalid="ignore"):
-            return panel.gram(), panel.back(np.eye(classes).take(block.y, axis=0))
+            return panel.gram(), panel.back(_members(block, classes))
 
     gram, sums = rows.sum(of, cells=classes)
     sizes = np.pad(np.abs(dense).max(axis=0), (0, len(gram) - len(shift)))
@@ -186,7 +186,7 @@ def discriminate(rows: Rows, scatter: Scatter, priors: Array, shrinkage: float |
     covariance = (within * np.outer(scale, scale))[np.ix_(varies, varies)] / df
     level = float(np.trace(covariance)) / len(covariance)
     if level < 1e-6:  # too near the rounding of a single pass
-        within = _centred_scatter(rows, scatter)
+        _, _, means, within = scatter = _refined(rows, scatter)
         covariance = (within * np.outer(scale, scale))[np.ix_(varies, varies)] / df
         level = float(np.trace(covariance)) / len(covariance)
     level = level if level > 1e-24 else 1.0
@@ -197,7 +197,8 @@ def discriminate(rows: Rows, scatter: Scatter, priors: Array, shrinkage: float |
     sphere[varies] = root_of((1 - shrinkage) * covariance + shrinkage * level * np.eye(len(covariance)))
     target = level * variances * varies
     return _sphered(
-        replace(found, within=within, shrinkage=shrinkage, target=target), sphere * scale[:, None]
+        replace(found, means=means, within=within, shrinkage=shrinkage, target=target),
+        sphere * scale[:, None],
     )
 
 
@@ -209,12 +210,20 @@ def _residuals(block: Block, scatter: Scatter) -> Array:
     return block.panel(scatter.shift).array()[:, 1:] - scatter.means[block.y]
 
 
-def _centred_scatter(rows: Rows, scatter: Scatter) -> Array:
-    def of(block: Block) -> Array:
-        residuals = _residuals(block, scatter)
-        return residuals.T @ residuals
+def _refined(rows: Rows, scatter: Scatter) -> Scatter:
+    """The same moments from residuals, which keeps their digits however far apart the classes lie."""
 
-    return rows.sum(of, cells=len(scatter.within))
+    def of(block: Block) -> tuple[Array, Array]:
+        residuals = _residuals(block, scatter)
+        return _members(block, len(scatter.counts)).T @ residuals, residuals.T @ residuals
+
+    sums, products = rows.sum(of, cells=sum(scatter.means.shape))
+    misses = sums / scatter.counts[:, None]
+    return scatter._replace(means=scatter.means + misses, within=products - sums.T @ misses)
+
+
+def _members(block: Block, classes: int) -> Array:
+    return (np.arange(classes)[:, None] == block.y).T.astype(float)
 
 
 def _ledoit_wolf(rows: Rows, scatter: Scatter, scale: Array, covariance: Array) -> float:
@@ -241,9 +250,11 @@ def _repaired(rows: Rows, scatter: Scatter, found: Discriminant) -> Discriminant
     root = root_of(moments.gram[np.ix_(order, order)])[:, classes:] * np.sqrt(found.df)
     sphere, centres = weights[~is_class][:, order] @ root, -weights[is_class][:, order] @ root
     centres = np.pad(centres, ((1, 0), (0, 0)))
+    refined = _refined(rows, scatter)
     return replace(
         found,
-        within=_centred_scatter(rows, scatter),
+        means=refined.means,
+        within=refined.within,
         sphere=sphere,
         centres=centres - found.counts @ centres / found.counts.sum(),
         basis=survey(rows).basis if len(basis.aliased) else None,

@@ -137,39 +137,38 @@ class Criterion:
 
     def best(self) -> float:
         """The bandwidth of least error: a scan down from a global fit, then parabolas through the dip."""
-        smoother = self.smoother
-        distinct, tie = smoother.tree.points.shape[1], 1e-12 * np.ptp(smoother.y)
-        step, noise = (2**0.5, 0.0) if distinct <= EXACT_SEARCH else (2.0, _noise_floor(smoother))
-        size = best = smoother.diameter * (2 if self.window.kernel == "gaussian" else 4)
-        while size > 1e-12 * smoother.diameter:
-            if self(size) < self(best) - tie:
-                best = size
-            rmse, df = self.found[size]
-            # Past a dip that leaves only noise, a narrower window can only add variance.
-            is_past = (
-                4 * size <= best and self(best) < rmse and self(best) ** 2 <= noise * self._inflation(best)
-            )
-            if is_past or df > 0.9 * distinct or (size < best and df > 0.5 * distinct > 50):
-                break
-            size /= step
+        tie = 1e-12 * float(np.ptp(self.smoother.y))
+        best = self._scan(tie)
         for _ in range(6):
             sizes = sorted(self.found)
-            place = sizes.index(best)
-            if not 0 < place < len(sizes) - 1:
+            if not 0 < (place := sizes.index(best)) < len(sizes) - 1:
                 break
-            near = sizes[place - 1 : place + 2]
-            bend, slope, _ = np.polyfit(
-                np.log(np.array(near) / best), [self(s) - self(best) for s in near], 2
-            )
-            if not bend > 0 or abs(slope / bend) < 0.01:
-                break
+            near = np.array(sizes[place - 1 : place + 2])
+            bend, slope, _ = np.polyfit(np.log(near / best), [self(size) - self(best) for size in near], 2)
+            if not bend > 0 or abs(slope) < 0.02 * bend or slope**2 < 4e-6 * bend * self(best):
+                break  # the next step, or its gain, would be nothing to speak of
             size = best * float(np.exp(-slope / (2 * bend)))
             best = size if self(size) < self(best) - tie else best
         return best
 
-    def _inflation(self, size: float) -> float:
-        """What a fit's own variance and bias add to the noise in its criterion, near its best."""
-        return 1 + 2 * self.found[size][1] / len(self.smoother.y)
+    def _scan(self, tie: float) -> float:
+        """The best of ever narrower windows, until they interpolate or, on a large table, cannot win."""
+        smoother = self.smoother
+        distinct = smoother.tree.points.shape[1]
+        is_large = distinct > EXACT_SEARCH
+        noise = _noise_floor(smoother) if is_large else 0.0
+        size = best = smoother.diameter * (2 if self.window.kernel == "gaussian" else 4)
+        while size > 1e-12 * smoother.diameter:
+            best = size if self(size) < self(best) - tie else best
+            (rmse, df), (least, least_df) = self.found[size], self.found[best]
+            # Past a dip that leaves only noise, or once variance has taken over, narrower is worse.
+            only_noise = least**2 <= noise * (1 + 2 * least_df / len(smoother.y))
+            if is_large and 4 * size <= best and rmse > least * (1 if only_noise else 1.2):
+                break
+            if df > 0.9 * distinct or (size < best and df > 0.5 * distinct > 50):
+                break
+            size /= 2 if is_large else 2**0.5
+        return best
 
 
 def _at_rows(

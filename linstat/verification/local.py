@@ -117,9 +117,8 @@ def _at_rows(peer: Peer) -> Iterator[Check]:
         "Fitted values", seen["fitted"], value, reason=f"{how}. A gap is set against {unit}.", scale=scale
     )
     yield check("Standard errors", se, fit.sigma * size, reason="Sigma times the length of its weights on y.")
-    yield check(
-        "Leverages", seen["leverage"], leverage, reason="The weight that each row has in its own fit."
-    )
+    reason = "The weight that each row has in its own fit."
+    yield check("Leverages", seen["leverage"], leverage, reason=reason, scale=np.maximum(leverage, size**2))
     ours = seen["held_out"].where(~np.isnan(held_out))
     reason = "The closed form, against its WLS without the row."
     yield check("Leave-one-out residuals", ours, held_out, reason=reason, scale=scale / (1 - leverage))

@@ -75,8 +75,7 @@ def _around(fit: LocalFit, row: int) -> Sheet:
 
 
 def _steps(sheet: Sheet, fit: LocalFit, row: int, formula: sp.Expr, noise: float) -> Iterator[Check]:
-    columns = fit.rows.whole().columns
-    point = {name: columns[name][[row]] for name in fit.design.variables}
+    point = fit.rows.whole()[row : row + 1]
     reported, at_point = fit.weights(point), fit.intervals(point).iloc[0]
     weights = sheet.let(kernel, formula)
     check = result_check("Kernel weights", reported["kernel"], weights, REASON, 1)
