@@ -3,6 +3,7 @@
 Most of a small fit's verification is importing statsmodels and SymPy, which no thread can overlap.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -33,6 +34,9 @@ def beside(work: Callable[[], T], may_fork: bool) -> Iterator[Callable[[], T]]:
         yield cache(work)
         return
     ours, theirs = Pipe(duplex=False)
+    # Both processes now import thousands of lasting objects, which the collector would scan again and again.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # it counts BLAS's threads
         try:
             child = os.fork()
@@ -56,6 +60,7 @@ def beside(work: Callable[[], T], may_fork: bool) -> Iterator[Callable[[], T]]:
     try:
         yield result
     finally:
+        gc.set_threshold(*thresholds)
         ours.close()
         if child:
             os.kill(child, signal.SIGKILL)

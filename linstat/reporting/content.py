@@ -200,6 +200,11 @@ class Figure:
     """How to read it."""
     panels: Sequence[Panel]
 
+    @property
+    def is_small(self) -> bool:
+        """Whether there is room for the caption beside it."""
+        return len(self.panels) == 1 and self.panels[0].width <= 4.6
+
 
 @dataclass(frozen=True)
 class Section:
@@ -220,7 +225,6 @@ class Page:
     title: str
     sections: Sequence[Section]
     subtitle: Text = ""
-    byline: Text = ""
     banner: Notice | None = None
 
     def walk(self) -> Iterator[Content]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from linstat.core.block import Block
 from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.models.regression import RegressionFit
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 
 MOST_PANELS = 6
 MOST_RANKED = 200
+
+Limits = tuple[float, float] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,25 +55,31 @@ class Curves:
         lines = {name: (paths[j], Predicted(*(values[:, j] for values in found))) for j, name in shown}
         return cls(source, input, modifier, path, lines)
 
-    def panel(self, limits: tuple[float, float] | None, with_data: bool, width: float) -> Panel:
-        study = self.source.study
-        alt = f"Predicted {self.source.outcome} against {study.term(self.input.name)}"
+    @property
+    def labels(self) -> list[str]:
+        """Of its levels; empty for a number."""
+        return [
+            self.source.spell(self.input, value) for value in self.path if self.source.is_discrete(self.input)
+        ]
+
+    def fits_upright(self, width: float) -> bool:
+        """Whether its levels' names fit side by side under a panel so wide."""
+        return len(self.labels) * (max(map(marks.width_of, self.labels), default=0) + 0.06) <= width - 0.7
+
+    def panel(
+        self, width: float, limits: Limits = None, sideways: bool = False, data: Block | None = None
+    ) -> Panel:
+        alt = f"Predicted {self.source.outcome} against {self.source.study.term(self.input.name)}"
         if len(self.lines) == 1 and np.isfinite(values := next(iter(self.lines.values()))[1].estimate).any():
             alt += f", ranging from {significant(np.nanmin(values))} to {significant(np.nanmax(values))}"
-        return Panel(
-            lambda axes: self._draw(axes, limits, with_data, width - 0.7),
-            f"{alt}.",
-            width,
-            1.3 + width * 0.36,
-        )
+        draw = partial(self._draw, width - 0.5, limits, sideways and bool(self.labels), data)
+        return Panel(draw, f"{alt}.", width, 1.3 + width * 0.36)
 
-    def _draw(self, axes: "Axes", limits: tuple[float, float] | None, with_data: bool, room: float) -> None:
-        source, study = self.source, self.source.study
-        name, discrete = study.term(self.input.name), source.is_discrete(self.input)
-        labels = [source.spell(self.input, value) for value in self.path] if discrete else []
-        sideways = len(labels) * (max(map(marks.width_of, labels), default=0) + 0.02) > room
-        if with_data and not discrete:
-            self._draw_data(axes)
+    def _draw(self, room: float, limits: Limits, sideways: bool, data: Block | None, axes: "Axes") -> None:
+        source, study, labels = self.source, self.source.study, self.labels
+        name, discrete = study.term(self.input.name), bool(labels)
+        if data is not None:
+            self._draw_data(axes, data)
         for place, (line, (path, (estimate, lower, upper))) in enumerate(self.lines.items()):
             prefix = f"{study.term(self.modifier.name)}: " if self.modifier and not place else ""
             style: dict[str, Any] = {"color": colour(place), "label": marks.series(prefix + line) or None}
@@ -86,21 +96,21 @@ class Curves:
         if sideways:
             marks.name_rows(axes, labels, 1.3)
         elif discrete:
-            marks.name_columns(axes, labels, room + 0.2)
-        elif not with_data:
+            marks.name_columns(axes, labels, room)
+        elif data is None:
             marks.rug(axes, self.input.of(study.sample.columns))
         if self.input.variable in study.fit.account.origin.dates and not discrete:
             marks.date_axis(axes)
         marks.name_axes(axes, *[name, source.outcome][:: -1 if sideways else 1])
         axes.grid(axis="x" if sideways else "y")
 
-    def _draw_data(self, axes: "Axes") -> None:
-        source, sample = self.source, self.source.study.sample
-        x, y = self.input.of(sample.columns), source.observed
+    def _draw_data(self, axes: "Axes", data: Block) -> None:
+        source = self.source
+        x, y = self.input.of(data.columns), source.observed(data)
         if self.modifier is None or len(x) > marks.MOST_POINTS:
             return marks.cloud(axes, x, y, GREY if len(x) <= marks.MOST_POINTS else FAINT)
         for place, stop in enumerate(source.stops(self.modifier)):
-            own = self.modifier.of(sample.columns) == stop
+            own = self.modifier.of(data.columns) == stop
             marks.points(axes, x[own], y[own], colour(place), MARKERS[place])
 
 
@@ -122,8 +132,11 @@ def adjusted(study: Study[Any]) -> Iterator[Content]:
     if can_show_data and len(lone) == 1 and len(groups) <= 1 and all(_few(source, each) for each in groups):
         curves = Curves.of(source, lone[0], groups[0] if groups else None)
         by = f" for each level of {study.term(groups[0].name)}" if groups else ""
-        caption = f"The data, and the model's prediction{by}{_band(study)}.{_scale(study)}{study.sampling}"
-        yield Figure("fitted-line", "The fit through the data", caption, [curves.panel(None, True, 5.2)])
+        caption = f"The data, and the model's prediction{by}{_band(study)}.{_scale(study)}"
+        data = source.points(lone[0])
+        caption += " Darker cells hold more rows." * (len(data) > marks.MOST_POINTS)
+        caption += study.sampling + " The most extreme of all rows are added." * bool(study.sampling)
+        yield Figure("fitted-line", "The fit through the data", caption, [curves.panel(5.2, data=data)])
         return
     chosen = _weightiest(source)
     every = [Curves.of(source, input, _modifier(source, input)) for input in chosen]
@@ -132,9 +145,10 @@ def adjusted(study: Study[Any]) -> Iterator[Content]:
     every = [c for c in every if not (source.is_discrete(c.input) and (c.input, c.modifier) in covered)]
     limits = _limits(every, design.response.kind != "number")
     title = "Adjusted predictions" if len(inputs) > 1 else "Predictions"
-    slim = len(every) == 3 and all(len(c.lines) == 1 and len(c.path) not in range(4, 11) for c in every)
+    slim = len(every) in (3, 5, 6) and all(len(c.lines) == 1 and c.fits_upright(2.45) for c in every)
     width = 4.6 if len(every) == 1 else 2.45 if slim else 3.6
-    panels = [curves.panel(limits, False, width) for curves in every]
+    sideways = not all(curves.fits_upright(width) for curves in every)
+    panels = [curves.panel(width, limits, sideways) for curves in every]
     yield Figure("predictions", title, _caption(source, every, len(chosen)), panels)
 
 
@@ -185,7 +199,7 @@ def _modifier(source: Predictor, input: Input) -> Input | None:
     return min(partners, key=lambda partner: not source.is_discrete(partner), default=None)
 
 
-def _limits(every: list[Curves], is_probability: bool) -> tuple[float, float] | None:
+def _limits(every: list[Curves], is_probability: bool) -> Limits:
     """One scale for all panels. A band may run off it, where it would flatten the lines."""
     lines = [line for curves in every for _, line in curves.lines.values()]
     centres, ends = (np.concatenate([line[j] for line in lines for j in js]) for js in ((0,), (0, 1, 2)))

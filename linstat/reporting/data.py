@@ -58,12 +58,14 @@ def source(study: Study[Fit]) -> Iterator[Content]:
     if account.dropped:
         causes = [f"{rows:,} {cause}" for cause, rows in account.dropped.items()]
         share = percent(1 - account.used / account.read)
-        once = "; a row counts under its first cause" * (len(causes) > 1)
-        facts.append(("Rows dropped", f"{listing(causes, most=12)} ({share} of those read{once})"))
+        dropped = f"{account.read - account.used:,} ({share})"
+        facts.append(("Rows dropped", f"{dropped}: {listing(causes, most=12)}"))
     if response.event:
         facts.append(("Event", event(study)))
     for role, name in fit.design.roles.given.items():
-        facts.append((role.capitalize(), f"{study.label(name)} {_ROLES[role]}"))
+        facts.append(
+            ("Row labels" if role == "id" else role.capitalize(), f"{study.label(name)} {_ROLES[role]}")
+        )
     yield Facts(facts)
     if len(study.sample) < account.used:
         held = (
@@ -85,12 +87,15 @@ def distributions(study: Study[Fit]) -> Iterator[Content]:
             Column("Role", "text"),
             *map(Column, ("Mean", "SD", "Min", "Max")),
         ]
-        note = "Each histogram runs from the minimum to the maximum."
-        note += " The response is the share of a row's trials." * bool(design.roles.trials)
+        note = " The response is the share of a row's trials." * bool(design.roles.trials)
         note += f" Only the first {MOST_NUMBERS} are summarised." * (len(numbers) == MOST_NUMBERS)
         rows = [_number_row(study, name, spread) for name, spread in numbers.items()]
         yield Table(
-            "numbers", "Numeric variables in the rows used", [*columns, Column("Shape", "bars")], rows, note
+            "numbers",
+            "Numeric variables in the rows used",
+            [*columns, Column("Histogram", "bars")],
+            rows,
+            note.strip(),
         )
     if factors:
         columns = [Column("Variable", "text"), Column("Role", "text")]
@@ -139,6 +144,8 @@ def _number_row(study: Study[Fit], name: str, spread: Spread) -> list[Cell]:
         Number(value, brief(value)) if spread.whole else to_precision(value, spread.sd)
         for value in (spread.low, spread.high)
     )
+    if spread.is_year:
+        mean, low, high = (Number(value, text.replace(",", "")) for value, text in (mean, low, high))
     cells: list[Cell] = [mean, sd, low, high]
     if name in study.fit.account.origin.dates:
         cells = [day(spread.mean), Number(sd.value, f"{sd.text} days"), day(spread.low), day(spread.high)]

@@ -87,10 +87,8 @@ def _refit(study: Study[Any], finding: Finding) -> Iterator[Content]:
     table = table[table["estimate"].notna()]
     shown = table[table["shift"].rank(ascending=False, method="first") <= MOST_ROWS]
     rows: list[list[Cell]] = [
-        [_term(study, label), *(to_precision(value, se) for value in values)]
-        for label, se, *values in shown[
-            ["se", "estimate", "se", "estimate_without", "se_without"]
-        ].itertuples()
+        [_term(study, label), *_beside(estimate, se), *_beside(estimate_without, se_without)]
+        for label, estimate, se, estimate_without, se_without, _ in shown.itertuples(name=None)
     ]
     groups = ("All rows", f"Without {counted(len(finding.plot['positions']), 'row')}")
     columns = [
@@ -170,6 +168,10 @@ def _class_spreads(study: Study[Any], finding: Finding) -> Iterator[Content]:
         f"{_part(len(shown), len(table), 'most uneven')}"
     )
     yield Table.of("class-spreads", "Standard deviations within each class", shown, columns, note.strip())
+
+
+def _beside(estimate: float, se: float) -> tuple[Cell, Cell]:
+    return to_precision(estimate, se), to_precision(se, se)
 
 
 def _term(study: Study[Any], label: Any) -> str:

@@ -32,6 +32,7 @@ _UNDATED: dict[str, dict[str, Any]] = {
     "png": {},
 }
 _WIDE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei", "Arial Unicode MS")
+_EXTRA_DIGITS = re.compile(r"(?<=\.\d\d)\d+")
 _settings_in_use = threading.RLock()
 
 
@@ -53,30 +54,34 @@ def _settings(for_browser: bool) -> Any:
     return kept | style.SETTINGS | chosen
 
 
-def compose(panels: Sequence[Panel], for_browser: bool = False) -> Figure:
+def compose(panels: Sequence[Panel]) -> Figure:
     """One figure with the panels two abreast, or in one column if they are wide."""
-    width, height = max(panel.width for panel in panels), max(panel.height for panel in panels)
-    across = min(len(panels), 2 if width <= 4 else 1)
-    down = -(-len(panels) // across)
-    with _styled(for_browser):
-        figure = Figure((across * width, down * height))
-        for place, panel in enumerate(panels):
-            axes = figure.add_axes((0, 0, 1, 1), projection="3d" if panel.solid else None)
-            panel.draw(axes)
-            left, bottom, right, top = (0.0, 0.25, 0.3, 0.0) if panel.solid else _finish(axes, width, height)
-            row, column = divmod(place, across)
-            corner = np.array([column * width + left, (down - 1 - row) * height + bottom])
-            box = np.array([corner, (width - left - right, height - bottom - top)]) / figure.get_size_inches()
-            axes.set_position(tuple(box.ravel()))
-    return figure
+    with _styled(for_browser=False):
+        return _composed(panels)
 
 
 def image(panels: Sequence[Panel], format: str) -> bytes:
     """The panels as an SVG, PDF or PNG file that holds no date."""
-    figure, file = compose(panels, format == "svg"), io.BytesIO()
-    with _styled(format == "svg"):
-        figure.savefig(file, format=format, dpi=300, metadata=_UNDATED[format])
+    file = io.BytesIO()
+    with _styled(for_browser=format == "svg"):
+        _composed(panels).savefig(file, format=format, dpi=300, metadata=_UNDATED[format])
     return _lighter(file.getvalue().decode()).encode() if format == "svg" else file.getvalue()
+
+
+def _composed(panels: Sequence[Panel]) -> Figure:
+    width, height = max(panel.width for panel in panels), max(panel.height for panel in panels)
+    across = min(len(panels), 3 if width < 2.6 else 2 if width <= 4 else 1)
+    down = -(-len(panels) // across)
+    figure = Figure((across * width, down * height))
+    for place, panel in enumerate(panels):
+        axes = figure.add_axes((0, 0, 1, 1), projection="3d" if panel.solid else None)
+        panel.draw(axes)
+        left, bottom, right, top = (0.0, 0.25, 0.3, 0.0) if panel.solid else _finish(axes, width, height)
+        row, column = divmod(place, across)
+        corner = column * width + left, (down - 1 - row) * height + bottom
+        box = np.array([corner, (width - left - right, height - bottom - top)]) / figure.get_size_inches()
+        axes.set_position(tuple(box.ravel()))
+    return figure
 
 
 def _lighter(svg: str) -> str:
@@ -85,9 +90,11 @@ def _lighter(svg: str) -> str:
     def share_style(run: re.Match[str]) -> str:
         return f"<g{run[1]}>{run[0].replace(run[1], '')}</g>"
 
-    svg = re.sub(r">\s*\n\s*<", "><", svg[svg.index("<svg") :])
+    svg = re.sub(r"\n *", "", svg[svg.index("<svg") :])
     svg = re.sub(r'<use [^>]*?( style="[^"]*")/>(?:<use [^>]*?\1/>)+', share_style, svg)
-    svg = re.sub(r'(?<=\.\d\d)\d+(?=[^<>]*/>)(?![^<>]*xlink:href="data)(?=[ "])', "", svg)
+    svg = re.sub(r"<(?:path|use) [^>]*", lambda tag: _EXTRA_DIGITS.sub("", tag[0]), svg)
+    for place, marker in enumerate(re.findall(r'<path id="(m\w+)"', svg)):
+        svg = svg.replace(f'{marker}"', f'm{place}"')
     return re.sub(rf"'{style.METRICS_FONT}'(?=[^<>]*>)", style.BROWSER_FONTS, svg)
 
 
@@ -102,7 +109,7 @@ def _finish(axes: Axes, width: float, height: float) -> tuple[float, float, floa
     right = max(right, width_of(below[-1]) / 2 if below and len(below[-1]) < 12 else 0)
     across = width - left - right
     bottom = under + _name(axes.xaxis, across + 2 * min(left, right)) + 0.02
-    top = 0.1 + _key(axes, width - left - 0.05)
+    top = 0.1 + _key(axes, 0.95 * (width - left))
     if title := axes.get_title("left"):
         axes.set_title(fitted(title, 0.82 * (width - left), 1), pad=72 * top)
         top += LINE + 0.04

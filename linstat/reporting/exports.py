@@ -69,7 +69,9 @@ def as_latex(tables: Sequence[Table]) -> bytes:
         headers = [(_latex(column.group), _latex(column.header)) for column in table.columns]
         grouped, long = any(group for group, _ in headers), len(table.rows) > 40
         columns = pd.MultiIndex.from_tuples(headers) if grouped else [header for _, header in headers]
-        styler = pd.DataFrame(_texts(table, _latex, r"\quad "), columns=columns).style.hide(axis="index")
+        styler = pd.DataFrame(_texts(table, _latex, r"\quad ", _phantom), columns=columns).style.hide(
+            axis="index"
+        )
         with pd.option_context("styler.render.max_elements", 2**31):
             text = styler.to_latex(
                 column_format="".join("l" if column.kind == "text" else "r" for column in table.columns),
@@ -154,10 +156,17 @@ def _word_table(document: Any, table: Table) -> None:
     rule(rows[-1] if table.rows else (), "bottom")
 
 
-def _texts(table: Table, escaped: Callable[[str], str], indent: str) -> list[list[str]]:
+def _phantom(pad: float) -> str:
+    """Space as wide as so many digits, which puts decimal points under one another."""
+    return rf"\phantom{{{'.' * (pad % 1 >= 0.25)}{'0' * int(pad)}}}" if pad else ""
+
+
+def _texts(
+    table: Table, escaped: Callable[[str], str], indent: str, padding: Callable[[float], str] = lambda pad: ""
+) -> list[list[str]]:
     rows = []
     for style, entries in grid(table, None).rows:
-        first, *rest = (escaped(words(entry.text)) for entry in entries)
+        first, *rest = (escaped(words(entry.text)) + padding(entry.pad) for entry in entries)
         rows.append([indent * (style == "member") + first, *rest])
     return rows
 

@@ -84,9 +84,9 @@ def criteria(study: Study[Fit]) -> Iterator[Content]:
     if test := overall_test(study):
         verdict = "fits better than" if values["p"] < 1 - study.level else "is not clearly better than"
         yield Paragraph(f"The model {verdict} one with no predictors: {test}. {explained(study)}")
-    meanings = {"deviance": "The residual sum of squares" if "sigma" in values else "Lack of fit"}
+    meanings = {"deviance": "The residual sum of squares" if "r2" in values else "Lack of fit"}
     if "residual_df" in values:
-        meanings["deviance"] += f", on {brief(values['residual_df'], 5)} df"
+        meanings["deviance"] += f", on {brief(values['residual_df'], 3)} df"
     if fit.design.roles.weights:
         meanings["sigma"] = "The typical size of an error of weight 1"
     rows: list[list[Cell]] = [

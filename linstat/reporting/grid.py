@@ -33,7 +33,7 @@ class Grid:
     rows: list[tuple[str, list[Entry]]]
     """Each row's style and entries."""
     long_names: bool
-    """Whether the rows' headers may have to break within a word."""
+    """Whether the rows' headers need a wide column, and may have to break within a word."""
     omitted: int
     """The number of further rows."""
 
@@ -52,7 +52,7 @@ def grid(table: Table, most: int | None = MOST_ROWS) -> Grid:
         groups if any(group for group, _ in groups) else [],
         [Entry(column.header, column.kind != "text") for column in table.columns],
         [(row.style, [column[i] for column in columns]) for i, row in enumerate(rows)],
-        any(len(word) > 18 for entry in columns[0] for word in words(entry.text).split()),
+        any(len(words(entry.text)) > 20 for entry in columns[0]),
         len(table.rows) - len(rows),
     )
 

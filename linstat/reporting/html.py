@@ -1,6 +1,7 @@
 """A page becomes one self-contained HTML file."""
 
 import os
+import re
 from base64 import b64encode
 from collections.abc import Iterable
 from functools import cache, lru_cache
@@ -20,6 +21,9 @@ from linstat.core.errors import DataError, listing
 from linstat.core.progress import announce
 from linstat.reporting.content import Content, Figure, Page, Panel, Table, spans, words
 from linstat.reporting.grid import grid
+
+_FLAG = re.compile(r"((?<= )--[\w-]+(?: \w[\w.-]{0,20}(?!\S))?)")
+"""An option of a command with its value, which a browser would otherwise break at a hyphen."""
 
 _images: WeakKeyDictionary[Panel, str] = WeakKeyDictionary()
 
@@ -113,6 +117,7 @@ def _configured(kind: type[jinja2.Environment], loader: jinja2.BaseLoader) -> ji
     filters: dict[str, Any] = {"grid": grid, "spans": spans, "words": words, "mathml": _mathml}
     environment.filters |= filters | {
         "source": _source,
+        "flags": _FLAG.split,
         "kind": lambda block: type(block).__name__,
         "pixels": lambda inches: round(96 * inches),
     }

@@ -167,13 +167,9 @@ class _Reader:
         """The change that a coefficient speaks of, and how many units of its column that is."""
         if isinstance(part.coding, Levels):
             name = self.study.term(part.factor)
-            if part.coding.sum_to_zero:
-                return f"compared with {self._baseline(part)}, {name} = {self._level(part)}", 1.0
             if part.suffix == "True" and self._function(part.factor)[0]:
                 return f"having {name}", 1.0
-            baseline = self._baseline(part)
-            baseline = baseline if len(baseline) > 2 and baseline[0].isalpha() else f"{name} = {baseline}"
-            return f"compared with {baseline}, {name} = {part.suffix}", 1.0
+            return f"having {name} = {self._level(part)} rather than {self._baseline(part)}", 1.0
         function, inner = self._function(part.factor)
         if function == "log10":
             return f"a tenfold increase in {inner}", 1.0
@@ -185,7 +181,7 @@ class _Reader:
         column = part.factor if part.suffix is None else f"{part.factor}[{part.suffix}]"
         spread = self.study.once(variables).numbers.get(column)
         if spread and spread.is_binary and spread.high - spread.low == 1:
-            return f"compared with {name} = {brief(spread.low)}, {name} = {brief(spread.high)}", 1.0
+            return f"having {name} = {brief(spread.high)} rather than {brief(spread.low)}", 1.0
         unit = "day" if column in self.study.fit.account.origin.dates else "unit"
         # A ratio per unit is 1.000 or astronomical where the unit is far from the variable's spread.
         if spread and spread.sd and self.scale.log_base and not 0.2 <= spread.sd <= 50:

@@ -20,7 +20,7 @@ def width_of(text: str) -> float:
 def _advance(character: str) -> float:
     from matplotlib import font_manager
 
-    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([METRICS_FONT])))
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=METRICS_FONT)))
     if not font.get_char_index(ord(character)):
         return TEXT_SIZE / 72  # a square, as Chinese characters are
     font.set_size(TEXT_SIZE, 72)

@@ -3,6 +3,7 @@
 import math
 from datetime import date, timedelta
 
+from linstat.diagnostics.wording import counted as counted
 from linstat.models.text import MISSING, number, p_value
 from linstat.reporting.content import Bars, Cell, Column, Number, Span
 
@@ -64,14 +65,6 @@ def p_clause(p: float) -> str:
     ('p = 0.043', 'p < 0.001')
     """
     return "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    """
-    >>> counted(1, "row"), counted(1200, "class", "classes")
-    ('1 row', '1,200 classes')
-    """
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def to_precision(value: float, error: float, digits: int = 3) -> Number:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from linstat.core.block import Block
+from linstat.core.block import Block, stack
 from linstat.core.types import Array
 from linstat.inference.prediction import intervals
 from linstat.models.regression import RegressionFit
@@ -17,6 +17,7 @@ from linstat.reporting.variables import variables
 from linstat.reporting.wording import event, undoing
 
 STEPS = 60
+EXTREMES = 10
 MOST_LEVELS = 10
 MOST_LINES = 5
 
@@ -91,7 +92,10 @@ class Predictor:
     def spell(self, input: Input, value: Any) -> str:
         if levels := self.levels(input):
             return levels[int(value)]
-        return day(value) if input.variable in self.study.fit.account.origin.dates else brief(value, 5)
+        if input.variable in self.study.fit.account.origin.dates:
+            return day(value)
+        spread = self.study.once(variables).numbers.get(input.name)
+        return f"{value:.0f}" if spread and spread.is_year else brief(value)
 
     def path(self, input: Input, steps: int = STEPS) -> Array:
         """Values across its range: a factor's commonest levels, or even steps of a number."""
@@ -158,11 +162,26 @@ class Predictor:
         undone = undoing(self.study)
         return undone[2](values) if undone else values
 
-    @cached_property
-    def observed(self) -> Array:
-        """The sample's responses on the scale of the predictions."""
+    def observed(self, block: Block) -> Array:
+        """Some rows' responses on the scale of the predictions."""
+        return self.on_own_scale(block.y) / (1 if block.offset is None else np.exp(block.offset))
+
+    def points(self, input: Input) -> Block:
+        """The rows to draw against an input: the sample, with the most extreme of all rows added to it."""
         sample = self.study.sample
-        return self.on_own_scale(sample.y) / (1 if sample.offset is None else np.exp(sample.offset))
+        if not self.study.sampling:
+            return sample
+
+        def extremes(block: Block) -> Block:
+            ends = [
+                np.argpartition(values, [min(EXTREMES, len(block)) - 1])[:EXTREMES]
+                for each in (input.of(block.columns), block.y)
+                for values in (each, -each)
+            ]
+            return block[np.unique(ends)]
+
+        found = self.study.rows.sum(extremes, lambda left, right: extremes(stack([left, right])))
+        return stack([sample, found[~np.isin(found.position, sample.position)]])
 
     def _quantile(self, values: Array, shares: Any) -> Array:
         return np.quantile(values, shares, axis=0, weights=self.study.sample.count, method="inverted_cdf")

@@ -1,12 +1,13 @@
 """The report of a fit or of a comparison, and any one of its figures."""
 
 import webbrowser
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import linstat
 from linstat.core.errors import DataError, require_choice, suggestion
 from linstat.core.progress import announce
 from linstat.data.sources import open_table
@@ -18,16 +19,13 @@ from linstat.reporting.beside import beside
 from linstat.reporting.content import Content, Figure, Page, Section, walk
 from linstat.reporting.document import FIGURE_FORMATS, Document, Location, table_suffix
 from linstat.reporting.html import draw_ahead, templates_in
-from linstat.reporting.study import HeldOut, Study
+from linstat.reporting.study import HeldOut, Study, verified
 from linstat.verification.check import Checks
 
 if TYPE_CHECKING:
     import matplotlib.figure
 
     from linstat.diagnostics.finding import Finding
-
-_WAITING = ("likelihood", "cross-check", "write-up", "summary")
-"""The sections that wait for the checks, and so are written last."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +71,7 @@ def report(
         seed: Of the samples that stand for a large table.
         open: Whether to show the written file in the browser.
 
+    >>> import linstat
     >>> data = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 5, 4, 8, 9, 8, 13, 12]}
     >>> page = report(linstat.ols("y ~ x", data), verify=False)
     >>> page.page.title, "estimates" in page.tables, "forest" in page.figures
@@ -85,9 +84,8 @@ def report(
     if open and path is None:
         raise DataError("open shows the written file, so it needs a path to write it to.")
     own_templates = [] if templates is None else templates_in(templates)
-    in_memory = all(fit.rows.parts.in_memory for fit in fits)
-    with beside(lambda: [linstat.verify(fit) for fit in fits], verify and in_memory) as verified:
-        studies, inputs = _studies(fits, level, labels, test, seed, verified if verify else None, title)
+    studies, inputs = _studies(fits, level, labels, test, seed, verify, title)
+    with _checking(studies, alone=not isinstance(subject, Comparison)):
         if isinstance(subject, Comparison):
             page, template = comparison.page(subject, studies), "comparison.html"
         else:
@@ -116,13 +114,14 @@ def plot(
 ) -> "matplotlib.figure.Figure":
     """Any figure of the report, as a matplotlib `Figure`. A name that it lacks gets the list of those it has.
 
+    >>> import linstat
     >>> data = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 5, 4, 8, 9, 8, 13, 12]}
     >>> plot(linstat.ols("y ~ x", data), "fitted-line").axes[0].get_xlabel()
     'x'
     """
     from linstat.reporting.drawing import compose
 
-    studies, _ = _studies(_fits_of(subject, "plot"), level, labels, None, seed, None)
+    studies, _ = _studies(_fits_of(subject, "plot"), level, labels, None, seed)
     blocks: Iterator[Content]
     if isinstance(subject, Comparison):
         blocks = side_by_side.estimates(subject, studies)
@@ -148,7 +147,7 @@ def _studies(
     labels: Mapping[str, str] | None,
     test: Any,
     seed: int,
-    verified: Callable[[], list[Checks]] | None,
+    verify: bool = False,
     title: str | None = None,
 ) -> tuple[list[Study[Fit]], list[Path]]:
     """A study of each fit, and the files behind them."""
@@ -164,13 +163,25 @@ def _studies(
         scores = [fit.score(table) for fit in fits]
         loaded = table.load([])
         held_out, inputs = [HeldOut(loaded.origin.name, each) for each in scores], [*inputs, *loaded.paths]
+    studies = [
+        Study(fit, level, labels, own, seed, verify, title) for fit, own in zip(fits, held_out, strict=True)
+    ]
+    return studies, inputs
 
-    def checks_of(place: int) -> Callable[[], Checks] | None:
-        return None if verified is None else lambda: verified()[place]
 
-    return [
-        Study(fit, level, labels, held_out[i], seed, checks_of(i), title) for i, fit in enumerate(fits)
-    ], inputs
+@contextmanager
+def _checking(studies: list[Study[Fit]], alone: bool) -> Iterator[None]:
+    """Start the checks beside the writing, where the rows are in memory for a child to share."""
+    jobs = [
+        (study, work)
+        for study in studies
+        for work in [*[verified] * study.verify, *(outline.with_checks(study) if alone else ())]
+    ]
+    may_fork = bool(jobs) and all(study.rows.parts.in_memory for study in studies)
+    with beside(lambda: [work(study) for study, work in jobs], may_fork) as results:
+        for place, (study, work) in enumerate(jobs):
+            study.expect(work, partial(lambda place: results()[place], place))
+        yield
 
 
 def _checked(labels: Mapping[str, str], fits: list[Fit]) -> dict[str, str]:
@@ -196,12 +207,15 @@ def _checked(labels: Mapping[str, str], fits: list[Fit]) -> dict[str, str]:
 
 
 def _page(study: Study[Fit]) -> Page:
-    blocks = {}
-    for name in [*(name for name in outline.SECTIONS if name not in _WAITING), *_WAITING]:
-        announce(f"Writing the {outline.SECTIONS[name]} section")
-        blocks[name] = list(outline.contents(study, name))
-        draw_ahead(walk(blocks[name]))
+    pieces, written = outline.pieces(study), {}
+    for section, piece in sorted(pieces, key=lambda pair: pair[1].startswith(outline.WAITING)):
+        announce(f"Writing the {outline.SECTIONS[section]} section")
+        written[piece] = list(outline.function(piece)(study))
+        draw_ahead(walk(written[piece]))
     sections = [
-        Section(name, heading, blocks[name]) for name, heading in outline.SECTIONS.items() if blocks[name]
+        Section(
+            name, heading, [block for place, piece in pieces if place == name for block in written[piece]]
+        )
+        for name, heading in outline.SECTIONS.items()
     ]
-    return summary.page(study, sections)
+    return summary.page(study, [section for section in sections if section.blocks])

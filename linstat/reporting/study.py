@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import pandas as pd
@@ -45,16 +45,17 @@ class Study(Generic[F]):
     labels: Mapping[str, str] = field(default_factory=dict)
     held_out: HeldOut | None = None
     seed: int = 0
-    verification: Callable[[], "Checks"] | None = None
-    """Gives the checks, waiting for them if need be; None where the reader asked to skip them."""
+    verify: bool = False
     title: str | None = None
-    _worked_out: dict[Any, Any] = field(default_factory=dict)
+    _worked_out: dict[Any, Callable[[], Any]] = field(default_factory=dict)
 
     def once(self, work: Callable[["Study[Any]"], T]) -> T:
         """`work(study)`, remembered for the other pieces that need it."""
-        if work not in self._worked_out:
-            self._worked_out[work] = work(self)
-        return self._worked_out[work]
+        return self._worked_out.setdefault(work, cache(lambda: work(self)))()
+
+    def expect(self, work: Callable[["Study[Any]"], T], result: Callable[[], T]) -> None:
+        """Have `once` get this work's result from elsewhere."""
+        self._worked_out[work] = result
 
     @cached_property
     def kinds(self) -> set[str]:
@@ -66,7 +67,7 @@ class Study(Generic[F]):
     @cached_property
     def checks(self) -> "Checks | None":
         """What `linstat.verify` gives, or None if it was skipped."""
-        return None if self.verification is None else self.verification()
+        return self.once(verified) if self.verify else None
 
     @cached_property
     def findings(self) -> "Findings":
@@ -115,3 +116,7 @@ class Study(Generic[F]):
     @cached_property
     def _names(self) -> dict[str, str]:
         return readable_names(self.fit.design, self.label)
+
+
+def verified(study: Study[Any]) -> "Checks":
+    return linstat.verify(study.fit)

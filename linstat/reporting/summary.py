@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from linstat.core.errors import listing
 from linstat.models.fit import Fit
@@ -24,7 +25,15 @@ from linstat.reporting.content import (
     code,
     link,
 )
-from linstat.reporting.estimates import Record, as_ratios, full_names, interval_columns, precise, slopes
+from linstat.reporting.estimates import (
+    Record,
+    as_ratios,
+    full_names,
+    interval_columns,
+    leading,
+    precise,
+    slopes,
+)
 from linstat.reporting.numbers import counted
 from linstat.reporting.study import Study
 from linstat.reporting.wording import description, event, kind_of_estimate, model_name, scale, topic
@@ -73,9 +82,9 @@ def opening(study: Study[Fit]) -> Iterator[Content]:
     usual = isinstance(study.fit, RegressionFit) and not study.fit.solution.model.firth
     sentences = [
         first,
-        "" if usual else kind_of_estimate(study),
         goodness.explained(study),
         accuracy.verdict(study),
+        "" if usual else kind_of_estimate(study),
     ]
     yield Paragraph(" ".join(filter(None, sentences)))
 
@@ -91,7 +100,11 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
     def cells(name: Any, record: Record) -> list[Cell]:
         return [_named(study, name), *(as_ratios if kind else precise)(record, *ends), record["p"]]
 
-    notes = [f"Estimates are on the scale of {scale(study).units}." * (not kind)]
+    notes = [
+        f"Estimates are on the scale of {scale(study).units}."
+        if not kind
+        else "A ratio is per unit of its term."
+    ]
     if frame.index.nlevels > 1:
         notes.append(f"Each class is set against {(design.response.levels or ())[0]}.")
     if any(len(term.factors) > 1 for term in design.terms):
@@ -113,20 +126,21 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
     yield Table("main", "Main estimates", [*columns, Column("p", "p")], rows, note)
 
 
-def largest_coefficients(study: Study[Any]) -> Iterator[Content]:
-    """For a penalised fit, which has no intervals."""
+def largest_of(study: Study[Any], most: int) -> tuple[int, int, pd.DataFrame]:
+    """Of a penalised fit's slopes: their number, the number that are not zero, and the largest per SD."""
     every = slopes(study, study.fit.coefficients())
     kept = every[every["estimate"].fillna(0) != 0]
-    frame = kept.iloc[
-        np.sort(np.argsort(-kept["standardized"].abs().to_numpy(), kind="stable")[:MOST_ESTIMATES])
-    ]
+    return len(every), len(kept), leading(kept, kept["standardized"], most)
+
+
+def largest_coefficients(study: Study[Any]) -> Iterator[Content]:
+    """For a penalised fit, which has no intervals."""
+    _, kept, frame = largest_of(study, MOST_ESTIMATES)
     if not len(frame):
         yield Paragraph("At this penalty every coefficient but the intercept is zero.")
         return
     note = f"On the scale of {scale(study).units}. Shrunken estimates have no valid intervals or p-values."
-    note += f" These are the {len(frame)} largest of {len(kept):,} that are not zero." * (
-        len(frame) < len(kept)
-    )
+    note += f" These are the {len(frame)} largest of {kept:,} that are not zero." * (len(frame) < kept)
     rows = [[_named(study, name), row["estimate"], row["standardized"]] for name, row in frame.iterrows()]
     columns = [Column("Term", "text"), Column("Estimate"), Column("Per SD of the term")]
     yield Table("main", "Main estimates", columns, rows, note)
@@ -151,7 +165,7 @@ def concerns(study: Study[Fit]) -> Iterator[Content]:
     found = study.findings.concerns
     for finding in found[:MOST_CONCERNS]:
         title = f"{topic(finding.name).capitalize()}."
-        yield Notice("concern", title, [finding.message, " ", link("What to do", finding.name), "."])
+        yield Notice("concern", title, [finding.message, " See ", link("the remedy", finding.name), "."])
     if rest := found[MOST_CONCERNS:]:
         names = listing(topic(finding.name) for finding in rest)
         yield Notice(

@@ -27,7 +27,7 @@ def plane(study: Study[Any]) -> Iterator[Content]:
     x, y, z = _surface(source, 11)
     shown = _thinned(study, MOST_STEMS)
     spots = [input.of(study.sample.columns)[shown] for input in source.inputs]
-    seen = source.observed[shown]
+    seen = source.observed(study.sample[shown])
     predicted = source.on_own_scale(study.fit.expected(study.sample[shown]))
     names = [*(study.term(input.name) for input in source.inputs), source.outcome]
 

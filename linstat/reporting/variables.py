@@ -48,6 +48,11 @@ class Spread:
     """The least and the greatest value but for `low` and `high`; infinite if there is no other."""
 
     @property
+    def is_year(self) -> bool:
+        """Whether it is best written without a comma."""
+        return self.whole and self.low >= 1500 and self.high <= 2200
+
+    @property
     def is_binary(self) -> bool:
         return self.inner[0] == np.inf and self.low < self.high
 

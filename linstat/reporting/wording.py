@@ -28,7 +28,8 @@ _PROPER_NAMES = ("Poisson", "Gaussian", "Fisher")
 
 def model_name(study: Study[Any]) -> str:
     """As in "Poisson regression", without its link or its penalty."""
-    return study.fit.title.split(" with ")[0].split(", ")[0]
+    name = study.fit.title.split(" with ")[0].split(", ")[0]
+    return name if name.endswith(("regression", "analysis")) else f"{name} regression"
 
 
 def in_sentence(name: str) -> str:

@@ -10,11 +10,15 @@ import linstat
 from linstat.core.errors import listing
 from linstat.diagnostics.commands import Call
 from linstat.models.fit import Fit
+from linstat.models.penalised import PenalisedFit
 from linstat.models.regression import RegressionFit
 from linstat.reporting import accuracy, goodness, translations
 from linstat.reporting.content import Bullets, Code, Content, Paragraph, Section
+from linstat.reporting.discriminant import separation
 from linstat.reporting.interpretation import strongest
+from linstat.reporting.numbers import counted, significant
 from linstat.reporting.study import Study
+from linstat.reporting.summary import largest_of
 from linstat.reporting.wording import description, inference, kind_of_estimate, topic
 
 MOST_RESULTS = 4
@@ -66,6 +70,8 @@ def _results(study: Study[Any]) -> str:
         if found and len(study.fit.design.variables) > 1:
             sentences.append("Each estimate is adjusted for the other variables.")
         sentences += found
+    sentences += [_shrunken(study)] if isinstance(study.fit, PenalisedFit) else []
+    sentences += [separation(study)] if study.fit.model == "lda" else []
     if test := goodness.overall_test(study):
         sentences.append(f"The test of the model against one with no predictors gives {test}.")
     explained = goodness.explained(study)
@@ -73,6 +79,15 @@ def _results(study: Study[Any]) -> str:
     if concerns := [topic(finding.name) for finding in study.findings.concerns]:
         sentences.append(f"Diagnostics raised concerns about {listing(concerns)}.")
     return " ".join(filter(None, sentences))
+
+
+def _shrunken(study: Study[Any]) -> str:
+    """The largest estimates of a penalised fit and, where it selects, how many it kept."""
+    every, kept, largest = largest_of(study, MOST_RESULTS)
+    named = [f"{study.term(name)} ({significant(value)})" for name, value in largest["estimate"].items()]
+    selected = f"The penalty kept {kept:,} of {counted(every, 'term')}. " * (study.fit.model != "ridge")
+    sizes = f"The largest coefficients for the spread of their terms were those of {listing(named)}."
+    return (selected + sizes * bool(named)).strip()
 
 
 def settings(study: Study[Fit]) -> dict[str, Any]:
@@ -92,7 +107,7 @@ def settings(study: Study[Fit]) -> dict[str, Any]:
         "seed": study.seed,
     }
     return {name: value for name, value in given.items() if value} | (
-        {} if study.verification else {"verify": False}
+        {} if study.verify else {"verify": False}
     )
 
 

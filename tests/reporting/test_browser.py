@@ -4,7 +4,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
-from tests.reporting.pages import report_of
+from tests.reporting.pages import FITS, report_of
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
@@ -39,7 +39,7 @@ def visit(browser, tmp_path):
     assert not trouble
 
 
-@pytest.mark.parametrize("name", ["ols", "logistic", "multinomial", "awkward", "comparison"])
+@pytest.mark.parametrize("name", FITS)
 def test_the_page_fits_a_phone_and_a_desk(visit, name):
     page = visit(name)
     for width in (390, 1280):

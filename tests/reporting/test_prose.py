@@ -40,7 +40,7 @@ def test_an_interaction_is_read_at_the_reference_that_was_asked_for(data):
     assert crossed.startswith("The slope in dose is higher for g = top than for low (by 2.9999")
     slope, level, *_, crossed = said(linstat.ols('y ~ x * C(g, reference="top")', data))
     assert slope.startswith("Where g = top, a one-unit increase in x is associated with a higher mean y")
-    assert level.startswith("Where x = 0 (outside the data), compared with top, g = low shows no clear")
+    assert level.startswith("Where x = 0 (outside the data), having g = low rather than top shows no")
     assert crossed.startswith("The slope in x is lower for g = mid than for top")
 
 

@@ -178,4 +178,6 @@ def test_streamed_rows_are_summarised_whole_and_never_collected(tmp_path, monkey
     summary = [cell.value for cell in report.tables["numbers"].rows[1][2:6]]
     assert summary == pytest.approx(data["x"].agg(["mean", "std", "min", "max"]).tolist())
     assert "20,000 of the 45,000 rows" in words(report.figures["fitted-line"].caption)
+    drawn = linstat.plot(fit, "fitted-line").axes[0].lines[0].get_ydata()
+    assert (drawn.min(), drawn.max()) == (data["y"].min(), data["y"].max())
     assert len(report.html) < 500_000
