@@ -53,7 +53,7 @@ class RidgeFit(PenalisedFit):
     >>> data = {"x": [1, 2, 3, 4, 5], "z": [1, 2, 3, 5, 4], "y": [1, 3, 2, 5, 4]}
     >>> fit = ridge("y ~ x + z", data, k=0.1, grid=[0, 0.1, 1])
     >>> fit.se.round(2).tolist(), fit.path["vif"]["x"].round(2).tolist()
-    ([0.96, 0.33, 0.33], [5.26, 1.49, 0.15])
+    ([0.98, 0.37, 0.37], [5.26, 1.49, 0.15])
     """
 
     model = "ridge"
@@ -278,8 +278,10 @@ def _least_squares(solver: LinearRidge, k: float | str, grid: int | list[float] 
     loo = solver.loo(ks)
     if np.isfinite(loo[:-1]).any():
         best = int(np.nanargmin(loo[:-1]))
-        finer = between(ks[:-1], loo[:-1]) if k == "loo" and not own else None
+        finer = between(ks[:-1], loo[:-1]) if not own else None
         if finer and (error := solver.loo(np.array([finer]))[0]) < loo[best]:
+            if ks[best] == choices["gcv"]:
+                best += 1 if finer > ks[best] else -1
             ks[best], loo[best] = finer, error
         choices["loo"] = float(ks[best])
         if k == "loo":
@@ -302,7 +304,7 @@ def _by_newton(
     rows, nobs, scaling = dataset.rows, dataset.account.nobs, spectrum.scaling
     null = null_solution(rows, family, nobs)
     solver = NewtonRidge(rows, spectrum, nobs, family, float(null.beta.sum()))
-    steps = solver.path(np.array(grid) if isinstance(grid, list) else solver.grid(grid or 50))
+    steps = solver.path(np.array(grid) if isinstance(grid, list) else solver.grid(grid or 30))
     ks = sorted(steps)
     best = min(ks, key=lambda each: steps[each].loo)
     finer = (

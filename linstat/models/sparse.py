@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block, scaled
-from linstat.core.errors import DataError
+from linstat.core.errors import DataError, listing
 from linstat.core.layout import Layout, Numbers
 from linstat.core.progress import announce
 from linstat.core.rows import Rows
@@ -22,7 +22,7 @@ from linstat.models.penalised import PenalisedFit, Trace, require_variation, unp
 from linstat.models.solving import named_failures
 from linstat.models.text import number
 from linstat.solvers.batch import saturated_loglik
-from linstat.solvers.lasso import PathSolver
+from linstat.solvers.lasso import NullFit, PathSolver
 from linstat.solvers.least_squares import gaussian_loglik
 from linstat.solvers.scaling import Scaled, Scaling, predictor
 from linstat.solvers.selection import GROUPS, Validation, cross_validate, dealt, selection_shares, solver_for
@@ -44,8 +44,8 @@ class LassoFit(PenalisedFit):
     >>> import linstat
     >>> data = {"x": range(12), "z": [1, 0, 0, 1] * 3, "y": [0, 2, 1, 3, 5, 4, 6, 8, 7, 9, 11, 10]}
     >>> fit = linstat.lasso("y ~ x + z", data, penalty=0.8)
-    >>> fit.selected, fit.gap < 1e-12, fit.selection().to_dict()
-    (('x',), True, {'x': 1.0, 'z': 0.0})
+    >>> fit.selected, fit.gap < 1e-12, fit.selection().round(1).to_dict()
+    (('x',), True, {'x': 1.0, 'z': 0.1})
     >>> fit.optimality().loc["x", ["gradient", "bound"]].round(6).tolist()
     [0.8, 0.8]
     """
@@ -63,6 +63,8 @@ class LassoFit(PenalisedFit):
     folds: int
     """Of the cross-validation; 0 if there was none."""
     failed_folds: int
+    tied: tuple[str, ...] = ()
+    """Terms at zero that the lasso could select at no cost, as it could a copy of a selected one."""
 
     @property
     def title(self) -> str:
@@ -95,6 +97,12 @@ class LassoFit(PenalisedFit):
             )
         if self.rule and len(grid) > 1 and self.penalty == grid[-1] > 0:
             notes.append("The chosen penalty is the smallest that was tried, so a smaller one may do better.")
+        if self.tied:
+            notes.append(
+                f"The solution is not unique: {listing(self.tied)} could share the weight of selected "
+                "terms with the same fit. Of identical columns the lasso takes the first; elastic_net "
+                "shares among them."
+            )
         if not self.selected:
             notes.append("No term is selected: at this penalty every coefficient is shrunk to zero.")
         return notes
@@ -232,9 +240,10 @@ def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict
     with named_failures(dataset, family), single_threaded_blas():
         folds = _fold_count(dataset.account, options) if rule else 1
         solver = solver_for(rows, family, ratio, options["standardize"], folds, options["seed"])
-        scaling, score, loss = solver.null()
+        start = solver.null()
+        scaling = start.scaling
         require_variation(scaling)
-        penalties, validation = _validated(solver, solver.top(scaling, score), 2 * loss, grid)
+        penalties, validation = _validated(solver, start, grid)
         choices = validation.choices(penalties) if validation else {}
         chosen = choices.get(rule, penalties[0]) if rule else asked
         solved = np.unique(np.append(penalties, chosen))[::-1]
@@ -249,7 +258,13 @@ def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict
     measures = {"nonzero": nonzero * 1.0, "effective_df": df, "deviance": deviance, "gap": gap}
     measures = {name: values[shown] for name, values in measures.items()}
     measures |= {"cv": validation.mean, "cv_se": validation.se} if validation else {}
-    null = 2 * nobs * loss
+    level = (
+        (course.gamma[at] == 0)
+        & (np.abs(course.score[at]) > penalty.l1[at] * (1 - 1e-7))
+        & (penalty.l1[at] > 0)
+    )
+    tied = course.members[level & (ratio == 1) & (nonzero[at] > 0)] - (not scaling.intercept)
+    null = 2 * nobs * start.loss
     loglik = (
         gaussian_loglik(null, nobs) if family.has_dispersion else saturated_loglik(rows, family) - null / 2
     )
@@ -266,6 +281,7 @@ def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict
         "penalty": float(chosen),
         "l1_ratio": ratio,
         "response_scale": course.spread,
+        "tied": tuple(dataset.design.names[column] for column in tied),
         "gap": float(gap[at]),
         "folds": folds if validation else 0,
         "failed_folds": validation.failed if validation else 0,
@@ -273,12 +289,17 @@ def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict
 
 
 def _validated(
-    solver: PathSolver, top: float, null: float, grid: int | list[float] | None
+    solver: PathSolver, null: NullFit, grid: int | list[float] | None
 ) -> tuple[Array, Validation | None]:
     """The descending penalties and, if the solver has folds, their cross-validation."""
-    depth = 1e-2 if is_wide(solver.rows) else 1e-4
+    top, charges = solver.top(null.scaling, null.score), null.scaling.charge[1:][null.scaling.inverse[1:] > 0]
+    depth = 1e-2
+    if not is_wide(solver.rows):
+        # Unscaled, a column of small numbers enters long after the large ones have settled.
+        dearest = np.abs(null.score[1:]).max() / (solver.ratio * charges.max())
+        depth = 1e-4 * (max(dearest / top, 1e-8) if top and not solver.standardize else 1)
     # Where outcomes are separated, the deviance falls without end.
-    floor = null * (1e-10 if solver.family.is_least_squares else 1e-3)
+    floor = 2 * null.loss * (1e-10 if solver.family.is_least_squares else 1e-3)
     for _ in range(1 + EXTENSIONS):
         own = isinstance(grid, list)
         penalties = (

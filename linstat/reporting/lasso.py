@@ -1,4 +1,4 @@
-"""What a lasso or elastic-net report adds: the path, cross-validation, selection and the optimality conditions."""
+"""What a lasso or elastic-net report adds: the path, cross-validation, selection and optimality."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import listing
-from linstat.diagnostics.examination import Unanswerable
+from linstat.diagnostics.examination import Unanswerable, sampling
 from linstat.diagnostics.selection import STABLE, frequencies
 from linstat.models.sparse import LassoFit
 from linstat.reporting import marks
@@ -16,6 +16,8 @@ from linstat.reporting.estimates import Record, coefficient_table, full_names
 from linstat.reporting.numbers import brief, counted, percent, significant
 from linstat.reporting.penalised import (
     MOST_ROWS,
+    PER_SD,
+    by_size,
     calls_table,
     chosen_text,
     largest,
@@ -62,11 +64,12 @@ def estimates(study: Study[LassoFit]) -> Iterator[Content]:
     terms, rest = len(fit.scale), ""
     yield Paragraph(
         f"At {chosen_text(fit, 'λ', fit.penalty)}, {len(fit.selected):,} of {counted(terms, 'term')} "
-        f"{'is' if len(fit.selected) == 1 else 'are'} selected. The same rows chose the terms and estimated them, "
-        "so there are no standard errors or p-values; how often a term is selected again stands in for them."
+        f"{'is' if len(fit.selected) == 1 else 'are'} selected. The same rows chose the terms and "
+        "estimated them, so there are no standard errors or p-values. How often a term is selected again "
+        "stands in for them."
     )
     columns = {"estimate": Column("Estimate"), "standardized": Column("Per SD")}
-    note = f"On the scale of {scale(study).units}. “Per SD” is the estimate for one standard deviation of the term."
+    note = f"On the scale of {scale(study).units}. {PER_SD}"
     if len(fit.trace.grid) > 2:
         frame["entry"], columns["entry"] = study.once(_entries), Column("Order of entry", "count")
     if not isinstance(shares, str):
@@ -106,8 +109,8 @@ def path(study: Study[LassoFit]) -> Iterator[Content]:
     caption = (
         "Each line is a coefficient, per standard deviation of its term. All start at zero, and enter one by "
         f"one as the penalty weakens: first {first}."
-    ) + " The first eight to enter are named, and the rest are grey." * (len(entries) > 8)
-    order = lines.columns.get_indexer(entries.index)
+    ) + " The eight largest are named, and the rest are grey." * (len(entries) > 8)
+    order = by_size(lines)
     yield Figure(
         "path",
         "The path of the coefficients",
@@ -143,14 +146,17 @@ def selection(study: Study[LassoFit]) -> Iterator[Content]:
         axes.set_xlabel("Half-samples that select the term (%)")
 
     caption = (
-        f"The model was fitted again, at the same penalty, to {shares.attrs['resamples']} random halves of the rows. "
-        f"A term to the left of {percent(STABLE, 0)} could well be absent from another sample's list."
+        f"The model was fitted again, at the same penalty, to {shares.attrs['resamples']} random halves of "
+        f"the rows. A term to the left of {percent(STABLE, 0)} could well be absent from another sample's."
     ) + f" Shown are the {MOST_BARS} most frequent of {len(shares):,}." * (len(shares) > MOST_BARS)
     panel = Panel(
         draw, f"Selection frequencies, highest for {labels[0]}.", 5.2, marks.rows_height(len(top)) + 0.2
     )
     yield Figure(
-        "selection", "How often each term is selected", " ".join([caption, *shares.attrs["notes"]]), [panel]
+        "selection",
+        "How often each term is selected",
+        " ".join([caption, *shares.attrs["notes"]]) + sampling(fit),
+        [panel],
     )
 
 
@@ -173,7 +179,7 @@ def _validation(study: Study[LassoFit]) -> Iterator[Content]:
     if len(study.once(path_of)) > 2:
         yield _validation_curve(study, error)
     along = fit.path
-    rows = [
+    rows: list[list[Cell]] = [
         [name, size, *(along[key][size] for key in ("nonzero", "cv", "cv_se")), "used" * (rule == fit.rule)]
         for rule, name in RULES.items()
         for size in [fit.choices[rule]]
@@ -201,7 +207,7 @@ def _validation_curve(study: Study[LassoFit], error: str) -> Figure:
         marks.band(axes, x, mean - se, mean + se)
         axes.plot(x, mean, color=BLUE)
         marks.rule(axes, y=best["cv"].item() + np.nan_to_num(best["cv_se"].item()))
-        mark_choices(axes, mean, {RULES[rule]: size for rule, size in fit.choices.items()})
+        mark_choices(axes, {RULES[rule]: (size, mean) for rule, size in fit.choices.items()})
         low, high = axes.get_ylim()
         if high > (ceiling := 2.5 * mean.iloc[-1]):  # an overfitted end would flatten the rest
             axes.set_ylim(max(low, 0), ceiling)
@@ -216,9 +222,9 @@ def _validation_curve(study: Study[LassoFit], error: str) -> Figure:
 
     even = ", even in each outcome" * (fit.family.name == "binomial" and not fit.account.clusters)
     caption = (
-        f"The error in predicting each of {fit.folds} folds from the others{even}, with a band of one standard "
-        "error. The columns were scaled afresh without each fold. The level line is the minimum plus one "
-        "standard error."
+        f"The error in predicting each of {fit.folds} folds from the others{even}, with a band of one "
+        "standard error. The columns were scaled afresh without each fold. The level line is the minimum "
+        "plus one standard error."
     )
     panels = [
         Panel(curve, "Cross-validated error against the penalty."),
@@ -284,7 +290,7 @@ def _optimality(study: Study[LassoFit]) -> Iterator[Content]:
         ):
             if len(up):
                 marks.points(axes, across[:1000], up[:1000], shade, "o" if shade == BLUE else "s", name)
-        marks.name_axes(axes, "Coefficient per SD", "Gradient over the penalty's slope")
+        marks.name_axes(axes, "Coefficient per SD", "Gradient ÷ penalty's slope")
 
     caption = (
         "At the minimum every term lies on the step. Those near a corner are about to enter or to leave."

@@ -17,9 +17,10 @@ from linstat.reporting.style import FAINT, INK, MARKERS, PALETTE, colour
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_ROWS = 40
+MOST_ROWS = 30
 MOST_LINES = 150
 MOST_POINTS = 120
+PER_SD = "“Per SD” is the estimate for one standard deviation of the term."
 
 
 def path_of(study: Study[PenalisedFit]) -> pd.DataFrame:
@@ -81,6 +82,12 @@ def traces(
     )
 
 
+def by_size(lines: pd.DataFrame) -> Array:
+    """The columns that are ever other than zero, the largest first."""
+    sizes = np.abs(lines.to_numpy()).max(axis=0)
+    return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+
+
 def penalty_axis(axes: "Axes", x: Array, chosen: float, word: str = "this fit") -> None:
     """A logarithmic axis along which the penalty falls, so that the model grows from left to right."""
     axes.set_xscale("log")
@@ -90,13 +97,13 @@ def penalty_axis(axes: "Axes", x: Array, chosen: float, word: str = "this fit") 
         marks.rule(axes, x=chosen, label=word * bool(roomy))
 
 
-def mark_choices(axes: "Axes", curve: pd.Series, choices: Mapping[str, float]) -> None:
-    """Each rule's penalty, as a marker on a curve, with an entry in the key."""
-    x = curve.index.to_numpy()
-    for place, (name, at) in enumerate(choices.items()):
+def mark_choices(axes: "Axes", choices: Mapping[str, tuple[float, pd.Series]]) -> None:
+    """Each rule's penalty, as a marker on its curve, with an entry in the key."""
+    for place, (name, (at, curve)) in enumerate(choices.items()):
+        x = curve.index.to_numpy()
         if x[0] <= at <= x[-1]:
             height = np.interp(np.log(at), np.log(x), curve)
-            style: dict[str, Any] = {"ms": 6 + 1.5 * place, "mfc": "none", "mec": INK, "mew": 0.9}
+            style: dict[str, Any] = {"ms": 6.5, "clip_on": False, "mfc": "none", "mec": INK, "mew": 0.9}
             axes.plot([at], [height], ls="", marker=MARKERS[place], label=name, zorder=3, **style)
 
 

@@ -14,6 +14,8 @@ from linstat.reporting.content import Cell, Column, Content, Figure, Panel, Para
 from linstat.reporting.estimates import Record, coefficient_table, precise
 from linstat.reporting.numbers import brief, fixed
 from linstat.reporting.penalised import (
+    PER_SD,
+    by_size,
     calls_table,
     chosen_text,
     largest,
@@ -26,7 +28,7 @@ from linstat.reporting.penalised import (
     traces,
 )
 from linstat.reporting.study import Study
-from linstat.reporting.style import colour
+from linstat.reporting.style import PALETTE, colour
 from linstat.reporting.wording import scale
 
 if TYPE_CHECKING:
@@ -51,8 +53,8 @@ def estimates(study: Study[RidgeFit]) -> Iterator[Content]:
     columns = [Column(name, group="Ridge") for name in ("Estimate", "SE", "Per SD")]
     columns.append(Column("VIF", digits=3, group="Ridge"))
     note = (
-        f"On the scale of {scale(study).units}. Ridge's standard errors measure spread and ignore bias, so no "
-        "interval or p-value follows from them. “Per SD” is the estimate for one standard deviation of the term."
+        f"On the scale of {scale(study).units}. Ridge's standard errors measure spread and ignore bias, "
+        f"so no interval or p-value follows from them. {PER_SD}"
     )
     if beside := _unpenalised(study):
         frame["plain"], frame["plain_se"] = beside
@@ -61,13 +63,13 @@ def estimates(study: Study[RidgeFit]) -> Iterator[Content]:
         note += " There is no unpenalised fit to set beside it: that is undefined here, or too large to add."
 
     def cells(row: Record) -> list[Cell]:
-        ours = [
+        ours: list[Cell] = [
             *precise(row, "estimate", "se"),
             *(None if np.isnan(row[key]) else row[key] for key in ("standardized", "vif")),
         ]
-        return ours + (
-            precise({"estimate": row["plain"], "se": row["plain_se"]}, "estimate", "se") if beside else []
-        )
+        if beside:
+            ours += precise({"estimate": row["plain"], "se": row["plain_se"]}, "estimate", "se")
+        return ours
 
     frame, rest = largest(frame)
     yield coefficient_table(
@@ -89,6 +91,8 @@ def _unpenalised(study: Study[RidgeFit]) -> tuple[np.ndarray, np.ndarray] | None
 def _moving(study: Study[RidgeFit]) -> slice:
     """The stretch of the path in which anything happens, with every rule's choice in it."""
     path, fit = study.once(path_of), study.fit
+    if len(path) < 10:
+        return slice(None)
     df, ks = path["effective_df"].to_numpy(), path.index.to_numpy()
     moving = ks[(df < df[0] - 0.01) & (df > df[-1] + 0.05)]
     marked = [k for k in (fit.k, *fit.choices.values()) if k]
@@ -102,11 +106,10 @@ def _moving(study: Study[RidgeFit]) -> slice:
 def trace(study: Study[RidgeFit]) -> Iterator[Content]:
     fit, shown = study.fit, _moving(study)
     lines = study.once(per_deviation).loc[shown]
-    if len(lines) < 3:
+    if len(lines) < 3 or not lines.to_numpy().any():
         return
-    live = fit.deviations.to_numpy() > 0
-    order = np.argsort(-np.abs(lines.to_numpy()).max(axis=0), kind="stable")[: live.sum()]
-    grey = " The largest are named, and the rest are grey." * (len(order) > 8)
+    order = by_size(lines)
+    grey = " The eight largest are named, and the rest are grey." * (len(order) > 8)
     caption = (
         "Each line is a coefficient, per standard deviation of its term. Lines that swing or change sign as "
         f"the penalty fades belong to terms that the data cannot tell apart.{grey}"
@@ -151,11 +154,15 @@ def _curves(study: Study[RidgeFit]) -> Iterator[Content]:
     def panel(curves: dict[str, pd.Series], name: str, marked: bool = False) -> Panel:
         def draw(axes: "Axes") -> None:
             first = next(iter(curves.values()))
-            penalty_axis(axes, first.index.to_numpy(), fit.k)
-            for place, (label, curve) in enumerate(curves.items()):
-                axes.plot(curve.index, curve, color=colour(place), label=label or None)
+            penalty_axis(axes, first.index.to_numpy(), fit.k, "this fit" * marked)
+            for place, curve in enumerate(curves.values()):
+                axes.plot(curve.index, curve, color=colour(place))
             if marked:
-                mark_choices(axes, first, choices)
+                mark_choices(axes, {rule: (k, curves.get(rule, first)) for rule, k in choices.items()})
+            if len(curves) > 1:
+                marks.label_ends(
+                    axes, [curve.iloc[0] for curve in curves.values()], list(curves), PALETTE[:2]
+                )
             marks.name_axes(axes, K_AXIS, name)
 
         return Panel(draw, f"{name} against k.", *((5.2, 2.9) if marked else ()))
@@ -163,13 +170,15 @@ def _curves(study: Study[RidgeFit]) -> Iterator[Content]:
     # Far from its minimum a criterion climbs so high that the minimum would be lost to view.
     errors, marked = path["loo"], [k for k in (fit.k, *choices.values()) if k]
     near = errors <= errors.min() + max(errors.iloc[0] - errors.min(), 0.02 * errors.min()) * 3
-    close = path.loc[: max(errors.index[near].max(), *(1.5 * k for k in marked), path.index[2])]
-    curves = {"Leave-one-out": close["loo"], "Generalised": close["gcv"]} if linear else {"": close["loo"]}
-    caption = "The error in predicting a row from the others; lower is better. Markers show each rule's k."
+    close = path.loc[: max(errors.index[near].max(), *(2 * k for k in marked), path.index[2])]
+    curves = {"LOO": close["loo"], "GCV": close["gcv"]} if linear else {"": close["loo"]}
+    caption = "The error in predicting a row from the others; lower is better."
+    caption += " Markers show each rule's k, as the table below names them."
     caption += " Each row's own fit is approximated by one Newton step." * (not linear)
     name = "Mean squared error" if linear else "Mean deviance"
     yield Figure("criteria", "Cross-validation across k", caption, [panel(curves, name, True)])
-    caption = "A weaker penalty always fits these rows better, and spends more degrees of freedom to do so."
+    caption = "A weaker penalty always fits these rows better, and spends more degrees of freedom to do so. "
+    caption += "The dashed line is this fit's k."
     panels = [
         panel({"": path["loglik"]}, "Log-likelihood"),
         panel({"": path["effective_df"]}, "Effective df"),
@@ -181,7 +190,8 @@ def _rules(study: Study[RidgeFit]) -> Iterator[Content]:
     fit, path = study.fit, study.fit.path
     if len(path) < 2:
         return
-    ks, rows = path.index.to_numpy(), []
+    ks = path.index.to_numpy()
+    rows: list[list[Cell]] = []
     for rule, (short, name) in RULES.items():
         if (k := fit.choices.get(rule)) is not None:
             along = [np.interp(k, ks, path[key], np.nan, np.nan) for key in ("effective_df", "loo")]

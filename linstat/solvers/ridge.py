@@ -177,18 +177,20 @@ class NewtonRidge:
     def path(self, ks: Array) -> dict[float, Step]:
         """The fits from the largest k down, each starting from the last, as far as they can be found."""
         steps: dict[float, Step] = {}
-        step = None
+        step, above = None, 0.0
         for k in ks[::-1].tolist():
             announce(f"Ridge at k = {k:.3g}")
             try:
-                step = steps[k] = self.solve(k, step)
+                step = steps[k] = self.solve(k, step, above)
+                above = k
             except Stalled:
                 if not steps:
                     raise
                 break
         return steps
 
-    def solve(self, k: float, near: Step | None = None) -> Step:
+    def solve(self, k: float, near: Step | None = None, near_k: float = 0.0) -> Step:
+        """From the fit `near`, if there is one; knowing its k saves a pass."""
         rows, columns = self._problem
         # A column with nothing in it has no curvature of its own; any will keep its coefficient at zero.
         empty = columns.scaling.inverse == 0
@@ -210,6 +212,9 @@ class NewtonRidge:
             if near is None
             else near.curvature + np.diag(pull)
         )
+        if near is not None and near_k and (root := inverse_root(guess)) is not None:
+            ahead = start + root @ ((near_k - k) * columns.scaling.charge**2 * start @ root)
+            start = ahead if k > near_k / 3 else start
         # Steps are measured by what they do to the predictor: along a near dependency, rounding moves gamma.
         metric = guess / guess.diagonal()[~empty].min()
         newton = Newton(lambda step, _: float(np.sqrt(abs(step @ metric @ step))), reuse_below=0.3)

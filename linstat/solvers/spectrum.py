@@ -122,23 +122,30 @@ def _stacked(upper: Array, lower: Array) -> Array:
 def _axes(root: Array, scaling: Scaling) -> tuple[Array, Array, Array]:
     """Left vectors, singular values and axes of a stand-in for Z whose constant is in its first row only."""
     free, live = int(scaling.intercept), 1 + np.flatnonzero(scaling.inverse[1:])
-    left, values, right = _svd(root[free:, live], scaling.charge[live])
+    left, values, slopes = _svd(root[free:, live], scaling.charge[live])
     axes = np.zeros((len(scaling.inverse), free + len(values)))
-    axes[live, free:] = right / values / scaling.charge[live, None]
+    axes[live, free:] = slopes
     if free:
         axes[0] = np.append(1, -root[0] @ axes[:, 1:]) / root[0, 0]
     return left, values, axes
 
 
 def _svd(matrix: Array, divisors: Array) -> tuple[Array, Array, Array]:
-    """The SVD of matrix / divisors. The rank is judged before dividing, so that units do not affect it."""
+    """The left vectors U and singular values of matrix / divisors, and the A that gives U = matrix @ A.
+
+    The rank is judged before dividing, so that units do not affect it.
+    """
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
     rank = np.count_nonzero(values > NEGLIGIBLE * values.max(initial=0))
     left, values, right = left[:, :rank], values[:rank], right[:rank].T
     if not rank or np.allclose(divisors, 1, rtol=1e-14, atol=0):
-        return left, values, right
-    right, values, turn = _graded_svd(right * values / divisors[:, None])
-    return left @ turn, values, right
+        return left, values, right / values
+    graded, sizes, turn = _graded_svd(right * values / divisors[:, None])
+    slopes = graded / sizes / divisors[:, None]
+    # A large column's small share of a small axis has lost its digits, which the undivided factors restore.
+    miss = turn - scaled(right.T @ slopes, values)
+    miss *= np.abs(miss) > NEGLIGIBLE * (1 + np.outer(values, np.linalg.norm(slopes, axis=0)))
+    return left @ turn, sizes, slopes + right @ scaled(miss, 1 / values)
 
 
 def _graded_svd(tall: Array) -> tuple[Array, Array, Array]:
@@ -196,7 +203,9 @@ def _of_wide(rows: Rows, scaling: Scaling | bool) -> Spectrum:
         left, values, axes = _axes(scaled(turn, root).T @ columns, known)
         squares, left = values**2, turn[:, free:] @ left
     left = np.column_stack([root / np.linalg.norm(root), left])[:, 1 - free :]
-    response = root * response_of(wide.block)
+    level = np.average(response_of(wide.block), weights=wide.mass) * free
+    response = root * (response_of(wide.block) - level)
     along = response @ left
     rss = float(np.sum((response - left @ along) ** 2)) * (left.shape[1] < rows.size)
+    along[:free] += level * np.linalg.norm(root)
     return _Broad(known, squares, along, rss, wide, scaled(left, 1 / root), axes)

@@ -109,7 +109,10 @@ def _ridge(problem: Problem, fit: RidgeFit) -> Iterator[Check]:
         dispersion * np.sum(problem.to_design(root.T if turn is None else turn @ root.T) ** 2, axis=1)
     )
     reason = "The sandwich of its information between inverses of the penalised information."
-    size = np.maximum(se, 1e-6 * problem.coefficient_sizes())
+    # A sandwich far below the inverse information is what remains of larger terms.
+    design = problem.to_design(np.eye(len(b)) if turn is None else turn)
+    size = np.sqrt(dispersion * np.abs(np.sum(design @ bread * design, axis=1)))
+    size = np.where(size > 0, size, problem.coefficient_sizes())
     yield compared("Standard errors", fit.se, se, TOLERANCE, reason, scale=size, noise=noise)
     if fit.family.is_least_squares and leverage.max() < 1 - 1e-7:
         residual, noise = problem.block.y - mean, noise / (1 - leverage.max())
@@ -218,7 +221,7 @@ def _conditions(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterat
 def _its_solver(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterator[Check]:
     from statsmodels.regression.linear_model import OLS
 
-    name, live = "No better minimum", problem.columns.any(axis=0)
+    name, live = "No better minimum", np.abs(problem.columns).max(axis=0) > 0
     if live.sum() > 60 or not fit.penalty:
         reason = (
             "Its coordinate descent is too slow for so many columns" if fit.penalty else "There is no penalty"
@@ -245,8 +248,8 @@ def _its_solver(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterat
     )
     size = fit.null.deviance / (2 * fit.nobs)
     reason = (
-        "The objective at linstat's estimates, against the lower of that and what its fit_regularized reaches "
-        f"with the intercept free ({theirs:.10g}). That solver may stop short, so only a lower value counts."
+        "The objective at linstat's estimates, against the lower of that and what its fit_regularized "
+        f"reaches with the intercept free ({theirs:.10g}). It may stop short, so only a lower value counts."
     )
     yield compared(name, ours, np.fmin(ours, theirs), TOLERANCE, reason, scale=size, noise=problem.noise)
 
