@@ -31,6 +31,8 @@ LOCAL_TERMS = 300
 """Of a local polynomial, or predictors of a local mean."""
 LOCAL_WORK = 10**11
 """Rows² × (terms + predictors) of a local regression that weighs every row against every other."""
+GROUP_CELLS = 10_000_000
+"""Clusters or times, by coefficients, whose sums a fit out of memory brings back."""
 
 
 def require_square(coefficients: int) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.errors import DataError
 from linstat.core.folds import uniform
+from linstat.core.limits import GROUP_CELLS
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.covariance import Covariance, classical
@@ -67,6 +68,7 @@ def _row_scores(solution: Solution, rows: Rows, kind: str) -> Array:
 def _group_scores(solution: Solution, rows: Rows, role: str) -> Array:
     """The summed score of each cluster or time, in order."""
     model, gamma = solution.model, solution.gamma
+    most = np.inf if rows.parts.in_memory else GROUP_CELLS // len(gamma)
 
     def of(block: Block) -> Totals:
         panel, eta = model.predictor(block, gamma)
@@ -76,6 +78,11 @@ def _group_scores(solution: Solution, rows: Rows, role: str) -> Array:
 
     def join(left: Totals, right: Totals) -> Totals:
         pieces = left + right  # merging only when the tail outgrows the head keeps the work linear
+        if len(pieces[0][0]) > most:
+            raise DataError(
+                f"Out of memory, {role} may have up to {most:,} different values with these coefficients. "
+                "Use coarser ones, or raise memory until the table fits."
+            )
         return [_merge(pieces)] if sum(len(keys) for keys, _ in pieces) > 4 * len(pieces[0][0]) else pieces
 
     return _merge(rows.sum(of, join, cells=model.cells))[1]

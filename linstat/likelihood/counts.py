@@ -1,5 +1,6 @@
 """The Poisson and negative binomial families. A weight multiplies a row's whole log-density."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +41,7 @@ class Poisson(ScalarFamily):
         return np.ones_like(mu)
 
     def constant(self, y: Array, weight: Array | None, trials: Array | None, dispersion: float) -> Array:
-        return scaled(-special.gammaln(y + 1), weight)
+        return scaled(_by_count(lambda k: -special.gammaln(k + 1), y), weight)
 
     def in_support(self, y: Array) -> Array:
         return (y >= 0) & (y == np.round(y))
@@ -96,7 +97,8 @@ class NegativeBinomial(Poisson):
         if not self.alpha:
             return super().constant(y, weight, trials, dispersion)
         size = 1 / self.alpha
-        return scaled(y * np.log(self.alpha) - np.log(y + size) - special.betaln(size, y + 1), weight)
+        each = _by_count(lambda k: k * np.log(self.alpha) - np.log(k + size) - special.betaln(size, k + 1), y)
+        return scaled(each, weight)
 
     def alpha_score(self, y: Array, eta: Array) -> Array:
         """The log-density's derivative in α, arranged so that nothing cancels as α nears zero."""
@@ -108,7 +110,8 @@ class NegativeBinomial(Poisson):
         log_ratio = np.where(
             excess > -0.5, np.log1p(np.maximum(excess, -0.5)), np.log((y + size) / (mu + size))
         )
-        return size**2 * (digamma_gap(y + size) - digamma_gap(np.asarray(size)) + excess - log_ratio)
+        gaps = _by_count(lambda k: digamma_gap(k + size), y) - digamma_gap(np.asarray(size))
+        return size**2 * (gaps + excess - log_ratio)
 
     def cdf(self, y: Array, eta: Array, precision: Array | float, dispersion: float) -> Array:
         if not self.alpha:
@@ -124,3 +127,11 @@ class NegativeBinomial(Poisson):
 
     def _cumulant(self, y: Array, mu: Array) -> Array:
         return (y + 1 / self.alpha) * np.log1p(self.alpha * mu) if self.alpha else mu
+
+
+def _by_count(function: Callable[[Array], Array], y: Array) -> Array:
+    """A costly function of counts, looked up in a table where they repeat."""
+    codes = y.astype(np.intp) if 0 <= y.min(initial=0) <= y.max(initial=0) < y.size / 4 else None
+    return (
+        function(y) if codes is None or (codes != y).any() else function(np.arange(codes.max() + 1.0))[codes]
+    )

@@ -74,6 +74,10 @@ def estimate_on(
             f"firth is for binomial, count and multinomial models, not for the {family.name} family."
         )
     solver = Solver(solver) if isinstance(solver, str) else solver
+    if solver != Solver() and (firth or not dataset.rows.parts.in_memory):
+        raise DataError(
+            f"The {solver.method} solver needs rows in memory and no Firth penalty. Leave solver out."
+        )
     announce("Fitting")
     require_support(dataset, family)
     with named_failures(dataset, family):
@@ -122,10 +126,9 @@ def climb(
 def _run(dataset: Dataset, solution: Solution, solver: Solver, stop: bool) -> tuple[History, float]:
     """A solver's history, and how many standard errors from the maximum it ends."""
     model, rows = solution.model, dataset.rows
-    if model.firth or solution.is_exact or not rows.parts.in_memory:
+    if solution.is_exact:
         raise DataError(
-            f"The {solver.method} solver needs rows in memory, no Firth penalty and an inexact fit. "
-            "Leave solver out."
+            "The fit is exact, so no standard error says when a solver has arrived. Leave solver out."
         )
     whiten = np.linalg.solve(solution.root, model.for_each_predictor(model.basis.from_design))
 

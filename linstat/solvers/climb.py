@@ -53,17 +53,17 @@ def climb(
 ) -> Climb:
     """Newton's method from `start`, moving only along the columns of `space` if it is given."""
     path = _within(newton, partial(model.evaluate, rows), start, curvature, space)
+    if not isinstance(family := model.family, NegativeBinomial):
+        return Climb(model, path[-1][0], path)
     # α is orthogonal to the coefficients, so taking them in turn converges quickly.
-    while isinstance(family := model.family, NegativeBinomial):
-        alpha = best_alpha(model, rows, path[-1][0])
-        if abs(alpha - family.alpha) <= (1e-6 if newton.negligible else 1e-9) * alpha + 1e-14:
-            break
+    constant, tolerance = constants(model, rows), 1e-6 if newton.negligible else 1e-9
+    while abs((alpha := best_alpha(model, rows, path[-1][0])) - family.alpha) > tolerance * alpha + 1e-14:
         if len(path) > 2 * MAX_STEPS:
             raise Stalled("its dispersion and its coefficients did not settle together", path)
-        before, model = constants(model, rows), replace(model, family=replace(family, alpha=alpha))
-        change = constants(model, rows) - before  # keeps the earlier steps' losses on the same scale
+        model = replace(model, family=(family := replace(family, alpha=alpha)))
+        before, constant = constant, constants(model, rows)  # to keep earlier steps' losses on the same scale
         further = _within(newton, partial(model.evaluate, rows), path[-1][0], None, space)
-        path = [(gamma, loss + change) for gamma, loss in path] + further[1:]
+        path = [(gamma, loss + constant - before) for gamma, loss in path] + further[1:]
     return Climb(model, path[-1][0], path)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -13,6 +12,9 @@ from linstat.likelihood.continuous import digamma_gap
 from linstat.likelihood.counts import NegativeBinomial
 from linstat.solvers.model import Model
 
+NUDGE = 1e-6
+"""The relative step of a difference quotient."""
+
 
 def best_dispersion(model: Model, rows: Rows, deviance: float, nobs: int) -> float:
     """The φ that maximises the likelihood, given the deviance."""
@@ -20,49 +22,50 @@ def best_dispersion(model: Model, rows: Rows, deviance: float, nobs: int) -> flo
         return 1.0
     if model.family.name == "gaussian" or not deviance:
         return deviance / nobs
+    weighted = rows.glimpse(1).weight is not None
 
-    def slope(dispersion: float) -> float:
-        def of(block: Block) -> float:
-            weight = np.ones(len(block)) if block.weight is None else block.weight
-            return scaled(digamma_gap(weight / dispersion), block.mass).sum()
+    def slopes(dispersions: Array) -> Array:
+        def of(block: Block) -> Array:
+            return np.asarray(block.mass) @ digamma_gap(
+                np.divide.outer(np.asarray(block.weight), dispersions)
+            )
 
-        return deviance / 2 - rows.sum(of)
+        return deviance / 2 - (rows.sum(of) if weighted else nobs * digamma_gap(1 / dispersions))
 
-    return _falling_root(slope, deviance / nobs, 1.2)
+    return _falling_root(slopes, deviance / nobs)
 
 
 def best_alpha(model: Model, rows: Rows, gamma: Array) -> float:
     """The negative binomial's α at these coefficients: zero if the counts vary no more than a Poisson's."""
     family = model.family
     assert isinstance(family, NegativeBinomial)
-    if rows.parts.in_memory:  # η does not change with α, so find it once
-        eta = rows.collect(lambda block: model.predictor(block, gamma)[1])
-        rows, known = Rows.of(replace(rows.whole(), columns={}, offset=eta)), True
-    else:
-        known = False
 
-    def slope(alpha: float) -> float:
-        def of(block: Block) -> float:
-            eta = block.offset if known and block.offset is not None else model.predictor(block, gamma)[1]
+    def slopes(alphas: Array) -> Array:
+        def of(block: Block) -> Array:
+            eta = model.predictor(block, gamma)[1]
             with np.errstate(over="ignore"):
-                return scaled(replace(family, alpha=alpha).alpha_score(block.y, eta), block.mass).sum()
+                each = (replace(family, alpha=alpha).alpha_score(block.y, eta) for alpha in alphas)
+                return np.array([scaled(score, block.mass).sum() for score in each])
 
         return rows.sum(of)
 
-    if slope(0.0) <= 0:
+    if not family.alpha and slopes(np.zeros(1))[0] <= 0:
         return 0.0
-    return _falling_root(slope, family.alpha or 0.5, 1.05 if family.alpha else 3.0)
+    return _falling_root(slopes, family.alpha or 0.5, least=1e-14)
 
 
-def _falling_root(slope: Callable[[float], float], guess: float, factor: float) -> float:
-    """Where a function of a positive number falls through zero, searching outward from a guess."""
-    from scipy.optimize import brentq
+def _falling_root(slopes: Callable[[Array], Array], at: float, least: float = 0.0) -> float:
+    """Where a function of a positive number falls through zero, by Newton's method within a bracket.
 
-    slope = cache(slope)
-    rising = slope(guess) > 0
-    factor = factor if rising else 1 / factor
-    while (slope(guess * factor) > 0) == rising:
-        guess, factor = guess * factor, float(np.clip(factor**2, 1e-3, 1e3))
-        if guess < 1e-30:
-            return 0.0
-    return brentq(slope, guess, guess * factor, xtol=1e-300, rtol=1e-12)
+    `slopes` takes several values, so that a step costs one pass. A root below `least` counts as zero.
+    """
+    low, high = 0.0, np.inf
+    while high > least and high - low > 1e-10 * at:
+        here, beside = slopes(np.array([at, at * (1 + NUDGE)]))
+        low, high = (at, high) if here > 0 else (low, at)
+        step = NUDGE * here / (here - beside) if here > beside else np.copysign(np.inf, here)
+        if abs(step) < 1e-5:  # what it leaves is about its square
+            return float(at * (1 + step))
+        at *= np.exp(np.clip(step, -2, 2))
+        at = at if low < at < high else np.sqrt(low * high)
+    return float(low)
