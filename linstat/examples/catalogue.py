@@ -50,7 +50,7 @@ LESSONS = {
     ),
     "fisher": ("fisher:discriminant", "Fisher's discriminant", "The direction that best separates classes"),
     "local-regression": (
-        "smoothing:local",
+        "local:bandwidths",
         "Locally weighted regression",
         "A line at every point, and its bandwidth",
     ),

@@ -59,7 +59,7 @@ class Exhibit(NamedTuple):
 
 EXHIBITS = {
     "ols": Exhibit(
-        "What a penguin weighs", "ols", "penguins.csv", ("body_mass_g ~ flipper_length_mm + species + sex",)
+        "What a penguin weighs", "ols", "penguins.csv", ("body_mass_g ~ flipper_length_mm + species * sex",)
     ),
     "logistic": Exhibit(
         "Telling a penguin's sex from its size",

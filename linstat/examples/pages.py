@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from linstat.examples.lesson import Lesson, say
-from linstat.reporting.content import Code, Column, Content, Page, Section, Span, Table, code
+from linstat.examples.lesson import Lesson, aside, say
+from linstat.reporting.content import Bullets, Code, Content, Page, Section, Span, Text, code
 from linstat.reporting.document import Document
 
 _IMPORTS = {
@@ -28,7 +28,8 @@ def page(name: str, title: str, about: str, lesson: Lesson) -> Document:
             sections.append(Section(f"part-{len(sections) + 1}", item, blocks := []))
         else:
             blocks.append(item)
-    return Document(Page(title, sections, about, ["Made by ", code(f"linstat examples {name}")]))
+    blocks.append(aside(f"`linstat examples {name}` writes this page."))
+    return Document(Page(title, sections, subtitle=about))
 
 
 def page_link(text: str, file: str) -> Span:
@@ -38,10 +39,12 @@ def page_link(text: str, file: str) -> Span:
 
 def contents(lessons: Mapping[str, tuple[str, str]]) -> Document:
     """The list of lessons, from each one's title and summary by its name."""
-    rows = [[page_link(title, f"{name}.html"), about, code(name)] for name, (title, about) in lessons.items()]
-    columns = [Column(header, "text") for header in ("Example", "What it shows", "Name")]
+    items: list[Text] = [
+        [page_link(title, f"{name}.html"), f". {about} (", code(name), ")."]
+        for name, (title, about) in lessons.items()
+    ]
     opening = say("""
         These pages follow a standard chapter on linear models. The code on each is the code that made it, and
         runs from top to bottom as one script. `linstat examples NAME` writes one of them again.""")
-    blocks: list[Content] = [opening, Table("examples", "In reading order", columns, rows)]
+    blocks: list[Content] = [opening, Bullets(items)]
     return Document(Page("The textbook path", [Section("examples", "Examples", blocks)]))

@@ -18,8 +18,8 @@ from linstat.design.roles import Roles
 from linstat.inference.canonical import dimension_tests, log_odds, partial_test
 from linstat.inference.distributions import wald_table
 from linstat.models.fit import Classifier, Fit, holding, options_of, spread
-from linstat.models.lda_solving import read_priors, require_shrinkage, solve
-from linstat.models.notes import dependency
+from linstat.models.lda_guards import read_priors, require_shrinkage, solve
+from linstat.models.notes import MOST_ALIASES, dependency
 from linstat.solvers.discriminant import Discriminant
 
 
@@ -143,8 +143,10 @@ class LdaFit(Fit, Classifier):
             notes += [
                 f"{names[column]} is aliased, and has no weight: {dependency(self.design, basis, which)} "
                 "in every row used."
-                for which, column in enumerate(basis.aliased)
+                for which, column in enumerate(basis.aliased[:MOST_ALIASES])
             ]
+            rest = [names[column] for column in basis.aliased[MOST_ALIASES:]]
+            notes += [f"Also aliased: {listing(rest)}."] * bool(rest)
         elif not found.kept.all():
             idle = [names[column] for column in self.design.layout.order[~found.kept]]
             notes.append(f"Constant, and so without weight: {listing(idle)}.")

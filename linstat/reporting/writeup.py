@@ -14,7 +14,7 @@ from linstat.models.penalised import PenalisedFit
 from linstat.models.regression import RegressionFit
 from linstat.reporting import accuracy, goodness, translations
 from linstat.reporting.content import Bullets, Code, Content, Paragraph, Section
-from linstat.reporting.discriminant import separation
+from linstat.reporting.lda import separation
 from linstat.reporting.interpretation import strongest
 from linstat.reporting.numbers import counted, significant
 from linstat.reporting.study import Study

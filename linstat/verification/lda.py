@@ -10,13 +10,11 @@ import numpy as np
 from scipy import linalg, special
 
 from linstat.core.block import Block
-from linstat.core.errors import LinstatError
-from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.models.lda import LdaFit
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
 from linstat.verification.noise import UNIT
-from linstat.verification.sample import SAMPLE_ROWS, sample_of
+from linstat.verification.sample import SAMPLE_ROWS, OutOfReach, refitted
 
 MOST_WORK = 2e9
 """Multiplications that refits may take."""
@@ -28,16 +26,13 @@ MOST_DIFFERENTIATED = 60
 def checks(fit: LdaFit) -> Iterator[Check]:
     """The moments over all rows, then everything that follows from them on at most a sample."""
     yield from _moments(fit)
-    small, block, sampled = fit, sample_of(fit), ""
-    if fit.rows.size > SAMPLE_ROWS:
-        sampled = f" Both refitted a seeded sample of {len(block):,} rows."
-        try:
-            small = fit.refit(Rows.of(block))
-        except LinstatError as failure:
-            cause = str(failure).partition(". ")[0]
-            yield not_comparable("Wilks' lambda", f"A sample of {len(block):,} rows has no fit. {cause}.")
-            return
-    second = Second(small, block)
+    try:
+        small = refitted(fit, SAMPLE_ROWS)
+    except OutOfReach as failure:
+        yield not_comparable("Wilks' lambda", str(failure))
+        return
+    second = Second(small, small.rows.whole())
+    sampled = f" Both refitted a seeded sample of {small.rows.size:,} rows." * (small is not fit)
     with warnings.catch_warnings(), np.errstate(all="ignore"):  # statsmodels' tables warn of exact fits
         warnings.simplefilter("ignore")
         found = [*_separation(second), *_rule(second), _left_out(second)]

@@ -11,10 +11,10 @@ from linstat.examples import (
     gradients,
     least_squares,
     likelihood,
+    local,
     logistic,
     overfitting,
     ridge,
-    smoothing,
     sparse,
 )
 
@@ -146,7 +146,7 @@ def test_fishers_discriminant():
 
 
 def test_local_regression(textbook):
-    fits = smoothing.three_bandwidths(textbook("ex0.txt", ["ones", "x", "y"]))
+    fits = local.three_bandwidths(textbook("ex0.txt", ["ones", "x", "y"]))
     printed(
         [fit.predict({"x": [0.5]}).iloc[0] for fit in fits.values()], [3.85537195, 3.92740242, 3.91286761]
     )
@@ -154,7 +154,7 @@ def test_local_regression(textbook):
 
 def test_local_regression_on_abalone(textbook):
     data = textbook("abalone.txt", list("abcdefghy"))[:1000]
-    errors, chosen = smoothing.across_bandwidths(data)
+    errors, chosen = local.across_bandwidths(data)
     assert errors["training"].is_monotonic_increasing
     assert errors["test"].iloc[0] > 2 * errors["test"].min()
     assert chosen.score(data[500:])["rmse"] < 1.05 * errors["test"].min()

@@ -13,7 +13,7 @@ from scipy import stats
 
 import linstat
 from linstat import DataError, FormulaError
-from linstat.solvers import smoothing
+from linstat.solvers import local_rows
 
 LOESS = json.loads((Path(__file__).parents[1] / "reference" / "lda_local.json").read_text())["loess"]
 FORMULAS = {"cars": "dist ~ speed", "quakes": "stations ~ depth", "airquality": "Ozone ~ Wind + Temp"}
@@ -137,7 +137,7 @@ def test_a_straight_line_gets_the_widest_bandwidth():
 def test_interpolation_is_measured_stated_and_within_a_hundredth_of_a_standard_error(monkeypatch):
     data = wavy(6000, 2, draw="normal")
     exact = linstat.local("y ~ X", data, bandwidth=1)
-    monkeypatch.setattr(smoothing, "EXACT_PAIRS", 0)
+    monkeypatch.setattr(local_rows, "EXACT_PAIRS", 0)
     fit = linstat.local("y ~ X", data, bandwidth=1)
     worst = ((fit.predict() - exact.predict()) / exact.intervals()["se"]).abs().max()
     assert 0 < fit.smooth.error <= worst * 1.001 < 0.01

@@ -30,10 +30,16 @@ kernel weight, its share of the fit, and from TERMS on the polynomial's terms.""
 SUMS = 3
 """The sources have the same first rows, and then their coordinates."""
 
-_ANGLES = (np.arange(PROXIES) + 0.5) * np.pi / PROXIES
-_NODES = np.cos(_ANGLES)
-_FROM_MOMENTS = np.cos(np.outer(np.arange(PROXIES), _ANGLES)) * 2 / PROXIES
-_FROM_MOMENTS[0] /= 2
+
+def chebyshev(order: int) -> tuple[Array, Array]:
+    """Chebyshev's points in [-1, 1], and the matrix from values there to the coefficients of his series."""
+    angles = (np.arange(order) + 0.5) * np.pi / order
+    transform = np.cos(np.outer(np.arange(order), angles)) * 2 / order
+    transform[0] /= 2
+    return np.cos(angles), transform
+
+
+_NODES, _FROM_MOMENTS = chebyshev(PROXIES)
 
 compiled: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 unsigned = np.uint64  # an index that cannot be negative lets a loop be vectorised
@@ -212,7 +218,7 @@ def fit_points(
     skips: Array,
     work: Array,
 ) -> Array:
-    """Fit each point. Gives the rows that `smoother.Fits` names, and leaves the last fit's weights in `work`.
+    """Fit each point. Gives the rows that `Fits` names, and leaves the last fit's weights in `work`.
 
     Term a of the polynomial is the product of the terms `factors[a]`, where 0 is the constant and 1 onwards
     are the predictors. `skips` holds the place of a point to leave out of each fit, or -1.

@@ -1,4 +1,4 @@
-"""Reading a discriminant's options, running its solver, and putting names to its failures."""
+"""Guards round a discriminant's options and its solver: each failure gets its cause and its remedy."""
 
 from collections.abc import Mapping
 from numbers import Real

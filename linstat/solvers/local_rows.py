@@ -1,22 +1,19 @@
-"""A local regression at its own rows: residuals, degrees of freedom, robustness, and the best bandwidth."""
+"""A local regression at its own rows: residuals, degrees of freedom and robustness."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from linstat.core.progress import announce
 from linstat.core.types import Array
-from linstat.solvers.interpolation import ORDERS, interpolate
-from linstat.solvers.kdtree import Tree, plant
-from linstat.solvers.smoother import Fits, Smoother, Window
+from linstat.solvers.kdtree import Tree
+from linstat.solvers.local_interpolation import ORDERS, interpolate
+from linstat.solvers.local_points import Fits, Smoother, Window
 
 EXACT_PAIRS = 400_000_000
 """Past this many pairs of a row and a point, Gaussian fits on two predictors are interpolated."""
 EXACT_SEARCH = 2_000
 """Past this many distinct rows, the criterion is taken from interpolated fits where there can be any."""
-SCORED_ROWS = 5_000
-"""The most rows in the criterion with several predictors. With a span of one, it is ten times that."""
 LONE = 1e-4
 """A row with a leverage this near to 1 is left out by fitting again."""
 ROBUST_PASSES = 3
@@ -70,7 +67,7 @@ def fit_tree(smoother: Smoother, window: Window, tree: Tree, rough: bool = False
 def sweep(smoother: Smoother, window: Window) -> Sweep:
     """Fit at every row."""
     fits, error = fit_tree(smoother, window, smoother.tree)
-    return _at_rows(smoother, window, fits, smoother.places, slice(None), error)
+    return at_rows(smoother, window, fits, smoother.places, slice(None), error)
 
 
 def summarise(plain: Smoother, window: Window, robust: bool) -> tuple[Smooth, Sweep, Array | None]:
@@ -92,86 +89,14 @@ def summarise(plain: Smoother, window: Window, robust: bool) -> tuple[Smooth, Sw
     residual_df = max(float(np.sum(1 - 2 * first.fits.leverage + first.fits.variance)), 0.0)
     rounding = (1e-13 * np.ptp(y) + 1e-15 * np.abs(y).max()) ** 2 * len(y)
     rss, spread = (float(r @ r) * bool(r @ r > rounding) for r in (y - last.fits.value, residuals))
-    loo_rmse = _root_mean_square(last.held_out, None)
+    loo_rmse = root_mean_square(last.held_out, None)
     counts = int(last.fits.reduced.sum()), int(last.fits.empty.sum())
     smooth = Smooth(rss, loo_rmse, float(first.fits.leverage.sum()), residual_df, loo_rmse, *counts, 0.0)
     sigma = loo_rmse if smooth.interpolates else (spread / residual_df) ** 0.5
     return replace(smooth, sigma=sigma, error=last.error / sigma if sigma else 0.0), last, trust
 
 
-def scored_rows(smoother: Smoother, window: Window) -> int:
-    """How many rows the criterion is taken over. Each is fitted from all the others."""
-    width, size = smoother.tree.points.shape
-    most = SCORED_ROWS if width > 1 else 10 * SCORED_ROWS if window.span else size
-    return most if size > most else len(smoother.y)
-
-
-class Criterion:
-    """The leave-one-out RMSE and effective df of a smoother, at any bandwidth or span, each found once."""
-
-    def __init__(self, smoother: Smoother, window: Window) -> None:
-        self.smoother, self.window = smoother, window
-        self.found: dict[float, tuple[float, float]] = {}
-        self.rows: slice | Array = slice(None)
-        self.tree, self.places = smoother.tree, smoother.places
-        if (scored := scored_rows(smoother, window)) < len(smoother.y):
-            # Evenly through the tree, so that the rows cover the data and their order does not matter.
-            ranks = np.arange(scored) * len(smoother.y) // scored
-            self.rows = np.lexsort([smoother.y, smoother.places])[ranks]
-            self.tree, self.places = plant(self.tree.points.T[self.places[self.rows]])
-
-    def __call__(self, size: float) -> float:
-        if size not in self.found:
-            announce(f"Leave-one-out error at {size:.3g}")
-            smoother, window = self.smoother, self.window.sized(size)
-            fits, error = fit_tree(smoother, window, self.tree, rough=True)
-            fits, held_out, _ = _at_rows(smoother, window, fits, self.places, self.rows, error)
-            rmse = _root_mean_square(held_out, None if smoother.trust is None else smoother.trust[self.rows])
-            self.found[size] = rmse, float(fits.leverage.mean() * len(smoother.y))
-        return self.found[size][0]
-
-    @property
-    def table(self) -> Array:
-        """A row of (size, RMSE, effective df) for each size tried, ascending."""
-        return np.array([(size, *self.found[size]) for size in sorted(self.found)])
-
-    def best(self) -> float:
-        """The bandwidth of least error: a scan down from a global fit, then parabolas through the dip."""
-        tie = 1e-12 * float(np.ptp(self.smoother.y))
-        best = self._scan(tie)
-        for _ in range(6):
-            sizes = sorted(self.found)
-            if not 0 < (place := sizes.index(best)) < len(sizes) - 1:
-                break
-            near = np.array(sizes[place - 1 : place + 2])
-            bend, slope, _ = np.polyfit(np.log(near / best), [self(size) - self(best) for size in near], 2)
-            if not bend > 0 or abs(slope) < 0.02 * bend or slope**2 < 4e-6 * bend * self(best):
-                break  # the next step, or its gain, would be nothing to speak of
-            size = best * float(np.exp(-slope / (2 * bend)))
-            best = size if self(size) < self(best) - tie else best
-        return best
-
-    def _scan(self, tie: float) -> float:
-        """The best of ever narrower windows, until they interpolate or, on a large table, cannot win."""
-        smoother = self.smoother
-        distinct = smoother.tree.points.shape[1]
-        is_large = distinct > EXACT_SEARCH
-        noise = _noise_floor(smoother) if is_large else 0.0
-        size = best = smoother.diameter * (2 if self.window.kernel == "gaussian" else 4)
-        while size > 1e-12 * smoother.diameter:
-            best = size if self(size) < self(best) - tie else best
-            (rmse, df), (least, least_df) = self.found[size], self.found[best]
-            # Past a dip that leaves only noise, or once variance has taken over, narrower is worse.
-            only_noise = least**2 <= noise * (1 + 2 * least_df / len(smoother.y))
-            if is_large and 4 * size <= best and rmse > least * (1 if only_noise else 1.2):
-                break
-            if df > 0.9 * distinct or (size < best and df > 0.5 * distinct > 50):
-                break
-            size /= 2 if is_large else 2**0.5
-        return best
-
-
-def _at_rows(
+def at_rows(
     smoother: Smoother, window: Window, fits: Fits, places: Array, rows: slice | Array, error: float
 ) -> Sweep:
     """Spread the fits at distinct points to these rows, and leave each row out of its own."""
@@ -193,22 +118,14 @@ def _pilot_sigma(smoother: Smoother, window: Window) -> float:
     return 1.48 * float(np.median(np.abs(smoother.y[rows] - fits.value))) + 1e-10 * float(np.ptp(smoother.y))
 
 
-def _noise_floor(smoother: Smoother) -> float:
-    """An upper bound on the errors' variance, from steps between rows that are neighbours on a line."""
-    if len(smoother.tree.points) > 1:
-        return 0.0
-    order = np.argsort(smoother.places, kind="stable")
-    trust = None if smoother.trust is None else smoother.trust[order][1:] * smoother.trust[order][:-1]
-    return _root_mean_square(np.diff(smoother.y[order]), trust) ** 2 / 2 * (1 + 4 / np.sqrt(len(order)))
-
-
 def _outlyingness(y: Array, fitted: Array) -> Array:
     """The square of each residual over six times their median size."""
     sizes = np.abs(y - fitted)
     return (sizes / max(6 * np.median(sizes), 1e-10 * np.ptp(y), 1e-100)) ** 2
 
 
-def _root_mean_square(values: Array, weights: Array | None) -> float:
+def root_mean_square(values: Array, weights: Array | None) -> float:
+    """Weighted, if there are weights."""
     return float(
         np.sqrt(values @ values / len(values) if weights is None else np.average(values**2, weights=weights))
     )

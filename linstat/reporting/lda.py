@@ -85,12 +85,11 @@ def main(study: Study[LdaFit]) -> Iterator[Content]:
 
 
 def classes(study: Study[LdaFit]) -> Iterator[Content]:
-    fit, names = study.fit, study.once(full_names)
+    fit = study.fit
     means, spreads = fit.class_means.iloc[:MOST_SIDE_BY_SIDE].T, np.sqrt(np.diag(fit.pooled_covariance))
     rows = [
         Row([study.term(name), *(to_precision(value, spread) for value in (*values, spread))])
         for (name, *values), spread in zip(means.itertuples(name=None), spreads, strict=True)
-        if name in names
     ]
     rows.append(Row(["Rows", *(f"{count:,}" for count in fit.counts[means.columns])], "total"))
     rows.append(Row(["Prior", *(fixed(prior, 3) for prior in fit.priors[means.columns])]))
@@ -226,7 +225,7 @@ def scatter(study: Study[LdaFit]) -> Iterator[Content]:
     yield Table("scatter", "Scatter matrices", columns, rows, note)
 
 
-def tests(study: Study[LdaFit]) -> Iterator[Content]:
+def separation_tables(study: Study[LdaFit]) -> Iterator[Content]:
     fit = study.fit
     test = {"statistic": Column("F", decimals=2), "df": Column("df", "count")}
     test |= {"residual_df": Column("Error df", "count"), "p": Column("p", "p")}

@@ -48,7 +48,7 @@ def across_bandwidths(table: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
     return errors, chosen
 
 
-def local() -> Lesson:
+def bandwidths() -> Lesson:
     yield "A line at every point"
     yield say("To predict at $x$, fit a line in which each row counts by its nearness to $x$:")
     yield Formula(r"w_i = \exp\left(-\frac{\|x_i - x\|^2}{2\tau^2}\right)")

@@ -93,7 +93,7 @@ class Smoother:
 
     def fit(self, window: Window, points: Array, skips: Array | None = None) -> Fits:
         """The fits at scaled points, each without the tree's point in `skips` if that is given."""
-        from linstat.solvers.neighbourhoods import PROXIES
+        from linstat.solvers.local_loops import PROXIES
 
         skips = np.full(len(points), -1) if skips is None else skips
         radii, sources = self._radii(window, points), self._sources
@@ -112,7 +112,7 @@ class Smoother:
 
     def weights(self, window: Window, point: Array) -> tuple[Array, Array]:
         """Each row's weight in the least squares at one scaled point, and its share of the fitted value."""
-        from linstat.solvers.neighbourhoods import EFFECTIVE, KERNEL
+        from linstat.solvers.local_loops import EFFECTIVE, KERNEL
 
         points, start, stop, low, high = self.tree
         one_leaf = Tree(points, start[:2], stop[:2], low[:2], high[:2])
@@ -125,7 +125,7 @@ class Smoother:
     def _run(
         self, window: Window, tree: Tree, sources: Array, points: Array, radii: Array, skips: Array
     ) -> tuple[Array, Array]:
-        from linstat.solvers.neighbourhoods import TERMS, fit_points
+        from linstat.solvers.local_loops import TERMS, fit_points
 
         width, size = tree.points.shape
         factors = polynomial_terms(width, window.degree)
@@ -165,7 +165,7 @@ class Smoother:
     @cached_property
     def _sources(self) -> Array:
         """For each point and then each proxy: the sums over its rows, and its coordinates."""
-        from linstat.solvers.neighbourhoods import PROXIES, SUMS, add_proxies
+        from linstat.solvers.local_loops import PROXIES, SUMS, add_proxies
 
         width, size = self.tree.points.shape
         proxies = PROXIES * len(self.tree.start) * (width == 1 and size > LEAF)

@@ -9,7 +9,7 @@ import numpy as np
 
 from linstat.core.types import Array
 from linstat.solvers.kdtree import Tree
-from linstat.solvers.smoother import Fits, Smoother, Window
+from linstat.solvers.local_points import Fits, Smoother, Window
 
 TOLERANCE = 0.002
 """The error allowed, as a share of the pointwise standard error."""
@@ -22,7 +22,7 @@ WIDEST = 6.0
 
 def interpolate(smoother: Smoother, window: Window, tree: Tree, sigma: float) -> tuple[Fits, float]:
     """The fits at a tree's points, and the largest error measured, in standard errors for a sigma of 1."""
-    from linstat.solvers.neighbourhoods import chebyshev_values
+    from linstat.solvers.local_loops import chebyshev_values
 
     width, size = tree.points.shape
     order, points = ORDERS[width], tree.points.T
@@ -60,9 +60,9 @@ def interpolate(smoother: Smoother, window: Window, tree: Tree, sigma: float) ->
 
 def _chebyshev_grid(order: int, width: int) -> tuple[Array, Array, Array]:
     """Its points in [-1, 1], the matrix from values there to coefficients, and which of those are last."""
-    angles = (np.arange(order) + 0.5) * np.pi / order
-    transform = np.cos(np.outer(np.arange(order), angles)) * 2 / order
-    transform[0] /= 2
+    from linstat.solvers.local_loops import chebyshev
+
+    points, transform = chebyshev(order)
     indices = np.indices([order] * width).reshape(width, -1)[::-1].T  # the first coordinate varies fastest
     to_series = transform[indices[:, None], indices].prod(axis=2)
-    return np.cos(angles)[indices], to_series, indices.max(axis=1) >= order - 2
+    return points[indices], to_series, indices.max(axis=1) >= order - 2

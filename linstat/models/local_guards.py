@@ -1,6 +1,5 @@
-"""Checking that a local regression can be made, choosing its bandwidth, and making it."""
+"""What a local regression refuses, each with its remedy."""
 
-from dataclasses import replace
 from math import comb
 from numbers import Real
 from typing import Any
@@ -9,41 +8,9 @@ import numpy as np
 
 from linstat.core import limits
 from linstat.core.errors import DataError, listing
-from linstat.core.progress import announce
 from linstat.core.types import Array
 from linstat.design.dataset import Dataset
-from linstat.models.fit import holding
-from linstat.solvers.smoother import Smoother, Window
-from linstat.solvers.smoothing import Criterion, summarise
-
-
-def solve(
-    dataset: Dataset,
-    options: dict[str, Any],
-    window: Window,
-    standardize: bool,
-    plain: Smoother | None = None,
-) -> dict[str, Any]:
-    """A fit's fields."""
-    _require_size(dataset, window)
-    block, robust, search = dataset.rows.whole(), bool(options.get("robust")), None
-    x, y = np.array(block.matrix()[:, 1:]), np.array(block.y, dtype=float)
-    _require_values(dataset, x, y, robust)
-    plain = plain or Smoother.of(x, y, standardize)
-    if not (window.bandwidth or window.span):
-        criterion = Criterion(plain, window)
-        window = window.sized(criterion.best())
-        if robust:  # outliers have swayed that choice, so choose again with their weights
-            criterion = Criterion(replace(plain, trust=summarise(plain, window, robust)[2]), window)
-            window = window.sized(criterion.best())
-        search = criterion.table
-    announce("Fitting")
-    smooth, sweep, trust = summarise(plain, window, robust)
-    x.flags.writeable = y.flags.writeable = False
-    fields = {"x": x, "y": y, "trust": trust, "window": window, "standardize": standardize, "smooth": smooth}
-    return (
-        holding(dataset, options) | fields | {"search": search, "workings": {"plain": plain, "sweep": sweep}}
-    )
+from linstat.solvers.local_points import Window
 
 
 def positive(name: str, value: Any) -> float:
@@ -59,7 +26,8 @@ def require_rows(window: Window, rows: int) -> None:
         raise DataError(f"A span of {window.span:g} takes in under 2 of the {rows:,} rows. Widen it.")
 
 
-def _require_size(dataset: Dataset, window: Window) -> None:
+def require_size(dataset: Dataset, window: Window) -> None:
+    """Refuse too few rows for the polynomial, or more work than the limits allow."""
     rows, width = dataset.rows.size, len(dataset.design.names) - 1
     terms = max(comb(width + window.degree, window.degree), width)
     if terms > limits.LOCAL_TERMS:
@@ -82,7 +50,8 @@ def _require_size(dataset: Dataset, window: Window) -> None:
     require_rows(window, rows)
 
 
-def _require_values(dataset: Dataset, x: Array, y: Array, robust: bool) -> None:
+def require_values(dataset: Dataset, x: Array, y: Array, robust: bool) -> None:
+    """Refuse values that give no distances, or a response that robustness would spoil."""
     names, label = dataset.design.names[1:], dataset.design.response.label
     with np.errstate(over="ignore"):
         ranges = np.append(np.ptp(x, axis=0), np.ptp(y))
