@@ -143,7 +143,7 @@ def _name(axis: Axis, room: float) -> float:
     label: Text = axis.label
     if not label.get_text():
         return 0.0
-    label.set_text(fitted(label.get_text(), 0.93 * room, 2))
+    label.set_text(fitted(label.get_text(), 0.88 * room, 2))
     return LINE * (label.get_text().count("\n") + 1) + 0.03
 
 
