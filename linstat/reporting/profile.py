@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from linstat.core.errors import LinstatError
 from linstat.core.rows import Rows
@@ -61,17 +62,14 @@ class Curve:
             null = round(value - np.copysign(2.5 * se, value), -int(np.floor(np.log10(se))))
         at = (null - value) / se
         profile = Profile(solution, rows, column)
-        knots = np.sign(at) * np.append(
-            np.linspace(-2, -0.7, 2), abs(at) * np.array([0.4, 0.75, 0.999, 1.001, 1.25])
-        )
+        knots = np.sign(at) * np.append([-2, -1.3, -0.6], abs(at) * np.array([0.4, 0.75, 1, 1.25]))
         roots = np.array([profile.root(value + se * knot) for knot in knots])
         # The signed root is nearly straight, so a few refits give a smooth curve.
-        distances = np.linspace(knots[0], knots[-1], 120)
-        bend = np.polynomial.Polynomial.fit(np.delete(knots, -2), np.delete(roots / knots, -2), REFITS - 2)
-        slope = (roots[-3] ** 2 - roots[-2] ** 2) / 2 / (knots[-2] - knots[-3])
+        root = Polynomial.fit(np.append(knots, 0), np.append(roots, 0), REFITS)
+        distances, slope = np.linspace(knots[0], knots[-1], 120), -root(at) * root.deriv()(at)
         held = restriction.Restriction.of(solution, solution.model.to_design[[column]], null)
         tests = {method: restriction.test(estimate, held, None, rows, method) for method in TESTS}
-        return cls(column, value, se, null, distances, (bend(distances) * distances) ** 2 / 2, slope, tests)
+        return cls(column, value, se, null, distances, root(distances) ** 2 / 2, slope, tests)
 
     def draw(self, axes: "Axes", name: str) -> None:
         values, at = self.estimate + self.se * self.distances, (self.null - self.estimate) / self.se
@@ -98,7 +96,7 @@ class Curve:
 def three_tests(study: Study[RegressionFit]) -> Iterator[Content]:
     """The profile curve against its quadratic approximations."""
     fit, sampled = study.fit, ""
-    if fit.solution.is_exact:
+    if fit.solution.is_exact or not len(fit.solution.gamma):
         return
     if fit.covariance.is_robust:
         yield Paragraph(

@@ -138,9 +138,7 @@ def compared(
     )
     if status == "not_comparable":
         digits = int(-np.log10(gaps[worst]))
-        reason = (
-            f"Rounding in so ill-conditioned a problem exceeds the tolerance; {digits} digits match. {reason}"
-        )
+        reason = f"These data allow less precision than the tolerance; {digits} digits match. {reason}"
     label = "" if labels is None else labels[worst]
     return Check(
         name,

@@ -1,6 +1,5 @@
 """A likelihood fit's numbers beside statsmodels'."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,8 +12,8 @@ from linstat.inference.influence import FULL_LEVERAGE
 from linstat.models.regression import RegressionFit
 from linstat.verification.audit import ROUNDING, Audit, pooled
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
-from linstat.verification.noise import UNIT, inverse_noise, residual_noise, se_noise
-from linstat.verification.peer import NoReference, Peer, peer_alpha, peer_fit
+from linstat.verification.noise import UNIT, coef_noise, inverse_noise, residual_noise, se_noise
+from linstat.verification.peer import NoReference, Peer, peer_alpha, peer_fit, quietly
 
 QUANTITIES = ("Estimates", "Standard errors", "Log-likelihood")
 STAND_IN = "The derived score and information over all rows stand in."
@@ -29,9 +28,7 @@ def cross_checks(fit: RegressionFit, found: Audit) -> list[Check]:
     """For a fit whose rows are few enough to hold in memory."""
     if fit.solution.model.firth:
         return unmatched("statsmodels has no Firth penalty.")
-    # statsmodels warns of links that it supports and of fits that are merely good; `peer` judges for itself.
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    with quietly():
         try:
             return list(_checks(fit, found))
         except NoReference as failure:
@@ -57,7 +54,9 @@ def _checks(fit: RegressionFit, found: Audit) -> Iterator[Check]:
         reason += (
             " It fits linstat's exact residuals and adds the result, since these data outrun its digits."
         )
-    yield compared("Estimates", fit.coef, coef, TOLERANCE, reason, scale=found.coef_scale)
+    yield compared(
+        "Estimates", fit.coef, coef, TOLERANCE, reason, scale=found.coef_scale, noise=coef_noise(found)
+    )
     if fit.solution.is_exact:
         reason = "The fit is exact, so what statsmodels gives is rounding error."
         yield from (
@@ -137,6 +136,7 @@ def _uncertainty(
     yield compared(
         "Covariances", ours, matrix, TOLERANCE, reason, scale=np.outer(se, se), noise=noise + noise[:, None]
     )
+    noise = noise + coef_noise(found)[shown]
     tests = f"t on {theirs.df_resid:,} degrees of freedom" if theirs.use_t else "z"
     limits, scale = theirs.conf_int().T, found.coef_scale[shown]
     yield compared(
@@ -150,9 +150,7 @@ def _uncertainty(
         noise=noise,
     )
     reason = f"statsmodels' two-sided tests, told to use {tests}. The gap is absolute."
-    noise = noise + TOLERANCE * scale / se * (
-        theirs.pvalues > TOLERANCE
-    )  # what the estimates' own gap may cause
+    noise = (noise + TOLERANCE) * scale / se  # what the estimates' own gap may cause
     yield compared("p-values", table["p"], theirs.pvalues, TOLERANCE, reason, scale=1, noise=noise)
 
 

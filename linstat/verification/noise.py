@@ -6,6 +6,7 @@ from linstat.core.types import Array
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.models.regression import RegressionFit
 from linstat.solvers.linear import EPSILON
+from linstat.solvers.newton import TOLERANCE as SETTLED
 from linstat.verification.audit import Audit, inflation_of
 from linstat.verification.filling import LEVERAGE_POWERS
 
@@ -22,6 +23,20 @@ def residual_noise(fit: RegressionFit, found: Audit) -> float:
     return 0.0 if fit.family.is_least_squares else UNIT * found.closeness
 
 
+def coef_noise(found: Audit) -> Array:
+    """In each estimate, on its scale. Newton's method settles η to a set precision, however close the fit."""
+    return _unsettled(found) * np.sqrt(found.nobs) * found.se / found.coef_scale
+
+
+def _unsettled(found: Audit) -> float:
+    """What may be left in each row's η, in units of the noise."""
+    family = found.frame.family
+    if family.is_least_squares:
+        return 0.0
+    relative = family.link in ("identity", "inverse")  # gamma's links, whose noise is in proportion to η
+    return SETTLED * np.sqrt(1 / found.nuisance if relative else found.sums.weight / found.nobs)
+
+
 def se_noise(fit: RegressionFit, found: Audit) -> Array:
     """In each standard error, as a share of it."""
     covariance, solution = fit.covariance, fit.solution
@@ -34,7 +49,9 @@ def se_noise(fit: RegressionFit, found: Audit) -> Array:
     if covariance.kind in LEVERAGE_POWERS:
         gaps = fit.rows.sum(lambda block: [_least_slack(Deletion.of(solution, block).leverage)])
         slack = min(gaps)
-    return (inverse_noise(fit) * spread * shrunk + UNIT * found.closeness) * shrunk / slack
+    return (
+        (inverse_noise(fit) * spread * shrunk + UNIT * found.closeness + _unsettled(found)) * shrunk / slack
+    )
 
 
 def _least_slack(leverage: Array) -> float:

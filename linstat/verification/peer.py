@@ -1,5 +1,8 @@
 """Fitting the same model with statsmodels, with its conventions converted to linstat's."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -41,6 +44,16 @@ class Peer:
     leverage: Array | None = None
     ols: Any = None
     """statsmodels' results object, where a row is one observation of a linear model."""
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """statsmodels warns of links that it supports, and of fits that are merely good."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        import statsmodels.tools.sm_exceptions  # noqa: F401  (on loading, it turns its own warnings on)
+
+        warnings.simplefilter("ignore")
+        yield
 
 
 def peer_fit(family: Family, block: Block, columns: Array, reported: Array) -> Peer:
@@ -148,9 +161,10 @@ def _require_tails(family: Family, y: Array, mean: Array) -> None:
         lost = ((y < 1) & (1 - mean < PRECISE_TAIL)) | ((y > 0) & (mean < 1e-11))
     else:
         lost = (y != 0) & (mean < 1e-15) & (family.link != "identity")
+    lost |= (y < 1e-15 * mean) & (family.name == "gamma")
     if lost.any():
         raise NoReference(
-            f"statsmodels clips extreme means, and {lost.sum():,} of these rows "
+            f"statsmodels clips extreme values, and {lost.sum():,} of these rows "
             f"ha{'s' if lost.sum() == 1 else 've'} "
             "an outcome that the fit makes very unlikely."
         )

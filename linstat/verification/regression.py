@@ -28,6 +28,9 @@ MOST_WORK = 1e10
 
 def checks(fit: RegressionFit) -> Iterator[Check]:
     """The cross-check, then the derivation."""
+    if not len(fit.solution.gamma):
+        yield not_comparable("Estimates", "Every column is zero, so nothing was estimated.")
+        return
     found, solution = audit(fit), fit.solution
     away = (
         solution.root.sum(axis=1) * np.sqrt(solution.dispersion / len(solution.gamma)) - solution.gamma / 10

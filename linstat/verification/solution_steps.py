@@ -15,7 +15,7 @@ from linstat.verification.audit import Audit
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
 from linstat.verification.densities import derived_for, mu, weight, y
 from linstat.verification.filling import filling
-from linstat.verification.noise import residual_noise, se_noise
+from linstat.verification.noise import coef_noise, residual_noise, se_noise
 from linstat.verification.row_steps import (
     STEP_ROWS,
     X,
@@ -79,6 +79,7 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
         f"The estimates, against where a Newton step on the derived score over {rows} takes them.",
         against=AGAINST,
         scale=found.coef_scale,
+        noise=coef_noise(found),
     )
     least = float(np.linalg.eigvalsh(sheet.values[curvature])[0] / 4)
     positive = Check(

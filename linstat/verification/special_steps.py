@@ -15,6 +15,7 @@ from linstat.solvers.climb import constants
 from linstat.solvers.linear import inverse_root
 from linstat.verification.audit import Audit, firth_score, sums_at
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
+from linstat.verification.noise import coef_noise
 from linstat.verification.row_steps import X, information, loglik
 from linstat.verification.rowwise import rowwise
 from linstat.verification.sheet import Sheet
@@ -142,23 +143,26 @@ def second_optimiser(fit: RegressionFit, found: Audit) -> Check:
             slope = panel.back(scaled(each.score(), block.count)).ravel("F")
         return (found.sums.loglik - value, -slope @ root) if np.isfinite(value) else (np.inf, move)
 
-    with np.errstate(all="ignore"):
-        start = np.random.default_rng(0).normal(size=len(root))
-        start *= 3 / np.linalg.norm(start)
-        while not objective(start)[0] < 50 and np.linalg.norm(start) > 1e-3:  # stay where the density exists
-            start /= 2
-        options = {"gtol": 1e-7, "ftol": 0, "maxiter": 300}
-        end = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x
-        # The last digits of the log-likelihood are noise, so finish on its gradient alone.
-        options = {"fatol": 1e-7, "ftol": 0, "maxfev": 100}
-        finish = optimize.root(lambda move: objective(move)[1], end, method="df-sane", options=options)
+    start = np.random.default_rng(0).normal(size=len(root))
+    start *= 3 / np.linalg.norm(start)
+    while not objective(start)[0] < 50 and np.linalg.norm(start) > 1e-3:  # stay where the density exists
+        start /= 2
+    options = {"gtol": 1e-7, "ftol": 0, "maxiter": 300}
+    end = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x
+    # The last digits of the log-likelihood are noise, so finish on its gradient alone.
+    options = {"fatol": 1e-8, "ftol": 0, "maxfev": 100}
+    finish = optimize.root(lambda move: objective(move)[1], end, method="df-sane", options=options)
     if not np.linalg.norm(finish.fun) < OPTIMISER_TOLERANCE / 10:
         return not_comparable(name, "L-BFGS did not converge on these data.", against="L-BFGS")
+    gain, level = objective(0 * start)[0] - objective(finish.x)[0], TOLERANCE * found.loglik_scale
+    if gain < -level:
+        return not_comparable(name, "There is more than one maximum, and it found a lower.", against="L-BFGS")
     coef = frame.coef.ravel("F") + frame.to_design @ (origin + root @ finish.x)
     reason = (
         "SciPy's L-BFGS on the derived log-likelihood, started up to three standard errors away. The gap is "
         "in standard errors."
     )
+    reason += f" It reached a maximum that is higher by {gain:.3g}." * bool(gain > level)
     scale = np.maximum(np.linalg.norm(frame.to_design @ root, axis=1), 1e-9 * found.coef_scale)
     return compared(
         name,
@@ -168,4 +172,5 @@ def second_optimiser(fit: RegressionFit, found: Audit) -> Check:
         reason,
         against="L-BFGS",
         scale=scale,
+        noise=coef_noise(found) * found.coef_scale / scale,
     )

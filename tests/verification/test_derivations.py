@@ -165,7 +165,7 @@ def test_fishers_directions_give_the_gaussian_rule(awkward, options):
     [
         ("y ~ x", {"span": 0.5, "degree": 2}),
         ("y ~ x", {"span": 1.5, "kernel": "gaussian", "robust": True}),
-        ("y ~ x + z", {"bandwidth": 1.0}),
+        ("y ~ x + z + g", {"bandwidth": 3.0}),
         ("y ~ log(x)", {"bandwidth": 1e-6, "kernel": "tricube", "degree": 0}),
     ],
 )
