@@ -42,7 +42,8 @@ def ask(fit: RegressionFit) -> Finding | None:
     terms = length * (length + 2) * acf**2 / (length - lags)  # of Ljung and Box's statistic
     p = min(special.chdtrc(1, terms[0]), special.chdtrc(len(lags), terms.sum())) * 2 * series.shape[1]
     plot = {"lags": lags, "acf": acf, "limit": 1.96 / np.sqrt(length)}
-    message = f"Along {time}, neighbouring residuals have a correlation of {acf[0]:z.2f}"
+    pooled = " (pooled over the rows at each time)" if length < len(block) else ""
+    message = f"Along {time}, neighbouring residuals{pooled} have a correlation of {acf[0]:z.2f}"
     if (peak := np.abs(acf).argmax()) and p < EVIDENCE:
         message += f", and those {lags[peak]} steps apart {acf[peak]:z.2f}"
     message += f" ({evidence(p)})."

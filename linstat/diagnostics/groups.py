@@ -14,7 +14,7 @@ from linstat.core.block import Block, scaled
 from linstat.core.types import Array
 from linstat.diagnostics.examination import EVIDENCE, once, rows_of
 from linstat.diagnostics.totals import EXTREME, totals_of
-from linstat.diagnostics.wording import slopes
+from linstat.diagnostics.wording import ratio_size, slopes
 from linstat.inference.influence import Deletion
 from linstat.models.regression import RegressionFit
 from linstat.solvers.solution import Solution
@@ -26,6 +26,9 @@ Other rows must move it twice as far, and three of them further still.
 """
 MATERIAL_CHANGE = 0.05
 """The share of itself by which it must move too, since a large table's standard errors are tiny."""
+MOST_OUTLYING = 0.15
+"""A larger share of the rows is no stray group, but a sign of unequal variance or heavy tails."""
+MATERIAL_INFLATION = 1.5
 SURPRISE = 3.5
 """Standard deviations by which that shift must exceed what deleting such rows does by chance."""
 
@@ -43,9 +46,21 @@ class Group:
     outlying: bool
     """Whether they lie further from the refit than chance allows."""
     surprise: float
+    inflation: float
+    """How many times as large they make the residuals' standard deviation."""
 
     @property
     def consequence(self) -> float:
+        return max(self.pull, self.noise)
+
+    @property
+    def noise(self) -> float:
+        """A gross error amid the predictors moves no slope, but drowns them all. Heavy tails do less."""
+        material = min(MATERIAL_INFLATION + (len(self.rows) - 1) / 4, 4)
+        return ratio_size(max(self.inflation, 1), material) if self.outlying else 0
+
+    @property
+    def pull(self) -> float:
         needed = max(2, 0.85 * len(self.rows))
         if self.outlying:  # unequal variance, which a sandwich allows for, makes rows look outlying
             needed = 3 if self.refit.covariance.is_robust else 1
@@ -105,18 +120,20 @@ class Pool:
         least = 1e-20 * self.fit.solution.dispersion if self.fit.family.has_dispersion else 1
         return max(solution.pearson / max(solution.residual_df, 1), least)
 
+    def inflation(self, without: Solution) -> float:
+        return (self.dispersion(self.fit.solution) / self.dispersion(without)) ** 0.5
+
     def suspects(self) -> Array:
-        """Delete them all, then take back the rows that the rest explains, until none is left to take."""
-        gone = self.counts <= self.fit.nobs / 10
-        while gone.any():
-            p = self.misfit(self.without(gone))
-            still = gone & (
-                p < 10 * EVIDENCE / self.fit.nobs ** (1 if self.fit.family.is_least_squares else 0.8)
-            )
-            if (still == gone).all():
-                break
-            gone = still
-        return gone if self.counts @ gone <= self.fit.nobs / 4 else np.zeros_like(gone)
+        """Delete them all, then take back the rows that the rest explains, the plainest first.
+
+        It stops after three rounds: a stray row let back in draws the fit toward its fellows, and more
+        rounds would let them follow it one by one.
+        """
+        few = gone = self.counts <= self.fit.nobs / 10
+        bar = 10 * EVIDENCE / self.fit.nobs ** (1 if self.fit.family.is_least_squares else 0.8)
+        for cut in (0.05, 0.005, bar):
+            gone = few & (self.misfit(self.without(gone)) < max(cut, bar))
+        return gone if self.counts @ gone <= self.fit.nobs * MOST_OUTLYING else np.zeros_like(gone)
 
     def strongest(self) -> Iterator[Array]:
         """The most influential row; then it and the most influential of the rest; up to three."""
@@ -151,14 +168,15 @@ class Pool:
         outlying = bool(self.misfit(refit.solution)[gone].min() < bar)
         # A sandwich grows with an outlier's pull, so it cannot be the measure of that pull.
         unit = after.se if outlying and refit.covariance.is_robust else np.fmax(before.se, after.se)
-        shifts = np.nan_to_num(moves / unit)
+        shifts = np.nan_to_num(moves / np.maximum(unit, before.se / 1000))
         dispersion = self.dispersion(refit.solution)
         shifts /= widening(fit, refit.solution)
         worst = shifts.argmax()
         variances = [np.sum((s.model.to_design[worst] @ s.root) ** 2) for s in (refit.solution, fit.solution)]
         chance = np.sqrt(max(variances[0] - variances[1], 0) * dispersion)
         changes = moves / np.nan_to_num(np.abs(before.coef)).clip(1e-100)
-        return Group(rows, refit, shifts, changes, outlying, moves[worst] / chance if chance else np.inf)
+        surprise = moves[worst] / chance if chance else np.inf
+        return Group(rows, refit, shifts, changes, outlying, surprise, self.inflation(refit.solution))
 
 
 @once

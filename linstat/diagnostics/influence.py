@@ -8,7 +8,15 @@ from linstat.core.errors import LinstatError, SeparationError, listing
 from linstat.diagnostics.commands import Call
 from linstat.diagnostics.examination import Unanswerable, require_residuals
 from linstat.diagnostics.finding import Finding, Remedy
-from linstat.diagnostics.groups import MATERIAL_CHANGE, MATERIAL_SHIFT, Group, Pool, extreme_rows, widening
+from linstat.diagnostics.groups import (
+    MATERIAL_CHANGE,
+    MATERIAL_INFLATION,
+    MATERIAL_SHIFT,
+    Group,
+    Pool,
+    extreme_rows,
+    widening,
+)
 from linstat.diagnostics.wording import change, rows_named
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.models.fit import Fit
@@ -36,7 +44,8 @@ def _together(pool: Pool) -> Finding:
     for gone in [suspects] * bool(suspects.any()) + list(pool.strongest()):
         shifts = np.abs(pool.shifts(gone))
         largest = max(largest, (shifts.max(), gone, int(shifts.argmax())), key=lambda entry: entry[0])
-        if shifts.max() < MATERIAL_SHIFT * (0.5 if gone is suspects else 1.2):
+        noisy = gone is suspects and pool.inflation(pool.without(gone)) >= MATERIAL_INFLATION
+        if shifts.max() < MATERIAL_SHIFT * (0.5 if gone is suspects else 1.2) and not noisy:
             continue
         try:
             groups.append(pool.group(gone))
@@ -71,10 +80,13 @@ def _refitted(fit: RegressionFit, group: Group) -> Finding:
         f"{before.labels[j]} {'goes ' if j == order[0] else ''}{change(before.coef[j], after.coef[j])}"
         for j in order
     ]
-    message = (
-        f"Without {rows_named(fit, rows.label)}, {listing(moves)}: a shift of "
-        f"{'up to ' * (len(order) > 1)}{group.shifts.max():,.1f} {_unit(fit)}."
+    size = (
+        f"{'up to ' * (len(order) > 1)}{group.shifts.max():.1f}" if group.shifts.max() < 100 else "over 100"
     )
+    message = f"Without {rows_named(fit, rows.label)}, {listing(moves)}: a shift of {size} {_unit(fit)}."
+    if group.noise >= 1:
+        factor = f"{group.inflation:,.1f}" if group.inflation < 1000 else "over 1,000"
+        message += f" The residuals' standard deviation falls by a factor of {factor}."
     if group.consequence < 1 and group.changes.max() < MATERIAL_CHANGE:
         message += f" That is under {MATERIAL_CHANGE:.0%} of the estimate."
     elif group.outlying:

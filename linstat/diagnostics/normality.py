@@ -21,8 +21,8 @@ from linstat.models.regression import RegressionFit
 
 MATERIAL_LIMIT = 0.6
 """Standard deviations by which a 95% prediction limit is misplaced."""
-MATERIAL_WIDTH = 1.33
-"""The factor by which a 50% prediction interval is too wide or too narrow."""
+TOO_WIDE, TOO_NARROW = 1.25, 1.4
+"""The factors by which a 50% prediction interval is wrong. Light tails do less harm than heavy ones."""
 
 
 def ask(fit: RegressionFit) -> Finding | None:
@@ -39,7 +39,8 @@ def ask(fit: RegressionFit) -> Finding | None:
         )
     low, first, third, high = np.quantile(residuals, [0.025, 0.25, 0.75, 0.975])
     limits = max(abs(low + 1.96), abs(high - 1.96)) / MATERIAL_LIMIT
-    width = min(ratio_size((third - first) / 1.349, MATERIAL_WIDTH), 5)
+    middle = (third - first) / 1.349
+    width = min(ratio_size(middle, TOO_WIDE if middle < 1 else TOO_NARROW), 5)
     kind = "have heavier tails than a normal's" if kurtosis > 0 else "have lighter tails than a normal's"
     if abs(skewness) > 0.5 and abs(low + high) > 0.4:
         kind = f"are skewed to the {'right' if skewness > 0 else 'left'}"

@@ -42,9 +42,9 @@ def _optimism(fit: Fit, found: Validation) -> tuple[float, str]:
         shares = found.seen.sum(axis=0) / found.seen.sum()
         null, loss = -shares @ np.log(shares.clip(1e-300)), table["log_loss"]
         name, score = ("AUC", table["auc"]) if "auc" in table else ("accuracy", table["accuracy"])
-        words = f"the {name} goes {_shares(*score)} and the Brier score {change(*table['brier'])}"
+        words = f"the {name} {_shares(*score)} and the Brier score goes {change(*table['brier'])}"
     else:
-        words = f"R² goes {_shares(*table['r2'])} and the root mean squared error {change(*table['rmse'])}"
+        words = f"R² {_shares(*table['r2'])} and the root mean squared error goes {change(*table['rmse'])}"
         null, loss = 1.0, [1 - r2 for r2 in table["r2"]]
         if "deviance" in table:
             whole = fit.statistics()
@@ -58,7 +58,8 @@ def _optimism(fit: Fit, found: Validation) -> tuple[float, str]:
 
 
 def _shares(before: float, after: float) -> str:
-    return "from {} to {}".format(*(f"{v:z.3f}" if v > -100 else "far below zero" for v in (before, after)))
+    start, end = (f"{value:z.3f}" if value > -100 else "far below zero" for value in (before, after))
+    return f"stays at {start}" if start == end else f"goes from {start} to {end}"
 
 
 def _remedy(fit: Fit) -> Remedy:

@@ -65,7 +65,7 @@ SYMPTOMS = {
         "autocorrelation",
         "calibration",
     ),
-    "unequal_variance": ("non_normality",),
+    "unequal_variance": ("non_normality", "influence"),
     "overdispersion": ("influence",),
     "smoothing": ("unequal_variance", "influence"),
     "overfitting": ("calibration",),
@@ -116,8 +116,9 @@ def _answer(question: Question, fit: Fit) -> Finding | None:
 
 
 def _unless_swayed(finding: Finding, without: Finding | None) -> Finding:
-    """A concern that goes with the influential rows is theirs."""
-    if without and without.severity == "concern":
+    """A concern is the influential rows' own if little of it is left without them."""
+    # Heavy tails are made of extreme rows, so what is left of them is bound to look milder.
+    if without and without.consequence >= (0.5 if finding.name == "non_normality" else 1):
         return finding
     message = f"{finding.message} It is no concern once the influential rows are left out."
     return replace(finding, severity="note", message=message, remedy=NO_REMEDY, consequence=0.9)

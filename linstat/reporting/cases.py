@@ -29,7 +29,7 @@ def leverage(study: Study[Any], finding: Finding) -> Iterator[Content]:
     if not isinstance(fit := study.fit, RegressionFit):
         return
     block, deletion = views.with_extremes(fit)
-    x, y = deletion.leverage, np.nan_to_num(deletion.measures(block).studentized).clip(-1e3, 1e3)
+    x, y = deletion.leverage, np.nan_to_num(deletion.measures(block).studentized)
 
     def draw(axes: "Axes") -> None:
         marks.rule(axes, y=0)

@@ -100,7 +100,8 @@ def spread(study: Study[Any], finding: Finding) -> Iterator[Content]:
     size, against = np.sqrt(np.abs(found.standardized)), {f"Fitted {study.response}": found.fitted}
     if (name := finding.plot.get("against", FITTED)) != FITTED:
         values = dict(directions(fit, found))[name]
-        against |= {study.term(name): values} if values.dtype.kind == "f" else {}
+        if values.dtype.kind == "f":  # with one predictor, the fitted values would repeat it
+            against = (against if len(fit.design.names) > 2 else {}) | {study.term(name): values}
 
     def draw(label: str, axes: "Axes") -> None:
         scatter(axes, against[label], size)

@@ -27,7 +27,7 @@ def test_duncans_minister_and_conductor(real):
     (finding,) = linstat.diagnose(fit).concerns
     assert finding.message.startswith("Without rows minister and conductor, income goes from 0.60 to 0.87")
     page = linstat.report(fit, verify=False).html
-    assert finding.message in page and "--omit 6,16" in page and "0.867" in page
+    assert finding.message in page and "linstat.omit(data, [6, 16])" in page and "0.867" in page
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,15 @@ def test_what_a_fit_corrects_is_no_concern():
 def test_robust_errors_do_not_hide_a_gross_error(real):
     fit = linstat.ols("weight ~ height + sex", real("carData", "Davis"), cov="HC3")
     assert concerns(fit) == ["influence"] and 12 in linstat.diagnose(fit)[0].remedy.call.omit
+
+
+@pytest.mark.parametrize("noise", [1, 0])
+@pytest.mark.parametrize("error", [40, 1e9])
+def test_a_gross_error_amid_the_predictors_is_named(error, noise):
+    x, y = np.linspace(-1, 1, 201), noise * np.random.default_rng(0).normal(size=201)
+    y[100] = error
+    (finding,) = linstat.diagnose(linstat.ols("y ~ x", {"x": x, "y": x + y})).concerns
+    assert (finding.name, finding.remedy.call.omit) == ("influence", (101,))
 
 
 def test_an_exposure_is_respected():

@@ -122,7 +122,7 @@ def test_unstable_selection_is_sent_to_ridge(tmp_path, capsys, monkeypatch):
     data.assign(y=x + rng.normal(size=200)).to_csv("copies.csv", index=False)
     before = linstat.diagnose(linstat.lasso("y ~ .", "copies.csv", grid=15)).named("unstable_selection")
     assert before.severity == "concern" and "Swapping" in before.message
-    assert pasted(before.remedy.python).coef.iloc[1:].min() > 0
+    assert (pasted(before.remedy.python).coef != 0).all()
     assert estimates(before.remedy.command, capsys)["model"] == "ridge"
 
 
