@@ -20,6 +20,7 @@ from linstat.reporting.penalised import (
     by_size,
     calls_table,
     chosen_text,
+    grey_lines,
     largest,
     mark_choices,
     path_of,
@@ -109,7 +110,7 @@ def path(study: Study[LassoFit]) -> Iterator[Content]:
     caption = (
         "Each line is a coefficient, per standard deviation of its term. All start at zero, and enter one by "
         f"one as the penalty weakens: first {first}."
-    ) + " The eight largest are named, and the rest are grey." * (len(entries) > 8)
+    ) + grey_lines(len(entries))
     order = by_size(lines)
     yield Figure(
         "path",
@@ -214,17 +215,17 @@ def _validation_curve(study: Study[LassoFit], error: str) -> Figure:
         marks.name_axes(axes, AXIS, error)
 
     def count(axes: "Axes") -> None:
-        penalty_axis(axes, x, fit.penalty)
+        penalty_axis(axes, x, fit.penalty, "")
         axes.step(x, along["nonzero"], where="mid", color=BLUE)
         if along["nonzero"].max() < 8:
             axes.set_yticks(range(int(along["nonzero"].max()) + 1))
         marks.name_axes(axes, AXIS, "Terms selected")
 
-    even = ", even in each outcome" * (fit.family.name == "binomial" and not fit.account.clusters)
+    even = ", stratified by outcome" * (fit.family.name == "binomial" and not fit.account.clusters)
     caption = (
         f"The error in predicting each of {fit.folds} folds from the others{even}, with a band of one "
         "standard error. The columns were scaled afresh without each fold. The level line is the minimum "
-        "plus one standard error."
+        "plus one standard error, and the upright one is this fit's λ."
     )
     panels = [
         Panel(curve, "Cross-validated error against the penalty."),

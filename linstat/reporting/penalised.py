@@ -1,5 +1,6 @@
 """What the reports of ridge, the lasso and the elastic net share: lines along the penalty, and its scales."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 30
 MOST_LINES = 150
+LABEL_ROOM = 1.25
 MOST_POINTS = 120
 PER_SD = "“Per SD” is the estimate for one standard deviation of the term."
 
@@ -56,9 +58,9 @@ def traces(
     log: bool = False,
 ) -> Panel:
     """A line for each term, the first few of `order` named where the penalty is weakest, at the right."""
-    named, others = order[: len(PALETTE)], order[len(PALETTE) : MOST_LINES]
+    named, others = order[: len(PALETTE)], order[len(PALETTE) :: 1 + len(order) // MOST_LINES]
     labels, x, values = (
-        [study.term(lines.columns[j]) for j in named],
+        [_short(study.term(lines.columns[j])) for j in named],
         lines.index.to_numpy(),
         lines.to_numpy(),
     )
@@ -80,6 +82,17 @@ def traces(
     return Panel(
         draw, f"{names[1]} against the penalty, with a line for each of {', '.join(labels)}.", 5.2, 3.0
     )
+
+
+def _short(label: str) -> str:
+    """A label for the margin: where room is short, a level tells lines apart better than its factor does."""
+    return label if marks.width_of(label) <= LABEL_ROOM else re.sub(r"(^|× )[^×:]+: ", r"\1", label)
+
+
+def grey_lines(count: int) -> str:
+    """A caption's sentence on the lines that `traces` leaves unnamed."""
+    rest = "the rest are" if count < MOST_LINES else "an even sample of the rest is"
+    return f" The eight largest are named, and {rest} grey." * (count > len(PALETTE))
 
 
 def by_size(lines: pd.DataFrame) -> Array:

@@ -18,6 +18,7 @@ from linstat.reporting.penalised import (
     by_size,
     calls_table,
     chosen_text,
+    grey_lines,
     largest,
     mark_choices,
     path_of,
@@ -109,7 +110,7 @@ def trace(study: Study[RidgeFit]) -> Iterator[Content]:
     if len(lines) < 3 or not lines.to_numpy().any():
         return
     order = by_size(lines)
-    grey = " The eight largest are named, and the rest are grey." * (len(order) > 8)
+    grey = grey_lines(len(order))
     caption = (
         "Each line is a coefficient, per standard deviation of its term. Lines that swing or change sign as "
         f"the penalty fades belong to terms that the data cannot tell apart.{grey}"

@@ -41,6 +41,12 @@ class Quadratic:
             self.gram, self._factor, self._order = gram, factor, np.resize(self._order, size)
         return self.gram
 
+    def narrow(self, keep: Array) -> None:
+        """Keep only these columns, among which are all that are not zero."""
+        places = np.flatnonzero(keep)
+        self.gram[: len(places), : len(places)] = self.gram[places].take(places, axis=1)
+        self._order[: self._count] = np.searchsorted(places, self._order[: self._count])
+
     def minimise(self, beta: Array, score: Array, penalty: Penalty, tolerance: float) -> Array:
         """From `beta`, whose score is given: the minimum for a penalty, or a row for each of its rows."""
         from linstat.solvers.descent import descend

@@ -30,6 +30,8 @@ class WorkingSet(ABC):
     """It begins at the null fit, with the intercept's column alone. A row with no `share` is not fitted."""
 
     spread = 1.0
+    slack = 0.0
+    """The share of idle members that is not worth removing."""
     stop: Stop
 
     def __init__(self, wide: Wide, family: Family, share: Array, scaling: Scaling) -> None:
@@ -46,9 +48,15 @@ class WorkingSet(ABC):
     def minimise(self, penalty: Penalty, tolerance: float) -> Stop:
         """From the last minimum."""
 
-    @abstractmethod
-    def prune(self, near: Array) -> None:
-        """A chance to let go of the members that are zero and not `near` their bound."""
+    def prune(self, near: Array) -> Array | None:
+        """Let go of the members that are zero and not `near` their bound, if enough are. Gives those kept."""
+        keep = near | (self.gamma != 0)
+        keep[0] = True
+        if keep.mean() >= 1 - self.slack:
+            return None
+        self._store[: np.count_nonzero(keep)] = self.columns[keep]
+        self.members, self.gamma = self.members[keep], self.gamma[keep]
+        return keep
 
     def add(self, new: Array) -> None:
         size = len(self.members)
@@ -78,6 +86,8 @@ class WorkingSet(ABC):
 class LeastSquaresSet(WorkingSet):
     """The Gram matrix and its factor grow with the set, and serve the whole path."""
 
+    slack = 0.2
+
     def __init__(self, wide: Wide, family: Family, share: Array, scaling: Scaling) -> None:
         super().__init__(wide, family, share, scaling)
         response = response_of(wide.block)
@@ -92,8 +102,10 @@ class LeastSquaresSet(WorkingSet):
         self.gamma = self._quadratic.minimise(self.gamma, score, penalty, EXACT * self.spread)
         return self._arrive()
 
-    def prune(self, near: Array) -> None:
-        """They stay: their products are already paid for."""
+    def prune(self, near: Array) -> Array | None:
+        if (keep := super().prune(near)) is not None:
+            self._quadratic.narrow(keep)
+        return keep
 
     def add(self, new: Array) -> None:
         first = len(self.members)
@@ -134,12 +146,6 @@ class LikelihoodSet(WorkingSet):
         if self.stop.gamma is not self.gamma:
             self._read(self.gamma, False)
         return self.stop
-
-    def prune(self, near: Array) -> None:
-        near[0] = True
-        if not (keep := near | (self.gamma != 0)).all():
-            self._store[: np.count_nonzero(keep)] = self.columns[keep]
-            self.members, self.gamma = self.members[keep], self.gamma[keep]
 
     def _read(self, gamma: Array, curved: bool) -> Reading:
         columns, share, block = self.columns, self.share, self.wide.block

@@ -112,7 +112,7 @@ def _ridge(problem: Problem, fit: RidgeFit) -> Iterator[Check]:
     # A sandwich far below the inverse information is what remains of larger terms.
     design = problem.to_design(np.eye(len(b)) if turn is None else turn)
     size = np.sqrt(dispersion * np.abs(np.sum(design @ bread * design, axis=1)))
-    size = np.where(size > 0, size, problem.coefficient_sizes())
+    size = np.maximum(size, 1e-6 * problem.coefficient_sizes())
     yield compared("Standard errors", fit.se, se, TOLERANCE, reason, scale=size, noise=noise)
     if fit.family.is_least_squares and leverage.max() < 1 - 1e-7:
         residual, noise = problem.block.y - mean, noise / (1 - leverage.max())
@@ -265,12 +265,16 @@ def _folds(problem: Problem, fit: LassoFit) -> Iterator[Check]:
     for fold in np.unique(folds):
         held, rest = block[folds == fold], block[folds != fold]
         try:
-            mean = fit.refit(Rows.of(rest)).expected(held)
+            without = fit.refit(Rows.of(rest))
         except LinstatError:
             yield not_comparable(
                 name, f"The rows outside fold {fold} have no fit of their own.", against="brute force"
             )
             return
+        if without.effective_df > len(rest):
+            yield not_comparable(name, f"The fit without fold {fold} is not unique.", against="brute force")
+            return
+        mean = without.expected(held)
         sizes.append(len(held))
         deviances.append(problem.family.deviance(held.y, mean) / len(held))
         if (
