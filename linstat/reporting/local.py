@@ -94,7 +94,7 @@ def _draw_data(study: Study[LocalFit], axes: "Axes", input: Input) -> None:
 
 def _held(study: Study[LocalFit]) -> str:
     if len(study.once(predictor).inputs) == 1:
-        return study.sampling
+        return study.sampling.replace("Drawn from", "The points are")
     return " The other variables stay at their median or commonest level, and ticks show where the data lie."
 
 
@@ -166,12 +166,13 @@ def neighbourhood(study: Study[LocalFit]) -> Iterator[Content]:
     if not len(block):
         return
     weights = fit.weights(block)
-    shown = weights.iloc[np.searchsorted(study.rows.whole().position, study.sample.position)]
-    x = input.of(study.sample.columns)
+    rows = study.sample[:: -(-len(study.sample) // marks.MOST_POINTS)]
+    shown = weights.iloc[np.searchsorted(study.rows.whole().position, rows.position)]
+    x = input.of(rows.columns)
 
     def draw(column: str, name: str, axes: "Axes") -> None:
         marks.rule(axes, x=at[0], y=0)
-        marks.cloud(axes, x, shown[column].to_numpy())
+        marks.points(axes, x, shown[column].to_numpy())
         _name_axes(study, axes, input, name)
 
     names = {"kernel": "Weight in the least squares", "effective": "Share of the fitted value"}
@@ -184,8 +185,9 @@ def neighbourhood(study: Study[LocalFit]) -> Iterator[Content]:
     caption = (
         "Each point is a row. First, the weight that the kernel gives it; then its share of the fitted "
         "value, which can be negative. The shares add up to 1, and the fit here is as precise as a mean of "
-        f"{significant(1 / np.sum(weights['effective'] ** 2), 2)} rows.{study.sampling}"
+        f"{significant(1 / np.sum(weights['effective'] ** 2), 2)} rows."
     )
+    caption += f" {len(rows):,} of the {fit.nobs:,} rows are drawn." * (len(rows) < fit.nobs)
     yield Figure("weights", f"The weights at {place}", caption, panels)
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations_with_replacement
 
@@ -11,9 +11,11 @@ import numpy as np
 from linstat.core.types import Array
 from linstat.models.local import LocalFit
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
+from linstat.verification.sample import OutOfReach, refitted
 
 EVERY_ROW = 400
 """Up to this many rows, the whole smoother matrix is built."""
+TOTALS = "Effective df, sigma and log-likelihood"
 MOST_POINTS, MOST_WORK = 20, 3e7
 UNCLEAR = (1e-15, 3e-4)
 """Between these ratios of singular values, whether a term is determined is a matter of convention."""
@@ -76,8 +78,22 @@ def checks(fit: LocalFit) -> list[Check]:
     """The fit at some rows, then what it comes to over all of them."""
     with warnings.catch_warnings(), np.errstate(all="ignore"):  # a neighbourhood may leave it no residual df
         warnings.simplefilter("ignore")
-        peer = Peer(fit)
-        return [*_at_rows(peer), *_totals(peer)]
+        return [*_at_rows(Peer(fit)), *_on_few_rows(fit)]
+
+
+def _on_few_rows(fit: LocalFit) -> list[Check]:
+    """The totals need a fit at every row, so a larger table gives way to a sample."""
+    if fit.nobs <= EVERY_ROW:
+        return list(_totals(Peer(fit)))
+    # Fewer rows need a wider window.
+    factor = (fit.nobs / EVERY_ROW) ** (1 / (2 + fit.x.shape[1]))
+    size = max(fit.span, 0.2) if fit.span else factor * fit.window.size
+    try:
+        small = refitted(replace(fit, window=fit.window.sized(size)), EVERY_ROW)
+    except OutOfReach as failure:
+        return [not_comparable(TOTALS, str(failure))]
+    sampled = f" Both refitted a seeded sample of {small.nobs} rows, with a window of {size:.3g}."
+    return [replace(check, reason=check.reason + sampled) for check in _totals(Peer(small))]
 
 
 def _at_rows(peer: Peer) -> Iterator[Check]:
@@ -126,12 +142,11 @@ def _at_rows(peer: Peer) -> Iterator[Check]:
 
 def _totals(peer: Peer) -> Iterator[Check]:
     fit, y = peer.fit, peer.fit.y - np.median(peer.fit.y)
-    plain = peer.matrix(None) if fit.nobs <= EVERY_ROW else None
+    plain = peer.matrix(None)
     if plain is None or fit.smooth.interpolates or not fit.smooth.rss:
         why = "the residuals are all but zero" if plain is not None else "some of those are all but singular"
-        why = why if fit.nobs <= EVERY_ROW else f"that is made for up to {EVERY_ROW} rows"
         reason = f"These take its WLS at every row, and {why}. The checks at single rows stand in."
-        yield not_comparable("Effective df, sigma and log-likelihood", reason)
+        yield not_comparable(TOTALS, reason)
         return
     rest = np.eye(len(y)) - plain
     residuals = spread = rest @ y

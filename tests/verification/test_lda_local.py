@@ -90,8 +90,10 @@ def test_ties_and_singular_neighbourhoods_never_disagree():
 
 def test_an_interpolated_fit_is_held_to_a_hundredth_of_its_standard_error(monkeypatch):
     monkeypatch.setattr(local_rows, "EXACT_PAIRS", 0)
-    first, *_ = local.checks(linstat.local("y ~ x + z", table(3000), bandwidth=1))
+    first, *_, last = local.checks(linstat.local("y ~ x + z", table(3000), bandwidth=1))
     assert (first.status, first.tolerance) == ("agrees", 0.01)
+    assert last.status == "agrees"
+    assert "refitted a seeded sample" in last.reason
 
 
 def test_a_spoilt_local_fit_is_caught():
