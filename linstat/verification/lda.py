@@ -1,6 +1,5 @@
 """A discriminant beside statsmodels' MANOVA and canonical correlations, Bayes' rule, and refits."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -14,6 +13,7 @@ from linstat.core.types import Array
 from linstat.models.lda import LdaFit
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
 from linstat.verification.noise import UNIT
+from linstat.verification.peer import quietly
 from linstat.verification.sample import SAMPLE_ROWS, OutOfReach, refitted
 
 MOST_WORK = 2e9
@@ -33,8 +33,7 @@ def checks(fit: LdaFit) -> Iterator[Check]:
         return
     second = Second(small, small.rows.whole())
     sampled = f" Both refitted a seeded sample of {small.rows.size:,} rows." * (small is not fit)
-    with warnings.catch_warnings(), np.errstate(all="ignore"):  # statsmodels' tables warn of exact fits
-        warnings.simplefilter("ignore")
+    with quietly():
         found = [*_separation(second), *_rule(second), _left_out(second)]
     yield from (replace(check, reason=check.reason + sampled) for check in found)
 

@@ -1,6 +1,5 @@
 """A local regression beside statsmodels' weighted least squares, run afresh at each point."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,6 +10,7 @@ import numpy as np
 from linstat.core.types import Array
 from linstat.models.local import LocalFit
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
+from linstat.verification.peer import quietly
 from linstat.verification.sample import OutOfReach, refitted
 
 EVERY_ROW = 400
@@ -76,8 +76,7 @@ class Peer:
 
 def checks(fit: LocalFit) -> list[Check]:
     """The fit at some rows, then what it comes to over all of them."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):  # a neighbourhood may leave it no residual df
-        warnings.simplefilter("ignore")
+    with quietly():
         return [*_at_rows(Peer(fit)), *_on_few_rows(fit)]
 
 

@@ -51,11 +51,8 @@ def test_log_linear_models_differ_and_compare_only_with_the_jacobian():
     table = likelihood.compare_both(data, logged, linked)
     assert_allclose(table["aic"], [logged.aic + 2 * np.log(data["y"]).sum(), linked.aic])
     assert 0 < np.diff(table["aic"])[0] < (linked.aic - logged.aic) / 2
-    try:
-        kept_apart = linstat.compare(logged, linked).statistics()["aic"].isna().any()
-    except linstat.DataError:
-        kept_apart = True
-    assert kept_apart
+    with pytest.raises(linstat.DataError, match="jacobian"):
+        linstat.compare(logged, linked)
 
 
 def test_overfitting_and_its_rescue():
