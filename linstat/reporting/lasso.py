@@ -274,7 +274,7 @@ def _optimality(study: Study[LassoFit]) -> Iterator[Content]:
         )
     if fit.penalty:
         facts.append(
-            ("Duality gap", f"{significant(fit.gap, 2)}: no coefficients have an objective lower by more")
+            ("Duality gap", f"{significant(fit.gap, 2)}, which bounds any further fall in the objective")
         )
     yield Facts(facts)
     if not bound:

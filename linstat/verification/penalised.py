@@ -1,6 +1,5 @@
 """Cross-checks of ridge, the lasso and the elastic net: by statsmodels where it can, else by brute force."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,7 +13,7 @@ from linstat.models.ridge import RidgeFit
 from linstat.models.sparse import LassoFit, fields_of
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
 from linstat.verification.noise import UNIT
-from linstat.verification.peer import NoReference
+from linstat.verification.peer import NoReference, quietly
 from linstat.verification.penalised_peer import Problem, condition, solve
 from linstat.verification.sample import SAMPLE_ROWS, sample_of
 
@@ -30,8 +29,7 @@ def checks(fit: RidgeFit | LassoFit) -> list[Check]:
     """Every quantity that a second solution can give."""
     found: list[Check] = []
     # statsmodels warns of overflow and of perfect prediction, neither of which troubles a penalised fit.
-    with warnings.catch_warnings(record=True), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    with quietly(), np.errstate(all="ignore"):
         try:
             small = _small(fit)
             problem = Problem.of(small)
