@@ -1,10 +1,10 @@
 """How a block's variables are laid out as design columns. The whole matrix is never built."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import pairwise
-from math import prod
 
 import numpy as np
 
@@ -89,7 +89,7 @@ class Layout:
     @cached_property
     def spans(self) -> tuple[slice, ...]:
         """The design columns of each term."""
-        edges = np.cumsum([int(self.intercept), *(prod(f.width for f in term) for term in self.terms)])
+        edges = np.cumsum([int(self.intercept), *(math.prod(f.width for f in term) for term in self.terms)])
         return tuple(slice(int(start), int(stop)) for start, stop in pairwise(edges))
 
     @property
@@ -126,7 +126,10 @@ class Layout:
         if pieces:
             np.concatenate(pieces, axis=1, out=dense[:, 1:])
         if shift is not None:
-            dense -= shift
+            # NumPy loops along a row, so a few dozen rows at a time are much quicker than one.
+            together = math.gcd(size, 64) if by_rows else 1
+            lines = dense.reshape(size // together, together * len(shift))
+            lines -= np.tile(shift, together) if together > 1 else shift
         return Panel(dense, _indicators([term[0] for _, term in sparse_terms], columns))
 
     def exact_panel(self, columns: Columns, size: int, shift: Array) -> Pair:
@@ -152,7 +155,8 @@ class Layout:
 
 
 def _expand(term: Product, columns: Columns) -> Array:
-    return reduce(_interact, [factor.expand(columns) for factor in term])
+    first = term[0].expand(columns)
+    return first if len(term) == 1 else reduce(_interact, [f.expand(columns) for f in term[1:]], first)
 
 
 def _interact(left: Array, right: Array) -> Array:

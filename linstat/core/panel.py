@@ -45,11 +45,12 @@ class Panel:
         """Z′ diag(weight) Z. Symmetric weights of shape (n, m, m) give m by m such blocks."""
         if weight is not None and weight.ndim == 3:
             m, width = weight.shape[1], self.width
-            blocks = np.empty((m, width, m, width))
+            blocks, panel = np.empty((m, width, m, width)), Panel(np.asfortranarray(self.dense), self.sparse)
             for a, b in zip(*np.triu_indices(m), strict=True):
-                blocks[a, :, b] = blocks[b, :, a] = self.gram(weight[:, a, b])
+                sign = 1 if a == b else -1  # classes compete, so their weights are negative
+                blocks[a, :, b] = blocks[b, :, a] = sign * panel.gram(sign * weight[:, a, b])
             return blocks.reshape(m * width, m * width)
-        dense = self.dense
+        dense, split = self.dense, self.dense.shape[1]
         if weight is None:
             corner = dense.T @ dense
         elif weight.min(initial=0) < 0:
@@ -59,9 +60,16 @@ class Panel:
             corner = rooted.T @ rooted  # NumPy sees the symmetry, and does half the work
         if self.sparse is None:
             return corner
-        weighted = self.sparse.T if weight is None else self.sparse.multiply(weight[:, None]).T
-        side = weighted @ dense
-        return np.block([[corner, side.T], [side, (weighted @ self.sparse).toarray()]])
+        weighted = self.sparse.T.astype(float)
+        if weight is not None:
+            weighted.data *= np.repeat(weight, np.diff(weighted.indptr))
+        gram = np.empty((self.width, self.width))
+        gram[:split, :split], gram[split:, :split] = corner, weighted @ dense
+        gram[:split, split:], gram[split:, split:] = (
+            gram[split:, :split].T,
+            (weighted @ self.sparse).toarray(),
+        )
+        return gram
 
     def quadratic(self, middle: Array) -> Array:
         """z′ middle z for each row z: the diagonal of Z middle Z′."""

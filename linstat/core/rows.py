@@ -52,7 +52,7 @@ class Rows:
             return right if left is None else left if right is None else combine(left, right)
 
         def over(part: Block) -> Any:
-            step = min(max(BLOCK_CELLS // max(part.layout.dense_width, cells), 1024), 32768)
+            step = min(max(BLOCK_CELLS // max(part.layout.dense_width, cells) // 64 * 64, 1024), 32768)
             if len(part) <= step:
                 return function(part) if len(part) else None
             starts = np.arange(0, len(part), step)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -24,6 +25,9 @@ _this_thread = threading.local()
 def _blas() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  (SciPy ships a second BLAS, which must be loaded to be found)
 
+    # Having freed one large array, glibc keeps smaller ones for reuse. Otherwise each block's scratch arrays
+    # may arrive as fresh pages, which makes a pass several times slower. Untouched, it takes no memory.
+    np.empty(30 * 2**20, dtype=np.uint8)
     return ThreadpoolController().select(user_api="blas")
 
 

@@ -34,6 +34,10 @@ class Estimate:
 
     @property
     def index(self) -> pd.Index:
+        return self._index.copy()  # so that naming one table's index renames no other
+
+    @cached_property
+    def _index(self) -> pd.Index:
         return coefficient_index(self.design, self.solution.model.family)
 
     @cached_property

@@ -50,6 +50,9 @@ class Binomial(ScalarFamily):
     def loss(self, y: Array, mu: Array) -> Array:
         return -(special.xlogy(y, mu) + special.xlogy(1 - y, 1 - mu))
 
+    def saturated(self, y: Array) -> Array:
+        return super().saturated(y) if (y * (1 - y)).any() else np.zeros_like(y)
+
     def variance(self, mu: Array) -> Array:
         return mu * (1 - mu)
 

@@ -34,6 +34,9 @@ class Poisson(ScalarFamily):
     def loss(self, y: Array, mu: Array) -> Array:
         return mu - special.xlogy(y, mu)
 
+    def saturated(self, y: Array) -> Array:
+        return _by_count(super().saturated, y)
+
     def variance(self, mu: Array) -> Array:
         return np.maximum(mu, np.finfo(float).tiny)
 

@@ -53,6 +53,11 @@ class Family(ABC):
     def is_least_squares(self) -> bool:
         return (self.name, self.link) == ("gaussian", "identity")
 
+    @property
+    def is_canonical(self) -> bool:
+        """Whether the curvature is free of the response, and so is the information."""
+        return self.link == "logit" or (self.name, self.link) == ("poisson", "log")
+
     @abstractmethod
     def expand(self, y: Array, eta: Array) -> Expansion:
         """The loss and its derivatives."""
@@ -113,6 +118,10 @@ class Family(ABC):
         A move d of a row's predictors qualifies when `escapes[row] @ d >= 0`; the shape is (n, rules, m).
         """
         return None
+
+    def common_loss(self, average: Array) -> float:
+        """The mean loss when all rows share the best η, for a loss that is linear in the outcome."""
+        return float(self.saturated(np.atleast_1d(average))[0])
 
     def deviance(self, y: Array, eta: Array) -> Array:
         """Twice the loss beyond the least possible, at unit precision."""

@@ -56,6 +56,9 @@ class Multinomial(Family):
     def constant(self, y: Array, weight: Array | None, trials: Array | None, dispersion: float) -> Array:
         return np.zeros(len(y))
 
+    def common_loss(self, average: Array) -> float:
+        return -float(average @ np.log(np.maximum(average, 1e-300)))
+
     def outcome(self, y: Array) -> Array:
         return (np.arange(self.classes)[:, None] == y).T.astype(float)
 

@@ -12,7 +12,7 @@ from linstat.core.types import Array
 from linstat.likelihood.counts import NegativeBinomial
 from linstat.solvers.dispersion import best_alpha
 from linstat.solvers.model import Model, Point
-from linstat.solvers.newton import MAX_STEPS, Newton, Objective, Stalled
+from linstat.solvers.newton import MAX_STEPS, TOLERANCE, Newton, Objective, Stalled
 from linstat.solvers.separation import rule_out_separation
 
 
@@ -40,7 +40,9 @@ def newton_for(model: Model, rows: Rows, sizes: Array) -> Newton:
 
     costly = rows.size * model.size**2 > 5e7 and not model.firth
     doubt = cache(partial(rule_out_separation, model, rows, scale))
-    return Newton(size, doubt, 0.02 * costly, exact_curvature=not model.firth)
+    # A close fit has tiny standard errors, and the estimates should be accurate beside them too.
+    tolerance = TOLERANCE / 1000 if model.family.has_dispersion else TOLERANCE
+    return Newton(size, doubt, 0.02 * costly, not model.firth, tolerance)
 
 
 def climb(

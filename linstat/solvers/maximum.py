@@ -16,9 +16,9 @@ from linstat.solvers.least_squares import least_squares
 from linstat.solvers.linear import EPSILON, inverse_root
 from linstat.solvers.model import Model
 from linstat.solvers.newton import Stalled
-from linstat.solvers.null import null_fit
+from linstat.solvers.null import Sums, null_fit
 from linstat.solvers.solution import History, Solution
-from linstat.solvers.starts import cold_start, warm_start
+from linstat.solvers.starts import cold_start, telling_sample, warm_start
 
 WARM_START_ROWS = 30_000
 DOUBTFUL_INFLATION = 1e8
@@ -78,15 +78,15 @@ def _from_sample(rows: Rows, family: Family, nobs: int) -> Solution | None:
     size = max(WARM_START_ROWS, 40 * rows.layout.width * family.predictors)
     if rows.size < 3 * size:
         return None
-    sample = Rows.of(rows.sample(size))
+    sample, oversampling = telling_sample(rows, family, size)
     found = survey(sample)
     if len(found.basis.aliased) or found.basis.has_constant != rows.layout.intercept:
         return None  # only all the rows can settle a dependency
     model = Model(family, found.basis)
-    if (warm := warm_start(model, sample, found)) is None:
+    if (warm := warm_start(model, sample, found, oversampling)) is None:
         return None
     try:
-        solution = _solve(model, rows, nobs, found.sizes, warm[0], warm[1] * (rows.size / sample.size))
+        solution = _solve(model, rows, nobs, found.sizes, warm[0], warm[1] * (rows.size / size))
     except Stalled:
         return None
     return solution if _inflation(solution.information) < DOUBTFUL_INFLATION else None
@@ -105,17 +105,27 @@ def _solve(
     model, gamma, path = climb(model, rows, newton, start, curvature)
     family = model.family
 
-    def of(block: Block) -> tuple[Array, Array]:
+    def of(block: Block) -> tuple[Array, Sums]:
         panel, eta = model.predictor(block, gamma)
         y, mass = block.y, block.mass
-        level = family.pearson(0 * y, eta) ** 2 if family.has_dispersion else 0 * y  # the mean's own size
-        each = family.expand(y, eta).loss, family.saturated(y), family.pearson(y, eta) ** 2, level
-        return panel.gram(scaled(family.information(eta), mass)), np.array(
-            [scaled(v, mass).sum() for v in each]
+
+        def total(values: Array, weights: Array | None = mass) -> float:
+            return float(scaled(values, weights).sum())
+
+        loss, _, curvature = family.expand(y, eta)
+        expected = curvature if family.is_canonical else family.information(eta)
+        return panel.gram(scaled(expected, mass)), Sums(
+            loss=total(loss),
+            saturated=total(family.saturated(y)),
+            pearson=total(family.pearson(y, eta) ** 2),
+            level=total(family.pearson(0 * y, eta) ** 2) if family.has_dispersion else 0.0,
+            constant=total(family.constant(y, block.weight, block.trials, 1.0), block.count),
+            mass=total(np.ones(len(y))),
+            outcome=scaled(family.outcome(y), mass).sum(axis=0),
         )
 
     information, sums = rows.sum(of, cells=model.cells)
-    loss, saturated, pearson, level = sums.tolist()
+    loss, saturated, pearson, level, constant, *_ = sums
     # A step can also vanish because separated rows have rounded to certainty, and left no information.
     inflation = _inflation(information)
     if inflation > DOUBTFUL_INFLATION or newton.size(information.diagonal() ** -0.5, gamma) > 100:
@@ -128,7 +138,7 @@ def _solve(
         )
     deviance = pearson if family.name == "gaussian" else max(2 * (loss - saturated), EPSILON * pearson)
     dispersion = best_dispersion(model, rows, deviance, nobs)
-    constant = constants(model, rows, dispersion)
+    constant = constants(model, rows, dispersion) if family.has_dispersion else constant
     return Solution(
         model=model,
         gamma=gamma,
@@ -138,7 +148,7 @@ def _solve(
         deviance=deviance,
         pearson=pearson,
         nobs=nobs,
-        null=null_fit(model, rows, nobs, saturated, constant),
+        null=null_fit(model, rows, nobs, sums),
         sizes=sizes,
         history=_history(model, path, constant, dispersion),
     )

@@ -2,28 +2,41 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from linstat.core.block import scaled
 from linstat.core.layout import Layout
 from linstat.core.rows import Rows
+from linstat.core.types import Array
 from linstat.solvers.aliasing import survey
 from linstat.solvers.climb import climb, constants, newton_for
 from linstat.solvers.dispersion import best_dispersion
 from linstat.solvers.model import Model
 from linstat.solvers.solution import Null
-from linstat.solvers.starts import average_outcome, cold_start
+from linstat.solvers.starts import cold_start
 
 
-def null_fit(model: Model, rows: Rows, nobs: int, saturated: float, constant: float) -> Null:
-    """`saturated` and `constant` are the fitted model's, which most families share with their null."""
-    family = model.family
+class Sums(NamedTuple):
+    """Weighted sums over the rows, at a fit."""
+
+    loss: float
+    saturated: float
+    pearson: float
+    level: float
+    """Of the means themselves, squared in the units of `pearson`."""
+    constant: float
+    """The log-likelihood's, at unit dispersion."""
+    mass: float
+    outcome: Array
+
+
+def null_fit(model: Model, rows: Rows, nobs: int, sums: Sums) -> Null:
+    """`sums` are the fitted model's, which are all that most families' null needs."""
+    family, saturated = model.family, sums.saturated
     if model.basis.has_constant and not family.nuisance and rows.glimpse(1).offset is None:
-        average = average_outcome(family, rows)
-        eta = family.predictor_of(average[None])  # one η serves all rows
-        loss = float(rows.sum(lambda block: scaled(family.expand(block.y, eta).loss, block.mass).sum()))
-        return Null(constant - loss, 2 * (loss - saturated))
+        loss = sums.mass * family.common_loss(sums.outcome / sums.mass)
+        return Null(sums.constant - loss, 2 * (loss - saturated))
     if not model.basis.has_constant and family.name == "gamma" and family.link != "log":
         return Null(-np.inf, np.inf)  # η = 0 gives no mean
     bare = rows.map(lambda part: replace(part, columns={}), Layout(model.basis.has_constant, ()))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from linstat.core.block import Block, scaled
+from linstat.core.block import Block, scaled, stack
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
@@ -45,7 +45,25 @@ def cold_start(model: Model, rows: Rows, gram: Array) -> Array:
     return project(flat=True) if bounded and model.evaluate(rows, start, None).loss == np.inf else start
 
 
-def warm_start(model: Model, sample: Rows, found: Survey) -> tuple[Array, Array] | None:
+def telling_sample(rows: Rows, family: Family, size: int) -> tuple[Rows, float]:
+    """What stands for `size` random rows, and how many times over it holds their share of rare events."""
+    sample = rows.sample(size)
+    if not getattr(family, "discrete", False) or np.count_nonzero(sample.y) > size / 20:
+        return Rows.of(sample), 1.0
+    # Nearly all the information is in the events, so more of them are taken, each counting for less.
+    every = rows.where(lambda part: part.y > 0)
+    if not every.size:
+        return Rows.of(sample), 1.0
+    events, others = every.sample(size // 4), sample[sample.y == 0]
+    share = every.size / len(events) * size / rows.size
+    parts = ((others, 1.0), (events, share))
+    both = stack(
+        [replace(part, count=scaled(np.full(len(part), weight), part.count)) for part, weight in parts]
+    )
+    return Rows.of(both[np.argsort(both.position)]), 1 / share
+
+
+def warm_start(model: Model, sample: Rows, found: Survey, oversampling: float) -> tuple[Array, Array] | None:
     """The fit to a sample, and its curvature; None if the sample says too little to be of use."""
     gram = found.moments.gram
     start = cold_start(model, sample, gram)
@@ -71,6 +89,6 @@ def warm_start(model: Model, sample: Rows, found: Survey) -> tuple[Array, Array]
             noise = (
                 np.sum(model.for_each_predictor(gram) @ root * root) / found.norms[0] ** 2
             )  # mean variance of η
-            if noise < 0.25 or model.family.has_dispersion:
+            if noise < 0.25 * oversampling or model.family.has_dispersion:
                 return gamma, curvature
     return None

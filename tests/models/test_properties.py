@@ -189,3 +189,13 @@ def test_prediction_intervals_cover_new_rows(name):
     within = fresh["y"].between(bounds["lower"], bounds["upper"]).mean()
     strictly = fresh["y"].between(bounds["lower"], bounds["upper"], inclusive="neither").mean()
     assert strictly - 0.025 <= 0.9 <= within + 0.025  # counts cannot hit 90% exactly
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_start_from_oversampled_rare_events_reaches_the_same_maximum(family, monkeypatch):
+    data = simulate("ols", 9, 20_000).assign(y=lambda rows: 1.0 * (rows["y"] > 2.5))
+    cold = linstat.glm("y ~ x + z + g", data, family=family, frequencies="times")
+    monkeypatch.setattr("linstat.solvers.maximum.WARM_START_ROWS", 1000)
+    warm = linstat.glm("y ~ x + z + g", data, family=family, frequencies="times")
+    assert (np.abs(warm.history.coef.iloc[0] - cold.coef) < 3 * cold.se).all()
+    close(warm.coefficients(), cold.coefficients(), 1e-8)
