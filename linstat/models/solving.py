@@ -199,7 +199,7 @@ def _separation(design: Design, family: Family, failure: Separated) -> str:
         else "absence of a class"
     )
     cause = f"{listing(columns or ['the intercept'])} {'together predict' if columns[1:] else 'predicts'}"
-    rows = f"{failure.rows:,} row{'s' * (failure.rows != 1)}"
+    rows = f"at least {failure.rows:,} row{'s' * (failure.rows != 1)}"
     return (
         f"Separation: {cause} the {what} of {design.response.label} perfectly in {rows}, so the likelihood "
         "has no maximum and an estimate would be infinite. Use firth=True (--firth) for finite, penalised "

@@ -86,7 +86,7 @@ def test_one_overlapping_pair_is_enough_for_a_maximum():
 def test_a_rare_separating_level_is_found_in_a_large_table():
     data = simulate("logistic", 0, 100_000)
     data.loc[[70_001, 70_002], ["g", "y"]] = "rare", 1
-    with pytest.raises(SeparationError, match=r"Separation: g\[rare\] predicts .* in 2 rows"):
+    with pytest.raises(SeparationError, match=r"Separation: g\[rare\] predicts .* in at least 2 rows"):
         linstat.logistic("y ~ x + z + g", data)
 
 

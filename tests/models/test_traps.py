@@ -38,7 +38,7 @@ def test_values_that_cannot_be_squared_are_refused(small, unit, column):
 
 
 def test_separation_is_named_and_firth_mends_it(small):
-    with pytest.raises(SeparationError, match=r"^Separation: q predicts .* in 2 rows.*firth=True"):
+    with pytest.raises(SeparationError, match=r"^Separation: q predicts .* in at least 2 rows.*firth=True"):
         linstat.logistic("b ~ q", small)
     with pytest.raises(SeparationError, match="q predicts the zero counts"):
         linstat.glm("k ~ x + q", small.assign(k=small["k"] * (1 - small["q"])), family="poisson")
