@@ -13,8 +13,8 @@ from linstat.core.types import Array
 from linstat.models.regression import RegressionFit
 from linstat.solvers.dispersion import best_dispersion
 from linstat.solvers.linear import inverse_root
+from linstat.verification.audit_frame import Frame
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
-from linstat.verification.frame import Frame
 from linstat.verification.rowwise import rowwise
 
 SAFE_INFLATION = 1e5

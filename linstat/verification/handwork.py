@@ -9,7 +9,8 @@ import sympy as sp
 
 from linstat.core.errors import DataError, FormulaError, suggestion
 from linstat.design.expression import parse_expression
-from linstat.verification.algebra import (
+from linstat.verification.check import Check, Checks, not_comparable
+from linstat.verification.handwork_algebra import (
     CONSTANTS,
     is_provably_zero,
     pieces,
@@ -18,8 +19,7 @@ from linstat.verification.algebra import (
     to_sympy,
     value_of,
 )
-from linstat.verification.check import Check, Checks, not_comparable
-from linstat.verification.domain import Domain, Point
+from linstat.verification.handwork_domain import Domain, Point
 
 MOST_PARAMETERS = 12
 TOLERANCE = 1e-30

@@ -10,17 +10,13 @@ from linstat.core.types import Array
 from linstat.models.regression import RegressionFit
 from linstat.verification.audit import Audit, audit
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
-from linstat.verification.class_steps import class_steps
-from linstat.verification.cross_check import cross_checks, unmatched
-from linstat.verification.row_steps import STEP_ROWS, Trial, row_steps
+from linstat.verification.cross_optimiser import SECOND_OPTIMISER, second_optimiser
+from linstat.verification.cross_regression import cross_checks, unmatched
 from linstat.verification.sample import SAMPLE_ROWS, OutOfReach, refitted
-from linstat.verification.solution_steps import solution_steps
-from linstat.verification.special_steps import (
-    SECOND_OPTIMISER,
-    firth_penalty,
-    normal_equations,
-    second_optimiser,
-)
+from linstat.verification.steps_family import STEP_ROWS, Trial, row_steps
+from linstat.verification.steps_least_squares import normal_equations
+from linstat.verification.steps_maximum import solution_steps
+from linstat.verification.steps_multinomial import class_steps
 
 MOST_WORK = 1e10
 """Rows times squared coefficients, past which statsmodels would take minutes."""
@@ -60,7 +56,7 @@ def checks(fit: RegressionFit) -> Iterator[Check]:
     if len(solution.model.basis.aliased):
         yield _aliasing(fit)
     yield from steps
-    yield from firth_penalty(fit, found) if solution.model.firth else special
+    yield from special
     yield from solution_steps(fit, found, second)
 
 

@@ -10,25 +10,12 @@ from linstat.models.fit import Fit
 from linstat.verification.check import Checks
 
 CHECKERS = {
-    "ols": "regression",
-    "logistic": "regression",
-    "glm": "regression",
-    "multinomial": "regression",
-    "ridge": "penalised",
-    "lasso": "penalised",
-    "elastic_net": "penalised",
-    "lda": "lda",
-    "local": "local",
+    **dict.fromkeys(("ols", "logistic", "glm", "multinomial"), ("regression",)),
+    **dict.fromkeys(("ridge", "lasso", "elastic_net"), ("cross_penalised", "steps_penalised")),
+    "lda": ("cross_lda", "steps_lda"),
+    "local": ("cross_local", "steps_local"),
 }
-"""For each model, the module of this folder whose `checks(fit)` yields its checks."""
-DERIVATIONS = {
-    "ridge": "penalised_steps",
-    "lasso": "penalised_steps",
-    "elastic_net": "penalised_steps",
-    "lda": "lda_steps",
-    "local": "local_steps",
-}
-"""The same for the steps of its derivation, where the module above has only the cross-check."""
+"""For each model, the modules whose `checks(fit)` yield its checks. They are named, being slow to import."""
 
 
 def verify(fit: Fit) -> Checks:
@@ -42,9 +29,7 @@ def verify(fit: Fit) -> Checks:
     if not isinstance(fit, Fit):
         raise DataError(f"verify takes a fit, such as linstat.ols gives, not a {type(fit).__name__}.")
     announce("Checking")
-    modules = [table[fit.model] for table in (CHECKERS, DERIVATIONS) if fit.model in table]
+    modules = [import_module(f"linstat.verification.{name}") for name in CHECKERS[fit.model]]
     # Wrong estimates may leave a formula's domain. They then fail their checks, which says enough.
     with np.errstate(all="ignore"):
-        return Checks(
-            check for name in modules for check in import_module(f"linstat.verification.{name}").checks(fit)
-        )
+        return Checks(check for module in modules for check in module.checks(fit))

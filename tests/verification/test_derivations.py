@@ -14,7 +14,7 @@ from linstat.verification import densities, regression
 from linstat.verification.sheet import Sheet
 from linstat.verification.simulation import experiment_for
 from linstat.verification.symbolic import evaluate
-from linstat.verification.verify import DERIVATIONS
+from linstat.verification.verify import CHECKERS
 
 EVERY_FAMILY = [("glm", name, link) for name, family in FAMILIES.items() for link in family.links]
 EVERY_FAMILY.append(("multinomial", None, None))
@@ -22,7 +22,7 @@ SLIPS = {"sign": lambda v: -v, "half": lambda v: v / 2, "constant": lambda v: v 
 
 
 def steps_of(fit):
-    checks = import_module(f"linstat.verification.{DERIVATIONS.get(fit.model, 'regression')}").checks(fit)
+    checks = import_module(f"linstat.verification.{CHECKERS[fit.model][-1]}").checks(fit)
     return [check for check in checks if check.step]
 
 

@@ -9,7 +9,7 @@ import linstat
 from linstat.reporting import outline
 from linstat.reporting.content import Figure, Table, walk
 from linstat.reporting.study import Study
-from linstat.verification import penalised
+from linstat.verification import cross_penalised
 
 
 def fitted(model, family="gaussian", shape=(50, 4), **options):
@@ -26,14 +26,14 @@ def fitted(model, family="gaussian", shape=(50, 4), **options):
 @pytest.mark.parametrize("shape", [(50, 2), (30, 70)])
 def test_right_fits_agree_and_nudged_ones_do_not(model, family, shape):
     fit = fitted(model, family, shape)
-    doubtful = {check.name for check in penalised.checks(fit) if check.status != "agrees"}
+    doubtful = {check.name for check in cross_penalised.checks(fit) if check.status != "agrees"}
     assert doubtful <= ({"No better minimum"} if shape[1] > 60 else set())
-    nudged = penalised.checks(replace(fit, beta=fit.beta * (1 + 1e-4)))
+    nudged = cross_penalised.checks(replace(fit, beta=fit.beta * (1 + 1e-4)))
     assert "Estimates" in {check.name for check in nudged if check.status == "disagrees"}
 
 
 def disagreeing(fit):
-    return {check.name for check in penalised.checks(fit) if check.status == "disagrees"}
+    return {check.name for check in cross_penalised.checks(fit) if check.status == "disagrees"}
 
 
 def test_each_check_can_fail():
@@ -52,8 +52,8 @@ def test_each_check_can_fail():
 
 @pytest.mark.parametrize("model", [linstat.ridge, linstat.lasso])
 def test_a_large_table_is_checked_on_a_sample(model, monkeypatch):
-    monkeypatch.setattr(penalised, "SAMPLE_ROWS", 200)
-    checks = penalised.checks(fitted(model, shape=(900, 3)))
+    monkeypatch.setattr(cross_penalised, "SAMPLE_ROWS", 200)
+    checks = cross_penalised.checks(fitted(model, shape=(900, 3)))
     assert all(check.status == "agrees" and "seeded sample" in check.reason for check in checks)
 
 

@@ -11,9 +11,9 @@ from scipy import linalg, special
 from linstat.core.block import Block
 from linstat.core.types import Array
 from linstat.models.lda import LdaFit
+from linstat.verification.audit_noise import UNIT
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
-from linstat.verification.noise import UNIT
-from linstat.verification.peer import quietly
+from linstat.verification.peer_regression import quietly
 from linstat.verification.sample import SAMPLE_ROWS, OutOfReach, refitted
 
 MOST_WORK = 2e9

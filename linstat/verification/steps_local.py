@@ -11,8 +11,8 @@ from linstat.likelihood.continuous import Gaussian
 from linstat.models.local import LocalFit
 from linstat.verification import densities
 from linstat.verification.audit import inflation_of
+from linstat.verification.audit_noise import UNIT
 from linstat.verification.check import Check, not_comparable
-from linstat.verification.noise import UNIT
 from linstat.verification.sheet import Sheet, formula_check, result_check
 from linstat.verification.symbolic import (
     T,

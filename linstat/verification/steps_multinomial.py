@@ -8,9 +8,18 @@ import sympy as sp
 from linstat.core.block import scaled
 from linstat.core.rows import Rows
 from linstat.verification.check import Check
-from linstat.verification.row_steps import Trial, X, count, count_in, density, loglik, loglik_text, row_loglik
 from linstat.verification.sheet import Sheet, formula_check
 from linstat.verification.softmax import CHANCE, class_values, derive_softmax, eta_k, pi_k, pi_l, y_k
+from linstat.verification.steps_family import (
+    Trial,
+    X,
+    count,
+    count_in,
+    density,
+    loglik,
+    loglik_text,
+    row_loglik,
+)
 from linstat.verification.symbolic import T, diag, entry, matrices, partial, total, vector
 
 beta_k, scores_k, score_k, block_kl = matrices(r"\beta_k", "u_k", "U_k", "I_{kl}")

@@ -11,7 +11,7 @@ import sympy as sp
 
 from linstat.core.errors import FormulaError
 from linstat.design.expression import parse_expression
-from linstat.verification.algebra import pieces, precise, to_sympy, value_of
+from linstat.verification.handwork_algebra import pieces, precise, to_sympy, value_of
 
 POINTS = 40
 TRIES = 1500

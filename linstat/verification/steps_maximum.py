@@ -10,25 +10,27 @@ from linstat.core.block import Block, scaled
 from linstat.core.types import Array
 from linstat.models.regression import RegressionFit
 from linstat.models.text import number
+from linstat.solvers.climb import constants
 from linstat.solvers.linear import inverse_root
 from linstat.verification.audit import Audit
+from linstat.verification.audit_noise import coef_noise, residual_noise, se_noise
+from linstat.verification.audit_sandwich import filling
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
 from linstat.verification.densities import derived_for, mu, weight, y
-from linstat.verification.filling import filling
-from linstat.verification.noise import coef_noise, residual_noise, se_noise
-from linstat.verification.row_steps import (
+from linstat.verification.sheet import Sheet
+from linstat.verification.steps_family import (
     STEP_ROWS,
     X,
     count,
     count_in,
     information,
+    loglik,
     observed_information,
     row_expected,
     row_score,
     score,
 )
-from linstat.verification.sheet import Sheet
-from linstat.verification.symbolic import T, evaluate, inverse, magnitude, matrices, partial, total
+from linstat.verification.symbolic import T, evaluate, inverse, log_det, magnitude, matrices, partial, total
 
 step, covariance, meat = matrices(r"\delta", "V", "B")
 n, p, groups = sp.symbols("n p G")
@@ -48,6 +50,8 @@ _FACTORS = {"HC1": n / (n - p), "cluster": groups * (n - 1) / ((groups - 1) * (n
 
 def solution_steps(fit: RegressionFit, found: Audit, second_optimiser: Check) -> Iterator[Check]:
     """They use all rows, and the numbers that the fit reports."""
+    if fit.solution.model.firth:
+        yield from _firth_penalty(fit, found)
     # Columns of one size keep plain inverses accurate; at size 1, a missing inverse could go unseen.
     scale = 2 / np.sqrt(found.sums.expected.diagonal())
     to_design, square = found.frame.to_design * scale, np.outer(scale, scale)
@@ -59,6 +63,30 @@ def solution_steps(fit: RegressionFit, found: Audit, second_optimiser: Check) ->
     if fit.family.nuisance and not fit.family.is_least_squares:
         yield from _nuisance(sheet, fit, found)
     yield from _covariance(sheet, fit, found, to_design, square)
+
+
+def _firth_penalty(fit: RegressionFit, found: Audit) -> list[Check]:
+    """The objective that Firth's fit maximises."""
+    model, rows, gamma = fit.solution.model, fit.rows, fit.solution.gamma
+    # The determinant depends on the columns, so take it on the solver's.
+    sheet = Sheet({loglik: found.loglik, information: np.asarray(model.evaluate(rows, gamma).curvature)})
+    penalised = sheet.let(sp.Symbol(r"\ell^{*}"), loglik + log_det(information) / 2)
+    solver = constants(model, rows) - model.evaluate(rows, gamma).loss
+    text = (
+        r"Firth's fit maximises $\ell^{*}$, which has a maximum even under separation. From here on $\bm{U}$ "
+        "is its gradient."
+    )
+    reason = "The solver's objective against the displayed formula."
+    check = compared(
+        "Penalised log-likelihood",
+        solver,
+        penalised,
+        TOLERANCE,
+        reason,
+        against="derivation",
+        scale=found.loglik_scale,
+    )
+    return sheet.step("Firth's penalty", text, check)
 
 
 def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, second: Check) -> list[Check]:

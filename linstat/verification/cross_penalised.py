@@ -11,10 +11,10 @@ from linstat.core.types import Array
 from linstat.models.penalised import PenalisedFit
 from linstat.models.ridge import RidgeFit
 from linstat.models.sparse import LassoFit, fields_of
+from linstat.verification.audit_noise import UNIT
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
-from linstat.verification.noise import UNIT
-from linstat.verification.peer import NoReference, quietly
-from linstat.verification.penalised_peer import Problem, condition, solve
+from linstat.verification.peer_penalised import Problem, condition, solve
+from linstat.verification.peer_regression import NoReference, quietly
 from linstat.verification.sample import SAMPLE_ROWS, sample_of
 
 MOST_CELLS = 6_000_000

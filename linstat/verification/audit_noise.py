@@ -8,7 +8,7 @@ from linstat.models.regression import RegressionFit
 from linstat.solvers.linear import EPSILON
 from linstat.solvers.newton import TOLERANCE as SETTLED
 from linstat.verification.audit import Audit, inflation_of
-from linstat.verification.filling import LEVERAGE_POWERS
+from linstat.verification.audit_sandwich import LEVERAGE_POWERS
 
 UNIT = 10 * EPSILON
 

@@ -11,9 +11,9 @@ from linstat.core.types import Array
 from linstat.inference.influence import FULL_LEVERAGE
 from linstat.models.regression import RegressionFit
 from linstat.verification.audit import ROUNDING, Audit, pooled
+from linstat.verification.audit_noise import UNIT, coef_noise, inverse_noise, residual_noise, se_noise
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
-from linstat.verification.noise import UNIT, coef_noise, inverse_noise, residual_noise, se_noise
-from linstat.verification.peer import NoReference, Peer, peer_alpha, peer_fit, quietly
+from linstat.verification.peer_regression import NoReference, Peer, peer_alpha, peer_fit, quietly
 
 QUANTITIES = ("Estimates", "Standard errors", "Log-likelihood")
 STAND_IN = "The derived score and information over all rows stand in."

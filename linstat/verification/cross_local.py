@@ -10,7 +10,7 @@ import numpy as np
 from linstat.core.types import Array
 from linstat.models.local import LocalFit
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
-from linstat.verification.peer import quietly
+from linstat.verification.peer_regression import quietly
 from linstat.verification.sample import OutOfReach, refitted
 
 EVERY_ROW = 400

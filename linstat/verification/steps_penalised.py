@@ -17,13 +17,13 @@ from linstat.models.sparse import LassoFit
 from linstat.solvers.aliasing import survey
 from linstat.solvers.model import Model
 from linstat.verification.audit import ROUNDING
+from linstat.verification.audit_noise import UNIT
 from linstat.verification.check import MOST_NOISE, Check, not_comparable
 from linstat.verification.densities import variance
-from linstat.verification.noise import UNIT
-from linstat.verification.ridge_steps import matrix_steps
-from linstat.verification.row_steps import STEP_ROWS, Trial, row_steps
 from linstat.verification.rowwise import ScalarRows
 from linstat.verification.sheet import Sheet, result_check
+from linstat.verification.steps_family import STEP_ROWS, Trial, row_steps
+from linstat.verification.steps_ridge import matrix_steps
 from linstat.verification.symbolic import TWO_PI, logarithm_of, notation
 
 n, k, b_j, g_j, v_j = sp.symbols("n k {b_j} g_j v_j")  # the braces put it last in a product

@@ -9,8 +9,8 @@ import numpy as np
 from linstat.core.block import Block
 from linstat.core.types import Array
 from linstat.models.penalised import PenalisedFit
-from linstat.verification.noise import UNIT
-from linstat.verification.peer import NoReference, their_family
+from linstat.verification.audit_noise import UNIT
+from linstat.verification.peer_regression import NoReference, their_family
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,12 @@ from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.models.ridge import RidgeFit
 from linstat.verification.audit import inflation_of
+from linstat.verification.audit_noise import UNIT
 from linstat.verification.check import MOST_NOISE, Check, not_comparable
-from linstat.verification.noise import UNIT
-from linstat.verification.row_steps import row_expected
 from linstat.verification.rowwise import ScalarRows
 from linstat.verification.sample import OutOfReach, written_out
 from linstat.verification.sheet import Sheet, result_check
+from linstat.verification.steps_family import row_expected
 from linstat.verification.symbolic import T, diag, evaluate, inverse, matrices, notation
 
 NAME = "Ridge's matrix formulas"

@@ -8,8 +8,8 @@ from scipy.linalg import solve_triangular
 
 from linstat.core.types import Array
 from linstat.models.lda import LdaFit
+from linstat.verification.audit_noise import UNIT
 from linstat.verification.check import Check, compared, not_comparable
-from linstat.verification.noise import UNIT
 from linstat.verification.sample import OutOfReach, written_out
 from linstat.verification.sheet import Sheet, result_check
 from linstat.verification.symbolic import TWO_PI, T, evaluate, inverse, log_det, matrices, notation, trace
