@@ -9,8 +9,8 @@ from linstat.diagnostics.commands import Call, as_ridge
 from linstat.diagnostics.examination import Unanswerable, once, rows_of, sample_of, sampling
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.wording import counted, percent
-from linstat.models.sparse import LassoFit
-from linstat.solvers.scaling import predictor
+from linstat.models.lasso_fit import LassoFit
+from linstat.solvers.penalised_scaling import predictor
 
 RESAMPLES = 40
 STABLE = 0.8

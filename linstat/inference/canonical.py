@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from linstat.core.types import Array
-from linstat.solvers.discriminant import Discriminant
+from linstat.solvers.lda import Discriminant
 
 
 def wilks_test(log_lambda: float, variables: int, df: int, error_df: int) -> dict[str, float]:

@@ -6,8 +6,7 @@ from typing import Any
 from linstat.core.errors import DataError
 from linstat.design.roles import Roles
 from linstat.models.fit import options_of
-from linstat.models.penalised import Grid, prepare_penalised, read_grid, read_penalty
-from linstat.models.sparse import (
+from linstat.models.lasso_fit import (
     RULES,
     BinomialElasticNetFit,
     BinomialLassoFit,
@@ -16,6 +15,7 @@ from linstat.models.sparse import (
     fields_of,
     read_count,
 )
+from linstat.models.penalised import Grid, prepare_penalised, read_grid, read_penalty
 
 MOST_FOLDS = 10_000
 

@@ -20,7 +20,7 @@ from linstat.inference.distributions import wald_table
 from linstat.models.fit import Classifier, Fit, holding, options_of, spread
 from linstat.models.lda_guards import read_priors, require_shrinkage, solve
 from linstat.models.notes import MOST_ALIASES, dependency
-from linstat.solvers.discriminant import Discriminant
+from linstat.solvers.lda import Discriminant
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -14,7 +14,7 @@ from linstat.design.design import Design
 from linstat.design.levels import find_level
 from linstat.likelihood.continuous import Gaussian
 from linstat.models.solving import named_failures
-from linstat.solvers.discriminant import Discriminant, SingularScatter, discriminate, scatter_of
+from linstat.solvers.lda import Discriminant, SingularScatter, discriminate, scatter_of
 
 _SHRINK = 'use shrinkage="auto" (--shrinkage auto)'
 

@@ -19,11 +19,11 @@ from linstat.design.roles import Roles
 from linstat.inference.distributions import critical_value
 from linstat.models.fit import Fit, holding, options_of, spread
 from linstat.models.local_guards import positive, require_rows, require_size, require_values
-from linstat.solvers.kdtree import plant
 from linstat.solvers.least_squares import gaussian_loglik
 from linstat.solvers.local_bandwidth import Criterion, scored_rows
 from linstat.solvers.local_points import KERNELS, Fits, Smoother, Window
 from linstat.solvers.local_rows import Smooth, Sweep, fit_tree, summarise
+from linstat.solvers.local_tree import plant
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

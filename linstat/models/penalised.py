@@ -24,7 +24,7 @@ from linstat.models.fit import Fit
 from linstat.models.solving import named_failures, require_support
 from linstat.solvers.least_squares import gaussian_loglik
 from linstat.solvers.maximum import TooFewRows, maximise
-from linstat.solvers.scaling import Scaling, predictor
+from linstat.solvers.penalised_scaling import Scaling, predictor
 from linstat.solvers.solution import Null
 
 Grid: TypeAlias = int | Sequence[float] | Array | None

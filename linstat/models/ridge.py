@@ -29,12 +29,12 @@ from linstat.models.penalised import (
 )
 from linstat.models.solving import named_failures
 from linstat.models.text import number
-from linstat.solvers.batch import null_solution
 from linstat.solvers.least_squares import gaussian_loglik
+from linstat.solvers.penalised_passes import null_solution
+from linstat.solvers.penalised_scaling import Scaling
 from linstat.solvers.ridge import LinearRidge, NewtonRidge, between, plug_in
-from linstat.solvers.scaling import Scaling
+from linstat.solvers.ridge_spectrum import Spectrum, spectrum_of
 from linstat.solvers.solution import Null
-from linstat.solvers.spectrum import Spectrum, spectrum_of
 
 RULES = {
     "gcv": "generalised cross-validation",

@@ -28,13 +28,13 @@ from linstat.likelihood.family import Family
 from linstat.likelihood.multinomial import Multinomial
 from linstat.models.fit import Fit
 from linstat.models.glm import BinomialFit, GlmFit
+from linstat.models.lasso_fit import BinomialElasticNetFit, BinomialLassoFit, ElasticNetFit, LassoFit
 from linstat.models.lda import LdaFit
 from linstat.models.local import LocalFit
 from linstat.models.logistic import LogisticFit
 from linstat.models.multinomial import MultinomialFit
 from linstat.models.ols import OlsFit
 from linstat.models.ridge import BinomialRidgeFit, RidgeFit
-from linstat.models.sparse import BinomialElasticNetFit, BinomialLassoFit, ElasticNetFit, LassoFit
 
 FORMAT = 1
 

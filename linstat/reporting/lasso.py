@@ -9,7 +9,7 @@ import pandas as pd
 from linstat.core.errors import listing
 from linstat.diagnostics.examination import Unanswerable, sampling
 from linstat.diagnostics.selection import STABLE, frequencies
-from linstat.models.sparse import LassoFit
+from linstat.models.lasso_fit import LassoFit
 from linstat.reporting import marks
 from linstat.reporting.content import Cell, Column, Content, Facts, Figure, Panel, Paragraph, Section, Table
 from linstat.reporting.estimates import Record, coefficient_table, full_names

@@ -13,8 +13,8 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty
-from linstat.solvers.proximal import EXACT
-from linstat.solvers.scaling import Scaling
+from linstat.solvers.lasso_proximal import EXACT
+from linstat.solvers.penalised_scaling import Scaling
 
 T = TypeVar("T")
 U = TypeVar("U")

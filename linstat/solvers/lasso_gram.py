@@ -11,11 +11,11 @@ from linstat.core.block import Block
 from linstat.core.panel import Panel
 from linstat.core.threads import map_on_threads
 from linstat.core.types import Array
-from linstat.solvers.batch import readings
 from linstat.solvers.lasso import Course, NullFit, PathSolver, T, U, ladder
+from linstat.solvers.lasso_proximal import EXACT, Quadratic, effective_df
 from linstat.solvers.newton import Stalled
-from linstat.solvers.proximal import EXACT, Quadratic, effective_df
-from linstat.solvers.scaling import Origin, Scaled, bordered_gram
+from linstat.solvers.penalised_passes import readings
+from linstat.solvers.penalised_scaling import Origin, Scaled, bordered_gram
 
 CLOSE_FIT = 1e-5
 """A fit that leaves less than this share of the response needs the rows for its residual sum of squares."""

@@ -15,11 +15,11 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty
-from linstat.solvers.batch import Reading, readings
 from linstat.solvers.lasso import Course, NullFit, PathSolver, ladder
+from linstat.solvers.lasso_proximal import EXACT, Settling, effective_df, finish, null_intercept, settle
 from linstat.solvers.newton import Stalled
-from linstat.solvers.proximal import EXACT, Settling, effective_df, finish, null_intercept, settle
-from linstat.solvers.scaling import Origin, Scaled, total_mass
+from linstat.solvers.penalised_passes import Reading, readings
+from linstat.solvers.penalised_scaling import Origin, Scaled, total_mass
 
 WINDOW = 0.45
 """A window reaches down to this share of the last one's smallest penalty."""

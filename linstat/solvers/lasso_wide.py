@@ -13,10 +13,10 @@ import numpy as np
 from linstat.core.threads import map_on_threads
 from linstat.core.types import Array
 from linstat.solvers.lasso import Course, NullFit, PathSolver, T, U, ladder
+from linstat.solvers.lasso_working_set import LeastSquaresSet, LikelihoodSet, Stop, WorkingSet
 from linstat.solvers.newton import Stalled
-from linstat.solvers.scaling import Scaling
-from linstat.solvers.wide import Wide
-from linstat.solvers.working_set import LeastSquaresSet, LikelihoodSet, Stop, WorkingSet
+from linstat.solvers.penalised_scaling import Scaling
+from linstat.solvers.penalised_wide import Wide
 
 WINDOW = 0.86
 """One reading of the columns screens the penalties down to this share of the first."""
@@ -113,7 +113,7 @@ class WideSolver(PathSolver):
 
     def _screen(self, stops: list[Stop], rescale: Array) -> tuple[Array, Array]:
         """A row for each stop: the penalty that would hold each column at zero, and a bound on its size."""
-        from linstat.solvers.descent import rough_products
+        from linstat.solvers.lasso_descent import rough_products
 
         residuals = np.array([stop.residual for stop in stops])
         lengths = np.abs(residuals).sum(axis=1, keepdims=True) + 1e-300

@@ -4,9 +4,9 @@ import numpy as np
 
 from linstat.core.progress import announce
 from linstat.core.types import Array
-from linstat.solvers.kdtree import plant
 from linstat.solvers.local_points import Smoother, Window
 from linstat.solvers.local_rows import EXACT_SEARCH, at_rows, fit_tree, root_mean_square
+from linstat.solvers.local_tree import plant
 
 SCORED_ROWS = 5_000
 """The most rows in the criterion with several predictors. With a span of one, it is ten times that."""

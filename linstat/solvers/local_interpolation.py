@@ -8,8 +8,8 @@ its points exactly is no dearer.
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.solvers.kdtree import Tree
 from linstat.solvers.local_points import Fits, Smoother, Window
+from linstat.solvers.local_tree import Tree
 
 TOLERANCE = 0.002
 """The error allowed, as a share of the pointwise standard error."""

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from linstat.core.types import Array
-from linstat.solvers.kdtree import Tree
+from linstat.solvers.local_tree import Tree
 
 PROXIES = 24
 REACH = 60.0

@@ -15,7 +15,7 @@ import numpy as np
 from linstat.core.compensated import power_of_two
 from linstat.core.threads import CORES, map_on_threads
 from linstat.core.types import Array
-from linstat.solvers.kdtree import LEAF, Tree, plant
+from linstat.solvers.local_tree import LEAF, Tree, plant
 
 KERNELS = ("gaussian", "tricube")
 

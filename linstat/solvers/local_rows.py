@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.solvers.kdtree import Tree
 from linstat.solvers.local_interpolation import ORDERS, interpolate
 from linstat.solvers.local_points import Fits, Smoother, Window
+from linstat.solvers.local_tree import Tree
 
 EXACT_PAIRS = 400_000_000
 """Past this many pairs of a row and a point, Gaussian fits on two predictors are interpolated."""

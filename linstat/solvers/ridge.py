@@ -12,13 +12,13 @@ from linstat.core.progress import announce
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
-from linstat.solvers.batch import readings
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.model import Point
 from linstat.solvers.newton import Newton, Stalled
-from linstat.solvers.scaling import Scaled, Scaling, response_of, with_offset
-from linstat.solvers.spectrum import Spectrum
-from linstat.solvers.wide import is_wide
+from linstat.solvers.penalised_passes import readings
+from linstat.solvers.penalised_scaling import Scaled, Scaling, response_of, with_offset
+from linstat.solvers.penalised_wide import is_wide
+from linstat.solvers.ridge_spectrum import Spectrum
 
 UNRESOLVED = 1e-11
 """Less than this is left of a row's 1 - leverage only by rounding."""

@@ -8,9 +8,9 @@ import numpy as np
 from linstat.core.errors import LinstatError
 from linstat.core.rows import Rows
 from linstat.core.types import Array
+from linstat.models.lasso_fit import LassoFit, fields_of
 from linstat.models.penalised import PenalisedFit
 from linstat.models.ridge import RidgeFit
-from linstat.models.sparse import LassoFit, fields_of
 from linstat.verification.audit_noise import UNIT
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
 from linstat.verification.peer_penalised import Problem, condition, solve

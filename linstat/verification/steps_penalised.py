@@ -11,9 +11,9 @@ from linstat.core.block import Block
 from linstat.core.layout import Layout, Numbers
 from linstat.core.rows import Rows
 from linstat.core.types import Array
+from linstat.models.lasso_fit import LassoFit
 from linstat.models.penalised import PenalisedFit
 from linstat.models.ridge import RidgeFit
-from linstat.models.sparse import LassoFit
 from linstat.solvers.aliasing import survey
 from linstat.solvers.model import Model
 from linstat.verification.audit import ROUNDING

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import linstat
 from linstat.core.rows import Rows
-from linstat.solvers import lasso_gram, lasso_passes, lasso_wide, selection
+from linstat.solvers import lasso_gram, lasso_passes, lasso_selection, lasso_wide
 from linstat.solvers.newton import Stalled
 
 FAMILIES = ["gaussian", "binomial", "poisson"]
@@ -86,7 +86,7 @@ def test_the_wide_solver_agrees_with_the_tall_ones(family, monkeypatch):
 
     tall = fitted()
     for name in ("GramSolver", "PassSolver"):
-        monkeypatch.setattr(selection, name, lasso_wide.WideSolver)
+        monkeypatch.setattr(lasso_selection, name, lasso_wide.WideSolver)
     for ours, theirs in zip(fitted(), tall, strict=True):
         assert_allclose(ours, theirs, rtol=1e-6, atol=1e-7)
 
@@ -137,7 +137,11 @@ def test_with_no_fold_left_bic_chooses(monkeypatch):
 def test_selection_is_the_share_of_half_samples():
     data = table(100, 8, shared=0)
     fit = linstat.lasso("y ~ X", data, penalty=0.15)
-    groups, rng, supports = selection.dealt(fit.rows, fit.family, 50, 3).whole(), np.random.default_rng(3), []
+    groups, rng, supports = (
+        lasso_selection.dealt(fit.rows, fit.family, 50, 3).whole(),
+        np.random.default_rng(3),
+        [],
+    )
     for _ in range(5):
         half = (rng.permutation(50) < 25)[groups.fold]
         supports += [fit.refit(Rows.of(groups[rows])).coef[1:] != 0 for rows in (half, ~half)]

@@ -9,10 +9,10 @@ from linstat.core.block import scaled
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty
-from linstat.solvers.batch import Reading
-from linstat.solvers.proximal import EXACT, Quadratic, effective_df, finish, null_intercept, settle
-from linstat.solvers.scaling import Scaling, response_of, with_offset
-from linstat.solvers.wide import Wide
+from linstat.solvers.lasso_proximal import EXACT, Quadratic, effective_df, finish, null_intercept, settle
+from linstat.solvers.penalised_passes import Reading
+from linstat.solvers.penalised_scaling import Scaling, response_of, with_offset
+from linstat.solvers.penalised_wide import Wide
 
 
 class Stop(NamedTuple):

@@ -8,9 +8,9 @@ import numpy as np
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty
-from linstat.solvers.batch import Reading
 from linstat.solvers.linear import root_of
 from linstat.solvers.newton import MAX_STEPS, Stalled
+from linstat.solvers.penalised_passes import Reading
 
 EXACT = 1e-12
 """What may be left of an optimality condition, as a share of the response's spread."""
@@ -49,7 +49,7 @@ class Quadratic:
 
     def minimise(self, beta: Array, score: Array, penalty: Penalty, tolerance: float) -> Array:
         """From `beta`, whose score is given: the minimum for a penalty, or a row for each of its rows."""
-        from linstat.solvers.descent import descend
+        from linstat.solvers.lasso_descent import descend
 
         l1, l2 = np.atleast_2d(*penalty)
         if l2.any() and not np.array_equal(l2[0], self._l2):  # type: ignore[arg-type]

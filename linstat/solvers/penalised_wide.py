@@ -9,7 +9,7 @@ from linstat.core.errors import DataError
 from linstat.core.layout import Numbers
 from linstat.core.rows import BLOCK_CELLS, Rows
 from linstat.core.types import Array
-from linstat.solvers.scaling import Scaling, require_range, response_of
+from linstat.solvers.penalised_scaling import Scaling, require_range, response_of
 
 
 def is_wide(rows: Rows) -> bool:

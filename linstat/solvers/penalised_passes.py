@@ -13,7 +13,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.maximum import maximise
-from linstat.solvers.scaling import Scaled
+from linstat.solvers.penalised_scaling import Scaled
 from linstat.solvers.solution import Solution
 
 CACHED_CELLS = 16_000

@@ -17,7 +17,7 @@ from linstat.solvers.lasso_gram import GramSolver
 from linstat.solvers.lasso_passes import PassSolver
 from linstat.solvers.lasso_wide import WideSolver
 from linstat.solvers.newton import Stalled
-from linstat.solvers.wide import is_wide
+from linstat.solvers.penalised_wide import is_wide
 
 GROUPS = 50
 """A half-sample is half of this many groups of rows, so that least squares needs one pass for them all."""

@@ -21,13 +21,20 @@ from linstat.models.fit import Classifier, holding
 from linstat.models.penalised import PenalisedFit, Trace, require_variation, unpenalised
 from linstat.models.solving import named_failures
 from linstat.models.text import number
-from linstat.solvers.batch import saturated_loglik
 from linstat.solvers.lasso import NullFit, PathSolver
+from linstat.solvers.lasso_selection import (
+    GROUPS,
+    Validation,
+    cross_validate,
+    dealt,
+    selection_shares,
+    solver_for,
+)
 from linstat.solvers.least_squares import gaussian_loglik
-from linstat.solvers.scaling import Scaled, Scaling, predictor
-from linstat.solvers.selection import GROUPS, Validation, cross_validate, dealt, selection_shares, solver_for
+from linstat.solvers.penalised_passes import saturated_loglik
+from linstat.solvers.penalised_scaling import Scaled, Scaling, predictor
+from linstat.solvers.penalised_wide import is_wide
 from linstat.solvers.solution import Null
-from linstat.solvers.wide import is_wide
 
 RULES = {
     "cv": "the least deviance in {folds}-fold cross-validation",

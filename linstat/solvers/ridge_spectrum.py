@@ -15,8 +15,8 @@ from linstat.core.limits import require_square
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.solvers.linear import EPSILON
-from linstat.solvers.scaling import Origin, Scaled, Scaling, response_of
-from linstat.solvers.wide import Wide, is_wide
+from linstat.solvers.penalised_scaling import Origin, Scaled, Scaling, response_of
+from linstat.solvers.penalised_wide import Wide, is_wide
 
 SAFE_CONDITION = 1e5
 """Up to this ratio of its eigenvalues, a Gram matrix keeps 11 digits."""
