@@ -74,12 +74,12 @@ class Newton:
             reuse = size < self.reuse_below and (rate < 0.2 or previous == np.inf)
             step, after = self._halve(objective, at, step, point, None if reuse else "observed", path)
             if after.curvature is None:
-                curvature = _secant_update(curvature, step, point.score - after.score)
+                curvature = secant_update(curvature, step, point.score - after.score)
             elif self.exact_curvature or point.curvature is None:
                 curvature = after.curvature
             else:
                 learnt = (curvature - point.curvature) * (size < 1)
-                curvature = _secant_update(after.curvature + learnt, step, point.score - after.score)
+                curvature = secant_update(after.curvature + learnt, step, point.score - after.score)
             at, point, previous = at + step, after, size
             path.append((at, point.loss))
         raise Stalled(f"it was still moving after {MAX_STEPS} steps", path)
@@ -112,7 +112,8 @@ class Newton:
         raise Stalled("no step along its direction raised the likelihood", path)
 
 
-def _secant_update(curvature: Array, step: Array, change: Array) -> Array:
+def secant_update(curvature: Array, step: Array, change: Array) -> Array:
+    """The curvature, corrected (BFGS) to explain the score's fall by `change` over `step`."""
     expected = curvature @ step
     if not min(change @ step, expected @ step) > 0:
         return curvature

@@ -1,20 +1,24 @@
 """The likelihood at several coefficient vectors in one pass, for the paths of penalised fits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from linstat.core.block import Block, scaled
 from linstat.core.layout import Layout
 from linstat.core.panel import Panel
-from linstat.core.rows import Rows
+from linstat.core.rows import BLOCK_CELLS, Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.maximum import maximise
 from linstat.solvers.penalised_scaling import Scaled
 from linstat.solvers.solution import Solution
+
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
+Result = TypeVar("Result")
 
 CACHED_CELLS = 16_000
 """A family's many temporaries stay in cache, and off the system's allocator, up to this size."""
@@ -71,6 +75,29 @@ def readings(
         Reading(loss, scores[which], curvatures.get(which), pearson)
         for which, (loss, pearson) in enumerate((sums / total).tolist())
     ]
+
+
+def in_lockstep(
+    tasks: Sequence[Generator[Request, Reply, Result]], serve: Callable[[list[Request]], list[Reply]]
+) -> list[Result]:
+    """Run solvers that yield what they need from the rows, answering them all at once in each round."""
+    results: dict[int, Result] = {}
+    replies: dict[int, Any] = dict.fromkeys(range(len(tasks)))
+    while replies:
+        requests = {}
+        for at, reply in replies.items():
+            try:
+                requests[at] = tasks[at].send(reply)
+            except StopIteration as done:
+                results[at] = done.value
+        replies = dict(zip(requests, serve(list(requests.values())), strict=True)) if requests else {}
+    return [results[at] for at in range(len(tasks))]
+
+
+def batches(count: int, width: int) -> list[range]:
+    """Runs of fits that may share a pass: few enough that their curvatures take little memory."""
+    size = min(max(BLOCK_CELLS // width**2, 1), 32)
+    return [range(count)[start : start + size] for start in range(0, count, size)]
 
 
 def null_solution(rows: Rows, family: Family, nobs: int) -> Solution:

@@ -1,23 +1,13 @@
-"""Ridge along a grid of k: in closed form for least squares, and by Newton's method for other families."""
+"""Least-squares ridge along a grid of k, in closed form, and the rules that choose k."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from linstat.core.block import Block, scaled
-from linstat.core.layout import Layout, Numbers
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.likelihood.family import Family
-from linstat.solvers.linear import inverse_root
-from linstat.solvers.model import Point
-from linstat.solvers.newton import Newton, Stalled
-from linstat.solvers.penalised_passes import readings
-from linstat.solvers.penalised_scaling import Scaled, Scaling, response_of, with_offset
-from linstat.solvers.penalised_wide import is_wide
+from linstat.solvers.penalised_scaling import response_of
 from linstat.solvers.ridge_spectrum import Spectrum
 
 UNRESOLVED = 1e-11
@@ -116,126 +106,3 @@ def between(ks: Array, values: Array) -> float | None:
         (turns.imag == 0) & (turns.real > places[reach - 1]) & (turns.real < places[reach + 1])
     ]
     return float(ks[best] * np.exp(min(inside, key=curve))) if len(inside) else None
-
-
-class Step(NamedTuple):
-    """The fit of a binomial or Poisson ridge at one k."""
-
-    gamma: Array
-    deviance: float
-    df: float
-    loo: float
-    """The mean deviance of each row under the fit without it, which one Newton step approximates."""
-    curvature: Array
-
-
-@dataclass(frozen=True, eq=False)
-class NewtonRidge:
-    """Binomial and Poisson ridge. A wide design is fitted on its principal components, which is exact."""
-
-    source: Rows
-    spectrum: Spectrum
-    nobs: int
-    family: Family
-    intercept: float
-    """That of the null fit."""
-
-    @cached_property
-    def _stretch(self) -> Array:
-        """What turns the spectrum's coordinates into principal components."""
-        return np.sqrt(np.append([self.nobs] * self.source.layout.intercept, self.spectrum.squares))
-
-    @cached_property
-    def _problem(self) -> tuple[Rows, Scaled]:
-        rows, scaling = self.source, self.spectrum.scaling
-        if is_wide(rows):
-            block, free, rank = rows.whole(), scaling.intercept, len(self.spectrum.squares)
-            components = (self.spectrum.coordinates(block) * self._stretch)[:, int(free) :]
-            layout = Layout(free, ((Numbers("components", rank),),))
-            rows = Rows.of(replace(block, layout=layout, columns={"components": components}))
-            inverse = np.append(free, np.sqrt(self.nobs / self.spectrum.squares))
-            scaling = Scaling(free, np.zeros(1 + rank), inverse, np.ones(1 + rank))
-        return rows, Scaled(rows.layout, scaling)
-
-    def grid(self, count: int) -> Array:
-        rows, family, intercept = self.source, self.family, self.intercept
-        weight = rows.sum(
-            lambda b: scaled(family.information(with_offset(np.full(len(b), intercept), b)), b.mass).sum()
-        )
-        values = self.spectrum.squares * weight / self.nobs**2
-        least = max(values.min() * min(1e-3, 0.1 / weight), 1e-9 * np.median(values))
-        return np.geomspace(least, values.max() * 1e2, count)
-
-    def coefficients(self, steps: list[Step]) -> Array:
-        """The design's, a column for each step."""
-        gammas, scaling = np.column_stack([step.gamma for step in steps]), self._problem[1].scaling
-        if not is_wide(self.source):
-            return scaling.to_design(gammas)
-        along = scaled(scaling.to_design(gammas), self._stretch)
-        return self.spectrum.by_term(lambda loadings: loadings @ along)
-
-    def path(self, ks: Array) -> dict[float, Step]:
-        """The fits from the largest k down, each starting from the last, as far as they can be found."""
-        steps: dict[float, Step] = {}
-        step, above = None, 0.0
-        for k in ks[::-1].tolist():
-            announce(f"Ridge at k = {k:.3g}")
-            try:
-                step = steps[k] = self.solve(k, step, above)
-                above = k
-            except Stalled:
-                if not steps:
-                    raise
-                break
-        return steps
-
-    def solve(self, k: float, near: Step | None = None, near_k: float = 0.0) -> Step:
-        """From the fit `near`, if there is one; knowing its k saves a pass."""
-        rows, columns = self._problem
-        # A column with nothing in it has no curvature of its own; any will keep its coefficient at zero.
-        empty = columns.scaling.inverse == 0
-        pull = np.where(empty, 1, k * columns.scaling.charge**2)
-
-        def objective(gamma: Array, curvature: str | None) -> Point:
-            loss, score, gram, _ = readings(
-                rows, columns, self.family, [gamma], [0] * bool(curvature), self.nobs
-            )[0]
-            return Point(
-                loss + pull @ gamma**2 / 2,
-                score - pull * gamma,
-                None if gram is None else gram + np.diag(pull),
-            )
-
-        start = np.eye(1, len(pull))[0] * self.intercept if near is None else near.gamma
-        guess = (
-            np.asarray(objective(start, "observed").curvature)
-            if near is None
-            else near.curvature + np.diag(pull)
-        )
-        if near is not None and near_k and (root := inverse_root(guess)) is not None:
-            ahead = start + root @ ((near_k - k) * columns.scaling.charge**2 * start @ root)
-            start = ahead if k > near_k / 3 else start
-        # Steps are measured by what they do to the predictor: along a near dependency, rounding moves gamma.
-        metric = guess / guess.diagonal()[~empty].min()
-        newton = Newton(lambda step, _: float(np.sqrt(abs(step @ metric @ step))), reuse_below=0.3)
-        path = newton.run(objective, start, guess)
-        gamma = path[-1][0]
-        loss, _, curvature, _ = readings(rows, columns, self.family, [gamma], [0], self.nobs)[0]
-        if curvature is None or (root := inverse_root(curvature + np.diag(pull))) is None:
-            raise Stalled("the information matrix became singular", path)
-        df = float(np.sum(curvature @ root * root))
-        return Step(gamma, 2 * self.nobs * loss, df, self._loo(gamma, root), curvature)
-
-    def _loo(self, gamma: Array, root: Array) -> float:
-        (rows, columns), family = self._problem, self.family
-        weights = columns.weights(np.column_stack([gamma, root / np.sqrt(self.nobs)]))
-
-        def of(block: Block) -> float:
-            products = columns.panel(block).times(weights)
-            eta, variance = with_offset(products[:, 0], block), np.einsum("ij,ij->i", *[products[:, 1:]] * 2)
-            _, score, curvature = family.expand(block.y, eta)
-            without = eta - score * variance / np.maximum(1 - curvature * variance, UNRESOLVED)
-            with np.errstate(over="ignore"):
-                return scaled(family.deviance(block.y, without), block.mass).sum()
-
-        return float(rows.sum(of)) / self.nobs
