@@ -12,7 +12,7 @@ from scipy import special
 
 from linstat.core.block import Block, scaled
 from linstat.core.types import Array
-from linstat.diagnostics.examination import EVIDENCE, once, rows_of
+from linstat.diagnostics.examination import EVIDENCE, once, rows_of, sample_of
 from linstat.diagnostics.totals import EXTREME, totals_of
 from linstat.diagnostics.wording import ratio_size, slopes
 from linstat.inference.influence import Deletion
@@ -129,6 +129,8 @@ class Pool:
         It stops after three rounds: a stray row let back in draws the fit toward its fellows, and more
         rounds would let them follow it one by one.
         """
+        if self.fit.family.has_dispersion and np.isin(sample_of(self.fit).y, (0, 1)).all():
+            return np.zeros(len(self.block), dtype=bool)  # rare ones among zeros are events, not outliers
         few = gone = self.counts <= self.fit.nobs / 10
         bar = 10 * EVIDENCE / self.fit.nobs ** (1 if self.fit.family.is_least_squares else 0.8)
         for cut in (0.05, 0.005, bar):

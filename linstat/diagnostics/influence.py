@@ -75,14 +75,14 @@ def _together(pool: Pool) -> Finding:
 
 def _refitted(fit: RegressionFit, group: Group) -> Finding:
     before, after, rows = fit.estimate, group.refit.estimate, group.rows
-    order = [j for j in np.argsort(-group.shifts)[:3] if group.shifts[j] >= 0.7 * group.shifts.max()]
+    sizes = np.minimum(group.shifts, group.changes / MATERIAL_CHANGE)
+    order = [j for j in np.argsort(-sizes)[:3] if sizes[j] >= 0.7 * sizes.max()]
+    shift = group.shifts[order].max()
     moves = [
         f"{before.labels[j]} {'goes ' if j == order[0] else ''}{change(before.coef[j], after.coef[j])}"
         for j in order
     ]
-    size = (
-        f"{'up to ' * (len(order) > 1)}{group.shifts.max():.1f}" if group.shifts.max() < 100 else "over 100"
-    )
+    size = f"{'up to ' * (len(order) > 1)}{shift:.1f}" if shift < 100 else "over 100"
     message = f"Without {rows_named(fit, rows.label)}, {listing(moves)}: a shift of {size} {_unit(fit)}."
     if group.noise >= 1:
         factor = f"{group.inflation:,.1f}" if group.inflation < 1000 else "over 1,000"

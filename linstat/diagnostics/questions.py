@@ -97,7 +97,8 @@ def _findings(fit: Fit) -> tuple[Finding, ...]:
     if (rows := found.get("influence")) and rows.severity == "concern" and rows.refit:
         for name in SWAYED_BY_ROWS:
             if name in found and found[name].severity == "concern":
-                found[name] = _unless_swayed(found[name], _answer(asked[name], rows.refit))
+                without = _answer(asked[name], rows.refit)
+                found[name] = _unless_swayed(found[name], without, len(rows.plot["positions"]))
     for name, finding in found.items():
         causes = [found[cause] for cause in SYMPTOMS if name in SYMPTOMS[cause] and cause in found]
         found[name] = _as_symptom(finding, [cause for cause in causes if cause.severity == "concern"])
@@ -115,10 +116,11 @@ def _answer(question: Question, fit: Fit) -> Finding | None:
     )
 
 
-def _unless_swayed(finding: Finding, without: Finding | None) -> Finding:
+def _unless_swayed(finding: Finding, without: Finding | None, rows: int) -> Finding:
     """A concern is the influential rows' own if little of it is left without them."""
-    # Heavy tails are made of extreme rows, so what is left of them is bound to look milder.
-    if without and without.consequence >= (0.5 if finding.name == "non_normality" else 1):
+    # Heavy tails and a fan are made of extreme rows, so what is left of them is bound to look milder.
+    trimmed = finding.name == "non_normality" or (finding.name == "unequal_variance" and rows > 2)
+    if without and without.consequence >= (0.5 if trimmed else 1):
         return finding
     message = f"{finding.message} It is no concern once the influential rows are left out."
     return replace(finding, severity="note", message=message, remedy=NO_REMEDY, consequence=0.9)

@@ -168,7 +168,8 @@ def _name_rows(axes: "Axes", study: Study[RegressionFit], finding: Finding, x: A
     axes.plot(x[named], y[named], "o", ms=4.8, color=RED, zorder=2.5)
     if finding.severity == "ok":  # only a flagged row's label belongs in a report
         return
-    named = named[np.argsort(-np.nan_to_num(deletion.moved[named]), kind="stable")[:MOST_LABELS]]
+    most = MOST_LABELS if len(named) <= MOST_LABELS else 1  # in a crowd, labels would cover the points
+    named = named[np.argsort(-np.nan_to_num(deletion.moved[named]), kind="stable")[:most]]
     marks.label_points(
         axes, x[named], y[named], [study.fit.account.origin.row_name(block.label[j]) for j in named]
     )
