@@ -95,7 +95,8 @@ def prepare(
     # A row of counts may well have a level to itself.
     lone = None if offset or roles.trials else census.nobs
     layout, names, terms, computed, references = code_terms(plan, Scope(shapes, learned, str), lone)
-    design = Design(formula, roles, left, layout, names, terms, variables, references, computed, learned)
+    na = tuple(origin.options.get("na", ())) or None
+    design = Design(formula, roles, left, layout, names, terms, variables, references, computed, learned, na)
 
     if origin.omitted and origin.omitted[-1] > census.read:
         raise DataError(f"Row {origin.omitted[-1]:,} cannot be omitted: the table has {census.read:,} rows.")

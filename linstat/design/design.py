@@ -78,6 +78,8 @@ class Design:
     """The expression behind each of a block's columns that is not a variable."""
     learned: dict[str, tuple[float, ...]]
     """The centres, recurrences, knots and levels of each call that has any."""
+    na: tuple[str, ...] | None = None
+    """The spellings of missing that the fitted table was read with, and so new data is."""
 
     def evaluate(self, variables: dict[str, Array]) -> dict[str, Array]:
         """A block's columns, from its variables. A value outside a function's domain gives NaN."""
@@ -108,7 +110,7 @@ class Design:
         Weights and trials apply where the data has them. A prediction needs neither, so unless the
         `response` is wanted too, a row that lacks one is kept, with NaN for it.
         """
-        table = open_table(data)
+        table = open_table(data, na=self.na)
         names, fitted = dict.fromkeys(table.names), self.roles
         roles = Roles(
             weights=fitted.weights if fitted.weights in names else None,

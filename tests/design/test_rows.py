@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import linstat
 from linstat.core.errors import DataError
 from linstat.design.dataset import prepare, response_kind
 from linstat.design.roles import Roles
@@ -269,3 +270,14 @@ def test_evaluating_changed_variables_never_raises(small):
     assert_array_equal(changed["log(x)"], [np.nan, np.nan, *columns["log(x)"][:-2]])
     assert np.isnan(changed["ns(sqrt(x), 2)"][0]).all()
     assert_array_equal(changed["C(w)"], columns["C(w)"])
+
+
+def test_new_data_is_read_with_the_fits_codes_for_missing(tmp_path):
+    path = tmp_path / "coded.csv"
+    path.write_text("y,x\n1,2\n3,3\n2,5\n4,-99\n6,7\n")
+    fit = linstat.ols("y ~ x", linstat.read(path, na=-99))
+    linstat.save(fit, tmp_path / "fit.json")
+    for each in (fit, linstat.load(tmp_path / "fit.json")):
+        for new in (path, pd.read_csv(path), {"x": [2, 3, 5, -99, 7]}):
+            assert each.predict(new).isna().tolist() == [False, False, False, True, False]
+    assert fit.score(path)["nobs"] == 4
