@@ -47,10 +47,11 @@ def report(
         path = page.output or _default_path(model)
         require_writable([path, page.tables, save], table.paths | (held_out.paths if held_out else set()))
         written = page.write(model, path, level, seed, held_out)
+        notes += _missing_codes(model)
         summary = PLAIN.text(model, level if hasattr(model, "summary") else 0.95, seed)
         if save:
             linstat.save(model, save)
-    _print(notes, [summary, *map(repr, written.concerns)], [path, save])
+    _print(notes, [summary, *map(repr, written.concerns)], [path, page.tables, save])
     conclude(written.checks)
 
 
@@ -83,6 +84,7 @@ def fit(
         require_writable([save], table.paths | (held_out.paths if held_out else set()))
         result = inference.tables(model, level, seed) if json else inference.text(model, level, seed)
         findings = linstat.diagnose(model) if (not json if diagnose is None else diagnose) else None
+        notes += _missing_codes(model) if findings is not None else []
         checks = linstat.verify(model) if verify else None
         if save:
             linstat.save(model, save)
@@ -120,7 +122,8 @@ def compare(
 
     if len(formulas) < 2:
         raise DataError("compare takes two or more formulas, each in quotes.")
-    if page.output is None and replace(page, verify=True) != Page():
+    wanted = page.output or page.tables or page.figures
+    if not wanted and replace(page, verify=True) != Page():
         raise DataError("The report's options need a report. Name its file with -o.")
     require_writable([page.output, page.tables])
     with progress(), reading.open(data) as source:
@@ -128,9 +131,9 @@ def compare(
         comparison = linstat.compare(*fits, names=name or None, jacobian=jacobian)
         comparison = replace(comparison, notes=(*_common_rows(fits), *comparison.notes))
         require_writable([page.output, page.tables], table.paths)
-        written = page.write(comparison, page.output, level, modelling.seed or 0) if page.output else None
+        written = page.write(comparison, page.output, level, modelling.seed or 0) if wanted else None
     result = documents.dumps(documents.of_comparison(comparison, level)) if json else repr(comparison)
-    _print([*fits[0].account.origin.notes, *notes], [result], [page.output])
+    _print([*fits[0].account.origin.notes, *notes], [result], [page.output, page.tables])
     conclude(written.checks if written else None)
 
 
@@ -144,6 +147,15 @@ def _score(
         return None, None
     table = SharedTable(stack.enter_context(replace(reading, scheduler=None).open(test)))
     return table, model.score(table)
+
+
+def _missing_codes(model: "Fit") -> list[str]:
+    """The report's warnings of values such as -99, for those who read only the terminal."""
+    from linstat.reporting.content import words
+    from linstat.reporting.data import missing_codes
+    from linstat.reporting.study import Study
+
+    return [words(notice.text) for notice in missing_codes(Study(model))]
 
 
 def _common_rows(fits: list["Fit"]) -> list[str]:

@@ -37,7 +37,7 @@ class Page:
             if "=" not in text:
                 raise DataError(f'--label cannot be {text!r}. Write it like "mass=Body mass".')
 
-    def write(self, subject: Any, path: Path, level: float, seed: int, test: Any = None) -> "Report":
+    def write(self, subject: Any, path: Path | None, level: float, seed: int, test: Any = None) -> "Report":
         """Write the report of a fit or a comparison, with the figures and tables that were asked for."""
         options = {name: value for name, value in given(self).items() if name not in ("output", "label")}
         labels = dict(text.split("=", 1) for text in self.label) if self.label else None

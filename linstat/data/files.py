@@ -231,6 +231,8 @@ def _find(text: str) -> tuple[str, list[Stored]]:
             pattern = str(path.relative_to(root))
             found = [x for x in root.glob(pattern) if x.is_file() and not x.name.startswith(".")]
             if not found:
+                if re.search(r"\s~\s", text):
+                    raise DataError(f"{text!r} is a formula, where the data should be. Swap the two.")
                 near = suggestion(path.name, (x.name for x in root.iterdir()))
                 raise DataError(f"There is no file {text}." + (f" {near}" if near.startswith("Did") else ""))
     except (OSError, ValueError) as error:

@@ -42,6 +42,7 @@ _ELSEWHERE = {
     "relevel": 'Write C(g, reference="b").',
     "Q": "Put the name in backticks.",
     "s": "For a smooth term, write ns(x, 4).",
+    "rcs": "A restricted cubic spline is ns(x, df), where df is one less than the number of knots.",
     "ln": "The natural logarithm is log.",
     "c": "A list can only give a spline's knots. A factor is C(g), with a capital.",
 }

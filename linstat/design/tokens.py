@@ -85,6 +85,8 @@ def _token(source: str, match: re.Match[str]) -> Token:
         problem = (
             f"This {value} is never closed."
             if value in "`'\""
+            else "Stata's a#b is a:b here, a##b is a*b, and i.g is C(g). A name with a # goes in backticks."
+            if value == "#"
             else f"The character {value!r} has no meaning here. A name that holds it goes in backticks."
         )
     elif kind == "word" and value in TRUTHS:

@@ -104,7 +104,7 @@ def distributions(study: Study[Fit]) -> Iterator[Content]:
         yield Table("categories", "Categorical variables in the rows used", columns, levels)
 
 
-def missing_codes(study: Study[Fit]) -> Iterator[Content]:
+def missing_codes(study: Study[Fit]) -> Iterator[Notice]:
     numbers = study.once(variables).numbers
     coded = [(name, value) for name, spread in numbers.items() for value in _sentinels(spread)]
     for name, value in coded[:MOST_SUSPECTS]:

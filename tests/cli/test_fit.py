@@ -197,3 +197,18 @@ def test_comparisons_that_are_refused(command):
     assert "Name its file with -o" in command("compare small.csv 'y ~ x' 'y ~ z' --title T").err
     assert "Pass --jacobian" in command("compare small.csv 'y ~ x' 'log(y) ~ x'").err
     assert command("compare small.csv 'y ~ x' 'log(y) ~ x' --jacobian").code == 0
+
+
+def test_a_code_for_missing_is_pointed_out(command, folder):
+    (folder / "coded.csv").write_text("y,x\n1,2\n3,3\n2,5\n5,4\n4,-99\n6,7\n")
+    assert "--na=-99" in command("fit coded.csv 'y ~ x'").err
+    assert "--na=-99" not in command("fit coded.csv 'y ~ x' --na=-99").err
+
+
+@pytest.mark.parametrize(("right", "advice"), [("sex##species", "a*b"), ("rcs(year, 4)", "ns(x, df)")])
+def test_other_programs_formulas_are_translated(command, right, advice):
+    assert advice in command(f"fit penguins.csv 'body_mass_g ~ {right}'").err
+
+
+def test_a_formula_in_the_place_of_the_data_is_recognised(command):
+    assert "Swap the two" in command("fit 'y ~ x' small.csv").err

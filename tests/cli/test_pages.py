@@ -94,3 +94,11 @@ def test_examples(command, folder):
     assert command(f"examples {name} -o shown").code == 0
     assert list(folder.glob("shown/*.html"))
     assert command("examples nothing").code == 2
+
+
+def test_compare_writes_tables_without_a_report(command, folder):
+    result = command(
+        "compare penguins.csv 'body_mass_g ~ sex' 'body_mass_g ~ species' --tables t.md --no-verify"
+    )
+    assert result.code == 0 and "Wrote t.md" in result.err
+    assert "side by side" in (folder / "t.md").read_text("utf-8") and not list(folder.glob("*.html"))
