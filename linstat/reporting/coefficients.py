@@ -14,6 +14,7 @@ from linstat.models.regression import RegressionFit
 from linstat.models.solving import estimate_on
 from linstat.reporting.content import Bullets, Cell, Column, Content, Figure, Paragraph, Section
 from linstat.reporting.estimates import (
+    INTERACTING,
     STEPPED,
     Record,
     as_ratios,
@@ -24,6 +25,7 @@ from linstat.reporting.estimates import (
     leading,
     per,
     precise,
+    readable,
     slopes,
     steps_of,
 )
@@ -67,16 +69,17 @@ def table(study: Regression) -> Iterator[Content]:
 
 
 def ratios(study: Regression) -> Iterator[Content]:
-    kind, frame = getattr(study.fit, "ratio_kind", None), slopes(study, study.once(wald))
+    kind, (frame, curves) = getattr(study.fit, "ratio_kind", None), readable(study, study.once(wald))
     if kind is None or not len(frame):
         return
-    heading, keys, note = kind.capitalize(), ("estimate", "lower", "upper"), ""
+    heading, keys, note = kind.capitalize(), ("estimate", "lower", "upper"), curves
+    note += f" {INTERACTING}" * any(len(term.factors) > 1 for term in study.fit.design.terms)
     crude = None
     if study.fit.family.name == "binomial" and len(study.fit.design.variables) > 1:
         if study.affords(8, 6 * len(study.fit.design.variables)):
             crude = _crude(study)
         else:
-            note = " Crude ratios take a fit for each variable, and are left out at this size."
+            note += " Crude ratios take a fit for each variable, and are left out at this size."
     note = f"Each is the exponential of a coefficient, with its Wald interval; 1 means no association.{note}"
     if crude is None:
         columns = [Column(heading), *interval_columns(study), Column("p", "p")]
@@ -94,13 +97,15 @@ def ratios(study: Regression) -> Iterator[Content]:
 
     def cells(row: Record) -> list[Cell]:
         alone = {key: row[f"crude_{key}"] for key in (*keys, "se")}
-        return [*as_ratios(row, *keys), *(as_ratios(alone, *keys) if np.isfinite(alone["estimate"]) else ())]
+        beside = as_ratios(alone, *keys) if np.isfinite(alone["estimate"]) else []
+        return [*as_ratios(row, *keys), row["p"], *beside]
 
     columns = [
         Column(header, group=f"{group}, with {study.confidence} CI")
         for group in ("Adjusted", "Crude")
         for header in (heading, "Lower", "Upper")
     ]
+    columns.insert(3, Column("p", "p", group=columns[0].group))
     both = frame.join(crude.add_prefix("crude_"))
     note += " A crude ratio is from a model of that variable alone, on the same rows."
     note += " Terms in an interaction have none." * bool(both["crude_estimate"].isna().any())
@@ -130,7 +135,7 @@ def _crude(study: Regression) -> pd.DataFrame | None:
 
 
 def plot(study: Regression) -> Iterator[Content]:
-    every = slopes(study, study.once(wald)).dropna(subset="estimate")
+    every, curves = readable(study, study.once(wald).dropna(subset="estimate"))
     if not len(every):
         return
     classes, kind = classes_of(every)[:MOST_CLASSES], getattr(study.fit, "ratio_kind", None)
@@ -146,7 +151,7 @@ def plot(study: Regression) -> Iterator[Content]:
         f"Each point is an estimate and each line its {study.confidence} interval. One that crosses the "
     )
     caption += "dashed line is compatible with no association."
-    caption += STEPPED * bool((steps != 1).any())
+    caption += STEPPED * bool((steps != 1).any()) + curves
     if len(frame) < len(every):
         caption += f" Shown are the {len(names)} terms with the smallest p-values."
     if classes != [None]:
@@ -207,7 +212,7 @@ def sensitivity(study: Regression) -> Iterator[Content]:
 
 def profiles(study: Regression) -> Iterator[Content]:
     """Profile-likelihood intervals beside Wald's."""
-    fit, frame = study.fit, slopes(study, study.once(wald))
+    fit, (frame, _) = study.fit, readable(study, study.once(wald))
     if fit.covariance.is_robust or fit.family.is_least_squares or fit.solution.is_exact or not len(frame):
         return
     how = 'coefficients(method="profile") gives them.'

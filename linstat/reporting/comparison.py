@@ -157,7 +157,7 @@ def _diagnostics(studies: Studies) -> Iterator[Content]:
     )
     for name, study in studies.items():
         for finding in study.findings.concerns:
-            yield Notice("concern", f"{name}.", f"{finding.message} {finding.remedy.advice}")
+            yield Notice("concern", f"{name}.", study.glossed(f"{finding.message} {finding.remedy.advice}"))
 
 
 def _checks(studies: Studies) -> Iterator[Content]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from linstat.core.errors import listing
 from linstat.core.layout import Factor, Levels
 from linstat.core.types import Array
 from linstat.reporting import marks
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 LABEL_ROOM = 2.3
 STEPPED = " So that one axis suits them all, a number is shown per a round step near its standard deviation."
+INTERACTING = "A term that is also in an interaction applies where its partner is zero or at its reference."
 
 Record = Mapping[str, float]
 
@@ -130,6 +132,27 @@ def slopes(study: Study[Any], frame: pd.DataFrame) -> pd.DataFrame:
     """A table of coefficients without the intercept's rows."""
     design = study.fit.design
     return frame[frame.index.get_level_values(-1) != design.names[0]] if design.layout.intercept else frame
+
+
+def bases(study: Study[Any]) -> dict[str, str]:
+    """The design columns of splines and orthogonal polynomials, each with its curve's name."""
+    return {
+        name: study.term(factor)
+        for term in study.fit.design.terms
+        for factor in term.factors
+        if factor.startswith(("ns(", "bs(", "poly(")) and factor in study.fit.design.learned
+        for name in study.fit.design.names[term.span]
+    }
+
+
+def readable(study: Study[Any], frame: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The slopes that mean something one by one, and a sentence on the rest, if there are any."""
+    frame, curves = slopes(study, frame), bases(study)
+    note = (
+        f" The model also has {listing(dict.fromkeys(curves.values()))}. A curve's coefficients mean "
+        "nothing one by one, and are left out here."
+    )
+    return frame[~frame.index.get_level_values(-1).isin(curves)], note if curves else ""
 
 
 def leading(frame: pd.DataFrame, sizes: pd.Series, most: int) -> pd.DataFrame:

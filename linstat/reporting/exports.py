@@ -4,8 +4,9 @@ import io
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from linstat.models.text import plain
@@ -13,8 +14,17 @@ from linstat.reporting.content import Cell, Column, Number, Row, Span, Table, wo
 from linstat.reporting.grid import full_rows, grid
 from linstat.reporting.numbers import LOWERED, spelled
 
-_LATEX_MARKS = {"[": "{[}", "*": "{*}", "|": r"\textbar{}"}
+_LATEX_MARKS = {"[": "{[}", "*": "{*}", "|": r"\textbar{}", "\0": r"\allowbreak{}"}
 """The first two would be read as part of the line break before them."""
+
+LATEX_LINE, WORD_LINE = 345, 468
+"""In points: the text of LaTeX's article class, and of a letter page with margins of an inch."""
+LONG = 40
+"""The rows past which a table may break across pages."""
+LATEX_PADDING, WORD_PADDING = 10, 15
+"""In points: a cell's two margins, and a little to spare for wide letters."""
+LETTER = 0.57
+"""The width of a character, as a share of the type's size."""
 
 
 def as_csv(table: Table) -> bytes:
@@ -63,18 +73,19 @@ def as_markdown(tables: Sequence[Table]) -> bytes:
 
 
 def as_latex(tables: Sequence[Table]) -> bytes:
-    """Floats for \\input. They need the booktabs package, and longtable if one is longer than a page."""
+    """Floats for \\input. They need the packages array and booktabs, and longtable if one is long."""
     parts = []
     for table in map(_without_pictures, tables):
         headers = [(_latex(column.group), _latex(column.header)) for column in table.columns]
-        grouped, long = any(group for group, _ in headers), len(table.rows) > 40
+        grouped, long = any(group for group, _ in headers), len(table.rows) > LONG
         columns = pd.MultiIndex.from_tuples(headers) if grouped else [header for _, header in headers]
         styler = pd.DataFrame(_texts(table, _latex, r"\quad ", _phantom), columns=columns).style.hide(
             axis="index"
         )
+        size, widths = _fitted(table, LATEX_LINE, LATEX_PADDING)
         with pd.option_context("styler.render.max_elements", 2**31):
             text = styler.to_latex(
-                column_format="".join("l" if column.kind == "text" else "r" for column in table.columns),
+                column_format="".join(map(_latex_column, table.columns, widths)),
                 hrules=True,
                 caption=_latex(table.title),
                 label=f"tab:{table.name}",
@@ -83,11 +94,38 @@ def as_latex(tables: Sequence[Table]) -> bytes:
                 position=None if long else "htbp",
                 position_float=None if long else "centering",
             )
-        note = (
-            rf"\par\smallskip{{\footnotesize {_latex(words(table.note))}\par}}" + "\n" if table.note else ""
-        )
-        parts.append(text + note if long else text.replace("\\end{tabular}\n", "\\end{tabular}\n" + note))
+        note = rf"\par\smallskip{{\footnotesize\raggedright {_latex(words(table.note))}\par}}" + "\n"
+        font = rf"\fontsize{{{size}}}{{{1.2 * size:.1f}}}\selectfont\setlength{{\tabcolsep}}{{4pt}}" + "\n"
+        if long:
+            parts.append(f"{{{font}{text}}}{note}")
+        else:
+            text = text.replace("\\begin{tabular}", font + "\\begin{tabular}")
+            parts.append(text.replace("\\end{tabular}\n", "\\end{tabular}\n" + note))
     return "\n".join(parts).encode(errors="backslashreplace")
+
+
+class Width(NamedTuple):
+    points: float
+    wraps: bool
+
+
+def _fitted(table: Table, line: float, padding: float) -> tuple[int, list[Width]]:
+    """The largest type in which the table fits the line with no number broken, and the columns' widths."""
+    texts = _texts(table, plain, "  ", lambda pad: "0" * round(pad))
+    columns = [[column.header, *(row[j] for row in texts)] for j, column in enumerate(table.columns)]
+    whole = np.array([max(map(len, column)) for column in columns])
+    word = np.array([max(map(len, " ".join(column).split()), default=1) for column in columns]).clip(max=24)
+    least = np.maximum(word, np.minimum(whole, 20) * [column.kind == "text" for column in table.columns])
+    space = line - padding * len(columns)
+    size = int(np.clip(space / (LETTER * least.sum()), 6, 10))
+    spare = space / (LETTER * size) - least.sum()
+    given = least + (whole - least) * np.clip(spare / max((whole - least).sum(), 1), 0, 1)
+    return size, [Width(own * LETTER * size, own < full) for own, full in zip(given, whole, strict=True)]
+
+
+def _latex_column(column: Column, width: Width) -> str:
+    side, letter = ("raggedright", "l") if column.kind == "text" else ("raggedleft", "r")
+    return rf">{{\{side}\arraybackslash}}p{{{width.points:.0f}pt}}" if width.wraps else letter
 
 
 def _latex(text: str) -> str:
@@ -98,21 +136,26 @@ def _latex(text: str) -> str:
             return f"$^{{{part.translate(LOWERED)}}}$"
         return _LATEX_MARKS.get(part) or unicode_to_latex(part, unknown_char_warning=False)
 
-    return "".join(map(piece, re.split(r"([⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+|[\[*|])", plain(text))))
+    breakable = re.sub(r"\S{25,}", lambda long: "\0".join(long[0]), plain(text))
+    return "".join(map(piece, re.split(r"([⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+|[\[*|\0])", breakable)))
 
 
 def as_word(tables: Sequence[Table]) -> bytes:
     import docx
-    from docx.shared import Pt
+    from docx.shared import Inches, Pt
 
     document, file = docx.Document(), io.BytesIO()
     document.core_properties.author = document.core_properties.comments = ""
-    document.styles["Normal"].font.size = Pt(9.5)
+    document.sections[0].left_margin = document.sections[0].right_margin = Inches(1)
+    normal = document.styles["Normal"]
+    normal.font.name, normal.font.size = "Times New Roman", Pt(10)
+    normal.paragraph_format.space_before = normal.paragraph_format.space_after = Pt(1.5)
+    normal.paragraph_format.line_spacing = 1
     for number, table in enumerate(map(_without_pictures, tables), 1):
         caption = document.add_paragraph()
         caption.add_run(f"Table {number}. ").bold = True
         caption.add_run(plain(table.title))
-        caption.paragraph_format.keep_with_next = True
+        caption.paragraph_format.keep_with_next, caption.paragraph_format.space_before = True, Pt(18)
         _word_table(document, table)
         document.add_paragraph().add_run(plain(words(table.note))).font.size = Pt(8)
     document.save(file)
@@ -123,7 +166,7 @@ def _word_table(document: Any, table: Table) -> None:
     from docx.enum.text import WD_ALIGN_PARAGRAPH
     from docx.oxml import OxmlElement
     from docx.oxml.ns import qn
-    from docx.shared import Inches
+    from docx.shared import Pt
 
     def rule(cells: Sequence[Any], side: str) -> None:
         for cell in cells:
@@ -133,26 +176,30 @@ def _word_table(document: Any, table: Table) -> None:
             borders.append(OxmlElement(f"w:{side}", {qn("w:val"): "single", qn("w:sz"): "6"}))
 
     groups = grid(table, None).groups
-    above = (
-        [[plain(name) * (not place) for name, width in groups for place in range(width)]] if groups else []
-    )
-    lines = [*above, [plain(column.header) for column in table.columns], *_texts(table, plain, "\u2003")]
-    lengths = [min(max(len(line[j]) for line in lines[len(above) :]), 30) + 3 for j in range(len(lines[0]))]
-    made = document.add_table(0, len(lengths))
-    for column, length in zip(made.columns, lengths, strict=True):
-        column.width = Inches(6 * length / sum(lengths))
+    lines = [[plain(column.header) for column in table.columns], *_texts(table, plain, "\u2003")]
+    size, widths = _fitted(table, WORD_LINE, WORD_PADDING)
+    made = document.add_table(0, len(widths))
+    for column, width in zip(made.columns, widths, strict=True):
+        column.width = Pt(width.points + WORD_PADDING)
+
+    def write(cell: Any, text: str, alignment: Any) -> None:
+        (paragraph,) = cell.paragraphs
+        paragraph.add_run(text).font.size = Pt(size)
+        paragraph.alignment = alignment
+        paragraph.paragraph_format.keep_with_next = len(table.rows) <= LONG
+
+    above, start = made.add_row().cells if groups else (), 0
+    for name, span in groups:
+        write(above[start].merge(above[start + span - 1]), plain(name), WD_ALIGN_PARAGRAPH.CENTER)
+        start += span
     rows = [made.add_row().cells for _ in lines]
     for cells, line in zip(rows, lines, strict=True):
         for cell, text, column in zip(cells, line, table.columns, strict=True):
-            cell.text = text
-            if column.kind != "text":
-                cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.RIGHT
-    start = 0
-    for _, width in groups:
-        rows[0][start].merge(rows[0][start + width - 1]).paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.CENTER
-        start += width
+            write(cell, text, None if column.kind == "text" else WD_ALIGN_PARAGRAPH.RIGHT)
+    for row in made.rows[: 1 + bool(groups)]:
+        row._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # repeats it on each page
     rule(list(dict.fromkeys(made.rows[0].cells)), "top")  # a merged cell is listed once for each column
-    rule(rows[len(above)], "bottom")
+    rule(rows[0], "bottom")
     rule(rows[-1] if table.rows else (), "bottom")
 
 

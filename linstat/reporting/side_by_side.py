@@ -1,6 +1,6 @@
 """The coefficients of several fits, in one table and one plot."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from linstat.reporting.content import (
     Table,
     emphasis,
 )
-from linstat.reporting.estimates import STEPPED, classes_of, forest, lines, per, steps_of
+from linstat.reporting.estimates import STEPPED, bases, classes_of, forest, lines, per, steps_of
 from linstat.reporting.goodness import STATISTICS, statistic
 from linstat.reporting.numbers import to_precision
 from linstat.reporting.study import Study
@@ -28,6 +28,8 @@ from linstat.reporting.style import PALETTE
 from linstat.reporting.wording import scale
 
 MOST_IN_FOREST = 14
+MOST_LEVELS = 30
+"""A factor with more coefficients is taken for fixed effects, and gets one row."""
 
 
 def _coefficients(study: Study[Any]) -> pd.DataFrame:
@@ -46,23 +48,37 @@ def estimates(comparison: Comparison, each: Sequence[Study[Fit]]) -> Iterator[Co
     terms: dict[str, dict[Any, Any]] = {}
     for term in (term for name in frames for term in studies[name].once(lines) if term):
         terms.setdefault(term[0].label, {}).update({(line.name, line.label): line for line in term})
+    folded = {
+        label: [
+            "Yes" if any(name in frame.index.unique(-1) for name, _ in term) else "No"
+            for frame in frames.values()
+        ]
+        for label, term in terms.items()
+        if sum(name is not None for name, _ in term) > MOST_LEVELS
+    }
     rows: list[Row] = []
     labels: dict[Any, str] = {}
     for group in dict.fromkeys(group for frame in frames.values() for group in classes_of(frame)):
         rows += [] if group is None else [Row([str(group)], "part")]
-        for line in (line for term in terms.values() for line in term.values()):
-            key = line.name if group is None else (group, line.name)
-            if line.name is None:
-                rows += [Row([line.label], "heading")] * (line.style == "heading")
-            elif any(found := [table.get(key) for table in records]):
-                rows += _estimate_rows(line.label, line.style, found)
-                owner = next(study for study in each if line.name in study.fit.design.names)
-                labels[key] = f"{group} · " * (group is not None) + owner.term(line.name)
+        for label, term in terms.items():
+            if label in folded:
+                rows.append(Row([f"{label} (fixed effects)", *folded[label]]))
+                continue
+            for line in term.values():
+                key = line.name if group is None else (group, line.name)
+                if line.name is None:
+                    rows += [Row([line.label], "heading")] * (line.style == "heading")
+                elif any(found := [table.get(key) for table in records]):
+                    rows += _estimate_rows(line.label, line.style, found)
+                    owner = next(study for study in each if line.name in study.fit.design.names)
+                    labels[key] = f"{group} · " * (group is not None) + owner.term(line.name)
     rows += _statistic_rows(comparison.statistics().loc[list(frames)])
     units = {name: scale(studies[name]).units for name in frames}
-    notes = ["Standard errors are in brackets.", *_references(studies), *comparison.notes]
+    notes = ["Standard errors are in brackets.", *_references(studies, folded), *comparison.notes]
     if len(set(units.values())) > 1:
         notes.append(f"The units differ: {listing(f'{unit} in {name}' for name, unit in units.items())}.")
+    else:
+        notes.insert(0, f"Coefficients are on the scale of {min(units.values())}.")
     yield Table(
         "estimates",
         "Coefficients side by side",
@@ -93,11 +109,12 @@ def _statistic_rows(table: pd.DataFrame) -> list[Row]:
     ]
 
 
-def _references(studies: dict[str, Study[Fit]]) -> list[str]:
+def _references(studies: dict[str, Study[Fit]], folded: Container[str]) -> list[str]:
     pairs = dict.fromkeys(
         f"{level} for {study.term(name)}"
         for study in studies.values()
         for name, level in study.fit.design.references.items()
+        if study.term(name) not in folded
     )
     return [f"Reference levels: {listing(pairs)}."] if pairs else []
 
@@ -105,7 +122,8 @@ def _references(studies: dict[str, Study[Fit]]) -> list[str]:
 def _forest(
     each: Sequence[Study[Fit]], frames: dict[str, pd.DataFrame], labels: dict[Any, str], units: set[str]
 ) -> Iterator[Content]:
-    keys = [key for key in labels if (key[1] if isinstance(key, tuple) else key) != "Intercept"]
+    hidden = {"Intercept", *(name for study in each for name in bases(study))}
+    keys = [key for key in labels if (key[1] if isinstance(key, tuple) else key) not in hidden]
     tables = {name: frame.to_dict("index") for name, frame in list(frames.items())[: len(PALETTE)]}
     shared = sorted(keys, key=lambda key: -sum(key in table for table in tables.values()))[:MOST_IN_FOREST]
     shown = [key for key in keys if key in shared]

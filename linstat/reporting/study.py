@@ -1,5 +1,6 @@
 """A fit and the reader's wishes, with whatever several sections need worked out once."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -9,6 +10,7 @@ import pandas as pd
 
 import linstat
 from linstat.core.block import Block
+from linstat.core.errors import listing
 from linstat.core.rows import Rows
 from linstat.models.fit import Fit
 from linstat.models.regression import RegressionFit
@@ -103,6 +105,19 @@ class Study(Generic[F]):
     def label(self, name: str) -> str:
         """What to call a column of the data."""
         return self.labels.get(name) or self.fit.account.origin.labels.get(name) or name
+
+    def glossed(self, message: str) -> str:
+        """A message that uses the formula's names, and then their labels.
+
+        The names stay, since the remedies use them, and since one such as `rows` may be a word of the prose.
+        """
+        design = self.fit.design
+        meanings = [
+            f"{name} is “{self.label(name)}”"
+            for name in dict.fromkeys([*design.response.variables, *design.variables])
+            if self.label(name) != name and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message)
+        ]
+        return f"{message} Here {listing(meanings)}." if meanings else message
 
     @property
     def response(self) -> str:

@@ -26,12 +26,14 @@ from linstat.reporting.content import (
     link,
 )
 from linstat.reporting.estimates import (
+    INTERACTING,
     Record,
     as_ratios,
     full_names,
     interval_columns,
     leading,
     precise,
+    readable,
     slopes,
 )
 from linstat.reporting.numbers import counted
@@ -91,7 +93,10 @@ def opening(study: Study[Fit]) -> Iterator[Content]:
 
 def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
     every = study.once(wald)
-    every = slopes(study, every) if study.fit.design.terms else every
+    every, curves = readable(study, every) if study.fit.design.terms else (every, "")
+    if not len(every):
+        yield Paragraph(["The model is a curve, which ", link("Effects", "effects"), " draws."])
+        return
     order = np.argsort(-every["statistic"].abs().fillna(0).to_numpy(), kind="stable")
     frame = every.iloc[np.sort(order[:MOST_ESTIMATES])].dropna(subset="estimate")
     kind = getattr(study.fit, "ratio_kind", None) if study.fit.design.terms else None
@@ -108,9 +113,7 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
     if frame.index.nlevels > 1:
         notes.append(f"Each class is set against {(design.response.levels or ())[0]}.")
     if any(len(term.factors) > 1 for term in design.terms):
-        notes.append(
-            "A term that is also in an interaction applies where its partner is zero or at its reference."
-        )
+        notes.append(INTERACTING)
     if study.fit.covariance.is_robust:
         notes.append(f"Standard errors are {study.fit.covariance.description}.")
     if len(every) > MOST_ESTIMATES:
@@ -118,7 +121,7 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
     columns = [Column("Term", "text"), Column((kind or "estimate").capitalize()), *interval_columns(study)]
     rows = [cells(name, record) for name, record in frame.to_dict("index").items()]
     note: Text = [
-        " ".join(filter(None, notes)),
+        " ".join(filter(None, notes)) + curves,
         " See ",
         link("Estimates", "estimates"),
         " for the full table.",
@@ -165,7 +168,9 @@ def concerns(study: Study[Fit]) -> Iterator[Content]:
     found = study.findings.concerns
     for finding in found[:MOST_CONCERNS]:
         title = f"{topic(finding.name).capitalize()}."
-        yield Notice("concern", title, [finding.message, " See ", link("the remedy", finding.name), "."])
+        yield Notice(
+            "concern", title, [study.glossed(finding.message), " See ", link("the remedy", finding.name), "."]
+        )
     if rest := found[MOST_CONCERNS:]:
         names = listing(topic(finding.name) for finding in rest)
         yield Notice(

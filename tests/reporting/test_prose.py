@@ -87,7 +87,7 @@ def test_the_table_of_estimates_has_reference_rows_and_known_digits():
 def test_a_crude_ratio_is_that_of_the_variable_alone():
     row = named(section(fit_of("logistic"), "estimates"), "ratios").rows[0].cells
     alone = linstat.logistic("sex ~ bill_depth_mm", PENGUINS, event="male").ratios().iloc[1]
-    assert [cell.value for cell in row[4:]] == pytest.approx(alone[["estimate", "lower", "upper"]].tolist())
+    assert [cell.value for cell in row[5:]] == pytest.approx(alone[["estimate", "lower", "upper"]].tolist())
 
 
 def test_adjusted_predictions_are_the_fits_own_at_typical_values(data):

@@ -1,0 +1,84 @@
+"""What reaches a paper: tables that fit their page, and hold only numbers that can be read."""
+
+import shutil
+import subprocess
+
+import docx
+import numpy as np
+import pandas as pd
+import pytest
+
+import linstat
+from linstat.reporting.content import words
+from linstat.reporting.grid import full_rows
+
+LABELS = {"x": "Systolic blood pressure at the first examination, seated and at rest (mmHg)"}
+LABELS["person"] = "identifier_of_the_respondent_within_the_household_and_the_primary_sampling_unit"
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng = np.random.default_rng(0)
+    x, age, noise = rng.normal(size=(3, 400))
+    event = rng.random(400) < 1 / (1 + np.exp(-x - age))
+    columns = {"x": 100 * x, "age": age, "person": np.arange(400) % 40}
+    return pd.DataFrame(columns | {"y": x + 2 * x**2 + noise, "event": event})
+
+
+@pytest.fixture(scope="module")
+def cohort(data):
+    return linstat.report(linstat.logistic("event ~ x + ns(age, 3)", data), labels=LABELS, verify=False)
+
+
+@pytest.fixture(scope="module")
+def panel(data):
+    fits = [linstat.ols(formula, data, cluster="person") for formula in ("y ~ x", "y ~ x + C(person)")]
+    return linstat.report(linstat.compare(*fits), labels=LABELS, verify=False)
+
+
+def first_cells(table):
+    return [row.cells[0] for row in full_rows(table)]
+
+
+def test_a_spline_has_no_odds_ratios(cohort, data):
+    for name in ("main", "ratios", "profiles"):
+        assert first_cells(cohort.tables[name]) == [LABELS["x"]]
+    assert "also has ns(age, 3)" in words(cohort.tables["ratios"].note)
+    assert "ns(age, 3)[2]" in first_cells(cohort.tables["estimates"])
+    assert "main" not in linstat.report(linstat.logistic("event ~ ns(age, 3)", data), verify=False).tables
+
+
+def test_adjusted_ratios_have_their_p_values(cohort, data):
+    expected = linstat.logistic("event ~ x + ns(age, 3)", data).coefficients()["p"]["x"]
+    assert full_rows(cohort.tables["ratios"])[0].cells[4] == expected
+
+
+def test_fixed_effects_take_one_row(panel):
+    rows = [row.cells for row in full_rows(panel.tables["estimates"])]
+    assert [f"{LABELS['person']} (fixed effects)", "No", "Yes"] in rows and len(rows) < 15
+    assert "on the scale of y" in panel.tables["estimates"].note
+
+
+def test_a_concern_gives_the_labels_of_its_names(data):
+    page = linstat.report(linstat.ols("y ~ x + age", data), labels=LABELS, verify=False)
+    assert f"x is “{LABELS['x']}”" in page.html
+
+
+def test_word_columns_hold_their_numbers(cohort, tmp_path):
+    for table in docx.Document(str(cohort.save_tables(tmp_path / "t.docx")[0])).tables:
+        assert sum(column.width.inches for column in table.columns) < 6.51
+        assert all(len(cell.paragraphs) == 1 for cell in table.rows[0].cells)
+        for column, cell in zip(table.columns, table.rows[-1].cells, strict=True):
+            digit = cell.paragraphs[0].runs[0].font.size.pt / 2
+            assert column.width.pt - 10.8 > digit * max(map(len, cell.text.split()), default=0)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_stays_within_its_margins(cohort, panel, tmp_path):
+    cohort.save_tables(tmp_path / "a.tex")
+    panel.save_tables(tmp_path / "b.tex")
+    paper = r"\documentclass{article}\usepackage{array,booktabs,longtable}"
+    paper += r"\begin{document}\input{a}\clearpage\input{b}\end{document}"
+    (tmp_path / "paper.tex").write_text(paper)
+    run = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True)
+    assert run.returncode == 0 and b"Overfull" not in run.stdout, run.stdout.decode()
