@@ -95,7 +95,7 @@ class Audit:
         if rounding * TOLERANCE > 1e-3 * size:
             reason = "It is so near zero that the plain formula for its score is lost in rounding."
             return not_comparable(name, reason, against=against)
-        unit = self.frame.unit**2 if self.frame.family.name == "gaussian" else 1
+        unit = self.frame.dispersion_unit
         value, scale = self.nuisance * unit, max(size, rounding) * unit
         return compared(
             name,
@@ -114,8 +114,7 @@ def audit(fit: RegressionFit) -> Audit:
     frame, rows, solution = Frame.of(fit), fit.rows, fit.solution
     nuisance = getattr(fit.family, "alpha", 1.0)
     if fit.family.has_dispersion and not solution.is_exact:
-        nuisance = best_dispersion(solution.model, rows, solution.deviance, fit.nobs)
-        nuisance /= frame.unit**2 if fit.family.name == "gaussian" else 1
+        nuisance = best_dispersion(solution.model, rows, solution.deviance, fit.nobs) / frame.dispersion_unit
     sums = sums_at(frame, rows, nuisance)
     closeness = _closeness(frame, sums, fit.nobs)
     close = closeness > CLOSE or solution.is_exact

@@ -14,7 +14,7 @@ from linstat.core.block import Block
 from linstat.core.layout import Layout
 from linstat.core.panel import Panel
 from linstat.core.types import Array
-from linstat.likelihood.family import Family
+from linstat.likelihood.family import Family, ScalarFamily
 from linstat.models.regression import RegressionFit
 
 
@@ -51,6 +51,14 @@ class Frame:
     def stretch(self) -> float:
         """What dividing the response does to η, apart from the logarithm's shift."""
         return {"identity": 1 / self.unit, "inverse": self.unit}.get(self.family.link, 1.0)
+
+    @property
+    def dispersion_unit(self) -> float:
+        """What dividing the response divides φ by, where the variance is φ times a power of the mean."""
+        if not (isinstance(self.family, ScalarFamily) and self.family.has_dispersion):
+            return 1.0
+        low, high = self.family.variance(np.array([1.0, 2.0]))
+        return float(self.unit ** (2 - np.log2(high / low)))
 
     @cached_property
     def to_design(self) -> Array:

@@ -1,8 +1,8 @@
 """A discriminant beside statsmodels' MANOVA and canonical correlations, Bayes' rule, and refits."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from itertools import combinations_with_replacement, product
 
 import numpy as np
@@ -11,10 +11,10 @@ from scipy import linalg, special
 from linstat.core.block import Block
 from linstat.core.types import Array
 from linstat.models.lda import LdaFit
-from linstat.verification.audit_noise import UNIT
-from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
+from linstat.verification.check import MOST_NOISE, TOLERANCE, Check, compared, not_comparable
+from linstat.verification.peer_lda import Reported, Second
 from linstat.verification.peer_regression import quietly
-from linstat.verification.sample import SAMPLE_ROWS, OutOfReach, refitted
+from linstat.verification.sample import SAMPLE_ROWS, OutOfReach, on_sample, refitted
 
 MOST_WORK = 2e9
 """Multiplications that refits may take."""
@@ -26,95 +26,43 @@ MOST_DIFFERENTIATED = 60
 def checks(fit: LdaFit) -> Iterator[Check]:
     """The moments over all rows, then everything that follows from them on at most a sample."""
     yield from _moments(fit)
+    if fit.rows.size > SAMPLE_ROWS:
+        for check in _from_moments(Reported(fit)):
+            yield replace(check, name=f"{check.name}, from all rows' moments")
     try:
         small = refitted(fit, SAMPLE_ROWS)
     except OutOfReach as failure:
         yield not_comparable("Wilks' lambda", str(failure))
         return
-    second = Second(small, small.rows.whole())
-    sampled = f" Both refitted a seeded sample of {small.rows.size:,} rows." * (small is not fit)
+    second = Second(small)
     with quietly():
         found = [*_separation(second), *_rule(second), _left_out(second)]
-    yield from (replace(check, reason=check.reason + sampled) for check in found)
+    yield from on_sample(found, small, fit)
 
 
-@dataclass(frozen=True, eq=False)
-class Second:
-    """The same model by the textbook's formulas, on columns z = (x - centre)·turn that are safe for them."""
-
-    fit: LdaFit
-    block: Block
-
-    @cached_property
-    def kept(self) -> Array:
-        return self.fit.directions.iloc[:, 0].notna().to_numpy()
-
-    @cached_property
-    def x(self) -> Array:
-        return self.block.matrix()[:, 1:][:, self.kept]
-
-    @cached_property
-    def centre(self) -> Array:
-        return np.median(self.x, axis=0)
-
-    @cached_property
-    def spreads(self) -> Array:
-        return (self.x - self.centre).std(axis=0)
-
-    @cached_property
-    def turn(self) -> Array:
-        """Shrinkage is defined on standardised columns. Without it, an orthonormal basis serves."""
-        if self.fit.shrinkage:
-            return np.diag(1 / self.spreads)
-        scaled = (self.x - self.centre) / self.spreads
-        return np.linalg.inv(np.linalg.qr(scaled - scaled.mean(axis=0), mode="r")) / self.spreads[:, None]
-
-    @cached_property
-    def z(self) -> Array:
-        return (self.x - self.centre) @ self.turn
-
-    @cached_property
-    def estimates(self) -> tuple[Array, Array]:
-        return self.estimate(np.ones(len(self.z), dtype=bool))
-
-    @cached_property
-    def noise(self) -> float:
-        """What rounding can do: the turn's condition number, and then the covariance's."""
-        turning = np.linalg.cond(self.turn * self.spreads[:, None])
-        bends = np.linalg.eigvalsh(self.estimates[1])
-        return float(UNIT * len(bends) * turning * max(bends[-1], self.z.var(axis=0).max()) / abs(bends[0]))
-
-    @cached_property
-    def level(self) -> float:
-        """The variance that shrinkage aims at: the mean of the variances within classes, or else 1."""
-        residuals, df = self.residuals(np.ones(len(self.z), dtype=bool))[1:]
-        level = float((residuals**2).sum(axis=0).mean() / df)
-        return level if level > 1e-24 else 1.0
-
-    def residuals(self, used: Array) -> tuple[Array, Array, int]:
-        z, y, classes = self.z[used], self.block.y[used], len(self.fit.classes)
-        means = np.array([z[y == code].mean(axis=0) for code in range(classes)])
-        return means, z - means[y], len(z) - classes
-
-    def estimate(self, used: Array) -> tuple[Array, Array]:
-        """The class means and the covariance, from some of the rows."""
-        (means, residuals, df), amount = self.residuals(used), self.fit.shrinkage
-        target = self.level * np.eye(self.z.shape[1])
-        return means, (1 - amount) * residuals.T @ residuals / df + amount * target
-
-    def log_joint(self, z: Array, means: Array, covariance: Array) -> Array:
-        """The log of each class's prior times its density, a row a point."""
-        lower = np.linalg.cholesky(covariance)
-        z, means = (linalg.solve_triangular(lower, part.T, lower=True).T for part in (z, means))
-        squares = np.column_stack([((z - mean) ** 2).sum(axis=1) for mean in means])
-        constant = np.log(lower.diagonal()).sum() + len(lower) * np.log(2 * np.pi) / 2
-        return np.log(self.fit.priors.to_numpy()) - squares / 2 - constant
-
-    def log_odds(self, means: Array, covariance: Array, priors: Array) -> Array:
-        """A row of coefficients, the intercept first, for each class after the first."""
-        slopes = np.linalg.solve(covariance, (means[1:] - means[0]).T).T
-        level = np.log(priors[1:] / priors[0]) - ((means[1:] + means[0]) * slopes).sum(axis=1) / 2
-        return np.column_stack([level - slopes @ self.turn.T @ self.centre, slopes @ self.turn.T])
+def _from_moments(second: Reported) -> Iterator[Check]:
+    fit, n = second.fit, second.fit.nobs
+    if not second.noise < MOST_NOISE:
+        reason = "The covariance is too near singular to be inverted plainly."
+        yield not_comparable("Estimates", reason, against="Bayes' rule")
+        return
+    yield _eigenvalues(second)
+    yield from _log_odds(second)
+    likeliest = second.estimates[1] * (n - len(fit.classes)) / n
+    squares = np.trace(np.linalg.solve(likeliest, second.turned(fit.within_scatter)))
+    volume = np.linalg.slogdet(2 * np.pi * likeliest)[1] / 2 - np.log(second.turn.diagonal()).sum()
+    theirs, scale = fit.counts @ np.log(fit.priors) - n * volume - squares / 2, max(abs(fit.loglik), n)
+    reason = "The Gaussian log-likelihood in closed form, with the covariance's divisor n."
+    yield compared(
+        "Log-likelihood",
+        fit.loglik,
+        theirs,
+        TOLERANCE,
+        reason,
+        against="Bayes' rule",
+        scale=scale,
+        noise=second.noise,
+    )
 
 
 def _moments(fit: LdaFit) -> Iterator[Check]:
@@ -129,6 +77,8 @@ def _moments(fit: LdaFit) -> Iterator[Check]:
     sizes = np.sqrt(products.diagonal() + fit.between_scatter.to_numpy().diagonal() * bool(fit.shrinkage))
     check = partial(compared, tolerance=TOLERANCE, against="a second pass")
     terms = fit.design.names[1:]
+    if "priors" not in fit.options:
+        yield check("Priors", fit.priors, counts / counts.sum(), reason="Each class's share of all rows.")
     yield check(
         "Class means",
         means,
@@ -147,15 +97,28 @@ def _moments(fit: LdaFit) -> Iterator[Check]:
     )
 
 
-def _separation(second: Second) -> Iterator[Check]:
-    fit, z, (means, covariance) = second.fit, second.z, second.estimates
-    check = partial(compared, tolerance=TOLERANCE, noise=second.noise)
-    gaps, df = means - z.mean(axis=0), len(z) - len(means)
-    values = linalg.eigvalsh(gaps.T * fit.counts.to_numpy() @ gaps, covariance * df)[::-1]
-    ours = fit.dimensions()["eigenvalue"]
+def _eigenvalues(second: Second) -> Check:
+    fit, (means, covariance), counts = second.fit, second.estimates, second.fit.counts.to_numpy()
+    gaps, df = means - counts @ means / fit.nobs, fit.nobs - len(means)
+    values = linalg.eigvalsh(gaps.T * counts @ gaps, covariance * df)[::-1]
+    ours, scale = fit.dimensions()["eigenvalue"], max(values[0], 1 / fit.nobs)
     reason = "The generalised eigenvalues of the two scatter matrices. A gap is set against the largest."
-    scale = max(values[0], 1 / len(z))
-    yield check("Eigenvalues", ours, values[: len(ours)], reason=reason, against="SciPy", scale=scale)
+    return compared(
+        "Eigenvalues",
+        ours,
+        values[: len(ours)],
+        TOLERANCE,
+        reason,
+        against="SciPy",
+        scale=scale,
+        noise=second.noise,
+    )
+
+
+def _separation(second: Second) -> Iterator[Check]:
+    fit, z, means = second.fit, second.z, second.estimates[0]
+    check = partial(compared, tolerance=TOLERANCE, noise=second.noise)
+    yield _eigenvalues(second)
     if fit.options.get("shrinkage") == "auto":
         yield _ledoit_wolf(second)
     if fit.shrinkage:
@@ -218,12 +181,18 @@ def _rule(second: Second) -> Iterator[Check]:
     logs = logs[np.arange(len(z)), second.block.y] + np.linalg.slogdet(second.turn)[1]
     reason = "The sum of the same log-densities, with the covariance's divisor n."
     yield check("Log-likelihood", fit.loglik, logs.sum(), reason=reason, scale=max(abs(logs).sum(), len(z)))
+    yield from _log_odds(second)
+
+
+def _log_odds(second: Second) -> Iterator[Check]:
+    fit, (means, covariance) = second.fit, second.estimates
+    check = partial(compared, tolerance=TOLERANCE, noise=second.noise, against="Bayes' rule")
     table, coef = (
         fit.coefficients().dropna(subset="estimate"),
         second.log_odds(means, covariance, fit.priors.to_numpy()),
     )
     # A slope's size is at least that of its error, and an intercept is a difference of slopes times centres.
-    floor = np.sqrt((second.turn @ np.linalg.inv(covariance) * second.turn).sum(axis=1) / len(z))
+    floor = np.sqrt((second.turn @ np.linalg.inv(covariance) * second.turn).sum(axis=1) / fit.nobs)
     sizes = np.maximum(abs(coef[:, 1:]), floor)
     sizes = np.column_stack([abs(coef[:, 0]) + 1 + sizes @ abs(second.centre), sizes]).ravel()
     reason = "The log-odds of each class against the first, by solving with the pooled covariance."

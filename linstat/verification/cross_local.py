@@ -11,7 +11,7 @@ from linstat.core.types import Array
 from linstat.models.local import LocalFit
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
 from linstat.verification.peer_regression import quietly
-from linstat.verification.sample import OutOfReach, refitted
+from linstat.verification.sample import OutOfReach, on_sample, refitted
 
 EVERY_ROW = 400
 """Up to this many rows, the whole smoother matrix is built."""
@@ -77,7 +77,7 @@ class Peer:
 def checks(fit: LocalFit) -> list[Check]:
     """The fit at some rows, then what it comes to over all of them."""
     with quietly():
-        return [*_at_rows(Peer(fit)), *_on_few_rows(fit)]
+        return [*_at_rows(Peer(fit)), *_sums(fit), *_on_few_rows(fit)]
 
 
 def _on_few_rows(fit: LocalFit) -> list[Check]:
@@ -91,8 +91,28 @@ def _on_few_rows(fit: LocalFit) -> list[Check]:
         small = refitted(replace(fit, window=fit.window.sized(size)), EVERY_ROW)
     except OutOfReach as failure:
         return [not_comparable(TOTALS, str(failure))]
-    sampled = f" Both refitted a seeded sample of {small.nobs} rows, with a window of {size:.3g}."
-    return [replace(check, reason=check.reason + sampled) for check in _totals(Peer(small))]
+    return on_sample(_totals(Peer(small)), small, fit, f", with a window of {size:.3g}")
+
+
+def _sums(fit: LocalFit) -> Iterator[Check]:
+    """A sample's totals say nothing of the reported ones, so add those up again."""
+    if fit.smooth.interpolates or not fit.smooth.rss:
+        return  # `_totals` says why
+    seen, shares = fit.observations(), fit.intervals()["se"] / fit.sigma
+    rss, left = (seen["residual"] ** 2).sum(), (1 - 2 * seen["leverage"] + shares**2).sum()
+    pairs = {
+        "RSS": (fit.smooth.rss, rss),
+        "leave-one-out RMSE": (fit.smooth.loo_rmse, np.sqrt((seen["held_out"] ** 2).mean(skipna=False))),
+    }
+    if not fit.robust:  # the rest of a robust fit's come from passes that it does not keep
+        pairs["effective df"] = fit.effective_df, seen["leverage"].sum()
+        pairs["residual df"] = fit.smooth.residual_df, left
+        pairs["sigma"] = fit.sigma, np.sqrt(rss / left)
+    ours, theirs = np.transpose(list(pairs.values()))
+    reason = "Against sums of linstat's own values at every row, of which the checks above try some."
+    yield compared(
+        "Totals over all rows", ours, theirs, TOLERANCE, reason, against="a second pass", labels=list(pairs)
+    )
 
 
 def _at_rows(peer: Peer) -> Iterator[Check]:

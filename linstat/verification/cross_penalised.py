@@ -15,7 +15,7 @@ from linstat.verification.audit_noise import UNIT
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
 from linstat.verification.peer_penalised import Problem, condition, solve
 from linstat.verification.peer_regression import NoReference, quietly
-from linstat.verification.sample import SAMPLE_ROWS, sample_of
+from linstat.verification.sample import SAMPLE_ROWS, on_sample, sample_of
 
 MOST_CELLS = 6_000_000
 MOST_SIDE = 1_000
@@ -29,7 +29,7 @@ def checks(fit: RidgeFit | LassoFit) -> list[Check]:
     """Every quantity that a second solution can give."""
     found: list[Check] = []
     # statsmodels warns of overflow and of perfect prediction, neither of which troubles a penalised fit.
-    with quietly(), np.errstate(all="ignore"):
+    with quietly():
         try:
             small = _small(fit)
             problem = Problem.of(small)
@@ -41,8 +41,7 @@ def checks(fit: RidgeFit | LassoFit) -> list[Check]:
                 found.extend(part)
             except NoReference as failure:
                 found.append(not_comparable("A second solution", str(failure)))
-    sampled = f" Both refitted a seeded sample of {small.account.used:,} rows." * (small is not fit)
-    return [replace(check, reason=check.reason + sampled) for check in found]
+    return on_sample(found, small, fit)
 
 
 def _small(fit: RidgeFit | LassoFit) -> RidgeFit | LassoFit:
@@ -150,14 +149,14 @@ def _lasso_parts(problem: Problem, fit: LassoFit) -> list[Iterator[Check]]:
     strength = fit.penalty * problem.charged
     l1, l2 = strength * fit.l1_ratio, strength * (1 - fit.l1_ratio) / problem.unit
     return [
-        _selected(problem, l1, l2),
+        _selected(problem, fit, l1, l2),
         _conditions(problem, fit, l1, l2),
         _its_solver(problem, fit, l1, l2),
         _folds(problem, fit),
     ]
 
 
-def _selected(problem: Problem, l1: Array, l2: Array) -> Iterator[Check]:
+def _selected(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterator[Check]:
     used, n = (problem.reported != 0) | (problem.charged == 0), len(problem.block)
     b, noise = np.zeros(len(used)), problem.noise
     if used.sum() > 2 * MOST_SIDE:
@@ -172,6 +171,11 @@ def _selected(problem: Problem, l1: Array, l2: Array) -> Iterator[Check]:
         "Newton's method from zero on its GLM's score and Hessian, given the selected terms and their signs."
     )
     yield from _estimates(problem, b, how, noise)
+    if used.any() and fit.l1_ratio < 1:
+        theirs, reason = np.trace(solve(curvature, information)), "The sum of its leverages on those terms."
+        yield compared(
+            "Effective df", fit.effective_df, theirs, TOLERANCE, reason, scale=used.sum(), noise=noise
+        )
 
 
 def _conditions(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterator[Check]:
@@ -238,6 +242,8 @@ def _its_solver(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterat
         share = l1[-1] / (l1[-1] + l2[-1])
         b[live] = model.fit_regularized(alpha=(l1 + l2)[live], L1_wt=share, maxiter=sweeps).params
     except (ValueError, RuntimeError):
+        b[:] = np.nan
+    if not np.isfinite(problem.deviance(b)):
         yield not_comparable(name, "Its fit_regularized failed; the optimality conditions stand in.")
         return
     theirs, ours = (
@@ -249,7 +255,7 @@ def _its_solver(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterat
         "The objective at linstat's estimates, against the lower of that and what its fit_regularized "
         f"reaches with the intercept free ({theirs:.10g}). It may stop short, so only a lower value counts."
     )
-    yield compared(name, ours, np.fmin(ours, theirs), TOLERANCE, reason, scale=size, noise=problem.noise)
+    yield compared(name, ours, np.minimum(ours, theirs), TOLERANCE, reason, scale=size, noise=problem.noise)
 
 
 def _folds(problem: Problem, fit: LassoFit) -> Iterator[Check]:

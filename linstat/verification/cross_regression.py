@@ -176,15 +176,11 @@ def _measures(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
         "AIC and BIC", [fit.aic, fit.bic], criteria, reason=reason, scale=2 * scale, labels=labels
     )
     deviance = fit.solution.deviance
-    if family.name == "gaussian":
-        yield against_peer(
-            "Residual sum of squares", deviance, peer.deviance * unit**2, reason="As statsmodels gives it."
-        )
-    else:
-        floor = fit.nobs * ROUNDING if family.has_dispersion else scale
-        yield against_peer(
-            "Deviance", deviance, peer.deviance, reason="As statsmodels gives it.", scale=max(deviance, floor)
-        )
+    name = "Residual sum of squares" if family.name == "gaussian" else "Deviance"
+    floor = 0 if family.name == "gaussian" else fit.nobs * ROUNDING if family.has_dispersion else scale
+    unit = found.frame.dispersion_unit
+    reason, scale = "As statsmodels gives it.", max(deviance, floor * unit)
+    yield against_peer(name, deviance, peer.deviance * unit, reason=reason, scale=scale)
 
 
 def _influence(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:

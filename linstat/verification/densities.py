@@ -49,14 +49,22 @@ def _negative_binomial(a: sp.Expr, m: sp.Expr) -> sp.Expr:
     return (ways * (alpha * mu) ** y / (1 + alpha * mu) ** (y + 1 / alpha)) ** a
 
 
-DENSITIES: dict[str, Callable[[sp.Expr, sp.Expr], sp.Expr]] = {
-    "gaussian": _gaussian,
-    "gamma": _gamma,
-    "binomial": _binomial,
-    "poisson": _poisson,
-    "negative_binomial": _negative_binomial,
+class Density(NamedTuple):
+    formula: Callable[[sp.Expr, sp.Expr], sp.Expr]
+    """Of a response with mean μ, given the row's weight and its number of trials."""
+    said: str
+    """What follows "The response is" on the page."""
+
+
+DENSITIES = {
+    "gaussian": Density(_gaussian, r"normal, with mean $\mu_i$ and variance $\sigma^2$"),
+    "gamma": Density(_gamma, r"gamma, with mean $\mu_i$ and variance $\phi\mu_i^2$"),
+    "binomial": Density(_binomial, r"1 with probability $\mu_i$, and else 0"),
+    "poisson": Density(_poisson, r"Poisson, with mean $\mu_i$"),
+    "negative_binomial": Density(
+        _negative_binomial, r"negative binomial, with mean $\mu_i$ and variance $\mu_i + \alpha\mu_i^2$"
+    ),
 }
-"""Of a response with mean μ, given the row's weight and its number of trials."""
 
 
 class Link(NamedTuple):
@@ -144,7 +152,7 @@ def derive(family: str, link_name: str, weighted: bool = False, grouped: bool = 
     -\\mu_i + y_i
     """
     link = LINKS[link_name]
-    density = DENSITIES[family](weight if weighted else sp.S.One, trials if grouped else sp.S.One)
+    density = DENSITIES[family].formula(weight if weighted else sp.S.One, trials if grouped else sp.S.One)
     logdensity = logarithm_of(density)
     slope = factored(link.mean.diff(eta).xreplace(link.in_mean), mu)
 

@@ -19,6 +19,8 @@ CONVERGED = 1e-12
 """What its last step may be, in the linear predictor."""
 PRECISE_TAIL = 1e-6
 """statsmodels takes 1 - μ by subtraction, so it loses digits on an outcome less likely than this."""
+_LINKS = {"inverse": "InversePower", "cloglog": "CLogLog"}
+"""statsmodels' names, where they are not linstat's with a capital."""
 
 
 class NoReference(Exception):
@@ -138,22 +140,18 @@ def _glm(family: Family, block: Block, columns: Array, reported: Array) -> Peer:
 
 
 def their_family(family: Family) -> Any:
-    """The same family and link, as statsmodels has them."""
+    """The same family and link, as statsmodels has them. Raises `NoReference` if it does not."""
     from statsmodels.genmod import families
     from statsmodels.genmod.families import links
 
-    link = {
-        "identity": links.Identity,
-        "log": links.Log,
-        "inverse": links.InversePower,
-        "logit": links.Logit,
-        "probit": links.Probit,
-        "cloglog": links.CLogLog,
-    }[family.link]()
-    if alpha := getattr(family, "alpha", 0):
-        return families.NegativeBinomial(link, alpha)
-    named = {"gaussian": families.Gaussian, "binomial": families.Binomial, "gamma": families.Gamma}
-    return named.get(family.name, families.Poisson)(link)
+    if alpha := getattr(family, "alpha", None):
+        kind: Any = partial(families.NegativeBinomial, alpha=alpha)
+    else:
+        kind = getattr(families, "Poisson" if alpha == 0 else family.name.title().replace("_", ""), None)
+    link = getattr(links, _LINKS.get(family.link, family.link.title()), None)
+    if kind is None or link is None:
+        raise NoReference(f"statsmodels has no {family.name} family with the {family.link} link.")
+    return kind(link())
 
 
 def _require_tails(family: Family, y: Array, mean: Array) -> None:

@@ -1,7 +1,6 @@
 """The checks of `ols`, `logistic`, `glm` and `multinomial`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from linstat.verification.audit import Audit, audit
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
 from linstat.verification.cross_optimiser import SECOND_OPTIMISER, second_optimiser
 from linstat.verification.cross_regression import cross_checks, unmatched
-from linstat.verification.sample import SAMPLE_ROWS, OutOfReach, refitted
+from linstat.verification.sample import SAMPLE_ROWS, OutOfReach, on_sample, refitted
 from linstat.verification.steps_family import STEP_ROWS, Trial, row_steps
 from linstat.verification.steps_least_squares import normal_equations
 from linstat.verification.steps_maximum import solution_steps
@@ -40,19 +39,17 @@ def checks(fit: RegressionFit) -> Iterator[Check]:
         return
     special: list[Check] = []
     try:
-        small, audited, rows = _within_reach(fit, found)
+        small = _within_reach(fit)
     except OutOfReach as failure:
         yield from unmatched(str(failure))
         second = not_comparable(SECOND_OPTIMISER, str(failure), against="L-BFGS")
     else:
-
-        def marked(check: Check) -> Check:
-            return replace(check, reason=check.reason + rows)
-
-        yield from map(marked, cross_checks(small, audited))
-        second = marked(second_optimiser(small, audited))
+        audited = found if small is fit else audit(small)
+        yield from on_sample(cross_checks(small, audited), small, fit)
+        (second,) = on_sample([second_optimiser(small, audited)], small, fit)
         if fit.family.is_least_squares:
-            special += map(marked, normal_equations(small, audited))
+            special = on_sample(normal_equations(small, audited), small, fit)
+    yield _predictions(fit, found)
     if len(solution.model.basis.aliased):
         yield _aliasing(fit)
     yield from steps
@@ -60,15 +57,26 @@ def checks(fit: RegressionFit) -> Iterator[Check]:
     yield from solution_steps(fit, found, second)
 
 
-def _within_reach(fit: RegressionFit, found: Audit) -> tuple[RegressionFit, Audit, str]:
-    """The fit or its refit to a sample, the audit of that, and a sentence if it is a sample."""
-    size = len(found.score)
+def _within_reach(fit: RegressionFit) -> RegressionFit:
+    """The fit, or its refit to a sample."""
+    size = len(fit.solution.gamma)
     affordable = int(min(SAMPLE_ROWS, MOST_WORK / size**2))
     if affordable < min(4 * size, fit.rows.size):
         raise OutOfReach(f"With {size:,} coefficients, a second fit would take too long.")
-    if (small := refitted(fit, affordable)) is fit:
-        return fit, found, ""
-    return small, audit(small), f" Both refitted a seeded sample of {small.rows.size:,} rows."
+    return refitted(fit, affordable)
+
+
+def _predictions(fit: RegressionFit, found: Audit) -> Check:
+    """Predictions come from the solver's own coefficients, which no other check sees."""
+    block = fit.rows.glimpse(STEP_ROWS)
+    columns, offset = block.matrix(), 0 if block.offset is None else block.offset[:, None]
+    ours = fit.solution.model.predictor(block, fit.solution.gamma)[1].reshape(len(block), -1)
+    sizes = abs(columns) @ found.coef_scale.reshape(fit.family.predictors, -1).T + abs(offset)
+    reason = f"What predictions use, against the design times the reported estimates, in {len(block):,} rows."
+    theirs, scale = columns @ found.frame.coef + offset, sizes + sizes.mean()
+    return compared(
+        "Fitted linear predictor", ours, theirs, TOLERANCE, reason, against="the design", scale=scale
+    )
 
 
 def _aliasing(fit: RegressionFit) -> Check:

@@ -1,5 +1,7 @@
 """The rows on which a second engine refits a large table."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +12,7 @@ from linstat.core.layout import Levels
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.models.fit import Fit
+from linstat.verification.check import Check
 
 SAMPLE_ROWS = 20_000
 OF_EACH_OUTCOME = 100
@@ -62,6 +65,12 @@ def refitted(fit: F, most: int) -> F:
     except LinstatError as failure:
         cause = str(failure).partition(". ")[0].removesuffix(".")
         raise OutOfReach(f"A sample of {len(block):,} rows has no fit to compare. {cause}.") from None
+
+
+def on_sample(checks: Iterable[Check], small: Fit, whole: Fit, detail: str = "") -> list[Check]:
+    """Checks of `small`, whose reasons say so if that is a sample of `whole`."""
+    said = f" Both refitted a seeded sample of {small.rows.size:,} rows{detail}." * (small is not whole)
+    return [replace(check, reason=check.reason + said) for check in checks]
 
 
 def written_out(fit: F) -> tuple[F, str]:

@@ -17,6 +17,7 @@ from linstat.inference.distributions import critical_value
 from linstat.likelihood.catalogue import family_named
 from linstat.likelihood.family import Family
 from linstat.likelihood.multinomial import Multinomial
+from linstat.models.penalised import FAMILIES as PENALISED_FAMILIES
 
 ROWS = 200
 REPLICATES = 1000
@@ -126,12 +127,11 @@ def _slope(fit: Any) -> tuple[float, float, float]:
 
 
 def _regression(model: str, family: Family, rng: np.random.Generator) -> Experiment:
-    columns, positive = _predictors(rng), family.name == "gamma" and family.link != "log"
+    columns, positive = _predictors(rng), not family.in_support(np.array([0.0]))[0] and family.link != "log"
     beta = np.append(2.0 if positive else 0.0 if family.name == "binomial" else 1.0, SLOPES)
-    dispersion, other = {
-        "gamma": (0.25, r", and $\phi = 0.25$"),
-        "gaussian": (1.0, r", and $\sigma = 1$"),
-    }.get(family.name, (1.0, ""))
+    dispersion, other = (0.25, r", and $\phi = 0.25$") if family.has_dispersion else (1.0, "")
+    if family.name == "gaussian":
+        dispersion, other = 1.0, r", and $\sigma = 1$"
     if family.name == "negative_binomial":
         family, other = replace(family, alpha=0.5), r", and $\alpha = 0.5$"  # type: ignore[call-arg]
     eta = columns @ beta
@@ -169,7 +169,7 @@ def _multinomial(model: str, _: Family, rng: np.random.Generator) -> Experiment:
 
 
 def _penalised(model: str, family: Family, rng: np.random.Generator) -> Experiment:
-    require_choice("In a penalised fit, family", family.name, ("gaussian", "binomial", "poisson"))
+    require_choice("In a penalised fit, family", family.name, PENALISED_FAMILIES)
     columns, beta = _predictors(rng), np.array([0.0, 0.3 if family.name == "binomial" else 0.2, -0.1])
     eta = columns @ beta
     weight = float(family.information(eta).mean())

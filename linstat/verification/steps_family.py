@@ -35,14 +35,6 @@ row_score, row_observed, row_expected = sp.symbols("u_i h_i w_i")
 
 STEP_ROWS = 1000
 
-_SAID = {
-    "gaussian": r"normal, with mean $\mu_i$ and variance $\sigma^2$",
-    "gamma": r"gamma, with mean $\mu_i$ and variance $\phi\mu_i^2$",
-    "binomial": r"1 with probability $\mu_i$, and else 0",
-    "poisson": r"Poisson, with mean $\mu_i$",
-    "negative_binomial": r"negative binomial, with mean $\mu_i$ and variance $\mu_i + \alpha\mu_i^2$",
-}
-
 
 class Trial(NamedTuple):
     """Some rows, and coefficients that are off the maximum: at it, any multiple of the score is zero."""
@@ -196,7 +188,7 @@ def count_in(block: Block) -> sp.Expr:
 def _model_text(trial: Trial) -> str:
     block, family = trial.block, trial.model.family
     at_edge = getattr(family, "alpha", None) == 0
-    said = _SAID["poisson" if at_edge else family.name]
+    said = densities.DENSITIES["poisson" if at_edge else family.name].said
     if block.trials is not None:
         said = r"the share of events in $m_i$ trials, each an event with probability $\mu_i$"
     weighted = "divides the variance" if family.has_dispersion else "multiplies the log-density"

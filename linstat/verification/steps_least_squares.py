@@ -10,8 +10,8 @@ from scipy.sparse import diags_array
 from linstat.core.block import scaled
 from linstat.models.regression import RegressionFit
 from linstat.verification.audit import Audit
-from linstat.verification.check import TOLERANCE, Check, compared
-from linstat.verification.sheet import Sheet
+from linstat.verification.check import Check
+from linstat.verification.sheet import Sheet, result_check
 from linstat.verification.steps_family import X
 from linstat.verification.symbolic import T, inverse, matrices
 
@@ -29,14 +29,8 @@ def normal_equations(fit: RegressionFit, found: Audit) -> Iterator[Check]:
     solved = sheet.let(estimate, inverse(T(X) * middle * X) * T(X) * middle * response)
     coef = frame.to_design @ (turn @ solved) + frame.exact * frame.coef[:, 0]
     reason = "The reported estimates against the displayed formula, on well-conditioned columns."
-    check = compared(
-        "Normal equations",
-        fit.coef,
-        np.where(fit.coef.isna(), np.nan, coef),
-        TOLERANCE,
-        reason,
-        against="derivation",
-        scale=found.coef_scale,
+    check = result_check(
+        "Normal equations", fit.coef, np.where(fit.coef.isna(), np.nan, coef), reason, scale=found.coef_scale
     )
     text = (
         r"The score is linear in $\bm{\beta}$, so setting it to zero gives the normal equations and a "
@@ -59,23 +53,11 @@ def normal_equations(fit: RegressionFit, found: Audit) -> Iterator[Check]:
     rise, curvature, _ = found.sums.nuisance
     unit, sigma = frame.unit**2, fit.statistics()["sigma"]
     reason = "The root of the derived score in σ², against RSS/n."
-    top = compared(
-        "RSS/n maximises the likelihood",
-        (found.nuisance + rise / curvature) * unit,
-        likeliest * unit,
-        TOLERANCE,
-        reason,
-        against="derivation",
+    top = result_check(
+        "RSS/n maximises the likelihood", (found.nuisance + rise / curvature) * unit, likeliest * unit, reason
     )
     reason = "The square of the reported sigma, against RSS/(n − p)."
-    reported = compared(
-        "RSS/(n − p) is the reported variance",
-        sigma**2,
-        unbiased * unit,
-        TOLERANCE,
-        reason,
-        against="derivation",
-    )
+    reported = result_check("RSS/(n − p) is the reported variance", sigma**2, unbiased * unit, reason)
     text = (
         r"The likelihood is highest at $\hat\sigma^2$, which the log-likelihood and AIC use. It is too "
         "small on "

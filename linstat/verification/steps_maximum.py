@@ -15,9 +15,9 @@ from linstat.solvers.linear import inverse_root
 from linstat.verification.audit import Audit
 from linstat.verification.audit_noise import coef_noise, residual_noise, se_noise
 from linstat.verification.audit_sandwich import filling
-from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
+from linstat.verification.check import Check, compared, not_comparable
 from linstat.verification.densities import derived_for, mu, weight, y
-from linstat.verification.sheet import Sheet
+from linstat.verification.sheet import Sheet, result_check
 from linstat.verification.steps_family import (
     STEP_ROWS,
     X,
@@ -77,15 +77,7 @@ def _firth_penalty(fit: RegressionFit, found: Audit) -> list[Check]:
         "is its gradient."
     )
     reason = "The solver's objective against the displayed formula."
-    check = compared(
-        "Penalised log-likelihood",
-        solver,
-        penalised,
-        TOLERANCE,
-        reason,
-        against="derivation",
-        scale=found.loglik_scale,
-    )
+    check = result_check("Penalised log-likelihood", solver, penalised, reason, scale=found.loglik_scale)
     return sheet.step("Firth's penalty", text, check)
 
 
@@ -99,13 +91,12 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
     if frame.step is not None:
         reached += frame.to_design @ frame.step
     rows = f"all {fit.account.used:,} rows"
-    zero = compared(
+    reason = f"The estimates, against where a Newton step on the derived score over {rows} takes them."
+    zero = result_check(
         "The score is zero",
         fit.coef,
         np.where(fit.coef.isna(), np.nan, reached),
-        TOLERANCE,
-        f"The estimates, against where a Newton step on the derived score over {rows} takes them.",
-        against=AGAINST,
+        reason,
         scale=found.coef_scale,
         noise=coef_noise(found),
     )
@@ -125,17 +116,19 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
     else:
         reason = f"The reported value, against the derived log-density summed over {rows}."
         checks.append(
-            compared(
+            result_check(
                 "Maximised log-likelihood",
                 fit.loglik,
                 found.loglik,
-                TOLERANCE,
                 reason,
-                against=AGAINST,
                 scale=found.loglik_scale,
                 noise=residual_noise(fit, found),
             )
         )
+    if fit.family.is_least_squares and not fit.solution.is_exact:
+        rss = found.sums.pearson * found.nuisance * frame.dispersion_unit
+        reason = f"The reported value, against the squared residuals summed over {rows}."
+        checks.append(result_check("Minimised sum of squares", fit.solution.deviance, rss, reason))
     text = (
         rf"At the maximum the {'penalised ' * firth}score $\bm{{U}}$ is zero, so Newton's step "
         r"$\bm{\delta}$ moves nothing, and the likelihood falls away in every direction."
@@ -186,7 +179,7 @@ def _nuisance(sheet: Sheet, fit: RegressionFit, found: Audit) -> list[Check]:
     check = found.nuisance_check(
         "The dispersion's score is zero", found.nuisance + rise / curvature, reason, AGAINST
     )
-    best = found.nuisance * (found.frame.unit**2 if fit.family.name == "gaussian" else 1)
+    best = found.nuisance * found.frame.dispersion_unit
     digamma = r" Here $\psi$ is the digamma function." * summed.has(sp.polygamma)
     return sheet.step(
         "The dispersion",
@@ -212,17 +205,9 @@ def _edge(sheet: Sheet, fit: RegressionFit, found: Audit) -> list[Check]:
     sheet.values[summed] = slope
     slope = sheet.let(sp.Symbol(r"\left.\frac{\partial\ell}{\partial\alpha}\right|_{\alpha=0}"), summed)
     reason = "The solver's slope in α against the displayed one, over all rows."
-    same = compared("Slope in α at zero", solver, slope, TOLERANCE, reason, against=AGAINST, scale=size)
+    same = result_check("Slope in α at zero", solver, slope, reason, scale=size)
     reason = "The slope must not be above zero."
-    falls = compared(
-        "The likelihood falls from α = 0",
-        slope,
-        min(slope, 0),
-        TOLERANCE,
-        reason,
-        against=AGAINST,
-        scale=size,
-    )
+    falls = result_check("The likelihood falls from α = 0", slope, min(slope, 0), reason, scale=size)
     text = (
         r"The counts vary no more than a Poisson's, so the maximum lies on the edge $\alpha = 0$, where the "
         "slope need only point outward."
@@ -264,17 +249,7 @@ def _covariance(
     name, shown = "Standard errors from the information", fit.se.notna().to_numpy()
     reason = f"The reported values, against this formula over all {fit.account.used:,} rows."
     checks = (
-        [
-            compared(
-                name,
-                fit.se,
-                np.where(shown, se, np.nan),
-                TOLERANCE,
-                reason,
-                against=AGAINST,
-                noise=se_noise(fit, found),
-            )
-        ]
+        [result_check(name, fit.se, np.where(shown, se, np.nan), reason, noise=se_noise(fit, found))]
         if shown.any()
         else []
     )

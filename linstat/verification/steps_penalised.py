@@ -21,9 +21,10 @@ from linstat.verification.audit_noise import UNIT
 from linstat.verification.check import MOST_NOISE, Check, not_comparable
 from linstat.verification.densities import variance
 from linstat.verification.rowwise import ScalarRows
+from linstat.verification.sample import MOST_COLUMNS
 from linstat.verification.sheet import Sheet, result_check
 from linstat.verification.steps_family import STEP_ROWS, Trial, row_steps
-from linstat.verification.steps_ridge import matrix_steps
+from linstat.verification.steps_ridge import Information, matrix_steps
 from linstat.verification.symbolic import TWO_PI, logarithm_of, notation
 
 n, k, b_j, g_j, v_j = sp.symbols("n k {b_j} g_j v_j")  # the braces put it last in a product
@@ -47,6 +48,8 @@ class Slopes(NamedTuple):
     sizes: Array
     """What a gradient is set against: its column's size times the response's, which comes last."""
     noise: float
+    information: Information | None
+    """For a ridge whose matrices can be written out."""
 
 
 def checks(fit: RidgeFit | LassoFit) -> Iterator[Check]:
@@ -69,7 +72,7 @@ def checks(fit: RidgeFit | LassoFit) -> Iterator[Check]:
         )
     if isinstance(fit, RidgeFit):
         yield from _posterior_mode(sheet, fit, slopes, shared)
-        yield from matrix_steps(fit)
+        yield from matrix_steps(fit, slopes.information)
     else:
         yield from _subgradient(sheet, fit, slopes, shared)
 
@@ -96,7 +99,9 @@ def _slopes(fit: PenalisedFit) -> Slopes:
         glimpse.y.mean() * layout.intercept,
     )
 
-    def of(block: Block) -> tuple[Array, Array, Array]:
+    written = isinstance(fit, RidgeFit) and len(coef) <= MOST_COLUMNS
+
+    def of(block: Block) -> tuple[Array, Array, Array, Array | None]:
         panel = block.panel(shift)
         eta = panel.times(weights) + (0 if block.offset is None else block.offset)
         with np.errstate(all="ignore"):
@@ -105,14 +110,17 @@ def _slopes(fit: PenalisedFit) -> Slopes:
             squares = np.einsum("ij,ij->j", panel.dense, panel.dense)
             if panel.sparse is not None:
                 squares = np.append(squares, panel.sparse.sum(axis=0))
-            return np.array(sums), panel.back(each.score()[:, 0]) * dispersion, squares
+            gram = panel.gram(each.expected() * dispersion) if written else None
+            return np.array(sums), panel.back(each.score()[:, 0]) * dispersion, squares, gram
 
-    (loglik, rounding, spread_y), score, squares = fit.rows.sum(of)
+    (loglik, rounding, spread_y), score, squares, gram = fit.rows.sum(of)
     size_y, scale = np.sqrt(spread_y / fit.nobs) or 1.0, fit.scale.to_numpy()
     order = 1 + np.argsort(layout.order)
     sizes = np.append(np.sqrt(squares[order] / fit.nobs) / scale, 1) * size_y
     terms += np.abs(weights) @ np.sqrt(squares / fit.nobs)
     residual = np.sqrt(dispersion) if family.has_dispersion else 1.0
+    places = np.append(0, order) if layout.intercept else order
+    centres = np.pad(shift, (0, len(score) - len(shift)))[places]
     return Slopes(
         loglik,
         max(abs(loglik), fit.nobs, ROUNDING * rounding),
@@ -121,6 +129,7 @@ def _slopes(fit: PenalisedFit) -> Slopes:
         score[0] / fit.nobs,
         np.where(sizes > 0, sizes, size_y),
         UNIT * (terms + size_y * family.has_dispersion) / residual,
+        None if gram is None else Information(gram[np.ix_(places, places)], centres),
     )
 
 
@@ -193,6 +202,9 @@ def _subgradient(sheet: Sheet, fit: LassoFit, slopes: Slopes, shared: list[Check
         for title, rows, ours, theirs in conditions
         if rows.any()
     ]
+    if fit.l1_ratio == 1:
+        count, reason = chosen.sum() + fit.design.layout.intercept, "The selected terms, and any intercept."
+        found.append(result_check("Effective df counts the terms", fit.effective_df, count, reason))
     text = (
         "The mean score $g_j$ is minus the slope of $D/2n$ in $b_j$. The absolute value has a corner at "
         "zero, where any "

@@ -43,6 +43,7 @@ def test_a_discriminant_agrees(formula, options, rows):
 @pytest.mark.parametrize(
     ("field", "name"),
     [
+        ("priors", "Priors"),
         ("means", "Class means"),
         ("within", "Within-class scatter"),
         ("sphere", "Log-likelihood"),
@@ -55,6 +56,26 @@ def test_a_spoilt_discriminant_is_caught(field, name):
     fit = linstat.lda("g ~ x + z", table())
     spoilt = replace(fit.solution, **{field: getattr(fit.solution, field) * 1.00001})
     assert statuses(cross_lda.checks(replace(fit, solution=spoilt)))[name] == "disagrees"
+
+
+@pytest.mark.parametrize("field", ["sphere", "centres"])
+@pytest.mark.parametrize("options", [{}, {"shrinkage": 0.2, "priors": "equal"}])
+def test_a_sample_hides_no_error_in_a_large_discriminant(field, options, monkeypatch):
+    monkeypatch.setattr(cross_lda, "SAMPLE_ROWS", 500)
+    fit = linstat.lda("g ~ x + I(1e9 * z) + I(y + 1e4) + I(2 * x) + h", table(900), **options)
+    name = "Estimates, from all rows' moments"
+    found = statuses(cross_lda.checks(fit))
+    assert found[name] == "agrees" and "disagrees" not in found.values()
+    spoilt = replace(fit.solution, **{field: getattr(fit.solution, field) * 1.00001})
+    assert statuses(cross_lda.checks(replace(fit, solution=spoilt)))[name] == "disagrees"
+
+
+@pytest.mark.parametrize("field", ["rss", "sigma", "effective_df", "residual_df", "loo_rmse"])
+def test_a_sample_hides_no_error_in_a_local_fits_totals(field, monkeypatch):
+    monkeypatch.setattr(cross_local, "EVERY_ROW", 40)
+    fit = linstat.local("y ~ x", table(), bandwidth=0.5)
+    spoilt = replace(fit.smooth, **{field: getattr(fit.smooth, field) * 1.00001})
+    assert statuses(cross_local.checks(replace(fit, smooth=spoilt)))["Totals over all rows"] == "disagrees"
 
 
 def test_leave_one_out_that_keeps_the_row_is_caught(monkeypatch):
@@ -99,4 +120,5 @@ def test_an_interpolated_fit_is_held_to_a_hundredth_of_its_standard_error(monkey
 def test_a_spoilt_local_fit_is_caught():
     fit = linstat.local("y ~ x", table(), bandwidth=0.5)
     found = statuses(cross_local.checks(replace(fit, window=fit.window.sized(0.5001))))
+    del found["Totals over all rows"]  # they add up its own rows, which the other checks try
     assert set(found.values()) == {"disagrees"}

@@ -9,7 +9,7 @@ import linstat
 from linstat.reporting import outline
 from linstat.reporting.content import Figure, Table, walk
 from linstat.reporting.study import Study
-from linstat.verification import cross_penalised
+from linstat.verification import cross_penalised, sample
 
 
 def fitted(model, family="gaussian", shape=(50, 4), **options):
@@ -41,6 +41,8 @@ def test_each_check_can_fail():
     assert disagreeing(replace(ridge, errors=ridge.errors * 1.0001)) == {"Standard errors"}
     assert disagreeing(replace(ridge, effective_df=3.0)) == {"Effective df"}
     assert disagreeing(replace(ridge, criteria=ridge.criteria | {"loo": 1.0})) == {"Criteria for k"}
+    net = fitted(linstat.elastic_net, "binomial", penalty=0.02)
+    assert disagreeing(replace(net, effective_df=net.effective_df * 1.00001)) == {"Effective df"}
     assert "Leave-one-out residuals" in disagreeing(replace(ridge, beta=ridge.beta * 1.001))
     stronger = replace(lasso.refit(lasso.rows), penalty=lasso.penalty * 3)
     assert {"Optimality conditions", "Duality gap", "No better minimum"} <= disagreeing(stronger)
@@ -55,6 +57,22 @@ def test_a_large_table_is_checked_on_a_sample(model, monkeypatch):
     monkeypatch.setattr(cross_penalised, "SAMPLE_ROWS", 200)
     checks = cross_penalised.checks(fitted(model, shape=(900, 3)))
     assert all(check.status == "agrees" and "seeded sample" in check.reason for check in checks)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize(
+    ("model", "field"),
+    [
+        *((linstat.ridge, field) for field in ("errors", "root", "effective_df", "residual_df")),
+        (linstat.lasso, "effective_df"),
+    ],
+)
+def test_a_sample_hides_no_error_in_the_reported_fit(model, field, family, monkeypatch):
+    for module in (cross_penalised, sample):
+        monkeypatch.setattr(module, "SAMPLE_ROWS", 200)
+    fit = fitted(model, family, (900, 3))
+    assert {check.status for check in linstat.verify(fit)} == {"agrees"}
+    assert linstat.verify(replace(fit, **{field: getattr(fit, field) * 1.00001})).disagreeing
 
 
 @pytest.mark.parametrize(
