@@ -29,6 +29,7 @@ def weighted_spectrum(rows: Rows, family: Family, beta: Array, scaling: Scaling)
 
 class _Without(NamedTuple):
     coordinates: Array
+    y: Array
     eta: Array
     variance: Array
     """How far a unit of the row's score moves its own η."""
@@ -54,6 +55,8 @@ class ShrunkDeletion:
     """The likelihood's, along each axis; the penalty balances it."""
     deviance: float
     residual_df: float
+    level: tuple[float, float]
+    """A least-squares intercept and its rounding. They come off y, not `beta`, so residuals keep digits."""
 
     @classmethod
     def of(
@@ -61,25 +64,32 @@ class ShrunkDeletion:
     ) -> "ShrunkDeletion":
         spectrum = weighted_spectrum(rows, family, beta, scaling)
         kept, lost = spectrum.shrinkage(pull)
+        levelled = family.is_least_squares and scaling.intercept
+        level, beta = beta[0] * levelled, np.append(beta[0] * (not levelled), beta[1:])
 
-        def of(block: Block) -> tuple[Array, float]:
-            loss, score, _ = family.expand(block.y, predictor(block, beta))
-            return scaled(score, block.mass) @ spectrum.coordinates(block), 2 * scaled(loss, block.mass).sum()
+        def of(block: Block) -> tuple[Array, float, float]:
+            loss, score, _ = family.expand(block.y - level, predictor(block, beta))
+            score = scaled(score, block.mass)
+            return score @ spectrum.coordinates(block), 2 * scaled(loss, block.mass).sum(), score.sum()
 
-        score, deviance = rows.sum(of)
-        return cls(family, beta, spectrum, kept, lost, score, deviance, nobs - len(kept) + lost @ lost)
+        score, deviance, total = rows.sum(of)
+        score[0] *= not levelled
+        df = nobs - len(kept) + lost @ lost
+        return cls(family, beta, spectrum, kept, lost, score, deviance, df, (level, levelled * total / nobs))
 
     def measures(self, block: Block) -> Array:
         """The columns of `Measures`."""
         row, family = self._without(block), self.family
         fitted, shift = family.mean(row.eta), row.variance * row.score
-        signed = np.sign(block.y - fitted) / row.scale
-        drop = family.deviance(block.y, row.eta) + row.score * shift * (1 - row.leverage)
+        signed = np.sign(row.y - fitted) / row.scale
+        drop = family.deviance(row.y, row.eta) + row.score * shift * (1 - row.leverage)
         dispersion = self.deviance / (self.residual_df or np.nan) if family.has_dispersion else 1
         cooks = row.score**2 * row.noise / (self.kept.sum() * dispersion or np.nan)
         dffits = shift / np.sqrt(np.maximum(row.noise, 1e-300)) / row.scale
         return np.column_stack(
-            Measures(fitted, block.y - fitted, row.leverage, signed * np.sqrt(drop), cooks, dffits)
+            Measures(
+                fitted + self.level[0], row.y - fitted, row.leverage, signed * np.sqrt(drop), cooks, dffits
+            )
         )
 
     def toward(self) -> Array:
@@ -93,16 +103,12 @@ class ShrunkDeletion:
         return scaled(row.coordinates, row.score / row.scale)
 
     def _without(self, block: Block) -> _Without:
-        coordinates, eta, kept, lost = (
-            self.spectrum.coordinates(block),
-            predictor(block, self.beta),
-            self.kept,
-            self.lost,
-        )
+        coordinates, kept, lost = self.spectrum.coordinates(block), self.kept, self.lost
+        y, eta = block.y - self.level[0] - self.level[1], predictor(block, self.beta)
         variance, noise, once, twice = (
             coordinates**2 @ np.array([kept, kept**2, kept * lost, kept * lost**2]).T
         ).T
-        _, own, curvature = self.family.expand(block.y, eta)
+        _, own, curvature = self.family.expand(y, eta)
         leverage = np.minimum(curvature * variance, 1)
         slack = np.where(leverage > FULL_LEVERAGE, np.nan, 1 - leverage)
         score, scale = own / slack, np.ones(len(block))
@@ -112,4 +118,4 @@ class ShrunkDeletion:
             scale = np.sqrt(
                 np.maximum(rss, 1e-15 * self.deviance or np.nan) / np.where(df > 1e-9, df, np.nan)
             )
-        return _Without(coordinates, eta, variance, leverage, score, noise, scale)
+        return _Without(coordinates, y, eta, variance, leverage, score, noise, scale)

@@ -173,7 +173,7 @@ class NewtonRidge:
         return gamma
 
     def _minimum(self, pull: Array, starts: list[tuple[Array, Reading]]) -> tuple[Array, Reading, Array]:
-        """From the better of two starts: gamma, its reading, and a root of the inverse penalised curvature."""
+        """From the better of two starts: gamma, its reading, and `inverse_root` of the whole curvature."""
         guessed, last = (_penalised(pull, *start).loss for start in starts)
         gamma, reading = starts[not guessed <= last + 1e-9 * abs(last)]
         _, score, guess = _penalised(pull, gamma, reading)

@@ -170,12 +170,14 @@ class _Broad(Spectrum):
             return function(self.scaling.to_design(self.axes))
         scaling, mass, free = self.scaling, self.wide.mass, int(self.scaling.intercept)
         dual = scaled(self.rows, mass) * np.append(np.zeros(free), 1 / self.squares)
-        results, first = [], np.eye(1, dual.shape[1])[0] * self.rows[0, 0]
+        first = np.eye(1, dual.shape[1])[0] * self.rows[0, 0]
+        table = np.empty((len(scaling.unit), *function(first[None]).shape[1:]))
         for strip, values, means in _strips(self.wide, scaling):
             slopes = scaled(values.T @ dual, 1 / scaling.unit[1:][strip])
             first -= (scaling.centre[1:][strip] + means * scaling.unit[1:][strip]) @ slopes
-            results.append(function(slopes))
-        return np.concatenate([function(first[None])] * free + results)
+            table[1:][strip] = function(slopes)
+        table[:1] = function(first[None])
+        return table[1 - free :]
 
 
 def _strips(wide: Wide, scaling: Scaling) -> Iterator[tuple[slice, Array, Array]]:

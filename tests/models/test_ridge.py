@@ -9,6 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linstat
+from linstat.core.rows import Rows
+from linstat.solvers import ridge_newton
 
 
 def table(n, p, family="gaussian", seed=0):
@@ -152,3 +154,24 @@ def test_a_ridge_report_never_loads_numba():
         "linstat.report(linstat.ridge('y ~ x', data), verify=False); sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_a_wide_fit_keeps_its_digits_when_the_response_is_far_from_zero():
+    data = table(20, 25)
+    far = linstat.ridge("y ~ X", data | {"y": data["y"] + 1e6}, k=1e-6)
+    near = linstat.ridge("y ~ X", data | {"y": data["y"] + 1e6 - 1e6}, k=1e-6)
+    assert_allclose(far.coef[1:], near.coef[1:], rtol=1e-10)
+    assert_allclose([far.deviance, far.criteria["loo"]], [near.deviance, near.criteria["loo"]], rtol=1e-10)
+    assert_allclose(far.observations()["residual"], near.observations()["residual"], rtol=1e-5)
+    assert_allclose(far.observations()["fitted"], far.predict(), rtol=1e-14)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_path_shares_its_passes(family, monkeypatch):
+    data, passes, original = table(3000, 8, family), [], Rows.sum
+    monkeypatch.setattr(Rows, "sum", lambda *given, **named: passes.append(1) or original(*given, **named))
+    fit = linstat.ridge("y ~ X", data, family=family)
+    assert len(passes) < 35
+    monkeypatch.setattr(ridge_newton, "ROUNDS", 0)  # each k is then left to Newton's method
+    alone = linstat.ridge("y ~ X", data, family=family)
+    assert_allclose(fit.path, alone.path, rtol=1e-7, atol=1e-9)
