@@ -1,23 +1,29 @@
 """The elastic net along a grid of penalties, on all rows or on some folds: what its three solvers share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from linstat.core.block import scaled
+from linstat.core.progress import announce
 from linstat.core.rows import Rows
+from linstat.core.threads import map_on_threads
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty
 from linstat.solvers.lasso_proximal import EXACT
+from linstat.solvers.newton import Stalled
+from linstat.solvers.penalised_passes import Ask, Reading
 from linstat.solvers.penalised_scaling import Scaling
 
-T = TypeVar("T")
 U = TypeVar("U")
+
+Job: TypeAlias = U | Generator[Ask, list[Reading], U]
+"""A result or, from a solver that shares its passes, the work that will give it. `each` takes both."""
 
 ROUGH = 1e-7
 """The tolerance along a large binomial or Poisson path, where each further digit costs a pass."""
@@ -82,16 +88,29 @@ class PathSolver(ABC):
         """At descending penalties, of which `exact` is the fit itself. Raises `Stalled` if there is none."""
 
     @abstractmethod
-    def held_out(self, fold: int, penalties: Array) -> tuple[float, Array]:
+    def held_out(self, fold: int, penalties: Array) -> Job[tuple[float, Array]]:
         """A fold's size, and its mean deviance under the other folds' fits."""
 
-    def support(self, kept: Array, penalty: float, near: Array) -> Array:
+    def support(self, kept: Array, penalty: float, near: Array) -> Job[Array]:
         """The design's columns that are not zero. `near` has the coefficients on all rows."""
         return self.solve(kept, np.array([penalty])).beta()[:, 0] != 0
 
-    def each(self, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
-        """`function` of each fold or resample, on threads if that helps."""
-        return [function(item) for item in items]
+    @property
+    def heavy(self) -> bool:
+        """Whether one fit is work enough for a thread."""
+        return False
+
+    def each(self, job: Callable[[int], Job[U]], count: int, name: str) -> list[U | None]:
+        """The result for each fold or resample, or None where it has no fit."""
+
+        def attempt(number: int) -> U | None:
+            announce(f"{name} {number + 1:,} of {count:,}")
+            try:
+                return cast(U, job(number))
+            except Stalled:
+                return None
+
+        return map_on_threads(attempt, range(count)) if self.heavy else [*map(attempt, range(count))]
 
     def others(self, fold: int) -> Array:
         return np.arange(self.folds) != fold

@@ -152,11 +152,11 @@ def descend(
     order: Array,
     count: int,
     path: Array,
-) -> int:
+) -> tuple[int, int]:
     """Minimise for each row of `l1` and `l2` in turn, into that row of `path`; `beta` and `score` follow.
 
     `factor` is the Cholesky factor for the first `count` coefficients in `order`. Gives their new count,
-    or -1 if the optimality conditions could not be met.
+    or -1 if the optimality conditions could not be met; and the rows done, which stop if `factor` is full.
     """
     for row in range(len(path)):
         if row and _dot(l2[row], l2[row]) > 0:
@@ -169,16 +169,21 @@ def descend(
             # Sweep until the sweeps have cost what a new factor would.
             sweeping = count == 0 and spent < support**3 / 6
             if not sweeping:
+                needed = support
+                for i in range(count):
+                    needed += beta[order[i]] == 0
+                if needed > len(factor):
+                    return count, row
                 count = _newton(gram, score, beta, l1[row], l2[row], factor, order, count)
             unmet = _sweep(gram, score, beta, l1[row], l2[row], tolerance, sweeping)
             spent += (unmet + 8) * len(beta)
             if not unmet:
                 break
         else:
-            return -1
+            return -1, row
         for j in range(len(beta)):
             path[row, j] = beta[j]
-    return count
+    return count, len(path)
 
 
 @_compiled

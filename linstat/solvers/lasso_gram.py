@@ -1,6 +1,5 @@
 """The least-squares path with more rows than columns. One pass gives every fold's Gram matrix."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -9,13 +8,12 @@ import numpy as np
 
 from linstat.core.block import Block
 from linstat.core.panel import Panel
-from linstat.core.threads import map_on_threads
 from linstat.core.types import Array
-from linstat.solvers.lasso import Course, NullFit, PathSolver, T, U, ladder
+from linstat.solvers.lasso import Course, NullFit, PathSolver, ladder
 from linstat.solvers.lasso_proximal import EXACT, Quadratic, effective_df
 from linstat.solvers.newton import Stalled
-from linstat.solvers.penalised_passes import readings
-from linstat.solvers.penalised_scaling import Origin, Scaled, bordered_gram
+from linstat.solvers.penalised_passes import Ask, readings
+from linstat.solvers.penalised_scaling import Origin, Scaled, bordered_gram, rows_of
 
 CLOSE_FIT = 1e-5
 """A fit that leaves less than this share of the response needs the rows for its residual sum of squares."""
@@ -86,7 +84,7 @@ class GramSolver(PathSolver):
         loss = np.maximum(sums.square - ((sums.cross + score) * gamma).sum(axis=1), 0) / 2
         gamma[:, 0] += sums.mean
         if kept is None and (close := loss < CLOSE_FIT * sums.square).any():
-            found = readings(self.rows, sums.columns, self.family, list(gamma[close]), [], sums.total)
+            found = readings(self.rows, self.family, Ask(sums.columns, sums.total, list(gamma[close])))
             loss[close] = [point.loss for point in found]
         if kept is None and self.ratio < 1:
             l2 = self.unit_penalty(scaling, sums.spread).times(penalties).l2
@@ -104,9 +102,9 @@ class GramSolver(PathSolver):
         squares = np.maximum(np.einsum("ij,ij->j", moments @ mixtures, mixtures), 0)
         return moments[0, 0], squares / (moments[0, 0] or 1)
 
-    def each(self, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
-        heavy = len(self._moments[0]) > 100
-        return map_on_threads(function, items) if heavy else super().each(function, items)
+    @property
+    def heavy(self) -> bool:
+        return len(self._moments[0]) > 100
 
 
 def _of_fold(origin: Origin, fold: int, block: Block) -> Array:
@@ -118,14 +116,10 @@ def _by_fold(origin: Origin, folds: int, block: Block) -> Array:
     (panel, response), mass = origin.shifted(block), block.mass
     order = np.argsort(block.fold.astype(np.uint16), kind="stable")
     edges = np.searchsorted(block.fold[order], np.arange(folds + 1))
-    dense = (
-        panel.dense.take(order, axis=0)
-        if panel.dense.flags.c_contiguous
-        else panel.dense.T.take(order, axis=1).T
-    )
-    response, moments = response[order], np.empty((folds, panel.width + 1, panel.width + 1))
+    panel, response = rows_of(panel, order), response[order]
+    moments = np.empty((folds, panel.width + 1, panel.width + 1))
     for fold in range(folds):
         run = slice(edges[fold], edges[fold + 1])
-        part = Panel(dense[run], None if panel.sparse is None else panel.sparse[order[run]])
+        part = Panel(panel.dense[run], None if panel.sparse is None else panel.sparse[run])
         moments[fold] = bordered_gram(part, response[run], None if mass is None else mass[order[run]])
     return moments

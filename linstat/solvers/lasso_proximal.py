@@ -36,15 +36,15 @@ class Quadratic:
     def enlarged(self, size: int) -> Array:
         """The curvature, with room for this many columns."""
         if size > (old := len(self.gram)):
-            gram, factor = np.empty((size, size)), np.empty((size, size))
-            gram[:old, :old], factor[: self._count, :old] = self.gram, self._factor[: self._count]
-            self.gram, self._factor, self._order = gram, factor, np.resize(self._order, size)
+            self.gram, self._order = np.pad(self.gram, (0, size - old)), np.resize(self._order, size)
         return self.gram
 
     def narrow(self, keep: Array) -> None:
         """Keep only these columns, among which are all that are not zero."""
         places = np.flatnonzero(keep)
-        self.gram[: len(places), : len(places)] = self.gram[places].take(places, axis=1)
+        for start in range(0, len(places), 64):  # a few rows at a time, to need no second copy
+            some = places[start : start + 64]
+            self.gram[start : start + len(some), : len(places)] = self.gram[some].take(places, axis=1)
         self._order[: self._count] = np.searchsorted(places, self._order[: self._count])
 
     def minimise(self, beta: Array, score: Array, penalty: Penalty, tolerance: float) -> Array:
@@ -54,12 +54,16 @@ class Quadratic:
         l1, l2 = np.atleast_2d(*penalty)
         if l2.any() and not np.array_equal(l2[0], self._l2):  # type: ignore[arg-type]
             self._count = 0
-        path = np.empty_like(l1)
-        state = self._factor, self._order, self._count
-        self._count, self._l2 = (
-            descend(self.gram, score.copy(), beta.copy(), l1, l2, tolerance, *state, path),
-            l2[-1],
-        )
+        path, score, beta, done, self._l2 = np.empty_like(l1), score.copy(), beta.copy(), 0, l2[-1]
+        while True:
+            state = self._factor, self._order, self._count
+            self._count, more = descend(
+                self.gram, score, beta, l1[done:], l2[done:], tolerance, *state, path[done:]
+            )
+            if (done := done + more) == len(path) or self._count < 0:
+                break
+            # The factor holds only coefficients that are not zero, so it grows when it must.
+            self._factor = np.pad(self._factor, (0, 16 + len(self._factor) // 8))
         if self._count < 0 or not np.isfinite(path).all():
             raise Stalled("coordinate descent did not meet the optimality conditions", [])
         return path.reshape(penalty.l1.shape)

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from linstat.core.folds import with_folds
 from linstat.core.limits import require_square
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
@@ -16,7 +14,6 @@ from linstat.solvers.lasso import PathSolver
 from linstat.solvers.lasso_gram import GramSolver
 from linstat.solvers.lasso_passes import PassSolver
 from linstat.solvers.lasso_wide import WideSolver
-from linstat.solvers.newton import Stalled
 from linstat.solvers.penalised_wide import is_wide
 
 GROUPS = 50
@@ -69,15 +66,9 @@ class Validation:
 
 def cross_validate(solver: PathSolver, penalties: Array) -> Validation:
     """A fold whose other rows have no fit is counted, and left out."""
-
-    def of(fold: int) -> tuple[float, Array] | None:
-        announce(f"Cross-validation fold {fold + 1} of {solver.folds}")
-        try:
-            return solver.held_out(fold, penalties)
-        except Stalled:
-            return None
-
-    results = solver.each(of, range(solver.folds))
+    results = solver.each(
+        lambda fold: solver.held_out(fold, penalties), solver.folds, "Cross-validation fold"
+    )
     scored, failed = [result for result in results if result and result[0]], sum(r is None for r in results)
     if not scored:
         return Validation(penalties * np.nan, penalties * np.nan, solver.folds, failed)
@@ -88,24 +79,15 @@ def cross_validate(solver: PathSolver, penalties: Array) -> Validation:
     return Validation(mean, np.sqrt(variance / (len(scored) - 1 or np.nan)), solver.folds, failed)
 
 
-class Selected(NamedTuple):
-    shares: Array
-    """For each design column, among the resamples that had a fit."""
-    failed: int
-
-
-def selection_shares(solver: PathSolver, penalty: float, beta: Array, resamples: int, seed: int) -> Selected:
-    """How often each column is selected in a random half of the solver's folds."""
+def selection_shares(
+    solver: PathSolver, penalty: float, beta: Array, resamples: int, seed: int
+) -> tuple[Array, int]:
+    """How often each column is selected in a random half of the folds, and how many halves had no fit."""
     rng = np.random.default_rng(seed)
     # Each half is followed by its complement, so that every row is used equally often.
     halves = [rng.permutation(solver.folds) < solver.folds // 2 for _ in range(-(-resamples // 2))]
-
-    def of(number: int) -> Array | None:
-        announce(f"Half-sample {number + 1:,} of {resamples:,}")
-        try:
-            return solver.support(halves[number // 2] ^ bool(number % 2), penalty, beta)
-        except Stalled:
-            return None
-
-    found = [support for support in solver.each(of, range(resamples)) if support is not None]
-    return Selected(np.mean(found, axis=0) if found else np.full(len(beta), np.nan), resamples - len(found))
+    supports = solver.each(
+        lambda at: solver.support(halves[at // 2] ^ bool(at % 2), penalty, beta), resamples, "Half-sample"
+    )
+    found = [support for support in supports if support is not None]
+    return np.mean(found, axis=0) if found else np.full(len(beta), np.nan), resamples - len(found)

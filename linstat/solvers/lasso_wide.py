@@ -4,7 +4,7 @@ Screening reads a 16-bit copy of the columns, with a margin for its rounding. Wh
 its bound joins the working set, where the optimality conditions are held in double precision.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from linstat.core.threads import map_on_threads
 from linstat.core.types import Array
-from linstat.solvers.lasso import Course, NullFit, PathSolver, T, U, ladder
+from linstat.solvers.lasso import Course, NullFit, PathSolver, ladder
 from linstat.solvers.lasso_working_set import LeastSquaresSet, LikelihoodSet, Stop, WorkingSet
 from linstat.solvers.newton import Stalled
 from linstat.solvers.penalised_scaling import Scaling
@@ -87,9 +87,9 @@ class WideSolver(PathSolver):
         mass = self._mass(~self.others(fold))
         return mass.sum(), self._means(self.family.deviance, stops, mass / (mass.sum() or 1))
 
-    def each(self, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
-        heavy = self._rough[0].size > 100_000
-        return map_on_threads(function, items) if heavy else super().each(function, items)
+    @property
+    def heavy(self) -> bool:
+        return self._rough[0].size > 100_000
 
     def _mass(self, kept: Array | None) -> Array:
         return self._wide.mass if kept is None else self._wide.mass * kept[self._wide.block.fold]
@@ -124,7 +124,9 @@ class WideSolver(PathSolver):
         # Each entry is within half a step, and single precision adds its own rounding to every term.
         margin = 0.5 + STEPS * (residuals.shape[1] + 4) * 2.0**-24
         products, scale = products[: len(stops)], lengths * rescale
-        return products * scale, (np.abs(products) + margin) * scale
+        bounds = np.abs(products)
+        bounds += margin
+        return np.multiply(products, scale, out=products), np.multiply(bounds, scale, out=bounds)
 
     def _follow(self, working: WorkingSet, penalties: Array, exact: float | None = None) -> Iterator[Stop]:
         """The minimum over all columns at each penalty."""

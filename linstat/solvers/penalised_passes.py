@@ -13,7 +13,7 @@ from linstat.core.rows import BLOCK_CELLS, Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.maximum import maximise
-from linstat.solvers.penalised_scaling import Scaled
+from linstat.solvers.penalised_scaling import Scaled, rows_of
 from linstat.solvers.solution import Solution
 
 Request = TypeVar("Request")
@@ -35,10 +35,26 @@ class Reading(NamedTuple):
     """The squared Pearson residual, where it was found."""
 
 
+class Ask(NamedTuple):
+    """The readings that one fit wants from a pass."""
+
+    columns: Scaled
+    total: float
+    """The mass of its rows."""
+    gammas: Sequence[Array]
+    curved: Sequence[int] = ()
+    """Which of them need their curvature."""
+    kept: Array | None = None
+    """Marks the folds to read, or is None for all rows."""
+
+
 def _expansions(
-    family: Family, block: Block, panel: Panel, weights: Array, curved: Sequence[int]
+    family: Family, block: Block, panel: Panel, weights: Array, curved: Sequence[int], kept: Array | None
 ) -> tuple[Array, Array, Array]:
     """The sums behind a `Reading` for each column of `weights`."""
+    if kept is not None:
+        used = np.flatnonzero(kept[block.fold])
+        block, panel = block[used], rows_of(panel, used)
     with np.errstate(all="ignore"):  # a trial step may overflow; its loss then rules it out
         etas, mass = weights[: panel.dense.shape[1]].T @ panel.dense.T, block.mass
         if panel.sparse is not None:
@@ -48,7 +64,7 @@ def _expansions(
         grams = np.empty((len(curved), panel.width, panel.width))
         for gram, which in zip(grams, curved, strict=True):
             gram[:] = panel.gram(scaled(family.information(etas[which]), mass))
-        sums, step = np.empty((len(etas), 2)), max(CACHED_CELLS // len(block), 1)
+        sums, step = np.empty((len(etas), 2)), max(CACHED_CELLS // (len(block) or 1), 1)
         least = 0.0 if family.name == "binomial" and block.trials is None else family.saturated(block.y)
         for start in range(0, len(etas), step):
             some = slice(start, start + step)
@@ -59,21 +75,31 @@ def _expansions(
         return sums, panel.back(etas.T), grams
 
 
-def readings(
-    rows: Rows, columns: Scaled, family: Family, gammas: Sequence[Array], curved: Sequence[int], total: float
-) -> list[Reading]:
-    """The mean loss and its derivatives at each gamma, over rows of this total mass."""
-    weights = columns.weights(np.column_stack(gammas))
+def shared_readings(rows: Rows, family: Family, asks: Sequence[Ask]) -> list[list[Reading]]:
+    """Answer every ask in one pass. Their columns have one origin, and so one panel."""
+    shift = asks[0].columns.shift
+    wanted = [(ask.columns.weights(np.column_stack(ask.gammas)), ask.curved, ask.kept) for ask in asks]
+
+    def of(block: Block) -> tuple[tuple[Array, Array, Array], ...]:
+        panel, bare = block.panel(shift), replace(block, columns={})
+        return tuple(_expansions(family, bare, panel, *each) for each in wanted)
+
     with np.errstate(all="ignore"):
-        sums, scores, grams = rows.sum(
-            lambda block: _expansions(family, block, columns.panel(block), weights, curved)
-        )
-        scores = columns.sums(scores).T.copy() / total
-        curvatures = {which: columns.gram(gram) / total for which, gram in zip(curved, grams, strict=True)}
+        return [_means(ask, *sums) for ask, sums in zip(asks, rows.sum(of), strict=True)]
+
+
+def readings(rows: Rows, family: Family, ask: Ask) -> list[Reading]:
+    """The mean loss and its derivatives at each gamma."""
+    return shared_readings(rows, family, [ask])[0]
+
+
+def _means(ask: Ask, sums: Array, scores: Array, grams: Array) -> list[Reading]:
+    scores = ask.columns.sums(scores).T.copy() / ask.total
+    curvatures = {at: ask.columns.gram(gram) / ask.total for at, gram in zip(ask.curved, grams, strict=True)}
     sums[~(np.isfinite(sums[:, 0]) & np.isfinite(scores).all(axis=1))] = np.inf
     return [
-        Reading(loss, scores[which], curvatures.get(which), pearson)
-        for which, (loss, pearson) in enumerate((sums / total).tolist())
+        Reading(loss, scores[at], curvatures.get(at), pearson)
+        for at, (loss, pearson) in enumerate((sums / ask.total).tolist())
     ]
 
 

@@ -178,8 +178,11 @@ def response_of(block: Block) -> Array:
     return block.y if block.offset is None else block.y - block.offset
 
 
-def total_mass(block: Block) -> float:
-    return len(block) if (mass := block.mass) is None else float(mass.sum())
+def rows_of(panel: Panel, used: Array) -> Panel:
+    """These rows, in the panel's own memory order."""
+    dense = panel.dense
+    dense = dense.take(used, axis=0) if dense.flags.c_contiguous else dense.T.take(used, axis=1).T
+    return Panel(dense, None if panel.sparse is None else panel.sparse[used])
 
 
 def require_range(fine: Array, layout: Layout, order: Array) -> None:

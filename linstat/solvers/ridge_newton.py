@@ -20,7 +20,7 @@ from linstat.likelihood.family import Family
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.model import Point
 from linstat.solvers.newton import TOLERANCE, Newton, Stalled, secant_update
-from linstat.solvers.penalised_passes import Reading, batches, in_lockstep, readings
+from linstat.solvers.penalised_passes import Ask, Reading, batches, in_lockstep, readings
 from linstat.solvers.penalised_scaling import Scaled, Scaling, with_offset
 from linstat.solvers.penalised_wide import is_wide
 from linstat.solvers.ridge import UNRESOLVED
@@ -115,7 +115,8 @@ class NewtonRidge:
         return self.path(np.array([k]), near)[k]
 
     def _read(self, gammas: Sequence[Array], curved: Sequence[int]) -> list[Reading]:
-        return readings(*self._problem, self.family, gammas, curved, self.nobs)
+        rows, columns = self._problem
+        return readings(rows, self.family, Ask(columns, self.nobs, gammas, curved))
 
     def _pull(self, k: float) -> Array:
         # A column with nothing in it has no curvature of its own; any will keep its coefficient at zero.

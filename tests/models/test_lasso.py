@@ -182,13 +182,19 @@ def test_a_close_fit_keeps_its_residual_sum_of_squares():
 
 
 def test_a_large_logistic_path_shares_its_passes(monkeypatch):
-    curvatures, original = [], lasso_passes.readings
-    monkeypatch.setattr(
-        lasso_passes, "readings", lambda *given: curvatures.append(len(given[4])) or original(*given)
-    )
+    curvatures, original = [], lasso_passes.shared_readings
+
+    def counted(rows, family, asks):
+        curvatures.append(sum(len(ask.curved) for ask in asks))
+        return original(rows, family, asks)
+
+    monkeypatch.setattr(lasso_passes, "shared_readings", counted)
     fit = linstat.lasso("y ~ X", table(5000, 10, "binomial"), family="binomial", penalty=0.01)
     assert len(fit.path) == 100 and len(curvatures) < 30 and sum(curvatures) < 40
     assert fit.path["gap"].max() < 1e-5 and fit.optimality()["violation"].max() < 1e-10
+    curvatures.clear()
+    linstat.lasso("y ~ X", table(5000, 10, "binomial"), family="binomial")
+    assert len(curvatures) < 60  # and so do its ten folds
 
 
 @pytest.mark.parametrize("model", MODELS)
