@@ -95,7 +95,7 @@ def prepare(
     # A row of counts may well have a level to itself.
     lone = None if offset or roles.trials else census.nobs
     layout, names, terms, computed, references = code_terms(plan, Scope(shapes, learned, str), lone)
-    na = tuple(origin.options.get("na", ())) or None
+    na = tuple(codes) if isinstance(codes := origin.options.get("na"), list) else None
     design = Design(formula, roles, left, layout, names, terms, variables, references, computed, learned, na)
 
     if origin.omitted and origin.omitted[-1] > census.read:

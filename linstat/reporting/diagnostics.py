@@ -71,7 +71,7 @@ def reference_tests(study: Study[RegressionFit]) -> Iterator[Content]:
 
 
 def _blocks(study: Study[Any], finding: Finding) -> Iterator[Content]:
-    yield Paragraph(finding.message)
+    yield Paragraph(study.glossed(finding.message))
     if remedy := finding.remedy:
         yield Paragraph([strong("What to do."), " ", remedy.advice])
     if remedy.call:

@@ -39,6 +39,7 @@ PIECES: list[tuple[str, str, str]] = [
     # estimates
     ("estimates", "coefficients:table", "regression"),
     ("estimates", "coefficients:ratios", "regression"),
+    ("estimates", "contrasts:ratios", "regression"),
     ("estimates", "coefficients:plot", "regression"),
     ("estimates", "coefficients:profiles", "regression"),
     ("estimates", "coefficients:sensitivity", "ols"),

@@ -60,11 +60,11 @@ def estimates(comparison: Comparison, each: Sequence[Study[Fit]]) -> Iterator[Co
     labels: dict[Any, str] = {}
     for group in dict.fromkeys(group for frame in frames.values() for group in classes_of(frame)):
         rows += [] if group is None else [Row([str(group)], "part")]
-        for label, term in terms.items():
+        for label, members in terms.items():
             if label in folded:
                 rows.append(Row([f"{label} (fixed effects)", *folded[label]]))
                 continue
-            for line in term.values():
+            for line in members.values():
                 key = line.name if group is None else (group, line.name)
                 if line.name is None:
                     rows += [Row([line.label], "heading")] * (line.style == "heading")

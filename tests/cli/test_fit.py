@@ -212,3 +212,8 @@ def test_other_programs_formulas_are_translated(command, right, advice):
 
 def test_a_formula_in_the_place_of_the_data_is_recognised(command):
     assert "Swap the two" in command("fit 'y ~ x' small.csv").err
+
+
+def test_contrasts_name_their_scale(command):
+    result = command("fit penguins.csv 'sex ~ species' --event male --means species --no-diagnose")
+    assert "Pairwise contrasts, on the logit scale" in result.out

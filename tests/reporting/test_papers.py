@@ -61,7 +61,7 @@ def test_fixed_effects_take_one_row(panel):
 
 def test_a_concern_gives_the_labels_of_its_names(data):
     page = linstat.report(linstat.ols("y ~ x + age", data), labels=LABELS, verify=False)
-    assert f"x is “{LABELS['x']}”" in page.html
+    assert all(f"x is “{LABELS['x']}”" in part for part in page.html.split('id="diagnostics"'))
 
 
 def test_word_columns_hold_their_numbers(cohort, tmp_path):
@@ -82,3 +82,17 @@ def test_latex_stays_within_its_margins(cohort, panel, tmp_path):
     (tmp_path / "paper.tex").write_text(paper)
     run = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True)
     assert run.returncode == 0 and b"Overfull" not in run.stdout, run.stdout.decode()
+
+
+def test_ratios_along_a_curve_and_within_strata_are_those_of_other_codings(data):
+    data = data.assign(treated=np.where(data["person"] < 20, "no", "yes"), sex=["f", "m"] * 200)
+    fit = linstat.logistic("event ~ treated * sex + ns(age, 3)", data)
+    rows = [row.cells for row in full_rows(linstat.report(fit, verify=False).tables["contrasts"])]
+    place = [row[0] for row in rows].index
+    men = linstat.logistic('event ~ treated * C(sex, reference="m") + ns(age, 3)', data).ratios()
+    found = [cell.value for cell in rows[place("treated, where sex is m") + 1][1:4]]
+    assert found == pytest.approx(men.loc["treated[yes]", ["estimate", "lower", "upper"]].tolist())
+    ages = np.quantile(data["age"], [0.5, 0.9], method="inverted_cdf")
+    chance = fit.predict({"age": ages, "sex": ["f", "f"], "treated": ["no", "no"]}).to_numpy()
+    middle, high = chance / (1 - chance)
+    assert rows[place("age") + 2][1].value == pytest.approx(high / middle)
