@@ -13,9 +13,12 @@ from linstat.inference.anova import describe_test
 from linstat.inference.nesting import nested_test, overdispersion_test, reduction
 from linstat.inference.restriction import Restriction
 from linstat.models.fit import Fit
+from linstat.models.penalised import PenalisedFit
 from linstat.models.regression import RegressionFit
 from linstat.models.text import cells, number, plain, text_table
 
+MOST_SHOWN = 30
+"""A term with more coefficients is taken for fixed effects, and gets one row of a side-by-side table."""
 _TEST_COLUMNS = ["smaller", "larger", "df", "statistic", "p", "method"]
 
 
@@ -40,7 +43,9 @@ class Comparison:
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
         """Every model's table of coefficients, indexed by model and term. A class is written "class:term"."""
         tables = {
-            name: fit.coefficients(level) for name, fit in self.fits.items() if hasattr(fit, "coefficients")
+            name: fit.coefficients() if isinstance(fit, PenalisedFit) else fit.coefficients(level)
+            for name, fit in self.fits.items()
+            if hasattr(fit, "coefficients")
         }
         for table in tables.values():
             table.index = pd.Index([":".join(k) if isinstance(k, tuple) else k for k in table.index])
@@ -48,12 +53,22 @@ class Comparison:
 
     def _tables(self) -> list[pd.DataFrame]:
         shown: dict[str, dict[str, str]] = {name: {} for name in self.fits}
+        crowded = {  # fixed effects, mostly: one line says that a model has them
+            column: f"{term.label} ({len(columns):,} coefficients)"
+            for design in (fit.design for fit in self.fits.values())
+            for term in design.terms
+            if len(columns := design.names[term.span]) > MOST_SHOWN
+            for column in columns
+        }
         for (name, term), row in self.coefficients().iterrows():
+            if term in crowded:
+                shown[name][crowded[term]] = "yes"
+                continue
             se = f" ({number(row['se'])})" if np.isfinite(row.get("se", np.nan)) else ""
             shown[name][term] = "aliased" if np.isnan(row["estimate"]) else number(row["estimate"]) + se
         tests = self.tests()
         tests.index = tests.pop("smaller") + " within " + tests.pop("larger")
-        tables = [pd.DataFrame(shown).fillna(""), self.statistics(), tests]
+        tables = [pd.DataFrame(shown, dtype=object).fillna(""), self.statistics(), tests]
         return [table for table in tables if len(table)]
 
     def _heading(self) -> list[str]:

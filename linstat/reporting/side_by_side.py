@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import listing
-from linstat.models.comparison import Comparison
+from linstat.models.comparison import MOST_SHOWN, Comparison
 from linstat.models.fit import Fit
 from linstat.models.penalised import PenalisedFit
 from linstat.reporting.content import (
@@ -28,8 +28,6 @@ from linstat.reporting.style import PALETTE
 from linstat.reporting.wording import scale
 
 MOST_IN_FOREST = 14
-MOST_LEVELS = 30
-"""A factor with more coefficients is taken for fixed effects, and gets one row."""
 
 
 def _coefficients(study: Study[Any]) -> pd.DataFrame:
@@ -54,7 +52,7 @@ def estimates(comparison: Comparison, each: Sequence[Study[Fit]]) -> Iterator[Co
             for frame in frames.values()
         ]
         for label, term in terms.items()
-        if sum(name is not None for name, _ in term) > MOST_LEVELS
+        if sum(name is not None for name, _ in term) > MOST_SHOWN
     }
     rows: list[Row] = []
     labels: dict[Any, str] = {}

@@ -35,7 +35,8 @@ def newton_for(model: Model, rows: Rows, sizes: Array) -> Newton:
     has_units = model.family.link in ("identity", "inverse")
 
     def size(step: Array, gamma: Array) -> float:
-        unit = np.linalg.norm(gamma * scale) if has_units else 1
+        extent = float(np.linalg.norm(gamma * scale))
+        unit = extent if has_units else max(1.0, extent / 100)  # a vast η cannot be had to an absolute error
         return float(np.linalg.norm(step * scale) / (unit or 1))
 
     costly = rows.size * model.size**2 > 5e7 and not model.firth

@@ -15,7 +15,7 @@ Path = list[tuple[Array, float]]
 
 MAX_STEPS = 200
 MAX_STEP = 1e3
-"""A longer step in the linear predictor comes from a curvature that has underflowed."""
+"""In the linear predictor, at first. A longer one mostly comes from a curvature that has underflowed."""
 DOUBT_AFTER = 12
 """Steps after which it is worth asking whether there is a maximum at all."""
 TOLERANCE = 1e-10
@@ -100,7 +100,7 @@ class Newton:
     def _halve(
         self, objective: Objective, at: Array, step: Array, point: Point, curvature: str | None, path: Path
     ) -> tuple[Array, Point]:
-        step = step * min(1.0, MAX_STEP / self.size(step, at))
+        step = step * min(1.0, MAX_STEP * len(path) ** 2 / self.size(step, at))
         for _ in range(60):
             after = objective(at + step, curvature)
             # Near the top the loss is lost in its own rounding, and the slope is the better judge.

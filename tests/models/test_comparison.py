@@ -67,3 +67,13 @@ def test_a_density_and_a_probability_get_no_aic(small):
     assert "aic" not in both.statistics()
     assert both.coefficients().loc[("Model 2", "x"), "estimate"] == pytest.approx(0.59408436)
     assert "do not compare" in both._repr_html_()
+
+
+def test_every_kind_of_model_stands_in_a_comparison():
+    data = simulate("ols", 0)
+    fits = [model("y ~ x + z", data) for model in (linstat.ols, linstat.ridge, linstat.lasso, linstat.local)]
+    both = linstat.compare(*fits, linstat.ols("y ~ x + z + C(cluster)", data))
+    assert both.statistics()["aic"].tolist()[:4] == [fit.aic for fit in fits]
+    assert both.coefficients().loc[("Model 3", "x"), "estimate"] == fits[2].coef["x"]
+    assert "(39 coefficients)" in str(both)
+    assert "Model 4" in linstat.report(both, verify=False).html
