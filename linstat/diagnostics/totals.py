@@ -12,6 +12,7 @@ from linstat.diagnostics.examination import has_outcomes, once, pearson, rows_of
 from linstat.diagnostics.scores import error_sums
 from linstat.inference.covariance import Covariance
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
+from linstat.likelihood.counts import Poisson
 from linstat.likelihood.family import ScalarFamily
 from linstat.models.regression import RegressionFit
 
@@ -98,7 +99,7 @@ def _sums(fit: RegressionFit, block: Block, deletion: Deletion, centre: float) -
     spread = scaled(family.variance(mean), block.trials)
     weight = count * free * spread / (2 * spread + 1) * (1 if block.trials is None else block.trials > 1)
     sums["dispersion"] = np.array([weight.sum(), weight @ residual**2])
-    if family.name != "binomial":
+    if isinstance(family, Poisson):
         chance = family.cdf(np.zeros(len(y)), eta, 1.0, 1.0)
         sums["zeros"] = np.array([count @ (y == 0), count @ chance, count @ (chance * (1 - chance))])
     return sums

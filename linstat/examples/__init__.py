@@ -1,1 +1,1 @@
-"""The gallery and the textbook path, on the public interface alone."""
+"""The gallery and the textbook path. The code that their pages show uses the public interface alone."""

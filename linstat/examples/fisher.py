@@ -62,7 +62,7 @@ def discriminant() -> Lesson:
         the scatter $S_w$ within the classes. It is""")
     yield Formula(r"w = S_w^{-1}(\mu_1 - \mu_2)")
     yield say("""
-        The textbook prints its means and scatter but not its rows, so these ten are built to have them.""")
+        Only the means and the scatter matter, so these ten rows are built to have given ones.""")
     data = yield from run(rows_with_moments)
     fit, _ = yield from run(two_classes, data)
     yield say("""

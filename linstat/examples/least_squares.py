@@ -132,5 +132,5 @@ def vehicle_types() -> Lesson:
         The coefficients change, and the model does not.""")
     yield from run(against_reference, trips, fit)
     yield say("""
-        The textbook enters its first four trips twice, and so does this page, to match its figures. Repeated
-        rows are no new evidence, so the standard errors and bands here are too narrow.""")
+        The first four trips are entered twice, as this exercise is usually set. Repeated rows
+        are no new evidence, so the standard errors and bands here are too narrow.""")

@@ -53,8 +53,8 @@ def boundary() -> Lesson:
     fit = yield from run(fit_logistic, data)
     yield "Five hundred steps are not enough"
     yield say("""
-        The textbook starts from all ones and takes 500 steps of 0.001 times the summed gradient. A `Solver`'s
-        step multiplies the mean gradient, so the same step is $0.001n$.""")
+        A common recipe starts from all ones and takes 500 steps of 0.001 times the summed gradient. A
+        `Solver`'s step multiplies the mean gradient, so the same step is $0.001n$.""")
     path = yield from run(textbook_steps, data, fit)
     across = np.array([data["x1"].min(), data["x1"].max()])
     classes = [dots(rows["x1"], rows["x2"], code, f"y = {code}") for code, rows in data.groupby("y")]

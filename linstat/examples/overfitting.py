@@ -59,7 +59,7 @@ def polynomials() -> Lesson:
     yield "Ridge rescues it"
     yield say("""
         A penalty on the squared coefficients forbids those huge terms. This fit sees only the first 400
-        points. Its $k = 1/400$ is the textbook's $\\lambda = 1$, since linstat penalises the mean loss.""")
+        points. Its $k = 1/400$ is the usual $\\lambda = 1$, since linstat penalises the mean loss.""")
     raw, scaled = yield from run(rescue, data)
     yield say("""
         The rescue needs raw powers. Below 0.8, $x^{100}$ is almost nothing, so it would need a vast

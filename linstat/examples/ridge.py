@@ -57,7 +57,7 @@ def trade_off() -> Lesson:
     yield "Bias against variance"
     yield say("""
         Fit a polynomial of degree 7 to each of 100 noisy samples of a sine, solving with
-        $X^\\top X + \\lambda I$. For unscaled columns, $k = \\lambda/n$. The textbook penalises the constant
+        $X^\\top X + \\lambda I$. For unscaled columns, $k = \\lambda/n$. That sum penalises the constant
         too, so here it is an ordinary column of ones.""")
     x, truth, curves, _ = yield from run(resample_sines)
     panels = [

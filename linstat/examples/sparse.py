@@ -48,8 +48,8 @@ def lasso() -> Lesson:
         predictor gets exactly zero and leaves the model.""")
     yield Formula(r"\frac{\mathrm{RSS}}{2n} + \lambda \|\beta\|_1")
     yield say("""
-        The textbook uses 442 diabetes patients with ten measurements. These rows are simulated in that shape,
-        so the truth is known: only `x1` to `x4` matter.""")
+        The classic example has 442 diabetes patients and ten measurements. These rows are simulated in that
+        shape, so the truth is known: only `x1` to `x4` matter.""")
     data = yield from run(patients)
     yield say("Hold out a quarter, and score each penalty on it.")
     train, test, slopes, scores = yield from run(across_penalties, data)
@@ -116,8 +116,8 @@ def elastic_net() -> Lesson:
         standard deviation, which keeps the mixture the same in any units.""")
     yield Formula(r"\frac{\mathrm{RSS}}{2n} + \lambda r \|\beta\|_1 + \lambda \frac{1 - r}{2c} \|\beta\|^2")
     yield say("""
-        The textbook predicts one measurement of an iris from the other three. The same goes for penguins:
-        flipper length from the bill's length and depth, and body mass.""")
+        Predict one measurement of a penguin from the other three: flipper length from the bill's length and
+        depth, and body mass.""")
     data = yield from run(measurements)
     fit = yield from run(fit_net, data)
     yield aside(PENGUINS)

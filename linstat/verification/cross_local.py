@@ -151,7 +151,12 @@ def _at_rows(peer: Peer) -> Iterator[Check]:
     yield check(
         "Fitted values", seen["fitted"], value, reason=f"{how}. A gap is set against {unit}.", scale=scale
     )
-    yield check("Standard errors", se, fit.sigma * size, reason="Sigma times the length of its weights on y.")
+    yield check(
+        "Standard errors",
+        se,
+        fit.sigma * size,
+        reason="linstat's sigma times the length of its weights on y.",
+    )
     reason = "The weight that each row has in its own fit."
     yield check("Leverages", seen["leverage"], leverage, reason=reason, scale=np.maximum(leverage, size**2))
     ours = seen["held_out"].where(~np.isnan(held_out))

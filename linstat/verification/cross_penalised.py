@@ -289,9 +289,7 @@ def _folds(problem: Problem, fit: LassoFit) -> Iterator[Check]:
             return
     average = np.average(deviances, weights=sizes)
     se = np.sqrt(np.average((deviances - average) ** 2, weights=sizes) / (len(sizes) - 1))
-    reason = (
-        "A separate fit to the rows outside each fold, scaled on those rows, scored by statsmodels' deviance."
-    )
+    reason = "linstat's own separate fit to the rows outside each fold, scored by statsmodels' deviance."
     # Folds of a large binomial or Poisson table are solved to seven digits of the score.
     tolerance, size = (
         TOLERANCE if fit.family.is_least_squares else 1e-5,

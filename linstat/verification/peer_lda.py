@@ -15,7 +15,7 @@ from linstat.verification.audit_noise import UNIT
 
 @dataclass(frozen=True, eq=False)
 class Second:
-    """The same model by the textbook's formulas, on columns z = (x - centre)·turn that are safe for them."""
+    """The same model by plain formulas, on columns z = (x - centre)·turn that are safe for them."""
 
     fit: LdaFit
 

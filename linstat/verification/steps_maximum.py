@@ -76,7 +76,7 @@ def _firth_penalty(fit: RegressionFit, found: Audit) -> list[Check]:
         r"Firth's fit maximises $\ell^{*}$, which has a maximum even under separation. From here on $\bm{U}$ "
         "is its gradient."
     )
-    reason = "The solver's objective against the displayed formula."
+    reason = "The solver's objective against the displayed formula, with the solver's own information in it."
     check = result_check("Penalised log-likelihood", solver, penalised, reason, scale=found.loglik_scale)
     return sheet.step("Firth's penalty", text, check)
 
