@@ -20,7 +20,7 @@ from linstat.solvers.penalised_wide import Wide
 
 WINDOW = 0.86
 """One reading of the columns screens the penalties down to this share of the first."""
-NEAR = 0.92
+NEAR = 0.96
 """A column joins the working set when its score is on course for this share of its bound."""
 STEPS = 32_767
 SCALED_AT_ONCE = 20

@@ -61,7 +61,7 @@ class WorkingSet(ABC):
     def add(self, new: Array) -> None:
         size = len(self.members)
         if (needed := size + len(new)) > len(self._store):
-            room = min(max(needed * 5 // 4, 64), len(self.scaling.inverse))
+            room = min(max(needed * 9 // 8, 64), len(self.scaling.inverse))
             self._store, old = np.empty((room, len(self.share))), self.columns
             self._store[:size] = old
         self._store[size:needed] = self.wide.columns(self.scaling, new - 1).T
@@ -86,7 +86,7 @@ class WorkingSet(ABC):
 class LeastSquaresSet(WorkingSet):
     """The Gram matrix and its factor grow with the set, and serve the whole path."""
 
-    slack = 0.2
+    slack = 0.08
 
     def __init__(self, wide: Wide, family: Family, share: Array, scaling: Scaling) -> None:
         super().__init__(wide, family, share, scaling)
