@@ -78,7 +78,7 @@ def _step(number: int, step: Step, checks: list[Check]) -> Section:
 
 
 def solver_path(study: Study[RegressionFit]) -> Iterator[Content]:
-    """The solver's history. A long one has its log-likelihood drawn among the measures of fit."""
+    """The coefficients' history. That of the log-likelihood is among the measures of fit."""
     fit = study.fit
     if (history := fit.history) is None or len(history.loglik) < 2:
         return
@@ -89,17 +89,6 @@ def solver_path(study: Study[RegressionFit]) -> Iterator[Content]:
     known = np.flatnonzero(unit > 0)
     away = (history.coef.to_numpy()[np.ix_(steps, known)] - fit.solution.beta[known]) / unit[known]
     shown = np.argsort(-np.abs(away).max(axis=0), kind="stable")[:MOST_PATHS]
-    short = len(history.loglik) <= MOST_STEPS
-    what = "Penalised log-likelihood" if fit.solution.model.firth else "Log-likelihood"
-
-    def name_steps(axes: "Axes", y: str) -> None:
-        marks.name_axes(axes, "Step", y)
-        if short:
-            axes.set_xticks(steps)
-
-    def climb(axes: "Axes") -> None:
-        axes.plot(steps, history.loglik.to_numpy()[steps], marker="o")
-        name_steps(axes, what)
 
     def paths(axes: "Axes") -> None:
         marks.rule(axes, y=0)
@@ -111,17 +100,15 @@ def solver_path(study: Study[RegressionFit]) -> Iterator[Content]:
                 lw=1.2,
                 label=coefficient_name(study, known[which]),
             )
-        name_steps(axes, "Standard errors from the estimate")
+        marks.name_axes(axes, "Step", "Standard errors from the estimate")
+        if len(history.loglik) <= MOST_STEPS:
+            axes.set_xticks(steps)
 
-    panels = [Panel(climb, "The log-likelihood rises with each step, and levels off.")] * short
-    panels.append(Panel(paths, "Each coefficient closes in on its estimate.", 3.6 if short else 4.6))
+    panels = [Panel(paths, "Each coefficient closes in on its estimate.", 6.2)]
     which = (
         f"the {len(shown)} coefficients that moved most" if len(shown) < len(known) else "each coefficient"
     )
-    caption = (
-        f"{f'The {what.lower()} at each step, and h' if short else 'H'}ow far {which} had still to go. Step "
-        "0 is the start."
-    )
+    caption = f"How far {which} had still to go at each step. Step 0 is the start."
     yield Section(
         "solver", "The way to the maximum", [Figure("solver-path", "The solver's path", caption, panels)]
     )
