@@ -43,7 +43,8 @@ def ask(fit: Fit) -> Finding:
     )
     if share < NOTABLE_SHARE:
         return Finding("ok", message)
-    message += f" With them, standard errors would be about {percent(1 - np.sqrt(1 - share))} smaller."
+    if hasattr(type(fit), "se"):
+        message += f" With them, standard errors would be about {percent(1 - np.sqrt(1 - share))} smaller."
     shift, difference = _difference(fit, list(causes))
     consequence = max(share / MATERIAL_SHARE, shift / MATERIAL_SHIFT)
     advice = "Say in the write-up why values are missing, and consider multiple imputation."

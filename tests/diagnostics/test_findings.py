@@ -172,3 +172,10 @@ linstat.diagnose(linstat.logistic("y ~ x", {"x": x, "y": np.sin(99 * x) > x / 3}
 print([name for name in ("scipy.stats", "numba", "statsmodels", "matplotlib") if name in sys.modules])
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize(("model", "has_errors"), [("ols", True), ("ridge", True), ("lasso", False)])
+def test_missing_rows_are_said_to_cost_standard_errors_only_where_there_are_some(model, has_errors):
+    x, noise = np.random.default_rng(0).normal(size=(2, 60))
+    fit = getattr(linstat, model)("y ~ x", {"x": np.where(noise > 1, np.nan, x), "y": x + noise})
+    assert ("standard errors" in linstat.diagnose(fit).named("missing_data").message) == has_errors
