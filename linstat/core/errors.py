@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any
+from numbers import Real
+from typing import Any, TypeGuard
 
 
 class LinstatError(Exception):
@@ -53,6 +54,11 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(name.casefold(), folded, n=1):
         return f"Did you mean {folded[nearest[0]]!r}?"
     return f"Choose from {listing(map(repr, folded.values()), 'or', most=20)}."
+
+
+def is_number(value: object) -> TypeGuard[float]:
+    """Whether an option is a real number. True and False are not."""
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def require_choice(option: str, value: object, choices: Iterable[str]) -> None:

@@ -1,21 +1,13 @@
 """The lasso and the elastic net: penalties that set some coefficients to zero, and so select terms."""
 
-from numbers import Real
 from typing import Any
 
-from linstat.core.errors import DataError
+from linstat.core.errors import DataError, is_number
 from linstat.design.roles import Roles
 from linstat.models.fit import options_of
-from linstat.models.lasso_fit import (
-    RULES,
-    BinomialElasticNetFit,
-    BinomialLassoFit,
-    ElasticNetFit,
-    LassoFit,
-    fields_of,
-    read_count,
-)
-from linstat.models.penalised import Grid, prepare_penalised, read_grid, read_penalty
+from linstat.models.lasso_fit import RULES, BinomialElasticNetFit, BinomialLassoFit, ElasticNetFit, LassoFit
+from linstat.models.lasso_path import fields_of
+from linstat.models.penalised import Grid, prepare_penalised, read_count, read_grid, read_penalty
 
 MOST_FOLDS = 10_000
 
@@ -88,7 +80,7 @@ def elastic_net(
     >>> elastic_net("y ~ x + copy", data, penalty=0.5).coef.round(2).to_dict()
     {'Intercept': 1.2, 'x': 0.26, 'copy': 0.26}
     """
-    if isinstance(l1_ratio, bool) or not isinstance(l1_ratio, Real) or not 1e-6 <= l1_ratio <= 1:
+    if not is_number(l1_ratio) or not 1e-6 <= l1_ratio <= 1:
         raise DataError(
             f"l1_ratio is a number from 0.000001 to 1; it cannot be {l1_ratio!r}. For 0, use ridge."
         )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from linstat.core import limits
 from linstat.core.block import Block
-from linstat.core.errors import DataError, FormulaError, listing
+from linstat.core.errors import DataError, FormulaError, is_number, listing
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.dataset import prepare
@@ -18,8 +18,8 @@ from linstat.design.roles import Roles
 from linstat.inference.canonical import dimension_tests, log_odds, partial_test
 from linstat.inference.distributions import wald_table
 from linstat.models.fit import Classifier, Fit, holding, options_of, spread
-from linstat.models.lda_guards import read_priors, require_shrinkage, solve
-from linstat.models.notes import MOST_ALIASES, dependency
+from linstat.models.lda_solving import read_priors, solve
+from linstat.models.notes import alias_notes, dependency
 from linstat.solvers.lda import Discriminant
 
 
@@ -139,14 +139,8 @@ class LdaFit(Fit, Classifier):
     @property
     def notes(self) -> list[str]:
         found, names, notes = self.solution, self.design.names, []
-        if basis := found.basis:
-            notes += [
-                f"{names[column]} is aliased, and has no weight: {dependency(self.design, basis, which)} "
-                "in every row used."
-                for which, column in enumerate(basis.aliased[:MOST_ALIASES])
-            ]
-            rest = [names[column] for column in basis.aliased[MOST_ALIASES:]]
-            notes += [f"Also aliased: {listing(rest)}."] * bool(rest)
+        if found.basis:
+            notes += alias_notes(self.design, found.basis, "weight")
         elif not found.kept.all():
             idle = [names[column] for column in self.design.layout.order[~found.kept]]
             notes.append(f"Constant, and so without weight: {listing(idle)}.")
@@ -306,7 +300,8 @@ def lda(
     >>> fit.predict({"x": [3.9, 4.1]}).tolist(), fit.coef["b"].round(6).to_dict()
     (['a', 'b'], {'Intercept': -16.0, 'x': 4.0})
     """
-    require_shrinkage(shrinkage)
+    if shrinkage not in (None, "auto") and not (is_number(shrinkage) and 0 <= shrinkage <= 1):
+        raise DataError(f'shrinkage cannot be {shrinkage!r}. It is a number from 0 to 1, or "auto".')
     dataset = prepare(formula, data, Roles(id=id), response="classes", memory=memory)
     design = dataset.design
     if not design.layout.intercept or not design.terms:

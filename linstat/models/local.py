@@ -8,21 +8,16 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block
-from linstat.core.errors import DataError, FormulaError, listing, require_choice
-from linstat.core.progress import announce
+from linstat.core.errors import DataError, listing, require_choice
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.data.sources import open_table
-from linstat.design.dataset import Dataset, prepare
-from linstat.design.formula import read_formula
-from linstat.design.roles import Roles
 from linstat.inference.distributions import critical_value
-from linstat.models.fit import Fit, holding, options_of, spread
-from linstat.models.local_guards import positive, require_rows, require_size, require_values
+from linstat.models.fit import Fit, options_of, spread
+from linstat.models.local_solving import positive, prepare_local, require_rows, solve
 from linstat.solvers.least_squares import gaussian_loglik
 from linstat.solvers.local_bandwidth import Criterion, scored_rows
 from linstat.solvers.local_points import KERNELS, Fits, Smoother, Window
-from linstat.solvers.local_rows import Smooth, Sweep, fit_tree, summarise
+from linstat.solvers.local_rows import Smooth, Sweep, fit_tree
 from linstat.solvers.local_tree import plant
 
 
@@ -141,7 +136,7 @@ class LocalFit(Fit):
 
     def refit(self, rows: Rows) -> Self:
         """The same window on other rows. A bandwidth that was chosen is not chosen again."""
-        found = _solve(self.dataset_of(rows), self.options, self.window, self.standardize)
+        found = solve(self.dataset_of(rows), self.options, self.window, self.standardize)
         return replace(replace(self, **found), search=self.search)
 
     def widened(self, factor: float) -> Self:
@@ -149,7 +144,7 @@ class LocalFit(Fit):
         window = self.window.sized(positive("factor", factor) * self.window.size)
         options = self.options | {"span" if self.span else "bandwidth": window.size}
         return replace(
-            self, **_solve(self.dataset_of(self.rows), options, window, self.standardize, self._plain)
+            self, **solve(self.dataset_of(self.rows), options, window, self.standardize, self._plain)
         )
 
     def intervals(self, data: Any = None, kind: str = "confidence", level: float = 0.95) -> pd.DataFrame:
@@ -317,51 +312,11 @@ def local(
     sizes = {"bandwidth": bandwidth, "span": span}
     sizes = {name: positive(name, size) for name, size in sizes.items() if size is not None}
     window = Window(kernel or usual, int(degree), **sizes)
-    table, roles = open_table(data, memory=memory), Roles(id=id)
-    if not table.fits_in_memory(read_formula(formula, table, roles).columns):
-        raise DataError(
-            "Local regression needs its rows in memory, and these are streamed or on Dask. "
-            "Raise memory (--memory), use a sample, or fit a spline with ols: y ~ ns(x, 5)."
-        )
-    dataset = prepare(formula, table, roles)
-    if not dataset.design.layout.intercept or not dataset.design.terms:
-        raise FormulaError(
-            "local needs at least one predictor, and fits a level at every point. "
-            "Write the formula as y ~ x + z, without 0 or -1."
-        )
+    dataset = prepare_local(formula, data, id, memory)
     own = {"degree": None if degree == 1 else degree, "kernel": None if kernel == usual else kernel}
     options = options_of(dataset, sizes | own | {"robust": robust or None, "standardize": standardize})
     scaled = len(dataset.design.names) > 2 if standardize is None else bool(standardize)
-    return LocalFit(**_solve(dataset, options, window, scaled))
-
-
-def _solve(
-    dataset: Dataset,
-    options: dict[str, Any],
-    window: Window,
-    standardize: bool,
-    plain: Smoother | None = None,
-) -> dict[str, Any]:
-    """A fit's fields."""
-    require_size(dataset, window)
-    block, robust, search = dataset.rows.whole(), bool(options.get("robust")), None
-    x, y = np.array(block.matrix()[:, 1:]), np.array(block.y, dtype=float)
-    require_values(dataset, x, y, robust)
-    plain = plain or Smoother.of(x, y, standardize)
-    if not (window.bandwidth or window.span):
-        criterion = Criterion(plain, window)
-        window = window.sized(criterion.best())
-        if robust:  # outliers have swayed that choice, so choose again with their weights
-            criterion = Criterion(replace(plain, trust=summarise(plain, window, robust)[2]), window)
-            window = window.sized(criterion.best())
-        search = criterion.table
-    announce("Fitting")
-    smooth, sweep, trust = summarise(plain, window, robust)
-    x.flags.writeable = y.flags.writeable = False
-    fields = {"x": x, "y": y, "trust": trust, "window": window, "standardize": standardize, "smooth": smooth}
-    return (
-        holding(dataset, options) | fields | {"search": search, "workings": {"plain": plain, "sweep": sweep}}
-    )
+    return LocalFit(**solve(dataset, options, window, scaled))
 
 
 def _notes_on_fits(reduced: int, empty: int, error: float, what: str) -> list[str]:

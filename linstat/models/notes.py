@@ -14,14 +14,7 @@ MOST_TERMS = 6
 def notes_on(estimate: Estimate) -> list[str]:
     """Aliased columns, standard errors that are missing, and fits on the edge of the parameter space."""
     solution, design = estimate.solution, estimate.design
-    basis = solution.model.basis
-    names = [design.names[column] for column in basis.aliased]
-    notes = [
-        f"{name} is aliased, and has no estimate: {dependency(design, basis, which)} in every row used."
-        for which, name in enumerate(names[:MOST_ALIASES])
-    ]
-    if names[MOST_ALIASES:]:
-        notes.append(f"Also aliased: {listing(names[MOST_ALIASES:])}.")
+    notes = alias_notes(design, solution.model.basis, "estimate")
     if estimate.covariance.is_robust:
         notes += estimate.blind_notes(np.array(estimate.labels)[estimate.known & np.isnan(estimate.se)])
     if solution.is_exact:
@@ -33,6 +26,16 @@ def notes_on(estimate: Estimate) -> list[str]:
             "The counts vary no more than a Poisson's would, so α is zero and this is the Poisson fit."
         )
     return notes
+
+
+def alias_notes(design: Design, basis: Basis, lacking: str) -> list[str]:
+    """The first few aliased columns with their dependencies, and then the rest by name."""
+    names = [design.names[column] for column in basis.aliased]
+    notes = [
+        f"{name} is aliased, and has no {lacking}: {dependency(design, basis, which)} in every row used."
+        for which, name in enumerate(names[:MOST_ALIASES])
+    ]
+    return notes + [f"Also aliased: {listing(names[MOST_ALIASES:])}."] * (len(names) > MOST_ALIASES)
 
 
 def dependency(design: Design, basis: Basis, which: int) -> str:

@@ -4,14 +4,14 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block
-from linstat.core.errors import DataError, listing, require_choice
+from linstat.core.errors import DataError, is_number, listing, require_choice
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.dataset import Dataset, prepare
@@ -215,12 +215,20 @@ def read_penalty(option: str, value: object, rules: Sequence[str]) -> float | st
     if isinstance(value, str):
         require_choice(option, value, rules)
         return value
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1e100:
+    if not is_number(value) or not 0 <= float(value) < 1e100:
         raise DataError(
             f"{option} is a finite number from zero, or {listing(map(repr, rules), 'or')}; it cannot be "
             f"{value!r}. For several values, use grid."
         )
     return float(value)
+
+
+def read_count(option: str, value: Any, least: int, most: int | None = None) -> int:
+    """A whole number within bounds."""
+    if not (is_number(value) and isinstance(value, Integral) and least <= value <= (most or np.inf)):
+        limit = f" to {most:,}" if most else ""
+        raise DataError(f"{option} is a whole number from {least}{limit}; it cannot be {value!r}.")
+    return int(value)
 
 
 def read_grid(grid: Any) -> int | list[float] | None:

@@ -114,16 +114,6 @@ def settle(
     raise Stalled(f"it was still moving after {MAX_STEPS} steps", [])
 
 
-def finish(settling: Settling, evaluate: Callable[[Array, bool], Reading]) -> tuple[Array, Reading]:
-    """Serve one `settle` to its end."""
-    try:
-        request = next(settling)
-        while True:
-            request = settling.send(evaluate(*request))
-    except StopIteration as done:
-        return done.value
-
-
 def null_intercept(family: Family, mean: float, offset: float) -> float:
     """A guess at the null fit's intercept, from the mean response and offset."""
     if mean == 0 or (mean > 1 - 1e-12 and family.name == "binomial"):

@@ -9,8 +9,8 @@ from linstat.core.block import scaled
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty
-from linstat.solvers.lasso_proximal import EXACT, Quadratic, effective_df, finish, null_intercept, settle
-from linstat.solvers.penalised_passes import Reading
+from linstat.solvers.lasso_proximal import EXACT, Quadratic, effective_df, null_intercept, settle
+from linstat.solvers.penalised_passes import Reading, in_lockstep
 from linstat.solvers.penalised_scaling import Scaling, response_of, with_offset
 from linstat.solvers.penalised_wide import Wide
 
@@ -141,7 +141,7 @@ class LikelihoodSet(WorkingSet):
             self._last = first, Quadratic(np.asarray(first.curvature))
         reading, quadratic = self._last
         settling = settle(self.gamma, reading, penalty, tolerance * self._size, quadratic)
-        self.gamma, reading = finish(settling, self._read)
+        [(self.gamma, reading)] = in_lockstep([settling], lambda asked: [self._read(*asked[0])])
         self._last = reading, quadratic
         if self.stop.gamma is not self.gamma:
             self._read(self.gamma, False)

@@ -8,7 +8,8 @@ import numpy as np
 from linstat.core.errors import LinstatError
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.models.lasso_fit import LassoFit, fields_of
+from linstat.models.lasso_fit import LassoFit
+from linstat.models.lasso_path import fields_of
 from linstat.models.penalised import PenalisedFit
 from linstat.models.ridge import RidgeFit
 from linstat.verification.audit_noise import UNIT

@@ -1,13 +1,12 @@
 """Guards round a discriminant's options and its solver: each failure gets its cause and its remedy."""
 
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from linstat.core.errors import DataError, listing
+from linstat.core.errors import DataError, is_number, listing
 from linstat.core.progress import announce
 from linstat.design.dataset import Dataset
 from linstat.design.design import Design
@@ -19,16 +18,6 @@ from linstat.solvers.lda import Discriminant, SingularScatter, discriminate, sca
 _SHRINK = 'use shrinkage="auto" (--shrinkage auto)'
 
 
-def require_shrinkage(shrinkage: Any) -> None:
-    """Refuse what is no amount of shrinkage."""
-    if shrinkage not in (None, "auto") and not (_is_number(shrinkage) and 0 <= shrinkage <= 1):
-        raise DataError(f'shrinkage cannot be {shrinkage!r}. It is a number from 0 to 1, or "auto".')
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
 def read_priors(priors: Any, design: Design) -> dict[str, float]:
     """A probability for each class, in their order."""
     classes, label = design.response.levels or (), design.response.label
@@ -38,7 +27,7 @@ def read_priors(priors: Any, design: Design) -> dict[str, float]:
         named = {find_level(name, classes, "priors", label): value for name, value in priors.items()}
         priors = [named[name] for name in classes if name in named]
     values = list(priors) if np.ndim(priors) == 1 else []
-    if len(values) != len(classes) or not all(_is_number(value) and value > 0 for value in values):
+    if len(values) != len(classes) or not all(is_number(value) and value > 0 for value in values):
         raise DataError(
             f'priors is "equal", or a probability above zero for each class of {label}: '
             f"{listing(map(repr, classes))}."
