@@ -73,7 +73,7 @@ class ShrunkDeletion:
             return score @ spectrum.coordinates(block), 2 * scaled(loss, block.mass).sum(), score.sum()
 
         score, deviance, total = rows.sum(of)
-        score[0] *= not levelled
+        score[: int(levelled)] = 0  # it held only that rounding
         df = nobs - len(kept) + lost @ lost
         return cls(family, beta, spectrum, kept, lost, score, deviance, df, (level, levelled * total / nobs))
 

@@ -258,3 +258,10 @@ def test_dask_frames(model):
 def test_bad_input(small, model, formula, options, message):
     with pytest.raises(linstat.DataError, match=message):
         model(formula, small, **options)
+
+
+def test_an_empty_fit_without_an_intercept_has_observations():
+    data = table(30, 3)
+    seen = linstat.lasso("y ~ 0 + X", data, penalty=1e6).observations()
+    assert_allclose(seen["residual"], data["y"])
+    assert not seen["leverage"].any()
