@@ -81,7 +81,7 @@ class Inference:
         for name, table in others.items():
             title = _TITLES.get(name) or f"{fit.ratio_kind.capitalize()}s"
             title += f" ({table.attrs['method']})" if "method" in table.attrs else ""
-            if name == "contrasts" and fit.family.name != "multinomial" and fit.family.link != "identity":
+            if name == "contrasts" and not fit.family.has_classes and fit.family.link != "identity":
                 title += f", on the {fit.family.link} scale"
             notes = [plain(note) for note in table.attrs.get("notes", ()) if note not in fit.notes]
             parts.append("\n".join([title, text_table(table), *notes]))

@@ -87,7 +87,7 @@ def through_predictor(panel: Panel, slopes: Array) -> Array:
 
 def index_by_class(estimate: Estimate, labels: list[str], name: str) -> pd.Index:
     """The labels, under each class if the model has classes."""
-    if estimate.solution.model.family.name != "multinomial":
+    if not estimate.solution.model.family.has_classes:
         return pd.Index(labels, name=name)
     return pd.MultiIndex.from_product([estimate.design.response.levels or (), labels], names=["class", name])
 

@@ -17,7 +17,7 @@ from linstat.solvers.solution import Solution
 
 def coefficient_index(design: Design, family: Family) -> pd.Index:
     """A label for each of the design's coefficients: its term, or its class and term."""
-    if family.name != "multinomial":
+    if not family.has_classes:
         return pd.Index(design.names, name="term")
     return pd.MultiIndex.from_product(
         [(design.response.levels or ())[1:], design.names], names=["class", "term"]

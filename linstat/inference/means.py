@@ -42,7 +42,7 @@ def adjusted_means(
         [_average(estimate, _grid(estimate, centre, factor, i)) for i in range(len(levels))]
     )
     means = estimate.table(values, gradients, level, index_by_class(estimate, levels, factor))
-    if model.family.name != "multinomial":
+    if not model.family.has_classes:
         means = on_response_scale(means, model.family)
     pairs = np.array(list(combinations(range(len(levels)), 2)))
     groups = np.arange(len(values)).reshape(-1, len(levels))

@@ -31,6 +31,9 @@ class Gaussian(ScalarFamily):
     def constant(self, y: Array, weight: Array | None, trials: Array | None, dispersion: float) -> Array:
         return 0.5 * np.log((np.ones_like(y) if weight is None else weight) / (2 * np.pi * dispersion))
 
+    def expected_excess(self, precision: Array) -> Array:
+        return 0.5 / precision
+
     def start(self, y: Array, average: Array) -> Array:
         return self.curve.forward(y if self.link == "identity" else np.maximum(y, abs(average) / 10 or 1.0))
 
@@ -67,6 +70,9 @@ class Gamma(ScalarFamily):
     def constant(self, y: Array, weight: Array | None, trials: Array | None, dispersion: float) -> Array:
         shape = (1.0 if weight is None else weight) / dispersion
         return shape * (np.log(shape) - 1) - special.gammaln(shape) - np.log(y)
+
+    def expected_excess(self, precision: Array) -> Array:
+        return digamma_gap(precision)
 
     def in_support(self, y: Array) -> Array:
         return y > 0

@@ -37,6 +37,8 @@ class Family(ABC):
     """The links that it takes, the default first."""
     has_dispersion: ClassVar[bool] = False
     """Whether a free dispersion φ scales the variance."""
+    has_classes: ClassVar[bool] = False
+    """Whether a row has a linear predictor for each class but the reference."""
     support: ClassVar[str] = "any number"
 
     @property
@@ -118,6 +120,10 @@ class Family(ABC):
         A move d of a row's predictors qualifies when `escapes[row] @ d >= 0`; the shape is (n, rules, m).
         """
         return None
+
+    def expected_excess(self, precision: Array) -> Array:
+        """Half the mean deviance of a row with this weight over φ. Matching it to the data estimates φ."""
+        raise NotImplementedError(f"the {self.name} family has a dispersion, and must say how to estimate it")
 
     def common_loss(self, average: Array) -> float:
         """The mean loss when all rows share the best η, for a loss that is linear in the outcome."""

@@ -17,6 +17,7 @@ class Multinomial(Family):
 
     name = "multinomial"
     links = ("logit",)
+    has_classes = True
     support = "classes"
 
     @property

@@ -30,7 +30,7 @@ class RatioFit(RegressionFit):
         """What the exponential of a coefficient is called, if it means anything."""
         if self.family.link == "log":
             return "mean ratio" if self.family.has_dispersion else "rate ratio"
-        odds = "relative-risk ratio" if self.family.name == "multinomial" else "odds ratio"
+        odds = "relative-risk ratio" if self.family.has_classes else "odds ratio"
         return {"logit": odds, "cloglog": "hazard ratio"}.get(self.family.link)
 
     def ratios(self, level: float = 0.95, method: str = "wald") -> pd.DataFrame:

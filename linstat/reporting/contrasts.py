@@ -18,7 +18,7 @@ MOST_VARIABLES = 4
 def ratios(study: Study[RegressionFit]) -> Iterator[Content]:
     fit, design = study.fit, study.fit.design
     kind, curves = getattr(fit, "ratio_kind", None), bases(study)
-    if kind is None or fit.family.name == "multinomial":
+    if kind is None or fit.family.has_classes:
         return
     partners: dict[str, str | None] = {}
     for term in design.terms:

@@ -94,7 +94,7 @@ def comparisons(study: Study[RegressionFit]) -> Iterator[Content]:
     counts = {name: len(variable.levels) for name, variable in design.variables.items() if variable.levels}
     names = [name for name, count in counts.items() if 3 <= count <= MOST_COMPARED][:MOST_FACTORS]
     cells = prod(counts.values()) * design.layout.dense_width
-    if not names or fit.family.name == "multinomial":
+    if not names or fit.family.has_classes:
         return
     if cells > 1e6 or not study.affords(20, len(names)):
         yield Paragraph("Adjusted means are left out at this size; means() gives them.", "aside")

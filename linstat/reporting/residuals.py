@@ -66,7 +66,7 @@ def against_fitted(study: Study[Any], _: Finding) -> Iterator[Content]:
 
 def partial(study: Study[Any], finding: Finding) -> Iterator[Content]:
     fit = study.fit
-    if not isinstance(fit, RegressionFit) or fit.family.name == "multinomial":
+    if not isinstance(fit, RegressionFit) or fit.family.has_classes:
         return
     columns = numeric_columns(fit, sample_of(fit))
     if len(fit.design.names) <= 2 and fit.family.has_dispersion and finding.severity == "ok":

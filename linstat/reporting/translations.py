@@ -13,7 +13,6 @@ LONGEST = 4000
 """Longer code, as of hundreds of terms, is left off the page."""
 
 _R_FAMILIES = {"gamma": "Gamma"}
-_PYTHON_FAMILIES = {"gaussian": "Gaussian", "binomial": "Binomial", "poisson": "Poisson", "gamma": "Gamma"}
 _PYTHON_LINKS = {"cloglog": "CLogLog", "inverse": "InversePower"}
 
 
@@ -76,7 +75,7 @@ def _r_script(fit: Any) -> str:
 def _r_regression(fit: RegressionFit, r: R) -> list[str]:
     family, roles, firth = fit.family, fit.design.roles, fit.solution.model.firth
     arguments = [r.formula(), "data = d", *([f"weights = {r.name(roles.weights)}"] if roles.weights else [])]
-    if family.name == "multinomial":
+    if family.has_classes:
         function = "brglm2::brmultinom" if firth else "nnet::multinom"
         arguments.append('type = "AS_mean"' if firth else "maxit = 1000, reltol = 1e-12")
     elif family.name == "negative_binomial":
@@ -95,7 +94,7 @@ def _r_regression(fit: RegressionFit, r: R) -> list[str]:
         "HAC": f"NeweyWest(fit, lag = {covariance.lags}, order.by = {time}, prewhite = FALSE)",
     }.get(covariance.kind, f'vcovHC(fit, type = "{covariance.kind}")')
     last = f"lmtest::coeftest(fit, vcov = sandwich::{robust})" if robust else "summary(fit)"
-    if robust and family.name == "multinomial":
+    if robust and family.has_classes:
         last = "summary(fit)  # with classical standard errors"
     return [f"fit <- {function}({', '.join(arguments)})", last]
 
@@ -182,7 +181,7 @@ def _python_model(fit: RegressionFit, patsy: Patsy) -> str:
         extra = f" + d[{literal(roles.offset)}]" if roles.offset else ""
         arguments.append(f"offset=np.log(d[{literal(roles.exposure)}]){extra}")
         given = {}
-    if family.name == "multinomial":
+    if family.has_classes:
         function = "mnlogit"
     elif family.name == "negative_binomial" and not roles.weights:
         function = "negativebinomial"
@@ -192,9 +191,7 @@ def _python_model(fit: RegressionFit, patsy: Patsy) -> str:
         function, given = "glm", given | {"var_weights": roles.weights}
         link = f"sm.families.links.{_PYTHON_LINKS.get(family.link, family.link.capitalize())}()"
         alpha = f", alpha={getattr(family, 'alpha', 0):.10g}" * (family.name == "negative_binomial")
-        arguments.append(
-            f"family=sm.families.{_PYTHON_FAMILIES.get(family.name, 'NegativeBinomial')}({link}{alpha})"
-        )
+        arguments.append(f"family=sm.families.{family.name.title().replace('_', '')}({link}{alpha})")
     arguments += [f"{option}=d[{literal(name)}]" for option, name in given.items() if name]
     return f"{function}({', '.join(arguments)})"
 

@@ -8,7 +8,6 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.likelihood.continuous import digamma_gap
 from linstat.likelihood.counts import NegativeBinomial
 from linstat.solvers.model import Model
 
@@ -20,17 +19,15 @@ def best_dispersion(model: Model, rows: Rows, deviance: float, nobs: int) -> flo
     """The φ that maximises the likelihood, given the deviance."""
     if not model.family.has_dispersion:
         return 1.0
-    if model.family.name == "gaussian" or not deviance:
-        return deviance / nobs
-    weighted = rows.glimpse(1).weight is not None
+    if not deviance:
+        return 0.0
+    weighted, excess = rows.glimpse(1).weight is not None, model.family.expected_excess
 
     def slopes(dispersions: Array) -> Array:
         def of(block: Block) -> Array:
-            return np.asarray(block.mass) @ digamma_gap(
-                np.divide.outer(np.asarray(block.weight), dispersions)
-            )
+            return np.asarray(block.mass) @ excess(np.divide.outer(np.asarray(block.weight), dispersions))
 
-        return deviance / 2 - (rows.sum(of) if weighted else nobs * digamma_gap(1 / dispersions))
+        return deviance / 2 - (rows.sum(of) if weighted else nobs * excess(1 / dispersions))
 
     return _falling_root(slopes, deviance / nobs)
 

@@ -136,7 +136,7 @@ def _solve(
         raise Stalled(
             "the model fits exactly, so the likelihood grows without end as the dispersion falls", path
         )
-    deviance = pearson if family.name == "gaussian" else max(2 * (loss - saturated), EPSILON * pearson)
+    deviance = max(2 * (loss - saturated), EPSILON * pearson)
     dispersion = best_dispersion(model, rows, deviance, nobs)
     constant = constants(model, rows, dispersion) if family.has_dispersion else constant
     return Solution(

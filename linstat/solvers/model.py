@@ -55,7 +55,7 @@ class Model:
 
     def arrange(self, coefficients: Array) -> Array:
         """Coefficients shaped to multiply a panel: a vector, or a column a predictor for classes."""
-        if self.family.name == "multinomial":
+        if self.family.has_classes:
             return coefficients.reshape(self.family.predictors, -1).T
         return coefficients
 
@@ -67,7 +67,7 @@ class Model:
 
     def variance(self, panel: Panel, covariance: Array) -> Array:
         """The covariance of each row's η, shaped as its information is, given that of gamma."""
-        if self.family.name != "multinomial":
+        if not self.family.has_classes:
             return panel.quadratic(covariance)
         m, rank = self.family.predictors, self.basis.rank
         blocks = covariance.reshape(m, rank, m, rank)

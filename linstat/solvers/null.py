@@ -37,7 +37,7 @@ def null_fit(model: Model, rows: Rows, nobs: int, sums: Sums) -> Null:
     if model.basis.has_constant and not family.nuisance and rows.glimpse(1).offset is None:
         loss = sums.mass * family.common_loss(sums.outcome / sums.mass)
         return Null(sums.constant - loss, 2 * (loss - saturated))
-    if not model.basis.has_constant and family.name == "gamma" and family.link != "log":
+    if not model.basis.has_constant and family.link in ("identity", "inverse"):
         return Null(-np.inf, np.inf)  # η = 0 gives no mean
     bare = rows.map(lambda part: replace(part, columns={}), Layout(model.basis.has_constant, ()))
     found = survey(bare)

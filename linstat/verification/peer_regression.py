@@ -63,7 +63,7 @@ def peer_fit(family: Family, block: Block, columns: Array, reported: Array) -> P
     try:
         if family.is_least_squares:
             return _least_squares(block, columns)
-        if family.name == "multinomial":
+        if family.has_classes:
             return _multinomial(block, columns)
         return _glm(family, block, columns, reported[:, 0])
     except (ValueError, np.linalg.LinAlgError) as failure:

@@ -30,7 +30,7 @@ def checks(fit: RegressionFit) -> Iterator[Check]:
     away = (
         solution.root.sum(axis=1) * np.sqrt(solution.dispersion / len(solution.gamma)) - solution.gamma / 10
     )
-    derivation = class_steps if fit.family.name == "multinomial" else row_steps
+    derivation = class_steps if fit.family.has_classes else row_steps
     steps = derivation(Trial.near(solution.model, fit.rows.glimpse(STEP_ROWS), solution.gamma, away))
     if found.root is None:
         reason = "At the reported estimates the derived information is not finite and positive definite."

@@ -78,4 +78,4 @@ class ClassRows:
 
 def rowwise(family: Family, block: Block, eta: Array, nuisance: float) -> ScalarRows | ClassRows:
     """The formulas of this family, at these predictors and this value of its other parameter."""
-    return ClassRows(block, eta) if family.name == "multinomial" else ScalarRows(family, block, eta, nuisance)
+    return ClassRows(block, eta) if family.has_classes else ScalarRows(family, block, eta, nuisance)

@@ -93,7 +93,7 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
     rows = f"all {fit.account.used:,} rows"
     reason = f"The estimates, against where a Newton step on the derived score over {rows} takes them."
     zero = result_check(
-        "The score is zero",
+        "The score is zero: a Newton step leaves the estimates",
         fit.coef,
         np.where(fit.coef.isna(), np.nan, reached),
         reason,
@@ -102,7 +102,7 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
     )
     least = float(np.linalg.eigvalsh(sheet.values[curvature])[0] / 4)
     positive = Check(
-        "The information is positive definite",
+        "The information's least eigenvalue is positive",
         "agrees" if inverse_root(sheet.values[curvature]) is not None else "disagrees",
         least,
         0.0,
