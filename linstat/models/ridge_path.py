@@ -152,11 +152,13 @@ def _by_newton(
     solver = NewtonRidge(rows, spectrum, nobs, family, float(null.beta.sum()))
     steps = solver.path(np.array(grid) if isinstance(grid, list) else solver.grid(grid or 30))
     ks = sorted(steps)
-    best = min(ks, key=lambda each: steps[each].loo)
+    # Rounding must not choose among equals: the most shrinkage wins.
+    least = min(step.loo for step in steps.values()) * (1 + 1e-14)
+    best = max(each for each in ks if not steps[each].loo > least)
     finer = (
         None if isinstance(grid, list) else between(np.array(ks), np.array([steps[each].loo for each in ks]))
     )
-    if finer and (step := solver.solve(finer, steps[best])).loo < steps[best].loo:
+    if finer and (step := solver.solve(finer, steps[best])).loo < steps[best].loo * (1 - 1e-14):
         del steps[best]
         best, steps[finer] = finer, step
     choices = {"loo": best}

@@ -120,9 +120,9 @@ def in_lockstep(
     return [results[at] for at in range(len(tasks))]
 
 
-def batches(count: int, width: int) -> list[range]:
+def batches(count: int, width: int, most: int = 32) -> list[range]:
     """Runs of fits that may share a pass: few enough that their curvatures take little memory."""
-    size = min(max(BLOCK_CELLS // width**2, 1), 32)
+    size = min(max(BLOCK_CELLS // width**2, 1), most)
     return [range(count)[start : start + size] for start in range(0, count, size)]
 
 

@@ -7,7 +7,7 @@ which proves it a minimum, or else hands it to Newton's method alone.
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,7 +94,8 @@ class NewtonRidge:
         steps: dict[float, Step] = {}
         gamma = np.eye(1, width)[0] * self.intercept if near is None else near.gamma
         start = gamma, self._read([gamma], [0])[0] if near is None else near.reading
-        for batch in batches(len(ks), width):
+        # Nothing is gained by sharing a wide design's passes, whose fits lie far apart.
+        for batch in batches(len(ks), width, most=1 if is_wide(self.source) else 32):
             some, found = ks[::-1][batch].tolist(), []
             announce(f"Ridge down to k = {some[-1]:.3g}")
             gammas = self._together(some, *start)
@@ -123,10 +124,10 @@ class NewtonRidge:
         scaling = self._problem[1].scaling
         return np.where(scaling.inverse == 0, 1, k * scaling.charge**2)
 
-    def _size(self, step: Array, curvature: Array) -> float:
-        """What a step does to the predictor. Along a near dependency, rounding alone moves gamma."""
+    def _size(self, step: Array, curvature: Array) -> Any:
+        """What a step, or each row of steps, does to the predictor. Gamma itself may wander by rounding."""
         least = curvature.diagonal()[self._problem[1].scaling.inverse > 0].min()
-        return float(np.sqrt(abs(step @ curvature @ step) / least))
+        return np.sqrt(abs((step @ curvature * step).sum(axis=-1)) / least)
 
     def _together(self, ks: list[float], gamma: Array, reading: Reading) -> list[Array]:
         """Near the minimum at each k, from one start."""
@@ -136,12 +137,11 @@ class NewtonRidge:
         def serve(gammas: list[Array]) -> list[Reading]:
             curved, nearest = [], []
             for at, trial in enumerate(gammas):
-                distances = [self._size(trial - place, metric) for place in places]
-                if min(distances) > NEARBY:
+                distances = self._size(trial - np.array(places), metric)
+                nearest.append(len(places) if distances.min() > NEARBY else distances.argmin())
+                if nearest[-1] == len(places):
                     curved.append(at)
                     places.append(trial)
-                    distances.append(0)
-                nearest.append(np.argmin(distances))
             found = self._read(gammas, curved)
             curvatures.extend(np.asarray(found[at].curvature) for at in curved)
             return [each._replace(curvature=curvatures[at]) for each, at in zip(found, nearest, strict=True)]
@@ -158,7 +158,7 @@ class NewtonRidge:
                 break
             step = root @ (point.score @ root)
             size = self._size(step, curvature)
-            if size**2 <= TOLERANCE / 10 * max(previous, size):  # its size times the rate of convergence
+            if size**2 <= TOLERANCE / 100 * max(previous, size):  # its size times the rate of convergence
                 return gamma + step
             step *= share
             reading = yield gamma + step
@@ -180,8 +180,8 @@ class NewtonRidge:
         _, score, guess = _penalised(pull, gamma, reading)
         assert guess is not None
         root = inverse_root(guess)
-        if root is not None and self._size(step := root @ (score @ root), guess) < TOLERANCE:
-            return gamma + step, reading, root
+        if root is not None and self._size(root @ (score @ root), guess) < TOLERANCE:
+            return gamma, reading, root
         path = Newton(lambda step, _: self._size(step, guess), reuse_below=NEARBY).run(
             lambda at, curved: _penalised(pull, at, self._read([at], [0] * bool(curved))[0]), gamma, guess
         )

@@ -175,3 +175,9 @@ def test_a_path_shares_its_passes(family, monkeypatch):
     monkeypatch.setattr(ridge_newton, "ROUNDS", 0)  # each k is then left to Newton's method
     alone = linstat.ridge("y ~ X", data, family=family)
     assert_allclose(fit.path, alone.path, rtol=1e-7, atol=1e-9)
+
+
+def test_of_equally_good_values_the_largest_k_is_chosen():
+    fit = linstat.ridge("y ~ 0 + x", {"x": [0, 0, 0, 1, 0, 0], "y": [0, 1, 0, 1, 1, 0]}, family="binomial")
+    assert_allclose(fit.path["loo"], 2 * np.log(2))
+    assert fit.k == fit.path.index[-1]
