@@ -15,16 +15,16 @@ from .models.storage import save as save
 from .solvers.optimisers import Solver as Solver
 
 __version__: str
+from .data.omitted import omit as omit
 from .diagnostics.questions import diagnose as diagnose
 from .models.comparison import compare as compare
-from .models.lda import lda as lda
-from .verification.verify import verify as verify
-from .models.ridge import ridge as ridge
-from .models.local import local as local
 from .models.lasso import elastic_net as elastic_net
 from .models.lasso import lasso as lasso
-from .data.omitted import omit as omit
+from .models.lda import lda as lda
+from .models.local import local as local
+from .models.ridge import ridge as ridge
+from .reporting.derivation import derive as derive
 from .reporting.reports import plot as plot
 from .reporting.reports import report as report
 from .verification.handwork import check_derivation as check_derivation
-from .reporting.derivation import derive as derive
+from .verification.verify import verify as verify

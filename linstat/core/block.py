@@ -1,7 +1,7 @@
 """Some rows of a model's data, clean and as arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,9 @@ import numpy as np
 from linstat.core.layout import Layout
 from linstat.core.panel import Panel
 from linstat.core.types import Array
+
+BLOCK_CELLS = 200_000
+"""Dense cells in a block: enough to dwarf Python's overhead, and few enough to stay in cache."""
 
 _PER_ROW = ("position", "y", "weight", "count", "trials", "offset", "cluster", "time", "fold")
 
@@ -37,6 +40,8 @@ class Block:
     """Integer codes from zero."""
     time: Array | None = None
     fold: Array | None = None
+    _last: list[tuple[Array, Panel]] = field(default_factory=list, init=False, repr=False)
+    """The last shift and its panel, if small: a table of one block meets the same one pass after pass."""
 
     def __len__(self) -> int:
         return len(self.position)
@@ -64,8 +69,15 @@ class Block:
         return self.layout.matrix(self.columns, len(self))
 
     def panel(self, shift: Array | None = None) -> Panel:
-        """The design as passes use it: see `Layout.panel`."""
-        return self.layout.panel(self.columns, len(self), shift)
+        """The design as passes use it: see `Layout.panel`. A shifted one is shared, and read-only."""
+        for known, panel in self._last:
+            if known is shift:
+                return panel
+        panel = self.layout.panel(self.columns, len(self), shift)
+        if shift is not None and panel.dense.size <= BLOCK_CELLS:
+            panel.dense.flags.writeable = False
+            self._last[:] = [(shift, panel)]
+        return panel
 
 
 def product(left: Array | None, right: Array | None) -> Array | None:

@@ -119,8 +119,9 @@ class Layout:
         """
         dense_terms, sparse_terms = self._storage
         pieces = [_expand(term, columns) for _, term in dense_terms]
-        # Follow the memory order of a matrix term: transposing costs more than the rest of a pass.
-        by_rows = any(2 * p.shape[1] > self.dense_width and p.strides[1] < p.strides[0] for p in pieces)
+        # Follow the memory order of a wide matrix term: transposing it costs as much as the rest of a pass.
+        wide = max(self.dense_width // 2, 24)
+        by_rows = any(p.shape[1] > wide and p.strides[1] < p.strides[0] for p in pieces)
         dense = np.empty((size, self.dense_width), order="C" if by_rows else "F")
         dense[:, 0] = 1
         if pieces:

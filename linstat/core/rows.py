@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from linstat.core.block import Block, stack
+from linstat.core.block import BLOCK_CELLS, Block, stack
 from linstat.core.layout import Layout
 from linstat.core.parts import InMemory, Parts, add
 from linstat.core.threads import map_on_threads
@@ -15,8 +15,6 @@ from linstat.core.types import Array
 
 U = TypeVar("U")
 
-BLOCK_CELLS = 200_000
-"""Dense cells in a block: enough to dwarf Python's overhead, and few enough to stay in cache."""
 RUNS = 16
 """Threads take runs of blocks. Their number is fixed, so that no sum depends on the number of cores."""
 

@@ -14,8 +14,8 @@ from linstat.models.penalised import PenalisedFit
 from linstat.models.regression import RegressionFit
 from linstat.reporting import accuracy, goodness, translations
 from linstat.reporting.content import Bullets, Code, Content, Paragraph, Section
-from linstat.reporting.lda import separation
 from linstat.reporting.interpretation import strongest
+from linstat.reporting.lda import separation
 from linstat.reporting.numbers import counted, significant
 from linstat.reporting.study import Study
 from linstat.reporting.summary import largest_of

@@ -17,8 +17,9 @@ from linstat.solvers.linear import EPSILON, root_of
 from linstat.solvers.model import Model
 from linstat.solvers.solution import Null, Solution
 
-ALWAYS_POLISH = 200_000
-"""Up to this many cells the last digits cost next to nothing."""
+ALWAYS_POLISH = 10_000
+ALWAYS_REFINE = 500_000
+"""Up to these many cells the last digits cost next to nothing, in compensated and in plain arithmetic."""
 
 
 def least_squares(rows: Rows, found: Survey, nobs: int) -> Solution:
@@ -30,10 +31,10 @@ def least_squares(rows: Rows, found: Survey, nobs: int) -> Solution:
     # RSS is a difference of sums this large, so a close fit leaves it few digits.
     parts = square + gamma**2 @ gram.diagonal()
     gamma[: int(basis.has_constant)] += centre
-    polish = basis.exact or rows.size * len(norms) <= ALWAYS_POLISH
-    if not polish and parts > 1e4 * rss:
-        loss, score, _ = model.evaluate(rows, gamma, None)
-        gamma, rss = gamma + root @ (score @ root), 2 * loss - np.sum((score @ root) ** 2)
+    cells = rows.size * len(norms)
+    polish = basis.exact or cells <= ALWAYS_POLISH
+    if not polish and (cells <= ALWAYS_REFINE or parts > 1e4 * rss):
+        gamma, rss = _refine(rows, model, gamma, root)
         polish = parts > 1e14 * rss
     if polish:
         gamma, beta, rss = _polish(rows, basis, gamma, root)
@@ -62,8 +63,22 @@ def _log_weights(rows: Rows) -> float:
     return float(rows.sum(lambda block: scaled(np.log(np.asarray(block.weight)), block.count).sum()))
 
 
+def _refine(rows: Rows, model: Model, gamma: Array, root: Array) -> tuple[Array, float]:
+    """One step of iterative refinement, with RSS from the residuals themselves."""
+
+    def of(block: Block) -> tuple[Array, float]:
+        panel, fitted = model.predictor(block, gamma)
+        residual = block.y - fitted
+        weighted = scaled(residual, block.mass)
+        return panel.back(weighted), (weighted * residual).sum()
+
+    score, rss = rows.sum(of)
+    whitened = score @ root
+    return gamma + root @ whitened, rss - whitened @ whitened
+
+
 def _polish(rows: Rows, basis: Basis, gamma: Array, root: Array) -> tuple[Array, Array, float]:
-    """One step of iterative refinement with about 26 digits in the residuals and their products."""
+    """The same step with about 26 digits in the residuals and their products."""
     zeros = np.zeros_like(gamma)
     slopes = (
         dot(basis.weights, (gamma, zeros))

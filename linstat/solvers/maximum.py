@@ -1,5 +1,6 @@
 """The maximum-likelihood fit of a family to some rows."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.limits import require_square
 from linstat.core.rows import Rows
+from linstat.core.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.aliasing import survey
@@ -21,6 +23,8 @@ from linstat.solvers.solution import History, Solution
 from linstat.solvers.starts import cold_start, telling_sample, warm_start
 
 WARM_START_ROWS = 30_000
+THREADED_FROM = 2_000
+"""Coefficients from which factoring their information is worth BLAS's threads."""
 DOUBTFUL_INFLATION = 1e8
 """A variance inflation past which the information may be singular."""
 COSTLY_INFLATION = 1e5
@@ -36,7 +40,13 @@ class TooFewRows(Exception):
 
 def maximise(rows: Rows, family: Family, nobs: int, firth: bool = False) -> Solution:
     """Raises `Separated`, `Stalled`, `TooFewRows` or `OutOfRange` where there is no estimate."""
-    require_square(rows.layout.width * family.predictors)
+    require_square(size := rows.layout.width * family.predictors)
+    # Between passes, BLAS's own threads would spin on the cores that the next pass needs.
+    with single_threaded_blas() if size < THREADED_FROM else nullcontext():
+        return _maximise(rows, family, nobs, firth)
+
+
+def _maximise(rows: Rows, family: Family, nobs: int, firth: bool) -> Solution:
     if not family.is_least_squares and not firth and (solution := _from_sample(rows, family, nobs)):
         return _sharpened(solution, rows)
     found = survey(rows)

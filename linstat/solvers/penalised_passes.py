@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from linstat.core.block import Block, scaled
+from linstat.core.block import BLOCK_CELLS, Block, scaled
 from linstat.core.layout import Layout
 from linstat.core.panel import Panel
-from linstat.core.rows import BLOCK_CELLS, Rows
+from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.maximum import maximise

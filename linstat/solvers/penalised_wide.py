@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linstat.core.block import Block, scaled
+from linstat.core.block import BLOCK_CELLS, Block, scaled
 from linstat.core.errors import DataError
 from linstat.core.layout import Numbers
-from linstat.core.rows import BLOCK_CELLS, Rows
+from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.solvers.penalised_scaling import Scaling, require_range, response_of
 

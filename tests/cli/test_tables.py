@@ -3,7 +3,6 @@
 import csv
 import io
 import shutil
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,6 @@ from numpy.testing import assert_array_equal
 import linstat
 from tests.models.stored.make import FITS, FOLDER, NEW
 
-read_csv = partial(pd.read_csv, float_precision="round_trip")
-
 
 def test_a_saved_fit_predicts_every_row(command):
     assert (
@@ -23,7 +20,7 @@ def test_a_saved_fit_predicts_every_row(command):
     )
     fit = linstat.ols("body_mass_g ~ sex + ns(bill_depth_mm, 2)", "penguins.csv")
     code, out, err = command("predict fit.json penguins.csv --score")
-    assert_array_equal(read_csv(io.StringIO(out))["prediction"], fit.predict("penguins.csv"))
+    assert_array_equal(pd.read_csv(io.StringIO(out))["prediction"], fit.predict("penguins.csv"))
     assert (code, "11 of 344 rows lack a predictor" in err, "333 observations, rmse" in err) == (
         0,
         True,
@@ -31,8 +28,8 @@ def test_a_saved_fit_predicts_every_row(command):
     )
     expected = fit.intervals("penguins.csv", "prediction", 0.8)
     for name, read in (
-        ("a.csv", read_csv),
-        ("a.tsv", lambda path: read_csv(path, sep="\t")),
+        ("a.csv", pd.read_csv),
+        ("a.tsv", lambda path: pd.read_csv(path, sep="\t")),
         ("a.parquet", pd.read_parquet),
     ):
         assert (
@@ -47,7 +44,7 @@ def test_every_model_predicts(command, name):
     shutil.copy(FOLDER / f"{name}-1.json", "fit.json")
     fit = linstat.load("fit.json")
     bounded = hasattr(fit, "intervals")
-    found = read_csv(
+    found = pd.read_csv(
         io.StringIO(command("predict fit.json new.csv" + " --intervals confidence" * bounded).out)
     )
     assert list(found["prediction"]) == list(fit.predict(NEW))
@@ -59,14 +56,14 @@ def test_the_event_and_the_row_names_are_kept(command, small):
     linstat.save(linstat.logistic("b ~ x", small), "fit.json")
     small.set_axis(list("ssuvwxyz")).to_csv("named.csv")
     _, out, err = command("predict fit.json named.csv")
-    assert list(read_csv(io.StringIO(out))["row"]) == list("ssuvwxyz")
+    assert list(pd.read_csv(io.StringIO(out))["row"]) == list("ssuvwxyz")
     assert "probability that b = 1" in err
 
 
 def test_the_codes_for_missing_are_remembered(command, small):
     small.replace({"x": {8: -99}}).to_csv("coded.csv", index=False)
     assert command("fit coded.csv 'y ~ x' --na -99 --json --save fit.json").code == 0
-    predicted = read_csv(io.StringIO(command("predict fit.json coded.csv").out))["prediction"]
+    predicted = pd.read_csv(io.StringIO(command("predict fit.json coded.csv").out))["prediction"]
     assert list(predicted.isna()) == [False] * 7 + [True]
 
 
