@@ -13,7 +13,7 @@ FAMILY = {"number": "gaussian", "event": "binomial", "count": "poisson"}
 
 
 def estimates(fit):
-    return np.concatenate([fit.coef, fit.se])
+    return np.append(fit.coef.to_numpy(), fit.se.to_numpy())
 
 
 def glum(response, x, y, weights=None, **options):

@@ -3,6 +3,7 @@
 import gc
 import threading
 import time
+import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -45,7 +46,7 @@ def once(function):
     return (answer.answer, answer.seconds) if isinstance(answer, Timed) else (answer, seconds)
 
 
-def best(function, budget=2.0, most=7):
+def best(function, budget=2.0, most=25):
     """The answer and the best time of up to `most` runs, stopping once `budget` seconds are spent."""
     time.sleep(0.3)  # lets the last contestant's BLAS threads stop spinning
     answer, seconds = once(function)
@@ -56,7 +57,7 @@ def best(function, budget=2.0, most=7):
 
 
 def added_memory(function):
-    """The most that a run adds to the process's resident memory, in bytes."""
+    """The most bytes that a run adds, resident or allocated: reused memory shows only as the latter."""
     process, done = psutil.Process(), threading.Event()
     gc.collect()
     peak = before = process.memory_info().rss
@@ -68,10 +69,13 @@ def added_memory(function):
 
     watcher = threading.Thread(target=watch)
     watcher.start()
+    tracemalloc.start()
     function()
+    allocated = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
     done.set()
     watcher.join()
-    return peak - before
+    return max(peak - before, allocated)
 
 
 def duration(seconds):
@@ -81,7 +85,7 @@ def duration(seconds):
 def run(name, race):
     """A Markdown row for the race, and whether every answer agreed."""
     race.ours()  # loads modules and compiled code
-    memory = added_memory(race.ours)
+    memory = added_memory(race.ours) if race.input_bytes else None
     ours, seconds = best(race.ours)
     results, ratios, agreed = [], {}, True
     for peer, function in (race.peers | race.yardsticks).items():
@@ -106,7 +110,7 @@ def run(name, race):
         for peer, goal in goals.items()
         if peer in ratios
     ]
-    added = f"{memory / 1e6:,.0f}" + (f" of {race.input_bytes / 1e6:,.0f}" if race.input_bytes > 1e6 else "")
+    added = "" if memory is None else f"{memory / 1e6:,.0f} of {race.input_bytes / 1e6:,.0f}"
     return (
         f"| {name} | {duration(seconds)} | {'; '.join(results)} | {'; '.join(verdicts)} | {added} |",
         agreed,

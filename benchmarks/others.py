@@ -110,15 +110,17 @@ def local(rows, goals=None, peer=True, **options):
     x = rng.uniform(0, 10, rows)
     data = {"x": x, "y": np.sin(x) + rng.normal(0, 0.3, rows)}
 
+    grid = np.linspace(0.1, 9.9, 200)
+
     def loess():
         from skmisc.loess import loess
 
         model = loess(x, data["y"], degree=1, **options)
         model.fit()
-        return model.predict(x, stderror=True).values
+        return model.predict(grid, stderror=True).values
 
     def ours():
-        return linstat.local("y ~ x", data, **options).intervals()["estimate"]
+        return linstat.local("y ~ x", data, **options).intervals({"x": grid})["estimate"]
 
     # loess interpolates between a few exact fits, so it agrees only roughly.
     return Race(ours, {"scikit-misc": loess} if peer else {}, goals or {}, 0.05)

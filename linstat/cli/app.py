@@ -1,5 +1,6 @@
 """The commands, and how each way of ending becomes a message and an exit code."""
 
+import gc
 import io
 import signal
 import sys
@@ -79,4 +80,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a legacy console lacks R² and most names
     # Leave as Ctrl-C does, through the clean-up of drafts and temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    run()
+    # Imports make a great many lasting objects. Scanning them for garbage, as they come and again at the
+    # exit, would take a fifth of a small job's time.
+    gc.set_threshold(500_000)
+    try:
+        run()
+    finally:
+        gc.freeze()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from linstat.core.threads import map_on_threads
+from linstat.core.threads import map_on_threads, single_threaded_blas
 from linstat.core.types import Array
 
 _BLOCK = 65_536
@@ -39,7 +39,9 @@ def sweep(arrays: Mapping[str, Array]) -> tuple[dict[str, list[int]], frozenset[
     step = len(blocks) // runs + 1
     digests: dict[str, list[int]] = {name: [] for name in arrays}
     finite = set(arrays)
-    for looks in map_on_threads(look, [blocks[at : at + step] for at in range(0, len(blocks), step)]):
+    with single_threaded_blas():
+        looked = map_on_threads(look, [blocks[at : at + step] for at in range(0, len(blocks), step)])
+    for looks in looked:
         for name, digest, clean in looks:
             digests[name].append(digest)
             if not clean:
