@@ -76,7 +76,7 @@ class Restriction:
             doubt=lambda: None,
             negligible=1e-10 * solution.dispersion,
         )
-        close = newton.reuse_below and self.distance @ self.distance < 0.01 * rows.size / model.size
+        close = self.distance @ self.distance < 0.01 * rows.size / model.size
         information = solution.information if close else None
         guess = solution.gamma if near is None else near
         move = -root @ (

@@ -39,7 +39,8 @@ def newton_for(model: Model, rows: Rows, sizes: Array) -> Newton:
         unit = extent if has_units else max(1.0, extent / 100)  # a vast η cannot be had to an absolute error
         return float(np.linalg.norm(step * scale) / (unit or 1))
 
-    costly = rows.size * model.size**2 > 5e7 and not model.firth
+    # Reusing the curvature costs further passes, so it pays only where the curvature is most of a pass.
+    costly = rows.size * model.size**2 > 5e7 and model.size >= 20 and rows.parts.in_memory and not model.firth
     doubt = cache(partial(rule_out_separation, model, rows, scale))
     # A close fit has tiny standard errors, and the estimates should be accurate beside them too.
     tolerance = TOLERANCE / 1000 if model.family.has_dispersion else TOLERANCE

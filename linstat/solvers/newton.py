@@ -53,8 +53,8 @@ class Newton:
             return self._run(objective, start, curvature)
 
     def _run(self, objective: Objective, at: Array, curvature: Array | None) -> Path:
-        point = objective(at, "observed" if curvature is None else None)
-        curvature = point.curvature if curvature is None else curvature
+        point = objective(at, "observed" if curvature is None or not self.reuse_below else None)
+        curvature = curvature if point.curvature is None else point.curvature
         path, previous = [(at, point.loss)], np.inf
         if point.loss == np.inf:
             raise Stalled("the likelihood is zero at the starting values", path)
