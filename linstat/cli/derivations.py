@@ -70,13 +70,13 @@ def examples(
     ] = None,
 ) -> None:
     """List the worked examples, or write one. With -o and no name, write them all."""
-    from linstat.examples import catalogue
+    from linstat.examples.catalogue import entries, write
 
     if name is None and output is None:
-        entries = catalogue.entries()
-        width = max(map(len, entries))
-        typer.echo("\n".join(f"{key:<{width}}  {title}" for key, title in entries.items()))
+        titles = entries()
+        width = max(map(len, titles))
+        typer.echo("\n".join(f"{key:<{width}}  {title}" for key, title in titles.items()))
         return
     with progress():
-        written = catalogue.write(name, output or Path("linstat-examples"))
+        written = write(name, output or Path("linstat-examples"))
     say("\n".join(f"Wrote {path}" for path in written))

@@ -15,6 +15,9 @@ from linstat.solvers.model import Model, Point
 from linstat.solvers.newton import MAX_STEPS, TOLERANCE, Newton, Objective, Stalled
 from linstat.solvers.separation import rule_out_separation
 
+WIDE = 200
+"""Dense columns from which Newton's method takes quasi-Newton steps for as long as they converge."""
+
 
 class Climb(NamedTuple):
     """A maximum, before anything is summarised at it."""
@@ -44,6 +47,8 @@ def newton_for(model: Model, rows: Rows, sizes: Array) -> Newton:
     doubt = cache(partial(rule_out_separation, model, rows, scale))
     # A close fit has tiny standard errors, and the estimates should be accurate beside them too.
     tolerance = TOLERANCE / 1000 if model.family.has_dispersion else TOLERANCE
+    if costly and rows.layout.dense_width >= WIDE:  # a curvature now costs as much as ten gradients
+        return Newton(size, doubt, np.inf, tolerance=tolerance, slowest=0.6)
     return Newton(size, doubt, 0.02 * costly, not model.firth, tolerance)
 
 

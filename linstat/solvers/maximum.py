@@ -56,7 +56,7 @@ def _maximise(rows: Rows, family: Family, nobs: int, firth: bool) -> Solution:
         return least_squares(rows, found, nobs)
     model = Model(family, found.basis, firth)
     try:
-        solution = _solve(model, rows, nobs, found.sizes, cold_start(model, rows, found.moments.gram))
+        solution = _solve(model, rows, nobs, found.sizes, *cold_start(model, rows, found.moments.gram))
     except Stalled as stalled:
         stalled.history = _history(model, stalled.path, constants(model, rows), 1.0)
         raise

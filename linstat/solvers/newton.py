@@ -17,7 +17,7 @@ MAX_STEPS = 200
 MAX_STEP = 1e3
 """In the linear predictor, at first. A longer one mostly comes from a curvature that has underflowed."""
 DOUBT_AFTER = 12
-"""Steps after which it is worth asking whether there is a maximum at all."""
+"""Full Newton steps after which it is worth asking whether there is a maximum at all."""
 TOLERANCE = 1e-10
 """The error in the linear predictor that may remain."""
 
@@ -44,6 +44,8 @@ class Newton:
     exact_curvature: bool = True
     """Whether the objective's curvature is its whole Hessian. If not, the rest is learnt from the steps."""
     tolerance: float = TOLERANCE
+    slowest: float = 0.2
+    """If a step is not this share of the one before or less, the curvature is computed afresh."""
     negligible: float = 0.0
     """Where only the maximum's height is wanted, a gain that is not worth a further step."""
 
@@ -55,11 +57,12 @@ class Newton:
     def _run(self, objective: Objective, at: Array, curvature: Array | None) -> Path:
         point = objective(at, "observed" if curvature is None or not self.reuse_below else None)
         curvature = curvature if point.curvature is None else point.curvature
-        path, previous = [(at, point.loss)], np.inf
+        path, previous, afresh = [(at, point.loss)], np.inf, 0
         if point.loss == np.inf:
             raise Stalled("the likelihood is zero at the starting values", path)
         while len(path) <= MAX_STEPS:
-            if len(path) == DOUBT_AFTER:
+            afresh += point.curvature is not None
+            if afresh == DOUBT_AFTER:
                 self.doubt()
             quadratic = point.curvature is not None and self.exact_curvature
             if curvature is None or (root := inverse_root(curvature)) is None:
@@ -71,7 +74,7 @@ class Newton:
             at_floor = size < 1e-7 and size >= previous and len(path) > DOUBT_AFTER  # rounding sets the pace
             if size * rate < self.tolerance or gain < self.negligible or at_floor:
                 return [*path, (at + step, point.loss - gain)]
-            reuse = size < self.reuse_below and (rate < 0.2 or previous == np.inf)
+            reuse = size < self.reuse_below and (rate < self.slowest or previous == np.inf)
             step, after = self._halve(objective, at, step, point, None if reuse else "observed", path)
             if after.curvature is None:
                 curvature = secant_update(curvature, step, point.score - after.score)

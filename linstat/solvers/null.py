@@ -43,7 +43,7 @@ def null_fit(model: Model, rows: Rows, nobs: int, sums: Sums) -> Null:
     found = survey(bare)
     null = Model(family, found.basis)
     newton = newton_for(null, bare, found.sizes)
-    gamma, loss = newton.run(partial(null.evaluate, bare), cold_start(null, bare, found.moments.gram))[-1]
+    gamma, loss = newton.run(partial(null.evaluate, bare), *cold_start(null, bare, found.moments.gram))[-1]
     deviance = 2 * (loss - saturated)  # at the fitted α, as in R, or the two deviances would not compare
     top = climb(null, bare, newton, gamma)
     dispersion = best_dispersion(null, bare, deviance, nobs)

@@ -27,8 +27,11 @@ def average_outcome(family: Family, rows: Rows) -> Array:
     return sums / total
 
 
-def cold_start(model: Model, rows: Rows, gram: Array) -> Array:
-    """Least squares of the family's rough η on the columns; a constant η if that is impossible."""
+def cold_start(model: Model, rows: Rows, gram: Array) -> tuple[Array, Array]:
+    """Least squares of the family's rough η on the columns, or a constant η if that is impossible.
+
+    With it comes a guess at the curvature, as if every row had the average response.
+    """
     family = model.family
     average = average_outcome(family, rows)
 
@@ -42,7 +45,10 @@ def cold_start(model: Model, rows: Rows, gram: Array) -> Array:
 
     start = project(flat=False)
     bounded = family.link in ("identity", "inverse")  # only these can give a mean outside its range
-    return project(flat=True) if bounded and model.evaluate(rows, start, None).loss == np.inf else start
+    if bounded and model.evaluate(rows, start, None).loss == np.inf:
+        start = project(flat=True)
+    typical = family.information(family.start(np.atleast_1d(average)[:1], average))[0]
+    return start, np.kron(typical, gram) if family.has_classes else typical * gram
 
 
 def telling_sample(rows: Rows, family: Family, size: int) -> tuple[Rows, float]:
@@ -66,7 +72,7 @@ def telling_sample(rows: Rows, family: Family, size: int) -> tuple[Rows, float]:
 def warm_start(model: Model, sample: Rows, found: Survey, oversampling: float) -> tuple[Array, Array] | None:
     """The fit to a sample, and its curvature; None if the sample says too little to be of use."""
     gram = found.moments.gram
-    start = cold_start(model, sample, gram)
+    start, guess = cold_start(model, sample, gram)
     # A light pull toward the cold start keeps a level with no events in the sample finite.
     pull = np.full(model.size, 0.1 if model.basis.rank > len(model.basis.shift) else 0.0)
     pull.reshape(model.family.predictors, -1)[:, : len(model.basis.shift)] = 0
@@ -83,7 +89,7 @@ def warm_start(model: Model, sample: Rows, found: Survey, oversampling: float) -
 
     newton = replace(newton_for(model, sample, found.sizes), doubt=give_up, tolerance=1e-3)
     with suppress(Stalled):
-        gamma = newton.run(objective, start)[-1][0]
+        gamma = newton.run(objective, start, guess + np.diag(pull))[-1][0]
         curvature = objective(gamma, "expected").curvature
         if curvature is not None and (root := inverse_root(curvature)) is not None:
             noise = (
