@@ -43,6 +43,7 @@ QUESTIONS = (
     Question("few_clusters", "clusters:ask", _LIKELIHOOD, "Are there enough clusters?"),
     Question("nonlinearity", "unpenalised:curves", _PENALISED, "Does the formula miss a curve?"),
     Question("overdispersion", "unpenalised:counts", _PENALISED, "Do the counts vary as a Poisson's do?"),
+    Question("collinearity", "shrinkage:ask", "ridge", "Has the penalty steadied the estimates?"),
     Question("unstable_selection", "selection:ask", "lasso elastic_net", "Would the same terms be selected?"),
     Question("unequal_covariances", "covariances:ask", "lda", "Do the classes share one covariance?"),
     Question("smoothing", "bandwidth:ask", "local", "Is the neighbourhood the right size?"),

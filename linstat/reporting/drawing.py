@@ -131,8 +131,13 @@ def _settle(axis: Axis, most: int, room: float = np.inf) -> list[str]:
         else:
             ticks = log_ticks(low, high, count + 1) if logarithmic else round_ticks(low, high, count)
         labels = formatter.format_ticks(list(ticks)) if is_labelled else tick_labels(ticks, logarithmic)
-        if is_placed or sum(width_of(label) + 0.12 for label in labels) <= room:
+        ends, places = (axis.get_transform().transform(np.asarray(v)) for v in ((low, high), ticks))
+        gaps, widths = np.diff(places) / np.ptp(ends) * room, np.array([width_of(label) for label in labels])
+        if is_placed or (gaps >= (widths[1:] + widths[:-1]) / 2 + 0.04).all():
             break
+    else:
+        if len(ticks) > 2:  # even the fewest round values run together
+            ticks, labels = ticks[::2], labels[::2]
     axis.set_major_locator(ticker.FixedLocator(list(ticks)))
     axis.set_major_formatter(ticker.FixedFormatter(labels))
     return labels

@@ -148,3 +148,11 @@ def test_omitted_rows_are_dropped_and_counted(table):
 def test_omit_refuses_what_is_no_row(table, rows):
     with pytest.raises(linstat.DataError, match=str(rows[0])):
         linstat.ols("y ~ x", linstat.omit(table, rows))
+
+
+def test_a_ridge_that_is_still_collinear_is_offered_a_larger_k():
+    finding = linstat.diagnose(linstat.ridge("y ~ x + copy + z", FILE, k=1e-6)).named("collinearity")
+    assert finding.severity == "note"
+    mended = pasted(finding.remedy.python)
+    assert mended.coefficients()["vif"].max() < 10
+    assert linstat.diagnose(mended).named("collinearity").severity == "ok"

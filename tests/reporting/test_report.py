@@ -4,6 +4,8 @@ import subprocess
 import sys
 from dataclasses import replace
 from html import unescape
+from itertools import pairwise
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -181,3 +183,14 @@ def test_streamed_rows_are_summarised_whole_and_never_collected(tmp_path, monkey
     drawn = linstat.plot(fit, "fitted-line").axes[0].lines[0].get_ydata()
     assert (drawn.min(), drawn.max()) == (data["y"].min(), data["y"].max())
     assert len(report.html) < 500_000
+
+
+def test_long_tick_labels_do_not_run_together():
+    figure = linstat.plot(
+        linstat.ridge("TOTEMP ~ .", Path(linstat.__file__).parent / "examples/longley.csv"), "predictions"
+    )
+    figure.draw_without_rendering()
+    for axes in figure.axes:
+        boxes = [label.get_window_extent() for label in axes.get_xticklabels()]
+        assert len(boxes) >= 2
+        assert not any(left.overlaps(right) for left, right in pairwise(boxes))
