@@ -187,6 +187,8 @@ def iterations(study: Study[RegressionFit]) -> Iterator[Content]:
         note = (
             "A step's size is the largest change in any coefficient, in that coefficient's standard errors."
         )
+        if hasattr(study.fit.family, "alpha") and history.solver == "newton":
+            note += " The climb starts from the Poisson, and α is estimated again whenever the steps settle."
         yield Table(
             "iterations", f"The steps of {name}", [*columns, Column("Size of step", digits=2)], rows, note
         )
