@@ -112,6 +112,21 @@ def formula_loop(rows, response):
     )
 
 
+def on_survey(rows, response, model, options, peer, peer_options):
+    """A formula with a factor on a frame."""
+    import statsmodels.formula.api as smf
+
+    frame, formula = survey(rows), f"{response} ~ g + b + c + d + e + f"
+    if "cluster" in options:
+        peer_options = {"cov_type": "cluster", "cov_kwds": {"groups": frame["site"]}}
+
+    def theirs():
+        fit = getattr(smf, peer)(formula, frame).fit(**peer_options)
+        return np.append(fit.params, fit.bse) if peer == "ols" else fit.params.iloc[:-1]
+
+    return Race(lambda: estimates(model(formula, frame, **options)), {"statsmodels": theirs}, tolerance=1e-4)
+
+
 M = 1_000_000
 RACES = {
     "OLS, 1,000,000 × 50": partial(regression, "number", M, 50, {"glum": 8, "statsmodels": 20, "X′X": 0.5}),
@@ -129,6 +144,18 @@ RACES = {
     "Poisson, 1,000,000 × 50": partial(regression, "count", M, 50, {"scikit-learn": 2.5}),
     "Poisson, 1,000,000 rows, 10 numbers and 500 levels": many_levels,
     "multinomial, 200,000 × 20, 5 classes": partial(regression, "classes", 200_000, 20),
+    "clustered OLS, 200,000 rows": partial(
+        on_survey, 200_000, "y", linstat.ols, {"cluster": "site"}, "ols", {}
+    ),
+    "negative binomial, 200,000 rows": partial(
+        on_survey,
+        200_000,
+        "count",
+        linstat.glm,
+        {"family": "negative_binomial"},
+        "negativebinomial",
+        {"disp": 0},
+    ),
     "all influence measures, 5,000 × 10": partial(influence, 5000),
     "100 OLS formula fits of 200 rows": partial(formula_loop, 200, "y"),
     "100 OLS formula fits of 20 rows": partial(formula_loop, 20, "y"),

@@ -110,12 +110,14 @@ class Study(Generic[F]):
         """A message that uses the formula's names, and then their labels.
 
         The names stay, since the remedies use them, and since one such as `rows` may be a word of the prose.
+        A label that spells its name out, as "Body mass (g)" does body_mass_g, needs no explaining.
         """
         design = self.fit.design
         meanings = [
             f"{name} is “{self.label(name)}”"
             for name in dict.fromkeys([*design.response.variables, *design.variables])
-            if self.label(name) != name and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message)
+            if _letters(name) not in _letters(self.label(name))
+            and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message)
         ]
         return f"{message} Here {listing(meanings)}." if meanings else message
 
@@ -135,3 +137,7 @@ class Study(Generic[F]):
 
 def verified(study: Study[Any]) -> "Checks":
     return linstat.verify(study.fit)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
