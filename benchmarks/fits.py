@@ -124,7 +124,7 @@ def on_survey(rows, response, model, options, peer, peer_options):
         fit = getattr(smf, peer)(formula, frame).fit(**peer_options)
         return np.append(fit.params, fit.bse) if peer == "ols" else fit.params.iloc[:-1]
 
-    return Race(lambda: estimates(model(formula, frame, **options)), {"statsmodels": theirs}, tolerance=1e-4)
+    return Race(lambda: estimates(model(formula, frame, **options)), {"statsmodels": theirs})
 
 
 M = 1_000_000
@@ -154,7 +154,7 @@ RACES = {
         linstat.glm,
         {"family": "negative_binomial"},
         "negativebinomial",
-        {"disp": 0},
+        {"disp": 0, "method": "newton"},
     ),
     "all influence measures, 5,000 × 10": partial(influence, 5000),
     "100 OLS formula fits of 200 rows": partial(formula_loop, 200, "y"),

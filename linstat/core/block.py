@@ -10,7 +10,7 @@ from linstat.core.layout import Layout
 from linstat.core.panel import Panel
 from linstat.core.types import Array
 
-BLOCK_CELLS = 200_000
+BLOCK_CELLS = 400_000
 """Dense cells in a block: enough to dwarf Python's overhead, and few enough to stay in cache."""
 
 _PER_ROW = ("position", "y", "weight", "count", "trials", "offset", "cluster", "time", "fold")

@@ -40,7 +40,7 @@ class Wide:
     def strips(self) -> list[slice]:
         """Runs of the matrix's columns that fit in cache."""
         size, width = self.matrix.shape
-        step = max(BLOCK_CELLS // size, 16)
+        step = max(BLOCK_CELLS // 2 // size, 16)
         return [slice(start, min(start + step, width)) for start in range(0, width, step)]
 
     def scalings(self, masses: Array, standardize: bool) -> list[Scaling]:
