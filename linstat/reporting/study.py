@@ -116,7 +116,7 @@ class Study(Generic[F]):
         meanings = [
             f"{name} is “{self.label(name)}”"
             for name in dict.fromkeys([*design.response.variables, *design.variables])
-            if _letters(name) not in _letters(self.label(name))
+            if _letters(name) != _letters(self.label(name))
             and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message)
         ]
         return f"{message} Here {listing(meanings)}." if meanings else message
