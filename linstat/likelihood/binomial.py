@@ -43,8 +43,8 @@ class Binomial(ScalarFamily):
         return rise - fall
 
     def pearson(self, y: Array, eta: Array) -> Array:
-        log_p, log_q, _, _ = self._tails(eta)
-        root_odds = np.exp(np.clip((log_p - log_q) / 2, -300, 300))
+        log_odds = eta if self.link == "logit" else np.subtract(*self._tails(eta)[:2])
+        root_odds = np.exp(np.clip(log_odds / 2, -300, 300))
         return y / root_odds - (1 - y) * root_odds
 
     def loss(self, y: Array, mu: Array) -> Array:

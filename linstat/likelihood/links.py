@@ -27,9 +27,11 @@ class Link:
 
 
 def _logit_tails(eta: Array) -> tuple[Array, Array, Array, Array]:
-    shared = np.log1p(np.exp(-np.abs(eta)))
-    log_p, log_q = np.minimum(eta, 0) - shared, np.minimum(-eta, 0) - shared
-    return log_p, log_q, np.exp(log_q), np.exp(log_p)
+    odds = np.exp(-np.abs(eta))  # of the less likely outcome
+    shared, likelier = np.log1p(odds), 1 / (1 + odds)
+    # Each maximum picks 1 or the odds, several times faster than `where` would.
+    p, q = likelier * np.maximum(odds, eta > 0), likelier * np.maximum(odds, eta < 0)
+    return np.minimum(eta, 0) - shared, np.minimum(-eta, 0) - shared, q, p
 
 
 def _normal_log_density(eta: Array) -> Array:
