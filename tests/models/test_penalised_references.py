@@ -95,6 +95,7 @@ def test_no_penalty_is_the_glm(small, family, response):
     assert_allclose([*lasso.coef, lasso.aic], [*glm.coef, glm.aic], rtol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # before 1.10 it is the only spelling
 def test_scikit_learn_under_the_documented_translation():
     x, y = load_diabetes(return_X_y=True, scaled=False)
     n, high, data = len(y), 1 * (y > 150), {"y": y, "X": x}
