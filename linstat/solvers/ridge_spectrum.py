@@ -141,11 +141,10 @@ def _svd(matrix: Array, divisors: Array) -> tuple[Array, Array, Array]:
     if not rank or np.allclose(divisors, 1, rtol=1e-14, atol=0):
         return left, values, right / values
     graded, sizes, turn = _graded_svd(right * values / divisors[:, None])
-    slopes = graded / sizes / divisors[:, None]
-    # A large column's small share of a small axis has lost its digits, which the undivided factors restore.
-    miss = turn - scaled(right.T @ slopes, values)
-    miss *= np.abs(miss) > NEGLIGIBLE * (1 + np.outer(values, np.linalg.norm(slopes, axis=0)))
-    return left @ turn, sizes, slopes + right @ scaled(miss, 1 / values)
+    left, slopes = left @ turn, graded / sizes / divisors[:, None]
+    # A large column's small share of a small axis has lost its digits, which leaves that axis with a trace
+    # of the larger ones. Taking those out again restores them.
+    return left, sizes, slopes - slopes @ np.triu(left.T @ (matrix @ slopes), 1)
 
 
 def _graded_svd(tall: Array) -> tuple[Array, Array, Array]:

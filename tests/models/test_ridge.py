@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
@@ -126,6 +127,21 @@ def test_unscaled_columns_far_apart_keep_their_digits():
         0
     ]
     assert_allclose(fit.coef[1:] * units, beta[1:], rtol=1e-9)
+
+
+@pytest.mark.parametrize("k", [1e-3, 1e9])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_small_unscaled_column_keeps_its_digits_beside_a_large_one(seed, k):
+    rng, rows = np.random.default_rng(seed), 8
+    x = (rng.normal(size=(rows, 12)) + rng.uniform(0, 1000, 12)) * 10 ** rng.uniform(-6, 6, 12)
+    y = rng.normal(size=rows)
+    fit = linstat.ridge("y ~ 0 + X", {"X": x, "y": y}, k=k, grid=[k], standardize=False)
+    with mpmath.workdps(70):
+        exact = mpmath.matrix(x)
+        solver = np.array(((exact.T * exact + mpmath.eye(12) * rows * k) ** -1 * exact.T).tolist(), float)
+    errors = np.linalg.norm(solver, axis=1)
+    assert_allclose(fit.errors, errors, rtol=1e-9)
+    assert_allclose(fit.coef / errors, solver @ y / errors, rtol=0, atol=1e-9)
 
 
 def test_a_wide_table_with_repeated_rows_and_a_far_origin():
