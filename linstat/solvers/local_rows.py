@@ -17,6 +17,8 @@ EXACT_SEARCH = 2_000
 LONE = 1e-4
 """A row with a leverage this near to 1 is left out by fitting again."""
 ROBUST_PASSES = 3
+SETTLED = 0.8
+"""The passes have settled if their last weights give at least this share of the slope that new ones would."""
 NO_TRUST = 1e-30
 """The weight of a rejected row. It is not zero, so that a neighbourhood of such rows still has a fit."""
 
@@ -80,11 +82,10 @@ def summarise(plain: Smoother, window: Window, robust: bool) -> tuple[Smooth, Sw
     residuals = y - first.fits.value
     if robust:
         for _ in range(ROBUST_PASSES):
-            trust = np.maximum(np.maximum(1 - _outlyingness(y, last.fits.value), 0) ** 2, NO_TRUST)
+            trust = _bisquare(_outlyingness(y, last.fits.value))
             last = sweep(replace(plain, trust=trust), window)
         assert trust is not None
-        slope = np.mean((1 - 5 * _outlyingness(y, last.fits.value)) * np.sqrt(trust))
-        pseudo = last.fits.value + trust * (y - last.fits.value) / max(slope, 0.1)
+        pseudo = _pseudo_values(y, last.fits.value, trust)
         residuals = pseudo - sweep(replace(plain, y=pseudo), window).fits.value
     residual_df = max(float(np.sum(1 - 2 * first.fits.leverage + first.fits.variance)), 0.0)
     rounding = (1e-13 * np.ptp(y) + 1e-15 * np.abs(y).max()) ** 2 * len(y)
@@ -116,6 +117,24 @@ def _pilot_sigma(smoother: Smoother, window: Window) -> float:
     rows = np.arange(64) * len(smoother.y) // 64
     fits = smoother.fit(window, smoother.tree.points.T[smoother.places[rows]])
     return 1.48 * float(np.median(np.abs(smoother.y[rows] - fits.value))) + 1e-10 * float(np.ptp(smoother.y))
+
+
+def _pseudo_values(y: Array, fitted: Array, trust: Array) -> Array:
+    """The fit plus each weighted residual, over the mean slope of the bisquare's influence function.
+
+    loess takes the last pass's weights. If that pass moved the fit far, they no longer suit the residuals,
+    and the slope can be zero or negative. Weights from the residuals themselves always give a positive one.
+    """
+    outlyingness = _outlyingness(y, fitted)
+    fresh = _bisquare(outlyingness)
+    slope, fresh_slope = (np.mean((1 - 5 * outlyingness) * np.sqrt(each)) for each in (trust, fresh))
+    if slope < SETTLED * fresh_slope:
+        trust, slope = fresh, fresh_slope
+    return fitted + trust * (y - fitted) / slope
+
+
+def _bisquare(outlyingness: Array) -> Array:
+    return np.maximum(np.maximum(1 - outlyingness, 0) ** 2, NO_TRUST)
 
 
 def _outlyingness(y: Array, fitted: Array) -> Array:

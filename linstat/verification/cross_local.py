@@ -9,6 +9,7 @@ import numpy as np
 
 from linstat.core.types import Array
 from linstat.models.local import LocalFit
+from linstat.solvers.local_rows import SETTLED
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
 from linstat.verification.peer_regression import quietly
 from linstat.verification.sample import OutOfReach, on_sample, refitted
@@ -187,7 +188,11 @@ def _totals(peer: Peer) -> Iterator[Check]:
             residuals = y - matrix @ y
         reason = "Three rounds of bisquare weights on its residuals. The gap is absolute."
         yield check("Robustness weights", fit.trust, trust, reason=reason, scale=1)
-        slope = np.mean(np.sqrt(trust) * (1 - 5 * (residuals / (6 * np.median(abs(residuals)))) ** 2))
+        squares = (residuals / (6 * np.median(abs(residuals)))) ** 2
+        roots = np.sqrt(trust), np.maximum(1 - squares, 0)
+        slope, fresh = (np.mean(root * (1 - 5 * squares)) for root in roots)
+        if slope < SETTLED * fresh:
+            trust, slope = roots[1] ** 2, fresh
         spread = rest @ (y - residuals + trust * residuals / slope)
     reason = f"The root of RSS over tr (I − L)′(I − L){', for pseudo-values' * fit.robust}."
     yield check("Sigma", fit.sigma, np.sqrt(spread @ spread / np.sum(rest**2)), reason=reason)

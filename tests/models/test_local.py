@@ -226,6 +226,15 @@ def test_robustness_ignores_outliers_also_in_choosing_the_bandwidth():
     assert_allclose(fit.observations()["held_out"][:20], brute, atol=1e-9)
 
 
+@pytest.mark.parametrize("seed", [21, 92, 135])
+def test_sigma_is_near_the_noise_when_the_robust_passes_have_not_settled(seed):
+    data = wavy(20, seed=seed)
+    data["y"][::7] += 5
+    fit = linstat.local("y ~ X", data, bandwidth=0.25, degree=2, robust=True)
+    assert 0.3 / 2 < fit.sigma < 0.3 * 2
+    assert not linstat.verify(fit).disagreeing
+
+
 def test_a_loaded_fit_predicts_from_the_rows_that_it_holds(tmp_path):
     fit = linstat.local("y ~ X", data := wavy(100), robust=True)
     linstat.save(fit, tmp_path / "fit.json")
