@@ -15,6 +15,7 @@ from linstat.solvers.model import Model
 RULES_A_ROUND = 500
 SLACK = 1e-11
 """How far, as a share of its terms, rounding may leave a row on the wrong side."""
+INFEASIBLE = 2
 
 
 class Separated(Exception):
@@ -53,9 +54,9 @@ def rule_out_separation(model: Model, rows: Rows, scale: Array) -> None:
         )
         if not len(broken):
             if certain:
-                raise Separated(
-                    model.to_design @ (direction / scale * (np.abs(direction) > 1e-9 * size)), certain
-                )
+                gamma = direction / scale * (np.abs(direction) > 1e-9 * size)
+                beta, parts = model.to_design @ gamma, np.abs(model.to_design) @ np.abs(gamma)
+                raise Separated(beta * (np.abs(beta) > 1e-7 * parts), certain)  # the rest only cancels
             return
         more = _distinct(np.vstack([held, rules(rows.take(np.sort(broken)))]))
         if len(more) == len(held):
@@ -81,10 +82,20 @@ def _sparsest_direction(model: Model, rules: Array, gain: Array, scale: Array) -
     cost = np.ones((model.family.predictors, model.basis.rank))
     cost[:, : int(model.basis.has_constant)] = 1e-6
     bounds = np.vstack([rules, gain / np.abs(gain).max()])
-    result = linprog(
-        np.tile(cost.ravel(), 2),
-        A_ub=np.hstack([-bounds, bounds]),
-        b_ub=np.append(np.zeros(len(rules)), -1),
-        options={"primal_feasibility_tolerance": 1e-10},
-    )
-    return result.x[: model.size] - result.x[model.size :] if result.success else None
+    # Tied rows make the program degenerate, and now and then the simplex method gives up or ends loosely.
+    direction = None
+    for method in ("highs-ds", "highs-ipm"):
+        result = linprog(
+            np.tile(cost.ravel(), 2),
+            A_ub=np.hstack([-bounds, bounds]),
+            b_ub=np.append(np.zeros(len(rules)), -1),
+            method=method,
+            options={"primal_feasibility_tolerance": 1e-10},
+        )
+        if result.status == INFEASIBLE:
+            break
+        if result.success:
+            direction = result.x[: model.size] - result.x[model.size :]
+            if (rules @ direction >= -SLACK * np.abs(direction).sum()).all():
+                break
+    return direction
