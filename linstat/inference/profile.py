@@ -28,7 +28,10 @@ class Profile:
 
     def __post_init__(self) -> None:
         weights = self.solution.model.to_design[[self.column]]
-        self.unit = Restriction.of(self.solution, weights, weights @ self.solution.gamma - 1)
+        # Held 1 below the estimate. Subtracting that 1 would lose it beside a large coefficient.
+        axis = (weights @ self.solution.root).T
+        length = np.linalg.norm(axis, axis=0)
+        self.unit = Restriction(self.solution, axis / length, 1 / length)
 
     def root(self, value: float) -> float:
         """The signed root of the likelihood-ratio statistic, which rises with the value."""
