@@ -52,7 +52,7 @@ def _optimism(fit: Fit, found: Validation) -> tuple[float, str]:
                 table["deviance"][0] * whole["null_deviance"] / (whole["deviance"] or np.nan),
                 table["deviance"],
             )
-    if not np.isfinite(optimism := (loss[1] - loss[0]) / null):
+    if not np.isfinite(optimism := (loss[1] - loss[0]) / (null or np.nan)):
         raise Unanswerable("the rows that can be held out show no variation to explain")
     return float(optimism), words
 

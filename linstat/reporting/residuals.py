@@ -138,7 +138,7 @@ def scatter(axes: "Axes", x: Array, y: Array, weight: Array | None = None) -> No
 
 
 def _bears_a_curve(x: Array) -> bool:
-    return len(x) >= FEWEST_FOR_A_CURVE and len(np.unique(x.astype(np.float32))) > 5
+    return len(x) >= FEWEST_FOR_A_CURVE and len(np.unique(np.round(x / (np.abs(x).max() or 1), 7))) > 5
 
 
 def _on_the_curve(x: Array) -> str:

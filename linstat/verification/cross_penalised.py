@@ -193,12 +193,17 @@ def _conditions(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterat
     yield compared(name, pull, allowed, TOLERANCE, reason, scale=sizes, labels=fit.terms, noise=problem.noise)
     if not fit.penalty:
         return
-    # The dual's value at the residual, shrunk until it is feasible.
     charged = problem.charged > 0
-    share = 1 / max(np.abs(score[charged] / l1[charged]).max(), 1) if fit.l1_ratio == 1 else 1.0
-    conjugate = np.sum(np.maximum(np.abs(score) - l1, 0)[l2 > 0] ** 2 / (2 * l2[l2 > 0]))
-    lost = problem.family.deviance(mean + (1 - share) * (y - mean), mean) / (2 * n) if share < 1 else 0.0
-    dual = problem.deviance(b) / (2 * n) - lost + share * score[charged] @ b[charged] - conjugate
+
+    def dual_at(share: float) -> float:
+        conjugate = np.sum(np.maximum(share * np.abs(score) - l1, 0)[l2 > 0] ** 2 / (2 * l2[l2 > 0]))
+        lost = problem.family.deviance(mean + (1 - share) * (y - mean), mean) / (2 * n) if share < 1 else 0.0
+        return float(problem.deviance(b) / (2 * n) - lost + share * score[charged] @ b[charged] - conjugate)
+
+    # The residual, shrunk until the lasso allows it. An elastic net allows it whole too, which is the
+    # closer bound unless a column is so large that its quadratic penalty is next to nothing.
+    dual = dual_at(1 / max(np.abs(score[charged] / l1[charged]).max(), 1))
+    dual = max(dual, dual_at(1.0)) if fit.l1_ratio < 1 else dual
     size, reason = (
         fit.null.deviance / (2 * n),
         "The objective, against a lower bound on it from the dual problem.",

@@ -139,3 +139,10 @@ def test_a_loaded_fit_has_no_rows_to_diagnose(tmp_path):
     linstat.save(linstat.ols("y ~ x", table(20)), tmp_path / "fit.json")
     with pytest.raises(linstat.DataError, match="loaded fit"):
         linstat.diagnose(linstat.load(tmp_path / "fit.json"))
+
+
+def test_held_out_rows_with_no_deviance_leave_overfitting_unchecked():
+    # Each level's count is the same in all of its rows, so every one is predicted exactly.
+    data = {"g": list("abcd"), "k": [1, 2, 4, 8], "n": [3, 3, 3, 3]}
+    findings = linstat.diagnose(linstat.glm("k ~ g", data, family="poisson", frequencies="n"))
+    assert [each.message[:11] for each in findings if each.name == "overfitting"] == ["Not checked"]

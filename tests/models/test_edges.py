@@ -84,6 +84,23 @@ def test_one_overlapping_pair_is_enough_for_a_maximum():
     assert fit.predict({"x": [999.5]})[0] == pytest.approx(0.5)
 
 
+@pytest.mark.parametrize("simplex_gives_up", [False, True])
+def test_separation_within_one_group_names_only_its_terms(simplex_gives_up, monkeypatch):
+    def program(*arguments, method, **options):
+        options["options"] |= {"maxiter": 0, "presolve": False} if method == "highs-ds" else {}
+        return linprog(*arguments, method=method, **options)
+
+    if simplex_gives_up:
+        monkeypatch.setattr("scipy.optimize.linprog", program)
+    rng = np.random.default_rng(0)
+    data = {"y": rng.integers(2, size=200), "g": rng.choice(list("bcd"), 200), "z": rng.normal(size=200)}
+    data["x"] = 10 + rng.uniform(size=200).round(1)
+    data["g"][:4], data["y"][:4], data["x"][:4] = "a", [0, 0, 0, 1], [10.2, 10.5, 10.7, 10.8]
+    with pytest.raises(SeparationError, match=r"Separation: x, g\[a vs mean\]") as error:
+        linstat.logistic('y ~ x + z + C(g, coding="sum") * x', data)
+    assert " z," not in str(error.value)
+
+
 def test_a_rare_separating_level_is_found_in_a_large_table():
     data = simulate("logistic", 0, 100_000)
     data.loc[[70_001, 70_002], ["g", "y"]] = "rare", 1
@@ -298,3 +315,14 @@ def test_quasi_newton_steps_on_a_wide_table_reach_the_maximum_and_miss_no_separa
     full = linstat.glm("y ~ X", data, family=family)
     assert len(quick.history.loglik) > len(full.history.loglik)
     np.testing.assert_allclose(quick.coefficients(), full.coefficients(), rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e-13, 1e13])
+@pytest.mark.parametrize(("model", "response"), [(linstat.ols, "y"), (linstat.logistic, "b")])
+def test_profile_intervals_do_not_depend_on_units(small, model, response, unit):
+    plain, scaled = (
+        model(f"{response} ~ I({each} * x)", small).coefficients(method="profile").iloc[1]
+        for each in (1, unit)
+    )
+    assert scaled["p"] == pytest.approx(plain["p"], rel=1e-8)
+    assert list(scaled[["lower", "upper"]] * unit) == pytest.approx(list(plain[["lower", "upper"]]), rel=1e-6)

@@ -194,3 +194,8 @@ def test_long_tick_labels_do_not_run_together():
         boxes = [label.get_window_extent() for label in axes.get_xticklabels()]
         assert len(boxes) >= 2
         assert not any(left.overlaps(right) for left, right in pairwise(boxes))
+
+
+def test_a_response_in_vast_units_gets_the_same_report(small):
+    plain, vast = (linstat.report(linstat.ols(f"I({unit} * y) ~ x", small)) for unit in (1, 1e50))
+    assert list(vast.figures) == list(plain.figures) and not vast.disagreeing

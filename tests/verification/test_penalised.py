@@ -98,3 +98,12 @@ def test_report_pieces(model, options, figures):
     first = estimates.rows[0].cells[1]
     assert getattr(first, "value", first) == fit.coef["Intercept"]
     assert not {"p", "Lower"} & {column.header for column in estimates.columns}
+
+
+@pytest.mark.parametrize("seed", [1, 3, 10])
+def test_the_dual_bound_stays_close_for_a_vast_unscaled_column(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=60)
+    data = {"x": 1e10 * x, "y": rng.logistic(size=60) < x}
+    fit = linstat.elastic_net("y ~ x", data, family="binomial", standardize=False, penalty=1e4, grid=[1e4])
+    assert [check.status for check in linstat.verify(fit) if check.name == "Duality gap"] == ["agrees"]
