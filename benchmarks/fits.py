@@ -5,11 +5,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from harness import Race
-from tables import survey, table
+from tables import FAMILY, survey, table
 
 import linstat
-
-FAMILY = {"number": "gaussian", "event": "binomial", "count": "poisson"}
 
 
 def estimates(fit):

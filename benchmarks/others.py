@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 from harness import Race, Timed, Unavailable, once
-from tables import table
+from scipy.special import kl_div
+from tables import FAMILY, table
 
 import linstat
 
@@ -46,20 +47,23 @@ def ridge(rows, columns, goals=None, **shape):
     )
 
 
-def lasso(response, rows, columns, goals=None, **shape):
+def lasso(response, rows, columns, goals=None, folds=True, **shape):
     """The answer is the objective along one grid, where ours must be as low as a peer's throughout."""
     from sklearn.linear_model import LassoCV, lasso_path
 
     data = table(response, rows, columns, **shape)
     x, y, gaussian = standardised(data.x), data.y, response == "number"
-    options = {} if gaussian else {"family": "binomial", "penalty": 0.01}
-    fit = partial(linstat.lasso, data.formula, data.data, **options)
+    family = FAMILY[response]
+    fit = partial(linstat.lasso, data.formula, data.data, family=family, penalty="cv" if folds else 0.01)
     path = fit().path["coef"]
     grid, slopes = path.index.to_numpy(), path.to_numpy()[:, 1:]
 
     def objective(path):
         eta = path[:, :1] + path[:, 1:] @ x.T
-        loss = (y - eta) ** 2 / 2 if gaussian else np.logaddexp(0, eta) - y * eta
+        if family == "poisson":
+            loss = kl_div(y, np.exp(eta))
+        else:
+            loss = (y - eta) ** 2 / 2 if gaussian else np.logaddexp(0, eta) - y * eta
         return loss.mean(axis=1) + grid * np.abs(path[:, 1:]).sum(axis=1)
 
     ours = objective(
@@ -77,9 +81,8 @@ def lasso(response, rows, columns, goals=None, **shape):
         slopes = lasso_path(x, y - y.mean(), alphas=grid)[1].T
         return Timed(np.column_stack([np.full(len(grid), y.mean()), slopes]), seconds)
 
-    peers = {
-        "cv.glmnet" if gaussian else "glmnet": partial(elsewhere, "Rscript", "glmnet.R", x, y, grid, response)
-    }
+    glmnet = "cv.glmnet" if folds else "glmnet"
+    peers = {glmnet: partial(elsewhere, "Rscript", "glmnet.R", x, y, grid, glmnet, family)}
     if gaussian and rows > columns:
         peers["LassoCV"] = lasso_cv
     elif gaussian:
@@ -132,7 +135,10 @@ RACES = {
     "lasso, 10-fold path, 200,000 × 50": partial(lasso, "number", 200_000, 50, {"LassoCV": 10}),
     "lasso, the same, correlated and badly scaled": partial(lasso, "number", 200_000, 50, correlation=0.9),
     "lasso, 10-fold path, 500 × 10,000": partial(lasso, "number", 500, 10_000),
-    "logistic lasso path, 200,000 × 50": partial(lasso, "event", 200_000, 50),
+    "logistic lasso path, 200,000 × 50": partial(lasso, "event", 200_000, 50, folds=False),
+    "logistic lasso, 10-fold path, 50,000 × 50": partial(lasso, "event", 50_000, 50),
+    "logistic lasso, 10-fold path, 2,000 × 20": partial(lasso, "event", 2_000, 20, correlation=0.5),
+    "Poisson lasso, 10-fold path, 50,000 × 20": partial(lasso, "count", 50_000, 20, correlation=0.5),
     "LDA, 1,000,000 × 50, 5 classes": partial(lda, 1_000_000, 50, {"scikit-learn": 5}),
     "LDA, the same as a frame": partial(lda, 1_000_000, 50, as_frame=True),
     "local regression with bands, 10,000 rows": partial(local, 10_000, {"scikit-misc": 10}, span=0.2),

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+FAMILY = {"number": "gaussian", "event": "binomial", "count": "poisson"}
+
 
 @dataclass
 class Table:
