@@ -182,8 +182,11 @@ def _follow(
 
     opened, reach = 0, top
     while len(solved) < len(rungs):
-        first = opened
-        while opened < len(rungs) and (opened == first or rungs[opened] >= WINDOW * reach):
+        # While the leading fit needs fresh curvatures, it is no place for a new window to start from.
+        first, is_struggling = opened, requests.get(opened - 1, (None, False))[1]
+        while (
+            not is_struggling and opened < len(rungs) and (opened == first or rungs[opened] >= WINDOW * reach)
+        ):
             size = rungs[opened]
             running[opened] = settle(
                 *base, unit.times(size), tolerances[opened], borrow=partial(borrow, size)
@@ -191,11 +194,11 @@ def _follow(
             send(opened, None)
             opened += 1
         reach, batch = min(rungs[opened - 1], top), list(requests)
-        last = opened - 1 if opened > first else None
-        curved = [place for place, at in enumerate(batch) if requests[at][1] or at == last]
+        leader = opened - 1 if opened > first or is_struggling else None
+        curved = [place for place, at in enumerate(batch) if requests[at][1] or at == leader]
         found = (yield problem.ask([requests[at][0] for at in batch], curved)) if batch else []
-        if last in requests:
-            gamma, point, penalty = requests[last][0], found[-1], unit.times(reach)
+        if leader in requests:
+            gamma, point, penalty = requests[leader][0], found[-1], unit.times(reach)
             if point.loss + penalty.value(gamma) < base[1].loss + penalty.value(base[0]):
                 base, anchors[reach] = (gamma, point), np.asarray(point.curvature)
         for at, point in zip(batch, found, strict=True):

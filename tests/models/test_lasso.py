@@ -265,3 +265,18 @@ def test_an_empty_fit_without_an_intercept_has_observations():
     seen = linstat.lasso("y ~ 0 + X", data, penalty=1e6).observations()
     assert_allclose(seen["residual"], data["y"])
     assert not seen["leverage"].any()
+
+
+def test_a_steep_poisson_path_needs_few_curvatures(monkeypatch):
+    curvatures = []
+
+    def counted(rows, family, asks, serve=lasso_passes.shared_readings):
+        curvatures.extend(len(ask.curved) for ask in asks)
+        return serve(rows, family, asks)
+
+    monkeypatch.setattr(lasso_passes, "shared_readings", counted)
+    x = np.random.default_rng(0).lognormal(size=(3000, 8)).clip(0, 6)
+    y = np.random.default_rng(1).poisson(np.exp(x[:, 0]))
+    fit = linstat.lasso("y ~ X", {"X": x, "y": y}, family="poisson", penalty=0.01)
+    assert fit.optimality()["violation"].max() < 1e-8
+    assert sum(curvatures) < len(fit.path)
