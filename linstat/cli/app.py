@@ -4,17 +4,31 @@ import gc
 import io
 import signal
 import sys
+from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import linstat
 from linstat.cli import derivations, fitting, tables
 from linstat.cli.groups import with_groups
 from linstat.cli.modelling import in_flags
 from linstat.cli.terminal import MEND, say
-from linstat.core.errors import FormulaError, LinstatError
+from linstat.core.errors import DataError, FormulaError, LinstatError
+
+
+class _Command(TyperCommand):
+    """Typer lets the last of a repeated option win, so `--cluster a --cluster b` would drop a in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise DataError(f"{max(option.opts, key=len)} takes one value, but is given {times} times.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
@@ -33,7 +47,7 @@ for command in (
         if command is derivations.check
         else {}
     )
-    app.command(context_settings=settings)(with_groups(command))
+    app.command(cls=_Command, context_settings=settings)(with_groups(command))
 
 
 def _print_version(wanted: bool) -> None:

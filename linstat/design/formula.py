@@ -1,5 +1,6 @@
 """A formula matched to a table's header: all that is known of a design before any row is read."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
@@ -51,6 +52,11 @@ def read_formula(text: str, table: Table, roles: Roles) -> Formula:
     if not isinstance(text, str):
         raise FormulaError(f'The formula comes first, as text like "y ~ x", not a {type(text).__name__}.')
     for role, name in roles.given.items():
+        if role == "cluster" and _names_several(name, names):
+            raise DataError(
+                "cluster takes one column: two-way clustering is not offered. If one grouping lies within "
+                "the other, cluster by the larger."
+            )
         if not isinstance(name, str):
             raise DataError(f"{role} is the name of a column, not a {type(name).__name__}.")
         if name not in names:
@@ -68,6 +74,12 @@ def read_formula(text: str, table: Table, roles: Roles) -> Formula:
     if bare := [name for name in odd if name in text and quote(name) not in text]:
         raise type(error)(f"{error}\nWrite {quote(max(bare, key=len))} with its backticks.")
     raise error
+
+
+def _names_several(given: object, names: tuple[str, ...]) -> bool:
+    """Whether it is a list of columns, or text such as "firm, year"."""
+    parts = re.split(r"[\s,+]+", given) if isinstance(given, str) and given not in names else given
+    return isinstance(parts, list | tuple) and len(parts) > 1 and all(part in names for part in parts)
 
 
 def unwrapped(node: Node) -> Node:

@@ -217,3 +217,17 @@ def test_a_formula_in_the_place_of_the_data_is_recognised(command):
 def test_contrasts_name_their_scale(command):
     result = command("fit penguins.csv 'sex ~ species' --event male --means species --no-diagnose")
     assert "Pairwise contrasts, on the logit scale" in result.out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--cluster g --cluster q", "--cluster takes one value, but is given 2 times"),
+        ("--weights w --weights=z", "--weights takes one value"),
+        ("--cluster g,q", "two-way clustering is not offered"),
+        ("--cluster 'g + q'", "two-way clustering is not offered"),
+    ],
+)
+def test_a_second_value_is_never_dropped_in_silence(command, options, message):
+    code, out, err = command(f"fit small.csv 'y ~ x' {options}")
+    assert (code, out) == (2, "") and message in err
