@@ -60,6 +60,11 @@ class Family(ABC):
         """Whether the curvature is free of the response, and so is the information."""
         return self.link == "logit" or (self.name, self.link) == ("poisson", "log")
 
+    @property
+    def has_rival_peaks(self) -> bool:
+        """Whether the likelihood is so far from concave that one climb may end on a lower maximum."""
+        return (self.name, self.link) == ("gamma", "identity")
+
     @abstractmethod
     def expand(self, y: Array, eta: Array) -> Expansion:
         """The loss and its derivatives."""

@@ -1,6 +1,6 @@
 """The maximum-likelihood fit of a family to some rows."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +20,7 @@ from linstat.solvers.model import Model
 from linstat.solvers.newton import Stalled
 from linstat.solvers.null import Sums, null_fit
 from linstat.solvers.solution import History, Solution
-from linstat.solvers.starts import cold_start, telling_sample, warm_start
+from linstat.solvers.starts import cold_start, rival_starts, telling_sample, warm_start
 
 WARM_START_ROWS = 30_000
 THREADED_FROM = 2_000
@@ -60,6 +60,10 @@ def _maximise(rows: Rows, family: Family, nobs: int, firth: bool) -> Solution:
     except Stalled as stalled:
         stalled.history = _history(model, stalled.path, constants(model, rows), 1.0)
         raise
+    for start in rival_starts(model, rows) if family.has_rival_peaks else ():
+        with suppress(Stalled):
+            rival = _solve(model, rows, nobs, found.sizes, start)
+            solution = rival if rival.deviance < solution.deviance * (1 - 1e-9) else solution
     return _sharpened(solution, rows)
 
 

@@ -51,6 +51,24 @@ def cold_start(model: Model, rows: Rows, gram: Array) -> tuple[Array, Array]:
     return start, np.kron(typical, gram) if family.has_classes else typical * gram
 
 
+def rival_starts(model: Model, rows: Rows) -> list[Array]:
+    """For an identity link with several peaks: a constant, and least squares that trusts small responses."""
+    average = float(average_outcome(model.family, rows))
+
+    def of(block: Block) -> tuple[Array, Array]:
+        panel, y, grams, sums = model.basis.panel(block), block.y, [], []
+        flat = np.full(len(y), average)
+        for target, mean in ((flat, flat), (y, (y + flat) / 2), (y, y)):
+            weight = scaled(model.family.information(mean), block.mass)
+            grams.append(panel.gram(weight))
+            sums.append(panel.back(weight * (target if block.offset is None else target - block.offset)))
+        return np.array(grams), np.array(sums)
+
+    with np.errstate(all="ignore"):
+        roots = [(inverse_root(gram), sums) for gram, sums in zip(*rows.sum(of), strict=True)]
+        return [root @ (sums @ root) for root, sums in roots if root is not None]
+
+
 def telling_sample(rows: Rows, family: Family, size: int) -> tuple[Rows, float]:
     """What stands for `size` random rows, and how many times over it holds their share of rare events."""
     sample = rows.sample(size)

@@ -326,3 +326,16 @@ def test_profile_intervals_do_not_depend_on_units(small, model, response, unit):
     )
     assert scaled["p"] == pytest.approx(plain["p"], rel=1e-8)
     assert list(scaled[["lower", "upper"]] * unit) == pytest.approx(list(plain[["lower", "upper"]]), rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", [197, 261])
+def test_a_gamma_line_reaches_the_higher_of_two_peaks(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(size=20)
+    y = rng.gamma(0.7, 1 + x)
+    # Every positive line is a multiple of one of these, and the best multiple has a closed form.
+    place, ends = (x - x.min()) / np.ptp(x), np.geomspace(1e-5, 1e5, 20_001)[:, None]
+    ratios = y / (1 - place + ends * place)
+    least = -2 * np.log(ratios / ratios.mean(axis=1, keepdims=True)).sum(axis=1).max()
+    fit = linstat.glm("y ~ x", {"x": x, "y": y}, family="gamma", link="identity")
+    assert fit.statistics()["deviance"] == pytest.approx(least, rel=1e-6)
