@@ -54,7 +54,7 @@ class Poisson(ScalarFamily):
         return np.stack([-np.ones_like(y), y > 0], axis=1)[:, :, None]
 
     def start(self, y: Array, average: Array) -> Array:
-        return np.log(y + min(float(average), 1) / 2)
+        return np.log(y + (min(float(average), 1) or 1) / 2)
 
     def cdf(self, y: Array, eta: Array, precision: Array | float, dispersion: float) -> Array:
         return np.where(y < 0, 0, special.pdtr(np.maximum(y, 0), self.mean(eta)))

@@ -136,7 +136,7 @@ def _separation(second: Second) -> Iterator[Check]:
     else:
         theirs = CanCorr(*sorted((members, z), key=lambda columns: -columns.shape[1])).cancorr
     yield check("Canonical correlations", fit.canonical_correlations, theirs, reason=reason, scale=1)
-    wilks, statistic, how = _manova(z, np.column_stack([np.ones(len(z)), members]))
+    wilks, statistic, how = _manova(z - z.mean(axis=0), np.column_stack([np.ones(len(z)), members]))
     yield check("Wilks' lambda", fit.wilks_lambda, wilks, reason=f"Its {how} of the predictors by class.")
     reason = f"From the same {how}, by Rao's approximation where that is not exact."
     yield check("Overall F", fit.statistics()["statistic"], statistic, reason=reason, scale=max(statistic, 1))

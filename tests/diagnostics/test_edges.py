@@ -146,3 +146,8 @@ def test_held_out_rows_with_no_deviance_leave_overfitting_unchecked():
     data = {"g": list("abcd"), "k": [1, 2, 4, 8], "n": [3, 3, 3, 3]}
     findings = linstat.diagnose(linstat.glm("k ~ g", data, family="poisson", frequencies="n"))
     assert [each.message[:11] for each in findings if each.name == "overfitting"] == ["Not checked"]
+
+
+def test_a_single_count_among_zeros_gives_no_warning():
+    fit = linstat.ridge("y ~ x", {"x": np.arange(12.0), "y": np.eye(12)[1]}, family="poisson")
+    assert "influence" in [finding.name for finding in linstat.diagnose(fit)]

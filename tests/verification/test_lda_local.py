@@ -122,3 +122,11 @@ def test_a_spoilt_local_fit_is_caught():
     found = statuses(cross_local.checks(replace(fit, window=fit.window.sized(0.5001))))
     del found["Totals over all rows"]  # they add up its own rows, which the other checks try
     assert set(found.values()) == {"disagrees"}
+
+
+def test_the_manova_keeps_its_digits_on_nearly_dependent_columns():
+    rng = np.random.default_rng(3)
+    x = 2000.0 + (rng.random(200) < 0.2)
+    data = {"x": x, "g": rng.choice(list("abcdef"), 200), "y": rng.choice(list("pqr"), 200)}
+    checks = linstat.verify(linstat.lda("y ~ log(x + 1) + g + x:g", data))
+    assert [check.status for check in checks if check.name == "Wilks' lambda"] == ["agrees"]
