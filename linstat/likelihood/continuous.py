@@ -77,6 +77,10 @@ class Gamma(ScalarFamily):
     def in_support(self, y: Array) -> Array:
         return y > 0
 
+    @property
+    def has_rival_peaks(self) -> bool:
+        return self.link == "identity"
+
     def start(self, y: Array, average: Array) -> Array:
         return self.curve.forward(y)
 

@@ -63,7 +63,7 @@ class Family(ABC):
     @property
     def has_rival_peaks(self) -> bool:
         """Whether the likelihood is so far from concave that one climb may end on a lower maximum."""
-        return (self.name, self.link) == ("gamma", "identity")
+        return False
 
     @abstractmethod
     def expand(self, y: Array, eta: Array) -> Expansion:
