@@ -11,8 +11,8 @@ import typer
 import linstat
 from linstat.cli.inference import PLAIN, Inference
 from linstat.cli.modelling import Climbing, Modelling, Tuning, fit_formulas
-from linstat.cli.page import Page
-from linstat.cli.reading import Data, Reading
+from linstat.cli.page import PageOptions
+from linstat.cli.reading import Data, FileOptions
 from linstat.cli.terminal import Json, Level, conclude, progress, require_writable, say, scores_line, show
 from linstat.core.errors import DataError
 
@@ -28,11 +28,11 @@ Test = Annotated[str | None, typer.Option(metavar="DATA", help="Held-out data to
 def report(
     data: Data,
     formula: Formula,
-    page: Page,
+    page: PageOptions,
     modelling: Modelling,
     tuning: Tuning,
     climbing: Climbing,
-    reading: Reading,
+    reading: FileOptions,
     level: Level = 0.95,
     test: Test = None,
     save: Save = None,
@@ -62,7 +62,7 @@ def fit(
     inference: Inference,
     tuning: Tuning,
     climbing: Climbing,
-    reading: Reading,
+    reading: FileOptions,
     json: Json = False,
     level: Level = 0.95,
     test: Test = None,
@@ -104,11 +104,11 @@ def fit(
 def compare(
     data: Data,
     formulas: Annotated[list[str], typer.Argument(metavar="FORMULA FORMULA...", help="Each in quotes.")],
-    page: Page,
+    page: PageOptions,
     modelling: Modelling,
     tuning: Tuning,
     climbing: Climbing,
-    reading: Reading,
+    reading: FileOptions,
     json: Json = False,
     level: Level = 0.95,
     name: Annotated[list[str] | None, typer.Option(help="What to call a model. Give one for each.")] = None,
@@ -123,7 +123,7 @@ def compare(
     if len(formulas) < 2:
         raise DataError("compare takes two or more formulas, each in quotes.")
     wanted = page.output or page.tables or page.figures
-    if not wanted and replace(page, verify=True) != Page():
+    if not wanted and replace(page, verify=True) != PageOptions():
         raise DataError("The report's options need a report. Name its file with -o.")
     require_writable([page.output, page.tables])
     with progress(), reading.open(data) as source:
@@ -138,7 +138,7 @@ def compare(
 
 
 def _score(
-    model: "Fit", test: str | None, reading: Reading, stack: ExitStack
+    model: "Fit", test: str | None, reading: FileOptions, stack: ExitStack
 ) -> tuple["SharedTable | None", Any]:
     """The held-out table, read as the fitted one is, and the fit's scores on it."""
     from linstat.design.shared import SharedTable
@@ -152,7 +152,7 @@ def _score(
 def _missing_codes(model: "Fit") -> list[str]:
     """The report's warnings of values such as -99, for those who read only the terminal."""
     from linstat.reporting.content import words
-    from linstat.reporting.data import missing_codes
+    from linstat.reporting.sections.data import missing_codes
     from linstat.reporting.study import Study
 
     return [words(notice.text) for notice in missing_codes(Study(model))]

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import linstat
 from linstat.cli.groups import accepts, flag, given, option
-from linstat.cli.reading import Reading
+from linstat.cli.reading import FileOptions
 from linstat.core.errors import DataError, LinstatError, listing, require_choice
 
 if TYPE_CHECKING:
-    from linstat.data.table import Table
+    from linstat.data.table import DataTable
     from linstat.design.shared import SharedTable
     from linstat.models.fit import Fit
 
@@ -104,7 +104,7 @@ class Fitted(NamedTuple):
 
 
 def fit_formulas(
-    table: "Table", formulas: Sequence[str], modelling: Modelling, tuning: Tuning, climbing: Climbing
+    table: "DataTable", formulas: Sequence[str], modelling: Modelling, tuning: Tuning, climbing: Climbing
 ) -> Fitted:
     """Fit each formula to the rows that are complete for all of them."""
     from linstat.design.dataset import response_kind
@@ -148,7 +148,7 @@ def in_flags(message: str) -> str:
     >>> in_flags("Choose with event='very ill' or firth=True.")
     "Choose with --event 'very ill' or --firth."
     """
-    groups = (Modelling, Tuning, Climbing, Reading)
+    groups = (Modelling, Tuning, Climbing, FileOptions)
     names = "|".join(["jacobian", "method", *(field.name for group in groups for field in fields(group))])
 
     def respell(found: re.Match[str]) -> str:

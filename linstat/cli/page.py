@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Page:
+class PageOptions:
     heading = "Report"
 
     output: Path | None = option(None, "The HTML file to write.", "--output", "-o", metavar="FILE")

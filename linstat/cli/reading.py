@@ -10,7 +10,7 @@ import typer
 from linstat.cli.groups import given, option
 
 if TYPE_CHECKING:
-    from linstat.data.table import Table
+    from linstat.data.table import DataTable
 
 Data = Annotated[
     str,
@@ -22,7 +22,7 @@ Data = Annotated[
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileOptions:
     heading = "Reading (found from the file unless given)"
 
     sep: str | None = option(None, "The separator: a character, or tab or space.", metavar="CHAR")
@@ -36,7 +36,7 @@ class Reading:
     )
     scheduler: str | None = option(None, "A Dask cluster whose workers read the files.", metavar="ADDRESS")
 
-    def open(self, data: str) -> "Table":
+    def open(self, data: str) -> "DataTable":
         from linstat.data.sources import open_table
 
         return open_table(data, **given(self))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import linstat
-from linstat.cli.reading import Data, Reading
+from linstat.cli.reading import Data, FileOptions
 from linstat.cli.terminal import Json, Level, progress, require_writable, say, scores_line, show
 from linstat.core.errors import DataError, listing, require_choice
 from linstat.core.files import write_atomically
@@ -17,7 +17,7 @@ from linstat.core.files import write_atomically
 if TYPE_CHECKING:
     import pandas as pd
 
-    from linstat.data.table import Table
+    from linstat.data.table import DataTable
 
 _SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t"}
 _FORMULA = re.compile(r"(?![-+][\d.]+$)\s*[-+=@]")
@@ -27,7 +27,7 @@ _FORMULA = re.compile(r"(?![-+][\d.]+$)\s*[-+=@]")
 def predict(
     fit: Annotated[Path, typer.Argument(metavar="FIT", help="A file that --save wrote.")],
     data: Data,
-    reading: Reading,
+    reading: FileOptions,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="A .csv, .tsv or .parquet file; else standard output."),
@@ -88,7 +88,7 @@ def predict(
 
 def columns(
     data: Data,
-    reading: Reading,
+    reading: FileOptions,
     json: Json = False,
 ) -> None:
     """Show how a file is read: each column's type, missing count, and range or levels."""
@@ -115,7 +115,7 @@ def columns(
 
 
 def _predictions(
-    fit: Any, table: "Table", intervals: str | None, level: float, transform: bool
+    fit: Any, table: "DataTable", intervals: str | None, level: float, transform: bool
 ) -> "pd.DataFrame":
     import pandas as pd
 
@@ -133,7 +133,7 @@ def _predictions(
     return pd.concat(parts, axis=1)
 
 
-def _label_rows(result: "pd.DataFrame", table: "Table", name: str | None) -> None:
+def _label_rows(result: "pd.DataFrame", table: "DataTable", name: str | None) -> None:
     """Put first the id column, or else the file's row names, if there is either."""
     import pandas as pd
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from linstat.core.design_matrix import DesignMatrix
 from linstat.core.layout import Layout
-from linstat.core.panel import Panel
 from linstat.core.types import Array
 
 BLOCK_CELLS = 400_000
@@ -40,7 +40,7 @@ class Block:
     """Integer codes from zero."""
     time: Array | None = None
     fold: Array | None = None
-    _last: list[tuple[Array, Panel]] = field(default_factory=list, init=False, repr=False)
+    _last: list[tuple[Array, DesignMatrix]] = field(default_factory=list, init=False, repr=False)
     """The last shift and its panel, if small: a table of one block meets the same one pass after pass."""
 
     def __len__(self) -> int:
@@ -68,7 +68,7 @@ class Block:
         """The design matrix, dense and in the formula's order."""
         return self.layout.matrix(self.columns, len(self))
 
-    def panel(self, shift: Array | None = None) -> Panel:
+    def panel(self, shift: Array | None = None) -> DesignMatrix:
         """The design as passes use it: see `Layout.panel`. A shifted one is shared, and read-only."""
         for known, panel in self._last:
             if known is shift:

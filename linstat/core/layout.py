@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from linstat.core.compensated import Pair, two_product, two_sum
-from linstat.core.panel import Panel
+from linstat.core.design_matrix import DesignMatrix
 from linstat.core.types import Array
 
 Columns = Mapping[str, Array]
@@ -112,7 +112,7 @@ class Layout:
         ones = np.ones((size, int(self.intercept)))
         return np.concatenate([ones, *(_expand(term, columns) for term in self.terms)], axis=1)
 
-    def panel(self, columns: Columns, size: int, shift: Array | None = None) -> Panel:
+    def panel(self, columns: Columns, size: int, shift: Array | None = None) -> DesignMatrix:
         """Ones (with an intercept or not), then the columns of `order`, the dense ones less `shift`.
 
         `shift` has `dense_width` entries, the first of them zero.
@@ -131,7 +131,7 @@ class Layout:
             together = math.gcd(size, 64) if by_rows else 1
             lines = dense.reshape(size // together, together * len(shift))
             lines -= np.tile(shift, together) if together > 1 else shift
-        return Panel(dense, _indicators([term[0] for _, term in sparse_terms], columns))
+        return DesignMatrix(dense, _indicators([term[0] for _, term in sparse_terms], columns))
 
     def exact_panel(self, columns: Columns, size: int, shift: Array) -> Pair:
         """The panel as a dense pair, with nothing lost to the shift or to rounded powers."""

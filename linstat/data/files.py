@@ -16,12 +16,12 @@ from linstat.core.errors import DataError, suggestion
 from linstat.core.parts import InMemory, Parts
 from linstat.core.progress import announce
 from linstat.data import pieces
+from linstat.data.formats.reader import Reader, Size, Task
+from linstat.data.formats.stored import Stored
 from linstat.data.options import Options
 from linstat.data.pieces import Piece, Source
-from linstat.data.reader import Reader, Size, Task
-from linstat.data.stored import Stored
 from linstat.data.streamed import WORKERS, Streamed, spilled
-from linstat.data.table import Loaded, Origin, Table, changed
+from linstat.data.table import DataTable, Loaded, Origin, changed
 
 _SIGNATURES = {
     b"PAR1": "parquet",
@@ -55,7 +55,7 @@ _REMOTE_PIECE = 64 * 2**20
 _HASHED_UP_TO = 2**30
 
 
-class FileTable(Table):
+class FileTable(DataTable):
     def __init__(self, path: str, options: Options, budget: int, scheduler: str | None = None) -> None:
         self.options, self.budget, self.client = options, budget, None
         self.name, self.files = _find(path)
@@ -71,9 +71,9 @@ class FileTable(Table):
         )
         self.has_row_names = all(reader.has_row_names for reader in self.readers)
         if scheduler is not None:
-            from linstat.data import cluster
+            from linstat.data import dask
 
-            self.client = cluster.connect(scheduler)
+            self.client = dask.connect(scheduler)
 
     @property
     def names(self) -> Sequence[str]:
@@ -146,7 +146,7 @@ class FileTable(Table):
         return Streamed(tasks)
 
     def _on_cluster(self, size: Size, names: Sequence[str]) -> Parts[Piece]:
-        from linstat.data import cluster
+        from linstat.data import dask
 
         self._check()
         tasks = [
@@ -154,7 +154,7 @@ class FileTable(Table):
             for reader, own in zip(self.readers, self.folder_columns, strict=True)
             for task in reader.remote_tasks([name for name in names if name not in own], size)
         ]
-        return cluster.of_tasks(tasks, self.client)
+        return dask.of_tasks(tasks, self.client)
 
     def _unchanged(self) -> bool:
         return self.stamps == [stored.stamp() for stored in self.files]
@@ -254,18 +254,18 @@ def _reader(stored: Stored, options: Options) -> Reader:
     kind = next((kind for start, kind in _SIGNATURES.items() if first.startswith(start)), None)
     match kind or _SUFFIXES.get(stored.suffix):
         case None:
-            from linstat.data.delimited import Delimited
+            from linstat.data.formats.delimited import Delimited
 
             return Delimited(stored, options)
         case "workbook":
-            from linstat.data.workbook import Workbook
+            from linstat.data.formats.workbook import Workbook
 
             return Workbook(stored.unpacked(), options)
         case "parquet" | "feather" as kind:
-            from linstat.data.columnar import Feather, Parquet
+            from linstat.data.formats.columnar import Feather, Parquet
 
             return (Parquet if kind == "parquet" else Feather)(stored.unpacked(), options)
         case kind:
-            from linstat.data.labelled import Labelled
+            from linstat.data.formats.labelled import Labelled
 
             return Labelled(stored.unpacked(), options, kind)

@@ -13,14 +13,15 @@ import pyarrow as pa
 from linstat.core.errors import DataError
 from linstat.core.parts import InMemory
 from linstat.core.types import Array
-from linstat.data import cells, pieces, provenance
-from linstat.data.borrowed import sweep
+from linstat.data import pieces, provenance
+from linstat.data.array_digest import sweep
+from linstat.data.columns import cells
 from linstat.data.options import Options
 from linstat.data.pieces import Piece, Source
-from linstat.data.table import Chunk, Column, Loaded, Origin, Table, distinct
+from linstat.data.table import Chunk, Column, DataTable, Loaded, Origin, distinct
 
 
-class _InMemory(Table):
+class _InMemory(DataTable):
     """Float64 arrays are borrowed as they are; all other columns go the way of a file's."""
 
     def __init__(self, data: Any, keys: Sequence[Any], options: Options) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 
 from linstat.core.errors import DataError
 from linstat.data.sources import open_table
-from linstat.data.table import Loaded, Table
+from linstat.data.table import DataTable, Loaded
 
 
-class _Omitting(Table):
-    def __init__(self, table: Table, rows: Collection[int]) -> None:
+class _Omitting(DataTable):
+    def __init__(self, table: DataTable, rows: Collection[int]) -> None:
         self._table, self._rows = table, rows
 
     @property
@@ -39,7 +39,7 @@ class _Omitting(Table):
         return replace(loaded, origin=replace(loaded.origin, omitted=rows))
 
 
-def omit(data: Any, rows: Iterable[int]) -> Table:
+def omit(data: Any, rows: Iterable[int]) -> DataTable:
     """The same data, of which a model leaves out these rows. They are counted from 1, as they were read.
 
     >>> import linstat

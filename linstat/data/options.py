@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from linstat.core.errors import DataError, listing, require_choice
-from linstat.data.spelling import COMMA, MISSING, POINT, Notation, decimal_marks
+from linstat.data.columns.spelling import COMMA, MISSING, POINT, Notation, decimal_marks
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "space"}
 

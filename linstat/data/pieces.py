@@ -13,13 +13,13 @@ import pyarrow as pa
 from linstat.core.errors import DataError
 from linstat.core.parts import InMemory, Parts
 from linstat.core.types import Array
-from linstat.data import cells
-from linstat.data.borrowed import is_finite
-from linstat.data.decision import Cell, Evidence, Reading, decide
-from linstat.data.spelling import Notation
+from linstat.data.array_digest import is_finite
+from linstat.data.columns import cells
+from linstat.data.columns.decision import Cell, ColumnType, Evidence, decide
+from linstat.data.columns.spelling import Notation
 from linstat.data.table import Chunk, Loaded, Origin, changed
 
-NUMBERS = Reading("number")
+NUMBERS = ColumnType("number")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ def load(
 ) -> Loaded:
     """Survey the columns in one pass, decide what each is, and turn the pieces into chunks."""
     written, doubted = frozenset(as_written), frozenset[str]()
-    problems: dict[str, Reading] = {}
+    problems: dict[str, ColumnType] = {}
     surveyed = [
         name for name in names if source.keep or lenient or name in written or name not in source.numbers
     ]
@@ -150,8 +150,8 @@ def _has_values(evidence: dict[str, Evidence], names: list[str]) -> bool:
     return any(form.ways and not form.converted for name in names for form in evidence[name])
 
 
-def _codes(name: str) -> Reading:
-    return Reading(
+def _codes(name: str) -> ColumnType:
+    return ColumnType(
         "codes", notes=(f"{name!r} has leading zeros or long codes; C(), cluster and id keep them.",)
     )
 
@@ -177,12 +177,12 @@ def _place(pieces: Parts[Piece], starts: dict[Any, int], origin: Origin, cell: C
     return f"row {row}{line}" + (f" of {file}" if any(key[0] != file for key in starts) else "")
 
 
-def _settled(readings: dict[str, Reading], piece: Piece) -> Piece:
+def _settled(readings: dict[str, ColumnType], piece: Piece) -> Piece:
     return replace(piece, cells={name: cells.settle(piece.cells[name], readings[name]) for name in readings})
 
 
 def _chunk_of_piece(
-    readings: dict[str, Reading],
+    readings: dict[str, ColumnType],
     starts: dict[Any, int],
     sizes: dict[Any, int],
     name: str | None,
@@ -193,7 +193,7 @@ def _chunk_of_piece(
     return _chunk([piece], readings, starts[piece.key])
 
 
-def _chunk(pieces: Sequence[Piece], readings: dict[str, Reading], start: int) -> Chunk:
+def _chunk(pieces: Sequence[Piece], readings: dict[str, ColumnType], start: int) -> Chunk:
     columns = {
         name: cells.column([piece.cells[name] for piece in pieces], readings[name]) for name in readings
     }

@@ -10,10 +10,10 @@ import pandas as pd
 
 from linstat.core.errors import DataError
 from linstat.data import provenance
-from linstat.data.decision import Reading
+from linstat.data.columns.decision import ColumnType
 from linstat.data.frames import ArrowTable, DictTable, PandasTable
 from linstat.data.options import Options, budget
-from linstat.data.table import Column, Table
+from linstat.data.table import Column, DataTable
 
 Missing = str | float | Sequence[str | float] | None
 
@@ -29,7 +29,7 @@ def open_table(
     na: Missing = None,
     sheet: str | int | None = None,
     scheduler: str | None = None,
-) -> Table:
+) -> DataTable:
     """The table of a path, a glob, "-" for standard input, a frame, a dict of arrays, or a table.
 
     The reading options are those of `read`. A file whose columns would not fit in `memory` is streamed,
@@ -38,7 +38,7 @@ def open_table(
     >>> open_table({"x": [1, 2, 3], "g": ["a", "b", "a"]}).names
     ('x', 'g')
     """
-    if isinstance(data, Table):
+    if isinstance(data, DataTable):
         return data
     spellings = None if na is None else tuple(str(x).strip() for x in ([na] if np.isscalar(na) else na))  # type: ignore[union-attr]
     options = Options(sep, decimal, header, encoding, spellings, sheet)
@@ -57,7 +57,7 @@ def open_table(
     if isinstance(data, Mapping):
         return DictTable(data, options)
     if (dask := sys.modules.get("dask.dataframe")) and isinstance(data, dask.DataFrame):
-        from linstat.data.cluster import DaskTable
+        from linstat.data.dask import DaskTable
 
         return DaskTable(data, options)
     import narwhals
@@ -124,7 +124,7 @@ def read(
     return frame
 
 
-def _for_pandas(values: Column, reading: Reading) -> Any:
+def _for_pandas(values: Column, reading: ColumnType) -> Any:
     if isinstance(values, np.ndarray):
         if reading.kind == "date":
             return np.round(values * 86400e6).astype("datetime64[us]")

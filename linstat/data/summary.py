@@ -8,9 +8,9 @@ import pandas as pd
 
 from linstat.core.errors import listing
 from linstat.core.limits import LEVELS
-from linstat.data.cells import in_order
-from linstat.data.decision import Reading
-from linstat.data.table import Chunk, Column, Origin, Table
+from linstat.data.columns.cells import in_order
+from linstat.data.columns.decision import ColumnType
+from linstat.data.table import Chunk, Column, DataTable, Origin
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class _Tally:
         )
 
 
-def describe(table: Table) -> Description:
+def describe(table: DataTable) -> Description:
     """The type, missing count and range or levels of every column. No odd cell stops it.
 
     >>> from linstat.data.sources import open_table
@@ -58,7 +58,8 @@ def describe(table: Table) -> Description:
     rows, tallies = loaded.chunks.sum(_tallies)
     summarize = partial(_summary, rows, loaded.origin)
     columns = (
-        summarize(name, loaded.readings.get(name, Reading("number")), tallies[name]) for name in table.names
+        summarize(name, loaded.readings.get(name, ColumnType("number")), tallies[name])
+        for name in table.names
     )
     return Description(loaded.origin, rows, tuple(columns))
 
@@ -75,7 +76,7 @@ def _tally(values: Column) -> _Tally:
     return _Tally(int(np.isnan(values).sum()), float(low), float(high))
 
 
-def _summary(rows: int, origin: Origin, name: str, reading: Reading, tally: _Tally) -> ColumnSummary:
+def _summary(rows: int, origin: Origin, name: str, reading: ColumnType, tally: _Tally) -> ColumnSummary:
     kind = {"boolean": "text", "codes": "number"}.get(reading.kind, reading.kind)
     if tally.levels:
         levels = [x for x in reading.order if x in tally.levels] or in_order(list(tally.levels))

@@ -13,7 +13,7 @@ import pandas as pd
 from linstat.core.errors import DataError, suggestion
 from linstat.core.parts import Parts
 from linstat.core.types import Array
-from linstat.data.decision import Reading
+from linstat.data.columns.decision import ColumnType
 
 Column: TypeAlias = Array | pd.Categorical
 """Numbers as a float64 vector or matrix, with NaN for missing; anything else as a categorical.
@@ -70,7 +70,7 @@ class Loaded:
     origin: Origin
     paths: tuple[Path, ...] = ()
     """The files behind it, which no output may replace."""
-    readings: dict[str, Reading] = field(default_factory=dict)
+    readings: dict[str, ColumnType] = field(default_factory=dict)
     """What was decided about each column that did not come as plain numbers."""
     unchanged: Callable[[], bool] | None = None
     """Looks at the source again. None where the chunks are a copy that nothing else can reach."""
@@ -86,7 +86,7 @@ def changed(name: str | None) -> DataError:
     return DataError(f"{name or 'The data'} has changed since the model was fitted. Fit the model again.")
 
 
-class Table(ABC):
+class DataTable(ABC):
     """A source of data whose header is known."""
 
     @property

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from linstat.core import limits
 from linstat.core.errors import DataError
 from linstat.core.layout import Factor, Layout, Levels, Numbers, Powers
-from linstat.design.expression import Node
-from linstat.design.formula import Formula, unwrapped
-from linstat.design.functions import BASES, read_call
+from linstat.design.formula import ParsedFormula, unwrapped
+from linstat.design.language.expression import Node
+from linstat.design.language.functions import BASES, read_call
 from linstat.design.levels import Coded, find_level
+from linstat.design.scan import require_few_levels
 from linstat.design.scope import Scope
-from linstat.design.survey import require_few_levels
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class _Piece(NamedTuple):
         return self._replace(columns=Levels(self.columns.key, self.columns.width + 1))
 
 
-def code_terms(formula: Formula, scope: Scope, lone: int | None) -> Coding:
+def code_terms(formula: ParsedFormula, scope: Scope, lone: int | None) -> Coding:
     """Lay out the terms. `scope` has no rows, only shapes and levels; `lone` levels would be one a row."""
     pieces, computed = {}, {}
     for node, label in zip(formula.factors, _labels(formula), strict=True):
@@ -98,7 +98,7 @@ def code_terms(formula: Formula, scope: Scope, lone: int | None) -> Coding:
     return Coding(layout, tuple(names), tuple(terms), computed, references)
 
 
-def _labels(formula: Formula) -> list[str]:
+def _labels(formula: ParsedFormula) -> list[str]:
     """A variable goes by its bare name, inside `C()` too, unless that could be taken for something else."""
     inner = [unwrapped(node) for node in formula.factors]
     short = [node.value if node.kind == "name" else node.text for node in inner]
@@ -148,7 +148,7 @@ def _require_levels(label: str, levels: tuple[str, ...], lone: int | None) -> No
         )
 
 
-def _contrasted(formula: Formula, pieces: dict[Node, _Piece]) -> Iterator[list[_Piece]]:
+def _contrasted(formula: ParsedFormula, pieces: dict[Node, _Piece]) -> Iterator[list[_Piece]]:
     """A factor gets contrasts if an earlier term holds the rest of its term, and else every level.
 
     Without an intercept, the first factor gets every level too.

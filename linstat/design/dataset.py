@@ -14,15 +14,15 @@ from linstat.data.table import Loaded, Origin
 from linstat.design.coding import code_terms
 from linstat.design.complete import ZERO_CAUSES, Complete, complete
 from linstat.design.design import Design, Variable
-from linstat.design.formula import Formula, read_formula, unwrapped
-from linstat.design.functions import data_nodes, read_call
-from linstat.design.levels import LOGICAL, Coded, Seen, Value, distinct
+from linstat.design.formula import ParsedFormula, read_formula, unwrapped
+from linstat.design.language.functions import data_nodes, read_call
+from linstat.design.levels import LOGICAL, Coded, LevelsSeen, Value, distinct
 from linstat.design.response import Kind, describe_response, response_value
 from linstat.design.roles import Roles
+from linstat.design.scan import Census, survey
 from linstat.design.scope import Scope, written_level
 from linstat.design.shared import SharedTable
 from linstat.design.signature import MODULUS
-from linstat.design.survey import Census, survey
 
 NO_ROLES = Roles()
 
@@ -127,9 +127,13 @@ def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
     if any(part.kind == "call" and read_call(part).learns for part in data_nodes(node)):
         return "number"
 
-    def glance(rows: Complete) -> tuple[bool, Seen]:
+    def glance(rows: Complete) -> tuple[bool, LevelsSeen]:
         value = response_value(node, rows, {})
-        return (True, Seen.of(value)) if isinstance(value, Coded) else (False, Seen.of(distinct(value)[:3]))
+        return (
+            (True, LevelsSeen.of(value))
+            if isinstance(value, Coded)
+            else (False, LevelsSeen.of(distinct(value)[:3]))
+        )
 
     text, seen = parts.sum(glance)
     if len(seen.levels) == 2:
@@ -139,7 +143,7 @@ def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
 
 def _open(
     formula: str, data: Any, roles: Roles, memory: int | str | None
-) -> tuple[Formula, Loaded, Parts[Complete]]:
+) -> tuple[ParsedFormula, Loaded, Parts[Complete]]:
     table = open_table(data, memory=memory)
     plan = read_formula(formula, table, roles)
     if isinstance(table, SharedTable):
@@ -149,7 +153,7 @@ def _open(
     return plan, loaded, loaded.chunks.map(mask)
 
 
-def _require_compared_levels(plan: Formula, census: Census) -> None:
+def _require_compared_levels(plan: ParsedFormula, census: Census) -> None:
     """A misspelt level in `I(g == "a")` would quietly be false in every row."""
     for node in (node for used in plan.uses if used.kind != "name" for node in data_nodes(used)):
         for name, literal in (node.args, node.args[::-1]) if node.is_operator("==", "!=") else ():

@@ -15,8 +15,8 @@ from linstat.data.sources import open_table
 from linstat.data.table import Chunk, Origin
 from linstat.design.coding import Term
 from linstat.design.complete import Complete, complete
-from linstat.design.expression import parse_expression
 from linstat.design.formula import unwrapped
+from linstat.design.language.expression import parse_expression
 from linstat.design.levels import LOGICAL, Coded, Value
 from linstat.design.response import Response
 from linstat.design.roles import Roles

@@ -9,12 +9,12 @@ from functools import lru_cache
 
 from linstat.core import limits
 from linstat.core.errors import DataError, FormulaError
-from linstat.data.table import Table
-from linstat.design.expression import Node, parse
-from linstat.design.functions import BASES, data_nodes, read_call
+from linstat.data.table import DataTable
+from linstat.design.language.expression import Node, parse
+from linstat.design.language.functions import BASES, data_nodes, read_call
+from linstat.design.language.terms import ExpandedTerms
+from linstat.design.language.tokens import quote
 from linstat.design.roles import Roles
-from linstat.design.terms import Expansion
-from linstat.design.tokens import quote
 
 
 class UnknownColumnError(FormulaError, DataError):
@@ -26,7 +26,7 @@ class _UnknownName(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Formula:
+class ParsedFormula:
     text: str
     response: Node
     intercept: bool
@@ -46,7 +46,7 @@ class Formula:
     """The columns that are the response or a factor by themselves, so that each level needs coefficients."""
 
 
-def read_formula(text: str, table: Table, roles: Roles) -> Formula:
+def read_formula(text: str, table: DataTable, roles: Roles) -> ParsedFormula:
     """Expand `text` for the columns of this table."""
     names = tuple(table.names)
     if not isinstance(text, str):
@@ -89,11 +89,11 @@ def unwrapped(node: Node) -> Node:
 
 
 @lru_cache(maxsize=64)
-def _read(text: str, names: tuple[str, ...], roles: Roles) -> Formula:
+def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
     response, right = _sides(text)
     outcome = _variables(response)
     taken = {*outcome, *roles.given.values()}
-    expansion = Expansion(right, [name for name in names if name not in taken])
+    expansion = ExpandedTerms(right, [name for name in names if name not in taken])
     uses = {node: _variables(node) for node in (response, *expansion.factors)}
     if respelt := _match_names(text, list(uses), dict.fromkeys(names)):
         return _read(respelt, names, roles)
@@ -111,7 +111,7 @@ def _read(text: str, names: tuple[str, ...], roles: Roles) -> Formula:
     mentions = Counter([*(name for node in used for name in uses[node]), *roles.given.values()])
     inside = [inner for node in used if (inner := unwrapped(node)) is not node]
     labels = Counter([*(node.value for node in inside if node.kind == "name"), roles.cluster, roles.id])
-    return Formula(
+    return ParsedFormula(
         text,
         response,
         expansion.intercept,

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from linstat.design.expression import Node
-from linstat.design.functions import read_call
+from linstat.design.language.expression import Node
+from linstat.design.language.functions import read_call
 from linstat.design.scope import ARITHMETIC, Scope
 
 _SLOPES: dict[str, Callable[[Any], Any]] = {

@@ -8,7 +8,7 @@ import pandas as pd
 
 from linstat.core.errors import DataError, suggestion
 from linstat.core.types import Array
-from linstat.data.cells import in_order
+from linstat.data.columns.cells import in_order
 from linstat.data.table import Column
 
 LOGICAL = ("False", "True")
@@ -102,7 +102,7 @@ def as_coded(value: Value) -> Coded:
 
 
 @dataclass(frozen=True)
-class Seen:
+class LevelsSeen:
     """The levels of some chunks, and whether a used row has each. Those of two chunks add up."""
 
     used: dict[str, bool]
@@ -111,16 +111,16 @@ class Seen:
     """Whether `used` is in the levels' order."""
 
     @classmethod
-    def of(cls, value: Value) -> "Seen":
+    def of(cls, value: Value) -> "LevelsSeen":
         if not isinstance(value, Coded):
             return cls(dict.fromkeys(map(level_text, distinct(value).tolist()), True))
         counts = np.bincount(value.codes, minlength=len(value.levels))
         return cls(dict(zip(value.levels, (counts > 0).tolist(), strict=True)), value.declared)
 
-    def __add__(self, other: "Seen") -> "Seen":
+    def __add__(self, other: "LevelsSeen") -> "LevelsSeen":
         used = self.used | other.used
         used.update((level, True) for level in other.used if self.used.get(level))
-        return Seen(used, self.declared, self.settled and len(used) == len(self.used))
+        return LevelsSeen(used, self.declared, self.settled and len(used) == len(self.used))
 
     @property
     def levels(self) -> tuple[str, ...]:

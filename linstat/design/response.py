@@ -9,11 +9,11 @@ from linstat.core import limits
 from linstat.core.errors import DataError, listing
 from linstat.core.types import Array
 from linstat.design.complete import Complete
-from linstat.design.expression import Node, parse_expression
-from linstat.design.formula import Formula, unwrapped
-from linstat.design.functions import read_call
+from linstat.design.formula import ParsedFormula, unwrapped
 from linstat.design.jacobian import slope
-from linstat.design.levels import Coded, Seen, Value, distinct, find_level, level_text
+from linstat.design.language.expression import Node, parse_expression
+from linstat.design.language.functions import read_call
+from linstat.design.levels import Coded, LevelsSeen, Value, distinct, find_level, level_text
 from linstat.design.scope import Learned, as_numbers, as_vector
 from linstat.design.signature import digest
 
@@ -59,7 +59,7 @@ class Response:
 class Outcomes(NamedTuple):
     """What some rows say of the response. Those of two chunks add up."""
 
-    seen: Seen | None
+    seen: LevelsSeen | None
     extremes: list[float]
     digest: int
     source_digest: int
@@ -73,14 +73,14 @@ def response_value(node: Node, rows: Complete, learned: Learned) -> Value:
     return value if isinstance(value, Coded) else as_vector(value, node.text, "The response")
 
 
-def outcomes(rows: Complete, formula: Formula, kind: Kind, learned: Learned) -> Outcomes:
+def outcomes(rows: Complete, formula: ParsedFormula, kind: Kind, learned: Learned) -> Outcomes:
     """Summarise the response in rows of which there are some."""
     node = unwrapped(formula.response)
     value = response_value(node, rows, learned)
     if kind == "classes" or (kind == "event" and rows.roles.trials is None):
         _require_few(value, node.text, kind)
         own = digest("response", rows.position, value)
-        return Outcomes(Seen.of(value), [], own, own, 0.0, [1.0])
+        return Outcomes(LevelsSeen.of(value), [], own, own, 0.0, [1.0])
     y = _measured(value, node, rows, kind)
     own = source = digest("response", rows.position, y)
     log_slopes, directions = 0.0, [1.0]
@@ -99,7 +99,7 @@ def outcomes(rows: Complete, formula: Formula, kind: Kind, learned: Learned) -> 
 
 
 def describe_response(
-    formula: Formula, kind: Kind, found: Outcomes, event: object, reference: object, offset: bool
+    formula: ParsedFormula, kind: Kind, found: Outcomes, event: object, reference: object, offset: bool
 ) -> Response:
     """The response that all rows' outcomes imply. With an `offset`, equal values still differ in rate."""
     node = unwrapped(formula.response)
@@ -163,7 +163,7 @@ def _event_last(label: str, levels: tuple[str, ...], declared: bool, event: obje
     )
 
 
-def _written_reference(formula: Formula) -> str | None:
+def _written_reference(formula: ParsedFormula) -> str | None:
     wrapped = unwrapped(formula.response) is not formula.response
     return read_call(formula.response).options["reference"] if wrapped else None
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from linstat.core.errors import DataError, listing
 from linstat.core.types import Array
-from linstat.design.expression import COMPARISONS, Node
-from linstat.design.functions import BASES, ELEMENTWISE, read_call
+from linstat.design.language.expression import COMPARISONS, Node
+from linstat.design.language.functions import BASES, ELEMENTWISE, read_call
 from linstat.design.levels import LOGICAL, Coded, Value, level_text
-from linstat.design.polynomials import poly, scale
-from linstat.design.splines import spline
+from linstat.design.transforms.polynomials import poly, scale
+from linstat.design.transforms.splines import spline
 
 Learned = Mapping[str, tuple[float, ...]]
 """What each call, by its text, has learned from the rows that were fitted."""

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from linstat.data.table import Loaded, Table
+from linstat.data.table import DataTable, Loaded
 from linstat.design.formula import read_formula
 from linstat.design.roles import Roles
 
 
-class SharedTable(Table):
+class SharedTable(DataTable):
     """A model of it uses only the rows that are complete for all `formulas`, and no load is done twice."""
 
-    def __init__(self, table: Table, formulas: Sequence[str] = (), roles: Roles | None = None) -> None:
+    def __init__(self, table: DataTable, formulas: Sequence[str] = (), roles: Roles | None = None) -> None:
         plans = [read_formula(formula, table, roles or Roles()) for formula in formulas]
         self.needed = tuple(dict.fromkeys(name for plan in plans for name in plan.needed))
         self._labels = {name for plan in plans for name in plan.as_written}

@@ -6,9 +6,9 @@ from scipy import special
 
 from linstat.core.block import Block, scaled
 from linstat.core.types import Array
-from linstat.diagnostics.examination import Unanswerable, pearson, require_residuals, sample_of
-from linstat.diagnostics.normality import shape
-from linstat.models.regression import RegressionFit
+from linstat.diagnostics.evidence.examination import Unanswerable, pearson, require_residuals, sample_of
+from linstat.diagnostics.questions.normality import shape
+from linstat.models.regression.fit import RegressionFit
 
 WHITE_COLUMNS = 20
 """Predictor columns up to which White's test is made; its products grow as their square."""

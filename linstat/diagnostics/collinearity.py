@@ -9,12 +9,12 @@ from scipy import linalg
 from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.design.design import Term
-from linstat.diagnostics import formulas
-from linstat.diagnostics.commands import Call, as_ridge
-from linstat.diagnostics.examination import Unanswerable, once
+from linstat.diagnostics.evidence.examination import Unanswerable, once
 from linstat.diagnostics.finding import Finding, Remedy
+from linstat.diagnostics.remedies import formulas
+from linstat.diagnostics.remedies.commands import Call, as_ridge
 from linstat.diagnostics.wording import ratio_size
-from linstat.models.regression import RegressionFit
+from linstat.models.regression.fit import RegressionFit
 
 MATERIAL_INFLATION = 10**0.5
 """Of a standard error: a variance inflation factor of 10."""

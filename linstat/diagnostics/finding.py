@@ -5,7 +5,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 import pandas as pd
 
-from linstat.diagnostics.commands import Call
+from linstat.diagnostics.remedies.commands import Call
 from linstat.models.fit import Fit
 from linstat.models.text import plain
 

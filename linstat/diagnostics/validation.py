@@ -12,8 +12,8 @@ from linstat.core.folds import with_folds
 from linstat.core.progress import announce
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.diagnostics import scores
-from linstat.diagnostics.examination import (
+from linstat.diagnostics.evidence import scores
+from linstat.diagnostics.evidence.examination import (
     Unanswerable,
     deletions,
     family_of,
@@ -22,14 +22,14 @@ from linstat.diagnostics.examination import (
     rows_of,
     sample_of,
 )
-from linstat.diagnostics.totals import totals_of
+from linstat.diagnostics.evidence.totals import totals_of
 from linstat.diagnostics.wording import counted
 from linstat.inference.covariance import classical
 from linstat.models.fit import Fit
-from linstat.models.lda import LdaFit
-from linstat.models.local import LocalFit
-from linstat.models.regression import RegressionFit
-from linstat.models.ridge import RidgeFit
+from linstat.models.lda.fit import LdaFit
+from linstat.models.local.fit import LocalFit
+from linstat.models.penalised.ridge import RidgeFit
+from linstat.models.regression.fit import RegressionFit
 from linstat.solvers.linear import inverse_root
 
 FOLDS = 10

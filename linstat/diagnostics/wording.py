@@ -8,7 +8,7 @@ import numpy as np
 from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.models.fit import Fit
-from linstat.models.regression import RegressionFit
+from linstat.models.regression.fit import RegressionFit
 from linstat.models.text import number
 
 MATERIAL_RATIO = 1.25

@@ -8,7 +8,7 @@ import pandas as pd
 
 import linstat
 from linstat.examples.lesson import PENGUINS, Lesson, aside, from_report, run, say
-from linstat.models.lda import LdaFit
+from linstat.models.lda.fit import LdaFit
 from linstat.reporting.content import Formula
 
 

@@ -11,7 +11,7 @@ from linstat.core.progress import announce
 from linstat.examples.lesson import say
 from linstat.examples.pages import page_link
 from linstat.reporting.content import Column, Content, Page, Section, Table, code
-from linstat.reporting.document import Document
+from linstat.reporting.exports.document import Document
 
 DATA = {
     "penguins.csv": (

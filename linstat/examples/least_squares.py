@@ -5,7 +5,7 @@ import pandas as pd
 
 import linstat
 from linstat.examples.lesson import Lesson, chart, dots, from_report, line, run, say
-from linstat.models.ols import OlsFit
+from linstat.models.regression.ols import OlsFit
 from linstat.reporting.content import Figure, Formula
 
 

@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import pandas as pd
 
 import linstat
-from linstat.reporting import marks, outline
+from linstat.reporting import outline
 from linstat.reporting.content import Code, Content, Figure, Panel, Paragraph, Span, code, math
+from linstat.reporting.figures import marks
+from linstat.reporting.figures.style import GREY, MARKERS, colour
 from linstat.reporting.study import Study
-from linstat.reporting.style import GREY, MARKERS, colour
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

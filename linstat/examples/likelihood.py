@@ -7,9 +7,9 @@ import pandas as pd
 
 import linstat
 from linstat.examples.lesson import Lesson, chart, dots, line, lines, mark, run, say
-from linstat.models.ols import OlsFit
+from linstat.models.regression.ols import OlsFit
 from linstat.reporting.content import Figure, Formula
-from linstat.reporting.style import BLUE
+from linstat.reporting.figures.style import BLUE
 
 
 def fit_both_logs() -> tuple[pd.DataFrame, OlsFit, Any]:

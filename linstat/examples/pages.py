@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from linstat.examples.lesson import Lesson, aside, say
 from linstat.reporting.content import Bullets, Code, Content, Page, Section, Span, Text, code
-from linstat.reporting.document import Document
+from linstat.reporting.exports.document import Document
 
 _IMPORTS = {
     "files(": "from importlib.resources import files",

@@ -9,7 +9,7 @@ import pandas as pd
 import linstat
 from linstat.examples.lesson import Lesson, aside, chart, line, lines, mark, run, say
 from linstat.reporting.content import Figure
-from linstat.reporting.style import FAINT
+from linstat.reporting.figures.style import FAINT
 
 
 def ridge_trace() -> tuple[Any, pd.DataFrame]:

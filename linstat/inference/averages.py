@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block
+from linstat.core.design_matrix import DesignMatrix
 from linstat.core.layout import Layout
-from linstat.core.panel import Panel
 from linstat.core.types import Array
 from linstat.design.design import Design
 from linstat.inference.estimate import Estimate
@@ -26,7 +26,7 @@ class Average(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class VariableTerms:
     """The terms that involve one variable: all that changes when it does."""
 
     design: Design
@@ -36,31 +36,31 @@ class Part:
     """The design column behind each of its panel's columns after the ones."""
 
     @classmethod
-    def of(cls, estimate: Estimate, variable: str) -> "Part":
+    def of(cls, estimate: Estimate, variable: str) -> "VariableTerms":
         design = estimate.design
         places = [place for place, term in enumerate(design.terms) if variable in term.variables]
         layout = Layout(False, tuple(design.layout.terms[place] for place in places))
         columns = np.r_[tuple(design.terms[place].span for place in places)]
         return cls(design, estimate.solution.model, layout, columns[layout.order])
 
-    def panel(self, block: Block, changed: dict[str, Array]) -> Panel:
+    def panel(self, block: Block, changed: dict[str, Array]) -> DesignMatrix:
         """Its design columns in these rows, with a variable given other values."""
         columns = block.columns
         if changed:
             columns = self.design.evaluate({name: columns[name] for name in self.design.variables} | changed)
         panel = self.layout.panel(columns, len(block))
-        return Panel(panel.dense[:, 1:], panel.sparse)
+        return DesignMatrix(panel.dense[:, 1:], panel.sparse)
 
-    def move(self, change: Panel, beta: Array) -> Array:
+    def move(self, change: DesignMatrix, beta: Array) -> Array:
         """What a change in its columns adds to η."""
         return change.times(self.model.arrange(beta)[self.columns])
 
-    def gradient(self, change: Panel, slopes: Array) -> Array:
+    def gradient(self, change: DesignMatrix, slopes: Array) -> Array:
         """The gradient in gamma of Σ slopes · (what the change adds to η)."""
         rows = self.model.basis.to_design[self.columns]
         return by_class(rows.T @ change.back(slopes.reshape(len(slopes), -1)), slopes)
 
-    def breach(self, change: Panel) -> Array:
+    def breach(self, change: DesignMatrix) -> Array:
         """How far a change in its columns leaves the rows that the data can speak for."""
         dependencies = self.model.basis.dependencies[self.columns]
         if not dependencies.any():
@@ -80,7 +80,7 @@ def by_class(sums: Array, slopes: Array) -> Array:
     return sums.T.reshape(slopes.shape[1], -1)
 
 
-def through_predictor(panel: Panel, slopes: Array) -> Array:
+def through_predictor(panel: DesignMatrix, slopes: Array) -> Array:
     """The gradient in gamma of Σ slopes · η."""
     return by_class(panel.back(slopes.reshape(len(slopes), -1)), slopes)
 

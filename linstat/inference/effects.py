@@ -7,20 +7,27 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block, product, scaled
+from linstat.core.design_matrix import DesignMatrix
 from linstat.core.errors import listing, require_choice
 from linstat.core.layout import Levels, Numbers
-from linstat.core.panel import Panel
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.design import Design, Variable
-from linstat.design.expression import parse_expression
-from linstat.inference.averages import Average, Part, index_by_class, jacobian, stacked, through_predictor
+from linstat.design.language.expression import parse_expression
+from linstat.inference.averages import (
+    Average,
+    VariableTerms,
+    index_by_class,
+    jacobian,
+    stacked,
+    through_predictor,
+)
 from linstat.inference.estimate import Estimate
 
 STEP = 6e-6
 """The cube root of the machine's precision, where a central difference errs least."""
 
-Effect = Callable[[Block, Panel, Array, Array], Average]
+Effect = Callable[[Block, DesignMatrix, Array, Array], Average]
 """Of a block, its working columns, its η and each row's weight in the average."""
 
 
@@ -34,7 +41,9 @@ def effects(estimate: Estimate, rows: Rows, variables: Sequence[str] | None, lev
     sample = rows.sample(10_000)
     wanted: dict[str, Effect] = {}
     for name in (name for name in names if name not in jumping):
-        wanted |= _effects_of(design.variables[name], Part.of(estimate, name), estimate.solution.beta, sample)
+        wanted |= _effects_of(
+            design.variables[name], VariableTerms.of(estimate, name), estimate.solution.beta, sample
+        )
 
     def of(block: Block) -> tuple[float, tuple[Average, ...]]:
         panel, eta = model.predictor(block, gamma)
@@ -70,7 +79,7 @@ def _jumps(design: Design, name: str) -> bool:
     return any(node.kind == "name" and node.value == name for test in tests for node in test.walk())
 
 
-def _effects_of(variable: Variable, part: Part, beta: Array, sample: Block) -> dict[str, Effect]:
+def _effects_of(variable: Variable, part: VariableTerms, beta: Array, sample: Block) -> dict[str, Effect]:
     name, design = variable.name, part.design
     if variable.levels is not None:
         factors = [f for term in design.terms if term.variables == (name,) for f in term.factors]
@@ -90,13 +99,13 @@ def _effects_of(variable: Variable, part: Part, beta: Array, sample: Block) -> d
 
 
 def _change(
-    part: Part,
+    part: VariableTerms,
     beta: Array,
     name: str,
     code: int,
     base: int,
     block: Block,
-    panel: Panel,
+    panel: DesignMatrix,
     eta: Array,
     share: Array,
 ) -> Average:
@@ -115,21 +124,21 @@ def _change(
 
 
 def _slope(
-    part: Part,
+    part: VariableTerms,
     beta: Array,
     name: str,
     column: int,
     spread: float,
     block: Block,
-    panel: Panel,
+    panel: DesignMatrix,
     eta: Array,
     share: Array,
 ) -> Average:
     """The derivative of the mean in one number."""
     values, model = block.columns[name], part.model
     if part.layout.terms == ((Numbers(name, part.layout.width),),):  # it enters as it is: nothing to differ
-        part = Part(part.design, model, part.layout, part.columns[[column]])
-        change = Panel(np.ones((len(block), 1)))
+        part = VariableTerms(part.design, model, part.layout, part.columns[[column]])
+        change = DesignMatrix(np.ones((len(block), 1)))
     else:
         up, down = values.reshape(len(block), -1).copy(), values.reshape(len(block), -1).copy()
         # A step in proportion to a small value stays inside the domain of its logarithm.
@@ -138,7 +147,7 @@ def _slope(
         up[:, column] += step
         down[:, column] -= step
         above, below = (part.panel(block, {name: side.reshape(values.shape)}) for side in (up, down))
-        change = Panel(above.minus(below).array() / (up - down)[:, [column]])
+        change = DesignMatrix(above.minus(below).array() / (up - down)[:, [column]])
     rate = part.move(change, beta)
     slopes = jacobian(model, eta, share)
     gradient = part.gradient(change, slopes)

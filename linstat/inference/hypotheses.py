@@ -6,7 +6,7 @@ import numpy as np
 
 from linstat.core.errors import DataError, FormulaError, suggestion
 from linstat.core.types import Array
-from linstat.design.expression import Node, parse_expression
+from linstat.design.language.expression import Node, parse_expression
 from linstat.inference.estimate import Estimate
 from linstat.inference.restriction import Restriction
 

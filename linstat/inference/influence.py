@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linstat.core.block import Block, scaled
-from linstat.core.panel import Panel
+from linstat.core.design_matrix import DesignMatrix
 from linstat.core.types import Array
 from linstat.solvers.solution import Solution
 
@@ -30,7 +30,7 @@ class Deletion:
     """The effect of deleting each row of a block."""
 
     solution: Solution
-    panel: Panel
+    panel: DesignMatrix
     eta: Array
     leverage: Array
     score: Array

@@ -14,8 +14,8 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.influence import FULL_LEVERAGE, Measures
 from linstat.likelihood.family import Family
-from linstat.solvers.penalised_scaling import Scaling, predictor
-from linstat.solvers.ridge_spectrum import Spectrum, spectrum_of
+from linstat.solvers.penalised.ridge_spectrum import Spectrum, spectrum_of
+from linstat.solvers.penalised.scaling import Scaling, predictor
 
 
 def weighted_spectrum(rows: Rows, family: Family, beta: Array, scaling: Scaling) -> Spectrum:

@@ -13,8 +13,8 @@ from linstat.inference.anova import describe_test
 from linstat.inference.nesting import nested_test, overdispersion_test, reduction
 from linstat.inference.restriction import Restriction
 from linstat.models.fit import Fit
-from linstat.models.penalised import PenalisedFit
-from linstat.models.regression import RegressionFit
+from linstat.models.penalised.fit import PenalisedFit
+from linstat.models.regression.fit import RegressionFit
 from linstat.models.text import cells, number, plain, text_table
 
 MOST_SHOWN = 30

@@ -27,14 +27,19 @@ from linstat.likelihood.catalogue import FAMILIES
 from linstat.likelihood.family import Family
 from linstat.likelihood.multinomial import Multinomial
 from linstat.models.fit import Fit
-from linstat.models.glm import BinomialFit, GlmFit
-from linstat.models.lasso_fit import BinomialElasticNetFit, BinomialLassoFit, ElasticNetFit, LassoFit
-from linstat.models.lda import LdaFit
-from linstat.models.local import LocalFit
-from linstat.models.logistic import LogisticFit
-from linstat.models.multinomial import MultinomialFit
-from linstat.models.ols import OlsFit
-from linstat.models.ridge import BinomialRidgeFit, RidgeFit
+from linstat.models.lda.fit import LdaFit
+from linstat.models.local.fit import LocalFit
+from linstat.models.penalised.lasso_fit import (
+    BinomialElasticNetFit,
+    BinomialLassoFit,
+    ElasticNetFit,
+    LassoFit,
+)
+from linstat.models.penalised.ridge import BinomialRidgeFit, RidgeFit
+from linstat.models.regression.glm import BinomialFit, GlmFit
+from linstat.models.regression.logistic import LogisticFit
+from linstat.models.regression.multinomial import MultinomialFit
+from linstat.models.regression.ols import OlsFit
 
 FORMAT = 1
 

@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from linstat.models.regression import RegressionFit
-from linstat.reporting import marks
-from linstat.reporting.checks import cross_check
+from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import (
     Cell,
     Column,
@@ -20,15 +18,17 @@ from linstat.reporting.content import (
     Section,
     Table,
 )
-from linstat.reporting.document import Location
-from linstat.reporting.likelihood import derivation, solver_path, with_math
-from linstat.reporting.numbers import brief, counted, percent
-from linstat.reporting.profile import three_tests
+from linstat.reporting.exports.document import Location
+from linstat.reporting.figures import marks
+from linstat.reporting.figures.profile import three_tests
+from linstat.reporting.figures.style import BLUE, INK, RED
+from linstat.reporting.prose.numbers import brief, counted, percent
 from linstat.reporting.reports import Report
+from linstat.reporting.sections.checks import cross_check
+from linstat.reporting.sections.likelihood import derivation, solver_path, with_math
+from linstat.reporting.sections.summary import banner
 from linstat.reporting.study import Study, verified
-from linstat.reporting.style import BLUE, INK, RED
-from linstat.reporting.summary import banner
-from linstat.verification.simulation import ROWS, Simulation, experiment_for, simulate
+from linstat.verification.derivation.simulation import ROWS, Simulation, experiment_for, simulate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

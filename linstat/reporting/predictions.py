@@ -10,11 +10,11 @@ import pandas as pd
 from linstat.core.block import Block, stack
 from linstat.core.types import Array
 from linstat.inference.prediction import intervals
-from linstat.models.regression import RegressionFit
-from linstat.reporting.numbers import brief, day
+from linstat.models.regression.fit import RegressionFit
+from linstat.reporting.prose.numbers import brief, day
+from linstat.reporting.prose.wording import event, undoing
 from linstat.reporting.study import Study
 from linstat.reporting.variables import variables
-from linstat.reporting.wording import event, undoing
 
 STEPS = 60
 EXTREMES = 10

@@ -14,12 +14,13 @@ from linstat.data.sources import open_table
 from linstat.inference.distributions import require_level
 from linstat.models.comparison import Comparison
 from linstat.models.fit import Fit
-from linstat.reporting import comparison, outline, side_by_side, summary
-from linstat.reporting.beside import beside
+from linstat.reporting import outline
+from linstat.reporting.background import beside
 from linstat.reporting.content import Content, Figure, Page, Section, walk
-from linstat.reporting.document import FIGURE_FORMATS, Document, Location, table_suffix
-from linstat.reporting.html import draw_ahead, templates_in
-from linstat.reporting.study import HeldOut, Study, verified
+from linstat.reporting.exports.document import FIGURE_FORMATS, Document, Location, table_suffix
+from linstat.reporting.exports.html import draw_ahead, templates_in
+from linstat.reporting.sections import comparison, side_by_side, summary
+from linstat.reporting.study import Study, TestScores, verified
 from linstat.verification.check import Checks
 
 if TYPE_CHECKING:
@@ -119,7 +120,7 @@ def plot(
     >>> plot(linstat.ols("y ~ x", data), "fitted-line").axes[0].get_xlabel()
     'x'
     """
-    from linstat.reporting.drawing import compose
+    from linstat.reporting.figures.drawing import compose
 
     studies, _ = _studies(_fits_of(subject, "plot"), level, labels, None, seed)
     blocks: Iterator[Content]
@@ -156,13 +157,13 @@ def _studies(
         raise DataError(f"seed is {seed!r}, but must be a whole number from zero.")
     labels = _checked(labels or {}, fits)
     inputs = [path for fit in fits if fit.dataset for path in fit.dataset.loaded.paths]
-    held_out: Sequence[HeldOut | None] = [None] * len(fits)
+    held_out: Sequence[TestScores | None] = [None] * len(fits)
     if test is not None:
         announce("Scoring the held-out rows")
         table = open_table(test)
         scores = [fit.score(table) for fit in fits]
         loaded = table.load([])
-        held_out, inputs = [HeldOut(loaded.origin.name, each) for each in scores], [*inputs, *loaded.paths]
+        held_out, inputs = [TestScores(loaded.origin.name, each) for each in scores], [*inputs, *loaded.paths]
     studies = [
         Study(fit, level, labels, own, seed, verify, title) for fit, own in zip(fits, held_out, strict=True)
     ]

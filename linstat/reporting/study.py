@@ -13,9 +13,9 @@ from linstat.core.block import Block
 from linstat.core.errors import listing
 from linstat.core.rows import Rows
 from linstat.models.fit import Fit
-from linstat.models.regression import RegressionFit
-from linstat.reporting.naming import readable_names
-from linstat.reporting.numbers import brief
+from linstat.models.regression.fit import RegressionFit
+from linstat.reporting.prose.naming import readable_names
+from linstat.reporting.prose.numbers import brief
 
 if TYPE_CHECKING:
     from linstat.diagnostics.finding import Findings
@@ -30,7 +30,7 @@ BUDGET, PASS_COST, ROW_COST, READING_COST = 4e8, 3e5, 60, 100
 """In operations of about a nanosecond. A count, unlike a clock, gives the same page on every machine."""
 
 
-class HeldOut(NamedTuple):
+class TestScores(NamedTuple):
     """How the fit scores on rows that it never saw."""
 
     name: str | None
@@ -45,7 +45,7 @@ class Study(Generic[F]):
     fit: F
     level: float = 0.95
     labels: Mapping[str, str] = field(default_factory=dict)
-    held_out: HeldOut | None = None
+    held_out: TestScores | None = None
     seed: int = 0
     verify: bool = False
     title: str | None = None

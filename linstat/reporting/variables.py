@@ -16,7 +16,7 @@ MOST_NUMBERS = 400
 """Columns past these, which only a very wide matrix has, are not summarised."""
 
 
-class Source(NamedTuple):
+class Location(NamedTuple):
     """Where a block holds a variable."""
 
     name: str
@@ -36,7 +36,7 @@ class Source(NamedTuple):
 class Spread:
     """A numeric variable."""
 
-    source: Source
+    source: Location
     mean: float
     sd: float
     low: float
@@ -68,8 +68,8 @@ class Variables(NamedTuple):
 def variables(study: Study[Any]) -> Variables:
     design, nobs = study.fit.design, study.fit.nobs
     sources = list({source.name: source for source in _numeric(study)}.values())[:MOST_NUMBERS]
-    factors = {Source(design.response.label, "response", "y"): design.response.levels} | {
-        Source(name, "predictor", "columns", name): variable.levels
+    factors = {Location(design.response.label, "response", "y"): design.response.levels} | {
+        Location(name, "predictor", "columns", name): variable.levels
         for name, variable in design.variables.items()
     }
     levels = {source: found for source, found in factors.items() if found}
@@ -104,23 +104,23 @@ def variables(study: Study[Any]) -> Variables:
     )
 
 
-def _numeric(study: Study[Any]) -> Iterator[Source]:
+def _numeric(study: Study[Any]) -> Iterator[Location]:
     design = study.fit.design
     roles = design.roles
     if design.response.levels is None:
-        yield Source(design.response.label, "response", "y")
+        yield Location(design.response.label, "response", "y")
     for name, variable in design.variables.items():
         if variable.levels is None and study.sample.columns[name].ndim == 1:
-            yield Source(name, "predictor", "columns", name)
+            yield Location(name, "predictor", "columns", name)
         elif variable.levels is None:
             columns = range(min(variable.width, MOST_NUMBERS))
-            yield from (Source(f"{name}[{j}]", "predictor", "columns", name, j) for j in columns)
+            yield from (Location(f"{name}[{j}]", "predictor", "columns", name, j) for j in columns)
     fields = {"weights": "weight", "trials": "trials"}
     if not (roles.offset and roles.exposure):  # a block holds only their sum
         fields |= {"offset": "offset", "exposure": "offset"}
     for role, field in fields.items():
         if (name := getattr(roles, role)) and name not in design.variables:
-            yield Source(name, role, field)
+            yield Location(name, role, field)
 
 
 Summary = tuple[Array, Array, list[Array]]
@@ -128,7 +128,7 @@ Summary = tuple[Array, Array, list[Array]]
 
 
 def _first_pass(
-    sources: list[Source], centres: list[float], levels: dict[Source, tuple[str, ...]], block: Block
+    sources: list[Location], centres: list[float], levels: dict[Location, tuple[str, ...]], block: Block
 ) -> Summary:
     sums, extremes = np.zeros((2, len(sources))), np.zeros((3, len(sources)))
     for j, source in enumerate(sources):
@@ -144,7 +144,9 @@ def _first_pass(
     return sums, extremes, tallies
 
 
-def _second_pass(sources: list[Source], lows: Array, highs: Array, bins: list[int], block: Block) -> Summary:
+def _second_pass(
+    sources: list[Location], lows: Array, highs: Array, bins: list[int], block: Block
+) -> Summary:
     inner, counts = np.zeros((2, len(sources))), []
     for j, source in enumerate(sources):
         values, low, high = source.values(block), lows[j], highs[j]

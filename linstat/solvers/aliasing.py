@@ -35,7 +35,7 @@ class OutOfRange(Exception):
         self.column = column
 
 
-class Moments(NamedTuple):
+class CrossProducts(NamedTuple):
     """Z′WZ, Z′Wu and u′Wu, where u is the response less its offset and a central value."""
 
     gram: Array
@@ -47,7 +47,7 @@ class Survey(NamedTuple):
     """A basis, with the moments that its last pass gathered."""
 
     basis: Basis
-    moments: Moments
+    moments: CrossProducts
     centre: float
     """What was taken from the response."""
     norms: Array
@@ -79,12 +79,12 @@ def _response(block: Block) -> Array:
     return block.y if block.offset is None else block.y - block.offset
 
 
-def _moments(rows: Rows, basis: Basis, centre: float) -> Moments:
-    def of(block: Block) -> Moments:
+def _moments(rows: Rows, basis: Basis, centre: float) -> CrossProducts:
+    def of(block: Block) -> CrossProducts:
         panel, mass, response = basis.panel(block), block.mass, _response(block) - centre
         weighted = scaled(response, mass)
         with np.errstate(over="ignore", invalid="ignore"):
-            return Moments(panel.gram(mass), panel.back(weighted), float(response @ weighted))
+            return CrossProducts(panel.gram(mass), panel.back(weighted), float(response @ weighted))
 
     return rows.sum(of)
 

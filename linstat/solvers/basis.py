@@ -13,7 +13,7 @@ import numpy as np
 
 from linstat.core import compensated
 from linstat.core.block import Block
-from linstat.core.panel import Panel
+from linstat.core.design_matrix import DesignMatrix
 from linstat.core.types import Array
 
 
@@ -67,7 +67,7 @@ class Basis:
         coordinates[:, self.aliased] = -coordinates[:, kept] @ self.dependencies[kept]
         return coordinates
 
-    def panel(self, block: Block) -> Panel:
+    def panel(self, block: Block) -> DesignMatrix:
         """The block's rows of Z."""
         panel = block.panel(self.shift)
         if len(self.plain) == panel.width:
@@ -79,7 +79,7 @@ class Basis:
         else:
             mixed = panel.times(self.mixed)
         plain = panel.select(self.plain)
-        return Panel(np.concatenate([plain.dense, mixed], axis=1), plain.sparse)
+        return DesignMatrix(np.concatenate([plain.dense, mixed], axis=1), plain.sparse)
 
     def estimable(self, block: Block) -> Array:
         """Which rows keep the dependencies among the columns, so that the fit determines their value."""
@@ -87,5 +87,5 @@ class Basis:
             return np.ones(len(block), dtype=bool)
         layout, panel = block.layout, block.panel()
         ties = np.vstack([self.dependencies[:1] * layout.intercept, self.dependencies[layout.order]])
-        size = Panel(np.abs(panel.dense), panel.sparse).times(np.abs(ties))
+        size = DesignMatrix(np.abs(panel.dense), panel.sparse).times(np.abs(ties))
         return np.asarray((np.abs(panel.times(ties)) <= 1e-8 * size + self.slack).all(axis=1))

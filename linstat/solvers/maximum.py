@@ -18,7 +18,7 @@ from linstat.solvers.least_squares import least_squares
 from linstat.solvers.linear import EPSILON, inverse_root
 from linstat.solvers.model import Model
 from linstat.solvers.newton import Stalled
-from linstat.solvers.null import Sums, null_fit
+from linstat.solvers.null import NullSums, null_fit
 from linstat.solvers.solution import History, Solution
 from linstat.solvers.starts import cold_start, rival_starts, telling_sample, warm_start
 
@@ -119,7 +119,7 @@ def _solve(
     model, gamma, path = climb(model, rows, newton, start, curvature)
     family = model.family
 
-    def of(block: Block) -> tuple[Array, Sums]:
+    def of(block: Block) -> tuple[Array, NullSums]:
         panel, eta = model.predictor(block, gamma)
         y, mass = block.y, block.mass
 
@@ -128,7 +128,7 @@ def _solve(
 
         loss, _, curvature = family.expand(y, eta)
         expected = curvature if family.is_canonical else family.information(eta)
-        return panel.gram(scaled(expected, mass)), Sums(
+        return panel.gram(scaled(expected, mass)), NullSums(
             loss=total(loss),
             saturated=total(family.saturated(y)),
             pearson=total(family.pearson(y, eta) ** 2),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linstat.core.block import Block, scaled
-from linstat.core.panel import Panel
+from linstat.core.design_matrix import DesignMatrix
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
@@ -59,13 +59,13 @@ class Model:
             return coefficients.reshape(self.family.predictors, -1).T
         return coefficients
 
-    def predictor(self, block: Block, gamma: Array) -> tuple[Panel, Array]:
+    def predictor(self, block: Block, gamma: Array) -> tuple[DesignMatrix, Array]:
         """The block's working columns, and its linear predictor η."""
         panel = self.basis.panel(block)
         eta = panel.times(self.arrange(gamma))
         return panel, eta if block.offset is None else eta + block.offset
 
-    def variance(self, panel: Panel, covariance: Array) -> Array:
+    def variance(self, panel: DesignMatrix, covariance: Array) -> Array:
         """The covariance of each row's η, shaped as its information is, given that of gamma."""
         if not self.family.has_classes:
             return panel.quadratic(covariance)

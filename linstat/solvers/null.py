@@ -17,7 +17,7 @@ from linstat.solvers.solution import Null
 from linstat.solvers.starts import cold_start
 
 
-class Sums(NamedTuple):
+class NullSums(NamedTuple):
     """Weighted sums over the rows, at a fit."""
 
     loss: float
@@ -31,7 +31,7 @@ class Sums(NamedTuple):
     outcome: Array
 
 
-def null_fit(model: Model, rows: Rows, nobs: int, sums: Sums) -> Null:
+def null_fit(model: Model, rows: Rows, nobs: int, sums: NullSums) -> Null:
     """`sums` are the fitted model's, which are all that most families' null needs."""
     family, saturated = model.family, sums.saturated
     if model.basis.has_constant and not family.nuisance and rows.glimpse(1).offset is None:

@@ -7,8 +7,8 @@ from itertools import count, islice
 import numpy as np
 
 from linstat.core.block import Block, scaled
+from linstat.core.design_matrix import DesignMatrix
 from linstat.core.errors import DataError, require_choice
-from linstat.core.panel import Panel
 from linstat.core.types import Array
 from linstat.solvers.model import Model
 
@@ -105,7 +105,9 @@ def descend(
 def _newton(surface: _Surface, solver: Solver, at: Array) -> Iterator[Array]:
     while True:
         loss, score, curvature = surface.expand(at)
-        step = np.linalg.lstsq(Panel(surface.x).gram(np.nan_to_num(curvature)), np.nan_to_num(score))[0]
+        step = np.linalg.lstsq(DesignMatrix(surface.x).gram(np.nan_to_num(curvature)), np.nan_to_num(score))[
+            0
+        ]
         at = next((at + step / 2**k for k in range(60) if surface.expand(at + step / 2**k)[0] <= loss), at)
         yield at
 
@@ -134,7 +136,7 @@ def _first_order(surface: _Surface, solver: Solver, at: Array) -> Iterator[Array
     size, rng = len(surface.x), np.random.default_rng(solver.seed)
     batch = {"gradient": size, "sgd": 1}.get(solver.method, solver.batch)
     loss, _, curvature = surface.expand(at)
-    adaptive = 1 / np.trace(Panel(surface.x).gram(np.abs(curvature)))  # safely under the steepest bend
+    adaptive = 1 / np.trace(DesignMatrix(surface.x).gram(np.abs(curvature)))  # safely under the steepest bend
     for epoch in count():
         order = rng.permutation(size) if solver.shuffle and batch < size else np.arange(size)
         trial = at

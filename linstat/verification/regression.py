@@ -6,16 +6,16 @@ import numpy as np
 
 from linstat.core.block import Block, scaled
 from linstat.core.types import Array
-from linstat.models.regression import RegressionFit
-from linstat.verification.audit import Audit, audit
+from linstat.models.regression.fit import RegressionFit
+from linstat.verification.audit.sums import Audit, audit
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
-from linstat.verification.cross_optimiser import SECOND_OPTIMISER, second_optimiser
-from linstat.verification.cross_regression import cross_checks, unmatched
-from linstat.verification.sample import SAMPLE_ROWS, OutOfReach, on_sample, refitted
-from linstat.verification.steps_family import STEP_ROWS, Trial, row_steps
-from linstat.verification.steps_least_squares import normal_equations
-from linstat.verification.steps_maximum import solution_steps
-from linstat.verification.steps_multinomial import class_steps
+from linstat.verification.crosscheck.optimiser import SECOND_OPTIMISER, second_optimiser
+from linstat.verification.crosscheck.regression import cross_checks, unmatched
+from linstat.verification.crosscheck.sample import SAMPLE_ROWS, OutOfReach, on_sample, refitted
+from linstat.verification.derivation.family import STEP_ROWS, Trial, row_steps
+from linstat.verification.derivation.least_squares import normal_equations
+from linstat.verification.derivation.maximum import solution_steps
+from linstat.verification.derivation.multinomial import class_steps
 
 MOST_WORK = 1e10
 """Rows times squared coefficients, past which statsmodels would take minutes."""

@@ -11,9 +11,9 @@ from linstat.verification.check import Checks
 
 CHECKERS = {
     **dict.fromkeys(("ols", "logistic", "glm", "multinomial"), ("regression",)),
-    **dict.fromkeys(("ridge", "lasso", "elastic_net"), ("cross_penalised", "steps_penalised")),
-    "lda": ("cross_lda", "steps_lda"),
-    "local": ("cross_local", "steps_local"),
+    **dict.fromkeys(("ridge", "lasso", "elastic_net"), ("crosscheck.penalised", "derivation.penalised")),
+    "lda": ("crosscheck.lda", "derivation.lda"),
+    "local": ("crosscheck.local", "derivation.local"),
 }
 """For each model, the modules whose `checks(fit)` yield its checks. They are named, being slow to import."""
 

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose
 
 import linstat
 from linstat.cli.modelling import MODELS, Climbing, Modelling, Tuning
-from linstat.cli.reading import Reading
+from linstat.cli.reading import FileOptions
 from linstat.data.files import FileTable
-from linstat.diagnostics.commands import Call
+from linstat.diagnostics.remedies.commands import Call
 
 
 def column(document, name, table="coefficients"):
@@ -56,7 +56,7 @@ def test_choosing_the_model_reads_the_file_once(command, monkeypatch):
 
 
 def test_every_option_of_every_model_has_a_flag():
-    flags = {field.name for group in (Modelling, Tuning, Climbing, Reading) for field in fields(group)}
+    flags = {field.name for group in (Modelling, Tuning, Climbing, FileOptions) for field in fields(group)}
     for function in [*(getattr(linstat, model.replace("-", "_")) for model in MODELS), linstat.Solver]:
         assert set(inspect.signature(function).parameters) - flags <= {"formula", "data", "method"}
 

@@ -25,7 +25,9 @@ from numpy.testing import assert_allclose
 
 import linstat
 from linstat.core.errors import DataError
-from linstat.data import cluster, delimited, files
+from linstat.data import dask as cluster
+from linstat.data import files
+from linstat.data.formats import delimited
 from linstat.data.sources import open_table
 from linstat.data.summary import describe
 

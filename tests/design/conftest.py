@@ -5,7 +5,7 @@ import pytest
 
 from linstat.core.parts import InMemory, add
 from linstat.data.sources import open_table
-from linstat.data.table import Chunk, Table
+from linstat.data.table import Chunk, DataTable
 
 
 class Counted(InMemory):
@@ -23,7 +23,7 @@ class Counted(InMemory):
         return super().sum(function, combine)
 
 
-class Split(Table):
+class Split(DataTable):
     """A frame cut at these rows. Each chunk knows only its own levels, as those of a large file do."""
 
     def __init__(self, frame, cuts):

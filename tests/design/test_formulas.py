@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from linstat.core.errors import DataError, FormulaError, LinstatError
 from linstat.design.dataset import prepare
-from linstat.design.expression import parse_expression
+from linstat.design.language.expression import parse_expression
+from linstat.design.language.tokens import quote
 from linstat.design.roles import Roles
-from linstat.design.tokens import quote
 
 
 def names(formula, data, **options):

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from linstat.core.errors import DataError
-from linstat.design import quantiles
 from linstat.design.dataset import prepare
 from linstat.design.roles import Roles
+from linstat.design.transforms import quantiles
 
 FORMULA = (
     "scale(y) ~ g*poly(x, 4) + ns(z, 4) + bs(center(x), df=5) + I(scale(z)^2) + n + C(n) + C(k) + I(g == 'b')"

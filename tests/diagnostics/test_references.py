@@ -9,12 +9,12 @@ from numpy.testing import assert_allclose
 
 import linstat
 from linstat.core.folds import with_folds
-from linstat.diagnostics import views
-from linstat.diagnostics.additions import Working
 from linstat.diagnostics.classical import classical_tests
 from linstat.diagnostics.collinearity import condition_indices, inflation
-from linstat.diagnostics.covariances import box_test
-from linstat.diagnostics.totals import hc3_ratios
+from linstat.diagnostics.evidence import views
+from linstat.diagnostics.evidence.additions import Working
+from linstat.diagnostics.evidence.totals import hc3_ratios
+from linstat.diagnostics.questions.covariances import box_test
 from linstat.diagnostics.validation import validate
 
 R = json.loads((Path(__file__).parents[1] / "reference" / "diagnostics.json").read_text())

@@ -10,7 +10,7 @@ import pytest
 
 import linstat
 from linstat.cli.app import run
-from linstat.diagnostics.commands import Call
+from linstat.diagnostics.remedies.commands import Call
 
 FILE = "my data's.csv"
 N = 300

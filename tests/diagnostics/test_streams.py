@@ -71,7 +71,7 @@ def test_a_quiet_fit_takes_three_passes(path, monkeypatch):
 
 
 def test_a_long_series_is_judged_by_a_stretch(monkeypatch):
-    from linstat.diagnostics import autocorrelation
+    from linstat.diagnostics.questions import autocorrelation
 
     monkeypatch.setattr(autocorrelation, "STRETCH", 2000)
     y = np.convolve(np.random.default_rng(0).normal(size=N), 0.7 ** np.arange(30))[:N]

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import linstat
-from linstat.diagnostics.commands import Call
+from linstat.diagnostics.remedies.commands import Call
 from tests.models.simulated import simulate
 
 MODELS = {

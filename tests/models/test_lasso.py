@@ -9,8 +9,11 @@ from numpy.testing import assert_allclose
 
 import linstat
 from linstat.core.rows import Rows
-from linstat.solvers import lasso_gram, lasso_passes, lasso_selection, lasso_wide
 from linstat.solvers.newton import Stalled
+from linstat.solvers.penalised.lasso import gram as lasso_gram
+from linstat.solvers.penalised.lasso import passes as lasso_passes
+from linstat.solvers.penalised.lasso import selection as lasso_selection
+from linstat.solvers.penalised.lasso import wide as lasso_wide
 
 FAMILIES = ["gaussian", "binomial", "poisson"]
 MODELS = [linstat.ridge, linstat.lasso, linstat.elastic_net]

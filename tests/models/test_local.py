@@ -13,7 +13,7 @@ from scipy import stats
 
 import linstat
 from linstat import DataError, FormulaError
-from linstat.solvers import local_rows
+from linstat.solvers.local import rows as local_rows
 
 LOESS = json.loads((Path(__file__).parents[1] / "reference" / "lda_local.json").read_text())["loess"]
 FORMULAS = {"cars": "dist ~ speed", "quakes": "stations ~ depth", "airquality": "Ozone ~ Wind + Temp"}

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import linstat
-from linstat.solvers import lasso_selection
+from linstat.solvers.penalised.lasso import selection as lasso_selection
 
 CASES = json.loads((Path(__file__).parents[1] / "reference" / "penalised.json").read_text())
 ROW, COLUMN = np.ogrid[1:33, 1:61]

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import linstat
 from linstat.core.rows import Rows
-from linstat.solvers import ridge_newton
+from linstat.solvers.penalised import ridge_newton
 
 
 def table(n, p, family="gaussian", seed=0):

@@ -10,10 +10,10 @@ from markdown_it import MarkdownIt
 
 import linstat
 from linstat.models.text import plain
-from linstat.reporting import marks
 from linstat.reporting.content import Column, Page, Panel, Section, Table
-from linstat.reporting.document import Document
-from linstat.reporting.drawing import compose, image
+from linstat.reporting.exports.document import Document
+from linstat.reporting.figures import marks
+from linstat.reporting.figures.drawing import compose, image
 from tests.reporting.pages import LEVELS, fit_of, report_of
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import linstat
 from linstat.reporting.content import words
-from linstat.reporting.grid import full_rows
+from linstat.reporting.exports.grid import full_rows
 
 LABELS = {"x": "Systolic blood pressure at the first examination, seated and at rest (mmHg)"}
 LABELS["person"] = "identifier_of_the_respondent_within_the_household_and_the_primary_sampling_unit"

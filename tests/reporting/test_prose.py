@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import linstat
+from linstat.reporting.code.translations import elsewhere
 from linstat.reporting.content import Code, Notice, words
-from linstat.reporting.interpretation import statements
-from linstat.reporting.lettering import fitted, width_of
-from linstat.reporting.numbers import to_precision
+from linstat.reporting.figures.lettering import fitted, width_of
 from linstat.reporting.predictions import Input, Predictor
+from linstat.reporting.prose.interpretation import statements
+from linstat.reporting.prose.numbers import to_precision
 from linstat.reporting.study import Study
-from linstat.reporting.translations import elsewhere
 from tests.reporting.pages import PENGUINS, awkward, fit_of, named, section, shown
 
 

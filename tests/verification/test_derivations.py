@@ -10,10 +10,11 @@ from scipy import stats
 
 import linstat
 from linstat.likelihood.catalogue import FAMILIES
-from linstat.verification import densities, regression
-from linstat.verification.sheet import Sheet
-from linstat.verification.simulation import experiment_for
-from linstat.verification.symbolic import evaluate
+from linstat.verification import regression
+from linstat.verification.derivation import densities
+from linstat.verification.derivation.sheet import Sheet
+from linstat.verification.derivation.simulation import experiment_for
+from linstat.verification.derivation.symbolic import evaluate
 from linstat.verification.verify import CHECKERS
 
 EVERY_FAMILY = [("glm", name, link) for name, family in FAMILIES.items() for link in family.links]

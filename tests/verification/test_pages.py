@@ -7,13 +7,13 @@ import pytest
 
 import linstat
 from linstat.reporting import derivation
-from linstat.reporting.checks import cross_check
 from linstat.reporting.content import Formula, Notice, Page, Section, Table, walk
-from linstat.reporting.html import render
-from linstat.reporting.likelihood import derivation as steps
-from linstat.reporting.profile import Curve
+from linstat.reporting.exports.html import render
+from linstat.reporting.figures.profile import Curve
+from linstat.reporting.sections.checks import cross_check
+from linstat.reporting.sections.likelihood import derivation as steps
 from linstat.reporting.study import Study
-from linstat.verification.simulation import experiment_for, simulate
+from linstat.verification.derivation.simulation import experiment_for, simulate
 
 MODELS = ["ols", "logistic", "glm", "multinomial", "ridge", "lasso", "elastic_net", "lda", "local"]
 

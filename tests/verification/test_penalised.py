@@ -9,7 +9,8 @@ import linstat
 from linstat.reporting import outline
 from linstat.reporting.content import Figure, Table, walk
 from linstat.reporting.study import Study
-from linstat.verification import cross_penalised, sample
+from linstat.verification.crosscheck import penalised as cross_penalised
+from linstat.verification.crosscheck import sample
 
 
 def fitted(model, family="gaussian", shape=(50, 4), **options):
@@ -85,7 +86,7 @@ def test_a_sample_hides_no_error_in_the_reported_fit(model, field, family, monke
     ],
 )
 def test_report_pieces(model, options, figures):
-    from linstat.reporting.drawing import image
+    from linstat.reporting.figures.drawing import image
 
     fit = fitted(model, **options)
     blocks = list(

@@ -17,9 +17,10 @@ import linstat
 from linstat.core.rows import Rows
 from linstat.likelihood.catalogue import FAMILIES, family_named
 from linstat.likelihood.continuous import Gamma
-from linstat.verification import densities, regression
+from linstat.verification import regression
 from linstat.verification.check import compared
-from linstat.verification.sample import sample_of
+from linstat.verification.crosscheck.sample import sample_of
+from linstat.verification.derivation import densities
 
 LINKED = [(name, link) for name, family in FAMILIES.items() for link in family.links]
 COVARIANCES = [{"cov": f"HC{i}"} for i in range(4)] + [{"cluster": "id"}, {"cov": "HAC", "time": "id"}]

@@ -1,0 +1,96 @@
+"""A block of a design matrix, with the few products that every pass is made of."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from linstat.core.types import Array
+
+
+@dataclass(frozen=True, slots=True)
+class DesignMatrix:
+    """Dense columns, then the indicator columns of many-levelled factors, held sparse."""
+
+    dense: Array
+    sparse: Any = None
+
+    @property
+    def width(self) -> int:
+        return self.dense.shape[1] + (0 if self.sparse is None else self.sparse.shape[1])
+
+    def array(self) -> Array:
+        """Z as an ordinary array."""
+        return self.dense if self.sparse is None else np.hstack([self.dense, self.sparse.toarray()])
+
+    def times(self, right: Array) -> Array:
+        """Z @ right."""
+        if self.sparse is None:
+            return self.dense @ right
+        split = self.dense.shape[1]
+        return self.dense @ right[:split] + self.sparse @ right[split:]
+
+    def back(self, right: Array) -> Array:
+        """Z′ @ right."""
+        if self.sparse is None:
+            return self.dense.T @ right
+        return np.concatenate([self.dense.T @ right, self.sparse.T @ right])
+
+    def totals(self, groups: Any) -> Array:
+        """groups @ Z, where each row of the sparse matrix `groups` weighs the rows of one group."""
+        dense = groups @ self.dense
+        return dense if self.sparse is None else np.hstack([dense, (groups @ self.sparse).toarray()])
+
+    def gram(self, weight: Array | None = None) -> Array:
+        """Z′ diag(weight) Z. Symmetric weights of shape (n, m, m) give m by m such blocks."""
+        if weight is not None and weight.ndim == 3:
+            m, width = weight.shape[1], self.width
+            blocks, panel = (
+                np.empty((m, width, m, width)),
+                DesignMatrix(np.asfortranarray(self.dense), self.sparse),
+            )
+            for a, b in zip(*np.triu_indices(m), strict=True):
+                sign = 1 if a == b else -1  # classes compete, so their weights are negative
+                blocks[a, :, b] = blocks[b, :, a] = sign * panel.gram(sign * weight[:, a, b])
+            return blocks.reshape(m * width, m * width)
+        dense, split = self.dense, self.dense.shape[1]
+        if weight is None:
+            corner = dense.T @ dense
+        elif weight.min(initial=0) < 0:
+            corner = dense.T @ (dense * weight[:, None])
+        else:
+            rooted = dense * np.sqrt(weight)[:, None]
+            corner = rooted.T @ rooted  # NumPy sees the symmetry, and does half the work
+        if self.sparse is None:
+            return corner
+        weighted = self.sparse.T.astype(float)
+        if weight is not None:
+            weighted.data *= np.repeat(weight, np.diff(weighted.indptr))
+        gram = np.empty((self.width, self.width))
+        gram[:split, :split], gram[split:, :split] = corner, weighted @ dense
+        gram[:split, split:], gram[split:, split:] = (
+            gram[split:, :split].T,
+            (weighted @ self.sparse).toarray(),
+        )
+        return gram
+
+    def quadratic(self, middle: Array) -> Array:
+        """z′ middle z for each row z: the diagonal of Z middle Z′."""
+        split = self.dense.shape[1]
+        total = np.einsum("ij,ij->i", self.times(middle[:, :split]), self.dense)
+        if self.sparse is not None:
+            total += np.einsum("ij,ij->i", self.sparse @ middle[:split, split:].T, self.dense)
+            total += self.sparse.multiply(self.sparse @ middle[split:, split:]).sum(axis=1)
+        return total
+
+    def minus(self, other: "DesignMatrix") -> "DesignMatrix":
+        """Z less another panel of the same shape."""
+        return DesignMatrix(
+            self.dense - other.dense, None if self.sparse is None else self.sparse - other.sparse
+        )
+
+    def select(self, columns: Array) -> "DesignMatrix":
+        """The columns at these ascending positions."""
+        split = self.dense.shape[1]
+        sparse = None if self.sparse is None else self.sparse[:, columns[columns >= split] - split]
+        return DesignMatrix(self.dense[:, columns[columns < split]], sparse)

@@ -1,0 +1,1 @@
+"""From cells to numbers, dates or levels: what each column is."""

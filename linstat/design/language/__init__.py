@@ -1,0 +1,1 @@
+"""The grammar of formulas: tokens, expressions, functions and the algebra of terms."""

@@ -1,0 +1,1 @@
+"""Transforms that learn from the rows: polynomials, splines and their quantiles."""

@@ -1,0 +1,1 @@
+"""The residuals, sums and trial fits from which questions are answered."""

@@ -1,0 +1,1 @@
+"""A file a question. Each takes a fit and gives a finding."""

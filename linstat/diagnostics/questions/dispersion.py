@@ -1,0 +1,54 @@
+"""Do the counts vary as much as their distribution says?"""
+
+from scipy import special
+
+from linstat.diagnostics.evidence.examination import EVIDENCE, require_residuals
+from linstat.diagnostics.evidence.totals import hc3_ratios, totals_of
+from linstat.diagnostics.finding import Finding, Remedy, severity
+from linstat.diagnostics.remedies.commands import Call
+from linstat.diagnostics.wording import evidence, ratio_size, worst_ratio
+from linstat.models.regression.fit import RegressionFit
+
+MATERIAL_DISPERSION = 1.45
+"""It makes standard errors a fifth larger."""
+
+
+def ask(fit: RegressionFit) -> Finding | None:
+    solution, family = fit.solution, fit.family
+    if family.has_dispersion or fit.design.response.levels:
+        return None
+    require_residuals(fit, 2)
+    weight, squares = totals_of(fit).sums["dispersion"]
+    if not weight:
+        return Finding("ok", "Every row is a single trial, whose variance its mean decides.")
+    steady, plain = squares / weight, solution.pearson / solution.residual_df
+    df = 2 * weight * solution.residual_df / solution.nobs  # Satterthwaite's
+    over = steady > 1
+    p = min((special.chdtrc if over else special.chdtr)(df, df * steady) * 2, 1)
+    name = family.name.replace("_", " ").replace("poisson", "Poisson")
+    message = (
+        f"The counts vary {plain:,.2f} times as much as the {name} model allows (Pearson's χ² over its df"
+    )
+    if p >= EVIDENCE or over != (plain > 1):
+        return Finding("ok", f"{message}), which is no clear departure.")
+    message += f"; {evidence(p)})."
+    if fit.covariance.is_robust:
+        message += (
+            " The robust standard errors allow for this; the likelihood and prediction intervals do not."
+        )
+        return Finding("note", message, consequence=0.5)
+    term, ratio = worst_ratio(fit, hc3_ratios(fit))
+    message += (
+        f" So the standard errors are too {'small' if over else 'large'}: the HC3 standard error of {term} "
+        f"is {ratio:,.2f} times the present one."
+    )
+    consequence, call = ratio_size(min(plain, 1e300), MATERIAL_DISPERSION), Call.of(fit)
+    remedy = Remedy("Use robust standard errors.", call.changed({"cov": "HC3"}))
+    if not over:  # intervals that are too wide mislead nobody
+        return Finding("note", message, remedy, min(consequence, 0.9))
+    if family.name == "poisson":
+        advice = 'Let the variance grow faster than the mean, or keep the Poisson with cov="HC3".'
+        remedy = Remedy(advice, call.changed({"family": "negative_binomial"}))
+    elif family.name == "negative_binomial":  # its own α has taken up all that it can
+        consequence = min(consequence, ratio_size(max(ratio, 1)))
+    return Finding(severity(consequence), message, remedy, consequence)

@@ -1,0 +1,124 @@
+"""Could the rows dropped for missing values change the answer?"""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from linstat.core.errors import listing
+from linstat.core.types import Array
+from linstat.data.table import Chunk, Column
+from linstat.diagnostics.evidence.examination import EVIDENCE, rows_of
+from linstat.diagnostics.finding import Finding, Remedy, severity
+from linstat.diagnostics.remedies import formulas
+from linstat.diagnostics.remedies.commands import Call
+from linstat.diagnostics.wording import counted, percent
+from linstat.models.fit import Fit
+from linstat.models.text import number
+
+NOTABLE_SHARE = 0.02
+MATERIAL_SHARE = 0.2
+MATERIAL_SHIFT = 0.1
+"""Standard deviations by which dropping the rows moves the mean of a variable."""
+MOST_LEVELS = 20
+MOST_COMPARED = 50
+
+Key = tuple[str, str | None]
+"""A column, and one of its levels unless it holds numbers."""
+
+
+def ask(fit: Fit) -> Finding:
+    account = fit.account
+    causes = {cause[8:]: rows for cause, rows in account.dropped.items() if cause.startswith("missing ")}
+    if not causes:
+        return Finding("ok", "No row was dropped for a missing value.")
+    lost, worst = sum(causes.values()), max(causes, key=causes.__getitem__)
+    share = lost / (lost + account.used)
+    by_cause = [f"{name} ({causes[name]:,})" for name in sorted(causes, key=lambda name: -causes[name])]
+    named = listing(by_cause, "or", most=4) if len(causes) > 1 else worst
+    message = (
+        f"{counted(lost, 'row')} of {lost + account.used:,} ({percent(share)}) "
+        f"{'was' if lost == 1 else 'were'} dropped for a missing {named}."
+    )
+    if share < NOTABLE_SHARE:
+        return Finding("ok", message)
+    if hasattr(type(fit), "se"):
+        message += f" With them, standard errors would be about {percent(1 - np.sqrt(1 - share))} smaller."
+    shift, difference = _difference(fit, list(causes))
+    consequence = max(share / MATERIAL_SHARE, shift / MATERIAL_SHIFT)
+    advice = "Say in the write-up why values are missing, and consider multiple imputation."
+    if set(causes) <= set(fit.design.response.variables):
+        advice = (
+            "Say in the write-up why the response is missing. The estimates are unbiased only if that does "
+            "not depend on its own value, given the predictors."
+        )
+    remedy = Remedy(advice)
+    if (
+        worst in fit.design.variables
+        and (formula := formulas.without_variable(fit.design, worst))
+        and formula[-2:] != " 1"
+    ):
+        advice += f" To see whether the loss matters, compare with the fit that does without {worst}."
+        remedy = Remedy(advice, Call.of(fit).changed(formula=formula))
+    return Finding(severity(consequence), message + difference, remedy, consequence)
+
+
+def _difference(fit: Fit, gappy: list[str]) -> tuple[float, str]:
+    """How the dropped rows differ most from the rest, in what is known of them."""
+    assert fit.dataset is not None
+    chunks = fit.dataset.loaded.chunks
+    names = [*fit.design.response.variables, *fit.design.variables][:MOST_COMPARED]
+    seen = rows_of(fit).glimpse(1).columns
+    centres = {name: float(seen[name][0]) for name in names if name in seen and seen[name].ndim == 1}
+    sums = chunks.sum(partial(_moments, names, gappy, centres))
+    best, sentence = 0.0, " In what is known of them, the dropped rows resemble the rest."
+    compared = {key: both for key, both in sums.items() if key[1] is not None or both[:, 0].min() >= 2}
+    for (name, level), both in compared.items():
+        counts = sums[name, None][:, 0]
+        if counts.min() < 2:
+            continue
+        means = both[:, 1] / counts
+        spread = np.sqrt(max(both[:, 2].sum() / counts.sum() - (both[:, 1].sum() / counts.sum()) ** 2, 0))
+        gap = abs(means[1] - means[0]) / (spread or np.inf)
+        p = 2 * special.ndtr(-gap / np.sqrt((1 / counts).sum())) * len(compared)
+        if p < EVIDENCE and (shift := gap * counts[1] / counts.sum()) > best:
+            kept, dropped = (
+                percent(m) if level else number(m + centres.get(name, 0), 3) for m in means.tolist()
+            )
+            what = f"{name} averages" if level is None else f"{name} is {level} in"
+            best = float(shift)
+            among = "in" if level is None else "of"
+            sentence = (
+                f" The dropped rows differ: {what} {dropped} {among} them, against {kept} {among} the rest."
+            )
+    return best, sentence if compared else ""
+
+
+def _moments(names: list[str], gappy: list[str], centres: dict[str, float], chunk: Chunk) -> dict[Key, Array]:
+    """The count, sum and sum of squares of each column or level, in the kept rows and in the dropped."""
+    dropped = np.logical_or.reduce([_missing(chunk.columns[name]) for name in gappy]).astype(int)
+    sums: dict[Key, Array] = {}
+    for name in names:
+        column = chunk.columns[name]
+        if column.ndim > 1:
+            continue
+        known = ~_missing(column)
+        if isinstance(column, pd.Categorical):
+            values = {None: np.zeros(known.sum())}
+            if len(column.categories) <= MOST_LEVELS:
+                values |= {
+                    level: 1.0 * (column.codes[known] == code) for code, level in enumerate(column.categories)
+                }
+        else:
+            values = {None: column[known] - centres.get(name, 0)}
+        for level, x in values.items():
+            sums[name, level] = np.column_stack(
+                [np.bincount(dropped[known], power, 2) for power in (None, x, x * x)]
+            )
+    return sums
+
+
+def _missing(column: Column) -> Array:
+    gaps = np.asarray(pd.isna(column))
+    return gaps if gaps.ndim == 1 else gaps.sum(axis=1) > 0

@@ -1,0 +1,103 @@
+"""Do a few stray rows decide the predictions? It is asked of the fits that are judged by predictions."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from linstat.core.block import Block
+from linstat.core.errors import LinstatError
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.diagnostics.evidence.examination import (
+    EVIDENCE,
+    Unanswerable,
+    family_of,
+    has_outcomes,
+    rows_of,
+    sample_of,
+    sampling,
+)
+from linstat.diagnostics.evidence.totals import Extremes
+from linstat.diagnostics.finding import Finding, Remedy, severity
+from linstat.diagnostics.questions.influence import omitting
+from linstat.diagnostics.remedies.commands import Call
+from linstat.diagnostics.wording import percent, rows_named
+from linstat.inference.influence import Measures
+from linstat.models.fit import Fit
+from linstat.models.lda.fit import LdaFit
+from linstat.models.local.fit import LocalFit
+from linstat.models.penalised.fit import PenalisedFit
+
+MOST_ROWS = 20
+MATERIAL_SHIFT = 0.2
+"""In residual standard deviations."""
+MATERIAL_CHANCE = 0.05
+MATERIAL_RATE = 0.1
+
+
+def ask(fit: Fit) -> Finding:
+    if isinstance(fit, LocalFit) and fit.robust:
+        return Finding("ok", "The robustness passes already take the weight from stray rows.")
+    rows, surprise = _surprises(fit)
+    most = min(MOST_ROWS, max(fit.nobs // 10, 1))
+    found = rows.sum(
+        lambda block: Extremes(block.position, -np.nan_to_num(surprise(block), nan=1)[:, None]).top(most),
+        lambda left, right: left.joined(right).top(most),
+    )
+    position = np.sort(found.position[-found.measures[:, 0] < EVIDENCE / fit.nobs])
+    if not len(position):
+        return Finding("ok", "No row lies further from the fit than chance allows among this many.")
+    stray = rows_of(fit).take(position)
+    named = rows_named(fit, stray.label)
+    try:
+        refit = fit.refit(rows_of(fit).where(lambda part: ~np.isin(part.position, position)))
+    except LinstatError as error:
+        raise Unanswerable(f"the refit without the outlying {named} failed: {error}") from None
+    consequence, words = _shift(fit, refit, position)
+    message = f"Without the outlying {named}, the predictions for the other rows move by typically {words}."
+    remedy = omitting(fit, stray)
+    if isinstance(fit, LocalFit):
+        remedy = Remedy(
+            "Check for errors, or give stray rows less weight.", Call.of(fit).changed({"robust": True})
+        )
+    finding = Finding(
+        severity(consequence),
+        message + sampling(fit),
+        remedy,
+        consequence,
+        plot={"positions": position},
+        refit=refit,
+    )
+    return finding if consequence >= 0.5 else replace(finding, severity="ok", remedy=Remedy())
+
+
+def _surprises(fit: Fit) -> tuple[Rows, Callable[[Block], Array]]:
+    """The rows, and what gives the p-value of each one's distance from the fit."""
+    if isinstance(fit, LdaFit):
+        found = fit.solution
+        return rows_of(fit), lambda block: special.chdtrc(found.sphere.shape[1], found.distances(block))
+    if isinstance(fit, LocalFit):
+        rows, table = rows_of(fit), fit.observations()
+        position, p = rows.whole().position, 2 * special.ndtr(-np.abs(table["studentized"].to_numpy()))
+        return rows, lambda block: p[np.searchsorted(position, block.position)]
+    assert isinstance(fit, PenalisedFit)
+    (rows, deletion), column = fit.deletion, Measures._fields.index("studentized")
+    df = max(deletion.residual_df - 1, 1)
+    unit = max(np.sqrt(fit.deviance / df), 1) if fit.family.name == "poisson" else 1
+    return rows, lambda block: 2 * special.stdtr(df, -np.abs(deletion.measures(block)[:, column]) / unit)
+
+
+def _shift(fit: Fit, refit: Fit, position: Array) -> tuple[float, str]:
+    block = sample_of(fit)
+    block = block[~np.isin(block.position, position)]
+    before, after = fit.expected(block), refit.expected(block)
+    if has_outcomes(fit):
+        shift = np.sqrt(np.mean(np.abs(before - after).reshape(len(block), -1).max(axis=1) ** 2))
+        return shift / MATERIAL_CHANCE, f"{100 * shift:.1f} percentage points"
+    if family_of(fit).name == "poisson":
+        shift = np.abs(before - after).sum() / after.sum()
+        return shift / MATERIAL_RATE, percent(shift)
+    shift = min(np.linalg.norm(before - after) / (np.linalg.norm(block.y - after) or 1e-300), 999)
+    return min(shift / MATERIAL_SHIFT, 100), f"{shift:.2f} residual standard deviations"

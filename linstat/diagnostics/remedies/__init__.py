@@ -1,0 +1,1 @@
+"""A fit with a change, written as a command to paste."""

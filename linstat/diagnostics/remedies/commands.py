@@ -1,0 +1,132 @@
+"""A fit written down as the command line and the Python call that make it, with or without changes."""
+
+import json
+import shlex
+from dataclasses import dataclass, field, replace
+from inspect import signature
+from typing import Any
+
+import linstat
+from linstat.diagnostics.remedies.formulas import replacing
+from linstat.models.fit import Fit
+
+UNNAMED_FILE = "data.csv"
+"""Stands in a command for a table that was never a file. In Python such a table is called `data`."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """What it takes to fit a model. It knows the data file's name, and never its folder.
+
+    >>> import linstat
+    >>> fit = linstat.ols("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 4]})
+    >>> call = Call.of(fit).changed({"cov": "HC3"})
+    >>> print(call.command())
+    linstat report data.csv 'y ~ x' --model ols --cov HC3
+    >>> print(call.python())
+    linstat.ols("y ~ x", data, cov="HC3")
+    """
+
+    model: str
+    formula: str
+    options: dict[str, Any] = field(default_factory=dict)
+    file: str | None = None
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The options with which the file is read."""
+    omit: tuple[int, ...] = ()
+    """Rows to leave out, counted from one."""
+    method: str | None = None
+    """How the coefficients' intervals are to be found, if not by Wald's method."""
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Call":
+        """The call that makes this fit again."""
+        origin, parameters = fit.account.origin, signature(getattr(linstat, fit.model)).parameters
+        defaults = {name: parameter.default for name, parameter in parameters.items()}
+        # A glm's family is always worth saying.
+        defaults["family"] = None if fit.model == "glm" else "gaussian"
+        options = {name: v for name, v in fit.options.items() if name in parameters and v != defaults[name]}
+        return cls(fit.model, fit.formula, options, origin.name, dict(origin.options), tuple(origin.omitted))
+
+    def changed(
+        self,
+        options: dict[str, Any] | None = None,
+        *,
+        model: str | None = None,
+        formula: str | None = None,
+        omit: tuple[int, ...] = (),
+        method: str | None = None,
+    ) -> "Call":
+        """The same call with other options (None removes one), model or formula, or without more rows."""
+        merged = self.options | (options or {})
+        return replace(
+            self,
+            model=model or self.model,
+            formula=formula or self.formula,
+            options={name: value for name, value in merged.items() if value is not None},
+            omit=tuple(sorted({*self.omit, *omit})),
+            method=method or self.method,
+        )
+
+    def command(self, verb: str | None = None, extra: dict[str, Any] | None = None) -> str:
+        """A line for a POSIX shell. `extra` holds options of the command itself, such as its title."""
+        file, verb = self.file or UNNAMED_FILE, verb or ("fit" if self.method else "report")
+        words = ["linstat", verb, f"./{file}" if file.startswith("-") and file != "-" else file]
+        words.append(f" {self.formula}" if self.formula.startswith("-") else self.formula)
+        options = {"model": self.model.replace("_", "-")} | self.options | self.reading
+        options |= {"omit": self.omit or None, "method": self.method}
+        for name, value in (options | (extra or {})).items():
+            words += _flags(name, value)
+        return shlex.join(words)
+
+    def python(self) -> str:
+        """An expression that gives the fit (or its table, for a `method`), after `import linstat`."""
+        data = "data" if self.file is None else _literal(self.file)
+        if self.reading:
+            data = f"linstat.read({', '.join([data, *_keywords(self.reading)])})"
+        if self.omit:
+            data = f"linstat.omit({data}, {list(self.omit)})"
+        fit = f"linstat.{self.model}({', '.join([_literal(self.formula), data, *_keywords(self.options)])})"
+        return f"{fit}.coefficients(method={_literal(self.method)})" if self.method else fit
+
+
+def as_ridge(fit: Fit) -> Call | None:
+    """The same model with a ridge penalty, or None if ridge cannot honour the fit's options."""
+    family = getattr(fit, "family", None)
+    if family is None or (family.name, family.link) not in _RIDGE_FAMILIES:
+        return None
+    if {"weights", "frequencies", "trials", "cluster"} & fit.options.keys():
+        return None
+    options = {name: v for name, v in fit.options.items() if name in ("event", "offset", "exposure", "id")}
+    options |= {} if family.is_least_squares else {"family": family.name}
+    # A dot would take in the time column, once that has no role.
+    formula = replacing(fit.design, ()) if "time" in fit.options else fit.formula
+    return replace(Call.of(fit), model="ridge", formula=formula, options=options)
+
+
+_RIDGE_FAMILIES = (("gaussian", "identity"), ("binomial", "logit"), ("poisson", "log"))
+
+
+def _flags(name: str, value: Any) -> list[str]:
+    flag = name.replace("_", "-")
+    if value is None:
+        return []
+    if isinstance(value, bool) and name not in ("event", "reference"):
+        return [f"--{flag}" if value else f"--no-{flag}"]
+    if isinstance(value, dict):
+        value = ",".join(f"{key}={item}" for key, item in value.items())
+    elif isinstance(value, list | tuple):
+        if name == "na":  # a marker may hold a comma
+            return [word for item in value for word in _flags(name, item)]
+        value = ",".join(map(str, value))
+    return [f"--{flag}={value}"] if str(value).startswith("-") else [f"--{flag}", str(value)]
+
+
+def _keywords(options: dict[str, Any]) -> list[str]:
+    return [f"{name}={_literal(value)}" for name, value in options.items()]
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, str) and value.isprintable() and '"' not in value:
+        return json.dumps(value, ensure_ascii=False)
+    return repr(value)

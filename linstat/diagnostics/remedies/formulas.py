@@ -1,0 +1,53 @@
+"""A fit's formula with a change, for a remedy to paste."""
+
+from collections.abc import Collection
+
+from linstat.design.design import Design, Term
+from linstat.design.language.expression import parse
+from linstat.design.language.terms import ExpandedTerms
+from linstat.diagnostics.evidence.examination import rows_of
+from linstat.models.fit import Fit
+
+
+def spellings(design: Design) -> dict[Term, str]:
+    """How a formula writes each of the design's terms."""
+    terms = ExpandedTerms(parse(design.formula).args[1], list(design.variables)).terms
+    return {
+        term: ":".join(node.text for node in nodes) for term, nodes in zip(design.terms, terms, strict=True)
+    }
+
+
+def with_term(design: Design, term: str) -> str:
+    """The formula as it was written, and one more term."""
+    return f"{design.formula.rstrip()} + {term}"
+
+
+def replacing(design: Design, old: Collection[Term], new: str = "") -> str:
+    """The formula, written out term by term, with `new` where the first of the `old` terms stood."""
+    first = next((term for term in design.terms if term in old), None)
+    texts = [new * (term == first) if term in old else text for term, text in spellings(design).items()]
+    right = ["0"] * (not design.layout.intercept) + [text for text in texts if text]
+    return f"{design.response.expression} ~ {' + '.join(right) or 1}"
+
+
+def without_variable(design: Design, name: str) -> str | None:
+    """The formula less every term that uses a variable, or None if that leaves nothing to estimate."""
+    old = {term for term in design.terms if name in term.variables}
+    return replacing(design, old) if design.layout.intercept or len(old) < len(design.terms) else None
+
+
+def with_response(design: Design, response: str) -> str:
+    """The same predictors for another response."""
+    return f"{response} ~ {design.formula[parse(design.formula).stop :].strip()}"
+
+
+def logged_response(fit: Fit) -> str | None:
+    """The formula of a linear model for the log of its response, if that is positive in every row."""
+    response = fit.design.response
+    if (
+        fit.model != "ols"
+        or response.transformed
+        or not rows_of(fit).sum(lambda block: block.y.min(), min) > 0
+    ):
+        return None
+    return with_response(fit.design, f"log({response.expression})")

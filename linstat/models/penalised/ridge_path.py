@@ -1,0 +1,184 @@
+"""Fitting a ridge along its grid, and choosing k."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linstat.core.block import scaled
+from linstat.core.errors import DataError
+from linstat.core.progress import announce
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.design.dataset import Dataset
+from linstat.inference.shrunk import weighted_spectrum
+from linstat.likelihood.family import Family
+from linstat.models.fit import holding
+from linstat.models.penalised.fit import (
+    Trace,
+    require_variation,
+    unpenalised,
+)
+from linstat.models.regression.solving import named_failures
+from linstat.solvers.least_squares import gaussian_loglik
+from linstat.solvers.penalised.passes import null_solution
+from linstat.solvers.penalised.ridge import LinearRidge, between, plug_in
+from linstat.solvers.penalised.ridge_newton import NewtonRidge
+from linstat.solvers.penalised.ridge_spectrum import Spectrum, spectrum_of
+from linstat.solvers.penalised.scaling import Scaling
+from linstat.solvers.solution import Null
+
+HELD_COVARIANCE = 500
+"""With more coefficients than this, the covariance is worked out from the rows when it is asked for."""
+
+
+class _Found(NamedTuple):
+    """The fits along the grid, followed by the fit at the chosen k."""
+
+    ks: Array
+    measures: dict[str, Array]
+    coef: Array | None
+    """A column for each k, unless the spectrum gives them."""
+    spectrum: Spectrum
+    """Of the information at the chosen k."""
+    null: Null
+    rule: str | None
+    choices: dict[str, float]
+
+
+def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a fit."""
+    k, grid, nobs = options["k"], options.get("grid"), dataset.account.nobs
+    announce("Fitting")
+    with named_failures(dataset, family):
+        spectrum = spectrum_of(dataset.rows, options["standardize"])
+        require_variation(spectrum.scaling)
+        needs_maximum = k in (0, "hkb", "lw") or (isinstance(grid, list) and grid[0] == 0)
+        wanted_by = f"k={k!r}" if k in (0, "hkb", "lw") else "A grid with k = 0"
+        maximum = unpenalised(dataset, family, wanted_by) if needs_maximum else None
+        if family.is_least_squares:
+            found = _least_squares(LinearRidge(dataset.rows, spectrum, nobs), k, grid)
+        else:
+            found = _by_newton(dataset, family, spectrum, k, grid, maximum)
+    ks, axes = found.ks, found.spectrum
+    kept, lost = axes.shrinkage(nobs * ks)
+    coef, variances, vif = _by_term(axes, kept, found.coef)
+    if maximum is not None:
+        coef[:, ks == 0] = maximum[:, None]
+    held = len(coef) <= HELD_COVARIANCE
+    return holding(dataset, options) | {
+        "family": family,
+        "scaling": spectrum.scaling,
+        "beta": coef[:, -1].copy(),
+        "deviance": float(found.measures["deviance"][-1]),
+        "null": found.null,
+        "effective_df": float(found.measures["effective_df"][-1]),
+        "rule": found.rule,
+        "choices": found.choices,
+        "trace": Trace(
+            ks[:-1],
+            {name: values[:-1] for name, values in found.measures.items()},
+            {"coef": coef[:, :-1].T, "vif": vif[:, :-1].T},
+        ),
+        "k": float(ks[-1]),
+        "residual_df": float(nobs - len(kept) + lost[:, -1] @ lost[:, -1]),
+        "criteria": {
+            name: float(found.measures[name][-1]) for name in ("gcv", "loo") if name in found.measures
+        },
+        "errors": np.sqrt(variances),
+        "inflation": vif[:, -1].copy(),
+        "root": axes.by_term(lambda loadings: loadings * kept[:, -1]) if held else None,
+    }
+
+
+def _by_term(spectrum: Spectrum, kept: Array, coef: Array | None) -> tuple[Array, Array, Array]:
+    """The coefficients and VIFs at each k, and the variances at the last, at unit dispersion."""
+    free, count = int(spectrum.scaling.intercept), kept.shape[1]
+    squares = np.append(np.zeros(free), spectrum.squares)
+    along = scaled(kept, spectrum.along)[:, : count * (coef is None)]
+
+    def of(loadings: Array) -> Array:
+        norms = np.linalg.norm(loadings * squares, axis=1)
+        return np.column_stack([loadings**2 @ kept**2, norms, loadings @ along])
+
+    table = spectrum.by_term(of)
+    vif, variances = table[:, :count], table[:, count - 1].copy()
+    vif[free:] *= ((table[free:, count] * spectrum.scaling.unit[1:] ** 2) ** 2)[:, None]
+    vif[:free] = np.nan
+    return table[:, count + 1 :] if coef is None else coef, variances, vif
+
+
+def _least_squares(solver: LinearRidge, k: float | str, grid: int | list[float] | None) -> _Found:
+    ks = np.array(grid) if isinstance(grid, list) else solver.grid(grid or 100)
+    choices = solver.plug_in()
+    if isinstance(k, str) and k in ("hkb", "lw") and k not in choices:
+        raise DataError(
+            f"k={k!r} would be infinite, because least squares explains nothing. Use the default."
+        )
+    # On the default grid, a criterion's minimum takes the place of the value nearest to it.
+    own, gcv = isinstance(grid, list), solver.gcv(ks)
+    best = int(np.argmin(gcv))
+    if not own and (finer := between(ks, gcv)) and solver.gcv(np.array([finer]))[0] < gcv[best]:
+        ks[best] = finer
+    choices["gcv"] = float(ks[best])
+    ks = np.append(ks, choices.get(k, ks[-1]) if isinstance(k, str) else k)
+    loo = solver.loo(ks)
+    if np.isfinite(loo[:-1]).any():
+        best = int(np.nanargmin(loo[:-1]))
+        finer = between(ks[:-1], loo[:-1]) if not own else None
+        if finer and (error := solver.loo(np.array([finer]))[0]) < loo[best]:
+            if ks[best] == choices["gcv"]:
+                best += 1 if finer > ks[best] else -1
+            ks[best], loo[best] = finer, error
+        choices["loo"] = float(ks[best])
+        if k == "loo":
+            ks[-1], loo[-1] = ks[best], loo[best]
+    df = solver.spectrum.shrinkage(solver.nobs * ks)[0].sum(axis=0)
+    measures = {"effective_df": df, "deviance": solver.rss(ks), "gcv": solver.gcv(ks), "loo": loo}
+    total = float(solver.spectrum.rss + solver.explained.sum())
+    null = Null(gaussian_loglik(total, solver.nobs), total)
+    return _Found(ks, measures, None, solver.spectrum, null, k if isinstance(k, str) else None, choices)
+
+
+def _by_newton(
+    dataset: Dataset,
+    family: Family,
+    spectrum: Spectrum,
+    k: float | str,
+    grid: int | list[float] | None,
+    maximum: Array | None,
+) -> _Found:
+    rows, nobs, scaling = dataset.rows, dataset.account.nobs, spectrum.scaling
+    null = null_solution(rows, family, nobs)
+    solver = NewtonRidge(rows, spectrum, nobs, family, float(null.beta.sum()))
+    steps = solver.path(np.array(grid) if isinstance(grid, list) else solver.grid(grid or 30))
+    ks = sorted(steps)
+    # Rounding must not choose among equals: the most shrinkage wins.
+    least = min(step.loo for step in steps.values()) * (1 + 1e-14)
+    best = max(each for each in ks if not steps[each].loo > least)
+    finer = (
+        None if isinstance(grid, list) else between(np.array(ks), np.array([steps[each].loo for each in ks]))
+    )
+    if finer and (step := solver.solve(finer, steps[best])).loo < steps[best].loo * (1 - 1e-14):
+        del steps[best]
+        best, steps[finer] = finer, step
+    choices = {"loo": best}
+    if maximum is not None:
+        choices |= _plug_in(rows, family, maximum, scaling, nobs)
+    rule = ("loo" if k == "gcv" else k) if isinstance(k, str) else None
+    chosen, ks = choices[rule] if rule else float(k), sorted(steps)
+    near = steps[min((each for each in ks if each >= chosen), default=ks[-1])]
+    fits = [*(steps[each] for each in ks), steps.get(chosen) or solver.solve(chosen, near)]
+    df, loss, loo = np.array([(step.df, step.reading.loss, step.loo) for step in fits]).T
+    measures = {"effective_df": df, "deviance": 2 * nobs * loss, "loo": loo}
+    coef = solver.coefficients(fits)
+    at_fit = weighted_spectrum(rows, family, coef[:, -1], scaling)
+    return _Found(
+        np.append(ks, chosen), measures, coef, at_fit, Null(null.loglik, null.deviance), rule, choices
+    )
+
+
+def _plug_in(rows: Rows, family: Family, maximum: Array, scaling: Scaling, nobs: int) -> dict[str, float]:
+    """The two rules, with the information at the maximum in place of Z′Z."""
+    axes = weighted_spectrum(rows, family, maximum, scaling)
+    along = np.linalg.solve(axes.by_term(np.asarray), maximum)[int(scaling.intercept) :]
+    return plug_in(axes.squares, np.maximum(along**2, 1e-30), 1.0, nobs)

@@ -1,0 +1,1 @@
+"""Regressions by maximum likelihood."""

@@ -1,0 +1,84 @@
+"""Generalised linear models."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from linstat.core.errors import DataError
+from linstat.design.dataset import prepare
+from linstat.design.roles import Roles
+from linstat.likelihood.catalogue import family_named
+from linstat.models.fit import Classifier
+from linstat.models.regression.fit import fit_regression
+from linstat.models.regression.ratios import RatioFit
+from linstat.solvers.optimisers import Solver
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class GlmFit(RatioFit):
+    """What `glm` gives."""
+
+    model = "glm"
+
+    @property
+    def kind(self) -> str:
+        return (
+            f"{self.family.name.replace('_', ' ').capitalize()} regression with the {self.family.link} link"
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class BinomialFit(GlmFit, Classifier):
+    """What `glm` gives for the binomial family."""
+
+
+def glm(
+    formula: str,
+    data: Any,
+    *,
+    family: str = "gaussian",
+    link: str | None = None,
+    weights: str | None = None,
+    trials: str | None = None,
+    offset: str | None = None,
+    exposure: str | None = None,
+    event: object = None,
+    firth: bool = False,
+    cov: str = "classical",
+    cluster: str | None = None,
+    time: str | None = None,
+    lags: int | None = None,
+    frequencies: str | None = None,
+    solver: str | Solver = "newton",
+    id: str | None = None,
+    memory: int | str | None = None,
+) -> GlmFit:
+    """Fit a generalised linear model. The other options are those of `ols` and `logistic`.
+
+    Args:
+        family: "gaussian", "binomial", "poisson", "negative_binomial" or "gamma".
+        link: Gaussian: "identity" or "log". Binomial: "logit", "probit" or "cloglog". Counts: "log".
+            Gamma: "log", "inverse" or "identity". The first of each is the default.
+        trials: The column of binomial trials, among which the response counts events.
+        offset: A column that is added to the linear predictor.
+        exposure: A column whose logarithm is, so that the coefficients describe rates.
+
+    >>> data = {"cases": [2, 3, 8, 12], "g": list("aabb"), "years": [10, 10, 20, 20]}
+    >>> fit = glm("cases ~ g", data, family="poisson", exposure="years")
+    >>> float(fit.ratios().loc["g[b]", "estimate"].round(6))
+    2.0
+    """
+    distribution, binomial = family_named(family, link), family == "binomial"
+    if not binomial and (trials is not None or event is not None):
+        raise DataError(f'trials and event go with family="binomial", not with "{family}".')
+    if exposure is not None and distribution.link not in ("log", "cloglog"):
+        raise DataError(
+            f"exposure multiplies a rate, which the {distribution.link} link does not model. Use offset."
+        )
+    roles = Roles(weights, frequencies, trials, offset, exposure, cluster, time, id)
+    dataset = prepare(
+        formula, data, roles, response="event" if binomial else "number", event=event, memory=memory
+    )
+    own = {"family": family, "link": link, "event": event}
+    return fit_regression(
+        BinomialFit if binomial else GlmFit, dataset, distribution, cov, lags, solver, firth, own
+    )

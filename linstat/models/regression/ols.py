@@ -1,0 +1,59 @@
+"""Linear regression: Gaussian errors, whose maximum likelihood is least squares."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from linstat.design.dataset import prepare
+from linstat.design.roles import Roles
+from linstat.likelihood.continuous import Gaussian
+from linstat.models.regression.fit import RegressionFit, fit_regression
+from linstat.solvers.optimisers import Solver
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class OlsFit(RegressionFit):
+    """What `ols` gives."""
+
+    model = "ols"
+    headline = ("r2", "adj_r2", "sigma", *RegressionFit.headline)
+
+    @property
+    def title(self) -> str:
+        return "Weighted linear regression" if self.design.roles.weights else "Linear regression"
+
+
+def ols(
+    formula: str,
+    data: Any,
+    *,
+    weights: str | None = None,
+    cov: str = "classical",
+    cluster: str | None = None,
+    time: str | None = None,
+    lags: int | None = None,
+    frequencies: str | None = None,
+    solver: str | Solver = "newton",
+    id: str | None = None,
+    memory: int | str | None = None,
+) -> OlsFit:
+    """Fit a linear model by least squares.
+
+    Args:
+        formula: As in R: "y ~ x + log(z) + g".
+        data: A path or glob, a pandas, polars, Arrow or Dask table, or a dict of arrays.
+        weights: The column of precision weights: a row's variance is σ² over its weight.
+        cov: "classical", "HC0" to "HC3", or "HAC" with `time`.
+        cluster: The column of cluster ids, for cluster-robust errors.
+        time: The column that orders the rows, for "HAC" and for the check of autocorrelation.
+        lags: How far "HAC" looks back; by default 4·(T/100)^(2/9) for T distinct times.
+        frequencies: The column that says how many identical observations each row stands for.
+        solver: "newton" (here a direct solve), "lbfgs", "gradient", "sgd", "minibatch", or a `Solver`.
+        id: The column that labels rows in the output.
+        memory: The budget past which a file is read in chunks, as in "500MB".
+
+    >>> ols("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 4]}).coef.round(2).to_dict()
+    {'Intercept': 0.5, 'x': 0.8}
+    """
+    roles = Roles(weights=weights, frequencies=frequencies, cluster=cluster, time=time, id=id)
+    dataset = prepare(formula, data, roles, memory=memory)
+    return fit_regression(OlsFit, dataset, Gaussian(), cov, lags, solver)

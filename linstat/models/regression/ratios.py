@@ -1,0 +1,50 @@
+"""Fits through a link, whose coefficients are often the logarithms of ratios."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.errors import DataError
+from linstat.models.regression.fit import RegressionFit
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class RatioFit(RegressionFit):
+    """What `logistic`, `glm` and `multinomial` have beyond `ols`."""
+
+    headline = ("r2", "pseudo_r2", "sigma", "dispersion", "alpha", *RegressionFit.headline)
+
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """Its title, a penalty aside."""
+
+    @property
+    def title(self) -> str:
+        return self.kind + ", by Firth's penalised likelihood" * self.solution.model.firth
+
+    @property
+    def ratio_kind(self) -> str | None:
+        """What the exponential of a coefficient is called, if it means anything."""
+        if self.family.link == "log":
+            return "mean ratio" if self.family.has_dispersion else "rate ratio"
+        odds = "relative-risk ratio" if self.family.has_classes else "odds ratio"
+        return {"logit": odds, "cloglog": "hazard ratio"}.get(self.family.link)
+
+    def ratios(self, level: float = 0.95, method: str = "wald") -> pd.DataFrame:
+        """Odds, rate, hazard, mean or relative-risk ratios, as `ratio_kind` says.
+
+        >>> import linstat
+        >>> data = {"y": [0, 0, 1, 0, 1, 1], "g": list("aaabbb")}
+        >>> float(linstat.logistic("y ~ g", data).ratios().loc["g[b]", "estimate"].round(6))
+        4.0
+        """
+        if self.ratio_kind is None:
+            raise DataError(f"The {self.family.link} link's coefficients are not log ratios. Use effects().")
+        table = self.coefficients(level, method)
+        with np.errstate(over="ignore"):
+            table[["estimate", "lower", "upper"]] = np.exp(table[["estimate", "lower", "upper"]])
+        table["se"] *= table["estimate"]
+        return table

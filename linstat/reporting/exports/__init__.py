@@ -1,0 +1,1 @@
+"""A finished page as HTML, and its tables in other formats."""

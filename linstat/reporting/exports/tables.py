@@ -1,0 +1,232 @@
+"""Tables as CSV, Markdown, LaTeX and Word. In each, a user's names stay text."""
+
+import io
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from linstat.models.text import plain
+from linstat.reporting.content import Cell, Column, Number, Row, Span, Table, words
+from linstat.reporting.exports.grid import full_rows, grid
+from linstat.reporting.prose.numbers import LOWERED, spelled
+
+_LATEX_MARKS = {"[": "{[}", "*": "{*}", "|": r"\textbar{}", "\0": r"\allowbreak{}"}
+"""The first two would be read as part of the line break before them."""
+
+LATEX_LINE, WORD_LINE = 345, 468
+"""In points: the text of LaTeX's article class, and of a letter page with margins of an inch."""
+LONG = 40
+"""The rows past which a table may break across pages."""
+LATEX_PADDING, WORD_PADDING = 10, 15
+"""In points: a cell's two margins, and a little to spare for wide letters."""
+LETTER = 0.57
+"""The width of a character, as a share of the type's size."""
+
+
+def as_csv(table: Table) -> bytes:
+    """Numbers to their full precision. Each row names its heading, since a reader may sort them."""
+    table, rows = _without_pictures(table), []
+    above = dict.fromkeys(("part", "heading", "previous"), "")
+    for row in full_rows(table):
+        first = spelled(row.cells[0], table.columns[0])
+        names = [above["part"] * (row.style != "total"), above["heading"] * (row.style == "member"), first]
+        name = f"{above['previous']} (SE)" if row.style == "continued" else ": ".join(filter(None, names))
+        above |= {row.style: first, "previous": name} | ({"part": ""} if row.style == "total" else {})
+        if row.style not in ("part", "heading") or any(cell is not None for cell in row.cells[1:]):
+            rows.append([_inert(name), *map(_value, row.cells[1:])])
+    frame = pd.DataFrame(rows, columns=[_inert(_header(column)) for column in table.columns], dtype=object)
+    return frame.to_csv(index=False, lineterminator="\n").encode("utf-8-sig", "backslashreplace")
+
+
+def _value(cell: Cell) -> Any:
+    if isinstance(cell, str | Span):
+        return _inert(words(cell))
+    return cell.value if isinstance(cell, Number) else cell
+
+
+def _inert(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula."""
+    return f"'{plain(text)}" if text.lstrip().startswith(("=", "+", "-", "@")) else plain(text)
+
+
+def as_markdown(tables: Sequence[Table]) -> bytes:
+    from tabulate import tabulate
+
+    def escaped(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|$~&@^])", r"\\\1", plain(text))
+
+    parts = []
+    for table in map(_without_pictures, tables):
+        body = tabulate(
+            _texts(table, escaped, "&emsp;"),
+            [escaped(_header(column)) for column in table.columns],
+            "pipe",
+            disable_numparse=True,
+            colalign=["left" if column.kind == "text" else "right" for column in table.columns],
+        )
+        parts += [f"**{escaped(table.title)}**", body, escaped(words(table.note))]
+    return ("\n\n".join(filter(None, parts)) + "\n").encode(errors="backslashreplace")
+
+
+def as_latex(tables: Sequence[Table]) -> bytes:
+    """Floats for \\input. They need the packages array and booktabs, and longtable if one is long."""
+    parts = []
+    for table in map(_without_pictures, tables):
+        headers = [(_latex(column.group), _latex(column.header)) for column in table.columns]
+        grouped, long = any(group for group, _ in headers), len(table.rows) > LONG
+        columns = pd.MultiIndex.from_tuples(headers) if grouped else [header for _, header in headers]
+        styler = pd.DataFrame(_texts(table, _latex, r"\quad ", _phantom), columns=columns).style.hide(
+            axis="index"
+        )
+        size, widths = _fitted(table, LATEX_LINE, LATEX_PADDING)
+        with pd.option_context("styler.render.max_elements", 2**31):
+            text = styler.to_latex(
+                column_format="".join(map(_latex_column, table.columns, widths)),
+                hrules=True,
+                caption=_latex(table.title),
+                label=f"tab:{table.name}",
+                multicol_align="c",
+                environment="longtable" if long else None,
+                position=None if long else "htbp",
+                position_float=None if long else "centering",
+            )
+        note = rf"\par\smallskip{{\footnotesize\raggedright {_latex(words(table.note))}\par}}" + "\n"
+        font = rf"\fontsize{{{size}}}{{{1.2 * size:.1f}}}\selectfont\setlength{{\tabcolsep}}{{4pt}}" + "\n"
+        if long:
+            parts.append(f"{{{font}{text}}}{note}")
+        else:
+            text = text.replace("\\begin{tabular}", font + "\\begin{tabular}")
+            parts.append(text.replace("\\end{tabular}\n", "\\end{tabular}\n" + note))
+    return "\n".join(parts).encode(errors="backslashreplace")
+
+
+class Width(NamedTuple):
+    points: float
+    wraps: bool
+
+
+def _fitted(table: Table, line: float, padding: float) -> tuple[int, list[Width]]:
+    """The largest type in which the table fits the line with no number broken, and the columns' widths."""
+    texts = _texts(table, plain, "  ", lambda pad: "0" * round(pad))
+    columns = [[column.header, *(row[j] for row in texts)] for j, column in enumerate(table.columns)]
+    whole = np.array([max(map(len, column)) for column in columns])
+    word = np.array([max(map(len, " ".join(column).split()), default=1) for column in columns]).clip(max=24)
+    least = np.maximum(word, np.minimum(whole, 20) * [column.kind == "text" for column in table.columns])
+    space = line - padding * len(columns)
+    size = int(np.clip(space / (LETTER * least.sum()), 6, 10))
+    spare = space / (LETTER * size) - least.sum()
+    given = least + (whole - least) * np.clip(spare / max((whole - least).sum(), 1), 0, 1)
+    return size, [Width(own * LETTER * size, own < full) for own, full in zip(given, whole, strict=True)]
+
+
+def _latex_column(column: Column, width: Width) -> str:
+    side, letter = ("raggedright", "l") if column.kind == "text" else ("raggedleft", "r")
+    return rf">{{\{side}\arraybackslash}}p{{{width.points:.0f}pt}}" if width.wraps else letter
+
+
+def _latex(text: str) -> str:
+    from pylatexenc.latexencode import unicode_to_latex
+
+    def piece(part: str) -> str:
+        if part != part.translate(LOWERED):
+            return f"$^{{{part.translate(LOWERED)}}}$"
+        return _LATEX_MARKS.get(part) or unicode_to_latex(part, unknown_char_warning=False)
+
+    breakable = re.sub(r"\S{25,}", lambda long: "\0".join(long[0]), plain(text))
+    return "".join(map(piece, re.split(r"([⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+|[\[*|\0])", breakable)))
+
+
+def as_word(tables: Sequence[Table]) -> bytes:
+    import docx
+    from docx.shared import Inches, Pt
+
+    document, file = docx.Document(), io.BytesIO()
+    document.core_properties.author = document.core_properties.comments = ""
+    document.sections[0].left_margin = document.sections[0].right_margin = Inches(1)
+    normal = document.styles["Normal"]
+    normal.font.name, normal.font.size = "Times New Roman", Pt(10)
+    normal.paragraph_format.space_before = normal.paragraph_format.space_after = Pt(1.5)
+    normal.paragraph_format.line_spacing = 1
+    for number, table in enumerate(map(_without_pictures, tables), 1):
+        caption = document.add_paragraph()
+        caption.add_run(f"Table {number}. ").bold = True
+        caption.add_run(plain(table.title))
+        caption.paragraph_format.keep_with_next, caption.paragraph_format.space_before = True, Pt(18)
+        _word_table(document, table)
+        document.add_paragraph().add_run(plain(words(table.note))).font.size = Pt(8)
+    document.save(file)
+    return file.getvalue()
+
+
+def _word_table(document: Any, table: Table) -> None:
+    from docx.enum.text import WD_ALIGN_PARAGRAPH
+    from docx.oxml import OxmlElement
+    from docx.oxml.ns import qn
+    from docx.shared import Pt
+
+    def rule(cells: Sequence[Any], side: str) -> None:
+        for cell in cells:
+            properties = cell._tc.get_or_add_tcPr()
+            if (borders := properties.find(qn("w:tcBorders"))) is None:
+                properties.append(borders := OxmlElement("w:tcBorders"))
+            borders.append(OxmlElement(f"w:{side}", {qn("w:val"): "single", qn("w:sz"): "6"}))
+
+    groups = grid(table, None).groups
+    lines = [[plain(column.header) for column in table.columns], *_texts(table, plain, "\u2003")]
+    size, widths = _fitted(table, WORD_LINE, WORD_PADDING)
+    made = document.add_table(0, len(widths))
+    for column, width in zip(made.columns, widths, strict=True):
+        column.width = Pt(width.points + WORD_PADDING)
+
+    def write(cell: Any, text: str, alignment: Any) -> None:
+        (paragraph,) = cell.paragraphs
+        paragraph.add_run(text).font.size = Pt(size)
+        paragraph.alignment = alignment
+        paragraph.paragraph_format.keep_with_next = len(table.rows) <= LONG
+
+    above, start = made.add_row().cells if groups else (), 0
+    for name, span in groups:
+        write(above[start].merge(above[start + span - 1]), plain(name), WD_ALIGN_PARAGRAPH.CENTER)
+        start += span
+    rows = [made.add_row().cells for _ in lines]
+    for cells, line in zip(rows, lines, strict=True):
+        for cell, text, column in zip(cells, line, table.columns, strict=True):
+            write(cell, text, None if column.kind == "text" else WD_ALIGN_PARAGRAPH.RIGHT)
+    for row in made.rows[: 1 + bool(groups)]:
+        row._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # repeats it on each page
+    rule(list(dict.fromkeys(made.rows[0].cells)), "top")  # a merged cell is listed once for each column
+    rule(rows[0], "bottom")
+    rule(rows[-1] if table.rows else (), "bottom")
+
+
+def _phantom(pad: float) -> str:
+    """Space as wide as so many digits, which puts decimal points under one another."""
+    return rf"\phantom{{{'.' * (pad % 1 >= 0.25)}{'0' * int(pad)}}}" if pad else ""
+
+
+def _texts(
+    table: Table, escaped: Callable[[str], str], indent: str, padding: Callable[[float], str] = lambda pad: ""
+) -> list[list[str]]:
+    rows = []
+    for style, entries in grid(table, None).rows:
+        first, *rest = (escaped(words(entry.text)) + padding(entry.pad) for entry in entries)
+        rows.append([indent * (style == "member") + first, *rest])
+    return rows
+
+
+def _header(column: Column) -> str:
+    return f"{column.group}: {column.header}" if column.group else column.header
+
+
+def _without_pictures(table: Table) -> Table:
+    kept = [place for place, column in enumerate(table.columns) if column.kind != "bars"]
+    rows = [Row([row.cells[place] for place in kept], row.style) for row in full_rows(table)]
+    return replace(table, columns=[table.columns[place] for place in kept], rows=rows)
+
+
+DOCUMENTS = {".md": as_markdown, ".tex": as_latex, ".docx": as_word}
+"""By suffix, the formats that hold several tables in a file."""

@@ -1,0 +1,1 @@
+"""Figures, and the marks and style that they share."""

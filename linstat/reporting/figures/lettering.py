@@ -1,0 +1,58 @@
+"""Users' names, made to fit in a figure."""
+
+from functools import cache
+
+from linstat.models.text import plain
+from linstat.reporting.figures.style import METRICS_FONT, TEXT_SIZE
+
+LINE = 0.155
+"""The height of a line of text, in inches."""
+END_LABEL = "end-label"
+"""The id of a text that stands in a panel's right margin."""
+
+
+def width_of(text: str) -> float:
+    """The width of its longest line in inches. The font that measures it is wider than most browsers' own."""
+    return max(sum(map(_advance, line)) for line in text.split("\n"))
+
+
+@cache
+def _advance(character: str) -> float:
+    from matplotlib import font_manager
+
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=METRICS_FONT)))
+    if not font.get_char_index(ord(character)):
+        return TEXT_SIZE / 72  # a square, as Chinese characters are
+    font.set_size(TEXT_SIZE, 72)
+    return font.load_char(ord(character)).linearHoriAdvance / 65536 / 72
+
+
+def fitted(text: str, room: float, lines: int = 1) -> str:
+    """Text broken into so many lines of `room` inches, and cut in the middle if it still does not fit.
+
+    >>> fitted("systolic_blood_pressure_at_baseline", 1.5)
+    'systolic_blo…at_baseline'
+    """
+    text = plain(text.replace("\n", " "))
+    if width_of(text) <= room:
+        return text
+    if lines > 1:
+        fits = max(1, _leading(text, room))
+        breaks = [i + 1 for i in range(fits // 2, fits) if text[i] in " _:×/"]
+        cut = breaks[-1] if breaks else fits
+        return f"{text[:cut].rstrip()}\n{fitted(text[cut:], room, lines - 1)}"
+    half = (room - width_of("…")) / 2
+    return f"{text[: _leading(text, half)]}…{text[len(text) - _leading(text[::-1], half) :]}"
+
+
+def _leading(text: str, room: float) -> int:
+    """How many of its first characters fit."""
+    for count, character in enumerate(text):
+        if (room := room - width_of(character)) < 0:
+            return count
+    return len(text)
+
+
+def series(name: object) -> str:
+    """A user's name as a `label` for the key. Matplotlib would hide one that starts with an underscore."""
+    return f" {name}" if str(name).startswith("_") else str(name)

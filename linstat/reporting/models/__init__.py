@@ -1,0 +1,1 @@
+"""What each model adds to a report."""

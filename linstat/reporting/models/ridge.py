@@ -1,0 +1,222 @@
+"""What a ridge report adds: estimates beside the unpenalised ones, the traces, and the choice of k."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.errors import LinstatError
+from linstat.models.penalised.ridge import RidgeFit
+from linstat.models.regression.solving import estimate_on
+from linstat.reporting.content import Cell, Column, Content, Figure, Panel, Paragraph, Section, Table
+from linstat.reporting.figures import marks
+from linstat.reporting.figures.estimates import Record, coefficient_table, precise
+from linstat.reporting.figures.style import PALETTE, colour
+from linstat.reporting.models.penalised import (
+    PER_SD,
+    by_size,
+    calls_table,
+    chosen_text,
+    grey_lines,
+    largest,
+    mark_choices,
+    path_of,
+    penalty_axis,
+    per_deviation,
+    scaling_note,
+    setting,
+    traces,
+)
+from linstat.reporting.prose.numbers import brief, fixed
+from linstat.reporting.prose.wording import scale
+from linstat.reporting.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+RULES = {
+    "gcv": ("GCV", "Generalised cross-validation"),
+    "loo": ("LOO", "Leave-one-out"),
+    "hkb": ("HKB", "Hoerl, Kennard and Baldwin"),
+    "lw": ("LW", "Lawless and Wang"),
+}
+K_AXIS = "k (less shrinkage to the right)"
+
+
+def estimates(study: Study[RidgeFit]) -> Iterator[Content]:
+    fit, frame = study.fit, study.fit.coefficients()
+    yield Paragraph(
+        f"Ridge gives up unbiased estimates for steadier ones. At {chosen_text(fit, 'k', fit.k)}, the "
+        f"{len(frame):,} coefficients are worth {fixed(fit.effective_df, 1)} degrees of freedom."
+    )
+    plain = "OLS" if fit.family.is_least_squares else "Unpenalised"
+    columns = [Column(name, group="Ridge") for name in ("Estimate", "SE", "Per SD")]
+    columns.append(Column("VIF", digits=3, group="Ridge"))
+    note = (
+        f"On the scale of {scale(study).units}. Ridge's standard errors measure spread and ignore bias, "
+        f"so no interval or p-value follows from them. {PER_SD}"
+    )
+    if beside := _unpenalised(study):
+        frame["plain"], frame["plain_se"] = beside
+        columns += [Column(name, group=plain) for name in ("Estimate", "SE")]
+    elif fit.k:
+        note += " There is no unpenalised fit to set beside it: that is undefined here, or too large to add."
+
+    def cells(row: Record) -> list[Cell]:
+        ours: list[Cell] = [
+            *precise(row, "estimate", "se"),
+            *(None if np.isnan(row[key]) else row[key] for key in ("standardized", "vif")),
+        ]
+        if beside:
+            ours += precise({"estimate": row["plain"], "se": row["plain_se"]}, "estimate", "se")
+        return ours
+
+    frame, rest = largest(frame)
+    yield coefficient_table(
+        study, "estimates", "Ridge estimates", frame, columns, cells, note + rest, bool(rest)
+    )
+
+
+def _unpenalised(study: Study[RidgeFit]) -> tuple[np.ndarray, np.ndarray] | None:
+    fit, width = study.fit, len(study.fit.beta)
+    if not fit.k or fit.dataset is None or width >= fit.nobs or not study.affords(width**2 / 40, 1):
+        return None
+    try:
+        estimate = estimate_on(fit.dataset, fit.family)
+    except LinstatError:
+        return None
+    return (estimate.coef, estimate.se) if estimate.known.all() else None
+
+
+def _moving(study: Study[RidgeFit]) -> slice:
+    """The stretch of the path in which anything happens, with every rule's choice in it."""
+    path, fit = study.once(path_of), study.fit
+    if len(path) < 10:
+        return slice(None)
+    df, ks = path["effective_df"].to_numpy(), path.index.to_numpy()
+    moving = ks[(df < df[0] - 0.01) & (df > df[-1] + 0.05)]
+    marked = [k for k in (fit.k, *fit.choices.values()) if k]
+    if len(moving) < 10:
+        return slice(None)
+    return slice(
+        min(moving[0], *(k / 3 for k in marked), np.inf), max(moving[-1], *(k * 3 for k in marked), 0)
+    )
+
+
+def trace(study: Study[RidgeFit]) -> Iterator[Content]:
+    fit, shown = study.fit, _moving(study)
+    lines = study.once(per_deviation).loc[shown]
+    if len(lines) < 3 or not lines.to_numpy().any():
+        return
+    order = by_size(lines)
+    grey = grey_lines(len(order))
+    caption = (
+        "Each line is a coefficient, per standard deviation of its term. Lines that swing or change sign as "
+        f"the penalty fades belong to terms that the data cannot tell apart.{grey}"
+    )
+    yield Figure(
+        "ridge-trace",
+        "The ridge trace",
+        caption,
+        [traces(study, lines, order, fit.k, (K_AXIS, "Coefficient per SD"))],
+    )
+    inflation = study.once(path_of)["vif"].loc[shown].iloc[:, int(fit.design.layout.intercept) :]
+    caption = (
+        "Each coefficient's variance, as a multiple of what it would be with no penalty and no correlation "
+        "between terms. Above 10 an estimate is unsteady; below 1 the steadiness is bought with bias."
+    ) + " The rows' weights are held at this fit's." * (not fit.family.is_least_squares)
+    panel = traces(
+        study, inflation.clip(lower=1e-300), order, fit.k, (K_AXIS, "Variance inflation factor"), log=True
+    )
+
+    def draw(axes: "Axes") -> None:
+        highest = np.nanmax(inflation.to_numpy()[:, order])
+        axes.set_yscale("log")
+        axes.set_ylim(min(highest / 1e3, 0.03), highest * 2)
+        for height in (1, 10)[: 1 + (highest > 5)]:
+            marks.rule(axes, y=height)
+        panel.draw(axes)
+
+    yield Figure("vif-trace", "The VIF trace", caption, [Panel(draw, panel.alt, panel.width, panel.height)])
+
+
+def choice(study: Study[RidgeFit]) -> Iterator[Content]:
+    yield Section("penalty", "The choice of k", [*_curves(study), *_rules(study), _elsewhere(study.fit)])
+
+
+def _curves(study: Study[RidgeFit]) -> Iterator[Content]:
+    fit, path = study.fit, study.once(path_of).loc[_moving(study)]
+    if len(path) < 3:
+        return
+    choices = {short: fit.choices[rule] for rule, (short, _) in RULES.items() if rule in fit.choices}
+    linear = fit.family.is_least_squares
+
+    def panel(curves: dict[str, pd.Series], name: str, marked: bool = False) -> Panel:
+        def draw(axes: "Axes") -> None:
+            first = next(iter(curves.values()))
+            penalty_axis(axes, first.index.to_numpy(), fit.k, "this fit" * marked)
+            for place, curve in enumerate(curves.values()):
+                axes.plot(curve.index, curve, color=colour(place))
+            if marked:
+                mark_choices(axes, {rule: (k, curves.get(rule, first)) for rule, k in choices.items()})
+            if len(curves) > 1:
+                marks.label_ends(
+                    axes, [curve.iloc[0] for curve in curves.values()], list(curves), PALETTE[:2]
+                )
+            marks.name_axes(axes, K_AXIS, name)
+
+        return Panel(draw, f"{name} against k.", *((5.2, 2.9) if marked else ()))
+
+    # Far from its minimum a criterion climbs so high that the minimum would be lost to view.
+    errors, marked = path["loo"], [k for k in (fit.k, *choices.values()) if k]
+    near = errors <= errors.min() + max(errors.iloc[0] - errors.min(), 0.02 * errors.min()) * 3
+    close = path.loc[: max(errors.index[near].max(), *(2 * k for k in marked), path.index[2])]
+    curves = {"LOO": close["loo"], "GCV": close["gcv"]} if linear else {"": close["loo"]}
+    caption = "The error in predicting a row from the others; lower is better."
+    caption += " Markers show each rule's k, as the table below names them."
+    caption += " Each row's own fit is approximated by one Newton step." * (not linear)
+    name = "Mean squared error" if linear else "Mean deviance"
+    yield Figure("criteria", "Cross-validation across k", caption, [panel(curves, name, True)])
+    caption = "A weaker penalty always fits these rows better, and spends more degrees of freedom to do so. "
+    caption += "The dashed line is this fit's k."
+    panels = [
+        panel({"": path["loglik"]}, "Log-likelihood"),
+        panel({"": path["effective_df"]}, "Effective df"),
+    ]
+    yield Figure("shrinkage", "Fit and complexity across k", caption, panels)
+
+
+def _rules(study: Study[RidgeFit]) -> Iterator[Content]:
+    fit, path = study.fit, study.fit.path
+    if len(path) < 2:
+        return
+    ks = path.index.to_numpy()
+    rows: list[list[Cell]] = []
+    for rule, (short, name) in RULES.items():
+        if (k := fit.choices.get(rule)) is not None:
+            along = [np.interp(k, ks, path[key], np.nan, np.nan) for key in ("effective_df", "loo")]
+            along = [fit.effective_df, fit.criteria["loo"]] if k == fit.k else along
+            rows.append([f"{name} ({short})", k, *along, "used" * (rule == fit.rule)])
+    error = "Leave-one-out " + ("MSE" if fit.family.is_least_squares else "deviance")
+    columns = [
+        Column("Rule", "text"),
+        Column("k", digits=3),
+        Column("Effective df", decimals=1),
+        Column(error),
+    ]
+    note = "Values between the grid's are interpolated. " * ("hkb" in fit.choices)
+    note += f"The grid has {len(ks):,} values, from {brief(ks[0], 2)} to {brief(ks[-1], 2)}."
+    yield Table("rules", "What each rule would choose", [*columns, Column("In this fit", "text")], rows, note)
+
+
+def _elsewhere(fit: RidgeFit) -> Table:
+    k, n = fit.k, fit.nobs
+    theirs = {
+        "gaussian": f"Ridge(alpha={setting(n * k)})",
+        "binomial": f"LogisticRegression(C={setting(1 / (n * k)) if k else 'np.inf'})",
+        "poisson": f"PoissonRegressor(alpha={setting(k)})",
+    }[fit.family.name]
+    spread = np.sqrt(fit.null.deviance / n) if fit.family.is_least_squares else 1.0
+    calls = {"scikit-learn": theirs, "glmnet": f"alpha = 0, lambda = {setting(k * spread)}"}
+    return calls_table(f"k = {brief(k, 3)} on other packages' scales", calls, scaling_note(fit))

@@ -1,0 +1,1 @@
+"""Models, terms and numbers in words."""

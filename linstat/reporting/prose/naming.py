@@ -1,0 +1,98 @@
+"""Terms and design columns under the names that a reader knows."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import NamedTuple
+
+from linstat.core.errors import FormulaError
+from linstat.core.layout import Factor, Levels
+from linstat.design.design import Design, Term
+from linstat.design.language.expression import Node, parse_expression
+
+Label = Callable[[str], str]
+
+
+class ColumnFactor(NamedTuple):
+    """What one factor of a term gives to one design column."""
+
+    factor: str
+    suffix: str | None
+    """Its level, or its place in a basis; None for a lone number."""
+    coding: Factor
+
+
+def parts_of(design: Design, place: int) -> Iterator[tuple[ColumnFactor, ...]]:
+    """The parts of each design column of the term at this place."""
+    term, codings = design.terms[place], design.layout.terms[place]
+    names, stride, suffixes = design.names[term.span], 1, []
+    first = _suffixes(term, names[0], codings)
+    for which, coding in enumerate(codings):
+        # Columns that are a stride apart differ in this factor alone, so the rest of their names is known.
+        before = sum(len(_spelt(*pair)) + 1 for pair in zip(term.factors[:which], first, strict=False))
+        after = sum(
+            len(_spelt(*pair)) + 1 for pair in zip(term.factors[which + 1 :], first[which + 1 :], strict=True)
+        )
+        start = before + len(term.factors[which]) + 1
+        own = [name[start : len(name) - after - 1] for name in names[::stride][: coding.width]]
+        suffixes.append([None] if first[which] is None else own)
+        stride *= coding.width
+    for combination in product(*suffixes[::-1]):
+        yield tuple(map(ColumnFactor, term.factors, combination[::-1], codings))
+
+
+def _spelt(factor: str, suffix: str | None) -> str:
+    return factor if suffix is None else f"{factor}[{suffix}]"
+
+
+def _suffixes(term: Term, name: str, codings: tuple[Factor, ...]) -> list[str | None]:
+    """What stands in brackets after each factor in a column's name."""
+    found: list[str | None] = []
+    for which, factor in enumerate(term.factors):
+        name = name[len(factor) :]
+        if not name.startswith("["):
+            found.append(None)
+            name = name[1:]
+            continue
+        end = len(name) - 1 if which == len(codings) - 1 else name.index(f"]:{term.factors[which + 1]}")
+        found.append(name[1:end])
+        name = name[end + 2 :]
+    return found
+
+
+def readable_names(design: Design, label: Label) -> dict[str, str]:
+    """A name for the response, and for each factor, term and design column."""
+    names = {design.response.label: expression_name(design, design.response.label, label)}
+    for place, term in enumerate(design.terms):
+        names |= {factor: expression_name(design, factor, label) for factor in term.factors}
+        names[term.label] = " × ".join(names[factor] for factor in term.factors)
+        for column, parts in zip(design.names[term.span], parts_of(design, place), strict=True):
+            names[column] = " × ".join(_part_name(part, names[part.factor]) for part in parts)
+    return names
+
+
+def _part_name(part: ColumnFactor, factor: str) -> str:
+    return f"{factor}: {part.suffix}" if isinstance(part.coding, Levels) else _spelt(factor, part.suffix)
+
+
+def expression_name(design: Design, text: str, label: Label) -> str:
+    """A factor or a response with labels for its variables: "I(x^2)" is "x²" and "log(x)" is "log(Age)"."""
+    if text in design.variables or text in design.response.variables or label(text) != text:
+        return label(text)
+    try:
+        node = parse_expression(text)
+    except FormulaError:
+        return text
+    return _reworded(node.args[0] if (node.kind, node.value) == ("call", "I") else node, label)
+
+
+def _reworded(node: Node, label: Label) -> str:
+    parts = [f"({_reworded(arg, label)})" if arg.bracketed else _reworded(arg, label) for arg in node.args]
+    if node.kind == "name":
+        return label(node.value)
+    if node.kind == "call":
+        return f"{node.value}({', '.join(parts)})"
+    if node.is_operator("^") and parts[1] in ("2", "3"):
+        return parts[0] + {"2": "²", "3": "³"}[parts[1]]
+    if node.kind == "operator" and len(parts) == 2:
+        return ("^" if node.value == "^" else f" {node.value} ").join(parts)
+    return f"{node.value}{'=' * (node.kind == 'keyword')}{parts[0]}" if parts else node.text

@@ -1,0 +1,204 @@
+"""The model in words: what it is, what was maximised, and what its coefficients measure."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from linstat.core.errors import listing
+from linstat.core.types import Array
+from linstat.design.language.expression import parse_expression
+from linstat.design.language.functions import read_call
+from linstat.reporting.prose.numbers import brief
+from linstat.reporting.study import Study
+
+LOGARITHMS = {"log": 1.0, "log2": np.log(2), "log10": np.log(10)}
+"""Each with the natural logarithm of its base."""
+
+_UNDOING: dict[str, Callable[[Array], Array]] = {
+    "log": np.exp,
+    "log2": np.exp2,
+    "log10": lambda value: 10.0**value,
+    "log1p": np.expm1,
+    "sqrt": lambda value: np.maximum(value, 0) ** 2,
+}
+_PROPER_NAMES = ("Poisson", "Gaussian", "Fisher")
+
+
+def model_name(study: Study[Any]) -> str:
+    """As in "Poisson regression", without its link or its penalty."""
+    name = study.fit.title.split(" with ")[0].split(", ")[0]
+    return name if name.endswith(("regression", "analysis")) else f"{name} regression"
+
+
+def in_sentence(name: str) -> str:
+    """A model's name after the start of a sentence."""
+    return name if name.startswith(_PROPER_NAMES) or name[:2].isupper() else name[0].lower() + name[1:]
+
+
+def topic(finding: str) -> str:
+    """
+    >>> topic("non_normality"), topic("few_events")
+    ('non-normality', 'few events')
+    """
+    return finding.replace("non_", "non-").replace("_", " ")
+
+
+def event(study: Study[Any]) -> str:
+    """As in "survived = yes", or a comparison that is the response."""
+    response = study.fit.design.response
+    if response.event is None or (response.transformed and response.event == "True"):
+        return study.response
+    return f"{study.response} = {response.event}"
+
+
+def description(study: Study[Any]) -> str:
+    """As in "logistic regression of survived = yes on age and sex"."""
+    design = study.fit.design
+    names = [
+        f"the {variable.width:,} columns of {study.label(name)}" if variable.width > 1 else study.label(name)
+        for name, variable in design.variables.items()
+    ]
+    on = listing(names) if len(names) <= 8 else f"{len(names):,} predictors"
+    crossed = [study.term(term.label) for term in design.terms if len(term.factors) > 1]
+    text = f"{in_sentence(model_name(study))} of {event(study)} on {on or 'a constant alone'}"
+    if crossed:
+        several = f"the interaction{'s' * (len(crossed) > 1)} {listing(crossed)}"
+        text += f", with {several if len(crossed) <= 3 else f'{len(crossed):,} interactions'}"
+    return text + ", without an intercept" * (not design.layout.intercept)
+
+
+def undoing(study: Study[Any]) -> tuple[str, str, Callable[[Array], Array]] | None:
+    """For a least-squares response such as log(y): the function, the label of y, and the way back to it."""
+    node = parse_expression(study.fit.design.response.expression)
+    family = getattr(study.fit, "family", None)
+    if node.kind != "call" or not getattr(family, "is_least_squares", True):
+        return None
+    call = read_call(node)
+    if call.function not in _UNDOING or call.argument.kind != "name":
+        return None
+    return call.function, study.label(call.argument.value), _UNDOING[call.function]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What a coefficient measures."""
+
+    outcome: str
+    """What is higher or lower, as in "odds of survived = yes"."""
+    measure: str
+    """As in "difference" or "odds ratio"."""
+    units: str
+    """Of the coefficient itself, as in "the log-odds of survived = yes"."""
+    log_base: float | None = None
+    """Where the measure is a ratio, the coefficient times this is its natural logarithm."""
+    rises: bool = True
+    """Whether the outcome rises with the coefficient."""
+
+
+def scale(study: Study[Any]) -> Scale:
+    fit, response = study.fit, study.response
+    link = getattr(getattr(fit, "family", None), "link", "identity")
+    ratio = getattr(fit, "ratio_kind", None) or "ratio"
+    if fit.design.response.kind == "classes":
+        first = fit.design.response.levels[0]
+        return Scale(f"odds of {response}", ratio, f"the log-odds of each class against {first}", 1.0)
+    if link == "logit":
+        return Scale(f"odds of {event(study)}", ratio, f"the log-odds of {event(study)}", 1.0)
+    if link in ("probit", "cloglog"):
+        units = f"the {'probit' if link == 'probit' else 'complementary log-log'} of its probability"
+        measure, base = ("probit coefficient", None) if link == "probit" else (ratio, 1.0)
+        return Scale(f"probability of {event(study)}", measure, units.replace("its", "the event's"), base)
+    outcome = f"rate of {response}" if fit.design.roles.exposure else f"mean {response}"
+    if link == "log":
+        return Scale(outcome, ratio, f"the logarithm of the {outcome}", 1.0)
+    if link == "inverse":
+        return Scale(outcome, "difference in 1/mean", f"the reciprocal of the {outcome}", rises=False)
+    if (undone := undoing(study)) and undone[0] in LOGARITHMS:
+        return Scale(f"geometric mean {undone[1]}", "ratio", response, LOGARITHMS[undone[0]])
+    return Scale(outcome, "difference", response)
+
+
+def inference(study: Study[Any]) -> str:
+    """A sentence that names a regression's standard errors, tests and intervals."""
+    covariance = study.fit.covariance
+    reference = (
+        "normal distribution" if covariance.df == np.inf else f"t distribution on {covariance.df:,.0f} df"
+    )
+    wald = "" if study.fit.family.is_least_squares else "Wald "
+    errors = f"Standard errors are {covariance.description}"
+    return f"{errors}; {wald}intervals and p-values are from the {reference}."
+
+
+def _maximum_likelihood(study: Study[Any]) -> str:
+    fit = study.fit
+    family = fit.family
+    if family.is_least_squares:
+        weighted = (
+            f", weighted by {study.label(fit.design.roles.weights)}" if fit.design.roles.weights else ""
+        )
+        return (
+            f"The estimates are by least squares{weighted}, which is maximum likelihood under normal errors."
+        )
+    name = in_sentence(family.name.replace("_", " ").capitalize())
+    model = f"a {name} response with the {family.link} link"
+    if fit.solution.model.firth:
+        return f"The estimates maximise Firth's penalised likelihood for {model}."
+    along = ", along with its overdispersion α" * (family.name == "negative_binomial")
+    return f"The estimates are by maximum likelihood for {model}{along}."
+
+
+def _discriminant(study: Study[Any]) -> str:
+    fit = study.fit
+    priors = "fixed" if "priors" in fit.options else "the shares of the classes"
+    text = (
+        "The estimates maximise the joint likelihood of Gaussian classes with one covariance, which is "
+        f"pooled with divisor n − K; the priors are {priors}."
+    )
+    rule = " (Ledoit and Wolf's estimate)" * (fit.options.get("shrinkage") == "auto")
+    shrunk = f" The covariance is shrunk towards a diagonal by {fit.shrinkage:.3g}{rule}."
+    return text + shrunk * bool(fit.shrinkage)
+
+
+def _local(study: Study[Any]) -> str:
+    robust = " Three further passes gave large residuals less weight." * study.fit.robust
+    window = in_sentence(study.fit.description)
+    return (
+        f"At each point the fit maximises a likelihood that is weighted by distance. It is {window}{robust}"
+    )
+
+
+def _penalised(study: Study[Any]) -> str:
+    fit, ridge = study.fit, study.fit.model == "ridge"
+    family, columns = (
+        in_sentence(fit.family.name.capitalize()),
+        "standardised" if fit.standardize else "unscaled",
+    )
+    sizes = {"ridge": "squared", "lasso": "absolute"}.get(fit.model, "absolute and squared")
+    prior = {"ridge": "a normal", "lasso": "a Laplace"}.get(fit.model, "a mixed Laplace and normal")
+    weight = f"k = {brief(fit.k, 3)}" if ridge else f"λ = {brief(fit.penalty, 3)}"
+    mix = f", with a share {fit.l1_ratio:g} on the absolute values," if fit.model == "elastic_net" else ""
+    return (
+        f"The estimates maximise a {family} likelihood less a penalty on the {sizes} coefficients of the "
+        f"{columns} columns, which is the posterior mode under {prior} prior. The penalty's weight{mix} was "
+        f"{weight}, {f'chosen by {fit.chosen_by}' if fit.rule else 'as given'}."
+    )
+
+
+KIND_OF_ESTIMATE: dict[str, Callable[[Study[Any]], str]] = {
+    "ols": _maximum_likelihood,
+    "logistic": _maximum_likelihood,
+    "glm": _maximum_likelihood,
+    "multinomial": _maximum_likelihood,
+    "ridge": _penalised,
+    "lasso": _penalised,
+    "elastic_net": _penalised,
+    "lda": _discriminant,
+    "local": _local,
+}
+"""For each model, sentences on what was maximised and how any tuning value was chosen."""
+
+
+def kind_of_estimate(study: Study[Any]) -> str:
+    return KIND_OF_ESTIMATE[study.fit.model](study) if study.fit.model in KIND_OF_ESTIMATE else ""

@@ -1,0 +1,253 @@
+"""The Estimates section of a regression."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.errors import ConvergenceError, LinstatError
+from linstat.core.layout import Layout
+from linstat.inference.distributions import wald_table
+from linstat.inference.sandwich import covariance_of
+from linstat.models.regression.fit import RegressionFit
+from linstat.models.regression.solving import estimate_on
+from linstat.reporting.content import Bullets, Cell, Column, Content, Figure, Paragraph, Section
+from linstat.reporting.figures.estimates import (
+    INTERACTING,
+    STEPPED,
+    Record,
+    as_ratios,
+    classes_of,
+    coefficient_table,
+    forest,
+    interval_columns,
+    leading,
+    per,
+    precise,
+    readable,
+    slopes,
+    steps_of,
+)
+from linstat.reporting.prose.interpretation import statements, strongest
+from linstat.reporting.prose.numbers import to_precision
+from linstat.reporting.prose.wording import inference, kind_of_estimate, scale
+from linstat.reporting.study import Study
+
+MOST_SENTENCES = 8
+MOST_IN_FOREST = 24
+MOST_CLASSES = 6
+
+Regression = Study[RegressionFit]
+
+
+def wald(study: Regression) -> pd.DataFrame:
+    return study.fit.coefficients(study.level)
+
+
+def work_of_fit(study: Regression) -> float:
+    """The operations in a row of one pass of Newton's method."""
+    width = study.fit.design.layout.dense_width
+    return study.fit.family.predictors**2 * (4 * width + width**2 / 25)
+
+
+def table(study: Regression) -> Iterator[Content]:
+    fit = study.fit
+    statistic = Column("z" if fit.covariance.df == np.inf else "t", decimals=2)
+    held = ", with the other terms held fixed" * (len(fit.design.terms) > 1)
+    what = f"Each coefficient is a difference in {scale(study).units}{held}." if fit.design.terms else ""
+    yield Paragraph(f"{kind_of_estimate(study)} {what}")
+    yield coefficient_table(
+        study,
+        "estimates",
+        f"Coefficients, on the scale of {scale(study).units}",
+        study.once(wald),
+        [Column("Estimate"), Column("SE"), *interval_columns(study), statistic, Column("p", "p")],
+        lambda row: [*precise(row, "estimate", "se", "lower", "upper"), row["statistic"], row["p"]],
+        " ".join([inference(study), *fit.notes]),
+    )
+
+
+def ratios(study: Regression) -> Iterator[Content]:
+    kind, (frame, curves) = getattr(study.fit, "ratio_kind", None), readable(study, study.once(wald))
+    if kind is None or not len(frame):
+        return
+    heading, keys, note = kind.capitalize(), ("estimate", "lower", "upper"), curves
+    note += f" {INTERACTING}" * any(len(term.factors) > 1 for term in study.fit.design.terms)
+    crude = None
+    if study.fit.family.name == "binomial" and len(study.fit.design.variables) > 1:
+        if study.affords(8, 6 * len(study.fit.design.variables)):
+            crude = _crude(study)
+        else:
+            note += " Crude ratios take a fit for each variable, and are left out at this size."
+    note = f"Each is the exponential of a coefficient, with its Wald interval; 1 means no association.{note}"
+    if crude is None:
+        columns = [Column(heading), *interval_columns(study), Column("p", "p")]
+        yield coefficient_table(
+            study,
+            "ratios",
+            f"{heading}s",
+            frame,
+            columns,
+            lambda row: [*as_ratios(row, *keys), row["p"]],
+            note,
+            compact=True,
+        )
+        return
+
+    def cells(row: Record) -> list[Cell]:
+        alone = {key: row[f"crude_{key}"] for key in (*keys, "se")}
+        beside = as_ratios(alone, *keys) if np.isfinite(alone["estimate"]) else []
+        return [*as_ratios(row, *keys), row["p"], *beside]
+
+    columns = [
+        Column(header, group=f"{group}, with {study.confidence} CI")
+        for group in ("Adjusted", "Crude")
+        for header in (heading, "Lower", "Upper")
+    ]
+    columns.insert(3, Column("p", "p", group=columns[0].group))
+    both = frame.join(crude.add_prefix("crude_"))
+    note += " A crude ratio is from a model of that variable alone, on the same rows."
+    note += " Terms in an interaction have none." * bool(both["crude_estimate"].isna().any())
+    yield coefficient_table(study, "ratios", f"{heading}s, adjusted and crude", both, columns, cells, note)
+
+
+def _crude(study: Regression) -> pd.DataFrame | None:
+    """The coefficients of each variable that is in no interaction, from a model of its own terms alone."""
+    fit, design, tables = study.fit, study.fit.design, []
+    assert fit.dataset is not None
+    for name in design.variables if design.layout.intercept else ():
+        places = [place for place, term in enumerate(design.terms) if name in term.variables]
+        if any(len(design.terms[place].variables) > 1 for place in places):
+            continue
+        layout = Layout(True, tuple(design.layout.terms[place] for place in places))
+        names = (design.names[0], *(n for place in places for n in design.names[design.terms[place].span]))
+        alone = replace(design, layout=layout, names=names, terms=())
+        dataset = replace(fit.dataset, design=alone, rows=study.rows.map(lambda part: part, layout))
+        try:
+            found = estimate_on(
+                dataset, fit.family, fit.solution.model.firth, fit.covariance.kind, fit.covariance.lags
+            )
+        except LinstatError:
+            continue
+        tables.append(wald_table(found.coef, found.se, found.covariance.df, study.level, found.index)[1:])
+    return pd.concat(tables) if tables else None
+
+
+def plot(study: Regression) -> Iterator[Content]:
+    every, curves = readable(study, study.once(wald).dropna(subset="estimate"))
+    if not len(every):
+        return
+    classes, kind = classes_of(every)[:MOST_CLASSES], getattr(study.fit, "ratio_kind", None)
+    frame = leading(every, every["statistic"], max(MOST_IN_FOREST // len(classes), 6))
+    names = frame.index.unique(-1)
+    steps = steps_of(study, list(names)) if len(names) > 1 else np.ones(1)
+    series = {
+        str(group): (frame if group is None else frame.loc[group]).reindex(names).mul(steps, axis=0)
+        for group in classes
+    }
+    axis = f"{kind.capitalize()} (log scale)" if kind else f"Difference in {scale(study).units}"
+    caption = (
+        f"Each point is an estimate and each line its {study.confidence} interval. One that crosses the "
+    )
+    caption += "dashed line is compatible with no association."
+    caption += STEPPED * bool((steps != 1).any()) + curves
+    if len(frame) < len(every):
+        caption += f" Shown are the {len(names)} terms with the smallest p-values."
+    if classes != [None]:
+        caption += f" Each class is set against {(study.fit.design.response.levels or ())[0]}"
+        caption += f"; only the first {MOST_CLASSES} are shown." if classes != classes_of(every) else "."
+    labels = [per(study.term(name), step) for name, step in zip(names, steps, strict=True)]
+    panel = forest(labels, series, axis, kind is not None)
+    yield Figure("forest", f"{(kind or 'coefficient').capitalize()}s", caption, [panel])
+
+
+def reading(study: Regression) -> Iterator[Content]:
+    found = study.once(statements)
+    if not found:
+        return
+    notes = ["Each statement holds the other variables fixed."] * (len(study.fit.design.variables) > 1)
+    if len(found) > MOST_SENTENCES:
+        notes.append(f"These are the {MOST_SENTENCES} with the strongest evidence; the table has the rest.")
+    closing = [Paragraph(" ".join(notes), "aside")] if notes else []
+    yield Section("reading", "In words", [Bullets(strongest(study, MOST_SENTENCES)), *closing])
+
+
+def sensitivity(study: Regression) -> Iterator[Content]:
+    """Least squares: the other kind of standard error, and the coefficients in standard deviations."""
+    fit, frame = study.fit, study.once(wald)
+    if fit.solution.is_exact or not len(slopes(study, frame)):
+        return
+    title = "Robust errors and standardised coefficients"
+    if not study.affords(fit.design.layout.width * 2 + fit.design.layout.dense_width**2 / 25, 1):
+        yield Paragraph(f"{title} take further passes over the rows, and are left out at this size.", "aside")
+        return
+    robust = fit.covariance.is_robust
+    other = replace(fit, covariance=covariance_of(fit.solution, study.rows, "classical" if robust else "HC3"))
+    errors = pd.DataFrame(
+        {"classical": (other if robust else fit).se, "robust": (fit if robust else other).se}
+    )
+    both = slopes(study, frame).join(errors).join(fit.standardized(study.level).add_prefix("unit_"))
+
+    def cells(row: Record) -> list[Cell]:
+        ends = (row[f"unit_{key}"] for key in ("estimate", "lower", "upper"))
+        return [
+            *precise(row, "classical", "robust"),
+            row["robust"] / row["classical"],
+            *(to_precision(end, row["unit_se"], 2) for end in ends),
+        ]
+
+    kind = {"cluster": "Clustered", "classical": "HC3"}.get(fit.covariance.kind, fit.covariance.kind)
+    group = f"Standardised, with {study.confidence} CI"
+    columns = [Column(header, group="Standard error") for header in ("Classical", kind)]
+    columns += [Column("Ratio", decimals=2, group="Standard error"), Column("Estimate", group=group)]
+    note = (
+        "A ratio far from 1 means that the classical error's assumptions matter. A standardised "
+        "coefficient is in standard deviations of the response per standard deviation of its column."
+    )
+    yield coefficient_table(
+        study, "robust", title, both, [*columns, *interval_columns(study, group)], cells, note, compact=True
+    )
+
+
+def profiles(study: Regression) -> Iterator[Content]:
+    """Profile-likelihood intervals beside Wald's."""
+    fit, (frame, _) = study.fit, readable(study, study.once(wald))
+    if fit.covariance.is_robust or fit.family.is_least_squares or fit.solution.is_exact or not len(frame):
+        return
+    how = 'coefficients(method="profile") gives them.'
+    if not study.affords(work_of_fit(study), 24 * len(fit.solution.gamma)):
+        yield Paragraph(
+            f"Profile-likelihood intervals take many refits, and are left out at this size; {how}", "aside"
+        )
+        return
+    try:
+        profiled = fit.coefficients(study.level, "profile")
+    except ConvergenceError as error:
+        yield Paragraph(f"There are no profile-likelihood intervals. {error}", "aside")
+        return
+    kind = getattr(fit, "ratio_kind", None)
+    shown = as_ratios if kind else precise
+
+    def cells(row: Record) -> list[Cell]:
+        own: list[Cell] = [*shown(row, "profile_lower", "profile_upper"), row["profile_p"]]
+        return [*shown(row, "estimate"), *own, *shown(row, "lower", "upper"), row["p"]]
+
+    columns = [Column((kind or "estimate").capitalize())]
+    for group in ("Profile likelihood", "Wald"):
+        columns += [*interval_columns(study, group), Column("p", "p", group=group)]
+    note = (
+        "A profile interval holds the values that a likelihood-ratio test does not reject, and its "
+        "p-value is that test's. Where the two kinds differ, as with few events, prefer it."
+    )
+    title = f"{study.confidence} intervals by profile likelihood, beside Wald's"
+    yield coefficient_table(
+        study,
+        "profiles",
+        title,
+        frame.join(profiled.add_prefix("profile_")),
+        columns,
+        cells,
+        note,
+        compact=True,
+    )

@@ -1,0 +1,76 @@
+"""Ratios that no single coefficient gives: along a curve, and within the strata of an interaction."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.errors import listing
+from linstat.models.regression.fit import RegressionFit
+from linstat.reporting.content import Cell, Column, Content, Row, Table, emphasis
+from linstat.reporting.figures.estimates import as_ratios, bases, interval_columns
+from linstat.reporting.predictions import Input, predictor
+from linstat.reporting.study import Study
+
+MOST_VARIABLES = 4
+
+
+def ratios(study: Study[RegressionFit]) -> Iterator[Content]:
+    fit, design = study.fit, study.fit.design
+    kind, curves = getattr(fit, "ratio_kind", None), bases(study)
+    if kind is None or fit.family.has_classes:
+        return
+    partners: dict[str, str | None] = {}
+    for term in design.terms:
+        plain = all(design.variables[name].width == 1 for name in term.variables)
+        if plain and (len(term.variables) > 1 or design.names[term.start] in curves):
+            for name in term.variables:
+                partners[name] = partners.get(name) or next((n for n in term.variables if n != name), None)
+    names = list(partners)
+    rows = [row for name in names[:MOST_VARIABLES] for row in _rows(study, name, partners[name])]
+    if not rows:
+        return
+    note = (
+        "Each is from a combination of coefficients, with its Wald interval. A number is shown at its 10th, "
+        "50th and 90th percentiles, and a factor at up to five of its commonest levels. Other variables are "
+        "at their median or commonest level."
+    )
+    if rest := names[MOST_VARIABLES:]:
+        note += f" There is no room for {listing(map(study.label, rest), most=4)}."
+    columns = [
+        Column("Change", "text"),
+        Column(kind.capitalize()),
+        *interval_columns(study),
+        Column("p", "p"),
+    ]
+    yield Table("contrasts", f"{kind.capitalize()}s along curves and within strata", columns, rows, note)
+
+
+def _rows(study: Study[RegressionFit], name: str, partner: str | None) -> Iterator[Row]:
+    """Some values of a variable against its first level or its median, at each of its partner's."""
+    typical, moved = study.once(predictor), Input(name)
+    stops = typical.stops(moved)
+    base = stops[0] if typical.is_discrete(moved) else typical.typical[name]
+    strata = [{Input(partner): value} for value in typical.stops(Input(partner))] if partner else [{}]
+    for held in strata if len(stops) > 1 else ():
+        where = "".join(f", where {study.label(by.name)} is {typical.spell(by, held[by])}" for by in held)
+        yield Row([study.label(name) + where], "heading")
+        for value in stops[stops != base]:
+            pair = {moved: np.array([base, value])} | {by: np.repeat(held[by], 2) for by in held}
+            change = f"{typical.spell(moved, value)} vs {typical.spell(moved, base)}"
+            yield Row([change, *_ratio(study, pair)], "member")
+
+
+def _ratio(study: Study[RegressionFit], pair: dict[Input, np.ndarray]) -> list[Cell]:
+    """Of the second of two rows to the first."""
+    solution, signs = study.fit.solution, np.array([-1.0, 1.0])
+    with np.errstate(all="ignore"):  # a combination that no row has may be outside a function's domain
+        block = study.once(predictor).block(pair)
+        panel, eta = solution.model.predictor(block, solution.gamma)
+        if not (np.isfinite(eta).all() and solution.model.basis.estimable(block).all()):
+            return [emphasis("not estimable")]
+    table = study.fit.estimate.table(
+        np.atleast_1d(signs @ eta), panel.back(signs)[None], study.level, pd.RangeIndex(1)
+    )
+    record = table.iloc[0]
+    return [*as_ratios(record, "estimate", "lower", "upper"), record["p"]]

@@ -1,0 +1,190 @@
+"""The Data section: where the rows came from, what they hold, and what looks wrong."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from linstat.core.errors import listing
+from linstat.core.layout import Numbers
+from linstat.design.language.tokens import quote
+from linstat.models.fit import Fit
+from linstat.reporting.content import (
+    Bars,
+    Cell,
+    Column,
+    Content,
+    Facts,
+    Notice,
+    Number,
+    Paragraph,
+    Row,
+    Table,
+    Text,
+    code,
+    emphasis,
+)
+from linstat.reporting.prose.numbers import brief, counted, day, percent, to_precision
+from linstat.reporting.prose.wording import event
+from linstat.reporting.study import Study
+from linstat.reporting.variables import MOST_NUMBERS, Spread, variables
+
+MOST_LEVELS = 15
+MOST_SUSPECTS = 4
+
+_ROLES = {
+    "weights": "gives each row's precision: its variance is divided by the weight",
+    "frequencies": "says how many identical observations each row stands for",
+    "trials": "gives the number of trials in each row",
+    "offset": "is added to the linear predictor",
+    "exposure": "is added, as its logarithm, to the linear predictor, so the estimates describe rates",
+    "cluster": "groups rows whose errors may be correlated",
+    "time": "orders the rows",
+    "id": "names the rows",
+}
+
+
+def source(study: Study[Fit]) -> Iterator[Content]:
+    fit = study.fit
+    account, origin, response = fit.account, fit.account.origin, fit.design.response
+    facts: list[tuple[str, Text]] = [("Source", origin.name or "A table given in Python")]
+    if origin.sha256:
+        facts.append(("SHA-256", code(origin.sha256)))
+    if origin.notes:
+        facts.append(("Reading", " ".join(origin.notes)))
+    used = f"{account.used:,} of the {account.read:,} read" if account.dropped else f"All {account.used:,}"
+    used += f", standing for {account.nobs:,} observations" * (account.nobs != account.used)
+    facts.append(("Rows used", used + f", in {account.clusters or 0:,} clusters" * bool(account.clusters)))
+    if account.dropped:
+        causes = [f"{rows:,} {cause}" for cause, rows in account.dropped.items()]
+        share = percent(1 - account.used / account.read)
+        dropped = f"{account.read - account.used:,} ({share})"
+        facts.append(("Rows dropped", f"{dropped}: {listing(causes, most=12)}"))
+    if response.event:
+        facts.append(("Event", event(study)))
+    for role, name in fit.design.roles.given.items():
+        facts.append(
+            ("Row labels" if role == "id" else role.capitalize(), f"{study.label(name)} {_ROLES[role]}")
+        )
+    yield Facts(facts)
+    if len(study.sample) < account.used:
+        held = (
+            "" if study.rows.parts.in_memory else "The rows were read in parts, and never held all at once. "
+        )
+        yield Paragraph(
+            f"{held}Estimates, tests and the tables below come from all {account.used:,} rows. "
+            "Whatever rests on a seeded sample says so in its caption.",
+            "aside",
+        )
+
+
+def distributions(study: Study[Fit]) -> Iterator[Content]:
+    numbers, factors = study.once(variables)
+    design = study.fit.design
+    if numbers:
+        columns = [
+            Column("Variable", "text"),
+            Column("Role", "text"),
+            *map(Column, ("Mean", "SD", "Min", "Max")),
+        ]
+        note = " The response is the share of a row's trials." * bool(design.roles.trials)
+        note += f" Only the first {MOST_NUMBERS} are summarised." * (len(numbers) == MOST_NUMBERS)
+        rows = [_number_row(study, name, spread) for name, spread in numbers.items()]
+        yield Table(
+            "numbers",
+            "Numeric variables in the rows used",
+            [*columns, Column("Histogram", "bars")],
+            rows,
+            note.strip(),
+        )
+    if factors:
+        columns = [Column("Variable", "text"), Column("Role", "text")]
+        columns += [Column("Observations", "count"), Column("Share", "percent")]
+        levels = [row for name, counts in factors.items() for row in _level_rows(study, name, counts)]
+        yield Table("categories", "Categorical variables in the rows used", columns, levels)
+
+
+def missing_codes(study: Study[Fit]) -> Iterator[Notice]:
+    numbers = study.once(variables).numbers
+    coded = [(name, value) for name, spread in numbers.items() for value in _sentinels(spread)]
+    for name, value in coded[:MOST_SUSPECTS]:
+        yield Notice(
+            "note",
+            "A code for missing?",
+            [
+                f"{study.term(name)} holds the value {brief(value)}, far from all its others. "
+                "If that stands for a missing value, read the file with ",
+                code(f"--na={value:.0f}"),
+                ".",
+            ],
+        )
+
+
+def category_codes(study: Study[Fit]) -> Iterator[Content]:
+    numbers = study.once(variables).numbers
+    terms = study.fit.design.layout.terms
+    plain = {factor.key for term in terms for factor in term if isinstance(factor, Numbers)}
+    if few := [name for name, spread in numbers.items() if name in plain and _looks_coded(spread)]:
+        names, one = listing(map(study.term, few), most=MOST_SUSPECTS), len(few) == 1
+        yield Notice(
+            "note",
+            "Categories or amounts?",
+            [
+                f"{names} take{'s' * one} only a few whole values, and enter{'s' * one} as "
+                f"{'an amount' if one else 'amounts'}. If the values are codes for categories, write ",
+                code(f"C({quote(few[0])})"),
+                " in the formula.",
+            ],
+        )
+
+
+def _number_row(study: Study[Fit], name: str, spread: Spread) -> list[Cell]:
+    mean, sd = (to_precision(value, spread.sd) for value in (spread.mean, spread.sd))
+    low, high = (
+        Number(value, brief(value)) if spread.whole else to_precision(value, spread.sd)
+        for value in (spread.low, spread.high)
+    )
+    if spread.is_year:
+        mean, low, high = (Number(value, text.replace(",", "")) for value, text in (mean, low, high))
+    cells: list[Cell] = [mean, sd, low, high]
+    if name in study.fit.account.origin.dates:
+        cells = [day(spread.mean), Number(sd.value, f"{sd.text} days"), day(spread.low), day(spread.high)]
+    return [study.term(name), spread.source.role, *cells, Bars(spread.counts / spread.counts.max())]
+
+
+def _level_rows(study: Study[Fit], name: str, counts: dict[str, int]) -> Iterator[Row]:
+    design, nobs = study.fit.design, study.fit.nobs
+    is_response = name == design.response.label
+    marked = {design.references.get(name): "reference"}
+    if is_response:
+        marked = {design.response.event: "event"}
+        marked |= {next(iter(counts)): "reference"} if study.fit.model == "multinomial" else {}
+    ranked = sorted(counts, key=lambda level: (level not in marked, -counts[level]))
+    rest = set(ranked[MOST_LEVELS - 3 :] if len(counts) > MOST_LEVELS else ())
+    yield Row([study.term(name), "response" if is_response else "predictor"], "heading")
+    for level, count in counts.items():
+        if level not in rest:
+            yield Row(
+                [level, emphasis(marked[level]) if level in marked else None, count, count / nobs], "member"
+            )
+    if rest:
+        others = sum(counts[level] for level in rest)
+        yield Row([emphasis(counted(len(rest), "rarer level")), None, others, others / nobs], "member")
+
+
+def _sentinels(spread: Spread) -> Iterator[float]:
+    """Its extremes that look like -99 or 999, where they stand well apart from the other values."""
+    first, last = spread.inner
+    if first == np.inf or spread.source.role not in ("response", "predictor"):
+        return
+    for value, gap in ((spread.low, first - spread.low), (spread.high, spread.high - last)):
+        rest = (spread.high - first) if value == spread.low else (last - spread.low)
+        apart = gap > min(rest, max(last - first, 1)) or (value < 0 <= first and gap >= 9)
+        if apart and re.fullmatch(r"-9|-?9+[789]|-?(88+|77+)", f"{value:.10g}"):
+            yield value
+
+
+def _looks_coded(spread: Spread) -> bool:
+    taken = np.count_nonzero(spread.counts)
+    few = spread.whole and 0 <= spread.low <= 4 and spread.high <= 12 and 3 <= taken <= 7
+    return bool(few and spread.counts.sum() >= 5 * taken)

@@ -1,0 +1,199 @@
+"""The Diagnostics section: each finding with its question, its size, its plots and its remedy."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.errors import listing
+from linstat.diagnostics.classical import classical_tests
+from linstat.diagnostics.collinearity import condition_indices
+from linstat.diagnostics.evidence.examination import Unanswerable
+from linstat.diagnostics.finding import Finding
+from linstat.models.regression.fit import RegressionFit
+from linstat.reporting.content import Cell, Code, Column, Content, Paragraph, Section, Table, strong
+from linstat.reporting.figures import diagnostic_plots, residuals
+from linstat.reporting.prose.numbers import counted, to_precision
+from linstat.reporting.study import Study
+
+MOST_ROWS = 20
+
+
+def findings(study: Study[Any]) -> Iterator[Content]:
+    found, fit = study.findings, study.fit
+    concerns, notes = (sum(finding.severity == kind for finding in found) for kind in ("concern", "note"))
+    tally = [counted(count, kind) for count, kind in ((concerns, "concern"), (notes, "note")) if count]
+    yield Paragraph(
+        f"The fit was put to {counted(len(found), 'question')}, which raised {listing(tally) or 'nothing'}. "
+        "A concern needs both evidence and a material effect on the estimates, their standard errors or "
+        "the predictions; a note falls short of that, or could not be checked. The most consequential come "
+        "first."
+    )
+    if any(finding.remedy.call for finding in found) and fit.account.origin.name is None:
+        yield Paragraph("In the remedies, data.csv and data stand for the table that was fitted.", "aside")
+    for finding in found:
+        yield Section(finding.name, finding.question, list(_blocks(study, finding)), finding.severity)
+    if isinstance(fit, RegressionFit) and not fit.design.roles.time:
+        yield Paragraph(
+            "Autocorrelation was not checked, because no time column was declared: the order of a file's "
+            "rows need mean nothing.",
+            "aside",
+        )
+
+
+def classical(study: Study[RegressionFit]) -> pd.DataFrame | str:
+    """The classical tests, or why there are none."""
+    try:
+        return classical_tests(study.fit)
+    except Unanswerable as reason:
+        return str(reason)
+
+
+def reference_tests(study: Study[RegressionFit]) -> Iterator[Content]:
+    if not study.fit.family.is_least_squares:
+        return
+    if isinstance(table := study.once(classical), str):
+        yield Paragraph(f"The classical tests were not made: {table}.", "aside")
+        return
+    columns = {"against": Column("Against", "text"), "statistic": Column("Statistic")}
+    columns |= {"df": Column("df", "count"), "p": Column("p", "p")}
+    notes = [f"{name}: {note[0].lower()}{note[1:]}" for name, note in table["note"].items() if note]
+    note = "Breusch-Pagan is Koenker's studentized form; RESET adds the fitted values' squares and cubes."
+    blocks: list[Content] = [
+        Paragraph(
+            "Referees may ask for these. None decides a verdict above: with many rows they reject departures "
+            "too slight to matter, and with few they miss large ones."
+        ),
+        Table.of("classical-tests", "Classical tests", table, columns, " ".join([note, *notes])),
+    ]
+    yield Section("reference-tests", "Classical tests, for reference", blocks)
+
+
+def _blocks(study: Study[Any], finding: Finding) -> Iterator[Content]:
+    yield Paragraph(study.glossed(finding.message))
+    if remedy := finding.remedy:
+        yield Paragraph([strong("What to do."), " ", remedy.advice])
+    if remedy.call:
+        yield Code(remedy.command, "Command")
+        yield Code(remedy.python, "Python")
+    for extra in _EXTRAS.get(finding.name, ()) if finding.computed else ():
+        yield from extra(study, finding)
+
+
+def _refit(study: Study[Any], finding: Finding) -> Iterator[Content]:
+    if (table := finding.table) is None:
+        return
+    table = table[table["estimate"].notna()]
+    shown = table[table["shift"].rank(ascending=False, method="first") <= MOST_ROWS]
+    rows: list[list[Cell]] = [
+        [_term(study, label), *_beside(estimate, se), *_beside(estimate_without, se_without)]
+        for label, estimate, se, estimate_without, se_without, _ in shown.itertuples(name=None)
+    ]
+    groups = ("All rows", f"Without {counted(len(finding.plot['positions']), 'row')}")
+    columns = [
+        Column("Term", "text"),
+        *(Column(head, group=g) for g in groups for head in ("Estimate", "SE")),
+    ]
+    note = _part(len(shown), len(table), "coefficients that move most")
+    yield Table(
+        "without-influential-rows", "The fit with and without the influential rows", columns, rows, note
+    )
+
+
+def _inflation(study: Study[RegressionFit], finding: Finding) -> Iterator[Content]:
+    if (table := finding.table) is None:
+        return
+    shown = table.nlargest(MOST_ROWS, "se_factor") if len(table) > MOST_ROWS else table
+    columns = {"gvif": Column("GVIF", digits=3), "df": Column("df", "count")}
+    columns["se_factor"] = Column("SE multiplied by", digits=3)
+    note = (
+        "The generalised variance inflation factor is 1 for a term that is unrelated to the others. The last "
+        "column, GVIF to the power 1/(2·df), compares terms of any size."
+    )
+    if any(len(term.factors) > 1 for term in study.fit.design.terms):
+        note += (
+            " A term's overlap with its own interactions is harmless, and does not count toward the verdict."
+        )
+    note += f" {_part(len(shown), len(table), 'most inflated terms')}"
+    yield Table.of(
+        "variance-inflation", "Variance inflation", shown.rename(index=study.term), columns, note.strip()
+    )
+    indices = condition_indices(study.fit)
+    rows = [
+        (rank, index, listing((study.term(name) for name in shares.index[shares > 0.5]), most=5) or "none")
+        for rank, (index, shares) in zip(
+            ("Largest", "2nd", "3rd", "4th", "5th"), indices[::-1].iterrows(), strict=False
+        )
+        if rank == "Largest" or index >= 10
+    ]
+    yield Table(
+        "condition-indices",
+        "Scaled condition indices",
+        [
+            Column("Rank", "text"),
+            Column("Index", digits=3),
+            Column("Holds over half the variance of", "text"),
+        ],
+        rows,
+        "The largest, and others from 10 up. Columns are scaled to unit length, so units do not matter. An "
+        "index above 30 that holds two coefficients marks a near dependency; one with the intercept may "
+        "only mean that a predictor is far from zero.",
+    )
+
+
+def _jackknife(study: Study[Any], finding: Finding) -> Iterator[Content]:
+    if (table := finding.table) is None or finding.severity == "ok" or not len(table := table.dropna()):
+        return
+    ratios = table["jackknife_se"] / table["se"]
+    shown = table[ratios.rank(ascending=False, method="first") <= MOST_ROWS]
+    rows = [(_term(study, label), se, wider, wider / se) for label, se, wider in shown.itertuples(name=None)]
+    columns = [Column("Term", "text"), Column("Clustered SE", digits=3), Column("Jackknife SE", digits=3)]
+    note = (
+        "The jackknife leaves out one cluster at a time, and is the safer of the two where clusters are few. "
+    )
+    note += _part(len(shown), len(table), "largest ratios")
+    title = "Clustered and jackknife standard errors"
+    yield Table("cluster-jackknife", title, [*columns, Column("Ratio", decimals=2)], rows, note.strip())
+
+
+def _class_spreads(study: Study[Any], finding: Finding) -> Iterator[Content]:
+    if (table := finding.table) is None or table.shape[1] > 8:
+        return
+    unevenness = (table.min(axis=1) / table.max(axis=1).replace(0, np.nan)).fillna(1)
+    shown = table[unevenness.rank(method="first") <= MOST_ROWS].rename(index=study.term)
+    columns = {name: Column(str(name), digits=3) for name in table.columns}
+    note = (
+        "The model takes each row of this table to be constant. "
+        f"{_part(len(shown), len(table), 'most uneven')}"
+    )
+    yield Table.of("class-spreads", "Standard deviations within each class", shown, columns, note.strip())
+
+
+def _beside(estimate: float, se: float) -> tuple[Cell, Cell]:
+    return to_precision(estimate, se), to_precision(se, se)
+
+
+def _term(study: Study[Any], label: Any) -> str:
+    return f"{label[0]}: {study.term(label[1])}" if isinstance(label, tuple) else study.term(label)
+
+
+def _part(shown: int, whole: int, what: str) -> str:
+    return f"Shown are the {shown} {what}, of {whole:,}." if shown < whole else ""
+
+
+_EXTRAS: dict[str, tuple[Callable[[Study[Any], Finding], Iterator[Content]], ...]] = {
+    "nonlinearity": (residuals.against_fitted, residuals.partial),
+    "smoothing": (residuals.against_fitted,),
+    "unequal_variance": (residuals.spread,),
+    "non_normality": (residuals.normality,),
+    "influence": (_refit, diagnostic_plots.leverage, diagnostic_plots.added_variables),
+    "collinearity": (_inflation,),
+    "autocorrelation": (diagnostic_plots.correlogram,),
+    "overdispersion": (residuals.dispersion,),
+    "excess_zeros": (diagnostic_plots.rootogram,),
+    "calibration": (diagnostic_plots.calibration,),
+    "few_clusters": (_jackknife,),
+    "unequal_covariances": (_class_spreads,),
+}
+"""The tables and figures that go with each finding."""

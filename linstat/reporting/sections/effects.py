@@ -1,0 +1,131 @@
+"""Tables of a regression's effects on the scale of the response."""
+
+from collections.abc import Iterator
+from math import prod
+
+import pandas as pd
+
+from linstat.core.errors import listing
+from linstat.core.rows import Rows
+from linstat.inference.effects import effects
+from linstat.models.regression.fit import RegressionFit
+from linstat.reporting.content import Cell, Column, Content, Paragraph, Row, Table
+from linstat.reporting.figures.estimates import Record, as_ratios, classes_of, interval_columns, precise
+from linstat.reporting.prose.wording import event
+from linstat.reporting.study import Study
+
+MOST_EFFECTS = 30
+MOST_COMPARED = 6
+"""A factor with more levels has too many pairs to read."""
+MOST_FACTORS = 3
+
+_DEFINITION = "A number's effect is a slope and a level's a difference, through every term that involves it."
+
+
+def marginal(study: Study[RegressionFit]) -> Iterator[Content]:
+    fit, design = study.fit, study.fit.design
+    additive = all(len(term.factors) == 1 and term.label in design.variables for term in design.terms)
+    if not design.variables:
+        return
+    contrasted = all(name in design.references for name, v in design.variables.items() if v.levels)
+    if additive and contrasted and design.layout.intercept and fit.family.link == "identity":
+        yield Paragraph(
+            "The model is linear and additive, so its average marginal effects are its coefficients."
+        )
+        return
+    sizes = {name: len(v.levels) - 1 if v.levels else v.width for name, v in design.variables.items()}
+    chosen: list[str] = []
+    for name, size in sizes.items():
+        if sum(sizes[each] for each in chosen) + size <= MOST_EFFECTS:
+            chosen.append(name)
+    left_out = [study.label(name) for name in sizes if name not in chosen]
+    note = f" There is no room for {listing(left_out, most=4)}; effects() gives them." * bool(left_out)
+    if not chosen:
+        yield Paragraph(f"Average marginal effects are left out.{note}", "aside")
+        return
+    work = (
+        sum(sizes[name] for name in chosen) * (60 + 4 * design.layout.dense_width) * fit.family.predictors**2
+    )
+    whole = not study.sampling or study.affords(work, 2)
+    frame = effects(fit.estimate, study.rows if whole else Rows.of(study.sample), chosen, study.level)
+    rows = "the rows used" if whole else f"a random {len(study.sample):,} of the {fit.account.used:,} rows"
+    note = " ".join([f"{_DEFINITION} Averaged over {rows}.{note}", *frame.attrs["notes"]])
+    yield (
+        _marginal_table(study, frame, note)
+        if len(frame)
+        else Paragraph(" ".join(frame.attrs["notes"]), "aside")
+    )
+
+
+def _marginal_table(study: Study[RegressionFit], frame: pd.DataFrame, note: str) -> Table:
+    response = study.fit.design.response
+    title = f"Average marginal effects on mean {study.response}"
+    if response.kind != "number":
+        outcome = f"each class of {study.response}" if response.kind == "classes" else event(study)
+        title = f"Average marginal effects on the probability of {outcome}, in percentage points"
+        frame = frame.assign(**{key: 100 * frame[key] for key in ("estimate", "se", "lower", "upper")})
+    rows: list[Row] = []
+    for group in classes_of(frame):
+        rows += [] if group is None else [Row([str(group)], "part")]
+        records = (frame if group is None else frame.loc[group]).to_dict("index")
+        for name, change, key in _changes(study, set(records)):
+            numbers = precise(records[key], "estimate", "se", "lower", "upper", digits=2)
+            rows.append(Row([name, change, *numbers, records[key]["p"]]))
+    columns = [Column("Variable", "text"), Column("Change", "text"), Column("Effect"), Column("SE")]
+    return Table("effects", title, [*columns, *interval_columns(study), Column("p", "p")], rows, note)
+
+
+def _changes(study: Study[RegressionFit], keys: set[str]) -> Iterator[tuple[str, str, str]]:
+    """The variable, the change in it, and the key of each effect."""
+    for name, variable in study.fit.design.variables.items():
+        if variable.levels is None:
+            for key in [name, *(f"{name}[{column}]" for column in range(variable.width))]:
+                if key in keys:
+                    yield study.term(key), "per unit", key
+            continue
+        present = [level for level in variable.levels if f"{name}[{level}]" in keys]
+        base = next(level for level in variable.levels if level not in present)
+        yield from ((study.label(name), f"{base} → {level}", f"{name}[{level}]") for level in present)
+
+
+def comparisons(study: Study[RegressionFit]) -> Iterator[Content]:
+    """Adjusted means and all pairs, for factors whose coefficients leave some pairs uncompared."""
+    fit, design = study.fit, study.fit.design
+    counts = {name: len(variable.levels) for name, variable in design.variables.items() if variable.levels}
+    names = [name for name, count in counts.items() if 3 <= count <= MOST_COMPARED][:MOST_FACTORS]
+    cells = prod(counts.values()) * design.layout.dense_width
+    if not names or fit.family.has_classes:
+        return
+    if cells > 1e6 or not study.affords(20, len(names)):
+        yield Paragraph("Adjusted means are left out at this size; means() gives them.", "aside")
+        return
+    kind, rows = getattr(fit, "ratio_kind", None), []
+
+    def contrast(record: Record) -> list[Cell]:
+        ends = ("estimate", "lower", "upper")
+        return [*(as_ratios(record, *ends) if kind else precise(record, *ends, digits=2)), record["p"]]
+
+    for name in names:
+        found, levels = fit.means(name, "holm", study.level), design.variables[name].levels or ()
+        rows.append(Row([f"{study.label(name)}: adjusted means"], "heading"))
+        for level, record in found.means.to_dict("index").items():
+            rows.append(Row([level, *precise(record, "estimate", "lower", "upper", digits=2)], "member"))
+        pairs = [(a, b) for place, a in enumerate(levels) for b in levels[place + 1 :]]
+        linked = "" if fit.family.link == "identity" else f" on the {fit.family.link} scale"
+        rows.append(
+            Row([f"{study.label(name)}: {f'{kind}s' if kind else f'differences{linked}'}"], "heading")
+        )
+        for (a, b), record in zip(pairs, found.contrasts.to_dict("records"), strict=True):
+            rows.append(Row([f"{a} {'/' if kind else '−'} {b}", *contrast(record)], "member"))
+    note = (
+        "Numbers are held at their means, and other factors' levels weigh equally. Within a factor, the "
+        "pairs' p-values are adjusted by Holm's method and their intervals by Bonferroni's."
+    )
+    columns = [
+        Column("Level or pair", "text"),
+        Column("Estimate"),
+        *interval_columns(study),
+        Column("p", "p"),
+    ]
+    outcome = f"the probability of {event(study)}" if design.response.kind == "event" else study.response
+    yield Table("means", f"Adjusted means of {outcome}, and comparisons of every pair", columns, rows, note)

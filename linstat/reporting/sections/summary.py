@@ -1,0 +1,201 @@
+"""The head of the report and its Summary: one screen that says what was found and whether to trust it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.errors import listing
+from linstat.models.fit import Fit
+from linstat.models.regression.fit import RegressionFit
+from linstat.reporting.content import (
+    Cell,
+    Column,
+    Content,
+    Notice,
+    Page,
+    Paragraph,
+    Section,
+    Table,
+    Text,
+    code,
+    link,
+)
+from linstat.reporting.figures.estimates import (
+    INTERACTING,
+    Record,
+    as_ratios,
+    full_names,
+    interval_columns,
+    leading,
+    precise,
+    readable,
+    slopes,
+)
+from linstat.reporting.prose.numbers import counted
+from linstat.reporting.prose.wording import description, event, kind_of_estimate, model_name, scale, topic
+from linstat.reporting.sections import accuracy, data, goodness
+from linstat.reporting.sections.coefficients import wald
+from linstat.reporting.study import Study
+from linstat.verification.check import Checks
+
+MOST_ESTIMATES = 6
+MOST_CONCERNS = 3
+LONGEST_FORMULA = 300
+
+
+def page(study: Study[Fit], sections: Sequence[Section]) -> Page:
+    title = study.title or f"{model_name(study)} of {event(study)}"
+    return Page(title, sections, code(abridged(study.fit.formula)), banner=banner(study.checks))
+
+
+def abridged(formula: str) -> str:
+    return (
+        formula if len(formula) <= LONGEST_FORMULA else f"{formula[: LONGEST_FORMULA - 60]} … {formula[-50:]}"
+    )
+
+
+def banner(checks: Checks | None) -> Notice | None:
+    if checks is None or not checks.disagreeing:
+        return None
+    names = listing(dict.fromkeys(f"“{check.name}”" for check in checks.disagreeing), most=4)
+    text = f"{checks.verdict} Do not rely on these numbers until the gap in {names} is explained."
+    return Notice(
+        "disagrees", "A check disagrees.", [text, " See the ", link("cross-check", "cross-check"), "."]
+    )
+
+
+def rows_fitted(study: Study[Fit]) -> str:
+    """As in "342 of the 344 rows of penguins.csv"."""
+    account = study.fit.account
+    rows = (
+        f"{account.used:,} of the {account.read:,} rows" if account.dropped else f"all {account.used:,} rows"
+    )
+    rows += f" of {account.origin.name}" if account.origin.name else ""
+    return rows + f", which stand for {account.nobs:,} observations" * (account.nobs != account.used)
+
+
+def opening(study: Study[Fit]) -> Iterator[Content]:
+    what = description(study)
+    first = f"{'An' if what[0] in 'aeiou' else 'A'} {what}, fitted to {rows_fitted(study)}."
+    # That an ordinary regression is by maximum likelihood can wait for the write-up.
+    usual = isinstance(study.fit, RegressionFit) and not study.fit.solution.model.firth
+    sentences = [
+        first,
+        goodness.explained(study),
+        accuracy.verdict(study),
+        "" if usual else kind_of_estimate(study),
+    ]
+    yield Paragraph(" ".join(filter(None, sentences)))
+
+
+def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
+    every = study.once(wald)
+    every, curves = readable(study, every) if study.fit.design.terms else (every, "")
+    if not len(every):
+        yield Paragraph(["The model is a curve, which ", link("Effects", "effects"), " draws."])
+        return
+    order = np.argsort(-every["statistic"].abs().fillna(0).to_numpy(), kind="stable")
+    frame = every.iloc[np.sort(order[:MOST_ESTIMATES])].dropna(subset="estimate")
+    kind = getattr(study.fit, "ratio_kind", None) if study.fit.design.terms else None
+    design, ends = study.fit.design, ("estimate", "lower", "upper")
+
+    def cells(name: Any, record: Record) -> list[Cell]:
+        return [_named(study, name), *(as_ratios if kind else precise)(record, *ends), record["p"]]
+
+    notes = [
+        f"Estimates are on the scale of {scale(study).units}."
+        if not kind
+        else "A ratio is per unit of its term."
+    ]
+    if frame.index.nlevels > 1:
+        notes.append(f"Each class is set against {(design.response.levels or ())[0]}.")
+    if any(len(term.factors) > 1 for term in design.terms):
+        notes.append(INTERACTING)
+    if study.fit.covariance.is_robust:
+        notes.append(f"Standard errors are {study.fit.covariance.description}.")
+    if len(every) > MOST_ESTIMATES:
+        notes.append(f"These {len(frame)} of the {len(every):,} have the smallest p-values.")
+    columns = [Column("Term", "text"), Column((kind or "estimate").capitalize()), *interval_columns(study)]
+    rows = [cells(name, record) for name, record in frame.to_dict("index").items()]
+    note: Text = [
+        " ".join(filter(None, notes)) + curves,
+        " See ",
+        link("Estimates", "estimates"),
+        " for the full table.",
+    ]
+    yield Table("main", "Main estimates", [*columns, Column("p", "p")], rows, note)
+
+
+def largest_of(study: Study[Any], most: int) -> tuple[int, int, pd.DataFrame]:
+    """Of a penalised fit's slopes: their number, the number that are not zero, and the largest per SD."""
+    every = slopes(study, study.fit.coefficients())
+    kept = every[every["estimate"].fillna(0) != 0]
+    return len(every), len(kept), leading(kept, kept["standardized"], most)
+
+
+def largest_coefficients(study: Study[Any]) -> Iterator[Content]:
+    """For a penalised fit, which has no intervals."""
+    _, kept, frame = largest_of(study, MOST_ESTIMATES)
+    if not len(frame):
+        yield Paragraph("At this penalty every coefficient but the intercept is zero.")
+        return
+    note = f"On the scale of {scale(study).units}. Shrunken estimates have no valid intervals or p-values."
+    note += f" These are the {len(frame)} largest of {kept:,} that are not zero." * (len(frame) < kept)
+    rows = [[_named(study, name), row["estimate"], row["standardized"]] for name, row in frame.iterrows()]
+    columns = [Column("Term", "text"), Column("Estimate"), Column("Per SD of the term")]
+    yield Table("main", "Main estimates", columns, rows, note)
+
+
+def _named(study: Study[Any], name: Any) -> str:
+    """A design column's name, with the level that it is compared with."""
+    names = study.once(full_names)
+    return f"{name[0]} · {names[name[1]]}" if isinstance(name, tuple) else names[name]
+
+
+def trust(study: Study[Fit]) -> Iterator[Content]:
+    """The concerns that matter most, and whether every check agrees."""
+    for note in study.fit.notes[:2]:
+        yield Notice("note", "Note.", note)
+    yield from islice(data.missing_codes(study), 1)
+    yield from concerns(study)
+    yield verification(study.checks)
+
+
+def concerns(study: Study[Fit]) -> Iterator[Content]:
+    found = study.findings.concerns
+    for finding in found[:MOST_CONCERNS]:
+        title = f"{topic(finding.name).capitalize()}."
+        yield Notice(
+            "concern", title, [study.glossed(finding.message), " See ", link("the remedy", finding.name), "."]
+        )
+    if rest := found[MOST_CONCERNS:]:
+        names = listing(topic(finding.name) for finding in rest)
+        yield Notice(
+            "concern", "Also of concern:", [f"{names}. See the ", link("diagnostics", "diagnostics"), "."]
+        )
+    if not found:
+        asked = [finding for finding in study.findings if finding.computed]
+        notes = sum(finding.severity == "note" for finding in asked)
+        text = f" found anything that changes the results{f'; {notes} left a note' * bool(notes)}."
+        text += f" {len(study.findings) - len(asked)} could not be run." * (len(asked) < len(study.findings))
+        yield Notice(
+            "ok",
+            "No concerns.",
+            ["None of the ", link(counted(len(asked), "diagnostic"), "diagnostics"), text],
+        )
+
+
+def verification(checks: Checks | None) -> Notice:
+    if checks is None:
+        text = (
+            "Verification was skipped, so neither the derivation nor the numbers were checked independently."
+        )
+        return Notice("skipped", "Not verified.", text)
+    verdict: Text = [f"{checks.verdict} See the ", link("cross-check", "cross-check"), "."]
+    if checks.disagreeing:
+        return Notice("disagrees", "Not confirmed.", verdict)
+    agreed = any(check.status == "agrees" for check in checks)
+    return Notice("agrees", "Verified.", verdict) if agreed else Notice("skipped", "Not verified.", verdict)

@@ -1,0 +1,161 @@
+"""The Write-up section: paragraphs to paste, and what it takes to make the report again."""
+
+import platform
+import shlex
+from collections.abc import Iterator
+from importlib import metadata
+from typing import Any
+
+import linstat
+from linstat.core.errors import listing
+from linstat.diagnostics.remedies.commands import Call
+from linstat.models.fit import Fit
+from linstat.models.penalised.fit import PenalisedFit
+from linstat.models.regression.fit import RegressionFit
+from linstat.reporting.code import translations
+from linstat.reporting.content import Bullets, Code, Content, Paragraph, Section
+from linstat.reporting.models.lda import separation
+from linstat.reporting.prose.interpretation import strongest
+from linstat.reporting.prose.numbers import counted, significant
+from linstat.reporting.prose.wording import description, inference, kind_of_estimate, topic
+from linstat.reporting.sections import accuracy, goodness
+from linstat.reporting.sections.summary import largest_of
+from linstat.reporting.study import Study
+
+MOST_RESULTS = 4
+MOST_REFERENCES = 6
+
+
+def paragraphs(study: Study[Fit]) -> Iterator[Content]:
+    yield Section("methods", "Methods", [Paragraph(_methods(study), "quote")])
+    yield Section("results", "Results", [Paragraph(_results(study), "quote")])
+
+
+def _methods(study: Study[Any]) -> str:
+    fit, design = study.fit, study.fit.design
+    what = description(study)
+    sentences = [f"We fitted {'an' if what[0] in 'aeiou' else 'a'} {what}.", kind_of_estimate(study)]
+    references = [f"{level} for {study.term(name)}" for name, level in design.references.items()]
+    references += [f"{design.response.levels[0]} for {study.response}"] if fit.model == "multinomial" else []
+    if references and fit.model != "local":
+        verb = "s were" if len(references) > 1 else " was"
+        sentences.append(f"The reference level{verb} {listing(references, most=MOST_REFERENCES)}.")
+    roles = design.roles
+    if roles.exposure:
+        sentences.append(f"The logarithm of {study.label(roles.exposure)} entered as an offset.")
+    if roles.offset:
+        sentences.append(f"The linear predictor included {study.label(roles.offset)} as an offset.")
+    if roles.trials:
+        sentences.append(f"The response counted events among the trials in {study.label(roles.trials)}.")
+    if any(cause.startswith("missing") for cause in fit.account.dropped):
+        sentences.append("Rows with a missing value in any of these variables were left out.")
+    if isinstance(fit, RegressionFit):
+        sentences.append(inference(study).replace(" are ", " were "))
+        sentences += [f"Clusters were defined by {study.label(roles.cluster)}."] if roles.cluster else []
+    checks = study.checks or ()
+    agreed = any(check.status == "agrees" and "statsmodels" in check.against for check in checks)
+    checked = f" and were checked against statsmodels {metadata.version('statsmodels')}" if agreed else ""
+    failed = any(check.status == "disagrees" for check in checks)
+    sentences.append(f"Calculations used linstat {linstat.__version__}{checked * (not failed)}.")
+    return " ".join(filter(None, sentences))
+
+
+def _results(study: Study[Any]) -> str:
+    account = study.fit.account
+    sentences = [f"The analysis included {account.nobs:,} observations"]
+    if account.dropped:
+        sentences[0] += f", after {account.read - account.used:,} of {account.read:,} rows were left out"
+    sentences[0] += "."
+    if isinstance(study.fit, RegressionFit):
+        found = strongest(study, MOST_RESULTS)
+        if found and len(study.fit.design.variables) > 1:
+            sentences.append("Each estimate is adjusted for the other variables.")
+        sentences += found
+    sentences += [_shrunken(study)] if isinstance(study.fit, PenalisedFit) else []
+    sentences += [separation(study)] if study.fit.model == "lda" else []
+    if test := goodness.overall_test(study):
+        sentences.append(f"The test of the model against one with no predictors gives {test}.")
+    explained = goodness.explained(study)
+    sentences += [explained if test else explained.replace("It ", "The model ", 1), accuracy.verdict(study)]
+    if concerns := [topic(finding.name) for finding in study.findings.concerns]:
+        sentences.append(f"Diagnostics raised concerns about {listing(concerns)}.")
+    return " ".join(filter(None, sentences))
+
+
+def _shrunken(study: Study[Any]) -> str:
+    """The largest estimates of a penalised fit and, where it selects, how many it kept."""
+    every, kept, largest = largest_of(study, MOST_RESULTS)
+    named = [f"{study.term(name)} ({significant(value)})" for name, value in largest["estimate"].items()]
+    selected = f"The penalty kept {kept:,} of {counted(every, 'term')}. " * (study.fit.model != "ridge")
+    sizes = f"The largest coefficients for the spread of their terms were those of {listing(named)}."
+    return (selected + sizes * bool(named)).strip()
+
+
+def settings(study: Study[Fit]) -> dict[str, Any]:
+    """The options of `report` that were not left at their defaults."""
+    used = [
+        *study.fit.design.response.variables,
+        *study.fit.design.variables,
+        *study.fit.design.roles.given.values(),
+    ]
+    given = {
+        "title": study.title,
+        "labels": {
+            name: label for name, label in study.labels.items() if name in used or study.term(name) == label
+        },
+        "level": study.level * (study.level != 0.95),
+        "test": study.held_out and (study.held_out.name or "test.csv"),
+        "seed": study.seed,
+    }
+    return {name: value for name, value in given.items() if value} | (
+        {} if study.verify else {"verify": False}
+    )
+
+
+def report_call(subject: str, options: dict[str, Any]) -> str:
+    return f'linstat.report({subject}, "report.html"{"".join(f", {k}={v!r}" for k, v in options.items())})'
+
+
+def remaking(study: Study[Fit]) -> Iterator[Content]:
+    call, options = Call.of(study.fit), settings(study)
+    command = call.command(extra={name: value for name, value in options.items() if name != "labels"})
+    command += "".join(f" --label={shlex.quote(f'{k}={v}')}" for k, v in options.get("labels", {}).items())
+    blocks: list[Content] = [
+        Code(command, "Command line"),
+        Code(f"import linstat\n\nfit = {call.python()}\n{report_call('fit', options)}", "Python"),
+    ]
+    if call.file is None:
+        blocks.append(Paragraph("The table was not a file: data and data.csv stand for it.", "aside"))
+    yield Section("remake", "To make this report again", [*blocks, versions(study.checks is not None)])
+    if others := list(translations.elsewhere(study)):
+        yield Section("elsewhere", "The same model elsewhere", others)
+
+
+def versions(verified: bool) -> Paragraph:
+    packages = ["numpy", "scipy", "pandas", "matplotlib", *(["statsmodels", "sympy"] if verified else [])]
+    found = [f"linstat {linstat.__version__}", f"Python {platform.python_version()}"]
+    found += [f"{name} {metadata.version(name)}" for name in packages]
+    return Paragraph(f"Made with {listing(found)}.", "aside")
+
+
+def limits(study: Study[Fit]) -> Iterator[Content]:
+    fit = study.fit
+    items = [
+        "Confounding. Whether an association is causal depends on what was not measured.",
+        "The sampling design: whom the rows represent, and any survey weights or strata.",
+    ]
+    if not fit.design.roles.cluster:
+        ordered = (
+            "apart from their order in time"
+            if fit.design.roles.time
+            else "which repeated or grouped measurements are not"
+        )
+        items.append(f"Whether the rows are independent, {ordered}.")
+    if any(cause.startswith("missing") for cause in fit.account.dropped):
+        items.append(
+            "Why values are missing. Leaving rows out can bias the estimates if that depends on the response."
+        )
+    items.append("Errors of measurement, and how many other models were tried before this one.")
+    if study.checks is None:
+        items.append("The arithmetic: verification was skipped.")
+    yield Section("unchecked", "What was not checked", [Bullets(items)])

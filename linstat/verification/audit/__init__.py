@@ -1,0 +1,1 @@
+"""The derived score and information summed over all rows, with bounds on their rounding."""

@@ -1,0 +1,73 @@
+"""The filling of a sandwich covariance, from the derived scores over all rows."""
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.block import Block, scaled
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.inference.covariance import Covariance
+from linstat.inference.influence import FULL_LEVERAGE
+from linstat.verification.audit.sums import Audit, predictor_variance
+from linstat.verification.derivation.rowwise import rowwise
+
+LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
+
+
+def filling(found: Audit, rows: Rows, covariance: Covariance) -> tuple[Array, int]:
+    """The sum of outer products of scores, with no small-sample factor, and the number of groups."""
+    if covariance.kind == "cluster":
+        totals = _totals(found, rows, "cluster")
+        return totals.T @ totals, len(totals)
+    if covariance.kind == "HAC":
+        from scipy.ndimage import convolve1d
+
+        totals, lags = _totals(found, rows, "time"), covariance.lags or 0
+        bartlett = 1 - np.abs(np.arange(-lags, lags + 1)) / (lags + 1)
+        return totals.T @ convolve1d(totals, bartlett, axis=0, mode="constant"), len(totals)
+    frame, nuisance, power = found.frame, found.nuisance, LEVERAGE_POWERS.get(covariance.kind)
+    assert found.root is not None
+    bread = found.root @ found.root.T
+
+    def of(original: Block) -> Array:
+        with np.errstate(all="ignore"):
+            block, panel, eta = frame.view(original)
+            each = rowwise(frame.family, block, eta, nuisance)
+            score = each.score()
+            if power:
+                score = _inflated(score, each.expected(), predictor_variance(panel, bread), power)
+            return panel.gram(scaled(score[:, :, None] * score[:, None, :], block.count))
+
+    return rows.sum(of, cells=frame.family.predictors**2), found.nobs
+
+
+def _inflated(score: Array, information: Array, spread: Array, power: float) -> Array:
+    """(I - H) to the minus `power`, times each row's score, where H is the row's block of the hat matrix."""
+    sizes, axes = np.linalg.eigh(spread)
+    root = axes * np.sqrt(np.maximum(sizes, 1e-200))[:, None, :]
+    leverages, turn = np.linalg.eigh(root.transpose(0, 2, 1) @ information @ root)
+    factors = np.where(leverages > FULL_LEVERAGE, 0, np.abs(1 - leverages) ** -power)
+    along = (root @ turn).transpose(0, 2, 1)
+    return np.linalg.solve(along, factors[:, :, None] * (along @ score[:, :, None]))[:, :, 0]
+
+
+def _totals(found: Audit, rows: Rows, role: str) -> Array:
+    """The summed score of each cluster or time, in order."""
+    frame, nuisance = found.frame, found.nuisance
+
+    def of(original: Block) -> list[pd.DataFrame]:
+        with np.errstate(all="ignore"):
+            block, panel, eta = frame.view(original)
+            score = scaled(rowwise(frame.family, block, eta, nuisance).score(), block.count)
+        each = (score[:, :, None] * panel.array()[:, None, :]).reshape(len(block), -1)
+        return _merged([pd.DataFrame(each, getattr(block, role), copy=False)])
+
+    def join(left: list[pd.DataFrame], right: list[pd.DataFrame]) -> list[pd.DataFrame]:
+        both = left + right
+        return _merged(both) if sum(map(len, both)) > 3 * len(both[0]) else both
+
+    return _merged(rows.sum(of, join, cells=len(found.score)))[0].to_numpy()
+
+
+def _merged(pieces: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    return [pd.concat(pieces).groupby(level=0).sum()]

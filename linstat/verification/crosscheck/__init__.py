@@ -1,0 +1,1 @@
+"""A fit beside a second solution, from statsmodels where it has one."""

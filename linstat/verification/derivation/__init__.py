@@ -1,0 +1,1 @@
+"""Each model's derivation, with every formula evaluated against the solver's own code."""

@@ -1,0 +1,251 @@
+"""Data drawn from a known truth and fitted many times, to set the theory against what happens."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+import linstat
+from linstat.core.block import Block
+from linstat.core.errors import DataError, LinstatError, require_choice
+from linstat.core.progress import announce
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.inference.distributions import critical_value
+from linstat.likelihood.catalogue import family_named
+from linstat.likelihood.family import Family
+from linstat.likelihood.multinomial import Multinomial
+from linstat.models.penalised.fit import FAMILIES as PENALISED_FAMILIES
+
+ROWS = 200
+REPLICATES = 1000
+FORMULA = "y ~ x1 + x2"
+SLOPES = np.array([0.4, -0.3])
+
+
+@dataclass(frozen=True)
+class Theory:
+    """The estimate is normal, then pulled towards zero by `threshold` and divided by `shrinkage`."""
+
+    mean: float
+    sd: float
+    threshold: float = 0.0
+    shrinkage: float = 1.0
+
+    def cdf(self, values: Array) -> Array:
+        unshrunk = values * self.shrinkage + np.where(values < 0, -1, 1) * self.threshold
+        return special.ndtr((unshrunk - self.mean) / self.sd)
+
+    def quantiles(self, shares: Array) -> Array:
+        normal = self.mean + self.sd * special.ndtri(shares)
+        return np.sign(normal) * np.maximum(np.abs(normal) - self.threshold, 0) / self.shrinkage
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """A fit to one simulated table, and how to draw others like it."""
+
+    fit: Any
+    setting: str
+    """The truth in words, with LaTeX between dollar signs."""
+    quantity: str
+    truth: float
+    theory: Theory
+    redraw: Callable[[Block], Block]
+    measure: Callable[[Any], tuple[float, float, float]]
+    """A fit's estimate, its standard error or NaN, and the degrees of freedom of its interval."""
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    experiment: Experiment
+    estimates: Array
+    errors: Array
+    margins: Array
+    """Half of each 95% interval."""
+    failed: int
+
+    def coverage(self, value: float) -> float:
+        """The share of the intervals that hold a value."""
+        return float(np.mean(np.abs(self.estimates - value) <= self.margins))
+
+
+def simulate(experiment: Experiment, replicates: int = REPLICATES) -> Simulation:
+    """A table that has no fit is counted, and left out."""
+    block, found = experiment.fit.rows.whole(), []
+    for replicate in range(replicates):
+        announce(f"Simulated table {replicate + 1:,} of {replicates:,}")
+        try:
+            estimate, se, df = experiment.measure(experiment.fit.refit(Rows.of(experiment.redraw(block))))
+        except LinstatError:
+            continue
+        found.append((estimate, se, critical_value(0.95, df) * se))
+    estimates, errors, margins = np.array(found).T
+    return Simulation(experiment, estimates, errors, margins, replicates - len(found))
+
+
+def experiment_for(
+    model: str, family: str | None = None, link: str | None = None, seed: int = 0
+) -> Experiment:
+    """The experiment that suits a model.
+
+    >>> round(float(experiment_for("ols").theory.sd), 4)
+    0.0707
+    """
+    require_choice("model", model, _EXPERIMENTS)
+    if family is not None and model not in ("glm", "ridge", "lasso", "elastic_net"):
+        raise DataError(f"family goes with glm and the penalised models, not with {model}.")
+    if link is not None and model != "glm":
+        raise DataError(f"link goes with glm, not with {model}.")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise DataError(f"seed is a whole number from 0; it cannot be {seed!r}.")
+    default = {"logistic": "binomial", "glm": "poisson" if link in (None, "log") else "gaussian"}
+    name = family or (
+        "binomial" if link in ("logit", "probit", "cloglog") else default.get(model, "gaussian")
+    )
+    return _EXPERIMENTS[model](model, family_named(name, link), np.random.default_rng(seed))
+
+
+def _predictors(rng: np.random.Generator) -> Array:
+    """Ones and two columns, exactly uncorrelated and of variance 1, so that the theory is simple."""
+    axes = np.linalg.qr(np.column_stack([np.ones(ROWS), rng.uniform(-1, 1, (ROWS, 2))]))[0]
+    return axes * np.sign(axes[0, 0]) * np.sqrt(ROWS)
+
+
+def _table(columns: Array, y: Any) -> dict[str, Any]:
+    return {"x1": columns[:, 1], "x2": columns[:, 2], "y": y}
+
+
+def _equation(coefficients: Array) -> str:
+    return "{:g} {:+g}x_1 {:+g}x_2".format(*coefficients).removeprefix("0 +")
+
+
+def _slope(fit: Any) -> tuple[float, float, float]:
+    return fit.estimate.coef[1], fit.estimate.se[1], fit.covariance.df
+
+
+def _regression(model: str, family: Family, rng: np.random.Generator) -> Experiment:
+    columns, positive = _predictors(rng), not family.in_support(np.array([0.0]))[0] and family.link != "log"
+    beta = np.append(2.0 if positive else 0.0 if family.name == "binomial" else 1.0, SLOPES)
+    dispersion, other = (0.25, r", and $\phi = 0.25$") if family.has_dispersion else (1.0, "")
+    if family.name == "gaussian":
+        dispersion, other = 1.0, r", and $\sigma = 1$"
+    if family.name == "negative_binomial":
+        family, other = replace(family, alpha=0.5), r", and $\alpha = 0.5$"  # type: ignore[call-arg]
+    eta = columns @ beta
+
+    def draw() -> Array:
+        return family.draw(eta, rng, 1.0, dispersion)
+
+    options = {"family": family.name, "link": family.link} if model == "glm" else {}
+    fit = getattr(linstat, model)(FORMULA, _table(columns, draw()), **options)
+    sd = np.sqrt(np.linalg.inv(columns.T * family.information(eta) @ columns)[1, 1] * dispersion)
+    setting = rf"The truth is $\eta = {_equation(beta)}${other}."
+    return Experiment(
+        fit, setting, "the slope of x1", beta[1], Theory(beta[1], sd), lambda b: replace(b, y=draw()), _slope
+    )
+
+
+def _multinomial(model: str, _: Family, rng: np.random.Generator) -> Experiment:
+    columns, family = _predictors(rng), Multinomial(classes=3)
+    beta = np.array([[0.2, *SLOPES], [-0.2, -0.5, 0.5]])
+    eta = columns @ beta.T
+
+    def draw() -> Array:
+        return family.draw(eta, rng, 1.0, 1.0)
+
+    fit = linstat.multinomial(FORMULA, _table(columns, np.array(list("abc"))[draw()]))
+    information = np.einsum("nab,ni,nj->aibj", family.information(eta), columns, columns).reshape(6, 6)
+    theory = Theory(SLOPES[0], np.sqrt(np.linalg.inv(information)[1, 1]))
+    setting = (
+        f"Against class a, the true log-odds are ${_equation(beta[0])}$ for b and "
+        f"${_equation(beta[1])}$ for c."
+    )
+    return Experiment(
+        fit, setting, "class b's slope of x1", SLOPES[0], theory, lambda b: replace(b, y=draw()), _slope
+    )
+
+
+def _penalised(model: str, family: Family, rng: np.random.Generator) -> Experiment:
+    require_choice("In a penalised fit, family", family.name, PENALISED_FAMILIES)
+    columns, beta = _predictors(rng), np.array([0.0, 0.3 if family.name == "binomial" else 0.2, -0.1])
+    eta = columns @ beta
+    weight = float(family.information(eta).mean())
+
+    def draw() -> Array:
+        return family.draw(eta, rng, 1.0, 1.0)
+
+    option, size, ratio = {"ridge": ("k", 0.5, 0.0), "lasso": ("penalty", 0.1, 1.0)}.get(
+        model, ("penalty", 0.2, 0.5)
+    )
+    size /= 4 if family.name == "binomial" else 1
+    fit = getattr(linstat, model)(FORMULA, _table(columns, draw()), family=family.name, **{option: size})
+    spread = np.sqrt(1 + beta @ beta) if family.has_dispersion and ratio else 1.0
+    theory = Theory(
+        beta[1], (ROWS * weight) ** -0.5, size * ratio / weight, 1 + size * (1 - ratio) / spread / weight
+    )
+
+    def measure(fit: Any) -> tuple[float, float, float]:
+        return fit.coef["x1"], np.nan if ratio else fit.se["x1"], np.inf
+
+    setting = rf"The truth is $\eta = {_equation(beta)}$, and the penalty is held at {size:g}."
+    setting += " The theory takes the log-likelihood as quadratic." * (not family.has_dispersion)
+    return Experiment(
+        fit, setting, "the slope of x1", beta[1], theory, lambda b: replace(b, y=draw()), measure
+    )
+
+
+def _lda(model: str, _: Family, rng: np.random.Generator) -> Experiment:
+    codes, gap = np.arange(ROWS) % 2, np.array([1.0, -0.5])
+
+    def draw() -> dict[str, Array]:
+        return dict(zip(("x1", "x2"), (rng.normal(size=(ROWS, 2)) + codes[:, None] * gap).T, strict=True))
+
+    def measure(fit: Any) -> tuple[float, float, float]:
+        estimate, se = fit.coefficients().loc[("b", "x1"), ["estimate", "se"]]
+        return estimate, se, np.inf
+
+    fit = linstat.lda(FORMULA, draw() | {"y": np.array(list("ab"))[codes]})
+    theory = Theory(gap[0], np.sqrt((4 + gap @ gap + gap[0] ** 2) / ROWS))
+    setting = (
+        "Two equal classes have independent predictors of variance 1, with means $(0, 0)$ and $(1, -0.5)$."
+    )
+    return Experiment(
+        fit,
+        setting,
+        "the log-odds' slope of x1",
+        gap[0],
+        theory,
+        lambda b: replace(b, columns=draw()),
+        measure,
+    )
+
+
+def _local(model: str, _: Family, rng: np.random.Generator) -> Experiment:
+    x, peak = np.sort(rng.uniform(0, 2 * np.pi, ROWS)), {"x": [np.pi / 2]}
+
+    def draw() -> Array:
+        return rng.normal(np.sin(x), 0.5)
+
+    def measure(fit: Any) -> tuple[float, float, float]:
+        estimate, se = fit.intervals(peak).iloc[0][["estimate", "se"]]
+        return estimate, se, fit.smooth.residual_df
+
+    fit = linstat.local("y ~ x", {"x": x, "y": draw()}, bandwidth=0.4)
+    shares = fit.weights(peak)["effective"].to_numpy()
+    theory = Theory(shares @ np.sin(x), 0.5 * float(np.linalg.norm(shares)))
+    setting = r"The true curve is $\sin x$, with $\sigma = 0.5$, and the bandwidth is held at 0.4."
+    return Experiment(
+        fit, setting, "the curve's height at its peak", 1.0, theory, lambda b: replace(b, y=draw()), measure
+    )
+
+
+_EXPERIMENTS: dict[str, Callable[[str, Family, np.random.Generator], Experiment]] = {
+    **dict.fromkeys(("ols", "logistic", "glm"), _regression),
+    "multinomial": _multinomial,
+    **dict.fromkeys(("ridge", "lasso", "elastic_net"), _penalised),
+    "lda": _lda,
+    "local": _local,
+}

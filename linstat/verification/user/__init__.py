@@ -1,0 +1,1 @@
+"""Checking the user's own derivation."""
