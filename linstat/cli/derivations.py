@@ -10,6 +10,9 @@ from linstat.cli.modelling import MODELS
 from linstat.cli.terminal import DISAGREES, conclude, progress, require_writable, say, show
 from linstat.core.errors import listing
 
+UNDECIDED = 4
+"""The exit code of a check that could not be made."""
+
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the random numbers.")]
 
 
@@ -61,6 +64,8 @@ def check(
     show(repr(checks))
     if checks.disagreeing:
         raise typer.Exit(DISAGREES)
+    if any(check.status == "not_comparable" for check in checks):
+        raise typer.Exit(UNDECIDED)
 
 
 def examples(

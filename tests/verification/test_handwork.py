@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import linstat
 from linstat import check_derivation
+from linstat.cli.app import run
 
 NORMAL = "-0.5*log(2*pi*sigma^2) - (y - mu)^2/(2*sigma^2)"
 NORMAL_SCORE = ["(y - mu)/sigma^2", "-1/sigma + (y - mu)^2/sigma^3"]
@@ -86,6 +87,7 @@ def test_assumptions_narrow_where_it_must_hold():
         ("t + 'text'", {}, "Only numbers"),
         ("sum(y*t)", {}, "one observation"),
         ("log(t, 2)", {}, "one argument"),
+        ("y*t^T", {}, "transpose"),
         ("y*u", {}, "wrt names 't'"),
         ("y*t", {"score": "yy"}, "Did you mean 'y'"),
         ("y*t", {"score": "y, y"}, "2 entries"),
@@ -126,3 +128,23 @@ def test_the_right_answer_that_is_shown_passes(expression):
         return
     if wrong.status == "disagrees":
         assert not check_derivation(f"t*y + {expression}", "t", score=right_answer(wrong)).disagreeing
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_cancellation_does_not_fail_a_right_answer(seed):
+    logistic, curvature = "y*log(expit(t*x)) + (1-y)*log(1-expit(t*x))", "expit(t*x)*(1-expit(t*x))*x^2"
+    assert check_derivation(logistic, "t", hessian=f"-{curvature}", seed=seed)[0].status == "agrees"
+    assert "opposite sign" in check_derivation(logistic, "t", hessian=curvature, seed=seed)[0].reason
+
+
+@pytest.mark.parametrize("inside", ["x - 1000", "x + 1e7", "x^2 - 1e-9"])
+def test_both_sides_of_a_kink_are_tried(inside):
+    for score in (inside, f"-({inside})"):
+        assert check_derivation(f"-abs({inside})*m", "m", score=score).disagreeing
+    assert check_derivation(f"-abs({inside})*m", "m", score=f"-abs({inside})")[0].status == "agrees"
+
+
+def test_a_check_that_could_not_be_made_is_no_success():
+    with pytest.raises(SystemExit) as stop:
+        run(["check", "log(t - sqrt(-1 - t^2))", "--wrt", "t", "--score", "2"])
+    assert stop.value.code == 4

@@ -152,6 +152,8 @@ def _converted(node: Node, names: dict[str, sp.Expr]) -> sp.Expr:
         if node.value not in names:
             raise node.error(f"The log-density has no {node.value!r}. {suggestion(node.value, names)}")
         return names[node.value]
+    if node.is_operator("^") and node.args[1].text == "T":
+        raise node.error("This looks like a transpose, and names here are scalars. For a power, rename T.")
     operation = _operation(node)
     arguments = [_converted(argument, names) for argument in node.args]
     # SymPy works out powers and factorials of whole numbers at once, however many digits that takes.
@@ -217,7 +219,10 @@ def value_of(expression: sp.Expr, known: dict[sp.Expr, Any]) -> Any:
                 value = None if None in parts else _IN_NUMBERS[expression.func](*parts)
             except (ValueError, ZeroDivisionError):  # a pole
                 value = None
-        known[expression] = value if isinstance(value, precise.mpf) and abs(value) < LARGEST else None
+        workable = isinstance(value, precise.mpf) and abs(value) < LARGEST
+        if workable and expression.func in (sp.exp, sp.Pow) and 0 < abs(value) < 1 / LARGEST:
+            workable = False
+        known[expression] = value if workable else None
     return known[expression]
 
 

@@ -14,6 +14,7 @@ from linstat.verification.user.algebra import (
     CONSTANTS,
     is_provably_zero,
     pieces,
+    precise,
     spelled,
     tidied,
     to_sympy,
@@ -94,7 +95,9 @@ def check_derivation(
         name = f"Hessian in {parameters[i]}" + f" and {parameters[j]}" * (i != j)
         claims.append(Claim(name, read(entry), slopes[i].diff(names[parameters[j]])))
     domain = Domain.read(assume or "", names)
-    points = domain.points([density, *(claim.right for claim in claims)], seed)
+    needed = [density, *(claim.right for claim in claims)]
+    points = domain.points(needed, seed)
+    points += domain.across_kinks(points, needed, [claim.given for claim in claims])
     return Checks(_judged(claim, domain, points) for claim in claims)
 
 
@@ -133,8 +136,9 @@ def _cells(hessian: Any, size: int) -> list[tuple[int, int, str]]:
 
 def _judged(claim: Claim, domain: Domain, points: list[Point]) -> Check:
     name, given, right = claim
+    settled = [found for point in points if (found := _settled(claim, domain, point))]
+    points, gaps = [point for point, _ in settled], [gap for _, gap in settled]
     pairs = [(value_of(given, point), value_of(right, point)) for point in points]
-    gaps = [_gap(claim, point) for point in points]
     wrong = [place for place, gap in enumerate(gaps) if gap > TOLERANCE]
     if not wrong and is_provably_zero(given - right):
         return Check(
@@ -157,6 +161,22 @@ def _judged(claim: Claim, domain: Domain, points: list[Point]) -> Check:
     only_negative = all(domain.has_negative(points[i]) for i in wrong) and not domain.has_negative(points[0])
     hint = " Yours is right where every name is positive; if they are, say so with assume." * only_negative
     return replace(check, status="disagrees", reason=f"It should be {shown}.{hint or _hint(pairs)}")
+
+
+def _settled(claim: Claim, domain: Domain, point: Point) -> tuple[Point, float] | None:
+    """The gap at a point, in as many digits as it takes to vanish or to hold still."""
+    if (gap := _gap(claim, point)) <= TOLERANCE:
+        return point, gap
+    gaps = []
+    for digits in (400, 800):
+        with precise.workdps(digits):
+            point = {symbol: point[symbol] for symbol in domain.symbols}
+            if value_of(claim.right, point) is None:
+                return None
+            gaps.append(_gap(claim, point))
+        if gaps[-1] <= TOLERANCE:
+            return point, gaps[-1]
+    return (point, gaps[1]) if gaps[0] == gaps[1] else None
 
 
 def _gap(claim: Claim, point: Point) -> float:

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise, product
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import sympy as sp
 
 from linstat.core.errors import FormulaError
 from linstat.design.language.expression import parse_expression
-from linstat.verification.user.algebra import pieces, precise, to_sympy, value_of
+from linstat.verification.user.algebra import absolute, pieces, precise, sign, to_sympy, value_of
 
 POINTS = 40
 TRIES = 1500
@@ -56,13 +56,39 @@ class Domain:
         """Points at which all the `needed` expressions are real. Those with no negative value come first."""
         found = []
         for point in self._candidates(np.random.default_rng(seed)):
-            sides = [(value_of(a, point), holds, value_of(b, point)) for a, holds, b in self.conditions]
-            allowed = all(a is not None and b is not None and holds(a, b) for a, holds, b in sides)
-            if allowed and all(value_of(expression, point) is not None for expression in needed):
+            if self._admits(point, needed):
                 found.append(point)
             if len(found) == POINTS:
                 break
         return sorted(found, key=self.has_negative)
+
+    def across_kinks(self, points: list[Point], needed: list[sp.Expr], given: list[sp.Expr]) -> list[Point]:
+        """More points, on the far side of each abs, sign or root that `points` see from one side only."""
+        kinks = {f.args[0] for whole in needed + given for f in whole.atoms(absolute, sign)}
+        for power in (f for whole in needed + given for f in whole.atoms(sp.Pow) if not f.exp.is_Integer):
+            kinks |= {inner.base for inner in power.base.atoms(sp.Pow)}
+        found = []
+        for kink in sorted(kinks, key=str):
+            sides = {value > 0 for point in points if (value := value_of(kink, point))}
+            if len(sides) == 1:
+                beyond = (
+                    point
+                    for point in self._moved(points[0], kink)
+                    if (value := value_of(kink, point)) and (value > 0) not in sides
+                )
+                found += islice((point for point in beyond if self._admits(point, needed)), 3)
+        return found
+
+    def _moved(self, start: Point, kink: sp.Expr) -> Iterator[Point]:
+        """`start` with one of the kink's symbols at ever larger and smaller sizes."""
+        movable = [symbol for symbol in self.symbols if kink.has(symbol) and symbol not in self.choices]
+        for power, symbol, digits in product(sorted(range(-30, 31), key=abs), movable, ("1.3", "-1.3")):
+            yield {name: start[name] for name in self.symbols} | {symbol: precise.mpf(f"{digits}e{power}")}
+
+    def _admits(self, point: Point, needed: list[sp.Expr]) -> bool:
+        sides = [(value_of(a, point), holds, value_of(b, point)) for a, holds, b in self.conditions]
+        allowed = all(a is not None and b is not None and holds(a, b) for a, holds, b in sides)
+        return allowed and all(value_of(expression, point) is not None for expression in needed)
 
     def has_negative(self, point: Point) -> bool:
         return any(point[symbol] < 0 for symbol in self.symbols)
@@ -75,7 +101,7 @@ class Domain:
             sizes = share * 10.0 ** rng.integers(0, (1, 2, 2, 2, 4)[style], count)
             signs = rng.choice([1, -1 if style >= 2 else 1], count)
             point: Point = {}
-            for symbol, (low, high), part, size, sign in zip(
+            for symbol, (low, high), part, size, side in zip(
                 self.symbols, bounds, share, sizes, signs, strict=True
             ):
                 step = precise.mpf(f"{size:.3g}")
@@ -91,7 +117,7 @@ class Domain:
                         if low is not None
                         else high - step
                         if high is not None
-                        else int(sign) * step
+                        else int(side) * step
                     )
             yield point
 
