@@ -11,13 +11,14 @@ import linstat
 from linstat.cli.groups import accepts, flag, given, option
 from linstat.cli.reading import FileOptions
 from linstat.core.errors import DataError, LinstatError, listing, require_choice
+from linstat.models import catalogue
 
 if TYPE_CHECKING:
     from linstat.data.table import DataTable
     from linstat.design.shared import SharedTable
     from linstat.models.fit import Fit
 
-MODELS = ("ols", "logistic", "glm", "multinomial", "ridge", "lasso", "elastic-net", "lda", "local")
+MODELS = tuple(name.replace("_", "-") for name in catalogue.MODELS)
 _BY_RESPONSE = {
     "number": ("ols", "the response is a number"),
     "event": ("logistic", "the response has two values"),

@@ -1,7 +1,6 @@
 """The questions that are asked of a fit. A new one is a file with an `ask` function, and a line here."""
 
 from dataclasses import replace
-from pkgutil import resolve_name
 from typing import NamedTuple
 
 from linstat.core.errors import listing
@@ -9,88 +8,74 @@ from linstat.core.progress import announce
 from linstat.core.threads import single_threaded_blas
 from linstat.diagnostics.evidence.examination import Unanswerable, once
 from linstat.diagnostics.finding import NO_REMEDY, Finding, Findings
+from linstat.models.catalogue import located
 from linstat.models.fit import Fit
 
 
 class Question(NamedTuple):
     name: str
+    """Of its finding."""
     function: str
     """Given a fit, it gives a finding, or None if the question means nothing for the fit."""
-    models: str
     text: str
 
 
-_LIKELIHOOD = "ols logistic glm multinomial"
-_PENALISED = "ridge lasso elastic_net"
-_ALL = f"{_LIKELIHOOD} {_PENALISED} lda local"
-
-QUESTIONS = (
-    Question(
-        "nonlinearity",
-        "questions.nonlinearity:ask",
-        _LIKELIHOOD,
-        "Does the formula miss a curve or an interaction?",
+QUESTIONS = {
+    "nonlinearity": Question(
+        "nonlinearity", "questions.nonlinearity:ask", "Does the formula miss a curve or an interaction?"
     ),
-    Question("influence", "questions.influence:ask", _LIKELIHOOD, "Do a few rows decide the estimates?"),
-    Question(
-        "unequal_variance",
-        "questions.variance:ask",
-        _LIKELIHOOD,
-        "Is the residuals' spread the same everywhere?",
+    "influence": Question("influence", "questions.influence:ask", "Do a few rows decide the estimates?"),
+    "unequal_variance": Question(
+        "unequal_variance", "questions.variance:ask", "Is the residuals' spread the same everywhere?"
     ),
-    Question(
-        "non_normality", "questions.normality:ask", _LIKELIHOOD, "Are the errors close enough to normal?"
+    "non_normality": Question(
+        "non_normality", "questions.normality:ask", "Are the errors close enough to normal?"
     ),
-    Question(
-        "overdispersion",
-        "questions.dispersion:ask",
-        _LIKELIHOOD,
-        "Do the counts vary as much as the model says?",
+    "overdispersion": Question(
+        "overdispersion", "questions.dispersion:ask", "Do the counts vary as much as the model says?"
     ),
-    Question(
-        "excess_zeros", "questions.zeros:ask", _LIKELIHOOD, "Are there as many zeros as the model expects?"
+    "excess_zeros": Question(
+        "excess_zeros", "questions.zeros:ask", "Are there as many zeros as the model expects?"
     ),
-    Question(
-        "autocorrelation", "questions.autocorrelation:ask", _LIKELIHOOD, "Are neighbouring errors correlated?"
+    "autocorrelation": Question(
+        "autocorrelation", "questions.autocorrelation:ask", "Are neighbouring errors correlated?"
     ),
-    Question("collinearity", "collinearity:ask", _LIKELIHOOD, "Can the predictors be told apart?"),
-    Question(
-        "few_events", "questions.events:ask", _LIKELIHOOD, "Are there enough events for the coefficients?"
+    "collinearity": Question("collinearity", "collinearity:ask", "Can the predictors be told apart?"),
+    "few_events": Question(
+        "few_events", "questions.events:ask", "Are there enough events for the coefficients?"
     ),
-    Question("few_clusters", "questions.clusters:ask", _LIKELIHOOD, "Are there enough clusters?"),
-    Question("nonlinearity", "questions.unpenalised:curves", _PENALISED, "Does the formula miss a curve?"),
-    Question(
-        "overdispersion", "questions.unpenalised:counts", _PENALISED, "Do the counts vary as a Poisson's do?"
+    "few_clusters": Question("few_clusters", "questions.clusters:ask", "Are there enough clusters?"),
+    "unpenalised_curves": Question(
+        "nonlinearity", "questions.unpenalised:curves", "Does the formula miss a curve?"
     ),
-    Question("collinearity", "questions.shrinkage:ask", "ridge", "Has the penalty steadied the estimates?"),
-    Question(
-        "unstable_selection",
-        "questions.selection:ask",
-        "lasso elastic_net",
-        "Would the same terms be selected?",
+    "unpenalised_counts": Question(
+        "overdispersion", "questions.unpenalised:counts", "Do the counts vary as a Poisson's do?"
     ),
-    Question(
-        "unequal_covariances", "questions.covariances:ask", "lda", "Do the classes share one covariance?"
+    "shrinkage": Question(
+        "collinearity", "questions.shrinkage:ask", "Has the penalty steadied the estimates?"
     ),
-    Question("smoothing", "questions.bandwidth:ask", "local", "Is the neighbourhood the right size?"),
-    Question(
-        "unequal_variance",
-        "questions.bandwidth:spread",
-        "local",
-        "Is the residuals' spread the same everywhere?",
+    "selection": Question(
+        "unstable_selection", "questions.selection:ask", "Would the same terms be selected?"
     ),
-    Question(
-        "influence",
-        "questions.outliers:ask",
-        f"{_PENALISED} lda local",
-        "Do a few rows decide the predictions?",
+    "unequal_covariances": Question(
+        "unequal_covariances", "questions.covariances:ask", "Do the classes share one covariance?"
     ),
-    Question(
-        "overfitting", "questions.overfitting:ask", _ALL, "Does the fit hold up on rows that it has not seen?"
+    "smoothing": Question("smoothing", "questions.bandwidth:ask", "Is the neighbourhood the right size?"),
+    "local_spread": Question(
+        "unequal_variance", "questions.bandwidth:spread", "Is the residuals' spread the same everywhere?"
     ),
-    Question("calibration", "questions.calibration:ask", _ALL, "Do outcomes happen as often as predicted?"),
-    Question("missing_data", "questions.missing:ask", _ALL, "Could the dropped rows change the answer?"),
-)
+    "outliers": Question("influence", "questions.outliers:ask", "Do a few rows decide the predictions?"),
+    "overfitting": Question(
+        "overfitting", "questions.overfitting:ask", "Does the fit hold up on rows that it has not seen?"
+    ),
+    "calibration": Question(
+        "calibration", "questions.calibration:ask", "Do outcomes happen as often as predicted?"
+    ),
+    "missing_data": Question(
+        "missing_data", "questions.missing:ask", "Could the dropped rows change the answer?"
+    ),
+}
+"""A model's entry in `models.catalogue` says which are asked of it."""
 
 SYMPTOMS = {
     "nonlinearity": (
@@ -129,7 +114,7 @@ def diagnose(fit: Fit) -> Findings:
 @once
 def _findings(fit: Fit) -> tuple[Finding, ...]:
     announce("Diagnosing")
-    asked = {question.name: question for question in QUESTIONS if fit.model in question.models.split()}
+    asked = {question.name: question for question in (QUESTIONS[key] for key in fit.spec.questions)}
     found = {name: finding for name, question in asked.items() if (finding := _answer(question, fit))}
     if (rows := found.get("influence")) and rows.severity == "concern" and rows.refit:
         for name in SWAYED_BY_ROWS:
@@ -145,7 +130,7 @@ def _findings(fit: Fit) -> tuple[Finding, ...]:
 
 def _answer(question: Question, fit: Fit) -> Finding | None:
     try:
-        finding = resolve_name(f"linstat.diagnostics.{question.function}")(fit)
+        finding = located("diagnostics", question.function)(fit)
     except Unanswerable as reason:
         finding = Finding("note", f"Not checked: {str(reason).rstrip('.')}.", computed=False)
     return finding and replace(

@@ -15,6 +15,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.dataset import Account, Dataset
 from linstat.design.design import Design
+from linstat.models.catalogue import MODELS, ModelSpec
 from linstat.models.text import cells, entry, plain, text_table
 
 
@@ -24,6 +25,8 @@ class Fit(ABC):
 
     model: ClassVar[str]
     """The name of the function that fits it."""
+    abilities: ClassVar[frozenset[str]] = frozenset()
+    """What it can do beyond every fit: see `models.abilities`."""
     headline: ClassVar[tuple[str, ...]] = ("loglik", "aic", "bic")
     """The statistics that its summary shows."""
 
@@ -55,6 +58,11 @@ class Fit(ABC):
     @abstractmethod
     def refit(self, rows: Rows) -> Self:
         """The same model, with the same design and settings, on other rows: a sample, a fold or a subset."""
+
+    @property
+    def spec(self) -> ModelSpec:
+        """Its model's entry in the catalogue."""
+        return MODELS[self.model]
 
     @property
     def formula(self) -> str:

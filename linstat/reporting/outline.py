@@ -1,95 +1,46 @@
-"""What a report is made of. A new section, or what a model adds to one, is one function and one line here.
+"""What every report is made of. A model's own pieces are named in its entry of `models.catalogue`.
 
 A piece takes a `Study` and yields content. Its module is imported only for a fit that it applies to.
 """
 
 from collections.abc import Callable, Iterator
-from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
+from linstat.models.abilities import has_tests
+from linstat.models.catalogue import located
 from linstat.reporting.content import Content
 from linstat.reporting.study import Study
 
+
+class Outline(NamedTuple):
+    """A section's heading, and the pieces that stand before and after the model's own."""
+
+    heading: str
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+
+
 SECTIONS = {
-    "summary": "Summary",
-    "data": "Data",
-    "estimates": "Estimates",
-    "effects": "Effects",
-    "fit": "Fit",
-    "diagnostics": "Diagnostics",
-    "likelihood": "Likelihood",
-    "cross-check": "Cross-check",
-    "write-up": "Write-up",
+    "summary": Outline("Summary", ("sections.summary:opening",), ("sections.summary:trust",)),
+    "data": Outline(
+        "Data",
+        (
+            "sections.data:source",
+            "sections.data:distributions",
+            "sections.data:missing_codes",
+            "sections.data:category_codes",
+        ),
+    ),
+    "estimates": Outline("Estimates"),
+    "effects": Outline("Effects"),
+    "fit": Outline("Fit", ("sections.goodness:criteria",), ("sections.accuracy:out_of_sample",)),
+    "diagnostics": Outline("Diagnostics", ("sections.diagnostics:findings",)),
+    "likelihood": Outline("Likelihood", ("sections.likelihood:derivation",)),
+    "cross-check": Outline("Cross-check", ("sections.checks:cross_check",)),
+    "write-up": Outline(
+        "Write-up", ("sections.writeup:paragraphs", "sections.writeup:remaking", "sections.writeup:limits")
+    ),
 }
-
-# The section, the piece, and the kinds of fit that get it (see `Study.kinds`), in the order of the page.
-PIECES: list[tuple[str, str, str]] = [
-    # summary
-    ("summary", "sections.summary:opening", "all"),
-    ("summary", "sections.summary:main_estimates", "regression"),
-    ("summary", "models.lda:main", "lda"),
-    ("summary", "models.local:main", "local"),
-    ("summary", "sections.summary:largest_coefficients", "ridge lasso elastic_net"),
-    ("summary", "sections.summary:trust", "all"),
-    # data
-    ("data", "sections.data:source", "all"),
-    ("data", "sections.data:distributions", "all"),
-    ("data", "sections.data:missing_codes", "all"),
-    ("data", "sections.data:category_codes", "all"),
-    # estimates
-    ("estimates", "sections.coefficients:table", "regression"),
-    ("estimates", "sections.coefficients:ratios", "regression"),
-    ("estimates", "sections.contrasts:ratios", "regression"),
-    ("estimates", "sections.coefficients:plot", "regression"),
-    ("estimates", "sections.coefficients:profiles", "regression"),
-    ("estimates", "sections.coefficients:sensitivity", "ols"),
-    ("estimates", "sections.coefficients:reading", "regression"),
-    ("estimates", "models.lda:scores", "lda"),
-    ("estimates", "models.lda:classes", "lda"),
-    ("estimates", "models.lda:directions", "lda"),
-    ("estimates", "models.lda:log_odds", "lda"),
-    ("estimates", "models.lda:scatter", "lda"),
-    ("estimates", "models.local:curve", "local"),
-    ("estimates", "models.local:neighbourhood", "local"),
-    ("estimates", "models.ridge:estimates", "ridge"),
-    ("estimates", "models.ridge:trace", "ridge"),
-    ("estimates", "models.lasso:estimates", "lasso elastic_net"),
-    ("estimates", "models.lasso:path", "lasso elastic_net"),
-    ("estimates", "models.lasso:selection", "lasso elastic_net"),
-    # effects
-    ("effects", "figures.curves:adjusted", "regression ridge lasso elastic_net lda"),
-    ("effects", "models.local:values", "local"),
-    ("effects", "figures.surfaces:plane", "ols"),
-    ("effects", "figures.surfaces:boundary", "regression lda"),
-    ("effects", "sections.effects:marginal", "regression"),
-    ("effects", "sections.effects:comparisons", "regression"),
-    # fit
-    ("fit", "sections.goodness:criteria", "all"),
-    ("fit", "sections.goodness:terms", "regression"),
-    ("fit", "sections.goodness:iterations", "regression"),
-    ("fit", "models.lda:separation_tables", "lda"),
-    ("fit", "models.local:width", "local"),
-    ("fit", "sections.accuracy:out_of_sample", "all"),
-    ("fit", "models.ridge:choice", "ridge"),
-    ("fit", "models.lasso:choice", "lasso elastic_net"),
-    # diagnostics
-    ("diagnostics", "sections.diagnostics:findings", "all"),
-    ("diagnostics", "sections.diagnostics:reference_tests", "regression"),
-    # likelihood
-    ("likelihood", "sections.likelihood:derivation", "all"),
-    ("likelihood", "figures.profile:three_tests", "regression"),
-    ("likelihood", "sections.likelihood:solver_path", "regression"),
-    # cross-check
-    ("cross-check", "sections.checks:cross_check", "all"),
-    # write-up
-    ("write-up", "sections.writeup:paragraphs", "all"),
-    ("write-up", "sections.writeup:remaking", "all"),
-    ("write-up", "sections.writeup:limits", "all"),
-]
-
-
-WITH_CHECKS = [("sections.diagnostics:classical", "gaussian")]
-"""Work for `Study.once` that imports what the checks import, and so is done with them in their process."""
 
 WAITING = (
     "sections.diagnostics:reference_tests",
@@ -98,20 +49,27 @@ WAITING = (
     "sections.checks:",
     "sections.writeup:",
 )
-"""The pieces that wait for that process, and so are written last."""
+"""The pieces that wait for the checks, and so are written last."""
 
 
 def pieces(study: Study[Any]) -> list[tuple[str, str]]:
     """The section and the name of each piece that this fit gets."""
-    return [(section, piece) for section, piece, kinds in PIECES if study.kinds & set(kinds.split())]
+    own = study.fit.spec.pieces
+    return [
+        (section, piece)
+        for section, outline in SECTIONS.items()
+        for piece in (*outline.before, *own.get(section, ()), *outline.after)
+    ]
 
 
 def with_checks(study: Study[Any]) -> list[Callable[[Study[Any]], Any]]:
-    return [function(work) for work, kinds in WITH_CHECKS if study.kinds & set(kinds.split())]
+    """Work for `Study.once` that imports what the checks import, and so is done with them."""
+    least_squares = has_tests(study.fit) and study.fit.family.is_least_squares
+    return [function("sections.diagnostics:classical")] if least_squares else []
 
 
 def function(name: str) -> Callable[[Study[Any]], Any]:
-    return resolve_name(f"linstat.reporting.{name}")
+    return located("reporting", name)
 
 
 def contents(study: Study[Any], section: str) -> Iterator[Content]:

@@ -210,13 +210,15 @@ def _checked(labels: Mapping[str, str], fits: list[Fit]) -> dict[str, str]:
 def _page(study: Study[Fit]) -> Page:
     pieces, written = outline.pieces(study), {}
     for section, piece in sorted(pieces, key=lambda pair: pair[1].startswith(outline.WAITING)):
-        announce(f"Writing the {outline.SECTIONS[section]} section")
+        announce(f"Writing the {outline.SECTIONS[section].heading} section")
         written[piece] = list(outline.function(piece)(study))
         draw_ahead(walk(written[piece]))
     sections = [
         Section(
-            name, heading, [block for place, piece in pieces if place == name for block in written[piece]]
+            name,
+            each.heading,
+            [block for place, piece in pieces if place == name for block in written[piece]],
         )
-        for name, heading in outline.SECTIONS.items()
+        for name, each in outline.SECTIONS.items()
     ]
     return summary.page(study, [section for section in sections if section.blocks])

@@ -13,7 +13,6 @@ from linstat.core.block import Block
 from linstat.core.errors import listing
 from linstat.core.rows import Rows
 from linstat.models.fit import Fit
-from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.prose.naming import readable_names
 from linstat.reporting.prose.numbers import brief
 
@@ -58,13 +57,6 @@ class Study(Generic[F]):
     def expect(self, work: Callable[["Study[Any]"], T], result: Callable[[], T]) -> None:
         """Have `once` get this work's result from elsewhere."""
         self._worked_out[work] = result
-
-    @cached_property
-    def kinds(self) -> set[str]:
-        """What pieces are registered for: "all", the model, its family, and "regression" if it has tests."""
-        family = getattr(getattr(self.fit, "family", None), "name", "")
-        regression = isinstance(self.fit, RegressionFit)
-        return {"all", self.fit.model, *(["regression", family] if regression else [])}
 
     @cached_property
     def checks(self) -> "Checks | None":

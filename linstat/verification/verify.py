@@ -1,21 +1,12 @@
 """Running a fit's checks."""
 
-from importlib import import_module
-
 import numpy as np
 
 from linstat.core.errors import DataError
 from linstat.core.progress import announce
+from linstat.models.catalogue import located
 from linstat.models.fit import Fit
 from linstat.verification.check import Checks
-
-CHECKERS = {
-    **dict.fromkeys(("ols", "logistic", "glm", "multinomial"), ("regression",)),
-    **dict.fromkeys(("ridge", "lasso", "elastic_net"), ("crosscheck.penalised", "derivation.penalised")),
-    "lda": ("crosscheck.lda", "derivation.lda"),
-    "local": ("crosscheck.local", "derivation.local"),
-}
-"""For each model, the modules whose `checks(fit)` yield its checks. They are named, being slow to import."""
 
 
 def verify(fit: Fit) -> Checks:
@@ -29,7 +20,7 @@ def verify(fit: Fit) -> Checks:
     if not isinstance(fit, Fit):
         raise DataError(f"verify takes a fit, such as linstat.ols gives, not a {type(fit).__name__}.")
     announce("Checking")
-    modules = [import_module(f"linstat.verification.{name}") for name in CHECKERS[fit.model]]
+    checkers = [located("verification", name) for name in fit.spec.checks]
     # Wrong estimates may leave a formula's domain. They then fail their checks, which says enough.
     with np.errstate(all="ignore"):
-        return Checks(check for module in modules for check in module.checks(fit))
+        return Checks(check for checker in checkers for check in checker(fit))

@@ -1,7 +1,6 @@
 """A slip in a solver's mathematics, or in a formula on the page, is caught."""
 
 from dataclasses import replace
-from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -10,12 +9,12 @@ from scipy import stats
 
 import linstat
 from linstat.likelihood.catalogue import FAMILIES
+from linstat.models.catalogue import located
 from linstat.verification import regression
 from linstat.verification.derivation import densities
 from linstat.verification.derivation.sheet import Sheet
 from linstat.verification.derivation.simulation import experiment_for
 from linstat.verification.derivation.symbolic import evaluate
-from linstat.verification.verify import CHECKERS
 
 EVERY_FAMILY = [("glm", name, link) for name, family in FAMILIES.items() for link in family.links]
 EVERY_FAMILY.append(("multinomial", None, None))
@@ -23,7 +22,7 @@ SLIPS = {"sign": lambda v: -v, "half": lambda v: v / 2, "constant": lambda v: v 
 
 
 def steps_of(fit):
-    checks = import_module(f"linstat.verification.{CHECKERS[fit.model][-1]}").checks(fit)
+    checks = located("verification", fit.spec.checks[-1])(fit)
     return [check for check in checks if check.step]
 
 

@@ -49,6 +49,7 @@ class Trace:
 class PenalisedFit(Fit):
     """A maximum of a penalised likelihood. Its estimates are biased by design, so it has no tests."""
 
+    abilities = frozenset({"penalty"})
     symbol: ClassVar[str]
     """The option that sets the penalty."""
 

@@ -57,6 +57,8 @@ class RegressionFit(Fit):
     [4.0, 6.0, 8.5, 12.5]
     """
 
+    abilities = frozenset({"tests"})
+
     solution: Solution
     covariance: Covariance
 

@@ -1,9 +1,10 @@
 """A fit written as R and statsmodels code, for a reader who would check it there."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from linstat.diagnostics.remedies.commands import UNNAMED_FILE
+from linstat.models.catalogue import located
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.code.dialects import Patsy, R, literal
 from linstat.reporting.content import Code, Content, Paragraph
@@ -22,7 +23,7 @@ def elsewhere(study: Study[Any]) -> Iterator[Content]:
         return  # a matrix is no column of a table
     scripts = {
         "R": _r_script(fit),
-        "statsmodels": _python_script(fit) if isinstance(fit, RegressionFit) else "",
+        "statsmodels": located("reporting", peer)(fit) if (peer := fit.spec.statsmodels_code) else "",
     }
     shown = [Code(text, name) for name, text in scripts.items() if 0 < len(text) <= LONGEST]
     yield from shown
@@ -57,8 +58,6 @@ def _positive(fit: Any) -> list[str]:
 
 
 def _r_script(fit: Any) -> str:
-    if fit.model not in R_CALLS:
-        return ""
     design, r = fit.design, R(fit.design)
     lines = [f'd <- read.csv({_file(fit)}, check.names = FALSE, na.strings = c("", "NA"))']
     if omitted := getattr(fit.account.origin, "omitted", ()):
@@ -69,10 +68,10 @@ def _r_script(fit: Any) -> str:
         lines += [f"d <- d[d${r.name(name)} > 0, ]" for name in _positive(fit)]
     if design.roles.frequencies:
         lines.append(f"d <- d[rep(seq_len(nrow(d)), d${r.name(design.roles.frequencies)}), ]")
-    return "\n".join([*lines, *r.preparation(), *R_CALLS[fit.model](fit, r)])
+    return "\n".join([*lines, *r.preparation(), *located("reporting", fit.spec.r_code)(fit, r)])
 
 
-def _r_regression(fit: RegressionFit, r: R) -> list[str]:
+def r_regression(fit: RegressionFit, r: R) -> list[str]:
     family, roles, firth = fit.family, fit.design.roles, fit.solution.model.firth
     arguments = [r.formula(), "data = d", *([f"weights = {r.name(roles.weights)}"] if roles.weights else [])]
     if family.has_classes:
@@ -99,7 +98,7 @@ def _r_regression(fit: RegressionFit, r: R) -> list[str]:
     return [f"fit <- {function}({', '.join(arguments)})", last]
 
 
-def _r_penalised(fit: Any, r: R) -> list[str]:
+def r_penalised(fit: Any, r: R) -> list[str]:
     """glmnet divides a Gaussian ridge penalty by the response's standard deviation."""
     ridge, gaussian = fit.model == "ridge", fit.family.name == "gaussian"
     penalty = f"{fit.k:.8g}{' * sqrt(mean((y - mean(y))^2))' * gaussian}" if ridge else f"{fit.penalty:.8g}"
@@ -116,7 +115,7 @@ def _r_penalised(fit: Any, r: R) -> list[str]:
     ]
 
 
-def _r_discriminant(fit: Any, r: R) -> list[str]:
+def r_discriminant(fit: Any, r: R) -> list[str]:
     priors = f", prior = c({', '.join(f'{prior:.10g}' for prior in fit.priors)})" * ("priors" in fit.options)
     return [
         f"fit <- MASS::lda({r.formula()}, data = d{priors})",
@@ -124,7 +123,7 @@ def _r_discriminant(fit: Any, r: R) -> list[str]:
     ]
 
 
-def _r_local(fit: Any, r: R) -> list[str]:
+def r_local(fit: Any, r: R) -> list[str]:
     if fit.span is None:
         comment = "# loess has no fixed bandwidth, so this matches the effective degrees of freedom instead."
         window = [comment, f"enp.target = {fit.effective_df:.4g}"]
@@ -136,16 +135,7 @@ def _r_local(fit: Any, r: R) -> list[str]:
     return [*window[:-1], call, "summary(fit)"]
 
 
-R_CALLS: dict[str, Callable[[Any, R], list[str]]] = {
-    **dict.fromkeys(("ols", "logistic", "glm", "multinomial"), _r_regression),
-    **dict.fromkeys(("ridge", "lasso", "elastic_net"), _r_penalised),
-    "lda": _r_discriminant,
-    "local": _r_local,
-}
-"""For each model, the lines of R that fit it to the table `d`."""
-
-
-def _python_script(fit: RegressionFit) -> str:
+def statsmodels_regression(fit: RegressionFit) -> str:
     if fit.solution.model.firth:
         return "# statsmodels has no Firth penalty."
     roles, patsy = fit.design.roles, Patsy(fit.design)

@@ -22,7 +22,7 @@ MOST_STEMS = 300
 
 def plane(study: Study[Any]) -> Iterator[Content]:
     source = study.once(predictor)
-    if not _has_two_numbers(source):
+    if not study.fit.family.is_least_squares or not _has_two_numbers(source):
         return
     x, y, z = _surface(source, 11)
     shown = _thinned(study, MOST_STEMS)

@@ -10,6 +10,7 @@ from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import read_call
+from linstat.models.catalogue import located
 from linstat.reporting.prose.numbers import brief
 from linstat.reporting.study import Study
 
@@ -131,7 +132,7 @@ def inference(study: Study[Any]) -> str:
     return f"{errors}; {wald}intervals and p-values are from the {reference}."
 
 
-def _maximum_likelihood(study: Study[Any]) -> str:
+def maximum_likelihood(study: Study[Any]) -> str:
     fit = study.fit
     family = fit.family
     if family.is_least_squares:
@@ -149,7 +150,7 @@ def _maximum_likelihood(study: Study[Any]) -> str:
     return f"The estimates are by maximum likelihood for {model}{along}."
 
 
-def _discriminant(study: Study[Any]) -> str:
+def discriminant(study: Study[Any]) -> str:
     fit = study.fit
     priors = "fixed" if "priors" in fit.options else "the shares of the classes"
     text = (
@@ -161,7 +162,7 @@ def _discriminant(study: Study[Any]) -> str:
     return text + shrunk * bool(fit.shrinkage)
 
 
-def _local(study: Study[Any]) -> str:
+def local(study: Study[Any]) -> str:
     robust = " Three further passes gave large residuals less weight." * study.fit.robust
     window = in_sentence(study.fit.description)
     return (
@@ -169,7 +170,7 @@ def _local(study: Study[Any]) -> str:
     )
 
 
-def _penalised(study: Study[Any]) -> str:
+def penalised(study: Study[Any]) -> str:
     fit, ridge = study.fit, study.fit.model == "ridge"
     family, columns = (
         in_sentence(fit.family.name.capitalize()),
@@ -186,19 +187,6 @@ def _penalised(study: Study[Any]) -> str:
     )
 
 
-KIND_OF_ESTIMATE: dict[str, Callable[[Study[Any]], str]] = {
-    "ols": _maximum_likelihood,
-    "logistic": _maximum_likelihood,
-    "glm": _maximum_likelihood,
-    "multinomial": _maximum_likelihood,
-    "ridge": _penalised,
-    "lasso": _penalised,
-    "elastic_net": _penalised,
-    "lda": _discriminant,
-    "local": _local,
-}
-"""For each model, sentences on what was maximised and how any tuning value was chosen."""
-
-
 def kind_of_estimate(study: Study[Any]) -> str:
-    return KIND_OF_ESTIMATE[study.fit.model](study) if study.fit.model in KIND_OF_ESTIMATE else ""
+    """Sentences on what was maximised, and how any tuning value was chosen."""
+    return located("reporting", study.fit.spec.estimation)(study)

@@ -176,7 +176,7 @@ def reading(study: Regression) -> Iterator[Content]:
 def sensitivity(study: Regression) -> Iterator[Content]:
     """Least squares: the other kind of standard error, and the coefficients in standard deviations."""
     fit, frame = study.fit, study.once(wald)
-    if fit.solution.is_exact or not len(slopes(study, frame)):
+    if not fit.family.is_least_squares or fit.solution.is_exact or not len(slopes(study, frame)):
         return
     title = "Robust errors and standardised coefficients"
     if not study.affords(fit.design.layout.width * 2 + fit.design.layout.dense_width**2 / 25, 1):

@@ -1,12 +1,13 @@
 """The Fit section: the likelihood and its criteria, tests of terms, and the solver's path."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from linstat.core.block import product, scaled
 from linstat.core.errors import ConvergenceError
+from linstat.models.abilities import has_tests
 from linstat.models.fit import Fit
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Cell, Column, Content, Figure, Number, Panel, Paragraph, Row, Table
@@ -94,8 +95,8 @@ def criteria(study: Study[Fit]) -> Iterator[Content]:
         for key, (name, meaning) in STATISTICS.items()
         if not np.isnan(values.get(key, np.nan))
     ]
-    if "regression" in study.kinds and study.kinds & {"poisson", "negative_binomial"}:
-        solution: Any = getattr(fit, "solution", None)
+    if has_tests(fit) and fit.family.link == "log" and not fit.family.has_dispersion:
+        solution = fit.solution
         ratio = solution.pearson / solution.residual_df if solution.residual_df else np.nan
         rows.append(["Pearson χ² / df", statistic("", ratio), "Near 1 if the counts vary as the model says"])
     if fit.design.response.kind == "event" and isinstance(fit, RegressionFit) and values["df"]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from scipy import special
 
 import linstat
 from linstat.core.block import Block
-from linstat.core.errors import DataError, LinstatError, require_choice
+from linstat.core.errors import DataError, LinstatError, listing, require_choice
 from linstat.core.progress import announce
 from linstat.core.rows import Rows
 from linstat.core.types import Array
@@ -17,6 +19,7 @@ from linstat.inference.distributions import critical_value
 from linstat.likelihood.catalogue import family_named
 from linstat.likelihood.family import Family
 from linstat.likelihood.multinomial import Multinomial
+from linstat.models.catalogue import MODELS, located
 from linstat.models.penalised.fit import FAMILIES as PENALISED_FAMILIES
 
 ROWS = 200
@@ -94,18 +97,43 @@ def experiment_for(
     >>> round(float(experiment_for("ols").theory.sd), 4)
     0.0707
     """
-    require_choice("model", model, _EXPERIMENTS)
-    if family is not None and model not in ("glm", "ridge", "lasso", "elastic_net"):
-        raise DataError(f"family goes with glm and the penalised models, not with {model}.")
-    if link is not None and model != "glm":
-        raise DataError(f"link goes with glm, not with {model}.")
+    require_choice("model", model, MODELS)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise DataError(f"seed is a whole number from 0; it cannot be {seed!r}.")
-    default = {"logistic": "binomial", "glm": "poisson" if link in (None, "log") else "gaussian"}
-    name = family or (
-        "binomial" if link in ("logit", "probit", "cloglog") else default.get(model, "gaussian")
-    )
-    return _EXPERIMENTS[model](model, family_named(name, link), np.random.default_rng(seed))
+    experiment = located("verification", MODELS[model].experiment)
+    options = {name: value for name, value in {"family": family, "link": link}.items() if value is not None}
+    for name in options.keys() - signature(experiment).parameters.keys():
+        takers = [other for other in MODELS if name in signature(getattr(linstat, other)).parameters]
+        raise DataError(f"{name} goes with {listing(takers)}, not with {model}.")
+    return experiment(np.random.default_rng(seed), **options)
+
+
+def ols(rng: np.random.Generator) -> Experiment:
+    return _regression(linstat.ols, family_named("gaussian"), rng)
+
+
+def logistic(rng: np.random.Generator) -> Experiment:
+    return _regression(linstat.logistic, family_named("binomial"), rng)
+
+
+def glm(rng: np.random.Generator, family: str | None = None, link: str | None = None) -> Experiment:
+    """Without a family, the commonest one for the link."""
+    usual = {None: "poisson", "log": "poisson"} | dict.fromkeys(("logit", "probit", "cloglog"), "binomial")
+    distribution = family_named(family or usual.get(link, "gaussian"), link)
+    model = partial(linstat.glm, family=distribution.name, link=distribution.link)
+    return _regression(model, distribution, rng)
+
+
+def ridge(rng: np.random.Generator, family: str = "gaussian") -> Experiment:
+    return _penalised(linstat.ridge, family, rng, option="k", size=0.5, l1_ratio=0.0)
+
+
+def lasso(rng: np.random.Generator, family: str = "gaussian") -> Experiment:
+    return _penalised(linstat.lasso, family, rng, option="penalty", size=0.1, l1_ratio=1.0)
+
+
+def elastic_net(rng: np.random.Generator, family: str = "gaussian") -> Experiment:
+    return _penalised(linstat.elastic_net, family, rng, option="penalty", size=0.2, l1_ratio=0.5)
 
 
 def _predictors(rng: np.random.Generator) -> Array:
@@ -126,7 +154,7 @@ def _slope(fit: Any) -> tuple[float, float, float]:
     return fit.estimate.coef[1], fit.estimate.se[1], fit.covariance.df
 
 
-def _regression(model: str, family: Family, rng: np.random.Generator) -> Experiment:
+def _regression(model: Callable[..., Any], family: Family, rng: np.random.Generator) -> Experiment:
     columns, positive = _predictors(rng), not family.in_support(np.array([0.0]))[0] and family.link != "log"
     beta = np.append(2.0 if positive else 0.0 if family.name == "binomial" else 1.0, SLOPES)
     dispersion, other = (0.25, r", and $\phi = 0.25$") if family.has_dispersion else (1.0, "")
@@ -139,8 +167,7 @@ def _regression(model: str, family: Family, rng: np.random.Generator) -> Experim
     def draw() -> Array:
         return family.draw(eta, rng, 1.0, dispersion)
 
-    options = {"family": family.name, "link": family.link} if model == "glm" else {}
-    fit = getattr(linstat, model)(FORMULA, _table(columns, draw()), **options)
+    fit = model(FORMULA, _table(columns, draw()))
     sd = np.sqrt(np.linalg.inv(columns.T * family.information(eta) @ columns)[1, 1] * dispersion)
     setting = rf"The truth is $\eta = {_equation(beta)}${other}."
     return Experiment(
@@ -148,7 +175,7 @@ def _regression(model: str, family: Family, rng: np.random.Generator) -> Experim
     )
 
 
-def _multinomial(model: str, _: Family, rng: np.random.Generator) -> Experiment:
+def multinomial(rng: np.random.Generator) -> Experiment:
     columns, family = _predictors(rng), Multinomial(classes=3)
     beta = np.array([[0.2, *SLOPES], [-0.2, -0.5, 0.5]])
     eta = columns @ beta.T
@@ -168,8 +195,17 @@ def _multinomial(model: str, _: Family, rng: np.random.Generator) -> Experiment:
     )
 
 
-def _penalised(model: str, family: Family, rng: np.random.Generator) -> Experiment:
-    require_choice("In a penalised fit, family", family.name, PENALISED_FAMILIES)
+def _penalised(
+    model: Callable[..., Any],
+    name: str,
+    rng: np.random.Generator,
+    *,
+    option: str,
+    size: float,
+    l1_ratio: float,
+) -> Experiment:
+    require_choice("In a penalised fit, family", name, PENALISED_FAMILIES)
+    family = family_named(name)
     columns, beta = _predictors(rng), np.array([0.0, 0.3 if family.name == "binomial" else 0.2, -0.1])
     eta = columns @ beta
     weight = float(family.information(eta).mean())
@@ -177,18 +213,18 @@ def _penalised(model: str, family: Family, rng: np.random.Generator) -> Experime
     def draw() -> Array:
         return family.draw(eta, rng, 1.0, 1.0)
 
-    option, size, ratio = {"ridge": ("k", 0.5, 0.0), "lasso": ("penalty", 0.1, 1.0)}.get(
-        model, ("penalty", 0.2, 0.5)
-    )
     size /= 4 if family.name == "binomial" else 1
-    fit = getattr(linstat, model)(FORMULA, _table(columns, draw()), family=family.name, **{option: size})
-    spread = np.sqrt(1 + beta @ beta) if family.has_dispersion and ratio else 1.0
+    fit = model(FORMULA, _table(columns, draw()), family=name, **{option: size})
+    spread = np.sqrt(1 + beta @ beta) if family.has_dispersion and l1_ratio else 1.0
     theory = Theory(
-        beta[1], (ROWS * weight) ** -0.5, size * ratio / weight, 1 + size * (1 - ratio) / spread / weight
+        beta[1],
+        (ROWS * weight) ** -0.5,
+        size * l1_ratio / weight,
+        1 + size * (1 - l1_ratio) / spread / weight,
     )
 
     def measure(fit: Any) -> tuple[float, float, float]:
-        return fit.coef["x1"], np.nan if ratio else fit.se["x1"], np.inf
+        return fit.coef["x1"], np.nan if l1_ratio else fit.se["x1"], np.inf
 
     setting = rf"The truth is $\eta = {_equation(beta)}$, and the penalty is held at {size:g}."
     setting += " The theory takes the log-likelihood as quadratic." * (not family.has_dispersion)
@@ -197,7 +233,7 @@ def _penalised(model: str, family: Family, rng: np.random.Generator) -> Experime
     )
 
 
-def _lda(model: str, _: Family, rng: np.random.Generator) -> Experiment:
+def lda(rng: np.random.Generator) -> Experiment:
     codes, gap = np.arange(ROWS) % 2, np.array([1.0, -0.5])
 
     def draw() -> dict[str, Array]:
@@ -223,7 +259,7 @@ def _lda(model: str, _: Family, rng: np.random.Generator) -> Experiment:
     )
 
 
-def _local(model: str, _: Family, rng: np.random.Generator) -> Experiment:
+def local(rng: np.random.Generator) -> Experiment:
     x, peak = np.sort(rng.uniform(0, 2 * np.pi, ROWS)), {"x": [np.pi / 2]}
 
     def draw() -> Array:
@@ -240,12 +276,3 @@ def _local(model: str, _: Family, rng: np.random.Generator) -> Experiment:
     return Experiment(
         fit, setting, "the curve's height at its peak", 1.0, theory, lambda b: replace(b, y=draw()), measure
     )
-
-
-_EXPERIMENTS: dict[str, Callable[[str, Family, np.random.Generator], Experiment]] = {
-    **dict.fromkeys(("ols", "logistic", "glm"), _regression),
-    "multinomial": _multinomial,
-    **dict.fromkeys(("ridge", "lasso", "elastic_net"), _penalised),
-    "lda": _lda,
-    "local": _local,
-}

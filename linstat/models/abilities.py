@@ -1,0 +1,19 @@
+"""What a fit can do. The layers above ask these, and never a fit's class or its model's name."""
+
+from typing import TYPE_CHECKING, TypeGuard
+
+from linstat.models.fit import Fit
+
+if TYPE_CHECKING:
+    from linstat.models.penalised.fit import PenalisedFit
+    from linstat.models.regression.fit import RegressionFit
+
+
+def has_tests(fit: Fit) -> TypeGuard["RegressionFit"]:
+    """Whether it has an `estimate`, and so standard errors, tests, intervals and effects."""
+    return "tests" in fit.abilities
+
+
+def has_penalty(fit: Fit) -> TypeGuard["PenalisedFit"]:
+    """Whether its coefficients are shrunk by a penalty, and so have a `path`."""
+    return "penalty" in fit.abilities

@@ -1,0 +1,151 @@
+"""The one place where a model is known by name. The layers above read its entry, and ask what a fit can do.
+
+An entry names functions as "module:function", since they live in the layers above and are slow to import.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pkgutil import resolve_name
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSpec:
+    """What the findings, the checks and the report need of a model, beyond its fit."""
+
+    name: str
+    """Of the public function that fits it."""
+    questions: tuple[str, ...]
+    """Keys of `diagnostics.diagnose.QUESTIONS`."""
+    checks: tuple[str, ...]
+    """In `verification`: each yields a fit's checks, the last of them those of its derivation."""
+    experiment: str
+    """In `verification`: simulates the data for `derive`."""
+    pieces: Mapping[str, tuple[str, ...]]
+    """In `reporting`: what it adds to each section of `reporting.outline.SECTIONS`."""
+    estimation: str
+    """In `reporting`: says what was maximised, and how any tuning value was chosen."""
+    r_code: str
+    """In `reporting`: gives the lines of R that fit it."""
+    statsmodels_code: str | None = None
+    """In `reporting`: the same for statsmodels, where that has the model."""
+
+
+def located(layer: str, name: str) -> Callable[..., Any]:
+    """The function that an entry names.
+
+    >>> located("verification", MODELS["ols"].checks[0]).__module__
+    'linstat.verification.regression'
+    """
+    return resolve_name(f"linstat.{layer}.{name}")
+
+
+_OF_PREDICTIONS = ("overfitting", "calibration", "missing_data")
+_REGRESSION = ModelSpec(
+    name="glm",
+    questions=(
+        *("nonlinearity", "influence", "unequal_variance", "non_normality", "overdispersion", "excess_zeros"),
+        *("autocorrelation", "collinearity", "few_events", "few_clusters", *_OF_PREDICTIONS),
+    ),
+    checks=("regression:checks",),
+    experiment="derivation.simulation:glm",
+    pieces={
+        "summary": ("sections.summary:main_estimates",),
+        "estimates": (
+            "sections.coefficients:table",
+            "sections.coefficients:ratios",
+            "sections.contrasts:ratios",
+            "sections.coefficients:plot",
+            "sections.coefficients:profiles",
+            "sections.coefficients:sensitivity",
+            "sections.coefficients:reading",
+        ),
+        "effects": (
+            "figures.curves:adjusted",
+            "figures.surfaces:plane",
+            "figures.surfaces:boundary",
+            "sections.effects:marginal",
+            "sections.effects:comparisons",
+        ),
+        "fit": ("sections.goodness:terms", "sections.goodness:iterations"),
+        "diagnostics": ("sections.diagnostics:reference_tests",),
+        "likelihood": ("figures.profile:three_tests", "sections.likelihood:solver_path"),
+    },
+    estimation="prose.wording:maximum_likelihood",
+    r_code="code.translations:r_regression",
+    statsmodels_code="code.translations:statsmodels_regression",
+)
+_RIDGE = ModelSpec(
+    name="ridge",
+    questions=("unpenalised_curves", "unpenalised_counts", "shrinkage", "outliers", *_OF_PREDICTIONS),
+    checks=("crosscheck.penalised:checks", "derivation.penalised:checks"),
+    experiment="derivation.simulation:ridge",
+    pieces={
+        "summary": ("sections.summary:largest_coefficients",),
+        "estimates": ("models.ridge:estimates", "models.ridge:trace"),
+        "effects": ("figures.curves:adjusted",),
+        "fit": ("models.ridge:choice",),
+    },
+    estimation="prose.wording:penalised",
+    r_code="code.translations:r_penalised",
+)
+_LASSO = replace(
+    _RIDGE,
+    name="lasso",
+    questions=("unpenalised_curves", "unpenalised_counts", "selection", "outliers", *_OF_PREDICTIONS),
+    experiment="derivation.simulation:lasso",
+    pieces={
+        **_RIDGE.pieces,
+        "estimates": ("models.lasso:estimates", "models.lasso:path", "models.lasso:selection"),
+        "fit": ("models.lasso:choice",),
+    },
+)
+_LDA = ModelSpec(
+    name="lda",
+    questions=("unequal_covariances", "outliers", *_OF_PREDICTIONS),
+    checks=("crosscheck.lda:checks", "derivation.lda:checks"),
+    experiment="derivation.simulation:lda",
+    pieces={
+        "summary": ("models.lda:main",),
+        "estimates": (
+            "models.lda:scores",
+            "models.lda:classes",
+            "models.lda:directions",
+            "models.lda:log_odds",
+            "models.lda:scatter",
+        ),
+        "effects": ("figures.curves:adjusted", "figures.surfaces:boundary"),
+        "fit": ("models.lda:separation_tables",),
+    },
+    estimation="prose.wording:discriminant",
+    r_code="code.translations:r_discriminant",
+)
+_LOCAL = ModelSpec(
+    name="local",
+    questions=("smoothing", "local_spread", "outliers", *_OF_PREDICTIONS),
+    checks=("crosscheck.local:checks", "derivation.local:checks"),
+    experiment="derivation.simulation:local",
+    pieces={
+        "summary": ("models.local:main",),
+        "estimates": ("models.local:curve", "models.local:neighbourhood"),
+        "effects": ("models.local:values",),
+        "fit": ("models.local:width",),
+    },
+    estimation="prose.wording:local",
+    r_code="code.translations:r_local",
+)
+
+MODELS = {
+    spec.name: spec
+    for spec in (
+        replace(_REGRESSION, name="ols", experiment="derivation.simulation:ols"),
+        replace(_REGRESSION, name="logistic", experiment="derivation.simulation:logistic"),
+        _REGRESSION,
+        replace(_REGRESSION, name="multinomial", experiment="derivation.simulation:multinomial"),
+        _RIDGE,
+        _LASSO,
+        replace(_LASSO, name="elastic_net", experiment="derivation.simulation:elastic_net"),
+        _LDA,
+        _LOCAL,
+    )
+}
