@@ -17,6 +17,7 @@ from linstat.cli.groups import with_groups
 from linstat.cli.modelling import in_flags
 from linstat.cli.terminal import MEND, say
 from linstat.core.errors import DataError, FormulaError, LinstatError
+from linstat.core.process import may_fork
 
 
 class _Command(TyperCommand):
@@ -73,7 +74,8 @@ def _linstat(
 def run(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. Typer sees to usage errors, Ctrl-C and a closed pipe."""
     try:
-        app(arguments, prog_name="linstat")
+        # On Windows, Click would turn a quoted "logs/*.parquet", or y~a*b, into the names of files.
+        app(arguments, prog_name="linstat", windows_expand_args=False)
     except LinstatError as error:
         message = str(error) if isinstance(error, FormulaError) else in_flags(str(error))
         say("\n".join([f"Error: {message}", *getattr(error, "__notes__", ())]))
@@ -97,6 +99,7 @@ def main() -> None:
     # Imports make a great many lasting objects. Scanning them for garbage, as they come and again at the
     # exit, would take a fifth of a small job's time.
     gc.set_threshold(500_000)
+    may_fork.set(True)
     try:
         run()
     finally:

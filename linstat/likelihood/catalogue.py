@@ -1,6 +1,6 @@
 """The families that can be asked for by name."""
 
-from linstat.core.errors import require_choice
+from linstat.core.errors import DataError, listing, require_choice
 from linstat.likelihood.binomial import Binomial
 from linstat.likelihood.continuous import Gamma, Gaussian
 from linstat.likelihood.counts import NegativeBinomial, Poisson
@@ -9,6 +9,12 @@ from linstat.likelihood.family import ScalarFamily
 FAMILIES: dict[str, type[ScalarFamily]] = {
     family.name: family for family in (Gaussian, Binomial, Poisson, NegativeBinomial, Gamma)
 }
+
+_OTHER_WAYS = {
+    ("binomial", "log"): 'For risk ratios, fit a 0/1 response with family="poisson" and cov="HC0".',
+    ("binomial", "identity"): 'For risk differences, fit a 0/1 response by ols with cov="HC3".',
+}
+"""How to estimate what a link that is not offered would."""
 
 
 def family_named(name: str, link: str | None = None) -> ScalarFamily:
@@ -20,5 +26,9 @@ def family_named(name: str, link: str | None = None) -> ScalarFamily:
     require_choice("family", name, FAMILIES)
     family = FAMILIES[name]
     link = link or family.links[0]
-    require_choice(f"With the {name} family, link", link, family.links)
+    if link not in family.links:
+        # The nearest spelling is no advice here: log and logit estimate different things.
+        offered = listing(map(repr, family.links), "or")
+        advice = _OTHER_WAYS.get((name, str(link)), "")
+        raise DataError(f"With the {name} family, link cannot be {link!r}. It is {offered}. {advice}".strip())
     return family(link)

@@ -1,9 +1,9 @@
 """Work done in a second process while this one draws.
 
 Most of a small fit's verification is importing statsmodels and SymPy, which no thread can overlap.
+Only the command line forks: a library must not copy its caller's process.
 """
 
-import gc
 import os
 import signal
 import sys
@@ -15,6 +15,7 @@ from functools import cache
 from multiprocessing.connection import Pipe
 from typing import TypeVar
 
+from linstat.core.process import may_fork
 from linstat.core.progress import listener
 from linstat.core.threads import CORES
 
@@ -25,18 +26,15 @@ _first = threading.Lock()
 
 
 @contextmanager
-def beside(work: Callable[[], T], may_fork: bool) -> Iterator[Callable[[], T]]:
+def beside(work: Callable[[], T], shareable: bool) -> Iterator[Callable[[], T]]:
     """Start `work` in a forked child where that is safe, and give a function that waits for its result.
 
     Elsewhere, or if the child fails, that function does the work itself, and so raises its errors.
     """
-    if not (may_fork and _is_safe() and _first.acquire(blocking=False)):
+    if not (shareable and may_fork.get() and _is_safe() and _first.acquire(blocking=False)):
         yield cache(work)
         return
     ours, theirs = Pipe(duplex=False)
-    # Both processes now import thousands of lasting objects, which the collector would scan again and again.
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # it counts BLAS's threads
         try:
             child = os.fork()
@@ -60,7 +58,6 @@ def beside(work: Callable[[], T], may_fork: bool) -> Iterator[Callable[[], T]]:
     try:
         yield result
     finally:
-        gc.set_threshold(*thresholds)
         ours.close()
         if child:
             os.kill(child, signal.SIGKILL)

@@ -6,9 +6,8 @@ Margins are worked out from the lengths of the labels. Matplotlib's own layout d
 import io
 import re
 import threading
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -21,6 +20,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
+from linstat.core.process import silenced
 from linstat.reporting.content import Panel
 from linstat.reporting.figures import style
 from linstat.reporting.figures.lettering import END_LABEL, LINE, fitted, width_of
@@ -39,9 +39,9 @@ _settings_in_use = threading.RLock()
 @contextmanager
 def _styled(for_browser: bool) -> Iterator[None]:
     """Matplotlib's defaults under our style, whatever the user has set, and put back afterwards."""
-    with _settings_in_use, matplotlib.rc_context(_settings(for_browser)), warnings.catch_warnings():
-        if for_browser:  # the browser finds the glyphs that the font used for measuring lacks
-            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+    # A browser finds the glyphs that the font used for measuring lacks.
+    quiet = silenced("Glyph .* missing from|Matplotlib currently does not") if for_browser else nullcontext()
+    with _settings_in_use, matplotlib.rc_context(_settings(for_browser)), quiet:
         yield
 
 

@@ -8,9 +8,9 @@ covers the tricube's sums exactly and the Gaussian's to rounding, at a cost of l
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from linstat.core.types import Array
+from linstat.solvers.compiling import compiler
 from linstat.solvers.local.tree import Tree
 
 PROXIES = 24
@@ -41,7 +41,7 @@ def chebyshev(order: int) -> tuple[Array, Array]:
 
 _NODES, _FROM_MOMENTS = chebyshev(PROXIES)
 
-compiled: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+compiled: Any = compiler(fastmath={"reassoc", "contract", "nsz"})
 unsigned = np.uint64  # an index that cannot be negative lets a loop be vectorised
 
 

@@ -1,6 +1,5 @@
 """Fitting the same model with statsmodels, with its conventions converted to linstat's."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block, scaled
+from linstat.core.process import silenced
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.verification.check import TOLERANCE
@@ -51,10 +51,9 @@ class Peer:
 @contextmanager
 def quietly() -> Iterator[None]:
     """statsmodels warns of links that it supports, and of fits that are merely good."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        import statsmodels.tools.sm_exceptions  # noqa: F401  (on loading, it turns its own warnings on)
+    import statsmodels.tools.sm_exceptions  # noqa: F401  (on loading, it turns its own warnings on)
 
-        warnings.simplefilter("ignore")
+    with silenced(), np.errstate(all="ignore"):
         yield
 
 

@@ -5,9 +5,9 @@ is a Newton step on those coefficients, by a Cholesky factor that is updated as 
 """
 
 import numpy as np
-from numba import njit
 
 from linstat.core.types import Array
+from linstat.solvers.compiling import compiler
 
 MAX_ROUNDS = 10_000
 SINGULAR = 1e-13
@@ -15,7 +15,7 @@ SINGULAR = 1e-13
 DAMPING = 1e-12
 """Keeps the factor of dependent columns finite. A step then follows the dependency until one reaches zero."""
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_compiled = compiler(fastmath={"reassoc", "contract"})
 
 
 @_compiled
