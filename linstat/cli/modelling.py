@@ -1,7 +1,6 @@
 """Every model's options under their Python names, and the call that they make."""
 
 import re
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
@@ -11,6 +10,7 @@ import linstat
 from linstat.cli.groups import accepts, flag, given, option
 from linstat.cli.reading import FileOptions
 from linstat.core.errors import DataError, LinstatError, listing, require_choice
+from linstat.core.shell import quoted
 from linstat.models import catalogue
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ def fit_formulas(
             options["seed"] = seed
         fits = []
         for formula in formulas:
-            with _noting([f"The formula is {formula}"] * (len(formulas) > 1)):
+            with _noting([f"The formula is {formula}"] if len(formulas) > 1 else []):
                 fits.append(function(formula, shared, **options))
     return Fitted(fits, shared, notes)
 
@@ -147,7 +147,7 @@ def in_flags(message: str) -> str:
     """A message of the library's, with its options spelt as the command line takes them.
 
     >>> in_flags("Choose with event='very ill' or firth=True.")
-    "Choose with --event 'very ill' or --firth."
+    'Choose with --event "very ill" or --firth.'
     """
     groups = (Modelling, Tuning, Climbing, FileOptions)
     names = "|".join(["jacobian", "method", *(field.name for group in groups for field in fields(group))])
@@ -156,7 +156,7 @@ def in_flags(message: str) -> str:
         name, value = found[1], found[2]
         if value in ("True", "False"):
             return flag(name if value == "True" else f"no_{name}")
-        return f"{flag(name)} {shlex.quote(value if value[0].isdigit() else value[1:-1])}"
+        return f"{flag(name)} {quoted(value if value[0].isdigit() else value[1:-1])}"
 
     # What is followed by a bracket is an argument in a formula or a call, and stays.
     setting = (

@@ -103,7 +103,9 @@ def columns(
     if json:
         described = [asdict(column) for column in found.columns]
         return show(dumps({"rows": found.rows, "columns": described, "notes": found.origin.notes}))
-    headers = ["column", "type", "missing", "values"] + ["label"] * any(c.label for c in found.columns)
+    headers = ["column", "type", "missing", "values"]
+    if any(column.label for column in found.columns):
+        headers.append("label")
     rows = [
         (c.name, c.kind, f"{c.missing:,}", c.detail, c.label or "")[: len(headers)] for c in found.columns
     ]

@@ -52,6 +52,13 @@ class Dataset:
     rows: Rows
     loaded: Loaded
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled, it is a copy of the rows. It is None if they are not in memory, or have changed."""
+        loaded = self.loaded
+        if not self.rows.parts.in_memory or (loaded.unchanged and not loaded.unchanged()):
+            return type(None), ()
+        return Dataset, (self.design, self.account, self.rows, replace(loaded, unchanged=None))
+
 
 def prepare(
     formula: str,

@@ -15,7 +15,7 @@ from linstat.inference.restriction import Restriction
 from linstat.models.fit import Fit
 from linstat.models.penalised.fit import PenalisedFit
 from linstat.models.regression.fit import RegressionFit
-from linstat.models.text import cells, number, plain, text_table
+from linstat.models.text import Printable, cells, number, plain, text_table
 
 MOST_SHOWN = 30
 """A term with more coefficients is taken for fixed effects, and gets one row of a side-by-side table."""
@@ -23,7 +23,7 @@ _TEST_COLUMNS = ["smaller", "larger", "df", "statistic", "p", "method"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Printable):
     """What `compare` gives."""
 
     fits: dict[str, Fit]

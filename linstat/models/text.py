@@ -1,21 +1,45 @@
 """Numbers and users' text, as people read them."""
 
 import math
+import sys
 import unicodedata
 from collections.abc import Sequence
 
 import pandas as pd
 
 MISSING = "–"
+_UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")
+"""Unicode's categories of controls, formatting marks, lone surrogates and line separators."""
+_NOT_IN_XML = "\ufffe\uffff"
+_IN_ASCII = {"²": "^2", "³": "^3", "–": "-", "—": "-", "−": "-", "×": "x", "·": "*", "±": "+/-", "…": "..."}
+_IN_ASCII |= {"≤": "<=", "≥": ">=", "≈": "~", "∞": "inf", "√": "sqrt", "→": "->", "“": '"', "”": '"'}
+_IN_ASCII |= {"‘": "'", "’": "'", "′": "'", "α": "alpha", "β": "beta", "η": "eta", "θ": "theta"}
+_IN_ASCII |= {"λ": "lambda", "μ": "mu", "σ": "sigma", "φ": "phi", "χ": "chi", "Δ": "Delta", "Σ": "Sigma"}
 
 
 def plain(text: object) -> str:
-    r"""Text with its control characters spelt out, so that none can act on a terminal.
+    r"""Text with its control characters spelt out, so that none can act on a terminal or spoil a file.
 
     >>> plain("a\x1b[2Jb")
     'a\\x1b[2Jb'
     """
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf") else c for c in str(text))
+    return "".join(
+        ascii(c)[1:-1] if unicodedata.category(c) in _UNSAFE or c in _NOT_IN_XML else c for c in str(text)
+    )
+
+
+def printable(text: str) -> str:
+    """Text that standard output can take. A Windows code page lacks most symbols, and most scripts."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    spelt = {ord(c): _IN_ASCII[c] for c in set(text) if c in _IN_ASCII and not c.encode(encoding, "ignore")}
+    return text.translate(spelt).encode(encoding, "backslashreplace").decode(encoding)
+
+
+class Printable:
+    """For a result whose `repr` is written for people, so that printing it never fails."""
+
+    def __str__(self) -> str:
+        return printable(repr(self))
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -71,7 +95,10 @@ def text_table(table: pd.DataFrame) -> str:
             [row[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))]
         )
 
-    body = [[label(name), *map(plain, row)] for name, *row in cells(table).itertuples(name=None)]
+    def shown(cell: str) -> str:
+        return {MISSING: "-", "∞": "inf", "-∞": "-inf"}.get(cell) or plain(cell)
+
+    body = [[label(name), *map(shown, row)] for name, *row in cells(table).itertuples(name=None)]
     rows = [["", *map(label, table.columns)], *body]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(line(row).rstrip() for row in rows)

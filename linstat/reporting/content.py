@@ -199,6 +199,14 @@ class Figure:
     caption: Text
     """How to read it."""
     panels: Sequence[Panel]
+    drawn: bytes | None = None
+    """Once it has been pickled, the matplotlib figure that stands for its panels."""
+
+    def __getstate__(self) -> dict[str, object]:
+        """A panel's `draw` is a closure over the fit and its rows, so the drawing travels in its place."""
+        from linstat.reporting.figures.drawing import pickled
+
+        return vars(self) | {"panels": (), "drawn": self.drawn or pickled(self.panels)}
 
     @property
     def is_small(self) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from linstat.models.text import number, plain
+from linstat.models.text import Printable, number, plain
 
 Status = Literal["agrees", "disagrees", "not_comparable"]
 
@@ -51,7 +51,7 @@ class Check:
     """The step of the derivation that it checks; None for a cross-check."""
 
 
-class Checks(tuple[Check, ...]):
+class Checks(Printable, tuple[Check, ...]):
     """Checks in order, which print as a table."""
 
     @property

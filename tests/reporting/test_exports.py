@@ -12,6 +12,7 @@ import linstat
 from linstat.models.text import plain
 from linstat.reporting.content import Column, Page, Panel, Section, Table
 from linstat.reporting.exports.document import Document
+from linstat.reporting.exports.latex import OTHER_SCRIPTS
 from linstat.reporting.figures import marks
 from linstat.reporting.figures.drawing import compose, image
 from tests.reporting.pages import LEVELS, fit_of, report_of
@@ -50,7 +51,7 @@ def test_markdown_and_word_give_back_the_names(tmp_path):
 
 def test_latex_has_rules_and_runs_no_name(tmp_path):
     (path,) = report_of("awkward").save_tables(tmp_path / "out.tex", "estimates")
-    latex = path.read_text("utf-8")
+    latex = path.read_text("utf-8").removeprefix(OTHER_SCRIPTS)
     assert all(part in latex for part in (r"\toprule", r"\multicolumn{2}{c}{95\% CI}", r"\$x\$ 50\%\_a"))
     assert "\\input" not in latex and not re.search(r"(?<!\\)[%_$]|−", latex)
     assert {line.count("&") for line in latex.split("\\midrule")[1].splitlines() if "&" in line} == {6}

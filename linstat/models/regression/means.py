@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from linstat.models.text import plain, text_table
+from linstat.models.text import Printable, plain, text_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Means:
+class Means(Printable):
     """`means` has a row a level, on the response's scale; `contrasts` a row a pair, on the link's."""
 
     means: pd.DataFrame

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from linstat.core.errors import DataError, require_choice
 from linstat.core.files import write_atomically
-from linstat.models.text import plain
+from linstat.models.text import Printable, plain
 from linstat.reporting.content import Figure, Page, Table
 from linstat.reporting.exports.html import render
 
@@ -19,7 +19,7 @@ TABLE_SUFFIXES = (".csv", ".md", ".tex", ".docx")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Document:
+class Document(Printable):
     """It shows itself in a notebook.
 
     >>> from linstat.reporting.content import Paragraph, Section
@@ -63,7 +63,7 @@ class Document:
         except OSError as error:
             raise DataError(f"Cannot make the folder {folder}: {error.strerror}.") from error
         return [
-            self._write(folder / f"{name}.{format}", image(figure.panels, format))
+            self._write(folder / f"{name}.{format}", image(figure, format))
             for name, figure in self.figures.items()
         ]
 
@@ -88,6 +88,10 @@ class Document:
     def _write(self, path: Path, content: bytes) -> Path:
         write_atomically(path, content, self.inputs)
         return path
+
+    def __getstate__(self) -> dict[str, object]:
+        # The page is written first, since it is made of the panels one by one, which do not travel.
+        return vars(self) | {"html": self.html}
 
     def __repr__(self) -> str:
         return f"<{plain(self.page.title)}: {len(self.tables)} tables and {len(self.figures)} figures>"

@@ -2,8 +2,9 @@
 
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +12,9 @@ import pandas as pd
 
 from linstat.models.text import plain
 from linstat.reporting.content import Cell, Column, Number, Row, Span, Table, words
+from linstat.reporting.exports import latex
 from linstat.reporting.exports.grid import full_rows, grid
-from linstat.reporting.prose.numbers import LOWERED, spelled
-
-_LATEX_MARKS = {"[": "{[}", "*": "{*}", "|": r"\textbar{}", "\0": r"\allowbreak{}"}
-"""The first two would be read as part of the line break before them."""
+from linstat.reporting.prose.numbers import spelled
 
 LATEX_LINE, WORD_LINE = 345, 468
 """In points: the text of LaTeX's article class, and of a letter page with margins of an inch."""
@@ -33,7 +32,8 @@ def as_csv(table: Table) -> bytes:
     above = dict.fromkeys(("part", "heading", "previous"), "")
     for row in full_rows(table):
         first = spelled(row.cells[0], table.columns[0])
-        names = [above["part"] * (row.style != "total"), above["heading"] * (row.style == "member"), first]
+        part = "" if row.style == "total" else above["part"]
+        names = [part, above["heading"] if row.style == "member" else "", first]
         name = f"{above['previous']} (SE)" if row.style == "continued" else ": ".join(filter(None, names))
         above |= {row.style: first, "previous": name} | ({"part": ""} if row.style == "total" else {})
         if row.style not in ("part", "heading") or any(cell is not None for cell in row.cells[1:]):
@@ -74,34 +74,33 @@ def as_markdown(tables: Sequence[Table]) -> bytes:
 
 def as_latex(tables: Sequence[Table]) -> bytes:
     """Floats for \\input. They need the packages array and booktabs, and longtable if one is long."""
-    parts = []
-    for table in map(_without_pictures, tables):
-        headers = [(_latex(column.group), _latex(column.header)) for column in table.columns]
-        grouped, long = any(group for group, _ in headers), len(table.rows) > LONG
-        columns = pd.MultiIndex.from_tuples(headers) if grouped else [header for _, header in headers]
-        styler = pd.DataFrame(_texts(table, _latex, r"\quad ", _phantom), columns=columns).style.hide(
-            axis="index"
-        )
-        size, widths = _fitted(table, LATEX_LINE, LATEX_PADDING)
-        with pd.option_context("styler.render.max_elements", 2**31):
-            text = styler.to_latex(
-                column_format="".join(map(_latex_column, table.columns, widths)),
-                hrules=True,
-                caption=_latex(table.title),
-                label=f"tab:{table.name}",
-                multicol_align="c",
-                environment="longtable" if long else None,
-                position=None if long else "htbp",
-                position_float=None if long else "centering",
-            )
-        note = rf"\par\smallskip{{\footnotesize\raggedright {_latex(words(table.note))}\par}}" + "\n"
-        font = rf"\fontsize{{{size}}}{{{1.2 * size:.1f}}}\selectfont\setlength{{\tabcolsep}}{{4pt}}" + "\n"
-        if long:
-            parts.append(f"{{{font}{text}}}{note}")
-        else:
-            text = text.replace("\\begin{tabular}", font + "\\begin{tabular}")
-            parts.append(text.replace("\\end{tabular}\n", "\\end{tabular}\n" + note))
-    return "\n".join(parts).encode(errors="backslashreplace")
+    text = "\n".join(_latex_table(_without_pictures(table)) for table in tables)
+    return (latex.OTHER_SCRIPTS + text if latex.needs_fonts(text) else text).encode()
+
+
+def _latex_table(table: Table) -> str:
+    def line(cells: Iterable[str]) -> str:
+        return " & ".join(cells) + r" \\"
+
+    cell = partial(latex.escaped, narrow=True)
+    size, widths = _fitted(table, LATEX_LINE, LATEX_PADDING)
+    columns = "".join(map(_latex_column, table.columns, widths))
+    groups = [rf"\multicolumn{{{span}}}{{c}}{{{cell(name)}}}" for name, span in grid(table, 0).groups]
+    head = [r"\toprule", line(groups)] if groups else [r"\toprule"]
+    head += [line(cell(column.header) for column in table.columns), r"\midrule"]
+    body = [line(row) for row in _texts(table, cell, r"\quad ", _phantom)]
+    caption, label = rf"\caption{{{latex.escaped(table.title)}}}", rf"\label{{tab:{table.name}}}"
+    font = rf"\fontsize{{{size}}}{{{1.2 * size:.1f}}}\selectfont\setlength{{\tabcolsep}}{{4pt}}"
+    note = rf"\par\smallskip{{\footnotesize\raggedright {latex.escaped(words(table.note))}\par}}"
+    if len(table.rows) > LONG:
+        lines = ["{" + font, rf"\begin{{longtable}}{{{columns}}}", caption + line([label]), *head]
+        lines += [r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot"]
+        lines += [*body, r"\end{longtable}}", note]
+    else:
+        lines = [r"\begin{table}[htbp]", r"\centering", caption, label, font]
+        lines += [rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\bottomrule", r"\end{tabular}"]
+        lines += [note, r"\end{table}"]
+    return "\n".join(lines) + "\n"
 
 
 class Width(NamedTuple):
@@ -126,18 +125,6 @@ def _fitted(table: Table, line: float, padding: float) -> tuple[int, list[Width]
 def _latex_column(column: Column, width: Width) -> str:
     side, letter = ("raggedright", "l") if column.kind == "text" else ("raggedleft", "r")
     return rf">{{\{side}\arraybackslash}}p{{{width.points:.0f}pt}}" if width.wraps else letter
-
-
-def _latex(text: str) -> str:
-    from pylatexenc.latexencode import unicode_to_latex
-
-    def piece(part: str) -> str:
-        if part != part.translate(LOWERED):
-            return f"$^{{{part.translate(LOWERED)}}}$"
-        return _LATEX_MARKS.get(part) or unicode_to_latex(part, unknown_char_warning=False)
-
-    breakable = re.sub(r"\S{25,}", lambda long: "\0".join(long[0]), plain(text))
-    return "".join(map(piece, re.split(r"([⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+|[\[*|\0])", breakable)))
 
 
 def as_word(tables: Sequence[Table]) -> bytes:
@@ -205,7 +192,8 @@ def _word_table(document: Any, table: Table) -> None:
 
 def _phantom(pad: float) -> str:
     """Space as wide as so many digits, which puts decimal points under one another."""
-    return rf"\phantom{{{'.' * (pad % 1 >= 0.25)}{'0' * int(pad)}}}" if pad else ""
+    point = "." if pad % 1 >= 0.25 else ""
+    return rf"\phantom{{{point}{'0' * int(pad)}}}" if pad else ""
 
 
 def _texts(
@@ -214,7 +202,7 @@ def _texts(
     rows = []
     for style, entries in grid(table, None).rows:
         first, *rest = (escaped(words(entry.text)) + padding(entry.pad) for entry in entries)
-        rows.append([indent * (style == "member") + first, *rest])
+        rows.append([indent + first if style == "member" else first, *rest])
     return rows
 
 

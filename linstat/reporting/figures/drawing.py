@@ -4,6 +4,7 @@ Margins are worked out from the lengths of the labels. Matplotlib's own layout d
 """
 
 import io
+import pickle
 import re
 import threading
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
 from linstat.core.process import silenced
+from linstat.reporting import content
 from linstat.reporting.content import Panel
 from linstat.reporting.figures import style
 from linstat.reporting.figures.lettering import END_LABEL, LINE, fitted, width_of
@@ -60,11 +62,20 @@ def compose(panels: Sequence[Panel]) -> Figure:
         return _composed(panels)
 
 
-def image(panels: Sequence[Panel], format: str) -> bytes:
-    """The panels as an SVG, PDF or PNG file that holds no date."""
+def pickled(panels: Sequence[Panel]) -> bytes:
+    """The composed figure, for `content.Figure.drawn`."""
+    return pickle.dumps(compose(panels))
+
+
+def image(subject: Sequence[Panel] | content.Figure, format: str) -> bytes:
+    """Panels, or a page's figure, as an SVG, PDF or PNG file that holds no date."""
     file = io.BytesIO()
     with _styled(for_browser=format == "svg"):
-        _composed(panels).savefig(file, format=format, dpi=300, metadata=_UNDATED[format])
+        if isinstance(subject, content.Figure):
+            figure = pickle.loads(subject.drawn) if subject.drawn else _composed(subject.panels)
+        else:
+            figure = _composed(subject)
+        figure.savefig(file, format=format, dpi=300, metadata=_UNDATED[format])
     return _lighter(file.getvalue().decode()).encode() if format == "svg" else file.getvalue()
 
 
