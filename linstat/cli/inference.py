@@ -47,7 +47,7 @@ class Inference:
     effects: bool | None = option(None, "Average marginal effects.")
     means: str | None = option(None, "A factor's adjusted means and pairwise contrasts.", metavar="FACTOR")
     adjust: str | None = option(
-        None, "Of those contrasts: tukey (the default), holm or none.", metavar="NAME"
+        None, "Of those contrasts: tukey (the default), holm, bonferroni or none.", metavar="NAME"
     )
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """The percentile bootstrap, resampling observations, or whole clusters where there are some."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 
@@ -56,16 +57,17 @@ def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int
     draws = np.array(fits) @ solution.model.to_design.T
     draws[:, np.isnan(estimate.se)] = np.nan
     se = draws.std(axis=0, ddof=1)
-    lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
+    # The ends are draws themselves, with as many outside them as a p-value below 1 - level allows.
+    outside = math.ceil(round((1 - level) * (len(fits) + 1) - 1, 6) / 2) - 1
+    lower, upper = np.sort(draws, axis=0)[[outside, -1 - outside]]
     beyond = np.minimum((draws <= 0).sum(axis=0), (draws >= 0).sum(axis=0))
-    p = np.where(np.isnan(se), np.nan, np.minimum(2 * (beyond + 1) / (len(fits) + 1), 1))
+    p = np.where(np.isnan(se), np.nan, np.minimum((2 * beyond + 1) / (len(fits) + 1), 1))
     table = estimate_table(
         estimate.coef, se, estimate.coef / np.where(se > 0, se, np.nan), p, lower, upper, estimate.index
     )
     failed = resamples - len(fits)
-    table.attrs["notes"] = [
-        f"{failed:,} of {resamples:,} resamples had no maximum and were left out."
-    ] * bool(failed)
+    note = f"{failed:,} of {resamples:,} resamples had no maximum and were left out."
+    table.attrs["notes"] = [note] if failed else []
     return table
 
 

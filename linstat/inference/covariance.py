@@ -18,7 +18,7 @@ class Covariance:
     """
 
     kind: str
-    """One of `KINDS`, or "cluster"."""
+    """One of `KINDS`, "cluster", or "survey" for independent rows with sampling weights."""
     df: float
     """The degrees of freedom of its t and F tests; infinite for z and chi-square."""
     filling: Array | None = None
@@ -39,7 +39,9 @@ class Covariance:
         if self.kind == "cluster":
             return f"cluster-robust ({self.groups:,} clusters)"
         if self.kind == "HAC":
-            return f"Newey-West ({self.lags} lag{'s' * (self.lags != 1)})"
+            return f"Newey-West ({self.lags} {'lag' if self.lags == 1 else 'lags'})"
+        if self.kind == "survey":
+            return "robust (for sampling weights)"
         return f"heteroskedasticity-robust ({self.kind})" if self.is_robust else self.kind
 
     @property

@@ -38,7 +38,7 @@ def effects(estimate: Estimate, rows: Rows, variables: Sequence[str] | None, lev
     for name in names:
         require_choice("The variable", name, design.variables)
     jumping = [name for name in names if _jumps(design, name)]
-    sample = rows.sample(10_000)
+    sample, sampled = rows.sample(10_000), estimate.has_sampling_weights
     wanted: dict[str, Effect] = {}
     for name in (name for name in names if name not in jumping):
         wanted |= _effects_of(
@@ -47,7 +47,8 @@ def effects(estimate: Estimate, rows: Rows, variables: Sequence[str] | None, lev
 
     def of(block: Block) -> tuple[float, tuple[Average, ...]]:
         panel, eta = model.predictor(block, gamma)
-        share = scaled(np.ones(len(block)), product(block.count, block.trials))
+        people = block.mass if sampled else product(block.count, block.trials)
+        share = scaled(np.ones(len(block)), people)
         with np.errstate(all="ignore"):  # a slope that does not exist, as sqrt's at zero, comes out as NaN
             return share.sum(), tuple(effect(block, panel, eta, share) for effect in wanted.values())
 

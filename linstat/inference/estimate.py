@@ -53,12 +53,24 @@ class Estimate:
         return np.tile(known, self.solution.model.family.predictors)
 
     @cached_property
+    def determined(self) -> Array:
+        """Which have an estimate: those that are neither aliased nor confounded with an aliased level."""
+        model = self.solution.model
+        return self.known & ~np.tile(model.basis.confounded, model.family.predictors)
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        """Whether its weights say how much of a population a row stands for, and nothing of its variance."""
+        weighted = self.design.roles.weights is not None
+        return weighted and self.covariance.is_robust and not self.solution.model.family.has_dispersion
+
+    @cached_property
     def coef(self) -> Array:
-        return np.where(self.known, self.solution.beta, np.nan)
+        return np.where(self.determined, self.solution.beta, np.nan)
 
     @cached_property
     def se(self) -> Array:
-        return np.where(self.known, self.errors(self.solution.model.to_design), np.nan)
+        return np.where(self.determined, self.errors(self.solution.model.to_design), np.nan)
 
     @cached_property
     def matrix(self) -> Array:

@@ -20,10 +20,7 @@ def restriction_from(estimate: Estimate, hypothesis: str) -> Restriction:
         raise FormulaError(
             f"Each equation of {hypothesis!r} must involve a coefficient, with finite numbers."
         )
-    if (aliased := weights.any(axis=0) & ~estimate.known).any():
-        raise DataError(
-            f"{labels[int(aliased.argmax())]} is aliased, so it has no estimate to test. Leave it out."
-        )
+    _require_estimates(estimate, weights)
     kept: list[int] = []
     scaled = equations / np.maximum(np.abs(equations).max(axis=0), 1e-300)
     for row in range(len(equations)):
@@ -32,6 +29,22 @@ def restriction_from(estimate: Estimate, hypothesis: str) -> Restriction:
         elif np.linalg.matrix_rank(scaled[[*kept, row]]) > len(kept):
             raise FormulaError(f"The equations of {hypothesis!r} contradict each other.")
     return Restriction.of(estimate.solution, weights[kept] @ estimate.solution.model.to_design, values[kept])
+
+
+def _require_estimates(estimate: Estimate, weights: Array) -> None:
+    """Coefficients that are confounded can still be tested in a combination that the data determine."""
+    model, labels = estimate.solution.model, estimate.labels
+    ties = model.for_each_predictor(model.basis.dependencies[:, list(model.basis.arbitrary)])
+    used, confounded = weights.any(axis=0), ties.any(axis=1)
+    if (aliased := used & ~estimate.known & ~confounded).any():
+        raise DataError(
+            f"{labels[int(aliased.argmax())]} is aliased, so it has no estimate to test. Leave it out."
+        )
+    if (np.abs(weights @ ties) > 1e-8 * (np.abs(weights) @ np.abs(ties))).any():
+        raise DataError(
+            f"{labels[int((used & confounded).argmax())]} is confounded with other coefficients, so it has "
+            "no estimate to test. Leave it out, or merge the levels that overlap."
+        )
 
 
 def _mark_names(text: str, labels: list[str]) -> str:

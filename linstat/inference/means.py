@@ -17,7 +17,12 @@ from linstat.inference.prediction import on_response_scale
 
 MAX_GRID = 2_000_000
 MAX_LEVELS = 200
-ADJUSTMENTS = ("tukey", "holm", "none")
+METHODS = {
+    "tukey": "Tukey's method",
+    "holm": "Holm's method, with each interval at the level of the step that decides its pair",
+    "bonferroni": "Bonferroni's method",
+}
+ADJUSTMENTS = (*METHODS, "none")
 
 
 def adjusted_means(
@@ -98,7 +103,7 @@ def _average(estimate: Estimate, grid: Block) -> Average:
 
 
 def _adjust(table: pd.DataFrame, adjust: str, levels: int, df: float, level: float) -> None:
-    """Widen the p-values and intervals to hold for all pairs at once (within each class)."""
+    """Widen the p-values and intervals alike, for the number of pairs (within each class)."""
     pairs = levels * (levels - 1) // 2
     if adjust == "none" or pairs == 1:
         return
@@ -107,13 +112,23 @@ def _adjust(table: pd.DataFrame, adjust: str, levels: int, df: float, level: flo
 
         known = table["statistic"].notna()
         table.loc[known, "p"] = studentized_range.sf(table["statistic"][known].abs() * np.sqrt(2), levels, df)
-        cutoff, note = studentized_range.ppf(level, levels, df) / np.sqrt(2), "by Tukey's method"
+        cutoff = studentized_range.ppf(level, levels, df) / np.sqrt(2)
     else:
         p = table["p"].to_numpy().reshape(-1, pairs)
-        order = np.argsort(p, axis=1)
-        stepped = np.maximum.accumulate(np.take_along_axis(p, order, 1) * np.arange(pairs, 0, -1), axis=1)
-        table["p"] = np.take_along_axis(np.minimum(stepped, 1), order.argsort(axis=1), 1).ravel()
-        cutoff = critical_value(1 - (1 - level) / pairs, df)
-        note = "by Holm's method, whose first step (Bonferroni's) gives the intervals"
+        adjusted, shares = _holm(p, 1 - level) if adjust == "holm" else (p * pairs, np.full(p.shape, pairs))
+        table["p"] = np.minimum(adjusted, 1).ravel()
+        cutoff = np.array([critical_value(1 - (1 - level) / share, df) for share in shares.flat])
     table["lower"], table["upper"] = (table["estimate"] + sign * cutoff * table["se"] for sign in (-1, 1))
-    table.attrs["notes"].append(f"Adjusted for {pairs} comparisons {note}.")
+    table.attrs["notes"].append(f"Adjusted for {pairs} comparisons by {METHODS[adjust]}.")
+
+
+def _holm(p: Array, alpha: float) -> tuple[Array, Array]:
+    """Each row's adjusted p-values, and the number of tests that share `alpha` at the step that decides each.
+
+    The first test that is not rejected decides all that come after it.
+    """
+    order, left = np.argsort(p, axis=1), np.arange(p.shape[1], 0, -1)
+    adjusted = np.maximum.accumulate(np.take_along_axis(p, order, 1) * left, axis=1)
+    retained = np.count_nonzero(~(adjusted < alpha), axis=1, keepdims=True)
+    back = order.argsort(axis=1)
+    return np.take_along_axis(adjusted, back, 1), np.take_along_axis(np.maximum(left, retained), back, 1)

@@ -1,5 +1,7 @@
 """Intervals for the mean response at some rows, and for a new observation there."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -41,7 +43,9 @@ def intervals(estimate: Estimate, block: Block, kind: str, level: float) -> pd.D
     table = on_response_scale(table, family)
     if kind == "confidence":
         return table
-    if (weights := estimate.design.roles.weights) and block.weight is None:
+    if estimate.has_sampling_weights:  # they say nothing of a new row's spread
+        block = replace(block, weight=None)
+    elif (weights := estimate.design.roles.weights) and block.weight is None:
         raise DataError(
             f"A new row's spread depends on its weight, so the data needs the column {weights!r}."
         )

@@ -19,13 +19,16 @@ Totals = list[tuple[Array, Array]]
 
 
 def covariance_of(solution: Solution, rows: Rows, kind: str, lags: int | None = None) -> Covariance:
-    """The covariance of this kind: one of `KINDS`, or "cluster"."""
+    """The covariance of this kind: one of `KINDS`, "cluster" or "survey"."""
     plain = classical(solution)
     if kind == "classical" or solution.is_exact:
         return plain
     n, p = solution.nobs, len(solution.gamma)
     if n <= p:
-        raise DataError(f"A robust covariance needs more rows than coefficients, and there are {n} for {p}.")
+        raise DataError(
+            f"A robust covariance needs more rows than coefficients, and there are {n} for {p}. "
+            'Use fewer terms, or cov="classical".'
+        )
     if kind == "cluster":
         totals = _group_scores(solution, rows, "cluster")
         groups = len(totals)
@@ -40,6 +43,9 @@ def covariance_of(solution: Solution, rows: Rows, kind: str, lags: int | None = 
             raise DataError(f"lags is {lags}, but {len(totals)} distinct times allow 0 to {len(totals) - 2}.")
         meat = _bartlett(totals, lags)
         robust = Covariance(kind, plain.df, groups=len(totals), lags=lags)
+    elif kind == "survey":
+        meat = _row_scores(solution, rows, kind) * (n / (n - 1))
+        robust = Covariance(kind, n - p)
     else:
         meat = _row_scores(solution, rows, kind) * (n / (n - p) if kind == "HC1" else 1)
         robust = Covariance(kind, plain.df)

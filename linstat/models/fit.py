@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block, scaled
-from linstat.core.errors import DataError
+from linstat.core.errors import DataError, listing
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.dataset import Account, Dataset
@@ -82,6 +82,16 @@ class Fit(ABC):
         return math.log(self.nobs) * self.parameters - 2 * self.loglik
 
     @property
+    def has_sampling_weights(self) -> bool:
+        """Whether its weights are a sample's, taken relative to their mean, and not precisions."""
+        return False
+
+    @property
+    def spans_constant(self) -> bool:
+        """Whether it can fit a constant. If not, its R² measures variation about zero."""
+        return self.design.layout.intercept
+
+    @property
     def notes(self) -> list[str]:
         """Sentences that every output carries, such as which columns are aliased."""
         return []
@@ -91,9 +101,18 @@ class Fit(ABC):
         """A sentence on the rows used and dropped."""
         account = self.account
         used = f"{account.used:,} of {account.read:,} rows used"
-        used += f", standing for {account.nobs:,} observations" * (account.nobs != account.used)
+        if account.nobs != account.used:
+            used += f", standing for {account.nobs:,} observations"
         dropped = ", ".join(f"{rows:,} {cause}" for cause, rows in account.dropped.items())
         return f"{used} (dropped: {dropped})." if dropped else f"{used}."
+
+    @property
+    def roles_used(self) -> str:
+        """A sentence on the columns outside the formula that its numbers depend on; empty if none does."""
+        names = _ROLE_NAMES | {"weights": "sampling weights"} if self.has_sampling_weights else _ROLE_NAMES
+        given = self.design.roles.given
+        used = [f"{names[role]} {column}" for role, column in given.items() if role in names]
+        return f"With {listing(used, most=len(names))}." if used else ""
 
     @property
     def likelihood_kind(self) -> str:
@@ -198,12 +217,15 @@ class Fit(ABC):
 
     def _heading(self) -> list[str]:
         response, lines = self.design.response, [f"{self.title}: {self.formula}", self.rows_used]
-        return lines + ([f"The event is {response.label} = {response.event}."] if response.event else [])
+        if response.event:
+            lines.append(f"The event is {response.label} = {response.event}.")
+        return [*lines, self.roles_used] if self.roles_used else lines
 
     def _headline(self) -> str:
         values = self.statistics()
         names = [name for name in self.headline if name in values]
-        return ", ".join(f"{_NAMES.get(name, name)} {entry(name, float(values[name]))}" for name in names)
+        titles = _NAMES if self.spans_constant else _NAMES | _UNCENTRED_NAMES
+        return ", ".join(f"{titles.get(name, name)} {entry(name, float(values[name]))}" for name in names)
 
     def _footing(self) -> list[str]:
         return [self._headline(), *self.notes]
@@ -257,6 +279,8 @@ def holding(dataset: Dataset, options: dict[str, Any]) -> dict[str, Any]:
     return {"design": dataset.design, "account": dataset.account, "options": options, "dataset": dataset}
 
 
+_ROLE_NAMES = {role: role for role in ("weights", "frequencies", "trials", "offset", "exposure")}
+_UNCENTRED_NAMES = {"r2": "uncentred R² (about zero, with no intercept)", "adj_r2": "adjusted uncentred R²"}
 _NAMES = {
     "loglik": "log-likelihood",
     "aic": "AIC",

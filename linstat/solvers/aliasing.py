@@ -19,6 +19,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.solvers.basis import Basis
 from linstat.solvers.linear import EPSILON, inverse_root
+from linstat.solvers.redundancy import resolved
 
 MAX_GROWTH = 100.0
 """A column is repaired if its residual is this much smaller than its parts: Cholesky then keeps 12 digits."""
@@ -194,10 +195,13 @@ def _in_design_terms(
         ones = -unshift @ null[carrier] / constant_in(null[carrier])
         ones = np.where(np.abs(ones - np.round(ones)) < 1e-10 * np.abs(ones), np.round(ones), ones)
     dependencies = [unshift @ null[column] + ones * constant_in(null[column]) for column in columns]
-    return replace(
+    named = replace(
         basis,
         unshift=unshift + np.outer(ones, level),
         aliased=layout.order[np.array(columns, dtype=int) - 1],
         dependencies=np.array(dependencies).reshape(len(columns), layout.width).T,
         slack=np.array([1e-6 * spreads[c] + 1e-12 * np.abs(null[c]) @ norms for c in columns]) / norms[0],
     )
+    sizes = np.zeros(layout.width)
+    sizes[layout.order] = spreads[1:]
+    return resolved(named, layout, sizes)

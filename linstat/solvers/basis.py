@@ -8,6 +8,7 @@ is left of it. Coefficients of Z are called gamma, and those of X beta.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -36,6 +37,8 @@ class Basis:
     """A column v for each of them, with Xv = 0 and 1 in the aliased column's place."""
     slack: Array
     """How far from zero each Xv may be in a row that still counts as keeping the dependency."""
+    arbitrary: ClassVar[tuple[int, ...]] = ()
+    """The dependencies whose aliased column is one level among several that could have been chosen."""
 
     @property
     def rank(self) -> int:
@@ -45,6 +48,11 @@ class Basis:
     def has_constant(self) -> bool:
         """Whether Z's first column is ones."""
         return len(self.plain) > 0 and self.plain[0] == 0
+
+    @cached_property
+    def confounded(self) -> Array:
+        """Which design columns have a coefficient that such a choice decides, and so no estimate."""
+        return np.asarray(self.dependencies[:, list(self.arbitrary)].any(axis=1))
 
     @cached_property
     def weights(self) -> Array:

@@ -244,7 +244,7 @@ def _repaired(rows: Rows, scatter: Scatter, found: Discriminant) -> Discriminant
     for tie in basis.dependencies.T:
         if tie[1:classes].any():
             raise SingularScatter(1 + np.flatnonzero(tie[classes:]))
-    weights, is_class = basis.weights[1:], wider.order < classes
+    weights, is_class = basis.to_design[wider.order], wider.order < classes
     order = np.argsort(weights[~is_class].any(axis=0), kind="stable")
     # Past the classes' own, the orthonormal columns are the sphered predictors less their class means.
     root = root_of(moments.gram[np.ix_(order, order)])[:, classes:] * np.sqrt(found.df)

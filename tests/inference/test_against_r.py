@@ -194,7 +194,9 @@ def test_adjusted_means(key, name, factor, adjust):
     contrasts = np.array(expected["contrasts"])
     agrees(found.contrasts[["estimate", "se"]], contrasts[:, :2])
     # R's qtukey is good to four places, and its ptukey to about eight.
-    margins = found.contrasts["upper"] - found.contrasts["lower"]
+    # Beside Holm's p-values it prints Bonferroni's intervals.
+    ends = fitted(name).means(factor, adjust.replace("holm", "bonferroni")).contrasts
+    margins = ends["upper"] - ends["lower"]
     agrees(margins, contrasts[:, 3] - contrasts[:, 2], 1e-4)
     np.testing.assert_allclose(found.contrasts["p"], contrasts[:, 4], rtol=1e-6, atol=1e-8)
 

@@ -162,6 +162,13 @@ class LdaFit(Fit, Classifier):
 
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
         """`coef` with Wald intervals. They need Gaussian classes, which `multinomial` does not."""
+        table = self.rule_coefficients(level)
+        if basis := self.solution.basis:
+            table[np.tile(basis.confounded, len(self.classes) - 1)] = np.nan
+        return table
+
+    def rule_coefficients(self, level: float = 0.95) -> pd.DataFrame:
+        """All that the rule uses, with those that are confounded and so estimate nothing alone."""
         order = np.append(0, 1 + self._order)
         estimates, errors = (
             part[:, order].ravel() for part in log_odds(self.solution, "priors" in self.options)

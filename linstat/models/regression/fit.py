@@ -30,6 +30,7 @@ from linstat.models.fit import Fit, holding, options_of, spread
 from linstat.models.regression.means import Means
 from linstat.models.regression.notes import dependency, notes_on
 from linstat.models.regression.solving import Path, covariance_kind, estimate_on, path_of
+from linstat.models.regression.weights import takes_sampling_weights, with_relative_weights
 from linstat.solvers.optimisers import Solver
 from linstat.solvers.solution import Solution
 
@@ -71,6 +72,14 @@ class RegressionFit(Fit):
         return self.solution.model.family
 
     @property
+    def has_sampling_weights(self) -> bool:
+        return self.estimate.has_sampling_weights
+
+    @property
+    def spans_constant(self) -> bool:
+        return self.solution.model.basis.has_constant
+
+    @property
     def loglik(self) -> float:
         return self.solution.loglik
 
@@ -80,7 +89,7 @@ class RegressionFit(Fit):
 
     @property
     def coef(self) -> pd.Series:
-        """The estimates by term; NaN for an aliased column."""
+        """The estimates by term; NaN where the data determine none, as `notes` explains."""
         return pd.Series(self.estimate.coef, self.estimate.index, name="estimate", copy=True)
 
     @property
@@ -162,7 +171,7 @@ class RegressionFit(Fit):
         """How far each observation moves each coefficient, in classical standard errors without it."""
         rows, solution = self.rows, self.solution
         unit = np.linalg.norm(solution.model.to_design @ solution.root, axis=1)
-        unit[~self.estimate.known] = np.nan
+        unit[~self.estimate.determined] = np.nan
 
         def of(block: Block) -> Array:
             deletion = Deletion.of(solution, block)
@@ -206,7 +215,7 @@ class RegressionFit(Fit):
         )
 
     def means(self, factor: str, adjust: str = "tukey", level: float = 0.95) -> Means:
-        """A factor's adjusted means, with pairwise contrasts adjusted by "tukey", "holm" or "none"."""
+        """A factor's adjusted means, with contrasts adjusted by "tukey", "holm", "bonferroni" or "none"."""
         return Means(*adjusted_means(self.estimate, self.rows, factor, adjust, level))
 
     def _statistics(self) -> dict[str, float]:
@@ -231,7 +240,8 @@ class RegressionFit(Fit):
         if family.has_dispersion:
             return values | {"dispersion": solution.dispersion}
         alpha = {"alpha": family.alpha} if hasattr(family, "alpha") else {}
-        return values | {"pseudo_r2": 1 - self.loglik / null.loglik} | alpha
+        explained = 1 - self.loglik / null.loglik
+        return values | {"pseudo_r2": explained} | alpha
 
     def summary(
         self, level: float = 0.95, method: str = "wald", *, resamples: int = 1999, seed: int = 0
@@ -278,7 +288,7 @@ def fit_regression(
     kind: type[F],
     dataset: Dataset,
     family: Family,
-    cov: str,
+    cov: str | None,
     lags: int | None,
     solver: str | Solver,
     firth: bool = False,
@@ -286,8 +296,13 @@ def fit_regression(
 ) -> F:
     """What the four likelihood models do once they have their rows and their family."""
     roles = dataset.design.roles
-    found = estimate_on(dataset, family, firth, covariance_kind(cov, roles, lags), lags, solver)
+    covariance = covariance_kind(cov, roles, family, lags)
+    if not takes_sampling_weights(roles, family):
+        cov = None if cov == "classical" else cov  # it is the default, so the options need not say it
+    elif covariance != "classical":
+        dataset = with_relative_weights(dataset)
+    found = estimate_on(dataset, family, firth, covariance, lags, solver)
     method = solver if isinstance(solver, str) else solver.method
-    shared = {"firth": firth or None, "cov": None if cov == "classical" else cov, "lags": lags}
+    shared = {"firth": firth or None, "cov": cov, "lags": lags}
     options = options_of(dataset, (own or {}) | shared | {"solver": None if method == "newton" else method})
     return kind(**holding(dataset, options), solution=found.solution, covariance=found.covariance)

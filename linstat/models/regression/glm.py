@@ -43,7 +43,7 @@ def glm(
     exposure: str | None = None,
     event: object = None,
     firth: bool = False,
-    cov: str = "classical",
+    cov: str | None = None,
     cluster: str | None = None,
     time: str | None = None,
     lags: int | None = None,
@@ -58,6 +58,9 @@ def glm(
         family: "gaussian", "binomial", "poisson", "negative_binomial" or "gamma".
         link: Gaussian: "identity" or "log". Binomial: "logit", "probit" or "cloglog". Counts: "log".
             Gamma: "log", "inverse" or "identity". The first of each is the default.
+        weights: The column of precisions, for the Gaussian and gamma families. For the binomial and for
+            counts it holds sampling weights, whose scale does not matter, and the covariance is a sandwich
+            unless cov="classical" asks that each weight multiply its row's log-density as it stands.
         trials: The column of binomial trials, among which the response counts events.
         offset: A column that is added to the linear predictor.
         exposure: A column whose logarithm is, so that the coefficients describe rates.

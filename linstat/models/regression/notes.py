@@ -3,7 +3,8 @@
 import numpy as np
 
 from linstat.core.errors import listing
-from linstat.design.design import Design
+from linstat.core.types import Array
+from linstat.design.design import Design, Term
 from linstat.inference.estimate import Estimate
 from linstat.solvers.basis import Basis
 
@@ -16,7 +17,12 @@ def notes_on(estimate: Estimate) -> list[str]:
     solution, design = estimate.solution, estimate.design
     notes = alias_notes(design, solution.model.basis, "estimate")
     if estimate.covariance.is_robust:
-        notes += estimate.blind_notes(np.array(estimate.labels)[estimate.known & np.isnan(estimate.se)])
+        notes += estimate.blind_notes(np.array(estimate.labels)[estimate.determined & np.isnan(estimate.se)])
+    if estimate.has_sampling_weights:
+        notes.append(
+            "The sampling weights are scaled to average 1. A weighted likelihood is no true one, so AIC and "
+            "BIC are rough guides only, and tests use the robust covariance."
+        )
     if solution.is_exact:
         notes.append(
             "The fit is exact: every residual is zero, so there are no tests and the likelihood is unbounded."
@@ -29,13 +35,40 @@ def notes_on(estimate: Estimate) -> list[str]:
 
 
 def alias_notes(design: Design, basis: Basis, lacking: str) -> list[str]:
-    """The first few aliased columns with their dependencies, and then the rest by name."""
-    names = [design.names[column] for column in basis.aliased]
-    notes = [
+    """Why each column that has no estimate has none: whole terms first, then columns, then overlaps."""
+    notes, told = [], set(basis.arbitrary)
+    for term in design.terms if len(basis.aliased) else ():
+        own = np.flatnonzero((basis.aliased >= term.start) & (basis.aliased < term.stop))
+        hosts = [other for other in _tied_terms(design, basis, own) if other != term]
+        if len(own) == term.stop - term.start and any(host.stop - host.start > 1 for host in hosts):
+            together = " together" if hosts[1:] else ""
+            notes.append(
+                f"{term.label} is aliased, and has no {lacking}: it lies wholly within "
+                f"{listing(host.label for host in hosts)}{together}, whose coefficients take up its effect."
+            )
+            told.update(own.tolist())
+    rest = {design.names[column]: which for which, column in enumerate(basis.aliased) if which not in told}
+    notes += [
         f"{name} is aliased, and has no {lacking}: {dependency(design, basis, which)} in every row used."
-        for which, name in enumerate(names[:MOST_ALIASES])
+        for name, which in list(rest.items())[:MOST_ALIASES]
     ]
-    return notes + [f"Also aliased: {listing(names[MOST_ALIASES:])}."] * (len(names) > MOST_ALIASES)
+    if len(rest) > MOST_ALIASES:
+        notes.append(f"Also aliased: {listing(list(rest)[MOST_ALIASES:])}.")
+    if basis.arbitrary:
+        terms = listing(term.label for term in _tied_terms(design, basis, np.array(basis.arbitrary)))
+        names = listing(np.array(design.names)[basis.confounded].tolist())
+        notes.append(
+            f"{terms} overlap in part: {dependency(design, basis, basis.arbitrary[0])} in every row used. "
+            f"So {names} are aliased with one another, and none has its own {lacking}. "
+            "Merge the levels that overlap."
+        )
+    return notes
+
+
+def _tied_terms(design: Design, basis: Basis, dependencies: Array) -> list[Term]:
+    """The terms that have a part in some of these dependencies."""
+    involved = basis.dependencies[:, dependencies].any(axis=1)
+    return [term for term in design.terms if involved[term.span].any()]
 
 
 def dependency(design: Design, basis: Basis, which: int) -> str:

@@ -23,7 +23,7 @@ class RatioFit(RegressionFit):
 
     @property
     def title(self) -> str:
-        return self.kind + ", by Firth's penalised likelihood" * self.solution.model.firth
+        return f"{self.kind}, by Firth's penalised likelihood" if self.solution.model.firth else self.kind
 
     @property
     def ratio_kind(self) -> str | None:
@@ -34,7 +34,7 @@ class RatioFit(RegressionFit):
         return {"logit": odds, "cloglog": "hazard ratio"}.get(self.family.link)
 
     def ratios(self, level: float = 0.95, method: str = "wald") -> pd.DataFrame:
-        """Odds, rate, hazard, mean or relative-risk ratios, as `ratio_kind` says.
+        """Odds, risk, rate, hazard, mean or relative-risk ratios, as `ratio_kind` says.
 
         >>> import linstat
         >>> data = {"y": [0, 0, 1, 0, 1, 1], "g": list("aaabbb")}

@@ -20,6 +20,7 @@ from linstat.inference.estimate import Estimate, coefficient_index
 from linstat.inference.sandwich import covariance_of
 from linstat.likelihood.catalogue import family_named
 from linstat.likelihood.family import Family
+from linstat.models.regression.weights import takes_sampling_weights
 from linstat.solvers.aliasing import OutOfRange
 from linstat.solvers.climb import constants
 from linstat.solvers.dispersion import best_dispersion
@@ -48,16 +49,19 @@ def path_of(history: History, terms: pd.Index) -> Path:
     return Path(history.solver, coef, pd.Series(history.loglik, steps, name="loglik", copy=True))
 
 
-def covariance_kind(cov: str, roles: Roles, lags: int | None) -> str:
-    """The covariance that the options ask for."""
-    require_choice("cov", cov, KINDS)
-    if roles.cluster and cov != "classical":
+def covariance_kind(cov: str | None, roles: Roles, family: Family, lags: int | None) -> str:
+    """The covariance that the options ask for, or else the one that suits the weights."""
+    if cov is not None:
+        require_choice("cov", cov, KINDS)
+    if roles.cluster and cov not in (None, "classical"):
         raise DataError(f"cluster gives a robust covariance of its own, so leave out cov={cov!r}.")
     if cov == "HAC" and not roles.time:
         raise DataError('cov="HAC" needs the order of the rows: name the column that gives it, as time.')
     if lags is not None and (cov != "HAC" or not isinstance(lags, int | np.integer)):
         raise DataError('lags is a whole number, and goes with cov="HAC".')
-    return "cluster" if roles.cluster else cov
+    if roles.cluster:
+        return "cluster"
+    return cov or ("survey" if takes_sampling_weights(roles, family) else "classical")
 
 
 def estimate_on(
@@ -88,8 +92,9 @@ def estimate_on(
     history, distance = _run(dataset, solution, solver, stop=True)
     if not distance <= ARRIVED:
         steps = len(history.loglik) - 1
+        unit = "iteration" if steps == 1 else "iterations"
         raise ConvergenceError(
-            f"The {solver.method} solver stopped after {steps:,} iteration{'s' * (steps != 1)}, "
+            f"The {solver.method} solver stopped after {steps:,} {unit}, "
             f"{distance:.3g} standard errors from the maximum (log-likelihood {history.loglik[-1]:.6g}, "
             f'against {solution.loglik:.6g}). Give it more iterations or another step, or use "newton". '
             "linstat.climb shows such a path without a fit.",
@@ -172,9 +177,10 @@ def named_failures(dataset: Dataset, family: Family) -> Iterator[None]:
             f"The values of {name} are too large or too small to be squared. Change its units."
         ) from None
     except TooFewRows:
+        unknowns = "coefficients and a variance" if family.has_dispersion else "coefficients"
         raise DataError(
-            f"There are too few rows: {nobs:,} for {len(design.names):,} coefficients"
-            f"{' and a variance' * family.has_dispersion}. Use fewer terms, or ridge or the lasso."
+            f"There are too few rows: {nobs:,} for {len(design.names):,} {unknowns}. "
+            "Use fewer terms, or ridge or the lasso."
         ) from None
     except Separated as failure:
         raise SeparationError(_separation(design, family, failure)) from None
@@ -199,7 +205,7 @@ def _separation(design: Design, family: Family, failure: Separated) -> str:
         else "absence of a class"
     )
     cause = f"{listing(columns or ['the intercept'])} {'together predict' if columns[1:] else 'predicts'}"
-    rows = f"at least {failure.rows:,} row{'s' * (failure.rows != 1)}"
+    rows = f"at least {failure.rows:,} {'row' if failure.rows == 1 else 'rows'}"
     return (
         f"Separation: {cause} the {what} of {design.response.label} perfectly in {rows}, so the likelihood "
         "has no maximum and an estimate would be infinite. Use firth=True (--firth) for finite, penalised "

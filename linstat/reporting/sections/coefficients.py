@@ -197,7 +197,9 @@ def sensitivity(study: Regression) -> Iterator[Content]:
             *(to_precision(end, row["unit_se"], 2) for end in ends),
         ]
 
-    kind = {"cluster": "Clustered", "classical": "HC3"}.get(fit.covariance.kind, fit.covariance.kind)
+    kind = {"cluster": "Clustered", "survey": "Robust", "classical": "HC3"}.get(
+        fit.covariance.kind, fit.covariance.kind
+    )
     group = f"Standardised, with {study.confidence} CI"
     columns = [Column(header, group="Standard error") for header in ("Classical", kind)]
     columns += [Column("Ratio", decimals=2, group="Standard error"), Column("Estimate", group=group)]

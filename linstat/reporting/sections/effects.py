@@ -119,7 +119,8 @@ def comparisons(study: Study[RegressionFit]) -> Iterator[Content]:
             rows.append(Row([f"{a} {'/' if kind else '−'} {b}", *contrast(record)], "member"))
     note = (
         "Numbers are held at their means, and other factors' levels weigh equally. Within a factor, the "
-        "pairs' p-values are adjusted by Holm's method and their intervals by Bonferroni's."
+        "pairs are adjusted by Holm's method, and each interval has the level of the step that decides its "
+        "pair, so that it agrees with its p-value."
     )
     columns = [
         Column("Level or pair", "text"),

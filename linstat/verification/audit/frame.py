@@ -18,6 +18,12 @@ from linstat.likelihood.family import Family, ScalarFamily
 from linstat.models.regression.fit import RegressionFit
 
 
+def with_confounded(fit: RegressionFit) -> Array:
+    """The reported coefficients, with the solver's where one is needed for fitted values but not reported."""
+    withheld = fit.estimate.known & ~fit.estimate.determined
+    return np.where(withheld, fit.solution.beta, fit.coef.to_numpy())
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """Columns Z that span the design's, and a point: the reported coefficients, moved by `step` along Z."""
@@ -40,7 +46,7 @@ class Frame:
     @classmethod
     def of(cls, fit: RegressionFit) -> "Frame":
         family, layout, glimpse = fit.family, fit.design.layout, fit.rows.glimpse(200)
-        coef = fit.coef.to_numpy().reshape(family.predictors, -1).T
+        coef = with_confounded(fit).reshape(family.predictors, -1).T
         known = ~np.isnan(coef[:, 0])
         kept = np.flatnonzero(np.append(layout.intercept, known[layout.order]))
         shift = np.append(0, np.median(glimpse.panel().dense[:, 1:], axis=0)) * layout.intercept

@@ -188,7 +188,7 @@ def _log_odds(second: Second) -> Iterator[Check]:
     fit, (means, covariance) = second.fit, second.estimates
     check = partial(compared, tolerance=TOLERANCE, noise=second.noise, against="Bayes' rule")
     table, coef = (
-        fit.coefficients().dropna(subset="estimate"),
+        fit.coefficients().fillna(fit.rule_coefficients()).dropna(subset="estimate"),
         second.log_odds(means, covariance, fit.priors.to_numpy()),
     )
     # A slope's size is at least that of its error, and an intercept is a difference of slopes times centres.

@@ -46,10 +46,8 @@ def _checks(fit: RegressionFit, found: Audit) -> Iterator[Check]:
     on_residuals = frame.exact and family.is_least_squares
     aliased = np.where(fit.coef.isna(), np.nan, 0)
     coef = to_design @ peer.params + on_residuals * frame.coef.ravel("F") + aliased
-    reason = (
-        f"statsmodels' {peer.how}, with orthonormal columns{' less the aliased' * fit.coef.hasnans}, turned "
-        "back to the design's."
-    )
+    columns = "orthonormal columns less the aliased" if fit.coef.hasnans else "orthonormal columns"
+    reason = f"statsmodels' {peer.how}, with {columns}, turned back to the design's."
     if on_residuals:
         reason += (
             " It fits linstat's exact residuals and adds the result, since these data outrun its digits."
@@ -81,10 +79,8 @@ def _covariance(fit: RegressionFit, block: Block, peer: Peer) -> tuple[Array, st
     kind, n, p = fit.covariance.kind, fit.nobs, len(peer.params)
     if kind == "classical":
         scale = "RSS/(n − p)" if fit.family.is_least_squares else "Pearson's dispersion"
-        return (
-            peer.bread * peer.dispersion,
-            f"statsmodels' expected information{f', with {scale}' * fit.family.has_dispersion}.",
-        )
+        scaled_by = f", with {scale}" if fit.family.has_dispersion else ""
+        return peer.bread * peer.dispersion, f"statsmodels' expected information{scaled_by}."
     bread = (
         "" if fit.family.is_least_squares else " on the expected information, where it would use the observed"
     )
@@ -102,11 +98,13 @@ def _covariance(fit: RegressionFit, block: Block, peer: Peer) -> tuple[Array, st
         return sandwich.cov_nw_groupsum(
             summed, fit.covariance.lags, times
         ), f"statsmodels' Newey-West sum by time{bread}."
-    if kind in ("HC0", "HC1"):
+    if kind in ("HC0", "HC1", "survey"):
         each = scaled(peer.scores, None if block.count is None else np.sqrt(block.count))
         matrix = sandwich.cov_white_simple((each, peer.bread), use_correction=False)
         if kind == "HC0":
             return matrix, f"statsmodels' White sandwich{bread}."
+        if kind == "survey":
+            return matrix * n / (n - 1), f"statsmodels' White sandwich{bread}, times n/(n − 1)."
         return matrix * n / (n - p), f"statsmodels' White sandwich{bread}, times n/(n − p)."
     if peer.ols is None:
         raise NoReference(
@@ -157,7 +155,7 @@ def _uncertainty(
 def _degrees_of_freedom(fit: RegressionFit, coefficients: int) -> tuple[int, bool]:
     if fit.covariance.kind == "cluster":
         return len(np.unique(np.asarray(fit.rows.whole().cluster))) - 1, True
-    return fit.nobs - coefficients, fit.family.has_dispersion
+    return fit.nobs - coefficients, fit.family.has_dispersion or fit.covariance.kind == "survey"
 
 
 def _measures(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
@@ -165,12 +163,10 @@ def _measures(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
     against_peer = partial(compared, tolerance=TOLERANCE, noise=residual_noise(fit, found))
     loglik = peer.loglik - fit.nobs * np.log(unit)
     yield against_peer("Log-likelihood", fit.loglik, loglik, reason=peer.loglik_how, scale=scale)
-    other = "α" if hasattr(family, "alpha") else "the dispersion" * family.has_dispersion
-    reason = (
-        "From statsmodels' "
-        f"log-likelihood{f', counting {other} as a parameter, which it does not' * bool(other)}."
-    )
-    criteria = np.array([2, np.log(fit.nobs)]) * (len(peer.params) + bool(other)) - 2 * loglik
+    other = "α" if hasattr(family, "alpha") else "the dispersion"
+    counting = f", counting {other} as a parameter, which it does not" if family.nuisance else ""
+    reason = f"From statsmodels' log-likelihood{counting}."
+    criteria = np.array([2, np.log(fit.nobs)]) * (len(peer.params) + family.nuisance) - 2 * loglik
     labels = ["AIC", "BIC"]
     yield against_peer(
         "AIC and BIC", [fit.aic, fit.bic], criteria, reason=reason, scale=2 * scale, labels=labels

@@ -146,7 +146,12 @@ def _directions(
     values = sheet.values
     found = sheet.let(slopes, inverse(S) * gaps)
     size = max(float(np.abs(found).max()), 1.0)
-    reported = fit.coef.to_numpy().reshape(len(fit.classes) - 1, -1)[:, 1:][:, kept].T
+    reported = (
+        fit.coef.fillna(fit.rule_coefficients()["estimate"])
+        .to_numpy()
+        .reshape(len(fit.classes) - 1, -1)[:, 1:][:, kept]
+        .T
+    )
     scale = size * np.linalg.norm(turn, axis=1)[:, None]
     text = (
         r"Under a shared covariance the quadratic terms cancel, so the log-odds are linear. Their slopes are "

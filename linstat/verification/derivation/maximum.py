@@ -49,12 +49,13 @@ AGAINST = "derivation"
 _FILLINGS = {
     "HC0": "each observation's score",
     "HC1": "each observation's score",
+    "survey": "each observation's weighted score",
     "HC2": "each observation's score over the root of one less its leverage",
     "HC3": "each observation's score over one less its leverage",
     "cluster": "the total score of each of the $G$ clusters",
     "HAC": "the total scores at nearby times, with Bartlett's weights",
 }
-_FACTORS = {"HC1": n / (n - p), "cluster": groups * (n - 1) / ((groups - 1) * (n - p))}
+_FACTORS = {"HC1": n / (n - p), "survey": n / (n - 1), "cluster": groups * (n - 1) / ((groups - 1) * (n - p))}
 
 
 def solution_steps(fit: RegressionFit, found: Audit, second_optimiser: Check) -> Iterator[Check]:
