@@ -52,7 +52,13 @@ class Options:
         if unused := [name for name in self.given() if name not in names]:
             raise DataError(f"{listing(unused)} cannot be used with {what}. Leave it out.")
 
-    def notation(self, sample: Iterable[str] = (), sep: str | None = None, typed: bool = False) -> Notation:
+    def notation(
+        self,
+        sample: Iterable[str] = (),
+        sep: str | None = None,
+        typed: bool = False,
+        guessed_encoding: str | None = None,
+    ) -> Notation:
         """The habits that a sample of cells shows. A `typed` source marks missing cells its own way."""
         marks = decimal_marks(sample)
         point: str | None = POINT if sep != ";" or marks == {POINT} else None
@@ -63,7 +69,8 @@ class Options:
         na = frozenset(self.na or ())
         usual = "" not in na
         missing = na | MISSING if usual and not typed else na
-        return Notation(self.decimal or point, self.decimal or comma, self.decimal, missing | {""}, usual)
+        point, comma = self.decimal or point, self.decimal or comma
+        return Notation(point, comma, self.decimal, missing | {""}, usual, guessed_encoding)
 
 
 def budget(memory: str | float | None) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -56,69 +56,126 @@ class Source:
     """Columns stored as numbers throughout, which need no look before the first pass."""
 
 
+class _Found(NamedTuple):
+    """What some scanned pieces hold. Those of two pieces add up."""
+
+    sizes: dict[tuple[str, int], int]
+    evidence: dict[str, Evidence]
+    notes: list[str]
+    codes: list[str]
+    notations: list[Notation]
+
+    @classmethod
+    def of(cls, piece: Piece) -> "_Found":
+        return cls({piece.key: piece.size}, piece.evidence, [*piece.notes], [*piece.codes], [piece.notation])
+
+    @property
+    def starts(self) -> dict[tuple[str, int], int]:
+        """The position of each piece's first row."""
+        return dict(zip(self.sizes, accumulate(self.sizes.values(), initial=0), strict=False))
+
+
+class _Survey(NamedTuple):
+    scan: Callable[[Piece], Piece]
+    scanned: Parts[Piece]
+    found: _Found
+    types: dict[str, ColumnType]
+    set_aside: dict[str, ColumnType]
+    """What is wrong with each column that a lenient load took as written."""
+
+
 def load(
     source: Source, names: Sequence[str], as_written: Collection[str], lenient: bool, factors: Collection[str]
 ) -> Loaded:
-    """Survey the columns in one pass, decide what each is, and turn the pieces into chunks."""
-    written, doubted = frozenset(as_written), frozenset[str]()
-    problems: dict[str, ColumnType] = {}
-    surveyed = [
-        name for name in names if source.keep or lenient or name in written or name not in source.numbers
-    ]
-    while True:
-        scan = partial(
-            _scanned, written=written, doubted=doubted, factors=frozenset(factors), find_codes=lenient
-        )
-        pieces = source.pieces(surveyed).map(scan)
-        pieces = source.keep(pieces) if source.keep else pieces
-        sizes, evidence, notes, codes, notations = pieces.sum(_survey)
-        starts = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
-        place = partial(_place, pieces, starts, source.origin)
-        readings = {name: decide(name, evidence.get(name, {}), notations[0], place) for name in surveyed}
-        again = {name for name, reading in readings.items() if reading.needs_text} - doubted
-        for name, reading in readings.items():
-            if name not in again and (reading.problem or (name in codes and reading.kind == "number")):
-                if not lenient:
-                    raise DataError(reading.problem)
-                problems[name] = reading if reading.problem else _codes(name)
-        if not again and written >= set(problems):
-            break
-        written, doubted = written | set(problems), doubted | again
-
-    if len(surveyed) < len(names):
-        pieces = source.pieces(names).map(scan)
-    decided = {name: readings.get(name, NUMBERS) for name in names}
-    if spelled := [name for name in surveyed if _has_text(evidence.get(name, {})) and decided[name].numeric]:
-        pieces = pieces.map(partial(_settled, {name: decided[name] for name in names}))
-        pieces = source.keep(pieces) if source.keep and _has_values(evidence, spelled) else pieces
-    elif len(surveyed) < len(names):
-        pieces = pieces.map(partial(_settled, decided))
+    """Survey the columns, decide what each is, and turn the pieces into chunks."""
+    known = set() if source.keep or lenient else set(source.numbers) - set(as_written)
+    survey = _survey(source, [name for name in names if name not in known], as_written, lenient, factors)
+    types = {name: survey.types.get(name, NUMBERS) for name in names}
+    pieces = _settled_pieces(source, survey, types)
     chunks: Parts[Chunk]
     if isinstance(pieces, InMemory):
-        chunks = InMemory((_chunk(pieces.items, decided, 0),))
+        chunks = InMemory((_chunk(pieces.items, types, 0),))
     else:
-        chunks = pieces.map(partial(_chunk_of_piece, decided, starts, sizes, source.origin.name))
-    readings |= problems
-    remarks = (
-        *source.origin.notes,
-        *_brief(notes),
-        *(note for each in readings.values() for note in each.notes),
+        found = survey.found
+        chunks = pieces.map(partial(_chunk_of_piece, types, found.starts, found.sizes, source.origin.name))
+    readings = survey.types | survey.set_aside
+    column_notes = (note for reading in readings.values() for note in reading.notes)
+    origin = replace(
+        source.origin,
+        notes=(*source.origin.notes, *_brief(survey.found.notes), *column_notes),
+        dates=tuple(name for name, reading in readings.items() if reading.kind == "date"),
     )
-    dates = tuple(name for name, reading in readings.items() if reading.kind == "date")
-    return Loaded(chunks, replace(source.origin, notes=remarks, dates=dates), readings=readings)
+    return Loaded(chunks, origin, readings=readings)
+
+
+def _survey(
+    source: Source, names: list[str], as_written: Collection[str], lenient: bool, factors: Collection[str]
+) -> _Survey:
+    """One pass, and another whenever a column proves to need the text of cells already converted."""
+    keep_text = frozenset[str]()
+    set_aside: dict[str, ColumnType] = {}
+    while True:
+        written = frozenset(as_written).union(set_aside)
+        scan = partial(
+            _scanned, written=written, keep_text=keep_text, factors=frozenset(factors), find_codes=lenient
+        )
+        pieces = source.pieces(names).map(scan)
+        pieces = source.keep(pieces) if source.keep else pieces
+        found = pieces.sum(_Found.of)
+        place = partial(_place, pieces, found.starts, source.origin)
+        types = {
+            name: decide(name, found.evidence.get(name, {}), found.notations[0], place) for name in names
+        }
+        undecided = {name for name in names if types[name].needs_text} - keep_text
+        unreadable = _unreadable({name: types[name] for name in names if name not in undecided}, found.codes)
+        if unreadable and not lenient:
+            raise DataError(next(iter(unreadable.values())).problem)
+        set_aside |= unreadable
+        if not undecided and written.issuperset(set_aside):
+            return _Survey(scan, pieces, found, types, set_aside)
+        keep_text |= undecided
+
+
+def _unreadable(types: dict[str, ColumnType], codes: Collection[str]) -> dict[str, ColumnType]:
+    """The columns that have a problem, or that would lose digits as numbers."""
+    found = {}
+    for name, reading in types.items():
+        if reading.problem:
+            found[name] = reading
+        elif name in codes and reading.kind == "number":
+            note = f"{name!r} has leading zeros or long codes; C(), cluster and id keep them."
+            found[name] = ColumnType("codes", notes=(note,))
+    return found
+
+
+def _settled_pieces(source: Source, survey: _Survey, types: dict[str, ColumnType]) -> Parts[Piece]:
+    """The pieces of all columns, surveyed or not, with numbers as float64."""
+    is_partial = len(survey.types) < len(types)
+    pieces = source.pieces(list(types)).map(survey.scan) if is_partial else survey.scanned
+    numeric = (name for name in survey.types if types[name].numeric)
+    texts = [form for name in numeric for form in survey.found.evidence.get(name, {}) if not form.converted]
+    if not (texts or is_partial):
+        return pieces
+    pieces = pieces.map(partial(_settled, types))
+    # Reading numbers from text is too slow to do on every pass.
+    return source.keep(pieces) if source.keep and any(form.ways for form in texts) else pieces
 
 
 def _scanned(
-    piece: Piece, written: frozenset[str], doubted: frozenset[str], factors: frozenset[str], find_codes: bool
+    piece: Piece,
+    written: frozenset[str],
+    keep_text: frozenset[str],
+    factors: frozenset[str],
+    find_codes: bool,
 ) -> Piece:
     scanned = {
         name: cells.scan(
             values,
             piece.notation,
             piece.locate,
-            name in written,
-            name in doubted,
-            name if name in factors else None,
+            written=name in written,
+            keep_text=name in keep_text,
+            factor=name if name in factors else None,
         )
         for name, values in piece.cells.items()
     }
@@ -128,31 +185,6 @@ def _scanned(
         evidence={name: evidence for name, (_, evidence) in scanned.items()},
         codes=tuple(name for name, values in piece.cells.items() if find_codes and cells.has_codes(values)),
         lines=None,
-    )
-
-
-def _survey(piece: Piece) -> tuple[Any, ...]:
-    return (
-        {piece.key: piece.size},
-        piece.evidence,
-        list(piece.notes),
-        list(piece.codes),
-        [piece.notation],
-    )
-
-
-def _has_text(evidence: Evidence) -> bool:
-    return any(not form.converted for form in evidence)
-
-
-def _has_values(evidence: dict[str, Evidence], names: list[str]) -> bool:
-    """Whether settling these columns reads numbers from text, which is too slow to do on every pass."""
-    return any(form.ways and not form.converted for name in names for form in evidence[name])
-
-
-def _codes(name: str) -> ColumnType:
-    return ColumnType(
-        "codes", notes=(f"{name!r} has leading zeros or long codes; C(), cluster and id keep them.",)
     )
 
 
@@ -172,7 +204,7 @@ def _place(pieces: Parts[Piece], starts: dict[Any, int], origin: Origin, cell: C
     )
     first = min(start for key, start in starts.items() if key[0] == file)
     position = starts[cell.piece] - first + cell.row
-    row = origin.row_name(label[0]) if label else position + (origin.name is not None)
+    row = origin.row_name(label[0]) if label else position + 1 if origin.name else position
     line = f" (line {cell.line})" if cell.line else ""
     return f"row {row}{line}" + (f" of {file}" if any(key[0] != file for key in starts) else "")
 

@@ -82,7 +82,7 @@ def _summary(rows: int, origin: Origin, name: str, reading: ColumnType, tally: _
         levels = [x for x in reading.order if x in tally.levels] or in_order(list(tally.levels))
         count = f"over {LEVELS:,}" if len(levels) > LEVELS else f"{len(levels):,}"
         noun = "level" if kind == "text" else "value"
-        detail = f"{count} {noun}{'s' * (len(levels) > 1)}: {listing(levels, most=5)}"
+        detail = f"{count} {noun if len(levels) == 1 else f'{noun}s'}: {listing(levels, most=5)}"
     elif tally.low > tally.high:
         kind, detail = "mixed" if reading.problem else "empty", ""
     elif kind == "date":

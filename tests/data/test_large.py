@@ -255,9 +255,9 @@ def test_an_unreachable_scheduler(folder, monkeypatch):
 def test_an_iterative_fit_parses_a_csv_once(folder, monkeypatch):
     lines, parse = [], delimited.Delimited._piece
 
-    def counted(self, names, place, block, *rest, **options):
-        lines.append(block.count("\n"))
-        return parse(self, names, place, block, *rest, **options)
+    def counted(self, names, size, place, block):
+        lines.append(len(block.numbers))
+        return parse(self, names, size, place, block)
 
     monkeypatch.setattr(delimited.Delimited, "_piece", counted)
     assert not linstat.logistic("b ~ x + z + g", folder / "whole.csv", memory=MEMORY).rows.parts.in_memory

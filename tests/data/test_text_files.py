@@ -72,6 +72,8 @@ def test_habits_give_the_clean_table(saved, columns, text):
         (["$5.50", "-$3", "4"], [5.5, -3, 4]),
         (["1e3", "+2", "3."], [1000, 2, 3]),
         (["1", "NA", "n.a.", "-", "None", "#N/A", ".", "?", " ", "NULL"], [1] + [None] * 9),
+        (["1", ":", ": c", "#NULL!"], [1, None, None, None]),
+        (["₽5", "₽7.5"], [5, 7.5]),
         (["None", "Mild", "NA", "-"], ["None", "Mild", None, "-"]),
         (["TRUE", "false", "True"], ["True", "False", "True"]),
         (["5 mg", "10 mg", "5 mg"], ["5 mg", "10 mg", "5 mg"]),
@@ -108,7 +110,7 @@ def test_cells(saved, columns, cells, expected):
         ("x,y,g\n1,2,a\n2,1,200,\n3,4,b\n", "Line 3 of table.csv has 4 cells"),
         ("x,y\n1,200,5\n2,300,6\n", "Line 2 of table.csv has 3 cells"),
         ("name age\nAnn Lee 40\nBo Xi 3\n", "Line 2 of table.csv has 3 cells"),
-        ("x,y,g\noops,bad,a\n3,4,b\n5,6,c\n", r"row 1 \(line 2\) has 'oops'"),
+        ("x,y,g\noops,bad,b\n3,4,b\n5,6,c\n", r"row 1 \(line 2\) has 'oops'"),
         ("x,y\n<5,<5\n3,4\n5,6\n", r"row 1 \(line 2\) has '<5'"),
         ("x,y,z\n1,2,3\nrefused,,\n7,8,9\n", r"row 2 \(line 3\) has 'refused'"),
         ("x y z\n1 2 3\n4 6\n7 8 9\n1 1 1\n", "Line 3 of table.csv has 2 cells"),
@@ -272,6 +274,24 @@ def test_encodings(saved, columns, encoding, words):
 )
 def test_one_foreign_name_above_many_figures(saved, name, encoding):
     assert open_table(saved(LONG.replace("x", name), encoding=encoding)).names == ["g", name, "y"]
+
+
+@pytest.mark.parametrize("price", ["£{}", "€{}", "¥{}", "{} €", "{}£"])
+def test_a_garbled_currency_is_never_a_silent_factor(saved, columns, price):
+    text = "price,y\n" + "".join(f"{price.format(5 + at % 3)},{at}\n" for at in range(30))
+    assert columns(saved(text))["price"][:3] == [5, 6, 7]
+    path = saved(text, encoding="cp1252")
+    assert columns(path, encoding="cp1252")["price"][:3] == [5, 6, 7]
+    try:
+        assert columns(path)["price"][:3] == [5, 6, 7]
+    except DataError as error:
+        assert "--encoding" in str(error)
+
+
+def test_numbers_with_one_sign_and_a_level_called_na_are_pointed_out(saved):
+    assert "all carry one sign, as 'Â£5' does" in notes(saved("p,y\nÂ£5,1\nÂ£6,2\nÂ£5,3\n"))
+    assert "the text 'NA' is a level" in notes({"g": ["a", "NA", "b"]})
+    assert "is a level" not in notes(saved("g,y\nEU,1\nNA,2\n"), na="")
 
 
 def test_the_first_accent_may_come_late(saved, columns):

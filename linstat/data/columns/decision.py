@@ -1,5 +1,6 @@
 """What a column is, decided from evidence that adds up over any number of chunks."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -9,11 +10,13 @@ from typing import NamedTuple
 
 from linstat.core.errors import listing
 from linstat.core.limits import LEVELS
-from linstat.data.columns.spelling import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Notation
+from linstat.data.columns.spelling import COMMA, DAY_FIRST, MISSING, MONTH_FIRST, POINT, Notation
 
 WAYS: dict[str, tuple[str, ...]] = {"number": (POINT, COMMA), "date": (DAY_FIRST, MONTH_FIRST)}
 MANY = 20
 """More different values than a factor typed by hand is likely to have."""
+_SIGNED = re.compile(r"-?([^\0-\x7f]{1,3}) ?-?\d[\d.,]*|-?\d[\d.,]* ?([^\0-\x7f]{1,3})", re.A)
+"""A number beside a sign that is not ASCII."""
 
 
 class Form(NamedTuple):
@@ -57,6 +60,8 @@ class CellsSeen:
 
 
 Evidence = dict[Form, CellsSeen]
+Place = Callable[[Cell], str]
+"""Says where a cell is, as in "row 7"."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +82,8 @@ class ColumnType:
         return self.kind in ("number", "date", "empty")
 
 
-def decide(name: str, evidence: Evidence, notation: Notation, place: Callable[[Cell], str]) -> ColumnType:
-    """Decide what a column holds. `place` says where a cell is, as in "row 7"."""
+def decide(name: str, evidence: Evidence, notation: Notation, place: Place) -> ColumnType:
+    """Decide what a column holds."""
     if other := evidence.get(Form("other")):
         return _mixed(f"{name!r} holds {other.first.text}, which is neither numbers nor text.")
     counts: dict[str, int] = defaultdict(int)
@@ -88,12 +93,21 @@ def decide(name: str, evidence: Evidence, notation: Notation, place: Callable[[C
     words = counts["word"] + counts["measure"]
     if not (counts[kind] or words or counts["gap"] or counts["level"]):
         return ColumnType("empty")
+    notes = []
     if not counts["level"]:
-        if counts[kind] and counts[kind] >= words:
-            return _quantity(name, kind, evidence, notation, place)
         values, others = _texts(evidence, kind), _texts(evidence, "word", "measure")
-        if min(len(values), MANY) > min(len(others), MANY):
-            return _quantity(name, kind, evidence, notation, place)
+        if counts[kind] >= max(words, 1) or min(len(values), MANY) > min(len(others), MANY):
+            return _Quantity(name, kind, evidence, notation, place).decide()
+        if example := _with_one_sign(evidence):
+            signed = f"{name!r} holds numbers that all carry one sign, as {example.text!r} does"
+            # Two bytes for a letter, as in 2018年, cannot be one byte's sign misread.
+            if notation.guessed_encoding and "W" not in map(unicodedata.east_asian_width, example.text):
+                return _mixed(
+                    f"{signed} in {place(example)}. The sign may be garbled, since the encoding was "
+                    f"guessed to be {notation.guessed_encoding}. "
+                    f"Give it with --encoding, such as cp1252, or {_as_factor(name)}."
+                )
+            notes.append(f"{signed}, and is a factor. For numbers, remove the sign or check --encoding.")
         measures = len(_texts(evidence, "measure"))
         if counts["measure"] > counts["word"] and measures > min(MANY, max(5, counts["measure"] // 2)):
             cell = next(seen.first for form, seen in evidence.items() if form.kind == "measure")
@@ -101,54 +115,87 @@ def decide(name: str, evidence: Evidence, notation: Notation, place: Callable[[C
                 f"{name!r} holds numbers with text beside them, such as {cell.text!r} in {place(cell)}. "
                 f"Remove the text to use them as numbers, or {_as_factor(name)}."
             )
-    return replace(_factor(name, evidence), needs_text=any(form.converted for form in evidence))
+    factor = _factor(name, evidence, notation)
+    converted = any(form.converted for form in evidence)
+    return replace(factor, notes=(*notes, *factor.notes), needs_text=converted)
 
 
-def _quantity(
-    name: str, kind: str, evidence: Evidence, notation: Notation, place: Callable[[Cell], str]
-) -> ColumnType:
-    own = {form: seen for form, seen in evidence.items() if form.kind == kind}
-    ways = (notation.decimal,) if notation.decimal and kind == "number" else WAYS[kind]
-    fits = {way: sum(seen.count for form, seen in own.items() if way in form.ways) for way in ways}
-    best = [way for way in ways if fits[way] == max(fits.values())]
-    doubts = {form.doubt: seen.first for form, seen in own.items() if form.doubt is not None}
-    way = next((way for way in best if set(doubts) == {way}), best[0])
-    # A chunk converted at once may have held nothing but cells that fit either way.
-    hasty = {mark for form in own if form.converted and len(form.ways) == 1 for mark in form.ways}
-    needs_text = any(not hasty <= set(form.ways) for form in own)
-    strays = [
-        (form, seen)
-        for form, seen in evidence.items()
-        if form.kind not in ("missing", "gap") and not (form.kind == kind and way in form.ways)
-    ]
-    units = {form.unit: seen.first for form, seen in own.items() if form.unit != "any"}
-    if strays:
-        (form, seen), total = strays[0], sum(seen.count for _, seen in strays)
+def _with_one_sign(evidence: Evidence) -> Cell | None:
+    """A cell of a column whose every word is a number with the same sign, as a garbled £15 is."""
+    texts, signs = _texts(evidence, "word", "measure"), set()
+    for text in texts:
+        if not (found := _SIGNED.fullmatch(text)):
+            return None
+        signs.add(found[1] or found[2])
+    if len(signs) != 1 or len(texts) < 2:
+        return None
+    return next(seen.first for form, seen in evidence.items() if form.kind in ("word", "measure"))
+
+
+class _Quantity:
+    """A column that is mostly of one `kind`, numbers or dates, and the way of reading that fits it best."""
+
+    def __init__(self, name: str, kind: str, evidence: Evidence, notation: Notation, place: Place) -> None:
+        self.name, self.kind, self.evidence, self.notation, self.place = name, kind, evidence, notation, place
+        self.own = own = {form: seen for form, seen in evidence.items() if form.kind == kind}
+        ways = (notation.decimal,) if notation.decimal and kind == "number" else WAYS[kind]
+        fits = {way: sum(seen.count for form, seen in own.items() if way in form.ways) for way in ways}
+        self.best = [way for way in ways if fits[way] == max(fits.values())]
+        self.doubts = {form.doubt: seen.first for form, seen in own.items() if form.doubt is not None}
+        self.way = next((way for way in self.best if set(self.doubts) == {way}), self.best[0])
+        self.units = {form.unit: seen.first for form, seen in own.items() if form.unit != "any"}
+
+    def decide(self) -> ColumnType:
+        # A chunk converted at once may have held nothing but cells that fit either way.
+        assumed = {form.ways[0] for form in self.own if form.converted and len(form.ways) == 1}
+        needs_text = any(not assumed <= set(form.ways) for form in self.own)
+        if problem := self._stray_cell() or self._ambiguity():
+            return replace(_mixed(problem), needs_text=needs_text)
+        if problem := self._mixed_units():
+            return replace(_mixed(problem), needs_text=any(form.converted for form in self.own))
+        notes = list(_remarks(self.name, self.kind, self.way, self.evidence, self.units))
+        if self.way == COMMA != self.notation.comma and any(form.ways == (COMMA,) for form in self.own):
+            remedy = f"For lists, {_as_factor(self.name)}."
+            notes.append(f"In {self.name!r}, a comma is read as a decimal mark. {remedy}")
+        return ColumnType(self.kind, self.way, notes=tuple(notes), needs_text=needs_text)
+
+    def _stray_cell(self) -> str | None:
+        strays = {
+            form: seen
+            for form, seen in self.evidence.items()
+            if form.kind not in ("missing", "gap") and not (form in self.own and self.way in form.ways)
+        }
+        if not strays:
+            return None
+        form, total = next(iter(strays)), sum(seen.count for seen in strays.values())
+        cell = strays[form].first
         more = f", one of {total:,} such cells" if total > 1 else ""
-        problem = f"{name!r} holds {kind}s, but {place(seen.first)} has {seen.first.text!r}{more}. "
-        if form.kind == kind == "number":
-            problem += (
-                f"The column is read with {way!r} as its decimal mark. Correct the cell, or set --decimal."
+        if form.kind == self.kind == "number":
+            remedy = (
+                f"The column is read with {self.way!r} as its decimal mark. "
+                "Correct the cell, or set --decimal."
             )
         else:
-            problem += f"Correct it, declare it missing with --na, or {_as_factor(name)}."
-    elif len(best) > 1 and doubts and set(doubts) != {way}:
-        cell = doubts.get("") or next(iter(doubts.values()))
-        problem = f"{name!r} has {cell.text!r} in {place(cell)}, and nothing shows whether " + (
-            "the mark is a decimal one or groups thousands. Say which with --decimal . or --decimal ,"
-            if kind == "number"
-            else f"the day or the month comes first. Write dates as 2024-01-31, or {_as_factor(name)}."
-        )
-    elif len(set(units) - {""}) > 1 or {"", "%"} <= set(units):
-        first, second = (f"{cell.text!r} in {place(cell)}" for cell in islice(units.values(), 2))
-        problem = f"{name!r} mixes units: it has {first} and {second}. Write them all in one."
-        needs_text = needs_text or any(form.converted for form in own)
-    else:
-        notes = list(_remarks(name, kind, way, evidence, units))
-        if way == COMMA != notation.comma and any(form.ways == (COMMA,) for form in own):
-            notes.append(f"In {name!r}, a comma is read as a decimal mark. For lists, {_as_factor(name)}.")
-        return ColumnType(kind, way, notes=tuple(notes), needs_text=needs_text)
-    return replace(_mixed(problem), needs_text=needs_text)
+            remedy = f"Correct it, declare it missing with --na, or {_as_factor(self.name)}."
+        return f"{self.name!r} holds {self.kind}s, but {self.place(cell)} has {cell.text!r}{more}. {remedy}"
+
+    def _ambiguity(self) -> str | None:
+        if len(self.best) == 1 or set(self.doubts) <= {self.way}:
+            return None
+        cell = self.doubts.get("") or next(iter(self.doubts.values()))
+        if self.kind == "number":
+            doubt = "the mark is a decimal one or groups thousands. Say which with --decimal . or --decimal ,"
+        else:
+            doubt = (
+                f"the day or the month comes first. Write dates as 2024-01-31, or {_as_factor(self.name)}."
+            )
+        return f"{self.name!r} has {cell.text!r} in {self.place(cell)}, and nothing shows whether {doubt}"
+
+    def _mixed_units(self) -> str | None:
+        if len(set(self.units) - {""}) < 2 and not {"", "%"} <= set(self.units):
+            return None
+        first, second = (f"{cell.text!r} in {self.place(cell)}" for cell in islice(self.units.values(), 2))
+        return f"{self.name!r} mixes units: it has {first} and {second}. Write them all in one."
 
 
 def _remarks(name: str, kind: str, way: str, evidence: Evidence, units: Iterable[str]) -> Iterable[str]:
@@ -166,7 +213,7 @@ def _remarks(name: str, kind: str, way: str, evidence: Evidence, units: Iterable
     yield from _missing_remark(name, _texts(evidence, "gap"))
 
 
-def _factor(name: str, evidence: Evidence) -> ColumnType:
+def _factor(name: str, evidence: Evidence, notation: Notation) -> ColumnType:
     levels = _texts(evidence, "word", "measure", "number", "date", "gap", "level")
     orders = {form.order: form.firm for form in evidence if form.order}
     longest = max(orders, key=len, default=())
@@ -174,6 +221,11 @@ def _factor(name: str, evidence: Evidence) -> ColumnType:
     if not (agreed and orders) and levels and all(level.lower() in ("false", "true") for level in levels):
         return ColumnType("boolean")
     notes = list(_missing_remark(name, _texts(evidence, "missing")))
+    if notation.gaps and (marks := sorted(levels & {*MISSING, "#NULL!"})):
+        notes.append(
+            f"In {name!r}, the text {listing(map(repr, marks), 'or')} is a level. "
+            "If it stands for a missing value, say so with --na."
+        )
     if not agreed and any(orders.values()):
         notes.append(f"The parts of the table order the levels of {name!r} differently, so they are sorted.")
     alike = defaultdict(list)

@@ -13,16 +13,21 @@ DAY_FIRST, MONTH_FIRST = "day first", "month first"
 
 MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?", "."})
 """Missing in any column of a file."""
-_GAPS = re.compile(r"#?n[./]?a\.?|<na>|-?nan|nat|null|none|missing|\\n|\?+|\.+|[-–—…]+|\.[a-z]", re.I)
-"""Missing among numbers and dates. Among words, each may be a level."""
+_GAPS = re.compile(
+    r"#?n[./]?a\.?|<na>|-?nan|nat|null|#null!|none|missing|\\n|\?+|\.+|[-–—…]+|\.[a-z]"
+    r"|:(?: ?[bcdenpuz]{1,3})?",
+    re.I,
+)
+"""Missing among numbers and dates. Among words, each may be a level. A colon with flags is Eurostat's."""
 
 _PADDING = " \t\r\n\0\xa0\ufeff\u200b\u202f\u3000"
 _PLAIN = re.compile(r"[-+]?(?:\d+|inf|infinity)", re.I | re.A)
 _FRACTION = re.compile(r"-?\d+\.(?:\d\d?|\d{4,})", re.A)
+_CURRENCIES = "$¢£¥฿\u20a0-\u20c0"
 _DRESSED = re.compile(
-    r"(?P<open>\()?(?P<sign>[-+])? ?(?P<before>[$€£¥₹₩])? ?(?P<inner>-)?"
+    rf"(?P<open>\()?(?P<sign>[-+])? ?(?P<before>[{_CURRENCIES}])? ?(?P<inner>-)?"
     r"(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?)(?P<power>[eE][-+]?\d+)?"
-    r" ?(?P<after>[%$€£¥₹₩])?(?P<last>-)?(?(open)\))",
+    rf" ?(?P<after>[%{_CURRENCIES}])?(?P<last>-)?(?(open)\))",
     re.A,
 )
 _DIGITS = {
@@ -89,7 +94,7 @@ def meaning(text: str) -> Meaning:
     {'day first': 30.0}
     """
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_SIGNS) if _is_level_script(text) else text
+        text = unicodedata.normalize("NFKC", text).translate(_SIGNS) if _has_plain_digits(text) else text
     if _PLAIN.fullmatch(text):
         return Meaning("number", dict.fromkeys((POINT, COMMA), float(text)))
     if _FRACTION.fullmatch(text):
@@ -99,12 +104,22 @@ def meaning(text: str) -> Meaning:
     return _number(text) or _date(text) or Meaning("measure" if _MEASURE.fullmatch(text) else "word", {})
 
 
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a date."""
+    return bool(meaning(cell).values)
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cell is neither a value nor missing."""
+    return meaning(cell).kind in ("word", "measure")
+
+
 def is_plainly_word(text: str) -> bool:
     """A quick look that spares most words a reading. False says nothing."""
     return bool(_WORD.match(text))
 
 
-def _is_level_script(text: str) -> bool:
+def _has_plain_digits(text: str) -> bool:
     """Whether no digit is raised, lowered or ringed: 10² must not be flattened to 102."""
     return all(letter.isdecimal() for letter in text if letter.isnumeric())
 
@@ -166,6 +181,8 @@ class Notation:
     """Cells that are missing in every column."""
     gaps: bool = True
     """Whether the usual spellings of missing count among numbers."""
+    guessed_encoding: str | None = None
+    """A legacy encoding that was detected and not given, so that signs may be garbled."""
 
     def preferred(self, text: str) -> str | None:
         """The decimal mark of a number that both fit."""

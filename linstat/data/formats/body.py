@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from math import fsum, isclose
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,15 +10,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linstat.core.errors import DataError
-from linstat.data.columns.spelling import Notation, tidy
-from linstat.data.formats.heading import Heading, Row, is_word
+from linstat.core.types import Array
+from linstat.data.columns.spelling import Notation, is_word, tidy
+from linstat.data.formats.heading import Heading, Row
+from linstat.data.formats.totals import Blocks, Totals, is_labelled_total
 from linstat.data.pieces import Piece
 
-TOTAL = re.compile(
-    r"\b(grand )?(totals?|sum|summe|gesamt|totale|totaal|mean|average)\b|合计|总计|合計|平均|итого", re.I
-)
 _REMARK = re.compile(r"[#`*]|.*[:：]|.*\w \w|[^\0-\u0fff]{6}")
 """A comment, a caption, or several words, which East Asian scripts do not space."""
+
+
+@dataclass(frozen=True, eq=False)
+class DataRows:
+    """Consecutive rows of data."""
+
+    cells: dict[int, pa.Array]
+    """The text of some columns, by place."""
+    lines: range | Array
+    """Each row's line, or less than one where it is not known."""
+    notes: tuple[str, ...] = ()
+
+    def without_last(self, count: int, notes: Iterable[str] = ()) -> "DataRows":
+        size = max(len(self.lines) - count, 0)
+        cells = {place: column[:size] for place, column in self.cells.items()}
+        return DataRows(cells, self.lines[:size], (*self.notes, *notes))
 
 
 @dataclass(frozen=True)
@@ -30,8 +44,8 @@ class Body:
     heading: Heading
     notation: Notation
 
-    def piece(self, place: int, rows: Iterable[Row], names: Sequence[str], first: bool, last: bool) -> Piece:
-        """Look at every row. `first` and `last` say whether these rows begin and end the table."""
+    def sift(self, rows: Iterable[Row]) -> tuple[list[Row], list[str]]:
+        """The rows that are data, and a note on each of the others that is not blank."""
         kept, notes = [], []
         header = [cell for cell in self.heading.header if cell]
         for line, cells in rows:
@@ -46,24 +60,35 @@ class Body:
                 kept.append((line, cells))
             else:
                 raise self._ragged(line, cells)
-        if last and kept and self._is_total([cells for _, cells in kept], is_all=first):
-            notes.append(f"{self._line(kept.pop()[0])} sums up the rows above it, and is left out.")
-        columns = {
-            at: pa.array([cells[at] or None for _, cells in kept], pa.string()) for at in self.places(names)
-        }
-        lines = np.array([line for line, _ in kept]) if kept and kept[0][0] > 0 else None
-        return replace(self.regular(place, len(kept), columns, names), lines=lines, notes=tuple(notes))
+        return kept, notes
+
+    def data_rows(self, kept: list[Row], notes: list[str], places: Sequence[int]) -> DataRows:
+        """What `sift` gave, in the columns at these places."""
+        columns = {at: pa.array([cells[at] or None for _, cells in kept], pa.string()) for at in places}
+        return DataRows(columns, np.array([line for line, _ in kept], dtype=np.int64), tuple(notes))
+
+    def without_totals(self, rows: DataRows, tail: list[Row], blocks: Blocks, is_short: bool) -> DataRows:
+        """The table's last `rows`, less any that sum it up. `tail` has all cells of the last few."""
+        count = Totals(self.heading, self.notation, blocks).count([cells for _, cells in tail], is_short)
+        lines = rows.lines[len(rows.lines) - count :]
+        notes = [f"{self._line(line)} sums up the rows above it, and is left out." for line in lines]
+        if not count and len(tail) > 1 and is_labelled_total(tail[-1][1]):
+            where = self._line(rows.lines[-1])
+            notes.append(
+                f"{where} is labelled as a total or a mean, but is not one of all rows, and is kept."
+            )
+        return rows.without_last(count, notes)
 
     def places(self, names: Sequence[str]) -> list[int]:
         """The cells that these columns and the row names need."""
         labels = [] if self.heading.row_names is None else [self.heading.row_names]
         return labels + [self.heading.places[name] for name in names]
 
-    def regular(self, place: int, size: int, columns: dict[int, pa.Array], names: Sequence[str]) -> Piece:
-        """The piece of rows that are all data."""
-        cells = {name: columns[self.heading.places[name]] for name in names}
-        index = None if self.heading.row_names is None else _index(columns[self.heading.row_names])
-        return Piece((self.name, place), size, cells, self.notation, index)
+    def piece(self, place: int, rows: DataRows, names: Sequence[str]) -> Piece:
+        cells = {name: rows.cells[self.heading.places[name]] for name in names}
+        index = None if self.heading.row_names is None else _index(rows.cells[self.heading.row_names])
+        lines = rows.lines if len(rows.lines) and rows.lines[0] > 0 else None
+        return Piece((self.name, place), len(rows.lines), cells, self.notation, index, lines, rows.notes)
 
     def _line(self, line: int) -> str:
         return f"Line {line} of {self.name}" if line > 0 else f"A line of {self.name}"
@@ -71,6 +96,8 @@ class Body:
     def _is_remark(self, cells: list[str]) -> bool:
         """Whether a row's only cell is prose, rather than what is left of an observation."""
         heading = self.heading
+        if not any(cells[: max(heading.places.values()) + 1]):
+            return True  # it lies beside the table
         first = min(self.places(list(heading.places)[:1]))
         text = tidy(cells[first]) if first < len(cells) else tidy(cells[0])
         if not is_word(text) or len(heading.places) == 1:
@@ -82,41 +109,17 @@ class Body:
     def _ragged(self, line: int, cells: list[str]) -> DataError:
         """In a row of another length, even by blank cells, the others may have moved."""
         width = self.heading.width
-        cause = (
-            "A cell may hold an unquoted separator"
-            if len(cells) > width
-            else "The file may be cut short, or a missing value may have no cell"
-        )
+        if len(cells) < width:
+            cause = "The file may be cut short, or a missing value may have no cell"
+        elif len(cells) == width + 1 and line == self.heading.start:
+            cause = "A cell may hold an unquoted separator, or the header may lack a name for row names"
+        else:
+            cause = "A cell may hold an unquoted separator"
+        count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
         return DataError(
-            f"{self._line(line)} has {len(cells)} cell{'s' * (len(cells) > 1)} where the table has {width}. "
+            f"{self._line(line)} has {count} where the table has {width}. "
             f"{cause}. Correct the line, or set --sep or --header."
         )
-
-    def _is_total(self, rows: list[list[str]], is_all: bool) -> bool:
-        """Whether the last row is the sum or the mean of the others. A label alone could be a real level."""
-        *above, last = rows
-        words = [(at, cell) for at, cell in enumerate(map(tidy, last)) if is_word(cell)]
-        if words and not (
-            TOTAL.search(words[0][1]) and all(row[words[0][0]] != words[0][1] for row in above)
-        ):
-            return False
-        sums, means = [], []
-        for at in sorted(self.heading.numeric & set(self.heading.places.values())):
-            if total := self.notation.number(tidy(last[at])):
-                values = [x for row in above if (x := self.notation.number(tidy(row[at]))) is not None]
-                if not is_all:  # the rest of the column is not at hand
-                    sums.append(bool(words) and total > fsum(values) > 0)
-                elif np.count_nonzero(values) < (2 if words else 5) or not np.isfinite(values).all():
-                    sums.append(False)  # so few small counts may add up by chance
-                else:
-                    tolerance = 1e-3 if words else 1e-9
-                    sums.append(isclose(total, fsum(values), rel_tol=tolerance) and total not in values)
-                    means.append(
-                        len(set(values)) > 4 and isclose(total, fsum(values) / len(values), rel_tol=tolerance)
-                    )
-        if words:
-            return any(sums) or (any(means) and sum(means) > len(means) / 2)
-        return len(sums) > 1 and all(sums)
 
 
 def _index(cells: pa.Array) -> pd.Index:

@@ -1,27 +1,25 @@
-"""Text files. Arrow parses each block of regular lines; a block with any odd line is read row by row."""
+"""Text files, read a block of lines at a time."""
 
-import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
-from itertools import count, islice, pairwise
-from typing import IO
+from itertools import islice, pairwise
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from linstat.core.errors import DataError
-from linstat.data.columns.cells import whole
 from linstat.data.columns.spelling import COMMA, tidy
-from linstat.data.formats.body import TOTAL, Body
-from linstat.data.formats.dialect import find_encoding, find_separator, split
+from linstat.data.formats.body import Body, DataRows
+from linstat.data.formats.dialect import begins_with_row_names, find_encoding, find_separator
 from linstat.data.formats.heading import HEAD_ROWS, Row, find_heading
+from linstat.data.formats.lines import Splitter, split
 from linstat.data.formats.reader import Reader, Size, Task
 from linstat.data.formats.stored import Stored
+from linstat.data.formats.totals import TAIL_ROWS
 from linstat.data.options import SEPARATORS, Options
 from linstat.data.pieces import Piece
 
@@ -29,10 +27,21 @@ _HEAD_SIZE = 200_000
 _BLOCK = 4 * 2**20
 _SMALL = 50_000
 """A block this short is read row by row in any case."""
-_LONGEST_CELL = 2**20
 _NO_SEPARATOR = "\x1f"
 _UNNUMBERED = -(2**62)
 """Where a worker counts lines from, since it does not know how many come before its range."""
+
+
+class _Lines(NamedTuple):
+    """A block of whole rows."""
+
+    text: str
+    numbers: range
+    is_last: bool
+
+    @classmethod
+    def of(cls, text: str, first: int, is_last: bool) -> "_Lines":
+        return cls(text, range(first, first + text.count("\n") + (not text.endswith("\n"))), is_last)
 
 
 class Delimited(Reader):
@@ -42,26 +51,22 @@ class Delimited(Reader):
         options.allow("a text file", "sep", "decimal", "header", "encoding", "na")
         self.stored, self.encoding = stored, find_encoding(stored, options.encoding)
         with self._text() as text:
-            lines = list(islice(text, 5))
-            more = max(5, min(HEAD_ROWS, _HEAD_SIZE * 5 // (1 + sum(map(len, lines)))))
-            lines += islice(text, more + (options.header or 0))
+            lines = [*islice(text, options.header or 0), *_first_lines(text)]
             is_all = not text.read(1)
         self.line_size = max(1, sum(map(len, lines[-5:])) // 5)
         sep = options.separator
         if lines and (stated := re.fullmatch(r'\ufeff?"?sep=(.)"?\1*\n', lines[0], re.I)):
             sep, lines[0] = sep or stated[1], "\n"
-        bare_commas = options.decimal == COMMA and not any('"' in line for line in lines)
-        candidates = [each for each in SEPARATORS if not (each == COMMA and bare_commas)]
-        self.sep = (
-            sep or find_separator(lines[max((options.header or 0) - 1, 0) :], candidates) or _NO_SEPARATOR
-        )
+        self.sep = sep or find_separator(lines, options) or _NO_SEPARATOR
+        self.splitter = Splitter(stored.name, self.sep)
         head = self._head(lines)
-        # A bare comma or space in the first cell would look like row names too, and move every other cell.
-        starts = {COMMA: '"', " ": '"0123456789'}.get(self.sep)
-        may_be_short = not starts or bool(head and lines[head[-1][0] - 1].lstrip()[0] in starts)
-        heading = find_heading(stored.name, head, options.header, is_all, may_be_short)
+        last_line = next((lines[line - 1] for line, cells in reversed(head) if any(cells)), "")
+        has_row_names = partial(begins_with_row_names, sep=self.sep, line=last_line)
+        heading = find_heading(stored.name, head, options.header, is_all=is_all, has_row_names=has_row_names)
         data = [cells for line, cells in head if line >= heading.start]
-        notation = options.notation((cell for cells in data for cell in cells[:200]), self.sep)
+        guessed = None if options.encoding or self.encoding.startswith("utf") else self.encoding
+        sample = (cell for cells in data for cell in cells[:200])
+        notation = options.notation(sample, self.sep, guessed_encoding=guessed)
         self.body, self.names = Body(stored.name, heading, notation), list(heading.places)
         self.has_row_names = heading.row_names is not None
         self.notes = [*self._dialect_notes(), *heading.notes]
@@ -70,23 +75,8 @@ class Delimited(Reader):
         return self.stored.size * (5 if self.stored.compressed else 1) // self.line_size
 
     def tasks(self, names: Sequence[str], size: Size) -> Iterator[Task]:
-        line = self.body.heading.start
-        # Each column of a block has a fixed cost, so a wide table needs longer blocks.
-        length = min(size.bytes, max(_BLOCK, 1000 * self.line_size))
-        with self._text() as text:
-            for _ in range(line - 1):
-                text.readline()
-            block = self._block(text, length, line)
-            for place in count():
-                next_line = line + block.count("\n")
-                following = self._block(text, length, next_line)
-                if 0 < len(following) < length // 2:  # a total is known only beside some rows above it
-                    block, next_line, following = block + following, next_line + following.count("\n"), ""
-                lines = range(line, next_line + (not block.endswith("\n")))
-                yield partial(self._piece, names, place, block, lines, last=not following)
-                if not following:
-                    return
-                block, line = following, next_line
+        for place, block in enumerate(self._blocks(size)):
+            yield partial(self._piece, names, size, place, block)
 
     def remote_tasks(self, names: Sequence[str], size: Size) -> list[Callable[[], list[Piece]]]:
         with self.stored.open() as stream:
@@ -95,145 +85,100 @@ class Delimited(Reader):
         if self.stored.compressed or not by_lines or self.stored.size - skipped <= size.bytes:
             return super().remote_tasks(names, size)
         edges = [*range(skipped, self.stored.size - size.bytes // 2, size.bytes), self.stored.size]
-        return [partial(self._range, names, place, *ends) for place, ends in enumerate(pairwise(edges))]
+        return [partial(self._range, names, size, place, *ends) for place, ends in enumerate(pairwise(edges))]
 
-    def _range(self, names: Sequence[str], place: int, start: int, end: int) -> list[Piece]:
+    def _blocks(self, size: Size) -> Iterator[_Lines]:
+        line = self.body.heading.start
+        # Each column of a block has a fixed cost, so a wide table needs longer blocks.
+        length = min(size.bytes, max(_BLOCK, 1000 * self.line_size))
+        with self._text() as text:
+            for _ in range(line - 1):
+                text.readline()
+            block = self.splitter.block(text, length, line)
+            while True:
+                next_line = line + block.count("\n")
+                following = self.splitter.block(text, length, next_line)
+                # The last block must hold the last rows of data, and not just what trails them.
+                if following and (len(following) < length // 2 or not following.strip(f"\n {self.sep}")):
+                    block += following
+                    continue
+                yield _Lines.of(block, line, is_last=not following)
+                if not following:
+                    return
+                block, line = following, next_line
+
+    def _range(self, names: Sequence[str], size: Size, place: int, start: int, end: int) -> list[Piece]:
         """The lines that begin within a range of bytes."""
         with self.stored.open() as stream:
-            stream.seek(start - bool(place))
+            stream.seek(start - 1 if place else start)
             if place:
                 stream.readline()
             raw = stream.read(max(0, end - stream.tell()))
-            raw += stream.readline() if raw and not raw.endswith(b"\n") else b""
-            last = not stream.read(1)
+            if raw and not raw.endswith(b"\n"):
+                raw += stream.readline()
+            is_last = not stream.read(1)
         with self._decoding():
-            block = io.TextIOWrapper(io.BytesIO(raw), self.encoding).read()
-        if self._is_open(block):
+            text = io.TextIOWrapper(io.BytesIO(raw), self.encoding).read()
+        if self.splitter.open_quote(text):
             raise DataError(
                 f"{self.stored.name} has cells that span lines, so it cannot be divided among workers. "
                 "Save it as Parquet, or run without --scheduler."
             )
-        lines = range(_UNNUMBERED, _UNNUMBERED + block.count("\n") + (not block.endswith("\n")))
-        return [self._piece(names, place, block, lines, last)]
+        return [self._piece(names, size, place, _Lines.of(text, _UNNUMBERED, is_last))]
 
-    def _piece(self, names: Sequence[str], place: int, block: str, lines: range, last: bool) -> Piece:
-        plain = len(block) > _SMALL and not (last and TOTAL.search(_last_line(block)))
-        if plain and (columns := self._regular(names, block, len(lines))):
-            piece = self.body.regular(place, len(lines), columns, names)
-            return replace(piece, lines=lines if lines.start > 0 else None)
-        return self.body.piece(place, self._rows(block, lines.start), names, first=not place, last=last)
+    def _piece(self, names: Sequence[str], size: Size, place: int, block: _Lines) -> Piece:
+        rows = self._data_rows(block, self.body.places(names))
+        if block.is_last and len(rows.lines):
+            tail = self._tail(block, rows)
+            above = partial(self._above_last, size)
+            rows = self.body.without_totals(rows, tail, above, is_short=self.stored.size <= _SMALL)
+        return self.body.piece(place, rows, names)
 
-    def _regular(self, names: Sequence[str], block: str, size: int) -> dict[int, pa.Array] | None:
+    def _tail(self, block: _Lines, rows: DataRows) -> list[Row]:
+        """All cells of a block's last rows of data."""
+        first = int(rows.lines[-TAIL_ROWS:][0])
+        count = block.numbers.start + block.text.count("\n") - first + 1
+        text = "\n".join(block.text.rsplit("\n", count)[-count:])
+        return self.body.sift(self.splitter.rows(text, first))[0]
+
+    def _above_last(self, size: Size, places: Sequence[int], count: int) -> Iterator[dict[int, pa.Array]]:
+        """Another pass over the file, without its last `count` rows."""
+        for block in self._blocks(size):
+            yield self._data_rows(block, places).without_last(count if block.is_last else 0).cells
+
+    def _data_rows(self, block: _Lines, places: Sequence[int]) -> DataRows:
+        if len(block.text) > _SMALL and (columns := self._regular(block, places)):
+            return DataRows(columns, block.numbers)
+        return self.body.data_rows(
+            *self.body.sift(self.splitter.rows(block.text, block.numbers.start)), places
+        )
+
+    def _regular(self, block: _Lines, places: Sequence[int]) -> dict[int, pa.Array] | None:
         """The cells of a block in which each line is a row of data, or None."""
         heading = self.body.heading
-        content = block.encode()
-        if '"' not in block and self.sep == " ":
-            content = b"\n".join(b" ".join(line.split()) for line in content.splitlines())
-        elif '"' in block and " " in block and self._padding.search(block):
+        columns = self.splitter.columns(block.text, heading.width, [*places, heading.fullest])
+        if not columns or len(columns[heading.fullest]) != len(block.numbers):
             return None
-        # A title or a blank row leaves some column empty that data fills; two columns are enough to see it.
-        wanted = self.body.places(names)
-        witnesses = [heading.fullest, min(heading.places.values())]
-        places = [str(place) for place in dict.fromkeys(wanted + witnesses)]
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(content),
-                pyarrow.csv.ReadOptions(
-                    use_threads=False,
-                    block_size=len(content) + 1,
-                    column_names=list(map(str, range(heading.width))),
-                ),
-                pyarrow.csv.ParseOptions(delimiter=self.sep, newlines_in_values=True),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False,
-                    column_types=dict.fromkeys(places, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    include_columns=places,
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        columns = {int(place): whole(table[place]) for place in places}
-        if table.num_rows != size:
-            return None
-        witness = pc.ascii_trim_whitespace(columns[heading.fullest])
-        named = heading.header[heading.fullest :][:1]
-        odd = pc.is_in(witness, pa.array([None, "", *named], pa.string()))
-        suspects = pc.indices_nonzero(odd).to_pylist()
-        return columns if not suspects or self._are_data(block, suspects) else None
-
-    @property
-    def _padding(self) -> re.Pattern[str]:
-        """What would hide a quote from Arrow, or give it a cell that is not there."""
-        if self.sep == " ":
-            return re.compile(r"  |\t|^ | $", re.M)
-        return re.compile(rf' "(?<![^\n {re.escape(self.sep)}] ")')
-
-    def _are_data(self, block: str, rows: list[int]) -> bool:
-        lines = block.split("\n")
-        suspects = split((lines[row] for row in rows), self.sep)
-        return self.body.piece(0, suspects, [], first=False, last=False).size == len(rows)
-
-    def _rows(self, block: str, first: int) -> Iterator[Row]:
-        lines = io.StringIO(block).readlines()
-        line = first
-        try:
-            for line, cells in split(lines, self.sep, first):
-                spans = sum(cell.count("\n") for cell in cells) if '"' in lines[line - first] else 0
-                if spans:
-                    # A stray quote swallows the rows up to the next one. A real cell ends at its quote.
-                    record = lines[line - first : line - first + spans + 1]
-                    list(
-                        csv.reader(record, delimiter=self.sep, skipinitialspace=True, strict=self.sep != " ")
-                    )
-                yield line, cells
-        except csv.Error as error:
-            raise self._unclosed(line) from error
+        # A title or a blank row leaves empty the column that data fills most, and a header names it.
+        name = heading.header[heading.fullest : heading.fullest + 1]
+        fullest = pc.ascii_trim_whitespace(columns[heading.fullest])
+        suspects = pc.indices_nonzero(pc.is_in(fullest, pa.array([None, "", *name], pa.string()))).to_pylist()
+        if suspects:
+            lines = block.text.split("\n")
+            data, _ = self.body.sift(split((lines[row] for row in suspects), self.sep))
+            if len(data) < len(suspects):
+                return None
+        return columns
 
     def _head(self, lines: list[str]) -> list[Row]:
+        """The first lines as tidy rows, with a blank one after them."""
         if self.sep == " " and lines:
             # NumPy writes the header as a comment.
             last = max((at for at, line in enumerate(lines[:-1]) if line.startswith("# ")), default=None)
             if last is not None and len(lines[last].split()) == len(lines[last + 1].split()) + 1:
                 lines[last] = lines[last][2:]
-        try:
-            rows = [
-                (line, list(map(tidy, cells)))
-                for line, cells in split([x.lstrip("\ufeff") for x in lines], self.sep)
-            ]
-        except csv.Error as error:
-            raise self._unclosed(1) from error
-        return [(line, cells) for line, cells in rows if any(cells)]
-
-    def _block(self, text: IO[str], size: int, line: int) -> str:
-        """Whole lines, going on to the end of a quoted cell."""
-        block = text.read(size) + text.readline()
-        limit = len(block) + _LONGEST_CELL
-        while opening := self._is_open(block):
-            more = text.read(4096) + text.readline()
-            if not more or len(block) > limit:
-                raise self._unclosed(line + block.count("\n", 0, opening.start()))
-            block += more
-        return block
-
-    def _is_open(self, block: str) -> re.Match[str] | None:
-        """The quoted cell that a block ends in the middle of, if any."""
-        if '"' not in block or block.count('"') % 2 == 0:
-            return None
-        quoted = re.finditer(rf'(?<![^\n\t {re.escape(self.sep)}])"(?:[^"]|"")*+("?)', block)
-        return next((cell for cell in quoted if not cell[1] and self._begins_cell(block, cell.start())), None)
-
-    def _begins_cell(self, block: str, at: int) -> bool:
-        before = block[block.rfind("\n", 0, at) + 1 : at].rstrip(" ")
-        return self.sep == " " or not before or before.endswith(self.sep)
-
-    def _unclosed(self, line: int) -> DataError:
-        where = f"on line {line}" if line > 0 else "on a line"
-        return DataError(
-            f"A quote {where} of {self.stored.name} is not closed, so the rows after it would be lost. "
-            "Close or remove it; the file may also be cut short."
-        )
+        rows = split([line.lstrip("\ufeff") for line in lines], self.sep)
+        return [*((line, list(map(tidy, cells))) for line, cells in rows), (len(lines) + 1, [])]
 
     def _dialect_notes(self) -> Iterator[str]:
         if not self.encoding.startswith("utf-8"):
@@ -260,5 +205,17 @@ class Delimited(Reader):
             ) from error
 
 
-def _last_line(block: str) -> str:
-    return block[-_SMALL:].rstrip("\n\t ,;|").rpartition("\n")[2]
+def _first_lines(text: IO[str]) -> Iterator[str]:
+    """The lines of the first rows: fewer if they are long, and not ending within a quoted cell."""
+    rows = size = quotes = 0
+    for line in text:
+        yield line
+        size, quotes = size + len(line), quotes + line.count('"')
+        if quotes % 2 == 0:
+            rows += 1
+            if rows > HEAD_ROWS or (rows >= 10 and size > _HEAD_SIZE):
+                return
+        elif size > 5 * _HEAD_SIZE and rows >= 10:
+            return
+        elif size > 25 * _HEAD_SIZE:
+            return  # the quote may be a stray one, or stand for inches

@@ -1,21 +1,21 @@
-"""The encoding and the separator of a text file, and its lines as cells."""
+"""The encoding and the separator of a text file, and whether R wrote row names into it."""
 
 import codecs
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 from linstat.core.errors import DataError
-from linstat.data.columns.spelling import tidy
-from linstat.data.formats.heading import Row, is_value, is_word
+from linstat.data.columns.spelling import COMMA, POINT, is_value, is_word, tidy
+from linstat.data.formats.lines import split
 from linstat.data.formats.stored import Stored
-from linstat.data.options import SEPARATORS
+from linstat.data.options import SEPARATORS, Options
 
 _SAMPLE = 200_000
 _SAMPLES = 500
 _UNSPLIT = re.compile(r"\d[,;|\t]|[,;|\t]-?\d|[;|\t].*[;|\t]|^[,;|]|[,;|]$")
+_ID_NAME = re.compile(r"(.*[_. ])?(id|no|nr|num|number|index|name|case|subject|row|obs)", re.I)
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}(\.\d+)?")
 
 
 def find_encoding(stored: Stored, given: str | None) -> str:
@@ -45,20 +45,11 @@ def find_encoding(stored: Stored, given: str | None) -> str:
     return codecs.lookup(found).name
 
 
-def split(lines: Iterable[str], sep: str, first: int = 1) -> Iterator[Row]:
-    """Lines as rows of cells, numbered from `first`. A space as separator stands for any run of blanks."""
-    if sep == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
-    done = 0
-    for cells in reader:
-        yield first + done, cells
-        done = reader.line_num
-
-
-def find_separator(lines: list[str], candidates: Iterable[str] = SEPARATORS) -> str | None:
+def find_separator(lines: list[str], options: Options) -> str | None:
     """The separator that cuts the lines most evenly into the cleanest cells, or None for a single column."""
-    scores = {sep: _score(lines, sep) for sep in candidates}
+    commas_are_decimal = options.decimal == COMMA and not any('"' in line for line in lines)
+    table = lines[max((options.header or 0) - 1, 0) :]
+    scores = {sep: _score(table, sep) for sep in SEPARATORS if not (sep == COMMA and commas_are_decimal)}
     best = max(scores, key=lambda sep: scores[sep])
     return best if scores[best] > 0.3 else None
 
@@ -66,10 +57,7 @@ def find_separator(lines: list[str], candidates: Iterable[str] = SEPARATORS) -> 
 def _score(lines: list[str], sep: str) -> float:
     if not any(sep in line or (sep == " " and "\t" in line) for line in lines):
         return 0
-    try:
-        rows = [cells for _, cells in split(lines, sep) if any(cells)][-40:]
-    except csv.Error:
-        return 0
+    rows = [cells for _, cells in split(lines, sep) if any(cells)][-40:]
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
     if not widths:
         return 0
@@ -90,3 +78,27 @@ def _is_unsplit(cell: str) -> bool:
         return False
     parts = cell.split()
     return bool(_UNSPLIT.search(cell)) or (len(parts) > 1 and not any(map(is_word, parts)))
+
+
+def begins_with_row_names(header: list[str], rows: list[list[str]], sep: str, line: str) -> bool:
+    """Whether rows with a cell more than their header are R's, of which `line` is one as written.
+
+    A bare comma or space within a cell would look the same, and move every other cell.
+    """
+    names = [cells[0] for cells in rows]
+    if len(set(names)) < len(names):
+        return False
+    if sep not in (COMMA, " ") or line.lstrip().startswith('"'):
+        return True
+    first_column_names_rows = bool(_ID_NAME.fullmatch(header[0]))
+    if sep == " ":
+        number_follows = not any(is_word(cells[1]) for cells in rows)
+        return names[-1][:1].isdecimal() or (number_follows and not first_column_names_rows)
+    if len(rows) < 3 or ", " in line or first_column_names_rows:
+        return False
+    are_counted = names == [str(number) for number in range(1, len(rows) + 1)]
+    neighbours = list(pairwise(zip(*rows, strict=True)))[1 if are_counted else 0 :]
+    if any(all(_THOUSANDS.fullmatch(f"{a},{b}") for a, b in zip(*pair, strict=True)) for pair in neighbours):
+        return False
+    has_points = any(POINT in cell and is_value(cell) for cells in rows for cell in cells)
+    return are_counted or has_points
