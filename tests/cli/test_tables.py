@@ -2,7 +2,7 @@
 
 import csv
 import io
-import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import linstat
-from tests.models.stored.make import FITS, FOLDER, NEW
+from tests.models.stored.make import NEW, stored
 
 
 def test_a_saved_fit_predicts_every_row(command):
@@ -38,10 +38,10 @@ def test_a_saved_fit_predicts_every_row(command):
         assert_array_equal(read(name), expected)
 
 
-@pytest.mark.parametrize("name", FITS)
+@pytest.mark.parametrize("name", [name for name in stored() if " " not in name])
 def test_every_model_predicts(command, name):
     NEW.to_csv("new.csv", index=False)
-    shutil.copy(FOLDER / f"{name}-1.json", "fit.json")
+    Path("fit.json").write_text(stored()[name]["file"])
     fit = linstat.load("fit.json")
     bounded = hasattr(fit, "intervals")
     found = pd.read_csv(

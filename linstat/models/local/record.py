@@ -1,0 +1,30 @@
+"""The saved form of `local`."""
+
+from linstat.models.local.fit import LocalFit
+from linstat.models.records.forms import ARRAY, COUNT, FLAG, NUMBER, TEXT, Attribute, Record, optional
+from linstat.models.records.shared import FIT
+from linstat.solvers.local.points import Window
+from linstat.solvers.local.rows import Smooth
+
+_SUMMARY = Record(
+    Smooth,
+    rss=NUMBER,
+    sigma=NUMBER,
+    effective_df=NUMBER,
+    residual_df=NUMBER,
+    loo_rmse=NUMBER,
+    reduced=COUNT,
+    empty=COUNT,
+    interpolation_error=Attribute("error", NUMBER),
+)
+LOCAL = Record(
+    LocalFit,
+    **FIT,
+    x=ARRAY,
+    y=ARRAY,
+    robustness_weights=Attribute("trust", optional(ARRAY)),
+    window=Record(Window, kernel=TEXT, degree=COUNT, bandwidth=optional(NUMBER), span=optional(NUMBER)),
+    standardize=FLAG,
+    summary=Attribute("smooth", _SUMMARY),
+    search=optional(ARRAY),
+)

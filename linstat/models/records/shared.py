@@ -1,0 +1,125 @@
+"""The records that several models use. `FIT` holds the keys that every model's record starts with."""
+
+from linstat.core.layout import Layout, Levels, Numbers, Powers
+from linstat.data.table import Origin
+from linstat.design.coding import Term
+from linstat.design.dataset import Account
+from linstat.design.design import Design, Variable
+from linstat.design.response import Response
+from linstat.design.roles import Roles
+from linstat.likelihood.binomial import Binomial
+from linstat.likelihood.continuous import Gamma, Gaussian
+from linstat.likelihood.counts import NegativeBinomial, Poisson
+from linstat.likelihood.multinomial import Multinomial
+from linstat.models.records.forms import (
+    ARRAY,
+    COUNT,
+    FLAG,
+    NUMBER,
+    PLAIN,
+    TEXT,
+    TEXTS,
+    Attribute,
+    Record,
+    dict_of,
+    one_of,
+    optional,
+    tuple_of,
+)
+from linstat.solvers.basis import Basis
+from linstat.solvers.solution import Null
+
+ROLES = Record(
+    Roles,
+    weights=optional(TEXT),
+    frequencies=optional(TEXT),
+    trials=optional(TEXT),
+    offset=optional(TEXT),
+    exposure=optional(TEXT),
+    cluster=optional(TEXT),
+    time=optional(TEXT),
+    id=optional(TEXT),
+)
+RESPONSE = Record(
+    Response,
+    label=TEXT,
+    expression=TEXT,
+    kind=TEXT,
+    variables=TEXTS,
+    levels=optional(TEXTS),
+    log_jacobian=optional(NUMBER),
+)
+FACTOR = one_of(
+    "kind",
+    {
+        "numbers": Record(Numbers, key=TEXT, width=COUNT),
+        "powers": Record(Powers, key=TEXT, width=COUNT),
+        "levels": Record(Levels, key=TEXT, count=COUNT, omit=optional(COUNT), sum_to_zero=FLAG),
+    },
+)
+VARIABLE = Record(Variable, name=TEXT, levels=optional(TEXTS), width=COUNT, label=optional(TEXT), date=FLAG)
+DESIGN = Record(
+    Design,
+    formula=TEXT,
+    roles=ROLES,
+    response=RESPONSE,
+    layout=Record(Layout, intercept=FLAG, terms=tuple_of(tuple_of(FACTOR))),
+    names=TEXTS,
+    terms=tuple_of(Record(Term, label=TEXT, start=COUNT, stop=COUNT, factors=TEXTS, variables=TEXTS)),
+    variables=dict_of(VARIABLE),
+    references=dict_of(TEXT),
+    computed=dict_of(TEXT),
+    learned=dict_of(tuple_of(NUMBER)),
+    na=optional(TEXTS),
+)
+ORIGIN = Record(
+    Origin,
+    name=optional(TEXT),
+    sha256=optional(TEXT),
+    notes=TEXTS,
+    labels=dict_of(TEXT),
+    options=dict_of(PLAIN),
+    numbered=FLAG,
+    dates=TEXTS,
+    omitted=tuple_of(COUNT),
+)
+ACCOUNT = Record(
+    Account,
+    origin=ORIGIN,
+    read=COUNT,
+    used=COUNT,
+    nobs=COUNT,
+    dropped=dict_of(COUNT),
+    clusters=optional(COUNT),
+    signature=COUNT,
+    source_signature=COUNT,
+)
+FIT: dict[str, Attribute] = {
+    "design": Attribute("design", DESIGN),
+    "rows": Attribute("account", ACCOUNT),
+    "options": Attribute("options", dict_of(PLAIN)),
+}
+
+FAMILY = one_of(
+    "name",
+    {
+        "gaussian": Record(Gaussian, link=TEXT),
+        "binomial": Record(Binomial, link=TEXT),
+        "poisson": Record(Poisson, link=TEXT),
+        "negative_binomial": Record(NegativeBinomial, link=TEXT, alpha=NUMBER),
+        "gamma": Record(Gamma, link=TEXT),
+        "multinomial": Record(Multinomial, link=TEXT, classes=COUNT),
+    },
+)
+BASIS = Record(
+    Basis,
+    shift=ARRAY,
+    plain=ARRAY,
+    mixed=ARRAY,
+    compensated=Attribute("exact", FLAG),
+    unshift=ARRAY,
+    aliased=ARRAY,
+    dependencies=ARRAY,
+    slack=ARRAY,
+)
+NULL = Record(Null, loglik=NUMBER, deviance=NUMBER)

@@ -1,0 +1,47 @@
+"""The saved form of `ols`, `logistic`, `glm` and `multinomial`."""
+
+from typing import Any
+
+from linstat.inference.covariance import Covariance
+from linstat.models.records.forms import ARRAY, COUNT, FLAG, NUMBER, TEXT, Attribute, Record, optional
+from linstat.models.records.shared import BASIS, FAMILY, FIT, NULL
+from linstat.models.regression.glm import BinomialFit, GlmFit
+from linstat.models.regression.logistic import LogisticFit
+from linstat.models.regression.multinomial import MultinomialFit
+from linstat.models.regression.ols import OlsFit
+from linstat.solvers.model import Model
+from linstat.solvers.solution import History, Solution
+
+SOLUTION = Record(
+    Solution,
+    likelihood=Attribute("model", Record(Model, family=FAMILY, basis=BASIS, firth=FLAG)),
+    working_coefficients=Attribute("gamma", ARRAY),
+    coefficients=Attribute("beta", ARRAY),
+    information=ARRAY,
+    loglik=NUMBER,
+    deviance=NUMBER,
+    pearson=NUMBER,
+    nobs=COUNT,
+    null=NULL,
+    column_sizes=Attribute("sizes", ARRAY),
+    history=optional(Record(History, solver=TEXT, coefficients=Attribute("coef", ARRAY), loglik=ARRAY)),
+)
+COVARIANCE = Record(
+    Covariance,
+    kind=TEXT,
+    df=NUMBER,
+    meat=Attribute("filling", optional(ARRAY)),
+    noiseless_directions=Attribute("blind", optional(ARRAY)),
+    groups=optional(COUNT),
+    lags=optional(COUNT),
+)
+
+
+def _glm(**fields: Any) -> GlmFit:
+    return (BinomialFit if fields["options"]["family"] == "binomial" else GlmFit)(**fields)
+
+
+OLS = Record(OlsFit, **FIT, solution=SOLUTION, covariance=COVARIANCE)
+LOGISTIC = Record(LogisticFit, **OLS.keys)
+GLM = Record(_glm, **OLS.keys)
+MULTINOMIAL = Record(MultinomialFit, **OLS.keys)
