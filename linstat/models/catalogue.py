@@ -26,7 +26,7 @@ class ModelSpec:
     estimation: str
     """In `reporting`: says what was maximised, and how any tuning value was chosen."""
     r_code: str
-    """In `reporting`: gives the lines of R that fit it."""
+    """In `reporting`: gives the `Script` that fits it in R."""
     statsmodels_code: str | None = None
     """In `reporting`: the same for statsmodels, where that has the model."""
 
@@ -72,8 +72,8 @@ _REGRESSION = ModelSpec(
         "likelihood": ("figures.profile:three_tests", "sections.likelihood:solver_path"),
     },
     estimation="prose.wording:maximum_likelihood",
-    r_code="code.translations:r_regression",
-    statsmodels_code="code.translations:statsmodels_regression",
+    r_code="code.r:regression",
+    statsmodels_code="code.python:regression",
 )
 _RIDGE = ModelSpec(
     name="ridge",
@@ -86,8 +86,8 @@ _RIDGE = ModelSpec(
         "effects": ("figures.curves:adjusted",),
         "fit": ("models.ridge:choice",),
     },
-    estimation="prose.wording:penalised",
-    r_code="code.translations:r_penalised",
+    estimation="prose.wording:ridge",
+    r_code="code.r:ridge",
 )
 _LASSO = replace(
     _RIDGE,
@@ -99,6 +99,8 @@ _LASSO = replace(
         "estimates": ("models.lasso:estimates", "models.lasso:path", "models.lasso:selection"),
         "fit": ("models.lasso:choice",),
     },
+    estimation="prose.wording:lasso",
+    r_code="code.r:lasso",
 )
 _LDA = ModelSpec(
     name="lda",
@@ -118,7 +120,7 @@ _LDA = ModelSpec(
         "fit": ("models.lda:separation_tables",),
     },
     estimation="prose.wording:discriminant",
-    r_code="code.translations:r_discriminant",
+    r_code="code.r:discriminant",
 )
 _LOCAL = ModelSpec(
     name="local",
@@ -132,7 +134,7 @@ _LOCAL = ModelSpec(
         "fit": ("models.local:width",),
     },
     estimation="prose.wording:local",
-    r_code="code.translations:r_local",
+    r_code="code.r:local",
 )
 
 MODELS = {

@@ -15,6 +15,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.dataset import Account, Dataset
 from linstat.design.design import Design
+from linstat.design.model_frame import model_frame
 from linstat.models.catalogue import MODELS, ModelSpec
 from linstat.models.text import cells, entry, plain, text_table
 
@@ -135,6 +136,16 @@ class Fit(ABC):
         assert self.dataset is not None
         nobs = rows.parts.sum(lambda part: len(part) if part.count is None else int(part.count.sum()))
         return replace(self.dataset, rows=rows, account=replace(self.account, used=rows.size, nobs=nobs))
+
+    def model_frame(self) -> pd.DataFrame:
+        """The columns that it uses, in the rows that it uses, as they were read. Dates are counted in days.
+
+        >>> import linstat
+        >>> fit = linstat.ols("y ~ x", {"x": ["1%", "2%", None, "4%"], "y": [1, 3, 2, 4]})
+        >>> fit.model_frame()["x"].tolist()
+        [1.0, 2.0, 4.0]
+        """
+        return model_frame(self.dataset_of(self.rows))
 
     def statistics(self) -> pd.Series:
         """The model's one-row summary.

@@ -25,6 +25,21 @@ def awkward():
     return data.assign(**{"@time": data["里程"] / 20 + rng.normal(size=100)})
 
 
+def simulated():
+    """A column for every kind of response, term and role."""
+    rng, n = np.random.default_rng(1), 120
+    d = pd.DataFrame({"x": rng.normal(size=n).round(3), "z": rng.uniform(1, 9, n).round(3)})
+    d["g"], d["h"] = rng.choice(["low", "Mid", "top"], n), rng.choice(["T", "F"], n)
+    d["flag"], d["t"], d["big"] = rng.random(n) < 0.5, rng.integers(1, 6, n), rng.integers(10**5, 10**6, n)
+    d["y"] = (d["x"] + np.sin(d["z"]) + rng.normal(size=n) + 6).round(3)
+    d["k"] = rng.binomial(d["t"], 1 / (1 + np.exp(-d["x"])))
+    d["count"] = rng.negative_binomial(2, 2 / (2 + np.exp(1 + d["x"] / 2)))
+    d["sick"] = np.where(rng.random(n) < 1 / (1 + np.exp(-d["x"])), "ill", "well")
+    d["person"], d["day"], d["hour"] = np.arange(n) % 20, rng.integers(0, 30, n), rng.permutation(n)
+    d["side"], d["w"] = np.where(d["person"] < 8, "left", "right"), rng.integers(0, 4, n)
+    return d.assign(gappy=d["z"].mask(d.index % 17 == 3), twice=2 * d["x"])
+
+
 FITS = {
     "ols": lambda: linstat.ols("body_mass_g ~ flipper_length_mm + species", PENGUINS),
     "logistic": lambda: linstat.logistic("sex ~ bill_depth_mm + body_mass_g", PENGUINS, event="male"),

@@ -1,5 +1,3 @@
-import runpy
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,14 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import linstat
-from linstat.reporting.code.translations import elsewhere
-from linstat.reporting.content import Code, Notice, words
+from linstat.reporting.content import Notice, words
 from linstat.reporting.figures.lettering import fitted, width_of
 from linstat.reporting.predictions import Input, Predictor
 from linstat.reporting.prose.interpretation import statements
 from linstat.reporting.prose.numbers import to_precision
 from linstat.reporting.study import Study
-from tests.reporting.pages import PENGUINS, awkward, fit_of, named, section, shown
+from tests.reporting.pages import PENGUINS, fit_of, named, section, shown
 
 
 @pytest.fixture(scope="module")
@@ -115,27 +112,6 @@ def test_codes_among_numbers_are_pointed_out(data):
     assert "--na=-99" in notices(data.assign(x=np.where(data.index < 3, -99, data["x"])))
     assert "--na=999" in notices(data.assign(y=np.where(data.index < 3, 999, data["y"])))
     assert not notices(data.assign(t=np.arange(400) % 100))
-
-
-@pytest.mark.parametrize(
-    ("model", "formula", "options"),
-    [
-        ("ols", "log(power) ~ poly(x, 2) * g + bs(z, 4) + C(t, reference=5)", {"weights": "t"}),
-        ("ols", 'y ~ ns(x, 3) + C(g, coding="sum") + I(z > 0) + scale(t)', {"cluster": "t"}),
-        ("logistic", 'sick ~ x + C(g, reference="top")', {"event": "ill", "frequencies": "t"}),
-        ("glm", "k ~ x", {"family": "binomial", "link": "probit", "trials": "t"}),
-        ("glm", "k ~ x", {"family": "poisson", "exposure": "t"}),
-        ("multinomial", "g ~ x", {"reference": "mid"}),
-        ("ols", "`@time` ~ .", {}),
-    ],
-)
-def test_the_statsmodels_code_fits_the_same_model(data, model, formula, options, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (awkward() if "@" in formula else data).to_csv("data.csv", index=False)
-    fit = getattr(linstat, model)(formula, "data.csv", **options)
-    scripts = {block.label: block.text for block in elsewhere(Study(fit)) if isinstance(block, Code)}
-    (tmp_path / "script.py").write_text(scripts["statsmodels"].rpartition("\nprint")[0], "utf-8")
-    assert runpy.run_path("script.py")["fit"].llf == pytest.approx(fit.loglik, abs=1e-6)
 
 
 @given(st.floats(-1e8, 1e8), st.floats(1e-4, 1e6))

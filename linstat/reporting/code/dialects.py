@@ -1,4 +1,4 @@
-"""A design's formula as R and as patsy spell it.
+"""A design's formula as R and as patsy spell it, so that each builds the fit's own columns.
 
 Names and levels are quoted, so that pasted code runs none of them.
 """
@@ -7,18 +7,22 @@ import json
 import keyword
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import product
 
-from linstat.core.layout import Factor, Levels
+from linstat.core.layout import Factor, Levels, Product
 from linstat.design.design import Design
 from linstat.design.formula import unwrapped
-from linstat.design.language.expression import Node, parse_expression
-from linstat.design.language.functions import FunctionCall, read_call
+from linstat.design.language.expression import COMPARISONS, Node, parse_expression
+from linstat.design.language.functions import BASES, FunctionCall, read_call
 from linstat.design.language.tokens import TRUTHS
+from linstat.design.scope import written_level
 
+_CONDITIONS = (*COMPARISONS, "&", "|", "!")
 _R_RESERVED = {"if", "else", "repeat", "while", "function", "for", "next", "break", "in"}
 _R_RESERVED |= {"TRUE", "FALSE", "NULL", "Inf", "NaN", "NA"}
-_PATSY_RESERVED = {"C", "I", "Q", "np", "bs", "cr", "center", "standardize", "Treatment", "Sum"}
+_PATSY_RESERVED = {"C", "I", "Q", "np", "pd", "center", "standardize", "Treatment", "Sum", "powers", *BASES}
 
 
 def literal(text: object) -> str:
@@ -28,23 +32,26 @@ def literal(text: object) -> str:
     return json.dumps(str(text), ensure_ascii=False)
 
 
-def _is_number(level: str) -> bool:
-    return re.fullmatch(r"-?\d+(\.\d+)?", level) is not None
-
-
 @dataclass(frozen=True)
 class Dialect(ABC):
+    """It expects each factor's column to hold text, with the levels in the design's order."""
+
     design: Design
+    aliased: Collection[int] = ()
+    """The design columns to leave out, since each program has its own way to choose among them."""
 
     @abstractmethod
     def name(self, column: str) -> str: ...
 
     @abstractmethod
+    def constant(self, value: str | bool) -> str: ...
+
+    @abstractmethod
     def response(self) -> str: ...
 
     @abstractmethod
-    def factor(self, coding: Levels) -> str:
-        """A categorical variable, with its coding."""
+    def factor(self, values: str, coding: Levels, levels: list[str], declared: bool) -> str:
+        """A categorical variable with its coding. `declared` says whether the table has it as a factor."""
 
     @abstractmethod
     def call(self, call: FunctionCall, node: Node) -> str: ...
@@ -53,14 +60,39 @@ class Dialect(ABC):
     def operation(self, symbol: str, operands: list[str]) -> str: ...
 
     @abstractmethod
-    def truth(self, value: bool) -> str: ...
+    def column(self, matrix: str, place: int) -> str: ...
 
-    def offsets(self) -> list[str]:
-        return []
+    def formula(self, *extra: str) -> str:
+        layout = self.design.layout
+        kept = {
+            term: span
+            for term, span in zip(layout.terms, layout.spans, strict=True)
+            if any(place not in self.aliased for place in range(span.start, span.stop))
+        }
+        whole = not any(span.start <= place < span.stop for span in kept.values() for place in self.aliased)
+        if whole and self.codes_alike(list(kept)):
+            terms = [":".join(map(self._piece, term)) for term in kept]
+        else:
+            terms = [
+                column
+                for term, span in kept.items()
+                for place, column in enumerate(self._columns(term), span.start)
+                if place not in self.aliased
+            ]
+        terms = [*terms, *extra] if layout.intercept else ["0", *terms, *extra]
+        return f"{self.response()} ~ {' + '.join(terms) or '1'}"
 
-    def formula(self) -> str:
-        terms = [":".join(map(self._piece, term)) for term in self.design.layout.terms] + self.offsets()
-        return f"{self.response()} ~ {' + '.join(['0'] * (not self.design.layout.intercept) + terms) or '1'}"
+    def codes_alike(self, terms: list[Product]) -> bool:
+        """Whether each term spans just those of its margins that no earlier term does, as patsy has it."""
+        spanned: set[frozenset[str]] = {frozenset()} if self.design.layout.intercept else set()
+        for term in terms:
+            factors = [factor.key for factor in term if isinstance(factor, Levels)]
+            full = [factor.key for factor in term if isinstance(factor, Levels) and factor.omit is None]
+            own, margins = _margins(term, full), _margins(term, factors)
+            if own != margins - spanned:
+                return False
+            spanned |= own
+        return True
 
     def expression(self, node: Node) -> str:
         if node.kind == "name":
@@ -68,22 +100,95 @@ class Dialect(ABC):
         if node.kind == "call":
             return self.call(read_call(node), node)
         if node.kind == "operator":
-            operands = [
-                f"({self.expression(a)})" if a.kind == "operator" else self.expression(a) for a in node.args
-            ]
-            return self.operation(node.value, operands)
+            return self.operation(node.value, [self._operand(operand, node) for operand in node.args])
         if node.kind == "text":
-            return literal(node.value)
-        return self.truth(bool(node.number)) if node.value in TRUTHS else node.value
+            return self.constant(node.value)
+        return self.constant(bool(node.number)) if node.value in TRUTHS else node.value
+
+    def number(self, node: Node) -> str:
+        """An expression to compute with, in which false and true are 0 and 1."""
+        text = f"({self.expression(node)})" if node.kind == "operator" else self.expression(node)
+        return f"(1 * {text})" if self._is_condition(node) else text
+
+    def outcome(self) -> Node:
+        return unwrapped(parse_expression(self.design.response.expression))
+
+    def event(self) -> str:
+        """The condition that a row has the event."""
+        node, response = self.outcome(), self.design.response
+        left = f"({self.expression(node)})" if node.kind == "operator" else self.expression(node)
+        if set(response.levels or ()) == {"False", "True"}:
+            return f"{left} == {self.constant(response.event == 'True')}"
+        event = str(response.event)
+        return f"{left} == {event if response.transformed else self.constant(event)}"
+
+    def _operand(self, node: Node, operator: Node) -> str:
+        if operator.value not in _CONDITIONS:
+            return self.number(node)
+        if node.kind == "number" and any(map(self._is_text, operator.args)):
+            return self.constant(written_level(node))
+        text = f"({self.expression(node)})" if node.kind == "operator" else self.expression(node)
+        return text if operator.value in COMPARISONS or self._is_condition(node) else f"({text} != 0)"
+
+    def _is_text(self, node: Node) -> bool:
+        variable = self.design.variables.get(node.value) if node.kind == "name" else None
+        return variable is not None and variable.levels is not None and not variable.logical
+
+    def _is_condition(self, node: Node) -> bool:
+        if (node.kind, node.value) == ("call", "I"):
+            return self._is_condition(node.args[0])
+        variable = self.design.variables.get(node.value) if node.kind == "name" else None
+        return node.is_operator(*_CONDITIONS) or (variable is not None and variable.logical)
+
+    def _levels(self, coding: Levels) -> tuple[str, list[str]]:
+        """The expression for a factor's values, and a constant for each of its levels."""
+        truths = [self.constant(False), self.constant(True)]
+        if coding.key not in self.design.computed:
+            variable = self.design.variables[coding.key]
+            levels = truths if variable.logical else list(map(self.constant, variable.levels or ()))
+            return self.name(coding.key), levels
+        node = parse_expression(self.design.computed[coding.key])
+        inner = unwrapped(node)
+        values = f"I({self.expression(inner)})" if inner.kind == "operator" else self.expression(inner)
+        if self._is_condition(inner):
+            return values, truths
+        return values, [repr(float(level)) for level in self.design.learned[node.text]]
 
     def _piece(self, factor: Factor) -> str:
+        if isinstance(factor, Levels):
+            values, levels = self._levels(factor)
+            declared = (
+                factor.key not in self.design.computed and not self.design.variables[factor.key].logical
+            )
+            return self.factor(values, factor, levels, declared)
         if factor.key in self.design.computed:
             return self.expression(parse_expression(self.design.computed[factor.key]))
-        return self.factor(factor) if isinstance(factor, Levels) else self.name(factor.key)
+        return self.name(factor.key)
 
-    def _knots(self, node: Node) -> tuple[str, str, str]:
-        low, *inner, high = (repr(float(knot)) for knot in self.design.learned[node.text])
-        return low, ", ".join(inner), high
+    def _columns(self, term: Product) -> Iterator[str]:
+        """A term's columns one by one, as numbers that no program will code in its own way."""
+        for parts in product(*map(self._parts, reversed(term))):
+            lone = len(term) == 1 and not isinstance(term[0], Levels) and term[0].width == 1
+            yield parts[0] if lone else f"I(1 * {' * '.join(reversed(parts))})"
+
+    def _parts(self, factor: Factor) -> list[str]:
+        if not isinstance(factor, Levels):
+            piece = self._piece(factor)
+            return [piece] if factor.width == 1 else [self.column(piece, j) for j in range(factor.width)]
+        values, levels = self._levels(factor)
+        indicators = [f"({values} == {level})" for level in levels]
+        if factor.sum_to_zero and factor.omit is not None:
+            return [f"(1 * {indicators[code]} - {indicators[factor.omit]})" for code in factor.shown]
+        return [indicators[code] for code in factor.shown]
+
+    def _knots(self, node: Node) -> list[str]:
+        return [repr(float(knot)) for knot in self.design.learned[node.text]]
+
+
+def _margins(term: Product, optional: list[str]) -> set[frozenset[str]]:
+    """A term's sets of factors, with any of the optional ones left out."""
+    choices = [(factor.key, None) if factor.key in optional else (factor.key,) for factor in term]
+    return {frozenset(filter(None, keys)) for keys in product(*choices)}
 
 
 class R(Dialect):
@@ -92,142 +197,128 @@ class R(Dialect):
             return column
         return f"`{json.dumps(column, ensure_ascii=False)[1:-1].replace('`', chr(92) + '`')}`"
 
-    def preparation(self) -> list[str]:
-        """Lines that make each factor one, with its reference."""
-        design, lines = self.design, []
-        references = {
-            name: design.references.get(name)
-            for name, v in design.variables.items()
-            if v.levels and not v.logical
-        }
-        if design.response.kind == "classes" and not design.response.transformed:
-            references[design.response.variables[0]] = (design.response.levels or ())[0]
-        for name, reference in references.items():
-            column = f"d${self.name(name)}"
-            made = (
-                f"factor({column})"
-                if reference is None
-                else f"relevel(factor({column}), {literal(reference)})"
-            )
-            lines.append(f"{column} <- {made}")
-        return lines
+    def constant(self, value: str | bool) -> str:
+        return str(value).upper() if isinstance(value, bool) else literal(value)
+
+    def codes_alike(self, terms: list[Product]) -> bool:
+        """linstat codes terms as R does, unless leaving one out changes the others."""
+        return not len(self.aliased) or super().codes_alike(terms)
+
+    def formula(self, *extra: str) -> str:
+        roles = self.design.roles
+        offsets = [self.name(roles.offset)] if roles.offset else []
+        offsets += [f"log({self.name(roles.exposure)})"] if roles.exposure else []
+        return super().formula(*(f"offset({offset})" for offset in offsets), *extra)
 
     def response(self) -> str:
-        response, trials = self.design.response, self.design.roles.trials
-        node = unwrapped(parse_expression(response.expression))
+        response, trials, node = self.design.response, self.design.roles.trials, self.outcome()
         left = self.expression(node)
         if trials:
-            return f"cbind({left}, {self.name(trials)} - {left})"
-        if response.event and response.levels != ("0", "1") and node.kind == "name":
-            return (
-                f'I(toupper({left}) == "TRUE")'
-                if response.event == "True"
-                else f"I({left} == {literal(response.event)})"
-            )
+            return f"cbind({left}, {self.name(trials)} - {self.number(node)})"
+        if response.event and response.levels != ("0", "1"):
+            return f"I({self.event()})"
+        if response.kind == "classes" and response.transformed:
+            return f"factor({left}, c({', '.join(level.upper() for level in response.levels or ())}))"
         return f"I({left})" if node.kind == "operator" else left
 
-    def offsets(self) -> list[str]:
-        roles = self.design.roles
-        found = [self.name(roles.offset)] if roles.offset else []
-        return [
-            f"offset({each})"
-            for each in found + ([f"log({self.name(roles.exposure)})"] if roles.exposure else [])
-        ]
-
-    def factor(self, coding: Levels) -> str:
-        return f"C({self.name(coding.key)}, sum)" if coding.sum_to_zero else self.name(coding.key)
+    def factor(self, values: str, coding: Levels, levels: list[str], declared: bool) -> str:
+        factor = values if declared else f"factor({values})"
+        if coding.omit is None:
+            return factor
+        if not coding.sum_to_zero:
+            return (
+                f"relevel({factor}, {levels[coding.omit] if declared else coding.omit + 1})"
+                if coding.omit
+                else factor
+            )
+        if coding.omit != coding.count - 1:
+            factor = (
+                f"factor({values}, c({', '.join(levels[code] for code in (*coding.shown, coding.omit))}))"
+            )
+        return f"C({factor}, contr.sum)"
 
     def call(self, call: FunctionCall, node: Node) -> str:
-        inner, options = self.expression(call.argument), call.options
+        arguments, options = [self.expression(call.argument)], call.options
+        if call.function == "center":
+            return f"scale({arguments[0]}, scale = FALSE)"
         if call.function == "poly":
-            return f"poly({inner}, {options['degree']}{', raw = TRUE' * bool(options['raw'])})"
-        if call.function in ("bs", "ns"):
-            low, inside, high = self._knots(node)
-            more = f", degree = {options.get('degree')}" * (options.get("degree", 3) != 3)
-            more += ", intercept = TRUE" * bool(options["intercept"])
-            if options["df"] is not None and options["knots"] is None and options["Boundary.knots"] is None:
-                return f"splines::{call.function}({inner}, df = {options['df']}{more})"
-            knots = f"knots = c({inside}), Boundary.knots = c({low}, {high})"
-            return f"splines::{call.function}({inner}, {knots}{more})"
-        if call.function == "C":
-            made = f"factor({inner})"
-            if options["reference"] is not None:
-                made = f"relevel({made}, {literal(options['reference'])})"
-            return f"C({made}, sum)" if options["coding"] == "sum" else made
-        return f"scale({inner}, scale = FALSE)" if call.function == "center" else f"{call.function}({inner})"
+            arguments += (
+                [str(options["degree"]), "raw = TRUE"] if options["raw"] else [str(options["degree"])]
+            )
+        if call.function not in ("bs", "ns"):
+            return f"{call.function}({', '.join(arguments)})"
+        low, *inner, high = self._knots(node)
+        if options["df"] is not None and options["knots"] is None and options["Boundary.knots"] is None:
+            arguments.append(f"df = {options['df']}")
+        else:
+            arguments.append(f"knots = c({', '.join(inner)}), Boundary.knots = c({low}, {high})")
+        if options.get("degree", 3) != 3:
+            arguments.append(f"degree = {options['degree']}")
+        if options["intercept"]:
+            arguments.append("intercept = TRUE")
+        return f"splines::{call.function}({', '.join(arguments)})"
 
     def operation(self, symbol: str, operands: list[str]) -> str:
-        return (
-            (symbol if symbol == "^" else f" {symbol} ").join(operands)
-            if len(operands) == 2
-            else symbol + operands[0]
-        )
+        if len(operands) == 1:
+            return symbol + operands[0]
+        return (symbol if symbol == "^" else f" {symbol} ").join(operands)
 
-    def truth(self, value: bool) -> str:
-        return str(value).upper()
+    def column(self, matrix: str, place: int) -> str:
+        return f"{matrix}[, {place + 1}]"
 
 
 class Patsy(Dialect):
+    """Its bases are the functions in `python.BASIS_FUNCTIONS`, since patsy's own are not R's."""
+
     def name(self, column: str) -> str:
         bare = column.isascii() and column.isidentifier() and not keyword.iskeyword(column)
         return column if bare and column not in _PATSY_RESERVED else f"Q({column!r})"
 
-    def preparation(self) -> list[str]:
-        """Lines that code classes or events as numbers, whose meaning statsmodels cannot flip."""
-        response = self.design.response
-        if response.levels in (None, ("0", "1")) or response.transformed:
-            return []
-        column, levels = f"d[{literal(response.variables[0])}]", response.levels or ()
-        if response.event:
-            return [f"{column} = ({column} == {self._level(response.event, levels)}).astype(int)"]
-        order = ", ".join(self._level(each, levels) for each in levels)
-        return [f"{column} = pd.Categorical({column}, [{order}]).codes"]
+    def constant(self, value: str | bool) -> str:
+        return repr(value)
 
     def response(self) -> str:
-        response, trials = self.design.response, self.design.roles.trials
-        node = unwrapped(parse_expression(response.expression))
-        left = self.expression(node)
+        response, trials, node = self.design.response, self.design.roles.trials, self.outcome()
+        left = self.number(node)
         if trials:
-            return f"{left} + I({self.name(trials)} - {left})"
-        if response.event and response.transformed:
-            return f"I(1 * (({left}) == {self._level(response.event, response.levels or ())}))"
-        return f"I({left})" if node.kind == "operator" else left
+            return f"I({left}) + I({self.name(trials)} - {left})"
+        if response.kind == "classes":  # as codes, whose order statsmodels cannot change
+            levels = [level if response.transformed else repr(level) for level in response.levels or ()]
+            if set(response.levels or ()) == {"False", "True"}:
+                levels = list(response.levels or ())
+            return f"pd.Categorical({self.expression(node)}, [{', '.join(levels)}]).codes"
+        if response.event and response.levels != ("0", "1"):
+            return f"I(1 * ({self.event()}))"
+        return f"I{left}" if left.startswith("(") else left
 
-    def factor(self, coding: Levels) -> str:
-        name, levels = self.name(coding.key), self.design.variables[coding.key].levels or ()
-        reference = self.design.references.get(coding.key)
-        if coding.sum_to_zero or reference is None:
-            return f"C({name}{', Sum' * coding.sum_to_zero})"
-        if all(map(_is_number, levels)):  # patsy would read a whole number as a position
-            return f"C({name}{f', Treatment({float(reference)!r})' * (reference != min(levels, key=float))})"
-        return name if reference == min(levels) else f"C({name}, Treatment({self._level(reference, levels)}))"
+    def factor(self, values: str, coding: Levels, levels: list[str], declared: bool) -> str:
+        if coding.omit is None or not (coding.omit or coding.sum_to_zero):
+            return values if declared else f"C({values})"
+        # A whole number would be read as a position.
+        omitted = levels[coding.omit] if declared else coding.omit
+        return f"C({values}, {'Sum' if coding.sum_to_zero else 'Treatment'}({omitted}))"
 
     def call(self, call: FunctionCall, node: Node) -> str:
-        inner, options = self.expression(call.argument), call.options
-        if call.function == "poly":  # patsy has no orthogonal basis; these powers give the same fit
-            base = inner if options["raw"] else f"standardize({inner})"
-            base = f"({base})" if call.argument.kind == "operator" else base
-            return f"({' + '.join(f'I({base} ** {power}.0)' for power in range(1, options['degree'] + 1))})"
+        argument, options = call.argument, call.options
+        if call.function == "I":
+            return f"I({self.expression(argument)})"
+        inner = self.number(argument) if self._is_condition(argument) else self.expression(argument)
+        if call.function == "poly":
+            return f"{'powers' if options['raw'] else 'poly'}({inner}, {options['degree']})"
         if call.function in ("bs", "ns"):
-            low, inside, high = self._knots(node)
-            bounds = f"knots=[{inside}], lower_bound={low}, upper_bound={high}"
-            if call.function == "ns":
-                return f"cr({inner}, {bounds}" + (")" if options["intercept"] else ", constraints='center')")
-            more = ", include_intercept=True" * bool(options["intercept"])
-            return f"bs({inner}, {bounds}, degree={options['degree']}{more})"
-        if call.function == "C":
-            return f"C({inner}{', Sum' * (options['coding'] == 'sum')})"
+            arguments = [inner, f"[{', '.join(self._knots(node))}]"]
+            if options.get("degree", 3) != 3:
+                arguments.append(f"degree={options['degree']}")
+            if options["intercept"]:
+                arguments.append("intercept=True")
+            return f"{call.function}({', '.join(arguments)})"
         if call.function == "scale":
             return f"standardize({inner}, ddof=1)"
-        return f"{'' if call.function in ('I', 'center') else 'np.'}{call.function}({inner})"
+        return f"center({inner})" if call.function == "center" else f"np.{call.function}({inner})"
 
     def operation(self, symbol: str, operands: list[str]) -> str:
         symbol = {"^": "**", "!": "~"}.get(symbol, symbol)
         return f" {symbol} ".join(operands) if len(operands) == 2 else symbol + operands[0]
 
-    def truth(self, value: bool) -> str:
-        return str(value)
-
-    def _level(self, level: str, levels: tuple[str, ...]) -> str:
-        bare = all(map(_is_number, levels)) or set(levels) <= {"False", "True"}
-        return level if bare else repr(level)
+    def column(self, matrix: str, place: int) -> str:
+        return f"{matrix}[:, {place}]"

@@ -39,6 +39,15 @@ def brief(value: float, digits: int = 4) -> str:
     return typeset((mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa) + mark + exponent)
 
 
+def exact(value: float) -> str:
+    """A setting with all the digits that it was given.
+
+    >>> exact(0.123456), exact(0.1 + 0.2)
+    ('0.123456', '0.3')
+    """
+    return brief(value, 12)
+
+
 def fixed(value: float, decimals: int) -> str:
     """
     >>> fixed(-0.001, 2), fixed(1234.56, 1)

@@ -11,7 +11,7 @@ from linstat.core.types import Array
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import read_call
 from linstat.models.catalogue import located
-from linstat.reporting.prose.numbers import brief
+from linstat.reporting.prose.numbers import brief, exact
 from linstat.reporting.study import Study
 
 LOGARITHMS = {"log": 1.0, "log2": np.log(2), "log10": np.log(10)}
@@ -23,6 +23,13 @@ _UNDOING: dict[str, Callable[[Array], Array]] = {
     "log10": lambda value: 10.0**value,
     "log1p": np.expm1,
     "sqrt": lambda value: np.maximum(value, 0) ** 2,
+}
+SOLVERS = {
+    "newton": "Newton's method",
+    "lbfgs": "L-BFGS",
+    "gradient": "gradient ascent",
+    "sgd": "stochastic gradient ascent",
+    "minibatch": "mini-batch gradient ascent",
 }
 _PROPER_NAMES = ("Poisson", "Gaussian", "Fisher")
 
@@ -65,9 +72,9 @@ def description(study: Study[Any]) -> str:
     crossed = [study.term(term.label) for term in design.terms if len(term.factors) > 1]
     text = f"{in_sentence(model_name(study))} of {event(study)} on {on or 'a constant alone'}"
     if crossed:
-        several = f"the interaction{'s' * (len(crossed) > 1)} {listing(crossed)}"
+        several = f"the {'interactions' if len(crossed) > 1 else 'interaction'} {listing(crossed)}"
         text += f", with {several if len(crossed) <= 3 else f'{len(crossed):,} interactions'}"
-    return text + ", without an intercept" * (not design.layout.intercept)
+    return text if design.layout.intercept else f"{text}, without an intercept"
 
 
 def undoing(study: Study[Any]) -> tuple[str, str, Callable[[Array], Array]] | None:
@@ -121,69 +128,89 @@ def scale(study: Study[Any]) -> Scale:
     return Scale(outcome, "difference", response)
 
 
-def inference(study: Study[Any]) -> str:
+def inference(study: Study[Any], verb: str = "are") -> str:
     """A sentence that names a regression's standard errors, tests and intervals."""
     covariance = study.fit.covariance
     reference = (
         "normal distribution" if covariance.df == np.inf else f"t distribution on {covariance.df:,.0f} df"
     )
     wald = "" if study.fit.family.is_least_squares else "Wald "
-    errors = f"Standard errors are {covariance.description}"
-    return f"{errors}; {wald}intervals and p-values are from the {reference}."
+    errors = f"Standard errors {verb} {covariance.description}"
+    return f"{errors}; {wald}intervals and p-values {verb} from the {reference}."
 
 
 def maximum_likelihood(study: Study[Any]) -> str:
     fit = study.fit
     family = fit.family
     if family.is_least_squares:
-        weighted = (
-            f", weighted by {study.label(fit.design.roles.weights)}" if fit.design.roles.weights else ""
-        )
-        return (
-            f"The estimates are by least squares{weighted}, which is maximum likelihood under normal errors."
-        )
+        method = "weighted least squares" if fit.design.roles.weights else "least squares"
+        return f"The estimates are by {method}, which is maximum likelihood under normal errors."
     name = in_sentence(family.name.replace("_", " ").capitalize())
     model = f"a {name} response with the {family.link} link"
     if fit.solution.model.firth:
         return f"The estimates maximise Firth's penalised likelihood for {model}."
-    along = ", along with its overdispersion α" * (family.name == "negative_binomial")
+    along = ", along with its overdispersion α" if hasattr(family, "alpha") else ""
     return f"The estimates are by maximum likelihood for {model}{along}."
 
 
 def discriminant(study: Study[Any]) -> str:
-    fit = study.fit
-    priors = "fixed" if "priors" in fit.options else "the shares of the classes"
+    fit, priors = study.fit, "the shares of the classes"
+    if given := fit.options.get("priors"):
+        priors = (
+            f"fixed at {listing((f'{exact(prior)} for {name}' for name, prior in given.items()), most=40)}"
+        )
     text = (
         "The estimates maximise the joint likelihood of Gaussian classes with one covariance, which is "
         f"pooled with divisor n − K; the priors are {priors}."
     )
-    rule = " (Ledoit and Wolf's estimate)" * (fit.options.get("shrinkage") == "auto")
-    shrunk = f" The covariance is shrunk towards a diagonal by {fit.shrinkage:.3g}{rule}."
-    return text + shrunk * bool(fit.shrinkage)
+    if not fit.shrinkage:
+        return text
+    estimated = fit.options["shrinkage"] == "auto"
+    amount = f"{brief(fit.shrinkage, 3)} (Ledoit and Wolf's estimate)" if estimated else exact(fit.shrinkage)
+    return f"{text} The covariance is shrunk towards a diagonal by {amount}."
 
 
 def local(study: Study[Any]) -> str:
-    robust = " Three further passes gave large residuals less weight." * study.fit.robust
-    window = in_sentence(study.fit.description)
-    return (
-        f"At each point the fit maximises a likelihood that is weighted by distance. It is {window}{robust}"
-    )
+    fit = study.fit
+    sentences = [
+        "At each point the fit maximises a likelihood that is weighted by distance.",
+        f"It is {in_sentence(fit.description)}",
+    ]
+    if len(fit.design.names) > 2:
+        units = "standard deviations" if fit.standardize else "own units"
+        sentences.append(f"Distance is measured in the predictors' {units}.")
+    if fit.robust:
+        sentences.append("Three further passes gave large residuals less weight.")
+    return " ".join(sentences)
 
 
-def penalised(study: Study[Any]) -> str:
-    fit, ridge = study.fit, study.fit.model == "ridge"
-    family, columns = (
-        in_sentence(fit.family.name.capitalize()),
-        "standardised" if fit.standardize else "unscaled",
-    )
-    sizes = {"ridge": "squared", "lasso": "absolute"}.get(fit.model, "absolute and squared")
-    prior = {"ridge": "a normal", "lasso": "a Laplace"}.get(fit.model, "a mixed Laplace and normal")
-    weight = f"k = {brief(fit.k, 3)}" if ridge else f"λ = {brief(fit.penalty, 3)}"
-    mix = f", with a share {fit.l1_ratio:g} on the absolute values," if fit.model == "elastic_net" else ""
+def ridge(study: Study[Any]) -> str:
+    return _penalised(study, "squared", "a normal", "k", study.fit.k)
+
+
+def lasso(study: Study[Any]) -> str:
+    fit = study.fit
+    if fit.l1_ratio == 1:
+        text = _penalised(study, "absolute", "a Laplace", "λ", fit.penalty)
+    else:
+        text = _penalised(study, "absolute and squared", "a mixed Laplace and normal", "λ", fit.penalty)
+        text += f" A share {exact(fit.l1_ratio)} of it was on the absolute values."
+    return f"{text} The folds were dealt with the seed {fit.options['seed']}." if fit.rule else text
+
+
+def _penalised(study: Study[Any], sizes: str, prior: str, symbol: str, penalty: float) -> str:
+    fit = study.fit
+    family = in_sentence(fit.family.name.capitalize())
+    columns = "standardised" if fit.standardize else "unscaled"
+    weight = f"{brief(penalty, 3)}, chosen by {fit.chosen_by}" if fit.rule else f"{exact(penalty)}, as given"
+    if fit.rule and isinstance(grid := fit.options.get("grid"), list):
+        weight += f" among {listing(map(exact, grid), most=40)}"
+    elif fit.rule and grid:
+        weight += f" among {grid:,} values"
     return (
         f"The estimates maximise a {family} likelihood less a penalty on the {sizes} coefficients of the "
-        f"{columns} columns, which is the posterior mode under {prior} prior. The penalty's weight{mix} was "
-        f"{weight}, {f'chosen by {fit.chosen_by}' if fit.rule else 'as given'}."
+        f"{columns} columns, which is the posterior mode under {prior} prior. The penalty's weight was "
+        f"{symbol} = {weight}."
     )
 
 

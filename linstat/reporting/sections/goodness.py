@@ -13,6 +13,7 @@ from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Cell, Column, Content, Figure, Number, Panel, Paragraph, Row, Table
 from linstat.reporting.figures import marks
 from linstat.reporting.prose.numbers import brief, counted, fixed, p_clause, percent, significant
+from linstat.reporting.prose.wording import SOLVERS
 from linstat.reporting.sections.coefficients import work_of_fit
 from linstat.reporting.study import Study
 
@@ -173,7 +174,7 @@ def iterations(study: Study[RegressionFit]) -> Iterator[Content]:
     history = study.fit.history
     if history is None or len(history.loglik) < 2:
         return
-    logliks, name = history.loglik.to_numpy(), _SOLVERS.get(history.solver, history.solver)
+    logliks, name = history.loglik.to_numpy(), SOLVERS.get(history.solver, history.solver)
     what = "Penalised log-likelihood" if study.fit.solution.model.firth else "Log-likelihood"
     if len(logliks) <= MOST_STEPS:
         moves = np.abs(np.diff(history.coef.to_numpy(), axis=0)) / np.where(
@@ -206,12 +207,3 @@ def iterations(study: Study[RegressionFit]) -> Iterator[Content]:
     yield Figure(
         "iterations", f"The path of {name}", caption, [Panel(draw, "The gap falls with the steps.", 4.6)]
     )
-
-
-_SOLVERS = {
-    "newton": "Newton's method",
-    "lbfgs": "L-BFGS",
-    "gradient": "gradient ascent",
-    "sgd": "stochastic gradient ascent",
-    "minibatch": "mini-batch gradient ascent",
-}

@@ -1,0 +1,164 @@
+"""Each model in R. A function here takes a fit, and gives the lines that fit it to the table `d`."""
+
+from typing import Any
+
+from linstat.models.regression.fit import RegressionFit
+from linstat.reporting.code.dialects import R
+from linstat.reporting.code.script import Quantity, Script
+
+_FAMILIES = {"gamma": "Gamma"}
+_CONVERGED = "control = list(epsilon = 1e-12, maxit = 200)"
+"""R's default stops early enough to change the fourth digit of a standard error."""
+
+
+def regression(fit: RegressionFit) -> Script:
+    r, family, roles = R(fit.design, fit.solution.model.basis.aliased.tolist()), fit.family, fit.design.roles
+    arguments = [r.formula(), "data = d"]
+    if roles.weights:
+        arguments.append(f"weights = {r.name(roles.weights)}")
+    if family.has_classes:
+        return _multinomial(fit, arguments)
+    differences: dict[Quantity, str] = {}
+    function = "lm" if family.is_least_squares else "glm"
+    if getattr(family, "alpha", 0):
+        function = "MASS::glm.nb"
+        arguments += [f"init.theta = {1 / family.alpha:.4g}", "control = glm.control(1e-10, 200)"]  # type: ignore[attr-defined]
+    elif not family.is_least_squares:
+        name = "poisson" if hasattr(family, "alpha") else _FAMILIES.get(family.name, family.name)
+        arguments.append(f'family = {name}("{family.link}")')
+        if family.has_dispersion:  # R's own start may be outside the link's range
+            left = f"model.response(model.frame({r.response()} ~ 1, d))"
+            arguments.append(f"mustart = rep(mean({left}), nrow(d))")
+        if fit.solution.model.firth:
+            arguments.append('method = brglm2::brglmFit, type = "MPL_Jeffreys"')
+        arguments.append(_CONVERGED)
+    if family.has_dispersion and not family.is_least_squares:
+        differences["loglik"] = "R's log-likelihood and AIC use another estimate of the dispersion."
+    elif roles.weights and not family.is_least_squares:
+        differences["loglik"] = "R's log-likelihood and AIC treat the weights in another way."
+    last = "summary(fit)"
+    if fit.covariance.is_robust:
+        last = f"lmtest::coeftest(fit, sandwich::{_sandwich(fit, r)}, df = {_df(fit)})"
+    return Script([f"fit <- {function}({', '.join(arguments)})", last], differences)
+
+
+def _df(fit: RegressionFit) -> str:
+    return f"{fit.covariance.df:.0f}".replace("inf", "Inf")
+
+
+def _sandwich(fit: RegressionFit, r: R) -> str:
+    covariance, roles = fit.covariance, fit.design.roles
+    if covariance.kind == "cluster":
+        return f'vcovCL(fit, cluster = d${r.name(str(roles.cluster))}, type = "HC1")'
+    if covariance.kind == "survey":
+        return "sandwich(fit) * nrow(d) / (nrow(d) - 1)"
+    if covariance.kind != "HAC":
+        return f'vcovHC(fit, type = "{covariance.kind}")'
+    time = f"d${r.name(str(roles.time))}"
+    if covariance.groups == fit.nobs:
+        return f"NeweyWest(fit, lag = {covariance.lags}, order.by = {time}, prewhite = FALSE)"
+    # Rows of one time are summed first, which is Driscoll and Kraay's estimate.
+    return (
+        f"vcovPL(fit, cluster = rep(1, nrow(d)), order.by = {time}, lag = {covariance.lags}, adjust = FALSE)"
+    )
+
+
+def _multinomial(fit: RegressionFit, arguments: list[str]) -> Script:
+    if fit.solution.model.firth:
+        call = f'brglm2::brmultinom({", ".join(arguments)}, type = "AS_mean", epsilon = 1e-10, maxit = 500)'
+    else:
+        call = f"nnet::multinom({', '.join(arguments)}, maxit = 10000, reltol = 1e-16, MaxNWts = 1e5)"
+    differences: dict[Quantity, str] = {}
+    if fit.covariance.is_robust:
+        differences["errors"] = f"R gives classical standard errors, not {fit.covariance.description} ones."
+    return Script([f"fit <- {call}", "summary(fit)"], differences)
+
+
+def ridge(fit: Any) -> Script:
+    """glmnet divides a Gaussian ridge penalty by the response's spread about the null fit."""
+    spread = (fit.null.deviance / fit.nobs) ** 0.5 if fit.family.is_least_squares else 1
+    return _glmnet(fit, 0, fit.k * spread)
+
+
+def lasso(fit: Any) -> Script:
+    return _glmnet(fit, fit.l1_ratio, fit.penalty)
+
+
+def _glmnet(fit: Any, mixture: float, penalty: float) -> Script:
+    design = fit.design
+    lines = _matrices(fit)
+    if len(fit.scale) == 1:
+        lines.append("x <- cbind(x, 0)  # glmnet wants two columns")
+    arguments = [f'x, y, family = "{fit.family.name}", alpha = {mixture:g}, lambda = {penalty:.10g}']
+    if not fit.standardize:
+        arguments.append("standardize = FALSE")
+    if not design.layout.intercept:
+        arguments.append("intercept = FALSE")
+    if design.roles.offset or design.roles.exposure:
+        arguments.append("offset = model.offset(frame)")
+    call = f"fit <- glmnet::glmnet({', '.join(arguments)}, thresh = 1e-20, maxit = 1e8)"
+    return Script([*lines, call, "coef(fit)"])
+
+
+def _matrices(fit: Any) -> list[str]:
+    """Lines that make the response `y`, and the columns `x` without the intercept."""
+    slopes = "[, -1, drop = FALSE]" if fit.design.layout.intercept else ""
+    return [
+        f"frame <- model.frame({R(fit.design).formula()}, d)",
+        f"x <- model.matrix(terms(frame), frame){slopes}",
+        "y <- as.double(model.response(frame))",
+    ]
+
+
+def discriminant(fit: Any) -> Script:
+    arguments = [R(fit.design).formula(), "data = d"]
+    if "priors" in fit.options:
+        arguments.append(f"prior = c({', '.join(f'{prior:.12g}' for prior in fit.priors)})")
+    lines = [
+        f"fit <- MASS::lda({', '.join(arguments)}, tol = 1e-8)",
+        "fit  # a direction's sign is arbitrary",
+    ]
+    if not fit.shrinkage:
+        return Script(lines)
+    unshrunk = "MASS does not shrink the covariance, so only the priors and the class means are the report's."
+    return Script(lines, {"estimates": unshrunk})
+
+
+def local(fit: Any) -> Script:
+    lines = _matrices(fit)
+    if fit.standardize:
+        lines.append("x <- scale(x)")
+    differences: dict[Quantity, str] = {}
+    if fit.span is not None and fit.kernel == "tricube":
+        arguments = f'span = {fit.span:g}, degree = {fit.degree}, normalize = FALSE, surface = "direct"'
+        if fit.robust:
+            arguments += ', family = "symmetric"'
+        lines.append(f"fit <- loess(y ~ x, {arguments})$fitted")
+    else:
+        lines += _weighted_fits(fit)
+        if fit.robust:
+            differences["estimates"] = "These fits lack the robustness passes, so outliers pull the curve."
+    if fit.smooth.reduced or fit.smooth.empty:
+        differences["estimates"] = (
+            "Where a neighbourhood has too few distinct rows for its polynomial, R does not lower the degree."
+        )
+    return Script([*lines, "fit  # the curve at each row"], differences)
+
+
+def _weighted_fits(fit: Any) -> list[str]:
+    """loess has one kernel and no fixed bandwidth, so the fit at each row is written out."""
+    reach = (
+        f"{fit.bandwidth:.10g}" if fit.span is None else f"sort(distance)[{fit.window.neighbours(fit.nobs)}]"
+    )
+    weights = "exp(-u^2 / 2)" if fit.kernel == "gaussian" else "pmax(1 - u^3, 0)^3"
+    columns = (
+        f"cbind(1, poly(gaps, degree = {fit.degree}, raw = TRUE))" if fit.degree else "matrix(1, nrow(x))"
+    )
+    return [
+        "fit <- sapply(seq_along(y), function(row) {",
+        "  gaps <- sweep(x, 2, x[row, ])",
+        "  distance <- sqrt(rowSums(gaps^2))",
+        f"  u <- distance / {reach}",
+        f"  lm.wfit({columns}, y, {weights})$coefficients[[1]]",
+        "})",
+    ]

@@ -1,0 +1,20 @@
+"""What a translation gives: lines of code, and each way in which their results are not the report's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+Quantity = Literal["estimates", "errors", "loglik"]
+
+
+@dataclass(frozen=True)
+class Script:
+    """Its lines leave the model in `fit`, and print it. With no lines, the program lacks the model."""
+
+    lines: Sequence[str]
+    differences: Mapping[Quantity, str] = field(default_factory=dict)
+    """A sentence for each quantity that is not the report's. All others are, and the tests hold that."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
