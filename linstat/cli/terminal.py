@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from linstat.core.errors import DataError
+from linstat.core.files import is_among
 from linstat.core.progress import listener
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ def require_writable(outputs: Iterable[Path | None], inputs: Collection[Path] = 
         if output.is_dir() or not output.parent.is_dir():
             problem = "it is a folder" if output.is_dir() else f"there is no folder {output.parent}"
             raise DataError(f"Cannot write {output}: {problem}.")
-        if output.exists() and any(source.exists() and output.samefile(source) for source in inputs):
+        if is_among(output, inputs):
             raise DataError(f"{output.name} is an input, and is never overwritten. Choose another name.")
         if output.resolve() in taken:
             raise DataError(f"Two outputs would both be written to {output.name}. Give each its own name.")

@@ -1,18 +1,33 @@
 """Writing a file so that a failure leaves the earlier one whole."""
 
 import os
+import sys
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from linstat.core.errors import DataError
+
+STANDARD_INPUT = Path("-")
+"""Among inputs, the file that standard input is redirected from, if there is one."""
+
+
+def is_among(output: Path, inputs: Iterable[Path]) -> bool:
+    """Whether writing to `output` would replace one of the `inputs`, under whatever name."""
+    for source in inputs if output.is_file() else ():
+        with suppress(OSError, ValueError):  # the input is gone, or is no file
+            status = os.fstat(sys.stdin.fileno()) if source == STANDARD_INPUT else source.stat()
+            if os.path.samestat(output.stat(), status):
+                return True
+    return False
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes, inputs: Iterable[Path] = ()) -> None:
     """Put `content` at `path` in one step, refusing to replace any of the `inputs`."""
     target = Path(path).expanduser()
     try:
-        if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
+        if is_among(target, inputs):
             raise DataError(f"{target.name} is the input, and is never overwritten. Choose another name.")
         if target.exists() and not target.is_file():
             target.write_bytes(content)  # a pipe or a device is written to, never replaced

@@ -13,9 +13,10 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from linstat.core.errors import DataError, suggestion
+from linstat.core.files import STANDARD_INPUT
 from linstat.core.parts import InMemory, Parts
 from linstat.core.progress import announce
-from linstat.data import pieces
+from linstat.data import pieces, value_labels
 from linstat.data.formats.reader import Reader, Size, Task
 from linstat.data.formats.stored import Stored
 from linstat.data.options import Options
@@ -60,6 +61,7 @@ class FileTable(DataTable):
         self.options, self.budget, self.client = options, budget, None
         self.name, self.files = _find(path)
         files = self.files
+        self.paths = (STANDARD_INPUT,) if path == "-" else tuple(each.path for each in files if each.path)
         self.stamps = [stored.stamp() for stored in files]
         self.readers = [_reader(stored, options) for stored in files]
         self.folder_columns = [_partition(reader) for reader in self.readers]
@@ -125,14 +127,18 @@ class FileTable(DataTable):
             read = partial(self._here, Size(share, max(share // row_bytes, 1)))
             keep = None if all(reader.rereadable for reader in self.readers) else spilled
         numbers = [name for name in names if all(name in reader.numbers for reader in self.readers)]
+        origin = self._origin(names)
+        lettered = (
+            name for name, own in origin.value_labels.items() if not value_labels.has_numeric_codes(own)
+        )
+        written = {*as_written, *lettered}
         with ThreadPoolExecutor(1) as aside:
             digest = aside.submit(lambda: self._sha256 if fits else None)
-            source = Source(read, self._origin(names), keep, numbers)
-            loaded = pieces.load(source, names, as_written, lenient, factors)
+            loaded = pieces.load(Source(read, origin, keep, numbers), names, written, lenient, factors)
+        loaded = value_labels.labelled_where_complete(loaded)
         loaded = replace(loaded, origin=replace(loaded.origin, sha256=digest.result()))
-        paths = tuple(stored.path for stored in self.files if stored.path)
         return replace(
-            loaded, paths=paths, unchanged=None if keep in (_gathered, spilled) else self._unchanged
+            loaded, paths=self.paths, unchanged=None if keep in (_gathered, spilled) else self._unchanged
         )
 
     def _here(self, size: Size, names: Sequence[str]) -> Parts[Piece]:
@@ -178,7 +184,23 @@ class FileTable(DataTable):
             labels={name: labels[name] for name in names if name in labels},
             options=self.options.given(),
             numbered=not self.has_row_names,
+            value_labels={name: own for name in names if (own := self._value_labels(name))},
         )
+
+    def _value_labels(self, name: str) -> dict[str, str]:
+        """The labels of a column's codes, on which all files must agree."""
+        first, *others = self.readers
+        joined = dict(first.value_labels.get(name, {}))
+        for reader in others:
+            taken = set(joined.values())
+            for code, label in reader.value_labels.get(name, {}).items():
+                if joined.get(code, label) != label or (code not in joined and label in taken):
+                    raise DataError(
+                        f"In {reader.stored.name}, code {code} of {name!r} is {label!r}, which other files "
+                        f"of {self.name} label or code differently. Recode them alike."
+                    )
+                joined[code] = label
+        return joined
 
 
 def _gathered(parts: Parts[Piece]) -> Parts[Piece]:

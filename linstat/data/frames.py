@@ -138,6 +138,14 @@ class ArrowTable(_InMemory):
         import narwhals
 
         chosen = self.data.select(narwhals.nth(*[self.places[name] for name in names] or [0]))
+        # Arrow has no such integers. As text, they are read as a file's long ids are.
+        wide = [
+            name
+            for name, kind in chosen.collect_schema().items()
+            if kind in (narwhals.Int128, narwhals.UInt128)
+        ]
+        if wide:
+            chosen = chosen.with_columns(narwhals.col(*wide).cast(narwhals.String))
         table = (chosen.collect() if isinstance(chosen, narwhals.LazyFrame) else chosen).to_arrow()
         columns = {name: cells.undeclared(cells.whole(table.column(at))) for at, name in enumerate(names)}
         return columns, pd.RangeIndex(table.num_rows)
@@ -154,6 +162,8 @@ def _array(name: str, values: Any) -> Array | pa.Array:
         return cells.undeclared(cells.whole(values))
     if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return _vector(pd.Series(values, copy=False))
+    if str(getattr(values, "dtype", "")) in ("Int128", "UInt128"):  # polars', which NumPy cannot hold
+        values = [None if value is None else str(value) for value in values]
     if isinstance(values, np.ma.MaskedArray):
         kind = float if values.dtype.kind in "fiu" else object
         values = np.where(np.ma.getmaskarray(values), np.nan, values.data.astype(kind))

@@ -42,16 +42,17 @@ def recall(frame: pd.DataFrame, names: Sequence[str]) -> Origin:
         return Origin()
     stored = record["origin"]
     labels = {name: stored["labels"][name] for name in names if name in stored["labels"]}
+    value_labels = {name: own for name, own in stored.get("value_labels", {}).items() if name in names}
     digests = record["digests"]
     if record["index"] != digest(frame.index) or any(
         name not in digests or name not in frame or digests[name] != digest(frame[name]) for name in names
     ):
-        return Origin(
-            notes=(f"The table was read from {stored['name']} and changed afterwards.",), labels=labels
-        )
+        note = f"The table was read from {stored['name']} and changed afterwards."
+        return Origin(notes=(note,), labels=labels, value_labels=value_labels)
     # Each later load finds dates for itself, and says so.
     own = [note for name in names if name not in stored["dates"] for note in record["notes"].get(name, ())]
-    return Origin(**stored | {"notes": (*stored["notes"], *own), "labels": labels, "dates": ()})
+    notes = (*stored["notes"], *own)
+    return replace(Origin(**stored), notes=notes, labels=labels, dates=(), value_labels=value_labels)
 
 
 def digest(values: pd.Series | pd.Index | pa.Array) -> str:

@@ -56,6 +56,8 @@ class Origin:
     """The loaded columns that hold dates."""
     omitted: tuple[int, ...] = ()
     """The rows, counted from one, that models are asked to leave out."""
+    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each loaded column of an SPSS or Stata file that has any, the label of each code."""
 
     def row_name(self, label: object) -> str:
         """What messages and reports call the row with this index label."""

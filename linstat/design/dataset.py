@@ -11,13 +11,15 @@ from linstat.core.parts import Parts
 from linstat.core.rows import Rows
 from linstat.data.sources import open_table
 from linstat.data.table import Loaded, Origin
+from linstat.data.value_labels import Labels
 from linstat.design.coding import code_terms
 from linstat.design.complete import ZERO_CAUSES, Complete, complete
 from linstat.design.design import Design, Variable
 from linstat.design.formula import ParsedFormula, read_formula, unwrapped
+from linstat.design.labelled import codes_where_computed, is_coded_0_and_1, label_of
 from linstat.design.language.functions import data_nodes, read_call
 from linstat.design.levels import LOGICAL, Coded, LevelsSeen, Value, distinct
-from linstat.design.response import Kind, describe_response, response_value
+from linstat.design.response import Kind, Outcomes, describe_response, response_value
 from linstat.design.roles import Roles
 from linstat.design.scan import Census, survey
 from linstat.design.scope import Scope, written_level
@@ -77,10 +79,14 @@ def prepare(
     >>> dataset.design.names, dataset.account.dropped
     (('Intercept', 'g[b]'), {'missing g': 1})
     """
-    plan, loaded, parts = _open(formula, data, roles, memory)
+    plan, loaded, parts = _open(formula, data, roles, response, memory)
     census, outcomes, learned = survey(parts, plan, response)
     _require_compared_levels(plan, census)
     offset = roles.offset is not None or roles.exposure is not None
+    if labels := _response_labels(plan, loaded, outcomes):
+        event, reference = label_of(event, labels), label_of(reference, labels)
+        if outcomes.seen and not is_coded_0_and_1(outcomes.seen.levels, labels):
+            outcomes = outcomes._replace(seen=replace(outcomes.seen, declared=False))
     left = describe_response(plan, response, outcomes, event, reference, offset)
     clusters = census.clusters.levels if census.clusters else None
     if clusters and len(clusters) < 2:
@@ -129,7 +135,7 @@ def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
     >>> response_kind("y ~ 1", {"y": ["a", "b", "c"]}), response_kind("y > 1 ~ 1", {"y": [1, 2, 3]})
     ('classes', 'event')
     """
-    plan, _, parts = _open(formula, data, roles, None)
+    plan, _, parts = _open(formula, data, roles, "classes", None)
     node = unwrapped(plan.response)
     if any(part.kind == "call" and read_call(part).learns for part in data_nodes(node)):
         return "number"
@@ -149,15 +155,24 @@ def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
 
 
 def _open(
-    formula: str, data: Any, roles: Roles, memory: int | str | None
+    formula: str, data: Any, roles: Roles, response: Kind, memory: int | str | None
 ) -> tuple[ParsedFormula, Loaded, Parts[Complete]]:
     table = open_table(data, memory=memory)
     plan = read_formula(formula, table, roles)
     if isinstance(table, SharedTable):
         plan = replace(plan, needed=tuple(dict.fromkeys(plan.needed + table.needed)))
     loaded = table.load(plan.columns, plan.as_written, factors=plan.whole)
+    left = unwrapped(plan.response)
+    is_amount = left.kind == "name" and (response == "number" or roles.trials is not None)
+    loaded = codes_where_computed(loaded, plan.uses, roles, [left.value] if is_amount else [])
     mask = partial(complete, needed=plan.needed, roles=roles, origin=loaded.origin)
     return plan, loaded, loaded.chunks.map(mask)
+
+
+def _response_labels(plan: ParsedFormula, loaded: Loaded, outcomes: Outcomes) -> Labels:
+    """The label of each code, if the response's levels are the labels of an SPSS or Stata column."""
+    labels = loaded.origin.value_labels.get(unwrapped(plan.response).value, {})
+    return labels if outcomes.seen and set(outcomes.seen.levels) <= set(labels.values()) else {}
 
 
 def _require_compared_levels(plan: ParsedFormula, census: Census) -> None:

@@ -12,10 +12,12 @@ from linstat.core.errors import DataError
 from linstat.core.layout import Layout, Levels
 from linstat.core.types import Array
 from linstat.data.sources import open_table
-from linstat.data.table import Chunk, Origin
+from linstat.data.table import Chunk, Loaded, Origin
+from linstat.data.value_labels import as_labels
 from linstat.design.coding import Term
 from linstat.design.complete import Complete, complete
 from linstat.design.formula import unwrapped
+from linstat.design.labelled import codes_where_computed, levels_as_fitted
 from linstat.design.language.expression import parse_expression
 from linstat.design.levels import LOGICAL, Coded, Value
 from linstat.design.response import Response
@@ -129,6 +131,7 @@ class Design:
                     f"The data has no column {name!r}, which the model uses. {table.unknown(name)}"
                 )
         loaded = table.load(list(dict.fromkeys([*needed, *roles.given.values()])), self._as_written(response))
+        loaded = self._labelled_as_fitted(loaded, roles, response)
         pairs = loaded.chunks.sum(partial(self._encode, needed, roles, loaded.origin, response))
         block, (first, *rest) = stack([block for block, _ in pairs]), (index for _, index in pairs)
         for name, variable in self.variables.items() if len(block) else ():
@@ -136,6 +139,23 @@ class Design:
                 now, then = ("numbers", "dates") if variable.date else ("dates", "numbers")
                 raise DataError(f"{name} holds {now}, but the model was fitted to {then}. Give it {then}.")
         return block, first.append(rest) if rest else first
+
+    def _labelled_as_fitted(self, loaded: Loaded, roles: Roles, response: bool) -> Loaded:
+        """New data from SPSS or Stata, by codes or by labels as the fit was, whichever rows it has."""
+        if not loaded.origin.value_labels:
+            return loaded
+        factors = {name: variable.levels for name, variable in self.variables.items() if variable.levels}
+        numbers = [name for name in self.variables if name not in factors]
+        left = self.response
+        nodes = [parse_expression(left.expression)] if response else []
+        if response and left.transformed:
+            if any(part.kind == "text" for part in nodes[0].walk()):  # as in I(mood == "glad")
+                loaded = as_labels(loaded, [name for name in left.variables if name not in self.variables])
+        elif response and left.levels:
+            factors[left.variables[0]] = left.levels
+        elif response:
+            numbers.append(left.variables[0])
+        return levels_as_fitted(codes_where_computed(loaded, nodes, roles, numbers), factors)
 
     def _as_written(self, response: bool) -> set[str]:
         """The factors, whose levels in a few new rows may all look like numbers."""

@@ -22,14 +22,14 @@ from linstat.data.columns.decision import Cell, CellsSeen, ColumnType, Evidence,
 from linstat.data.columns.spelling import Notation, is_plainly_word, meaning, tidy
 from linstat.data.table import Column
 
-_CODE = r"^0\d+$|^\d{16,}$"
+_CODE = r"^0\d+$|^-?\d{16,}(\.0*)?$"
 
 Locate = Callable[[int, str], Cell]
 
 
 def has_codes(cells: pa.Array) -> bool:
     """Whether some cells, such as 007, would lose digits as numbers."""
-    if pa.types.is_integer(cells.type):
+    if pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type):
         return any(abs(end or 0) > 2**53 for end in pc.min_max(cells).as_py().values())
     return is_text(cells.type) and bool(
         pc.any(pc.match_substring_regex(cells.cast(pa.large_string()), _CODE)).as_py()

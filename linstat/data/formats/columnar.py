@@ -19,6 +19,8 @@ from linstat.data.options import Options
 from linstat.data.pieces import Piece
 
 _ROW_NAMES = re.compile(r"__index_level_\d+__|__null_dask_index__")
+_PANDAS_ONLY = re.compile(r"period\[|interval")
+"""Types that are stored as plain integers or pairs, and that only pandas can make sense of."""
 _READ_BUFFER = 2**20
 
 
@@ -35,9 +37,16 @@ class _Columnar(Reader):
         self.has_row_names = bool(self.row_names)
         self.numbers = {field.name for field in schema if is_number(field.type)}
         self.from_pandas = schema.pandas_metadata is not None
+        described = (schema.pandas_metadata or {}).get("columns", ())
+        self.pandas_only = {
+            each["field_name"] for each in described if _PANDAS_ONLY.match(str(each["numpy_type"]))
+        }
+        self.numbers -= self.pandas_only
 
     def _piece(self, names: Sequence[str], place: int, size: int, batch: pa.RecordBatch | pa.Table) -> Piece:
         columns = {name: cells.whole(batch.column(name)) for name in names}
+        for name in self.pandas_only.intersection(names):
+            columns[name] = cells.as_arrow(batch.select([name]).to_pandas().reset_index()[name])
         if not self.from_pandas:
             columns = {name: cells.undeclared(values) for name, values in columns.items()}
         index = pd.Index(batch.column(self.row_names[0]).to_pandas().array) if self.row_names else None

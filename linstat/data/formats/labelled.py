@@ -1,7 +1,9 @@
 """Stata, SPSS and SAS files, with their variable labels, value labels and codes for missing."""
 
+import datetime
 import io
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -14,47 +16,72 @@ from linstat.data.formats.stored import Stored, damaged
 from linstat.data.options import Options
 from linstat.data.pieces import Piece
 from linstat.data.table import distinct
+from linstat.data.value_labels import code_text
 
 
 class Labelled(Reader):
+    """Its pieces hold codes. Whether labels replace them is decided for the whole table."""
+
     def __init__(self, stored: Stored, options: Options, kind: str) -> None:
         """`kind` is pyreadstat's name for the format, such as "dta"."""
         options.allow("a Stata, SPSS or SAS file", "encoding", "decimal", "na")
         self.stored, self.options, self.kind = stored, options, kind
-        about = self._read(metadataonly=True)[1]
+        self.notation = options.notation(typed=True)
+        about = self._read(metadataonly=True, **({"user_missing": True} if kind == "sav" else {}))[1]
         self.names, self.size = about.column_names, about.number_rows
         self.labels = {name: tidy(label) for name, label in about.column_names_to_labels.items() if label}
+        self.missing_codes = {
+            name: [code for code, label in labels.items() if self._is_missing(about, name, code, label)]
+            for name, labels in about.variable_value_labels.items()
+        }
+        value_labels = {name: self._value_labels(about, name) for name in about.variable_value_labels}
+        self.value_labels = {name: labels for name, labels in value_labels.items() if labels}
 
     def rows(self) -> int:
         return self.size or self.stored.size // (8 * len(self.names) or 1)
 
     def tasks(self, names: Sequence[str], size: Size) -> Iterator[Task]:
-        def read() -> Piece:
-            frame, about = self._read(usecols=list(names or self.names[:1]))
-            columns, notes = {}, []
-            for name in names:
-                values, labels = frame[name], about.variable_value_labels.get(name, {})
-                codes = sorted(set(values.dropna()) - {""}) if labels else []
-                if codes and set(codes) <= set(labels):
-                    levels = distinct([tidy(labels[code]) or str(code) for code in codes])
-                    places = pd.Index(codes).get_indexer(values)
-                    values = pd.Series(pd.Categorical.from_codes(places, levels, ordered=True))
-                elif shown := [code for code in codes if code in labels]:
-                    example = f"{shown[0]!r} is {labels[shown[0]]!r}".replace(".0 is", " is", 1)
-                    notes.append(
-                        f"Only some values of {name!r} have labels ({example}), so it keeps its codes."
-                    )
-                columns[name] = as_arrow(values)
-            notation = self.options.notation(typed=True)
-            return Piece((self.stored.name, 0), len(frame), columns, notation, notes=tuple(notes))
+        yield partial(self._piece, names)
 
-        yield read
+    def _piece(self, names: Sequence[str]) -> Piece:
+        frame = self._read(usecols=list(names or self.names[:1]))[0]
+        # pyreadstat makes a time of day of a duration, and so loses its whole days.
+        if durations := [name for name in names if _holds_times(frame[name])]:
+            counts = self._read(usecols=durations, disable_datetime_conversion=True)[0]
+            for name in durations:
+                frame[name] = pd.to_timedelta(counts[name], unit="ms" if self.kind == "dta" else "s")
+        for name in names:
+            if codes := self.missing_codes.get(name):
+                frame[name] = frame[name].mask(frame[name].isin(codes))
+        columns = {name: as_arrow(frame[name]) for name in names}
+        return Piece((self.stored.name, 0), len(frame), columns, self.notation)
 
-    def _read(self, metadataonly: bool = False, usecols: list[str] | None = None) -> tuple[pd.DataFrame, Any]:
+    def _is_missing(self, about: Any, name: str, code: str | float, label: str) -> bool:
+        """Whether the file or the user declares a labelled code to be missing, by itself or by its label."""
+        if isinstance(code, str) and about.readstat_variable_types[name] != "string":
+            return True  # Stata's .a to .z
+        if any(span["lo"] <= code <= span["hi"] for span in about.missing_ranges.get(name, ())):
+            return True
+        declared = self.notation.missing - {""}
+        return (
+            code in self.notation.missing_numbers or code in self.notation.missing or tidy(label) in declared
+        )
+
+    def _value_labels(self, about: Any, name: str) -> dict[str, str]:
+        labels = about.variable_value_labels[name]
+        codes = sorted(set(labels) - set(self.missing_codes[name]))
+        texts = distinct([tidy(labels[code]) or code_text(code) for code in codes])
+        return {tidy(code_text(code)): text for code, text in zip(codes, texts, strict=True)}
+
+    def _read(self, **options: Any) -> tuple[pd.DataFrame, Any]:
         source = self.stored.path or io.BytesIO(self.stored.content or b"")
-        encoding = {"encoding": self.options.encoding} if self.options.encoding else {}
-        read = getattr(pyreadstat, f"read_{self.kind}")
+        if self.options.encoding:
+            options["encoding"] = self.options.encoding
         try:
-            return read(source, metadataonly=metadataonly, usecols=usecols, **encoding)
+            return getattr(pyreadstat, f"read_{self.kind}")(source, **options)
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
             raise damaged(self.stored.name, error, "; if its text is garbled, set --encoding") from error
+
+
+def _holds_times(values: pd.Series) -> bool:
+    return values.dtype == object and any(isinstance(value, datetime.time) for value in values.dropna()[:1])

@@ -25,6 +25,8 @@ class Reader(ABC):
     names: Sequence[str]
     notes: Sequence[str] = ()
     labels: Mapping[str, str] = {}
+    value_labels: Mapping[str, dict[str, str]] = {}
+    """For each column that has any, the label of each code, in the order of the codes."""
     numbers: Collection[str] = ()
     """Columns stored as plain numbers."""
     has_row_names: bool = False

@@ -128,6 +128,9 @@ def _reporting(name: str) -> Iterator[None]:
     except _DAMAGE as error:
         if isinstance(error, FileNotFoundError | PermissionError):
             raise DataError(f"Cannot read {name}: {error.strerror}.") from error
+        if isinstance(error, pa.ArrowNotImplementedError):
+            remedy = "Save a column of an unusual type, such as polars' Int128, as text."
+            raise DataError(f"Cannot read {name}: {str(error).rstrip('.')}. {remedy}") from error
         raise damaged(name, error) from error
 
 

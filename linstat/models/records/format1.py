@@ -17,6 +17,7 @@ def migrate(old: Json) -> Json:
     # The binomial family had tags of its own.
     model = "glm" if tag == "binomial" else tag.removeprefix("binomial_")
     _rename(fit, account="rows")
+    fit["rows"]["origin"]["value_labels"] = {}
     for product in fit["design"]["layout"]["terms"]:
         for factor in product:
             factor["kind"] = factor.pop("class")

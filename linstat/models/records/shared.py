@@ -82,6 +82,7 @@ ORIGIN = Record(
     numbered=FLAG,
     dates=TEXTS,
     omitted=tuple_of(COUNT),
+    value_labels=dict_of(dict_of(TEXT)),
 )
 ACCOUNT = Record(
     Account,

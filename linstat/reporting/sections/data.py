@@ -1,6 +1,5 @@
 """The Data section: where the rows came from, what they hold, and what looks wrong."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,6 +23,7 @@ from linstat.reporting.content import (
     code,
     emphasis,
 )
+from linstat.reporting.missing_codes import likely_codes
 from linstat.reporting.prose.numbers import brief, counted, day, percent, to_precision
 from linstat.reporting.prose.wording import event
 from linstat.reporting.study import Study
@@ -105,19 +105,15 @@ def distributions(study: Study[Fit]) -> Iterator[Content]:
 
 
 def missing_codes(study: Study[Fit]) -> Iterator[Notice]:
-    numbers = study.once(variables).numbers
-    coded = [(name, value) for name, spread in numbers.items() for value in _sentinels(spread)]
-    for name, value in coded[:MOST_SUSPECTS]:
-        yield Notice(
-            "note",
-            "A code for missing?",
-            [
-                f"{study.term(name)} holds the value {brief(value)}, far from all its others. "
-                "If that stands for a missing value, read the file with ",
-                code(f"--na={value:.0f}"),
-                ".",
-            ],
-        )
+    for name, codes in list(likely_codes(study).items())[:MOST_SUSPECTS]:
+        values = listing(map(brief, codes))
+        if len(codes) == 1:
+            found = f"the value {values}, far from all its others. If that stands for a missing value"
+        else:
+            found = f"the values {values}, far from all its others. If they stand for missing values"
+        options = " ".join(f"--na={value:.0f}" for value in codes)
+        text: Text = [f"{study.term(name)} holds {found}, read the file with ", code(options), "."]
+        yield Notice("note", "A code for missing?", text)
 
 
 def category_codes(study: Study[Fit]) -> Iterator[Content]:
@@ -170,18 +166,6 @@ def _level_rows(study: Study[Fit], name: str, counts: dict[str, int]) -> Iterato
     if rest:
         others = sum(counts[level] for level in rest)
         yield Row([emphasis(counted(len(rest), "rarer level")), None, others, others / nobs], "member")
-
-
-def _sentinels(spread: Spread) -> Iterator[float]:
-    """Its extremes that look like -99 or 999, where they stand well apart from the other values."""
-    first, last = spread.inner
-    if first == np.inf or spread.source.role not in ("response", "predictor"):
-        return
-    for value, gap in ((spread.low, first - spread.low), (spread.high, spread.high - last)):
-        rest = (spread.high - first) if value == spread.low else (last - spread.low)
-        apart = gap > min(rest, max(last - first, 1)) or (value < 0 <= first and gap >= 9)
-        if apart and re.fullmatch(r"-9|-?9+[789]|-?(88+|77+)", f"{value:.10g}"):
-            yield value
 
 
 def _looks_coded(spread: Spread) -> bool:
