@@ -31,6 +31,10 @@ class PageOptions:
     open: bool = option(False, "Open the report in the browser.")
 
     def __post_init__(self) -> None:
+        if self.output:
+            from linstat.reporting.exports.document import require_html
+
+            require_html(self.output)
         if self.figure_format and not self.figures:
             raise DataError("--figure-format goes with --figures.")
         for text in self.label or ():

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from linstat.core.direction import left_to_right
+
 MISSING = "–"
 _UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 """Unicode's categories of controls, formatting marks, lone surrogates and line separators."""
@@ -26,6 +28,11 @@ def plain(text: object) -> str:
     return "".join(
         ascii(c)[1:-1] if unicodedata.category(c) in _UNSAFE or c in _NOT_IN_XML else c for c in str(text)
     )
+
+
+def displayed(text: object) -> str:
+    """Plain text for a table or a figure, with right-to-left names kept in their order. Never for code."""
+    return left_to_right(plain(text))
 
 
 def printable(text: str) -> str:
@@ -87,7 +94,7 @@ def text_table(table: pd.DataFrame) -> str:
     from rich.cells import cell_len
 
     def label(name: object) -> str:
-        return plain(": ".join(map(str, name)) if isinstance(name, tuple) else name)
+        return displayed(": ".join(map(str, name)) if isinstance(name, tuple) else name)
 
     def line(row: Sequence[str]) -> str:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
@@ -96,7 +103,7 @@ def text_table(table: pd.DataFrame) -> str:
         )
 
     def shown(cell: str) -> str:
-        return {MISSING: "-", "∞": "inf", "-∞": "-inf"}.get(cell) or plain(cell)
+        return {MISSING: "-", "∞": "inf", "-∞": "-inf"}.get(cell) or displayed(cell)
 
     body = [[label(name), *map(shown, row)] for name, *row in cells(table).itertuples(name=None)]
     rows = [["", *map(label, table.columns)], *body]

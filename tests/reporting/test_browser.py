@@ -1,10 +1,14 @@
+import re
 import shutil
 
+import docx
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
-from tests.reporting.pages import FITS, report_of
+import linstat
+from linstat.reporting.figures.drawing import image
+from tests.reporting.pages import FITS, report_of, simulated
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
@@ -62,3 +66,41 @@ def test_hostile_names_are_text(visit):
     assert all(
         name in page.inner_text("#table-estimates") for name in ("<script>alert(1)</script>", '<b>"x"</b>')
     )
+
+
+LEFT_EDGES = """(element, letters) => {
+    const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT), edges = {};
+    while (walker.nextNode()) for (const letter of letters) {
+        const at = walker.currentNode.data.indexOf(letter), range = document.createRange();
+        if (at < 0) continue;
+        range.setStart(walker.currentNode, at);
+        range.setEnd(walker.currentNode, at + 1);
+        edges[letter] = range.getBoundingClientRect().left;
+    }
+    return letters.map(letter => edges[letter]);
+}"""
+
+
+def test_right_to_left_names_keep_their_order(browser, tmp_path):
+    data = simulated().replace({"low": "אא 1", "Mid": "בב 2", "top": "גג"}).rename(columns={"g": "דד"})
+    report = linstat.report(linstat.ols("y ~ דד", data), verify=False)
+    page = browser.new_page()
+
+    def reads(selector, letters, shown):
+        element = page.locator(selector).filter(has_text=re.compile(f"{letters[0]}.*{letters[-1]}")).first
+        edges = element.evaluate(LEFT_EDGES, list(letters))
+        return "".join(letter for _, letter in sorted(zip(edges, letters, strict=True))) == shown
+
+    page.set_content(report.html)
+    assert reads("#table-means th", "א1−ב", "1א−ב") and reads("#table-main th", "דב", "דב")
+    page.set_content(image(report.figures["forest"], "svg").decode())
+    assert reads("text", "דב", "דב")
+    for suffix in ("csv", "md", "docx"):
+        (path,) = report.save_tables(tmp_path / f"means.{suffix}", "means")
+        if suffix == "docx":
+            lines = [row.cells[0].text for row in docx.Document(str(path)).tables[0].rows]
+        else:
+            lines = path.read_text("utf-8").splitlines()
+        page.set_content("".join(f'<p dir="auto">{line}</p>' for line in lines))
+        assert reads("p", "א−ב", "א−ב")
+    page.close()

@@ -105,7 +105,7 @@ def test_options_reach_the_page_and_no_input_is_overwritten(tmp_path, small):
     assert "--title Doses --level 0.9 --test test.csv --no-verify --label='y=Yield (t)'" in text_of(report)
     for path in (data, test, own):
         before = path.read_bytes()
-        with pytest.raises(linstat.DataError, match="never overwritten"):
+        with pytest.raises(linstat.DataError, match=r"never overwritten|must end in \.html"):
             report.save(path)
         assert path.read_bytes() == before
 
@@ -131,6 +131,15 @@ def test_options_reach_the_page_and_no_input_is_overwritten(tmp_path, small):
 def test_bad_options_are_refused(small, options, message):
     with pytest.raises(linstat.DataError, match=message):
         linstat.report(linstat.ols("y ~ x", small), verify=False, **options)
+
+
+@pytest.mark.parametrize("name", ["x.docx", "x.pdf", "x.tex", "x"])
+def test_a_page_is_not_saved_under_another_formats_name(small, tmp_path, name):
+    with pytest.raises(linstat.DataError, match=rf"must end in \.html, and {name} does not"):
+        linstat.report(linstat.ols("y ~ x", small), tmp_path / name)
+    with pytest.raises(linstat.DataError, match=r"must end in \.html"):
+        report_of("ols").save(tmp_path / name)
+    assert not list(tmp_path.iterdir())
 
 
 def test_only_a_fit_with_its_rows_has_a_report(small):

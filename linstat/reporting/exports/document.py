@@ -50,6 +50,7 @@ class Document(Printable):
 
     def save(self, path: Location) -> Path:
         """Write the HTML file."""
+        require_html(path)
         return self._write(Path(path), self.html.encode(errors="backslashreplace"))
 
     def save_figures(self, folder: Location, format: str = "svg") -> list[Path]:
@@ -103,6 +104,22 @@ class Document(Printable):
             f'<iframe title="{escape(self.page.title)}" srcdoc="{escape(page)}" '
             'style="width:100%;height:48rem;border:1px solid #c9ced4;background:#fff"></iframe>'
         )
+
+
+def require_html(path: Location | None) -> None:
+    """Refuse a name that promises another format than a page has."""
+    if path is None or (suffix := Path(path).suffix.lower()) in (".html", ".htm"):
+        return
+    advice = (
+        f" A report's tables can be saved as {suffix}, with the option tables."
+        if suffix in TABLE_SUFFIXES
+        else ""
+    )
+    if suffix == ".pdf":
+        advice = " For a PDF, print the page from a browser."
+    raise DataError(
+        f"The page is HTML, so its file must end in .html, and {Path(path).name} does not.{advice}"
+    )
 
 
 def table_suffix(path: Location) -> str:

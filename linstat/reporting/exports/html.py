@@ -17,6 +17,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 import linstat
+from linstat.core.direction import RIGHT_TO_LEFT
 from linstat.core.errors import DataError, listing
 from linstat.core.progress import announce
 from linstat.reporting.content import Content, Figure, Page, Panel, Table, spans, words
@@ -83,6 +84,12 @@ def _mathml(latex: str, display: str = "inline") -> Markup:
     return Markup(ElementTree.tostring(root, encoding="unicode", method="html"))  # which escapes all text
 
 
+def _isolated(text: str) -> Markup:
+    """Text with each right-to-left name set apart, which adds no character to what a reader copies."""
+    parts = enumerate(RIGHT_TO_LEFT.split(text))
+    return Markup().join(Markup("<bdi>{}</bdi>").format(part) if place % 2 else part for place, part in parts)
+
+
 def _built_in() -> jinja2.BaseLoader:
     def read(name: str) -> str | None:
         file = resources.files("linstat.templates") / name
@@ -118,6 +125,7 @@ def _configured(kind: type[jinja2.Environment], loader: jinja2.BaseLoader) -> ji
     environment.filters |= filters | {
         "source": _source,
         "flags": _FLAG.split,
+        "isolated": _isolated,
         "kind": lambda block: type(block).__name__,
         "pixels": lambda inches: round(96 * inches),
     }

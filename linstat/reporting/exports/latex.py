@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import cache
 
-from linstat.models.text import plain
+from linstat.models.text import displayed
 from linstat.reporting.prose.numbers import LOWERED
 
 _MARKS = {"[": "{[}", "*": "{*}", "|": r"\textbar{}", "-": "-{}", "`": r"\textasciigrave{}"}
@@ -35,7 +35,7 @@ def escaped(text: str, narrow: bool = False) -> str:
         pieces = re.sub(r"([_/:,=]|\.(?!\d))(?=.)", rf"\1{_BREAK}", word[0])
         return re.sub(r"[^\W_]{12}(?=[^\W_]{6})", rf"\g<0>{_BREAK}", pieces) if narrow else pieces
 
-    text = re.sub(r"\S{25,}", breakable, unicodedata.normalize("NFC", plain(text)))
+    text = re.sub(r"\S{25,}", breakable, unicodedata.normalize("NFC", displayed(text)))
     return re.sub(f"[{_RAISED}]+|-(?=-)|[^-]", lambda found: _spelt(found[0]), text)
 
 

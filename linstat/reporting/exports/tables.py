@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from linstat.models.text import plain
+from linstat.models.text import displayed, plain
 from linstat.reporting.content import Cell, Column, Number, Row, Span, Table, words
 from linstat.reporting.exports import latex
 from linstat.reporting.exports.grid import full_rows, grid
@@ -50,14 +50,14 @@ def _value(cell: Cell) -> Any:
 
 def _inert(text: str) -> str:
     """Text that a spreadsheet will not take for a formula."""
-    return f"'{plain(text)}" if text.lstrip().startswith(("=", "+", "-", "@")) else plain(text)
+    return f"'{displayed(text)}" if text.lstrip().startswith(("=", "+", "-", "@")) else displayed(text)
 
 
 def as_markdown(tables: Sequence[Table]) -> bytes:
     from tabulate import tabulate
 
     def escaped(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|$~&@^])", r"\\\1", plain(text))
+        return re.sub(r"([\\`*_\[\]<>|$~&@^])", r"\\\1", displayed(text))
 
     parts = []
     for table in map(_without_pictures, tables):
@@ -141,10 +141,10 @@ def as_word(tables: Sequence[Table]) -> bytes:
     for number, table in enumerate(map(_without_pictures, tables), 1):
         caption = document.add_paragraph()
         caption.add_run(f"Table {number}. ").bold = True
-        caption.add_run(plain(table.title))
+        caption.add_run(displayed(table.title))
         caption.paragraph_format.keep_with_next, caption.paragraph_format.space_before = True, Pt(18)
         _word_table(document, table)
-        document.add_paragraph().add_run(plain(words(table.note))).font.size = Pt(8)
+        document.add_paragraph().add_run(displayed(words(table.note))).font.size = Pt(8)
     document.save(file)
     return file.getvalue()
 
@@ -163,7 +163,7 @@ def _word_table(document: Any, table: Table) -> None:
             borders.append(OxmlElement(f"w:{side}", {qn("w:val"): "single", qn("w:sz"): "6"}))
 
     groups = grid(table, None).groups
-    lines = [[plain(column.header) for column in table.columns], *_texts(table, plain, "\u2003")]
+    lines = [[displayed(column.header) for column in table.columns], *_texts(table, displayed, "\u2003")]
     size, widths = _fitted(table, WORD_LINE, WORD_PADDING)
     made = document.add_table(0, len(widths))
     for column, width in zip(made.columns, widths, strict=True):
@@ -177,7 +177,7 @@ def _word_table(document: Any, table: Table) -> None:
 
     above, start = made.add_row().cells if groups else (), 0
     for name, span in groups:
-        write(above[start].merge(above[start + span - 1]), plain(name), WD_ALIGN_PARAGRAPH.CENTER)
+        write(above[start].merge(above[start + span - 1]), displayed(name), WD_ALIGN_PARAGRAPH.CENTER)
         start += span
     rows = [made.add_row().cells for _ in lines]
     for cells, line in zip(rows, lines, strict=True):

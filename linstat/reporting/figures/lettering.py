@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from linstat.core.direction import MARK, left_to_right
 from linstat.models.text import plain
 from linstat.reporting.figures.style import METRICS_FONT, TEXT_SIZE
 
@@ -13,7 +14,7 @@ END_LABEL = "end-label"
 
 def width_of(text: str) -> float:
     """The width of its longest line in inches. The font that measures it is wider than most browsers' own."""
-    return max(sum(map(_advance, line)) for line in text.split("\n"))
+    return max(sum(map(_advance, line)) for line in text.replace(MARK, "").split("\n"))
 
 
 @cache
@@ -33,14 +34,17 @@ def fitted(text: str, room: float, lines: int = 1) -> str:
     >>> fitted("systolic_blood_pressure_at_baseline", 1.5)
     'systolic_blo…at_baseline'
     """
-    text = plain(text.replace("\n", " "))
+    return "\n".join(map(left_to_right, _broken(plain(text.replace("\n", " ")), room, lines).split("\n")))
+
+
+def _broken(text: str, room: float, lines: int) -> str:
     if width_of(text) <= room:
         return text
     if lines > 1:
         fits = max(1, _leading(text, room))
         breaks = [i + 1 for i in range(fits // 2, fits) if text[i] in " _:×/"]
         cut = breaks[-1] if breaks else fits
-        return f"{text[:cut].rstrip()}\n{fitted(text[cut:], room, lines - 1)}"
+        return f"{text[:cut].rstrip()}\n{_broken(text[cut:], room, lines - 1)}"
     half = (room - width_of("…")) / 2
     return f"{text[: _leading(text, half)]}…{text[len(text) - _leading(text[::-1], half) :]}"
 
