@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 Formula = Annotated[str, typer.Argument(metavar="FORMULA", help='In quotes, as in "y ~ x + log(z) + g".')]
 Save = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the fit, for linstat predict.")]
-Test = Annotated[str | None, typer.Option(metavar="DATA", help="Held-out data to score the fit on.")]
+Test = Annotated[
+    str | None, typer.Option(metavar="DATA", help="Held-out data to score and diagnose the fit on.")
+]
 
 
 def report(
@@ -76,6 +78,7 @@ def fit(
     from linstat.cli import documents
 
     require_writable([save])
+    wants_findings = not json if diagnose is None else diagnose
     seed = modelling.seed or 0
     with progress(), ExitStack() as stack:
         source = stack.enter_context(reading.open(data))
@@ -83,7 +86,7 @@ def fit(
         held_out, scores = _score(model, test, reading, stack)
         require_writable([save], table.paths | (held_out.paths if held_out else set()))
         result = inference.tables(model, level, seed) if json else inference.text(model, level, seed)
-        findings = linstat.diagnose(model) if (not json if diagnose is None else diagnose) else None
+        findings = linstat.diagnose(model, held_out) if wants_findings else None
         notes += _missing_codes(model) if findings is not None else []
         checks = linstat.verify(model) if verify else None
         if save:

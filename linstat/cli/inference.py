@@ -34,7 +34,7 @@ class Inference:
     heading = "Inference"
 
     method: str | None = option(
-        None, "Intervals and p-values: wald (the default), profile or bootstrap.", metavar="NAME"
+        None, "Intervals and p-values: wald (the default), profile, bootstrap or jackknife.", metavar="NAME"
     )
     resamples: int | None = option(None, "Of the bootstrap; 1,999 by default.")
     ratios: bool | None = option(None, "Odds, rate or relative-risk ratios.")

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import linalg
 
 from linstat.core.errors import listing
+from linstat.core.layout import Levels
 from linstat.core.types import Array
 from linstat.design.design import Term
 from linstat.diagnostics.evidence.examination import Unanswerable, once
@@ -15,50 +16,63 @@ from linstat.diagnostics.remedies import formulas
 from linstat.diagnostics.remedies.commands import Call, as_ridge
 from linstat.diagnostics.wording import ratio_size
 from linstat.models.regression.fit import RegressionFit
+from linstat.models.text import number
 
 MATERIAL_INFLATION = 10**0.5
 """Of a standard error: a variance inflation factor of 10."""
+NOTABLE_INFLATION = 5**0.5
 PRECISE = 10
 """An estimate this many standard errors from zero is known to within a fifth, however it is inflated."""
 MOST_COLUMNS = 2_000
 
 
 def ask(fit: RegressionFit) -> Finding | None:
-    groups = _variables(fit)
-    aliased = [fit.design.names[column] for column in fit.solution.model.basis.aliased]
-    tied = (
-        f"{listing(aliased)} cannot be estimated: the other columns determine "
-        f"{'them' if aliased[1:] else 'it'}."
-    )
+    groups, tied = _variables(fit), _aliasing(fit)
     if len(groups) < 2:
-        return Finding("note", tied, consequence=0.5) if aliased else None
+        return Finding("note", tied, consequence=0.5) if tied else None
     factors, partners = _by_term(fit) if groups == _terms(fit) else _inflation(_centred(fit)[0], groups)
-    strength = np.abs(fit.estimate.coef) / np.where(fit.estimate.se > 0, fit.estimate.se, np.nan)
-    strength = np.nan_to_num(strength, nan=np.inf).reshape(fit.family.predictors, -1).max(axis=0)
-    vague = [name for name, columns in groups.items() if strength[columns].max() < PRECISE]
+    table, vague = _table(groups, factors), _imprecise(fit, groups)
     hurt = [name for name in vague if factors[name] >= MATERIAL_INFLATION]
     worst = max(hurt or factors, key=factors.__getitem__)
-    factor, table = factors[worst], inflation(fit)
-    size = f"{factor:,.1f} times what it would be if the predictors were unrelated (VIF {factor**2:,.1f})"
-    if factor < 5**0.5:
+    size = _size(table.loc[worst])
+    if factors[worst] < NOTABLE_INFLATION:
         message = f"The largest inflation is for {worst}, whose standard error is {size}."
-        return Finding(
-            "note" if aliased else "ok",
-            (f"{tied} " if aliased else "") + message,
-            consequence=0.5 * bool(aliased),
-            table=table,
-        )
-    message = f"{worst} overlaps with {listing(partners[worst])}: its standard error is {size}."
+        if tied:
+            return Finding("note", f"{tied} {message}", consequence=0.5, table=table)
+        return Finding("ok", message, table=table)
+    sentences = [f"{worst} overlaps with {listing(partners[worst])}: its standard error is {size}."]
     if others := [name for name in hurt if name != worst]:
-        message += f" The VIF is above 10 for {listing(others, most=5)} too."
-    message += (
-        " Predictions are not harmed." if hurt or worst in vague else " It is precisely estimated even so."
+        sentences.append(f"That factor is above 3 for {listing(others, most=5)} too.")
+    sentences.append(
+        "Predictions are not harmed." if worst in vague else "It is precisely estimated even so."
     )
-    message += f" {tied}" if aliased else ""
-    consequence = ratio_size(factor, MATERIAL_INFLATION)
+    message = " ".join([*sentences, tied]).strip()
+    consequence = ratio_size(factors[worst], MATERIAL_INFLATION)
     if not hurt:
         return Finding("note", message, consequence=min(consequence, 0.9), table=table)
-    return Finding("concern", message, _remedy(fit, worst), consequence, table=table)
+    return Finding("concern", message, _remedy(fit, groups, worst, partners[worst]), consequence, table=table)
+
+
+def _aliasing(fit: RegressionFit) -> str:
+    """A sentence on the columns that have no estimate, if there are any."""
+    aliased = [fit.design.names[column] for column in fit.solution.model.basis.aliased]
+    if not aliased:
+        return ""
+    them = "them" if len(aliased) > 1 else "it"
+    return f"{listing(aliased)} cannot be estimated: the other columns determine {them}."
+
+
+def _imprecise(fit: RegressionFit, groups: dict[str, list[int]]) -> list[str]:
+    strength = np.abs(fit.estimate.coef) / np.where(fit.estimate.se > 0, fit.estimate.se, np.nan)
+    strength = np.nan_to_num(strength, nan=np.inf).reshape(fit.family.predictors, -1).max(axis=0)
+    return [name for name, columns in groups.items() if strength[columns].max() < PRECISE]
+
+
+def _size(row: pd.Series) -> str:
+    """A row of the finding's table in words, with the digits that the report's table has."""
+    factor, gvif = (number(float(row[key]), 3) for key in ("se_factor", "gvif"))
+    measure = f"VIF {gvif}" if row["df"] == 1 else f"GVIF {gvif} on {row['df']:,.0f} df"
+    return f"{factor} times what it would be if the predictors were unrelated ({measure})"
 
 
 @once
@@ -72,7 +86,10 @@ def inflation(fit: RegressionFit) -> pd.DataFrame:
     >>> inflation(linstat.ols("y ~ x + z", data)).round(2).loc["x"].to_dict()
     {'gvif': 2.68, 'df': 1.0, 'se_factor': 1.64}
     """
-    groups, (factors, _) = _terms(fit), _by_term(fit)
+    return _table(_terms(fit), _by_term(fit)[0])
+
+
+def _table(groups: dict[str, list[int]], factors: dict[str, float]) -> pd.DataFrame:
     df, each = np.array([len(columns) for columns in groups.values()]), np.array(list(factors.values()))
     with np.errstate(over="ignore"):
         table = {"gvif": each ** (2 * df), "df": df, "se_factor": each}
@@ -137,9 +154,9 @@ def _variables(fit: RegressionFit) -> dict[str, list[int]]:
     """The overlap of x with x² or x:z changes with x's origin and harms nothing, so only variables count."""
 
     def key(term: Term) -> str | None:
-        return (
-            None if len(term.factors) > 1 else term.variables[0] if len(term.variables) == 1 else term.label
-        )
+        if len(term.factors) > 1:
+            return None
+        return term.variables[0] if len(term.variables) == 1 else term.label
 
     return _groups(fit, key)
 
@@ -179,10 +196,35 @@ def _log_volume(columns: Array) -> float:
     return float(np.log(np.abs(sides)).sum())
 
 
-def _remedy(fit: RegressionFit, worst: str) -> Remedy:
-    call = Call.of(fit)
+def _remedy(fit: RegressionFit, groups: dict[str, list[int]], worst: str, partners: list[str]) -> Remedy:
+    """Nothing says which term the study is about, so none is dropped unless an earlier one duplicates it."""
+    involved = [name for name in groups if name in (worst, *partners)]
+    if factors := [name for name in involved if _is_factor(fit, name)]:
+        return Remedy(
+            f"Keep them all: the wide interval is the price of allowing for {listing(factors)}, and an "
+            "estimate without that would answer another question. Only rows in which they vary apart can "
+            "narrow it."
+        )
     advice = "Test the overlapping terms jointly, and do not read their coefficients one by one."
-    if worst in fit.design.variables and (formula := formulas.without_variable(fit.design, worst)):
-        return Remedy(f"{advice} If they measure the same thing, keep one.", call.changed(formula=formula))
-    ridge = as_ridge(fit)
-    return Remedy(advice + (" Ridge steadies them." if ridge else ""), ridge)
+    first, second = (name for name in groups if name in (worst, partners[0]))
+    pair, _ = _inflation(_centred(fit)[0], {name: groups[name] for name in (first, second)})
+    duplicates = len(involved) == 2 and pair[worst] >= MATERIAL_INFLATION and second in fit.design.variables
+    if duplicates and (formula := formulas.without_variable(fit.design, second)):
+        advice += (
+            f" If {first} and {second} measure the same thing, keep one: the call keeps {first}, which "
+            "comes first. If one is a control for the other, keep both."
+        )
+        return Remedy(advice, Call.of(fit).changed(formula=formula))
+    if ridge := as_ridge(fit):
+        return Remedy(f"{advice} Ridge keeps them all and steadies them, at the price of some bias.", ridge)
+    return Remedy(advice)
+
+
+def _is_factor(fit: RegressionFit, name: str) -> bool:
+    """Whether a variable enters as a set of dummies."""
+    design = fit.design
+    return any(
+        term.variables == (name,) and isinstance(factor, Levels)
+        for term, factors in zip(design.terms, design.layout.terms, strict=True)
+        for factor in factors
+    )

@@ -1,12 +1,13 @@
 """The questions that are asked of a fit. A new one is a file with an `ask` function, and a line here."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from linstat.core.errors import listing
 from linstat.core.progress import announce
 from linstat.core.threads import single_threaded_blas
 from linstat.diagnostics.evidence.examination import Unanswerable, once
+from linstat.diagnostics.evidence.holdout import Holdout
 from linstat.diagnostics.finding import NO_REMEDY, Finding, Findings
 from linstat.models.catalogue import located
 from linstat.models.fit import Fit
@@ -71,11 +72,20 @@ QUESTIONS = {
     "calibration": Question(
         "calibration", "questions.calibration:ask", "Do outcomes happen as often as predicted?"
     ),
+    "repeated_ids": Question("repeated_ids", "questions.ids:ask", "Are rows that share an id independent?"),
     "missing_data": Question(
         "missing_data", "questions.missing:ask", "Could the dropped rows change the answer?"
     ),
 }
 """A model's entry in `models.catalogue` says which are asked of it."""
+
+OF_TEST_DATA = (
+    Question(
+        "test_data", "questions.transfer:ask", "Does the fit predict the test data as well as it should?"
+    ),
+    QUESTIONS["calibration"],
+)
+"""Asked of any model that has test data. Their functions take that too."""
 
 SYMPTOMS = {
     "nonlinearity": (
@@ -92,13 +102,17 @@ SYMPTOMS = {
     "smoothing": ("unequal_variance", "influence"),
     "overfitting": ("calibration",),
     "unequal_covariances": ("calibration",),
+    "test_data": ("calibration",),
 }
 """The findings that each fault can cause by itself."""
+_AS_CAUSE = {"test_data": "poor fit to the test data"}
 SWAYED_BY_ROWS = ("nonlinearity", "unequal_variance", "non_normality", "overdispersion", "excess_zeros")
 
 
-def diagnose(fit: Fit) -> Findings:
+def diagnose(fit: Fit, test: Any = None) -> Findings:
     """Which problems matter for this fit, how much, and what to run next, the most consequential first.
+
+    With `test` data, the predictions are judged on it too.
 
     >>> import linstat
     >>> x = list(range(1, 13))
@@ -107,12 +121,25 @@ def diagnose(fit: Fit) -> Findings:
     ('nonlinearity', 'concern', 'linstat.ols("y ~ x + I(x^2)", data)')
     """
     _ = fit.rows  # they must be there and unchanged, even if the findings are remembered
+    if test is not None and not isinstance(test, Holdout):
+        test = Holdout.of(fit, test)
     with single_threaded_blas():  # the products are small, and a pass has threads of its own
-        return Findings(_findings(fit))
+        found = dict(_own_findings(fit))
+        for question in OF_TEST_DATA if test else ():
+            if finding := _answer(question, fit, test):
+                found[question.name] = finding
+    for name, finding in found.items():
+        causes = [found[cause] for cause in SYMPTOMS if name in SYMPTOMS[cause] and cause in found]
+        found[name] = _as_symptom(finding, [cause for cause in causes if cause.severity == "concern"])
+    ranks = {"concern": 0, "note": 1, "ok": 2}
+    return Findings(
+        sorted(found.values(), key=lambda finding: (ranks[finding.severity], -finding.consequence))
+    )
 
 
 @once
-def _findings(fit: Fit) -> tuple[Finding, ...]:
+def _own_findings(fit: Fit) -> dict[str, Finding]:
+    """Those that rest on the fitted rows alone."""
     announce("Diagnosing")
     asked = {question.name: question for question in (QUESTIONS[key] for key in fit.spec.questions)}
     found = {name: finding for name, question in asked.items() if (finding := _answer(question, fit))}
@@ -121,20 +148,22 @@ def _findings(fit: Fit) -> tuple[Finding, ...]:
             if name in found and found[name].severity == "concern":
                 without = _answer(asked[name], rows.refit)
                 found[name] = _unless_swayed(found[name], without, len(rows.plot["positions"]))
-    for name, finding in found.items():
-        causes = [found[cause] for cause in SYMPTOMS if name in SYMPTOMS[cause] and cause in found]
-        found[name] = _as_symptom(finding, [cause for cause in causes if cause.severity == "concern"])
-    ranks = {"concern": 0, "note": 1, "ok": 2}
-    return tuple(sorted(found.values(), key=lambda finding: (ranks[finding.severity], -finding.consequence)))
+    return found
 
 
-def _answer(question: Question, fit: Fit) -> Finding | None:
+def _answer(question: Question, fit: Fit, *more: Any) -> Finding | None:
     try:
-        finding = located("diagnostics", question.function)(fit)
+        finding = located("diagnostics", question.function)(fit, *more)
     except Unanswerable as reason:
         finding = Finding("note", f"Not checked: {str(reason).rstrip('.')}.", computed=False)
-    return finding and replace(
-        finding, name=question.name, question=question.text, consequence=float(finding.consequence)
+    if finding is None:
+        return None
+    return replace(
+        finding,
+        name=question.name,
+        question=question.text,
+        consequence=float(finding.consequence),
+        remedy=finding.remedy.changed(purpose=question.name),
     )
 
 
@@ -152,7 +181,7 @@ def _as_symptom(finding: Finding, causes: list[Finding]) -> Finding:
     """A concern that another may have caused comes after it."""
     if finding.severity != "concern" or not causes:
         return finding
-    names = listing((cause.name.replace("_", " ") for cause in causes), "or")
+    names = listing((_AS_CAUSE.get(cause.name, cause.name.replace("_", " ")) for cause in causes), "or")
     ceiling = min(cause.consequence for cause in causes)
     return replace(
         finding,

@@ -1,6 +1,6 @@
 """The answer to one question about a fit."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, TypeAlias
 
 import pandas as pd
@@ -17,7 +17,7 @@ class Remedy(str):
 
     >>> print(Remedy("Use robust standard errors.", Call("ols", "y ~ x", {"cov": "HC3"}, "a.csv")))
     Use robust standard errors.
-        linstat report a.csv 'y ~ x' --model ols --cov HC3
+        linstat report a.csv "y ~ x" --model ols --cov HC3
         linstat.ols("y ~ x", "a.csv", cov="HC3")
     """
 
@@ -29,6 +29,10 @@ class Remedy(str):
         remedy = super().__new__(cls, "\n    ".join(map(plain, lines)))
         remedy.advice, remedy.call = advice, call
         return remedy
+
+    def changed(self, **fields: Any) -> "Remedy":
+        """The same advice, with these fields of its call replaced."""
+        return Remedy(self.advice, replace(self.call, **fields)) if self.call else self
 
     @property
     def command(self) -> str:

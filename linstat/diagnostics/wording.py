@@ -14,6 +14,28 @@ from linstat.models.text import number
 MATERIAL_RATIO = 1.25
 """A standard error that is wrong by this factor turns a 95% interval into an 88% one."""
 
+SCORES = {
+    "rmse": "Root mean squared error",
+    "mae": "Mean absolute error",
+    "r2": "R²",
+    "deviance": "Mean deviance",
+    "auc": "Area under the ROC curve",
+    "accuracy": "Accuracy",
+    "brier": "Brier score",
+    "log_loss": "Log loss",
+}
+
+
+def score_text(key: str, value: float) -> str:
+    """A score with the digits that it has wherever it is shown.
+
+    >>> score_text("accuracy", 0.5), score_text("auc", 0.55349), score_text("rmse", 12.3456)
+    ('50.0%', '0.553', '12.35')
+    """
+    if key in ("rmse", "mae", "deviance") or not abs(value) < 1000:
+        return number(float(value), 4)
+    return f"{value:.1%}" if key == "accuracy" else f"{value:z.3f}"
+
 
 def evidence(p: float) -> str:
     """
@@ -55,7 +77,7 @@ def rows_named(fit: Fit, labels: Iterable[object]) -> str:
     """As in "rows minister and conductor"."""
     names = [fit.account.origin.row_name(label) for label in labels]
     names = [f"“{name}”" if "," in name or " and " in name else name for name in names]
-    return f"row{'s' * (len(names) > 1)} {listing(names, most=6)}"
+    return f"{'rows' if len(names) > 1 else 'row'} {listing(names, most=6)}"
 
 
 def slopes(fit: RegressionFit) -> Array:

@@ -29,6 +29,8 @@ class ModelSpec:
     """In `reporting`: gives the `Script` that fits it in R."""
     statsmodels_code: str | None = None
     """In `reporting`: the same for statsmodels, where that has the model."""
+    left_out: str | None = None
+    """In `diagnostics`: gives leave-one-out predictions, where they have a closed form."""
 
 
 def located(layer: str, name: str) -> Callable[..., Any]:
@@ -40,7 +42,7 @@ def located(layer: str, name: str) -> Callable[..., Any]:
     return resolve_name(f"linstat.{layer}.{name}")
 
 
-_OF_PREDICTIONS = ("overfitting", "calibration", "missing_data")
+_OF_PREDICTIONS = ("overfitting", "calibration", "repeated_ids", "missing_data")
 _REGRESSION = ModelSpec(
     name="glm",
     questions=(
@@ -77,6 +79,7 @@ _REGRESSION = ModelSpec(
 )
 _RIDGE = ModelSpec(
     name="ridge",
+    left_out="evidence.left_out:ridge",
     questions=("unpenalised_curves", "unpenalised_counts", "shrinkage", "outliers", *_OF_PREDICTIONS),
     checks=("crosscheck.penalised:checks", "derivation.penalised:checks"),
     experiment="derivation.simulation:ridge",
@@ -92,6 +95,7 @@ _RIDGE = ModelSpec(
 _LASSO = replace(
     _RIDGE,
     name="lasso",
+    left_out=None,
     questions=("unpenalised_curves", "unpenalised_counts", "selection", "outliers", *_OF_PREDICTIONS),
     experiment="derivation.simulation:lasso",
     pieces={
@@ -104,6 +108,7 @@ _LASSO = replace(
 )
 _LDA = ModelSpec(
     name="lda",
+    left_out="evidence.left_out:discriminant",
     questions=("unequal_covariances", "outliers", *_OF_PREDICTIONS),
     checks=("crosscheck.lda:checks", "derivation.lda:checks"),
     experiment="derivation.simulation:lda",
@@ -124,6 +129,7 @@ _LDA = ModelSpec(
 )
 _LOCAL = ModelSpec(
     name="local",
+    left_out="evidence.left_out:local",
     questions=("smoothing", "local_spread", "outliers", *_OF_PREDICTIONS),
     checks=("crosscheck.local:checks", "derivation.local:checks"),
     experiment="derivation.simulation:local",

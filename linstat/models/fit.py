@@ -9,13 +9,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from linstat.core.block import Block, scaled
+from linstat.core.block import Block
 from linstat.core.errors import DataError, listing
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.dataset import Account, Dataset
 from linstat.design.design import Design
 from linstat.design.model_frame import model_frame
+from linstat.inference.scores import Forecast, numeric_scores
 from linstat.models.catalogue import MODELS, ModelSpec
 from linstat.models.text import cells, entry, plain, text_table
 
@@ -91,6 +92,11 @@ class Fit(ABC):
     def spans_constant(self) -> bool:
         """Whether it can fit a constant. If not, its R² measures variation about zero."""
         return self.design.layout.intercept
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether its rows chose a penalty or a bandwidth, which `refit` then keeps."""
+        return False
 
     @property
     def notes(self) -> list[str]:
@@ -177,30 +183,28 @@ class Fit(ABC):
     def score(self, data: Any) -> pd.Series:
         """How well it predicts other rows: `rmse`, `mae` and `r2`, or `accuracy`, `log_loss` and `brier`.
 
+        Two classes have an `auc` too.
+
         >>> import linstat
         >>> fit = linstat.ols("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 4]})
         >>> float(fit.score({"x": [5, 6], "y": [5, 5]})["mae"].round(1))
         0.4
         """
+        block, levels = self.rows_to_score(data), self.design.response.levels
+        expected = Rows.of(block).collect(self.expected)
+        if levels is None:
+            scores = numeric_scores(block, expected)
+        else:
+            scores = Forecast.of(block, levels, expected).scores()
+        nobs = len(block) if block.count is None else block.count.sum()
+        return pd.Series({"nobs": nobs} | scores, dtype=float)
+
+    def rows_to_score(self, data: Any) -> Block:
+        """The rows of other data that have the response and every predictor."""
         block, _ = self._encode(data, response=True)
         if not len(block):
             raise DataError("No row of the data is complete, so there is nothing to score.")
-        expected, y = Rows.of(block).collect(self.expected), block.y
-        nobs, share = scaled(np.ones(len(y)), block.count).sum(), block.mass
-        if self.design.response.levels is None:
-            error, spread = y - expected, np.average((y - np.average(y, weights=share)) ** 2, weights=share)
-            mse, mae = (np.average(v, weights=share) for v in (error**2, np.abs(error)))
-            scores = {"rmse": np.sqrt(mse), "mae": mae, "r2": 1 - mse / spread if spread else np.nan}
-        else:
-            chances = np.column_stack([1 - expected, expected]) if expected.ndim == 1 else expected
-            seen = np.eye(chances.shape[1])[y.astype(int)]
-            each = {
-                "accuracy": chances.argmax(axis=1) == y,
-                "log_loss": -np.log(np.maximum((chances * seen).sum(axis=1), 1e-300)),
-                "brier": ((chances - seen) ** 2).sum(axis=1) / 2,
-            }
-            scores = {name: np.average(values, weights=share) for name, values in each.items()}
-        return pd.Series({"nobs": nobs} | scores, dtype=float)
+        return block
 
     def _statistics(self) -> dict[str, float]:
         """The model's own entries of `statistics`."""

@@ -3,7 +3,7 @@
 import webbrowser
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from linstat.core.errors import DataError, require_choice, suggestion
 from linstat.core.progress import announce
 from linstat.data.sources import open_table
+from linstat.diagnostics.evidence.holdout import Holdout
 from linstat.inference.distributions import require_level
 from linstat.models.comparison import Comparison
 from linstat.models.fit import Fit
@@ -20,7 +21,7 @@ from linstat.reporting.content import Content, Figure, Page, Section, walk
 from linstat.reporting.exports.document import FIGURE_FORMATS, Document, Location, table_suffix
 from linstat.reporting.exports.html import draw_ahead, templates_in
 from linstat.reporting.sections import comparison, side_by_side, summary
-from linstat.reporting.study import Study, TestScores, verified
+from linstat.reporting.study import Study, verified
 from linstat.verification.check import Checks
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def report(
         verify: Whether to check the derivation and the numbers. The page says so if they were not.
         labels: What to call columns, as in {"body_mass_g": "Body mass (g)"}.
         level: Of every interval.
-        test: Held-out data, on which the predictions are scored.
+        test: Held-out data, on which the predictions are scored and diagnosed.
         templates: A folder whose report.html extends "linstat/report.html" and overrides some of its blocks.
         figures: A folder in which to save every figure as well, in `figure_format`: "svg", "pdf" or "png".
         tables: A .csv, .md, .tex or .docx file in which to save the tables as well.
@@ -86,6 +87,11 @@ def report(
         raise DataError("open shows the written file, so it needs a path to write it to.")
     own_templates = [] if templates is None else templates_in(templates)
     studies, inputs = _studies(fits, level, labels, test, seed, verify, title)
+    places = {"templates": templates, "figures": figures, "tables": tables}
+    files = {name: _as_shown(place, fits[0]) for name, place in places.items() if place is not None}
+    if figures is not None and figure_format != "svg":
+        files["figure_format"] = figure_format
+    studies = [replace(study, files={**study.files, **files}) for study in studies]
     with _checking(studies, alone=not isinstance(subject, Comparison)):
         if isinstance(subject, Comparison):
             page, template = comparison.page(subject, studies), "comparison.html"
@@ -157,17 +163,24 @@ def _studies(
         raise DataError(f"seed is {seed!r}, but must be a whole number from zero.")
     labels = _checked(labels or {}, fits)
     inputs = [path for fit in fits if fit.dataset for path in fit.dataset.loaded.paths]
-    held_out: Sequence[TestScores | None] = [None] * len(fits)
-    if test is not None:
-        announce("Scoring the held-out rows")
-        table = open_table(test)
-        scores = [fit.score(table) for fit in fits]
-        loaded = table.load([])
-        held_out, inputs = [TestScores(loaded.origin.name, each) for each in scores], [*inputs, *loaded.paths]
-    studies = [
-        Study(fit, level, labels, own, seed, verify, title) for fit, own in zip(fits, held_out, strict=True)
-    ]
+    if test is None:
+        return [Study(fit, level, labels, None, seed, verify, title) for fit in fits], inputs
+    studies, table = [], open_table(test, na=fits[0].design.na)
+    for fit in fits:
+        held_out = Holdout.of(fit, table)
+        files = {"test": held_out.file or "test.csv"}
+        studies.append(Study(fit, level, labels, held_out, seed, verify, title, files))
+        inputs += held_out.paths
     return studies, inputs
+
+
+def _as_shown(place: Location, fit: Fit) -> str:
+    """A path as seen from the data's folder, where commands are run. Of one elsewhere, only the last part."""
+    path = Path(place).expanduser().resolve()
+    sources = fit.dataset.loaded.paths if fit.dataset else ()
+    if sources and path.is_relative_to(folder := sources[0].resolve().parent):
+        return path.relative_to(folder).as_posix()
+    return path.name
 
 
 @contextmanager

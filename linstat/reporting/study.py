@@ -2,22 +2,21 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import linstat
 from linstat.core.block import Block
 from linstat.core.errors import listing
 from linstat.core.rows import Rows
+from linstat.diagnostics.evidence.holdout import Holdout
+from linstat.diagnostics.finding import Finding, Findings
 from linstat.models.fit import Fit
 from linstat.reporting.prose.naming import readable_names
 from linstat.reporting.prose.numbers import brief
 
 if TYPE_CHECKING:
-    from linstat.diagnostics.finding import Findings
     from linstat.verification.check import Checks
 
 F = TypeVar("F", bound=Fit, covariant=True)
@@ -27,14 +26,8 @@ SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 2_000_000
 BUDGET, PASS_COST, ROW_COST, READING_COST = 4e8, 3e5, 60, 100
 """In operations of about a nanosecond. A count, unlike a clock, gives the same page on every machine."""
-
-
-class TestScores(NamedTuple):
-    """How the fit scores on rows that it never saw."""
-
-    name: str | None
-    """Of their file."""
-    scores: pd.Series
+_EXPORTS = ("tables", "figures", "figure_format")
+"""A remedy leaves these out, or it would write over this report's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +37,12 @@ class Study(Generic[F]):
     fit: F
     level: float = 0.95
     labels: Mapping[str, str] = field(default_factory=dict)
-    held_out: TestScores | None = None
+    held_out: Holdout | None = None
     seed: int = 0
     verify: bool = False
     title: str | None = None
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The report's options that say what else it reads and writes, as they may be shown."""
     _worked_out: dict[Any, Callable[[], Any]] = field(default_factory=dict)
 
     def once(self, work: Callable[["Study[Any]"], T]) -> T:
@@ -64,8 +59,29 @@ class Study(Generic[F]):
         return self.once(verified) if self.verify else None
 
     @cached_property
-    def findings(self) -> "Findings":
-        return linstat.diagnose(self.fit)
+    def findings(self) -> Findings:
+        """What `linstat.diagnose` gives, with remedies that make a report like this one."""
+        return Findings(map(self._in_this_style, linstat.diagnose(self.fit, self.held_out)))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The options of `report` that were not left at their defaults."""
+        design = self.fit.design
+        used = [*design.response.variables, *design.variables, *design.roles.given.values()]
+        labels = {name: text for name, text in self.labels.items() if name in used or self.term(name) == text}
+        given = {"title": self.title, "labels": labels, "level": self.level, **self.files}
+        given |= {"seed": self.seed, "verify": self.verify}
+        defaults = {"title": None, "labels": {}, "level": 0.95, "seed": 0, "verify": True}
+        return {name: value for name, value in given.items() if value != defaults.get(name)}
+
+    def _in_this_style(self, finding: Finding) -> Finding:
+        if (call := finding.remedy.call) is None:
+            return finding
+        page = {name: value for name, value in self.settings.items() if name not in _EXPORTS}
+        if "labels" in page and call.formula != self.fit.formula:
+            # A report refuses labels of which none applies, as when its one labelled term is dropped.
+            page["labels"] = {name: text for name, text in page["labels"].items() if call.mentions(name)}
+        return replace(finding, remedy=finding.remedy.changed(page=page))
 
     @cached_property
     def rows(self) -> Rows:

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import linstat
+from linstat.diagnostics.collinearity import inflation
 
 
 def concerns(fit):
@@ -124,7 +125,8 @@ def test_a_power_or_an_interaction_is_not_collinearity():
     x, z = rng.uniform(1990, 2020, (2, 200))
     fit = linstat.ols("y ~ x * z + I(x^2)", {"x": x, "z": z, "y": rng.normal(size=200)})
     finding = linstat.diagnose(fit).named("collinearity")
-    assert finding.severity == "ok" and finding.table["gvif"].min() > 1000
+    assert finding.severity == "ok" and inflation(fit)["gvif"].min() > 1000
+    assert list(finding.table.index) == ["x", "z"] and finding.table["gvif"].max() < 1.1
 
 
 def test_a_multinomial_curve_is_found():

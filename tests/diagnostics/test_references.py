@@ -62,7 +62,7 @@ def test_robust_ratios_and_the_jackknife(cars, real):
     assert_allclose(hc3_ratios(cars), R["hc3_ratios"])
     clustered = linstat.ols(cars.formula, real("datasets", "mtcars"), cluster="carb")
     table = linstat.diagnose(clustered).named("few_clusters").table
-    assert_allclose(table["jackknife_se"], R["jackknife"], rtol=1e-6)
+    assert_allclose(table["jackknife_se"] * np.sqrt(5 / 6), R["jackknife"], rtol=1e-6)
 
 
 def test_duncans_refit(real):
@@ -113,14 +113,14 @@ def test_folds_are_refitting_and_scores_are_scikit_learns(real):
     data = real("MASS", "birthwt")
     fit = linstat.logistic(LOW, data)
     found, folds = validate(fit), with_folds(fit.rows, 10, 0, 2).whole().fold
-    chance = found.chances[:, 1]
+    chance = found.forecast.chances[:, 1]
     refit = linstat.logistic(LOW, data[folds != 3]).predict(data[folds == 3])
     assert_allclose(chance[folds == 3], refit, atol=1e-4)
-    expected = [
-        f(data["low"], chance) for f in (metrics.roc_auc_score, metrics.brier_score_loss, metrics.log_loss)
-    ]
-    assert_allclose(found.scores.loc[["auc", "brier", "log_loss"], "out_of_sample"], expected)
-    assert found.confusion.to_numpy().tolist() == metrics.confusion_matrix(data["low"], chance > 0.5).tolist()
+    expected = [f(data["low"], chance) for f in (metrics.brier_score_loss, metrics.log_loss)]
+    expected.append(metrics.roc_auc_score(data["low"], found.forecast.ranking[:, 1].round(12)))
+    assert_allclose(found.scores.loc[["brier", "log_loss", "auc"], "out_of_sample"], expected)
+    counts = metrics.confusion_matrix(data["low"], chance > 0.5)
+    assert found.forecast.confusion().to_numpy().tolist() == counts.tolist()
     assert found.scores.loc["auc", "out_of_sample"] < found.scores.loc["auc", "in_sample"] - 0.02
 
 

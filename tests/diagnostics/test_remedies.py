@@ -1,8 +1,11 @@
 """Remedies are run as they are printed, in Python and on the command line."""
 
+import html
 import json
+import re
 import runpy
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +13,9 @@ import pytest
 
 import linstat
 from linstat.cli.app import run
+from linstat.diagnostics.diagnose import QUESTIONS
 from linstat.diagnostics.remedies.commands import Call
+from linstat.models.catalogue import MODELS
 
 FILE = "my data's.csv"
 N = 300
@@ -43,6 +48,16 @@ def table():
             "shares": rng.binomial(20, rng.beta(3, 3, N)),
             "rare": 1 * (x + noise > 2.6),
             "wide": z * (1 + 2 * (steps % 2)),
+            "person": steps // 5,
+            "personal": np.repeat(x[::5], 5),
+            "repeated": np.repeat(other[::5], 5) + noise / 2,
+            "visits": rng.poisson(np.exp(1 + np.repeat(other[::5], 5))),
+            "event": 1 * (x + noise > 0),
+            "bent": 1 * (z**2 + noise / 2 > 1),
+            "kind": np.array(list("abc"))[np.digitize(x + noise, [-0.7, 0.7])],
+            "bent_kind": np.array(list("abc"))[np.digitize(z**2 + noise / 2, [0.3, 1.3])],
+            "far": np.where((x + noise < -2.9), 7, x),
+            "bent_count": rng.poisson(np.exp(1 + z**2 / 4)),
             "level": np.where(steps % 2, "a", "b"),
         }
     )
@@ -64,6 +79,7 @@ def pasted(python):
 def estimates(command, capsys):
     """What a printed command fits, without the time that its page would take."""
     program, _, *words = shlex.split(command)
+    words = words[: words.index("-o")] if "-o" in words else words
     capsys.readouterr()
     with pytest.raises(SystemExit) as stop:
         run(["fit", *words, "--json"])
@@ -94,24 +110,109 @@ CASES = [
     ("unequal_covariances", "lda", "level ~ wide + x", {}),
     ("calibration", "lda", "level ~ x + z", {"priors": [0.9, 0.1]}),
     ("smoothing", "local", "wavy ~ x", {"bandwidth": 2}),
+    ("nonlinearity", "logistic", "bent ~ x + z", {}),
+    ("nonlinearity", "multinomial", "bent_kind ~ x + z", {}),
+    ("nonlinearity", "glm", "bent_count ~ x + z", {"family": "poisson"}),
+    ("nonlinearity", "lasso", "curved ~ x + z", {"penalty": 0.01}),
+    ("nonlinearity", "elastic_net", "curved ~ x + z", {"penalty": 0.01}),
+    ("influence", "logistic", "event ~ far", {}),
+    ("influence", "multinomial", "kind ~ far", {}),
+    ("influence", "lasso", "stray ~ x", {"penalty": 0.01}),
+    ("influence", "lda", "event ~ far", {}),
+    ("influence", "local", "stray ~ x", {"span": 0.75}),
+    ("collinearity", "logistic", "event ~ x + copy", {}),
+    ("collinearity", "ols", "y ~ x + z + other + I(x + z + other + n0 / 9)", {}),
+    ("overfitting", "logistic", f"event ~ x + {NOISE[: NOISE.index(' + n45')]}", {}),
+    ("overfitting", "ridge", f"y ~ x + {NOISE}", {"k": 1e-6}),
+    ("overfitting", "lasso", f"y ~ x + {NOISE}", {"penalty": 1e-4}),
+    ("overfitting", "lda", f"event ~ x + {NOISE}", {}),
+    ("calibration", "ridge", "event ~ x", {"family": "binomial", "k": 5}),
+    ("missing_data", "lda", "event ~ x + gap", {}),
+    ("repeated_ids", "ols", "repeated ~ personal", {"id": "person", "cov": "HC1"}),
+    ("repeated_ids", "glm", "visits ~ personal", {"id": "person", "family": "negative_binomial"}),
+    ("few_clusters", "ols", "y ~ x", {"cluster": "g"}),
+    ("few_clusters", "ols", "y ~ x + C(g)", {"cluster": "g"}),
+    ("few_clusters", "logistic", "event ~ x + z", {"cluster": "g"}),
+    ("few_clusters", "multinomial", "kind ~ x", {"cluster": "g"}),
 ]
 
 
-@pytest.mark.parametrize(("name", "model", "formula", "options"), CASES, ids=lambda value: str(value)[:20])
-def test_a_remedy_runs_both_ways_and_ends_the_concern(name, model, formula, options, capsys):
-    finding = linstat.diagnose(getattr(linstat, model)(formula, FILE, **options)).named(name)
+def assert_lessens(fit, finding, capsys):
+    """The remedy gives one result both ways, and in that the finding is smaller. Returns what is left."""
     remedy = finding.remedy
-    assert finding.severity == "concern"
     assert all(part and part in str(remedy) for part in (remedy.advice, remedy.command, remedy.python))
     mended, printed = pasted(remedy.python), estimates(remedy.command, capsys)
-    assert name not in [finding.name for finding in linstat.diagnose(mended).concerns]
+    if remedy.call.method:
+        known = mended["lower"].notna()
+        lower = np.array([row["lower"] for row in printed["coefficients"]], dtype=float)
+        assert lower == pytest.approx(mended["lower"].to_numpy(), nan_ok=True)
+        gain = (fit.coefficients()["lower"] - mended["lower"])[known]
+        assert gain.min() >= 0 and gain.max() > 0
+        return None
     assert (printed["nobs"], printed["statistics"]["loglik"]) == (mended.nobs, pytest.approx(mended.loglik))
+    left = next((each for each in linstat.diagnose(mended) if each.name == finding.name), None)
+    assert left is None or left.consequence < finding.consequence, (finding, left)
+    return left
 
 
-def test_few_clusters_are_sent_to_the_bootstrap(capsys):
-    remedy = linstat.diagnose(linstat.ols("y ~ x", FILE, cluster="g")).named("few_clusters").remedy
-    lower = [row["lower"] for row in estimates(remedy.command, capsys)["coefficients"]]
-    assert lower == pytest.approx(pasted(remedy.python)["lower"].tolist())
+@pytest.mark.parametrize(("name", "model", "formula", "options"), CASES, ids=lambda value: str(value)[:20])
+def test_every_remedy_runs_both_ways_and_lessens_its_finding(name, model, formula, options, capsys):
+    fit = getattr(linstat, model)(formula, FILE, **options)
+    findings = linstat.diagnose(fit)
+    planted = findings.named(name)
+    assert planted.severity == "concern", planted
+    left = assert_lessens(fit, planted, capsys)
+    assert left is None or left.severity != "concern"
+    for finding in findings:
+        if finding.remedy.call and finding is not planted:
+            assert_lessens(fit, finding, capsys)
+
+
+def test_the_cases_cover_every_finding_and_every_model():
+    tested_apart = {"unstable_selection"}
+    assert {case[0] for case in CASES} | tested_apart == {question.name for question in QUESTIONS.values()}
+    assert {case[1] for case in CASES} == set(MODELS)
+
+
+def test_no_term_is_dropped_in_favour_of_controls(real):
+    data = real("AER", "Fatalities")
+    fit = linstat.ols("I(fatal / pop * 10000) ~ beertax + state", data)
+    finding = linstat.diagnose(fit).named("collinearity")
+    assert finding.severity == "concern" and finding.remedy.call is None
+    assert "price of allowing for state" in finding.remedy.advice
+    for formula, kept in (("y ~ x + copy + z", "y ~ x + z"), ("y ~ copy + z + x", "y ~ copy + z")):
+        assert linstat.diagnose(linstat.ols(formula, FILE)).named("collinearity").remedy.call.formula == kept
+    assert linstat.diagnose(linstat.ols("y ~ gap + x", FILE)).named("missing_data").remedy.call is None
+
+
+def ran(command):
+    with pytest.raises(SystemExit) as stop:
+        run(shlex.split(command)[1:])
+    assert not stop.value.code
+
+
+def commands(path):
+    blocks = re.findall(r"<pre.*?</pre>", Path(path).read_text(), re.DOTALL)
+    texts = [html.unescape(re.sub(r"<[^>]+>", "", block)) for block in blocks]
+    return [text for text in texts if text.startswith("linstat report")]
+
+
+def test_a_pasted_remedy_writes_its_own_report_in_the_same_style(table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table[:60].to_csv("d.csv", index=False)
+    Path("house").mkdir()
+    Path("house/report.html").write_text('{% extends "linstat/report.html" %}')
+    style = '--label "curved=Yield (t)" --level 0.9 --templates house'
+    ran(f'linstat report d.csv "curved ~ z" {style} --tables t.md --no-verify')
+    first = Path("d-ols.html").read_text()
+    remedy, *_, remake = commands("d-ols.html")
+    assert style in remedy and "--tables" not in remedy
+    assert remake.endswith(f"{style} --tables t.md --no-verify")
+    ran(remedy)
+    assert Path("d-ols.html").read_text() == first
+    mended = Path(shlex.split(remedy)[-1])
+    assert "Yield (t)" in mended.read_text() and "90%" in mended.read_text()
+    assert not any(mended.name in command for command in commands(mended))
 
 
 def test_unstable_selection_is_sent_to_ridge(tmp_path, capsys, monkeypatch):

@@ -69,6 +69,11 @@ def sample_of(fit: Fit) -> Block:
     return stack(rows.parts.sum(repeat))
 
 
+def refit_without(fit: F, positions: Array) -> F:
+    """The same model without the rows at these positions. Raises what the fit raises."""
+    return fit.refit(rows_of(fit).where(lambda part: ~np.isin(part.position, positions)))
+
+
 def sampling(fit: Fit) -> str:
     """A sentence to add to whatever rests on the sample; empty if that holds every observation."""
     size = len(sample_of(fit))

@@ -12,7 +12,7 @@ from scipy import special
 
 from linstat.core.block import Block, scaled
 from linstat.core.types import Array
-from linstat.diagnostics.evidence.examination import EVIDENCE, once, rows_of, sample_of
+from linstat.diagnostics.evidence.examination import EVIDENCE, once, refit_without, rows_of, sample_of
 from linstat.diagnostics.evidence.totals import EXTREME, totals_of
 from linstat.diagnostics.wording import ratio_size, slopes
 from linstat.inference.influence import Deletion
@@ -161,8 +161,7 @@ class Pool:
     def group(self, gone: Array) -> Group:
         """Refit without these rows. Raises what the fit raises."""
         fit, rows = self.fit, self.block[gone]
-        position = rows.position
-        refit = fit.refit(rows_of(fit).where(lambda part: ~np.isin(part.position, position)))
+        refit = refit_without(fit, rows.position)
         before, after = fit.estimate, refit.estimate
         moves = np.nan_to_num(np.abs(after.coef - before.coef)) * slopes(fit)
         # Deleting several of the worst rows flatters the rest, so the bar rises with their number.

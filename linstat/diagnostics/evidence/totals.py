@@ -9,11 +9,11 @@ from linstat.core.block import Block, scaled
 from linstat.core.parts import add
 from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import has_outcomes, once, pearson, rows_of
-from linstat.diagnostics.evidence.scores import error_sums
 from linstat.inference.covariance import Covariance
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
+from linstat.inference.scores import error_terms
 from linstat.likelihood.counts import Poisson
-from linstat.likelihood.family import ScalarFamily
+from linstat.likelihood.family import Family, ScalarFamily
 from linstat.models.regression.fit import RegressionFit
 
 EXTREME = 50
@@ -39,7 +39,7 @@ class Extremes(NamedTuple):
 class Totals(NamedTuple):
     extremes: Extremes
     sums: dict[str, Array]
-    """Those that the family has of "outcomes", "meat", "errors", "moments", "dispersion" and "zeros"."""
+    """As the family has them: "outcomes", "meat", "moments", "dispersion", "zeros" and `paired_errors`."""
 
 
 @once
@@ -71,6 +71,18 @@ def classical_se(fit: RegressionFit) -> Array:
     return replace(fit.estimate, covariance=Covariance("classical", fit.covariance.df)).se
 
 
+def paired_errors(
+    family: Family, block: Block, inside: Array, outside: Array, centre: float
+) -> dict[str, Array]:
+    """The sums for the scores in and out of sample, over the rows with both, and a count of the rest."""
+    terms = np.array([error_terms(block.y, mean, centre, family) for mean in (inside, outside)])
+    known = np.isfinite(terms[1].sum(axis=0))
+    if not known.all():
+        terms = np.where(known, terms, 0)
+    errors = terms.sum(axis=2) if block.mass is None else terms @ block.mass
+    return {"errors": errors, "unpredicted": scaled(1.0 * ~known, block.count).sum()}
+
+
 def _sums(fit: RegressionFit, block: Block, deletion: Deletion, centre: float) -> dict[str, Array]:
     family, eta, y = fit.family, deletion.eta, block.y
     count = scaled(np.ones(len(block)), block.count)
@@ -87,7 +99,7 @@ def _sums(fit: RegressionFit, block: Block, deletion: Deletion, centre: float) -
     sums["meat"] = deletion.panel.gram(squares * count)
     if not has_outcomes(fit):
         with np.errstate(over="ignore"):
-            sums["errors"] = error_sums(family, block, mean, family.mean(eta - deletion.shift), centre)
+            sums |= paired_errors(family, block, mean, family.mean(eta - deletion.shift), centre)
     if family.has_dispersion:
         unit = residual / np.sqrt(fit.solution.dispersion or 1)
         square = unit * unit

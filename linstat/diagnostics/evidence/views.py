@@ -12,8 +12,10 @@ from linstat.core.layout import Layout
 from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import deletions, family_of, numeric_columns, once, sample_of
 from linstat.diagnostics.evidence.groups import extreme_rows
+from linstat.diagnostics.evidence.smoothing import local_line
 from linstat.diagnostics.questions.normality import normal_scores
 from linstat.inference.influence import Deletion
+from linstat.inference.scores import Forecast
 from linstat.likelihood.family import ScalarFamily
 from linstat.models.fit import Fit
 from linstat.models.regression.fit import RegressionFit
@@ -60,6 +62,13 @@ def binned_residuals(fit: Fit, code: int) -> Bins:
     seen, chance = (block.y, chance) if chance.ndim == 1 else (1.0 * (block.y == code), chance[:, code])
     weight = scaled(np.ones(len(block)), block.precision)
     return binned(chance, seen - chance, weight, chance * (1 - chance) / weight)
+
+
+def calibration_curve(forecast: Forecast, code: int) -> Bins:
+    """How often a class is seen at each predicted probability: that probability, plus the smoothed error."""
+    place, error = forecast.ranking[:, code].round(12), forecast.shares[:, code] - forecast.chances[:, code]
+    curve = local_line(place, error, forecast.weight, span=0.75)
+    return Bins(curve["x"], curve["x"] + curve["y"], curve["se"])
 
 
 def quantile_residuals(fit: RegressionFit) -> Array:

@@ -1,76 +1,125 @@
 """Do events happen as often as their predicted probabilities say?"""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
-from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import EVIDENCE, Unanswerable, has_outcomes
-from linstat.diagnostics.evidence.scores import log_odds
+from linstat.diagnostics.evidence.holdout import Holdout
 from linstat.diagnostics.evidence.smoothing import spline_columns, standardized
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.validation import validate
 from linstat.diagnostics.wording import evidence
+from linstat.inference.scores import Forecast, sort_key
+from linstat.models.abilities import has_penalty
 from linstat.models.fit import Fit
-from linstat.models.penalised.fit import PenalisedFit
 
 MATERIAL_ERROR = 0.05
 """The mean distance between predicted probabilities and the smooth curve of what happened."""
 MOST_CLASSES = 10
+FEWEST_ROWS = 20
 
 
-def ask(fit: Fit) -> Finding | None:
+class Departure(NamedTuple):
+    """Of one class's outcomes from their predicted probabilities."""
+
+    p: float
+    error: float
+    code: int
+
+    @property
+    def consequence(self) -> float:
+        return self.error / MATERIAL_ERROR if self.p < EVIDENCE / 2 else 0.0
+
+
+def ask(fit: Fit, test: Holdout | None = None) -> Finding | None:
+    """It is judged out of sample and on any test data, and the worse of the two decides."""
     if not has_outcomes(fit) or not fit.design.terms:
         return None
-    found = validate(fit)
-    assert found.seen is not None and found.chances is not None
-    weight, several = found.seen.sum(axis=1), len(found.classes) > 2
-    if len(weight) < 20:
-        raise Unanswerable(f"a curve needs 20 held-out rows, and there are {len(weight)}")
-    codes = np.argsort(-found.seen.sum(axis=0), kind="stable")[:MOST_CLASSES] if several else [1]
-    each = {code: _departure(found.chances[:, code], found.seen[:, code] / weight, weight) for code in codes}
-    code = min(each, key=lambda code: each[code][0])
-    p, error = min(each[code][0] * len(each), 1), each[code][1]
-    whose = f" of {found.classes[code]}, the class that fares worst," if several else ""
-    message = (
-        f"Out of sample, the predicted probabilities{whose} are on average {100 * error:.1f} percentage "
-        "points from a smooth curve of what happened"
+    forecasts, sentences, departures = {}, [], {}
+    if test and test.forecast and len(test.block) >= FEWEST_ROWS:
+        forecasts["test"] = test.forecast
+    try:
+        forecasts["folds"] = _cross_validated(fit)
+    except Unanswerable:
+        if not forecasts:
+            raise
+    for source, forecast in forecasts.items():
+        departures[source] = _worst_class(forecast)
+        where = f"On {test.name}" if test and source == "test" else "Out of sample"
+        sentences.append(_sentence(where, forecast, departures[source]))
+    if test and "test" not in forecasts:
+        sentences.append(f"The test data is left aside, since a curve needs {FEWEST_ROWS} rows.")
+    source = max(departures, key=lambda source: departures[source].consequence)
+    consequence, message = departures[source].consequence, " ".join(sentences)
+    plot = {"code": departures[source].code, "forecasts": forecasts}
+    if not consequence:
+        return Finding("ok", message, plot=plot)
+    remedy = _remedy(fit)
+    if source == "test":
+        remedy = Remedy("For rows like the test data, use the probabilities at most to rank.")
+    return Finding(severity(consequence), message, remedy, consequence, plot=plot)
+
+
+def _cross_validated(fit: Fit) -> Forecast:
+    forecast = validate(fit).forecast
+    assert forecast is not None
+    if (rows := len(forecast.weight)) < FEWEST_ROWS:
+        raise Unanswerable(f"a curve needs {FEWEST_ROWS} held-out rows, and there are {rows}")
+    return forecast
+
+
+def _sentence(where: str, forecast: Forecast, departure: Departure) -> str:
+    subject = "the predicted probabilities"
+    if len(forecast.classes) > 2:
+        subject += f" of {forecast.classes[departure.code]}, the class that fares worst,"
+    verdict = "" if departure.consequence else ", which chance can explain"
+    return (
+        f"{where}, {subject} are on average {100 * departure.error:.1f} percentage points from a smooth "
+        f"curve of what happened{verdict} ({evidence(departure.p)})."
     )
-    plot = {"code": int(code)}
-    if p >= EVIDENCE / 2:
-        return Finding("ok", f"{message}, which chance can explain ({evidence(p)}).", plot=plot)
-    consequence = error / MATERIAL_ERROR
-    return Finding(severity(consequence), f"{message} ({evidence(p)}).", _remedy(fit), consequence, plot=plot)
 
 
-def _departure(chance: Array, share: Array, weight: Array) -> tuple[float, float]:
-    """The p-value and mean size of a spline's departure from the predictions, by least squares on the errors.
+def _worst_class(forecast: Forecast) -> Departure:
+    """Among the commonest classes, with a p-value that allows for the choice."""
+    codes = [1]
+    if len(forecast.classes) > 2:
+        codes = np.argsort(-forecast.prevalence, kind="stable")[:MOST_CLASSES].tolist()
+    worst = min((_departure(forecast, code) for code in codes), key=lambda departure: departure.p)
+    return worst._replace(p=min(worst.p * len(codes), 1))
+
+
+def _departure(forecast: Forecast, code: int) -> Departure:
+    """A spline's departure from the predictions, by least squares on the errors.
 
     The variance is the larger of the predicted and the seen, so that one surprise near 0 or 1 is no evidence.
     """
-    x, error = standardized(log_odds(chance).clip(-5, 5)), share - chance
+    chance, place, weight = forecast.chances[:, code], forecast.ranking[:, code], forecast.weight
+    x, error = standardized(sort_key(place).clip(-5, 5)), forecast.shares[:, code] - chance
     bends = spline_columns(x, 3)
     columns = np.column_stack([np.ones(len(x)), x if bends is None else bends])
-    columns *= np.sqrt(chance * (1 - chance) + 0.01)[:, None]
-    rooted = columns * np.sqrt(weight)[:, None]
-    curve = columns @ np.linalg.lstsq(rooted, error * np.sqrt(weight), rcond=1e-8)[0]
-    score, statistics = columns.T @ (weight * error), []
-    for variance in (chance * (1 - chance), weight * error**2):
-        solved, _, rank, _ = np.linalg.lstsq(rooted.T @ (rooted * variance[:, None]), score, rcond=1e-10)
-        statistics.append(score @ solved)
-    return float(special.chdtrc(max(rank, 1), min(statistics))), float(
-        np.average(np.abs(curve), weights=weight)
-    )
+    columns *= np.sqrt(place * (1 - place) + 0.01)[:, None]
+    root = np.sqrt(weight)
+    curve = columns @ np.linalg.lstsq(columns * root[:, None], error * root, rcond=1e-8)[0]
+    weighted = columns * weight[:, None]
+    score, statistics = weighted.T @ error, []
+    for variance in (chance * (1 - chance) / forecast.trials, error**2):
+        solved, _, rank, _ = np.linalg.lstsq(weighted.T @ (weighted * variance[:, None]), score, rcond=1e-10)
+        statistics.append(score @ solved if rank else np.inf)  # a certain prediction that fails has no excuse
+    p = special.chdtrc(max(rank, 1), min(statistics)) if score.any() else 1.0
+    return Departure(float(p), float(np.average(np.abs(curve), weights=weight)), code)
 
 
 def _remedy(fit: Fit) -> Remedy:
     call = Call.of(fit)
-    if fit.model == "lda":
+    if call.takes("priors"):
         options: dict[str, object] = {"priors": None, "shrinkage": None, "firth": True}
         advice = "Model the probabilities directly, which needs neither Gaussian classes nor priors."
         return Remedy(advice, call.changed(options, model="multinomial"))
-    if isinstance(fit, PenalisedFit) and fit.rule not in ("cv", "loo"):
-        options = {fit.symbol: "loo" if fit.model == "ridge" else "cv", "grid": None}
+    if has_penalty(fit) and fit.rule != fit.predictive_rule:
+        options = {fit.symbol: fit.predictive_rule, "grid": None}
         return Remedy("Use the penalty that predicts best.", call.changed(options))
     return Remedy(
         "Mend any missing curve or overfitting first. Until then, use the probabilities only to rank."

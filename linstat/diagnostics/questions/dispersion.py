@@ -2,7 +2,7 @@
 
 from scipy import special
 
-from linstat.diagnostics.evidence.examination import EVIDENCE, require_residuals
+from linstat.diagnostics.evidence.examination import EVIDENCE, has_outcomes, require_residuals
 from linstat.diagnostics.evidence.totals import hc3_ratios, totals_of
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
@@ -38,17 +38,25 @@ def ask(fit: RegressionFit) -> Finding | None:
         )
         return Finding("note", message, consequence=0.5)
     term, ratio = worst_ratio(fit, hc3_ratios(fit))
-    message += (
-        f" So the standard errors are too {'small' if over else 'large'}: the HC3 standard error of {term} "
-        f"is {ratio:,.2f} times the present one."
-    )
-    consequence, call = ratio_size(min(plain, 1e300), MATERIAL_DISPERSION), Call.of(fit)
+    errors = f"the HC3 standard error of {term} is {ratio:,.2f} times the present one"
+    call = Call.of(fit)
     remedy = Remedy("Use robust standard errors.", call.changed({"cov": "HC3"}))
+    consequence = ratio_size(min(plain, 1e300), MATERIAL_DISPERSION)
     if not over:  # intervals that are too wide mislead nobody
+        message += f" So the intervals are, if anything, wider than they need be: {errors}."
         return Finding("note", message, remedy, min(consequence, 0.9))
-    if family.name == "poisson":
-        advice = 'Let the variance grow faster than the mean, or keep the Poisson with cov="HC3".'
-        remedy = Remedy(advice, call.changed({"family": "negative_binomial"}))
-    elif family.name == "negative_binomial":  # its own α has taken up all that it can
-        consequence = min(consequence, ratio_size(max(ratio, 1)))
+    understated = ratio_size(max(ratio, 1))
+    if family.nuisance:  # its own α has taken up all that it can
+        consequence = understated
+    else:
+        consequence = max(consequence, understated)
+        if not has_outcomes(fit):
+            advice = 'Let the variance grow faster than the mean, or keep the Poisson with cov="HC3".'
+            remedy = Remedy(advice, call.changed({"family": "negative_binomial"}))
+    if understated >= 1 or (consequence >= 1 and ratio > 1):
+        message += f" So the standard errors are too small: {errors}."
+    elif consequence >= 1:
+        message += f" So neither the likelihood nor the intervals can be trusted, though {errors}."
+    else:
+        message += f" Tests are little affected: {errors}."
     return Finding(severity(consequence), message, remedy, consequence)

@@ -1,11 +1,14 @@
 """Do a few rows decide the estimates?"""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block
 from linstat.core.errors import LinstatError, SeparationError, listing
-from linstat.diagnostics.evidence.examination import Unanswerable, require_residuals
+from linstat.core.types import Array
+from linstat.diagnostics.evidence.examination import Unanswerable, refit_without, require_residuals
 from linstat.diagnostics.evidence.groups import (
     MATERIAL_CHANGE,
     MATERIAL_INFLATION,
@@ -15,12 +18,15 @@ from linstat.diagnostics.evidence.groups import (
     extreme_rows,
     widening,
 )
-from linstat.diagnostics.finding import Finding, Remedy
+from linstat.diagnostics.finding import NO_REMEDY, Finding, Remedy, Severity, severity
 from linstat.diagnostics.remedies.commands import Call
-from linstat.diagnostics.wording import change, rows_named
+from linstat.diagnostics.wording import change, rows_named, slopes
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.models.fit import Fit
 from linstat.models.regression.fit import RegressionFit
+from linstat.models.text import p_value
+
+SIGNIFICANT = 0.05
 
 
 def ask(fit: RegressionFit) -> Finding:
@@ -39,14 +45,9 @@ def ask(fit: RegressionFit) -> Finding:
 
 
 def _together(pool: Pool) -> Finding:
-    fit, groups, largest = pool.fit, [], (0.0, np.zeros(len(pool.block), dtype=bool), 0)
-    suspects = pool.suspects()
-    for gone in [suspects] * bool(suspects.any()) + list(pool.strongest()):
-        shifts = np.abs(pool.shifts(gone))
-        largest = max(largest, (shifts.max(), gone, int(shifts.argmax())), key=lambda entry: entry[0])
-        noisy = gone is suspects and pool.inflation(pool.without(gone)) >= MATERIAL_INFLATION
-        if shifts.max() < MATERIAL_SHIFT * (0.5 if gone is suspects else 1.2) and not noisy:
-            continue
+    """Cheap approximations choose the groups to delete, and all that is said comes from their refits."""
+    fit, groups = pool.fit, []
+    for gone in _worth_refitting(pool):
         try:
             groups.append(pool.group(gone))
         except SeparationError:
@@ -56,57 +57,114 @@ def _together(pool: Pool) -> Finding:
             raise Unanswerable(f"the refit without {rows} failed: {error}") from None
         if groups[-1].consequence >= 1:
             break
-    worst = max(groups, key=lambda group: group.consequence, default=None)
-    if worst and (worst.consequence >= 0.7 or (worst.outlying and worst.shifts.max() >= MATERIAL_SHIFT)):
-        return _refitted(fit, worst)
-    size, gone, which = largest
-    if not gone.any():
+    if not groups:
         return Finding("ok", "Every row stands for too many observations to be a stray case.")
-    if same := [group for group in groups if np.array_equal(group.rows.position, pool.block.position[gone])]:
-        size, which = same[0].shifts.max(), int(same[0].shifts.argmax())
-    count = np.count_nonzero(gone)
-    most = f"the {count} most influential rows together" if count > 1 else "the most influential row"
-    message = (
-        f"Leaving out {most} moves no estimate by more than {'' if fit.family.is_least_squares else 'about '}"
-        f"{size:.2f} {_unit(fit)} ({fit.estimate.labels[which]})."
-    )
-    return Finding("ok", message, plot={"positions": pool.block.position[gone]})
+    worst = max(groups, key=lambda group: group.consequence)
+    if worst.consequence >= 0.7 or (worst.outlying and worst.shifts.max() >= MATERIAL_SHIFT):
+        return _notable(fit, worst)
+    return _slight(fit, max(groups, key=lambda group: _slope_shifts(fit, _comparison(fit, group)).max()))
 
 
-def _refitted(fit: RegressionFit, group: Group) -> Finding:
-    before, after, rows = fit.estimate, group.refit.estimate, group.rows
-    sizes = np.minimum(group.shifts, group.changes / MATERIAL_CHANGE)
-    order = [j for j in np.argsort(-sizes)[:3] if sizes[j] >= 0.7 * sizes.max()]
-    shift = group.shifts[order].max()
-    moves = [
-        f"{before.labels[j]} {'goes ' if j == order[0] else ''}{change(before.coef[j], after.coef[j])}"
-        for j in order
-    ]
-    size = f"{'up to ' * (len(order) > 1)}{shift:.1f}" if shift < 100 else "over 100"
-    message = f"Without {rows_named(fit, rows.label)}, {listing(moves)}: a shift of {size} {_unit(fit)}."
+def _worth_refitting(pool: Pool) -> list[Array]:
+    """The groups that seem to move an estimate far, or else the one that seems to move it most."""
+    suspects, promising, others = pool.suspects(), [], []
+    if suspects.any():
+        shift = np.abs(pool.shifts(suspects)).max()
+        if shift >= 0.5 * MATERIAL_SHIFT or pool.inflation(pool.without(suspects)) >= MATERIAL_INFLATION:
+            promising.append(suspects)
+    for gone in pool.strongest():
+        others.append((shift := np.abs(pool.shifts(gone)).max(), gone))
+        if shift >= 1.2 * MATERIAL_SHIFT:
+            promising.append(gone)
+    if others:
+        shift, gone = max(others, key=lambda pair: pair[0])
+        if shift < 1.2 * MATERIAL_SHIFT and not any(np.array_equal(gone, known) for known in promising):
+            promising.append(gone)
+    return promising
+
+
+def _comparison(fit: RegressionFit, group: Group) -> pd.DataFrame:
+    """The two fits side by side. The shift is in the fit's standard errors, or the refit's if it has none."""
+    keys = ["estimate", "se", "p"]
+    before, after = (each.coefficients()[keys] for each in (fit, group.refit))
+    table = pd.concat([before, after.add_suffix("_without")], axis=1)
+    unit = before["se"].where(before["se"] > 0, after["se"])
+    return table.assign(shift=(after["estimate"] - before["estimate"]).abs() / unit)
+
+
+def _slope_shifts(fit: RegressionFit, table: pd.DataFrame) -> Array:
+    return table["shift"].fillna(0).to_numpy() * slopes(fit)
+
+
+def _crossing(table: pd.DataFrame) -> Array:
+    """Which p-values pass to the other side of the usual threshold."""
+    return ((table["p"] - SIGNIFICANT) * (table["p_without"] - SIGNIFICANT) < 0).to_numpy()
+
+
+def _moves(fit: RegressionFit, table: pd.DataFrame, quoted: list[int]) -> str:
+    """These rows of the comparison, in words."""
+    labels, rows, crossing = fit.estimate.labels, table.to_dict("records"), _crossing(table)
+    moves = []
+    for j in quoted:
+        subject = labels[j] if moves else f"{labels[j]} goes"
+        moves.append(f"{subject} {change(rows[j]['estimate'], rows[j]['estimate_without'])}")
+    shift = table["shift"].iloc[quoted].fillna(0).max()
+    size = f"{shift:,.2f}" if len(quoted) == 1 else f"up to {shift:,.2f}"
+    sentence = f"{listing(moves)}: a shift of {size} standard errors."
+    for j in (j for j in quoted if crossing[j]):
+        before, after = p_value(rows[j]["p"]), p_value(rows[j]["p_without"])
+        sentence += f" The p-value of {labels[j]} goes from {before} to {after}."
+    return sentence
+
+
+def _slight(fit: RegressionFit, group: Group) -> Finding:
+    """Any small table has rows that move an estimate a little. It is a note if they overturn a test."""
+    table = _comparison(fit, group)
+    shifts = _slope_shifts(fit, table)
+    overturned = shifts * (_crossing(table) & (shifts >= MATERIAL_SHIFT / 2))
+    quoted = [int(np.where(slopes(fit), shifts, -1).argmax())]
+    if overturned.any() and overturned.argmax() not in quoted:
+        quoted.append(int(overturned.argmax()))
+    count = len(group.rows)
+    rows = f"the {count} most influential rows" if count > 1 else "the most influential row"
+    message = f"Without {rows}, {_moves(fit, table, quoted)}"
+    if not overturned.any():
+        return _finding("ok", message, NO_REMEDY, 0, group, table, quoted)
+    return _finding("note", message, omitting(fit, group.rows), group.consequence, group, table, quoted)
+
+
+def _notable(fit: RegressionFit, group: Group) -> Finding:
+    table, rows = _comparison(fit, group), group.rows
+    sizes = np.where(slopes(fit), np.minimum(group.shifts, group.changes / MATERIAL_CHANGE), -1)
+    quoted = [int(j) for j in np.argsort(-sizes)[:3] if sizes[j] >= 0.7 * sizes.max()]
+    sentences = [f"Without {rows_named(fit, rows.label)}, {_moves(fit, table, quoted)}"]
+    if group.outlying and fit.covariance.is_robust:
+        sentences.append("Such rows widen the robust standard errors too, so the verdict uses the refit's.")
+    if (factor := widening(fit, group.refit.solution)) > 1.1:
+        sentences.append(f"The verdict allows for overdispersion, which widens them {factor:,.1f} times.")
     if group.noise >= 1:
-        factor = f"{group.inflation:,.1f}" if group.inflation < 1000 else "over 1,000"
-        message += f" The residuals' standard deviation falls by a factor of {factor}."
+        fall = f"{group.inflation:,.1f}" if group.inflation < 1000 else "over 1,000"
+        sentences.append(f"The residuals' standard deviation falls by a factor of {fall}.")
     if group.consequence < 1 and group.changes.max() < MATERIAL_CHANGE:
-        message += f" That is under {MATERIAL_CHANGE:.0%} of the estimate."
+        sentences.append(f"That is under {MATERIAL_CHANGE:.0%} of the estimate.")
     elif group.outlying:
-        message += f" The other rows cannot account for {'them' if len(rows) > 1 else 'it'}."
-    columns = {
-        "estimate": before.coef,
-        "se": before.se,
-        "estimate_without": after.coef,
-        "se_without": after.se,
-    }
-    remedy = omitting(fit, rows)
-    return Finding(
-        "concern" if group.consequence >= 1 else "note",
-        message,
-        remedy,
-        group.consequence,
-        table=pd.DataFrame(columns | {"shift": group.shifts}, before.index),
-        plot={"positions": rows.position},
-        refit=group.refit,
-    )
+        sentences.append(f"The other rows cannot account for {'them' if len(rows) > 1 else 'it'}.")
+    message, size = " ".join(sentences), group.consequence
+    return _finding(severity(size), message, omitting(fit, rows), size, group, table, quoted)
+
+
+def _finding(
+    verdict: Severity,
+    message: str,
+    remedy: Remedy,
+    consequence: float,
+    group: Group,
+    table: pd.DataFrame,
+    quoted: list[int],
+) -> Finding:
+    table = table.assign(quoted=np.isin(np.arange(len(table)), quoted))
+    plot = {"positions": group.rows.position}
+    return Finding(verdict, message, remedy, consequence, table=table, plot=plot, refit=group.refit)
 
 
 def omitting(fit: Fit, rows: Block) -> Remedy:
@@ -120,12 +178,6 @@ def omitting(fit: Fit, rows: Block) -> Remedy:
             f" The call gives {'their places' if several else 'its place'} in the table, counted from 1."
         )
     return Remedy(advice, Call.of(fit).changed(omit=tuple(numbers)))
-
-
-def _unit(fit: RegressionFit) -> str:
-    return (
-        "overdispersion-adjusted standard errors" if widening(fit, fit.solution) > 1.1 else "standard errors"
-    )
 
 
 def _separating(fit: RegressionFit, rows: Block) -> Finding:
@@ -154,17 +206,18 @@ def _alone(fit: RegressionFit, rows: Block) -> Finding:
         and term.label not in design.references
         and not np.isin(rows.columns[term.label], (0, 1)).all()
     ]
-    several = len(rows) > 1
+    names, extent = (numeric, "rests") if numeric else ([term.label for term in terms], "rests in part")
     message = (
-        f"The estimate for {listing(numeric or [term.label for term in terms])} rests "
-        f"{'' if numeric else 'in part '}on {rows_named(fit, rows.label)} alone (leverage 1): the fit "
-        f"passes through {'them' if several else 'it'} whatever the response, and no other row can confirm "
-        "it."
+        f"The estimate for {listing(names)} {extent} on {rows_named(fit, rows.label)} alone (leverage 1): "
+        f"the fit passes through {'them' if len(rows) > 1 else 'it'} whatever the response, and no other "
+        "row can confirm it."
     )
     advice = "Collect more rows like these, or merge rare levels. Without them the estimate does not exist."
-    omit = tuple(int(position) + 1 for position in rows.position)
-    call = Call.of(fit).changed(omit=omit) if numeric else None
     plot = {"positions": rows.position}
-    return Finding(
-        "concern" if numeric else "note", message, Remedy(advice, call), 10.0 if numeric else 0.5, plot=plot
-    )
+    refit = None
+    with suppress(LinstatError):  # the other rows may be too few to fit
+        refit = refit_without(fit, rows.position)
+    if not numeric:
+        return Finding("note", message, Remedy(advice), 0.5, plot=plot, refit=refit)
+    call = Call.of(fit).changed(omit=tuple((rows.position + 1).tolist())) if refit else None
+    return Finding("concern", message, Remedy(advice, call), 10.0, plot=plot, refit=refit)

@@ -47,21 +47,40 @@ def ask(fit: Fit) -> Finding:
         message += f" With them, standard errors would be about {percent(1 - np.sqrt(1 - share))} smaller."
     shift, difference = _difference(fit, list(causes))
     consequence = max(share / MATERIAL_SHARE, shift / MATERIAL_SHIFT)
-    advice = "Say in the write-up why values are missing, and consider multiple imputation."
-    if set(causes) <= set(fit.design.response.variables):
-        advice = (
+    return Finding(
+        severity(consequence), message + difference, _remedy(fit, list(causes), worst), consequence
+    )
+
+
+def _remedy(fit: Fit, gappy: list[str], worst: str) -> Remedy:
+    design = fit.design
+    if set(gappy) <= set(design.response.variables):
+        return Remedy(
             "Say in the write-up why the response is missing. The estimates are unbiased only if that does "
             "not depend on its own value, given the predictors."
         )
-    remedy = Remedy(advice)
-    if (
-        worst in fit.design.variables
-        and (formula := formulas.without_variable(fit.design, worst))
-        and formula[-2:] != " 1"
-    ):
-        advice += f" To see whether the loss matters, compare with the fit that does without {worst}."
-        remedy = Remedy(advice, Call.of(fit).changed(formula=formula))
-    return Finding(severity(consequence), message + difference, remedy, consequence)
+    advice = "Say in the write-up why values are missing, and consider multiple imputation."
+    # The first predictor is most often what the study is about.
+    if worst in list(design.variables)[1:] and _missing_alone(fit, worst):
+        formula = formulas.without_variable(design, worst)
+        if formula and any(worst not in term.variables for term in design.terms):
+            advice += f" To see whether the loss matters, compare with the fit that does without {worst}."
+            return Remedy(advice, Call.of(fit).changed(formula=formula))
+    return Remedy(advice)
+
+
+def _missing_alone(fit: Fit, name: str) -> int:
+    """The rows that lack this column and no other, and so would come back without it."""
+    assert fit.dataset is not None
+    design = fit.design
+    roles = [column for role, column in design.roles.given.items() if role != "id"]
+    others = [*design.response.variables, *(other for other in design.variables if other != name), *roles]
+
+    def count(chunk: Chunk) -> int:
+        also = np.logical_or.reduce([_missing(chunk.columns[other]) for other in others])
+        return int(np.count_nonzero(_missing(chunk.columns[name]) & ~also))
+
+    return fit.dataset.loaded.chunks.sum(count)
 
 
 def _difference(fit: Fit, gappy: list[str]) -> tuple[float, str]:

@@ -8,7 +8,6 @@ from linstat.diagnostics.evidence.examination import (
     EVIDENCE,
     require_residuals,
     residuals_of,
-    rows_of,
     sample_of,
     sampling,
 )
@@ -98,6 +97,6 @@ def _remedy(fit: RegressionFit, skewness: float) -> Remedy:
     if skewness > 0.5 and (logged := formulas.logged_response(fit)):
         return Remedy("Try the log of the response.", call.changed(formula=logged))
     advice = "Do not rely on the prediction intervals."
-    if fit.covariance.is_robust or not rows_of(fit).parts.in_memory:
+    if fit.covariance.is_robust:
         return Remedy(advice)
-    return Remedy(f"{advice} Check the coefficients' by the bootstrap.", call.changed(method="bootstrap"))
+    return Remedy(f"{advice} Robust standard errors do not assume normality.", call.changed({"cov": "HC3"}))

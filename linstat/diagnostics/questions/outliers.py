@@ -15,6 +15,7 @@ from linstat.diagnostics.evidence.examination import (
     Unanswerable,
     family_of,
     has_outcomes,
+    refit_without,
     rows_of,
     sample_of,
     sampling,
@@ -52,7 +53,7 @@ def ask(fit: Fit) -> Finding:
     stray = rows_of(fit).take(position)
     named = rows_named(fit, stray.label)
     try:
-        refit = fit.refit(rows_of(fit).where(lambda part: ~np.isin(part.position, position)))
+        refit = refit_without(fit, position)
     except LinstatError as error:
         raise Unanswerable(f"the refit without the outlying {named} failed: {error}") from None
     consequence, words = _shift(fit, refit, position)

@@ -49,7 +49,13 @@ def ask(fit: RegressionFit) -> Finding | None:
     term, ratio = worst_ratio(fit, hc3_ratios(fit))
     errors = f"the HC3 standard error of {term} is {ratio:.2f} times the classical one"
     if found.p >= EVIDENCE:
-        return Finding("ok", found.sentence + ("" if robust else f" At most, {errors}.") + sampling(fit))
+        if robust:
+            return Finding("ok", found.sentence + sampling(fit))
+        message = f"{found.sentence} Where the two differ most, {errors}."
+        if ratio_size(ratio) < 1:
+            return Finding("ok", message + sampling(fit))
+        message += " Without such a sign, that may be chance or the work of a few rows."
+        return Finding("note", message + sampling(fit), consequence=0.5)
     unevenness, plot = ratio_size(found.spread, MATERIAL_SPREAD), {"against": found.name}
     if robust:
         message = f"{found.sentence} The robust standard errors allow for this; prediction intervals do not."

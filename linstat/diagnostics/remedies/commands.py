@@ -1,17 +1,21 @@
 """A fit written down as the command line and the Python call that make it, with or without changes."""
 
 import json
-import shlex
+import re
+import zlib
 from dataclasses import dataclass, field, replace
 from inspect import signature
 from typing import Any
 
 import linstat
+from linstat.core.shell import command_line
 from linstat.diagnostics.remedies.formulas import replacing
 from linstat.models.fit import Fit
 
 UNNAMED_FILE = "data.csv"
 """Stands in a command for a table that was never a file. In Python such a table is called `data`."""
+_OF_FIT = ("level", "test", "seed")
+"""The options of a report that `linstat fit` takes too."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Call:
     >>> fit = linstat.ols("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 4]})
     >>> call = Call.of(fit).changed({"cov": "HC3"})
     >>> print(call.command())
-    linstat report data.csv 'y ~ x' --model ols --cov HC3
+    linstat report data.csv "y ~ x" --model ols --cov HC3
     >>> print(call.python())
     linstat.ols("y ~ x", data, cov="HC3")
     """
@@ -37,6 +41,10 @@ class Call:
     """Rows to leave out, counted from one."""
     method: str | None = None
     """How the coefficients' intervals are to be found, if not by Wald's method."""
+    page: dict[str, Any] = field(default_factory=dict)
+    """The options of `report`, such as its labels."""
+    purpose: str | None = None
+    """The finding that it is the remedy of, after which its report is named."""
 
     @classmethod
     def of(cls, fit: Fit) -> "Call":
@@ -47,6 +55,16 @@ class Call:
         defaults["family"] = None if fit.model == "glm" else "gaussian"
         options = {name: v for name, v in fit.options.items() if name in parameters and v != defaults[name]}
         return cls(fit.model, fit.formula, options, origin.name, dict(origin.options), tuple(origin.omitted))
+
+    def takes(self, option: str) -> bool:
+        """Whether the model has this option."""
+        return option in signature(getattr(linstat, self.model)).parameters
+
+    def mentions(self, name: str) -> bool:
+        """Whether a column, or a level of one as in "g[b]", may have a part in the model."""
+        column = name.partition("[")[0]
+        written = re.search(rf"(?<![\w.])({re.escape(column)}|\.)(?![\w.])", self.formula)
+        return bool(written) or column in self.options.values()
 
     def changed(
         self,
@@ -68,16 +86,25 @@ class Call:
             method=method or self.method,
         )
 
-    def command(self, verb: str | None = None, extra: dict[str, Any] | None = None) -> str:
-        """A line for a POSIX shell. `extra` holds options of the command itself, such as its title."""
+    def command(self, verb: str | None = None) -> str:
+        """A line for a shell. A report can only show Wald's intervals, so another `method` takes `fit`."""
         file, verb = self.file or UNNAMED_FILE, verb or ("fit" if self.method else "report")
         words = ["linstat", verb, f"./{file}" if file.startswith("-") and file != "-" else file]
         words.append(f" {self.formula}" if self.formula.startswith("-") else self.formula)
         options = {"model": self.model.replace("_", "-")} | self.options | self.reading
         options |= {"omit": self.omit or None, "method": self.method}
-        for name, value in (options | (extra or {})).items():
+        options |= {name: value for name, value in self.page.items() if verb == "report" or name in _OF_FIT}
+        for name, value in options.items():
             words += _flags(name, value)
-        return shlex.join(words)
+        if self.purpose and verb == "report":
+            words += ["-o", self._output()]
+        return command_line(words)
+
+    def _output(self) -> str:
+        """A name with a digest of the call in it, so that no other model's report is ever overwritten."""
+        stem = re.sub(r"\W+", "-", (self.file or UNNAMED_FILE).split(".")[0]).strip("-") or "data"
+        digest = zlib.crc32(self.python().encode(errors="replace"))
+        return f"{stem}-{self.purpose}-{digest:08x}.html".replace("_", "-")
 
     def python(self) -> str:
         """An expression that gives the fit (or its table, for a `method`), after `import linstat`."""
@@ -113,6 +140,8 @@ def _flags(name: str, value: Any) -> list[str]:
         return []
     if isinstance(value, bool) and name not in ("event", "reference"):
         return [f"--{flag}" if value else f"--no-{flag}"]
+    if name == "labels":
+        return [word for column, label in value.items() for word in _flags("label", f"{column}={label}")]
     if isinstance(value, dict):
         value = ",".join(f"{key}={item}" for key, item in value.items())
     elif isinstance(value, list | tuple):

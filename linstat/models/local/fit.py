@@ -52,6 +52,10 @@ class LocalFit(Fit):
     """The smoother and its fits at the rows, which a loaded fit makes again when it needs them."""
 
     @property
+    def is_tuned(self) -> bool:
+        return self.search is not None
+
+    @property
     def title(self) -> str:
         return "Robust local regression" if self.robust else "Local regression"
 

@@ -50,6 +50,8 @@ class PenalisedFit(Fit):
     """A maximum of a penalised likelihood. Its estimates are biased by design, so it has no tests."""
 
     abilities = frozenset({"penalty"})
+    predictive_rule: ClassVar[str]
+    """The rule that chooses the penalty which predicts best."""
     symbol: ClassVar[str]
     """The option that sets the penalty."""
 
@@ -65,6 +67,10 @@ class PenalisedFit(Fit):
     choices: dict[str, float]
     """The penalty that each rule would choose."""
     trace: Trace
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.rule is not None
 
     @property
     def standardize(self) -> bool:

@@ -46,6 +46,7 @@ class LassoFit(PenalisedFit):
 
     model = "lasso"
     symbol = "penalty"
+    predictive_rule = "cv"
     headline = ("r2", "pseudo_r2", "effective_df", *PenalisedFit.headline)
 
     penalty: float

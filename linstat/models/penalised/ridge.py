@@ -42,6 +42,7 @@ class RidgeFit(PenalisedFit):
 
     model = "ridge"
     symbol = "k"
+    predictive_rule = "loo"
     headline = ("r2", "pseudo_r2", "sigma", "effective_df", *PenalisedFit.headline)
 
     k: float

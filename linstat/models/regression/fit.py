@@ -22,6 +22,7 @@ from linstat.inference.effects import effects
 from linstat.inference.estimate import Estimate
 from linstat.inference.hypotheses import restriction_from
 from linstat.inference.influence import Deletion, Measures
+from linstat.inference.jackknife import jackknife_table
 from linstat.inference.means import adjusted_means
 from linstat.inference.prediction import intervals
 from linstat.inference.profile import profile_table
@@ -128,11 +129,16 @@ class RegressionFit(Fit):
     def coefficients(
         self, level: float = 0.95, method: str = "wald", *, resamples: int = 1999, seed: int = 0
     ) -> pd.DataFrame:
-        """A row a term. `method` ("wald", "profile" or "bootstrap") gives the interval and the p-value."""
-        require_choice("method", method, ("wald", "profile", "bootstrap"))
+        """A row a term. `method` gives the interval and the p-value.
+
+        It is "wald", "profile", "bootstrap" or, with clusters, "jackknife".
+        """
+        require_choice("method", method, ("wald", "profile", "bootstrap", "jackknife"))
         estimate = self.estimate
         if method == "bootstrap":
             table = bootstrap_table(estimate, self.rows, level, resamples, seed)
+        elif method == "jackknife":
+            table = jackknife_table(estimate, self.rows, level)
         elif method == "profile":
             table = profile_table(estimate, self.rows, level)
         else:
@@ -262,6 +268,10 @@ class RegressionFit(Fit):
                 f"Standard errors, p-values and {100 * level:g}% percentile intervals are by the bootstrap."
             )
         df, errors = self.covariance.df, f"Standard errors are {self.covariance.description}"
+        if method == "jackknife":
+            errors = (
+                f"Standard errors are the larger of the jackknife's and the {self.covariance.description}"
+            )
         if method == "profile":
             return f"{errors}; likelihood-ratio tests and {100 * level:g}% profile intervals."
         tests = "z tests" if df == np.inf else f"t tests on {df:,.0f} df"

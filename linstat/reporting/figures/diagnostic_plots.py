@@ -9,9 +9,9 @@ import numpy as np
 from linstat.core.types import Array
 from linstat.diagnostics.evidence import views
 from linstat.diagnostics.evidence.examination import sampling
-from linstat.diagnostics.evidence.smoothing import local_line
 from linstat.diagnostics.finding import Finding
-from linstat.diagnostics.validation import validate
+from linstat.inference.scores import Forecast
+from linstat.models.abilities import has_tests
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Content, Figure, Panel
 from linstat.reporting.figures import marks
@@ -26,7 +26,7 @@ MOST_LABELS = 5
 
 
 def leverage(study: Study[Any], finding: Finding) -> Iterator[Content]:
-    if not isinstance(fit := study.fit, RegressionFit):
+    if not has_tests(fit := study.fit):
         return
     block, deletion = views.with_extremes(fit)
     x, y = deletion.leverage, np.nan_to_num(deletion.measures(block).studentized)
@@ -50,7 +50,7 @@ def leverage(study: Study[Any], finding: Finding) -> Iterator[Content]:
 
 def added_variables(study: Study[Any], finding: Finding) -> Iterator[Content]:
     fit = study.fit
-    if not isinstance(fit, RegressionFit) or not fit.family.is_least_squares:
+    if not has_tests(fit) or not fit.family.is_least_squares:
         return
     design, table = fit.design, finding.table
     columns = [j for j in np.flatnonzero(fit.estimate.known).tolist() if j or not design.layout.intercept]
@@ -128,37 +128,49 @@ def rootogram(study: Study[RegressionFit], _: Finding) -> Iterator[Content]:
 
 
 def calibration(study: Study[Any], finding: Finding) -> Iterator[Content]:
-    found = validate(study.fit)
-    assert found.seen is not None and found.chances is not None
-    seen, chances, several = found.seen, found.chances, len(found.classes) > 2
-    weight, worst = seen.sum(axis=1), finding.plot["code"]
-    codes = sorted(
-        [worst, *(code for code in range(len(found.classes)) if several and code != worst)][:MOST_PANELS]
-    )
+    forecasts: dict[str, Forecast] = finding.plot["forecasts"]
+    classes, worst = next(iter(forecasts.values())).classes, finding.plot["code"]
+    several = len(classes) > 2
+    others = [code for code in range(len(classes)) if several and code != worst]
+    codes = sorted([worst, *others][:MOST_PANELS])
 
     def draw(code: int, axes: "Axes") -> None:
-        curve = local_line(chances[:, code], seen[:, code] / weight, weight, span=0.75)
-        lower, middle, upper = ((curve["y"] + z * curve["se"]).clip(0, 1) for z in (-1.96, 0, 1.96))
-        top = min(1.05 * max(curve["x"].max(), upper.max(), 1e-3), 1)
-        axes.plot([0, top], [0, top], color=GREY, lw=0.8)
-        marks.band(axes, curve["x"], lower, upper)
-        axes.plot(curve["x"], middle, color=BLUE, lw=1.6)
-        marks.rug(axes, chances[:, code].clip(0, top))
-        marks.name_axes(
-            axes, "Predicted probability", "Observed share", found.classes[code] if several else ""
-        )
+        tops = [
+            _calibration_curve(axes, forecast, code, RED if source == "test" else BLUE)
+            for source, forecast in forecasts.items()
+        ]
+        top = min(1.05 * max(*tops, 1e-3), 1)
+        axes.plot([0, top], [0, top], color=GREY, lw=0.8, zorder=1)
+        marks.rug(axes, next(iter(forecasts.values())).ranking[:, code].clip(0, top))
+        marks.name_axes(axes, "Predicted probability", "Observed share", classes[code] if several else "")
 
-    caption = (
+    sentences = [
         "A smooth curve of what happened against the held-out predictions, with a 95% band. A calibrated "
         "model follows the diagonal, and a flatter curve means predictions that are too extreme."
+    ]
+    if "test" in forecasts:
+        folds = ", and the blue one of cross-validation" if "folds" in forecasts else ""
+        sentences.append(f"The orange curve and the ticks are of the test data{folds}.")
+    if several and len(codes) < len(classes):
+        sentences.append(f"Shown are {len(codes)} of {len(classes)} classes.")
+    panels = [Panel(partial(draw, code), f"Calibration curve for {classes[code]}.") for code in codes]
+    yield Figure(
+        "calibration", "Calibration out of sample", " ".join(sentences) + sampling(study.fit), panels
     )
-    caption += (
-        f" Shown are {len(codes)} of {len(found.classes)} classes."
-        if several and len(codes) < len(found.classes)
-        else ""
-    )
-    panels = [Panel(partial(draw, code), f"Calibration curve for {found.classes[code]}.") for code in codes]
-    yield Figure("calibration", "Calibration out of sample", caption + sampling(study.fit), panels)
+
+
+def _calibration_curve(axes: "Axes", forecast: Forecast, code: int, colour: str) -> float:
+    """Draw one, and give the largest probability that it reaches on either axis."""
+    x, share, se = views.calibration_curve(forecast, code)
+    lower, middle, upper = ((share + z * se).clip(0, 1) for z in (-1.96, 0, 1.96))
+    top = max(x.max(), upper.max())
+    if len(x) <= 5 or np.ptp(x) < 0.02 * top:  # as a line it would mislead, or not be seen
+        marks.segments(axes, [x, x], [lower, upper], colour, 0.8)
+        axes.plot(x, middle, "o", ms=3.5, color=colour)
+    else:
+        marks.band(axes, x, lower, upper, colour)
+        axes.plot(x, middle, color=colour, lw=1.6)
+    return float(top)
 
 
 def _name_rows(axes: "Axes", study: Study[RegressionFit], finding: Finding, x: Array, y: Array) -> None:

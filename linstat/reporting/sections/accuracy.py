@@ -1,14 +1,16 @@
 """How well a fit predicts rows that it has not seen."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import Unanswerable
+from linstat.diagnostics.evidence.holdout import Holdout
 from linstat.diagnostics.validation import Validation, validate
+from linstat.diagnostics.wording import SCORES, score_text
+from linstat.inference.scores import Forecast
 from linstat.models.fit import Fit
 from linstat.reporting.content import (
     Cell,
@@ -23,26 +25,14 @@ from linstat.reporting.content import (
     Table,
 )
 from linstat.reporting.figures import marks
-from linstat.reporting.figures.style import BLUE, FAINT
-from linstat.reporting.prose.numbers import counted, fixed, percent, significant
+from linstat.reporting.figures.style import BLUE, FAINT, RED
+from linstat.reporting.prose.numbers import counted, percent, typeset
 from linstat.reporting.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_CLASSES = 10
-
-SCORES = {
-    "rmse": "Root mean squared error",
-    "mae": "Mean absolute error",
-    "r2": "R²",
-    "deviance": "Mean deviance",
-    "auc": "Area under the ROC curve",
-    "accuracy": "Accuracy",
-    "brier": "Brier score",
-    "log_loss": "Log loss",
-    "calibration_slope": "Calibration slope",
-}
 
 
 def validation(study: Study[Fit]) -> Validation | str:
@@ -54,79 +44,93 @@ def validation(study: Study[Fit]) -> Validation | str:
 
 
 def score(key: str, value: float) -> Number:
-    if key == "accuracy":
-        return Number(value, percent(value))
-    return Number(value, significant(value, 4) if key in ("rmse", "mae", "deviance") else fixed(value, 3))
+    return Number(value, typeset(score_text(key, value)))
 
 
 def verdict(study: Study[Fit]) -> str:
-    """A sentence on its error out of sample, if that is known."""
-    found = study.once(validation)
-    if isinstance(found, str):
-        return ""
-    scores = {key: score(key, value).text for key, value in found.scores["out_of_sample"].dropna().items()}
-    if "auc" in scores:
-        return f"Out of sample, the area under its ROC curve is {scores['auc']}."
-    if "accuracy" in scores and found.base_rate is not None:
-        base = f"against {percent(found.base_rate)} for always naming the commonest class"
-        return f"Out of sample it classifies {scores['accuracy']} correctly, {base}."
-    error = found.scores["out_of_sample"].get("rmse", np.nan)
-    return f"Out of sample, its root mean squared error is {significant(error)}." * ("rmse" in scores)
+    """A sentence each on its error out of sample and on the test data, as far as they are known."""
+    found, test, sentences = study.once(validation), study.held_out, []
+    if not isinstance(found, str):
+        sentences.append(_headline("Out of sample", found.scores["out_of_sample"], found.forecast))
+    if test:
+        sentences.append(_headline(f"On {test.name}", test.scores, test.forecast))
+    return " ".join(filter(None, sentences))
+
+
+def _headline(where: str, scores: pd.Series, forecast: Forecast | None) -> str:
+    texts = {key: score(str(key), value).text for key, value in scores.dropna().items()}
+    if "auc" in texts:
+        return f"{where}, the area under its ROC curve is {texts['auc']}."
+    if forecast:
+        base = f"against {percent(forecast.prevalence.max())} for always naming the commonest class"
+        return f"{where} it classifies {texts['accuracy']} correctly, {base}."
+    return f"{where}, its root mean squared error is {texts['rmse']}." if "rmse" in texts else ""
 
 
 def out_of_sample(study: Study[Fit]) -> Iterator[Content]:
-    found, held_out = study.once(validation), study.held_out
-    blocks: list[Content] = []
+    found, test = study.once(validation), study.held_out
     columns: dict[str, pd.Series] = {}
+    forecasts: dict[str, Forecast] = {}
     notes = []
     if isinstance(found, str):
-        blocks.append(
-            Paragraph(f"The error out of sample could not be estimated from the fitted rows: {found}")
-        )
+        opening = f"The error out of sample could not be estimated from the fitted rows: {found}."
     else:
-        blocks.append(
-            Paragraph(f"A model flatters itself on the rows that it was fitted to. {verdict(study)}")
-        )
+        opening = "A model flatters itself on the rows that it was fitted to."
         columns = {"In sample": found.scores["in_sample"], "Out of sample": found.scores["out_of_sample"]}
         notes.append(f"Out of sample is by {found.method}.")
-    if held_out:
-        columns["Held out"] = held_out.scores
-        source = held_out.name or "the test data"
-        notes.append(
-            f"Held out are {counted(int(held_out.scores['nobs']), 'complete observation')} of {source}."
-        )
+        if found.forecast:
+            forecasts["out of sample"] = found.forecast
+    if test:
+        columns["Held out"] = test.scores
+        notes.append(f"Held out are {counted(test.nobs, 'complete observation')} of {test.name}.")
+        if test.forecast:
+            forecasts["held out"] = test.forecast
+    blocks: list[Content] = [Paragraph(f"{opening} {verdict(study)}".strip())]
     if columns:
-        blocks.append(scores_table(study, columns, " ".join(notes)))
-    if not isinstance(found, str):
-        if found.roc is not None:
-            blocks.append(_roc(found.roc, found.scores.loc["auc", "out_of_sample"]))
-        if found.confusion is not None and study.fit.design.response.kind == "classes":
-            blocks += _confusion(found.confusion, found.base_rate)
+        blocks.append(scores_table(columns, " ".join(notes)))
+    blocks += _roc(forecasts)
+    if study.fit.design.response.kind == "classes":
+        blocks += [_confusion(where, forecast) for where, forecast in forecasts.items()]
+    if test and not test.forecast:
+        blocks.append(_seen_against_predicted(study, test))
     yield Section("prediction", "Prediction out of sample", blocks)
 
 
-def scores_table(study: Study[Fit], columns: dict[str, pd.Series], note: str) -> Table:
-    family = getattr(study.fit, "family", None)
-    repeated = {"deviance"} if getattr(family, "name", "gaussian") == "gaussian" else set()
+_UNDEFINED = {
+    "auc": "Rows that all have one outcome have no ROC curve.",
+    "r2": "Rows whose response is constant have no R².",
+    "deviance": "A prediction outside the family's range has no deviance.",
+}
+
+
+def scores_table(columns: dict[str, pd.Series], note: str) -> Table:
+    table = pd.DataFrame(columns).dropna(how="all")
     rows: list[list[Cell]] = [
-        [name, *(score(key, scores[key]) if key in scores else None for scores in columns.values())]
+        [name, *(score(key, value) for value in table.loc[key])]
         for key, name in SCORES.items()
-        if key not in repeated and any(np.isfinite(scores.get(key, np.nan)) for scores in columns.values())
+        if key in table.index
     ]
-    if any("brier" in scores for scores in columns.values()):
-        note += " For the Brier score and the log loss, lower is better."
-    return Table(
-        "prediction", "Predictive accuracy", [Column("Score", "text"), *map(Column, columns)], rows, note
-    )
+    notes = [note, *(why for key, why in _UNDEFINED.items() if key in table.index[table.isna().any(axis=1)])]
+    if "brier" in table.index:
+        notes.append("For the Brier score and the log loss, lower is better.")
+    heads = [Column("Score", "text"), *map(Column, columns)]
+    return Table("prediction", "Predictive accuracy", heads, rows, " ".join(notes))
 
 
-def _roc(rates: tuple[Array, Array], area: float) -> Figure:
-    kept = np.unique(np.linspace(0, len(rates[0]) - 1, 600).round().astype(int))
+def _roc(forecasts: dict[str, Forecast]) -> Iterator[Figure]:
+    curves = {where: rates for where, forecast in forecasts.items() if (rates := forecast.roc())}
+    if not curves:
+        return
+    areas = {where: score("auc", forecasts[where].scores()["auc"]).text for where in curves}
 
     def draw(axes: "Axes") -> None:
         axes.plot([0, 1], [0, 1], color=FAINT, lw=0.8, ls=(0, (4, 3)))
-        axes.plot(rates[0][kept], rates[1][kept], color=BLUE)
-        axes.text(0.97, 0.04, f"Area {fixed(area, 3)}", ha="right", color=BLUE)
+        for line, (where, (false, true)) in enumerate(curves.items()):
+            colour = RED if where == "held out" else BLUE
+            kept = np.unique(np.linspace(0, len(false) - 1, 600).round().astype(int))
+            axes.plot(false[kept], true[kept], color=colour)
+            words = f"Area {areas[where]}" if len(curves) == 1 else f"{where.capitalize()} {areas[where]}"
+            axes.text(0.97, 0.04 + 0.08 * line, words, ha="right", color=colour)
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
         marks.name_axes(axes, "False positive rate", "True positive rate")
 
@@ -134,29 +138,45 @@ def _roc(rates: tuple[Array, Array], area: float) -> Figure:
         "As the threshold falls, the share of events that are caught against the share of non-events "
         "that are flagged. The diagonal is chance, and the top left corner is perfect."
     )
-    return Figure(
-        "roc", "ROC curve, out of sample", caption, [Panel(draw, f"ROC curve of area {area:.3f}.", 3.2, 3.0)]
-    )
+    described = f"ROC curve of area {' and '.join(areas.values())}."
+    yield Figure("roc", f"ROC curve, {' and '.join(curves)}", caption, [Panel(draw, described, 3.2, 3.0)])
 
 
-def _confusion(counts: pd.DataFrame, base_rate: Any) -> list[Content]:
-    values = counts.to_numpy(float)
-    totals, right = values.sum(axis=1), values.diagonal()
-    shown = len(counts) <= MOST_CLASSES
-    columns = [Column(str(name), "count", group="Predicted class") for name in counts.columns] * shown
-    with np.errstate(invalid="ignore"):
-        rows = [
-            Row([str(name), *values[place].tolist() * shown, totals[place], right[place] / totals[place]])
-            for place, name in enumerate(counts.index)
-        ]
-    rows.append(
-        Row(["All", *values.sum(axis=0).tolist() * shown, totals.sum(), right.sum() / totals.sum()], "total")
-    )
+def _seen_against_predicted(study: Study[Fit], test: Holdout) -> Figure:
+    x, y = test.expected, test.block.y
+
+    def draw(axes: "Axes") -> None:
+        marks.cloud(axes, x, y)
+        both = np.concatenate([x[np.isfinite(x)], y])
+        ends = [both.min(), both.max()]
+        axes.plot(ends, ends, color=FAINT, lw=0.8, ls=(0, (4, 3)))
+        marks.name_axes(axes, "Predicted", study.response)
+
+    caption = f"Each point is a row of {test.name}. Good predictions lie along the dashed diagonal."
+    panel = Panel(draw, "The test data's response against its predictions.", 3.4, 3.0)
+    return Figure("held-out", "Observed against predicted, held out", caption, [panel])
+
+
+def _confusion(where: str, forecast: Forecast) -> Table:
+    counts = forecast.confusion().to_numpy(float)
+    predicted = list(forecast.classes) if len(counts) <= MOST_CLASSES else []
+
+    def cells(name: str, by_prediction: list[float], right: float) -> list[Cell]:
+        total = sum(by_prediction)
+        return [name, *by_prediction[: len(predicted)], total, right / total]
+
+    rows = [
+        Row(cells(name, counts[code].tolist(), counts[code, code]))
+        for code, name in enumerate(forecast.classes)
+        if counts[code].any()
+    ]
+    rows.append(Row(cells("All", counts.sum(axis=0).tolist(), counts.trace()), "total"))
     columns = [
         Column("Observed class", "text"),
-        *columns,
+        *(Column(name, "count", group="Predicted class") for name in predicted),
         Column("Total", "count"),
         Column("Correct", "percent"),
     ]
-    note = f"Always naming the commonest class would be correct for {percent(base_rate)}."
-    return [Table("confusion", "Observed against predicted classes, out of sample", columns, rows, note)]
+    note = f"Always naming the commonest class would be correct for {percent(forecast.prevalence.max())}."
+    name = "confusion-held-out" if where == "held out" else "confusion"
+    return Table(name, f"Observed against predicted classes, {where}", columns, rows, note)

@@ -123,18 +123,17 @@ def _fit(comparison: Comparison, studies: Studies) -> Iterator[Content]:
     }
     first, notes = next(iter(studies.values())), []
     scores = {name: each.scores["out_of_sample"] for name, each in found.items()}
-    notes += [f"Out of sample, by {listing(dict.fromkeys(each.method for each in found.values()))}."] * bool(
-        found
-    )
+    if found:
+        notes.append(f"Out of sample, by {listing(dict.fromkeys(each.method for each in found.values()))}.")
     if first.held_out:
         scores |= {
             f"{name}, held out": study.held_out.scores for name, study in studies.items() if study.held_out
         }
-        notes.append(f"Held out are the rows of {first.held_out.name or 'the test data'}.")
+        notes.append(f"Held out are the rows of {first.held_out.name}.")
     if len({study.fit.design.response.label for study in studies.values()}) > 1:
         notes.append("Each is on the scale of its own model's response, so they do not compare.")
     if scores:
-        yield accuracy.scores_table(first, scores, " ".join(notes))
+        yield accuracy.scores_table(scores, " ".join(notes))
 
 
 def _diagnostics(studies: Studies) -> Iterator[Content]:
@@ -187,7 +186,7 @@ def _write_up(studies: Studies) -> Iterator[Content]:
     numbered = list(studies) == [f"Model {place + 1}" for place in range(len(studies))]
     fits += f"    names={list(studies)!r},\n" * (not numbered)
     fits += "    jacobian=True,\n" * (len({study.fit.account.signature for study in studies.values()}) > 1)
-    call = writeup.report_call("models", writeup.settings(first))
+    call = writeup.report_call("models", first.settings)
     python = f"import linstat\n\nmodels = linstat.compare(\n{fits})\n{call}"
     yield Section(
         "remake",

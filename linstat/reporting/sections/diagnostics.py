@@ -11,6 +11,7 @@ from linstat.diagnostics.classical import classical_tests
 from linstat.diagnostics.collinearity import condition_indices
 from linstat.diagnostics.evidence.examination import Unanswerable
 from linstat.diagnostics.finding import Finding
+from linstat.models.abilities import has_tests
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Cell, Code, Column, Content, Paragraph, Section, Table, strong
 from linstat.reporting.figures import diagnostic_plots, residuals
@@ -18,6 +19,7 @@ from linstat.reporting.prose.numbers import counted, to_precision
 from linstat.reporting.study import Study
 
 MOST_ROWS = 20
+FEW_ROWS = 5
 
 
 def findings(study: Study[Any]) -> Iterator[Content]:
@@ -34,7 +36,7 @@ def findings(study: Study[Any]) -> Iterator[Content]:
         yield Paragraph("In the remedies, data.csv and data stand for the table that was fitted.", "aside")
     for finding in found:
         yield Section(finding.name, finding.question, list(_blocks(study, finding)), finding.severity)
-    if isinstance(fit, RegressionFit) and not fit.design.roles.time:
+    if has_tests(fit) and not fit.design.roles.time:
         yield Paragraph(
             "Autocorrelation was not checked, because no time column was declared: the order of a file's "
             "rows need mean nothing.",
@@ -81,24 +83,41 @@ def _blocks(study: Study[Any], finding: Finding) -> Iterator[Content]:
         yield from extra(study, finding)
 
 
+def _row_numbers(study: Study[Any], finding: Finding) -> Iterator[Content]:
+    """The message names a few rows at most, and may do so by their ids."""
+    numbers = [str(position + 1) for position in finding.plot.get("positions", ())]
+    if numbers:
+        subject = "rows in question are numbers" if len(numbers) > 1 else "row in question is number"
+        listed = listing(numbers, most=len(numbers))
+        yield Paragraph(f"The {subject} {listed}, counted from 1 in the table as read.", "aside")
+
+
 def _refit(study: Study[Any], finding: Finding) -> Iterator[Content]:
     if (table := finding.table) is None:
         return
     table = table[table["estimate"].notna()]
-    shown = table[table["shift"].rank(ascending=False, method="first") <= MOST_ROWS]
+    most = FEW_ROWS if finding.severity == "ok" else MOST_ROWS
+    ranks = table["shift"].rank(ascending=False, method="first", na_option="bottom")
+    shown = table[(ranks <= most) | table["quoted"]]
     rows: list[list[Cell]] = [
-        [_term(study, label), *_beside(estimate, se), *_beside(estimate_without, se_without)]
-        for label, estimate, se, estimate_without, se_without, _ in shown.itertuples(name=None)
+        [
+            _term(study, label),
+            *_beside(row["estimate"], row["se"], row["p"]),
+            *_beside(row["estimate_without"], row["se_without"], row["p_without"]),
+            row["shift"],
+        ]
+        for label, row in shown.iterrows()
     ]
-    groups = ("All rows", f"Without {counted(len(finding.plot['positions']), 'row')}")
-    columns = [
-        Column("Term", "text"),
-        *(Column(head, group=g) for g in groups for head in ("Estimate", "SE")),
-    ]
-    note = _part(len(shown), len(table), "coefficients that move most")
-    yield Table(
-        "without-influential-rows", "The fit with and without the influential rows", columns, rows, note
-    )
+    columns = [Column("Term", "text")]
+    for group in ("All rows", f"Without {counted(len(finding.plot['positions']), 'row')}"):
+        columns += [Column("Estimate", group=group), Column("SE", group=group), Column("p", "p", group=group)]
+    columns.append(Column("Shift", decimals=2))
+    notes = ["The shift is in standard errors of the fit to all rows."]
+    if shown.isna().any(axis=None):
+        notes.append("An entry is missing where its rows cannot estimate it.")
+    notes.append(_part(len(shown), len(table), "coefficients that move most"))
+    title = "The fit with and without the influential rows"
+    yield Table("without-influential-rows", title, columns, rows, " ".join(notes).strip())
 
 
 def _inflation(study: Study[RegressionFit], finding: Finding) -> Iterator[Content]:
@@ -111,9 +130,10 @@ def _inflation(study: Study[RegressionFit], finding: Finding) -> Iterator[Conten
         "The generalised variance inflation factor is 1 for a term that is unrelated to the others. The last "
         "column, GVIF to the power 1/(2·df), compares terms of any size."
     )
-    if any(len(term.factors) > 1 for term in study.fit.design.terms):
+    if len(table) < len(study.fit.design.terms):
         note += (
-            " A term's overlap with its own interactions is harmless, and does not count toward the verdict."
+            " A variable's overlap with its own powers and interactions is harmless, so its powers are "
+            "counted with it, and interactions are left out."
         )
     note += f" {_part(len(shown), len(table), 'most inflated terms')}"
     yield Table.of(
@@ -145,9 +165,8 @@ def _inflation(study: Study[RegressionFit], finding: Finding) -> Iterator[Conten
 def _jackknife(study: Study[Any], finding: Finding) -> Iterator[Content]:
     if (table := finding.table) is None or finding.severity == "ok" or not len(table := table.dropna()):
         return
-    ratios = table["jackknife_se"] / table["se"]
-    shown = table[ratios.rank(ascending=False, method="first") <= MOST_ROWS]
-    rows = [(_term(study, label), se, wider, wider / se) for label, se, wider in shown.itertuples(name=None)]
+    shown = table[table["ratio"].rank(ascending=False, method="first") <= MOST_ROWS]
+    rows = [(_term(study, label), *cells) for label, *cells in shown.itertuples(name=None)]
     columns = [Column("Term", "text"), Column("Clustered SE", digits=3), Column("Jackknife SE", digits=3)]
     note = (
         "The jackknife leaves out one cluster at a time, and is the safer of the two where clusters are few. "
@@ -170,8 +189,8 @@ def _class_spreads(study: Study[Any], finding: Finding) -> Iterator[Content]:
     yield Table.of("class-spreads", "Standard deviations within each class", shown, columns, note.strip())
 
 
-def _beside(estimate: float, se: float) -> tuple[Cell, Cell]:
-    return to_precision(estimate, se), to_precision(se, se)
+def _beside(estimate: float, se: float, p: float) -> tuple[Cell, Cell, Cell]:
+    return to_precision(estimate, se), to_precision(se, se), p
 
 
 def _term(study: Study[Any], label: Any) -> str:
@@ -187,7 +206,7 @@ _EXTRAS: dict[str, tuple[Callable[[Study[Any], Finding], Iterator[Content]], ...
     "smoothing": (residuals.against_fitted,),
     "unequal_variance": (residuals.spread,),
     "non_normality": (residuals.normality,),
-    "influence": (_refit, diagnostic_plots.leverage, diagnostic_plots.added_variables),
+    "influence": (_row_numbers, _refit, diagnostic_plots.leverage, diagnostic_plots.added_variables),
     "collinearity": (_inflation,),
     "autocorrelation": (diagnostic_plots.correlogram,),
     "overdispersion": (residuals.dispersion,),

@@ -178,9 +178,12 @@ def concerns(study: Study[Fit]) -> Iterator[Content]:
         )
     if not found:
         asked = [finding for finding in study.findings if finding.computed]
-        notes = sum(finding.severity == "note" for finding in asked)
-        text = f" found anything that changes the results{f'; {notes} left a note' * bool(notes)}."
-        text += f" {len(study.findings) - len(asked)} could not be run." * (len(asked) < len(study.findings))
+        text = " raised one"
+        if noted := [topic(finding.name) for finding in asked if finding.severity == "note"]:
+            text += f"; {len(noted)} left a note, on {listing(noted)}"
+        text += "."
+        if unanswered := len(study.findings) - len(asked):
+            text += f" {unanswered} could not be run."
         yield Notice(
             "ok",
             "No concerns.",

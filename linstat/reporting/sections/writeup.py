@@ -1,8 +1,8 @@
 """The Write-up section: paragraphs to paste, and what it takes to make the report again."""
 
 import platform
-import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib import metadata
 from typing import Any
 
@@ -91,35 +91,13 @@ def _shrunken(study: Study[Any]) -> str:
     return (selected + sizes * bool(named)).strip()
 
 
-def settings(study: Study[Fit]) -> dict[str, Any]:
-    """The options of `report` that were not left at their defaults."""
-    used = [
-        *study.fit.design.response.variables,
-        *study.fit.design.variables,
-        *study.fit.design.roles.given.values(),
-    ]
-    given = {
-        "title": study.title,
-        "labels": {
-            name: label for name, label in study.labels.items() if name in used or study.term(name) == label
-        },
-        "level": study.level * (study.level != 0.95),
-        "test": study.held_out and (study.held_out.name or "test.csv"),
-        "seed": study.seed,
-    }
-    return {name: value for name, value in given.items() if value} | (
-        {} if study.verify else {"verify": False}
-    )
-
-
 def report_call(subject: str, options: dict[str, Any]) -> str:
     return f'linstat.report({subject}, "report.html"{"".join(f", {k}={v!r}" for k, v in options.items())})'
 
 
 def remaking(study: Study[Fit]) -> Iterator[Content]:
-    call, options = Call.of(study.fit), settings(study)
-    command = call.command(extra={name: value for name, value in options.items() if name != "labels"})
-    command += "".join(f" --label={shlex.quote(f'{k}={v}')}" for k, v in options.get("labels", {}).items())
+    call, options = Call.of(study.fit), study.settings
+    command = replace(call, page=options).command()
     blocks: list[Content] = [
         Code(command, "Command line"),
         Code(f"import linstat\n\nfit = {call.python()}\n{report_call('fit', options)}", "Python"),
