@@ -34,6 +34,8 @@ class Response:
     """By code: the non-event and the event, or the classes from the reference on. None with trials."""
     log_jacobian: float | None = 0.0
     """Added to the log-likelihood, it gives that of the untransformed column. None if there is no such."""
+    zero_to_one: bool = False
+    """Whether it is a number whose least value is 0 and whose greatest is 1."""
 
     @property
     def event(self) -> str | None:
@@ -104,11 +106,12 @@ def describe_response(
     """The response that all rows' outcomes imply. With an `offset`, equal values still differ in rate."""
     node = unwrapped(formula.response)
     label = node.value if node.kind == "name" else node.text
-    levels = None
+    levels, zero_to_one = None, False
     if found.seen is None:
         low, high = min(found.extremes), max(found.extremes)
+        zero_to_one = (low, high) == (0, 1)
         if low == high and (low in (0, 1) if kind == "event" else not offset):
-            raise _constant(label + " over its trials" * (kind == "event"), level_text(low))
+            raise _constant(f"{label} over its trials" if kind == "event" else label, level_text(low))
         if event is not None:
             raise DataError(
                 f"event names one of two outcomes, but {label} is read as a number. Leave it out."
@@ -125,9 +128,8 @@ def describe_response(
         levels = tuple(dict.fromkeys([find_level(first, levels, "reference", label), *levels]))
     invertible = np.isfinite(found.log_slopes) and len(set(found.directions)) == 1
     variables = formula.uses[formula.response]
-    return Response(
-        label, formula.response.text, kind, variables, levels, found.log_slopes if invertible else None
-    )
+    log_jacobian = found.log_slopes if invertible else None
+    return Response(label, formula.response.text, kind, variables, levels, log_jacobian, zero_to_one)
 
 
 def _measured(value: Value, node: Node, rows: Complete, kind: Kind) -> Array:

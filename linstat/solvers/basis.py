@@ -8,7 +8,6 @@ is left of it. Coefficients of Z are called gamma, and those of X beta.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -37,7 +36,7 @@ class Basis:
     """A column v for each of them, with Xv = 0 and 1 in the aliased column's place."""
     slack: Array
     """How far from zero each Xv may be in a row that still counts as keeping the dependency."""
-    arbitrary: ClassVar[tuple[int, ...]] = ()
+    arbitrary: tuple[int, ...] = ()
     """The dependencies whose aliased column is one level among several that could have been chosen."""
 
     @property

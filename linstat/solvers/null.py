@@ -33,6 +33,11 @@ class NullSums(NamedTuple):
 
 def null_fit(model: Model, rows: Rows, nobs: int, sums: NullSums) -> Null:
     """`sums` are the fitted model's, which are all that most families' null needs."""
+    null = _best_constant(model, rows, nobs, sums)
+    return null if rows.glimpse(1).trials is None else replace(null, grouping=sums.constant)
+
+
+def _best_constant(model: Model, rows: Rows, nobs: int, sums: NullSums) -> Null:
     family, saturated = model.family, sums.saturated
     if model.basis.has_constant and not family.nuisance and rows.glimpse(1).offset is None:
         loss = sums.mass * family.common_loss(sums.outcome / sums.mass)

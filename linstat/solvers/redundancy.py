@@ -33,7 +33,7 @@ def resolved(basis: Basis, layout: Layout, spreads: Array) -> Basis:
     solvable = len(aliased) == tied.sum() and np.linalg.cond(parts[aliased]) < 1 / NEGLIGIBLE
     if solvable and set(aliased) != set(basis.aliased[tied]):
         basis = _with_aliased(basis, tied, np.array(aliased), spreads)
-    return basis
+    return replace(basis, arbitrary=_arbitrary(basis, layout))
 
 
 def _giving_way(parts: Array, layout: Layout, constant: Array) -> list[int]:
@@ -86,3 +86,18 @@ def _with_aliased(basis: Basis, tied: Array, aliased: Array, spreads: Array) -> 
         dependencies=dependencies[:, order],
         slack=slack[order],
     )
+
+
+def _arbitrary(basis: Basis, layout: Layout) -> tuple[int, ...]:
+    """The dependencies that tie part of a factor, but not all of it, to another term.
+
+    A level that is tied only within its term just serves as that term's reference.
+    """
+    has_levels, is_aliased = _has_levels(layout), np.isin(np.arange(layout.width), basis.aliased)
+    found = []
+    for span in layout.spans:
+        if has_levels[span.start] and not is_aliased[span].all():
+            own = np.flatnonzero((basis.aliased >= span.start) & (basis.aliased < span.stop))
+            others = np.r_[int(layout.intercept) : span.start, span.stop : layout.width]
+            found += own[basis.dependencies[:, own][others].any(axis=0)].tolist()
+    return tuple(found)

@@ -35,6 +35,8 @@ class Null:
 
     loglik: float
     deviance: float
+    grouping: float = 0.0
+    """What counting events among trials adds to every log-likelihood: the binomial coefficients."""
 
 
 @dataclass(frozen=True, eq=False)

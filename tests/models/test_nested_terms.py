@@ -75,7 +75,27 @@ def test_every_model_leaves_out_the_inner_term(model, response, options):
     agrees(linstat.verify(fit))
 
 
-TERMS = ["person", "year", "sex", "region", "school", "experience", "x"]
+def test_factors_that_overlap_in_part_give_only_what_the_data_determine(tmp_path):
+    data = panel()
+    fit = linstat.ols("y ~ x + line + backup", data)
+    assert fit.coef.index[fit.coef.isna()].tolist() == ["line[none]", "backup[none]"]
+    assert "line and backup overlap in part" in fit.notes[0]
+    merged = linstat.ols("y ~ x + line + I(backup == 'yes')", data)
+    assert fit.test("line[none] + backup[none]")["p"] == pytest.approx(merged.test("line[none]")["p"])
+    with pytest.raises(linstat.DataError, match="confounded"):
+        fit.test("line[none]")
+    agrees(linstat.verify(fit))
+    linstat.save(fit, tmp_path / "fit.json")
+    assert str(linstat.load(tmp_path / "fit.json")) == str(fit)
+
+
+def test_a_discriminant_withholds_them_too():
+    fit = linstat.lda("c ~ x + line + backup", panel())
+    assert fit.coef["b"].index[fit.coef["b"].isna()].tolist() == ["line[none]", "backup[none]"]
+    agrees(linstat.verify(fit))
+
+
+TERMS = ["person", "year", "sex", "region", "school", "experience", "x", "line", "backup"]
 
 
 @settings(max_examples=60)
@@ -83,7 +103,7 @@ TERMS = ["person", "year", "sex", "region", "school", "experience", "x"]
 def test_renaming_levels_moves_no_other_terms_estimate(terms, draw):
     data, formula = panel(), f"y ~ {' + '.join(terms)}"
     before = linstat.ols(formula, data).coefficients()
-    for factor in (term for term in terms if term in ("person", "year", "region")):
+    for factor in (term for term in terms if term in ("person", "year", "region", "line", "backup")):
         levels = sorted(set(data[factor]))
         names = dict(zip(levels, draw.draw(st.permutations(levels)), strict=True))
         after = linstat.ols(formula, data.assign(**{factor: data[factor].map(names)})).coefficients()

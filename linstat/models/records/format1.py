@@ -18,6 +18,7 @@ def migrate(old: Json) -> Json:
     model = "glm" if tag == "binomial" else tag.removeprefix("binomial_")
     _rename(fit, account="rows")
     fit["rows"]["origin"]["value_labels"] = {}
+    fit["design"]["response"]["zero_to_one"] = False
     for product in fit["design"]["layout"]["terms"]:
         for factor in product:
             factor["kind"] = factor.pop("class")
@@ -41,6 +42,10 @@ def _regression(fit: Json) -> None:
     )
     _family(solution["likelihood"]["family"])
     _basis(solution["likelihood"]["basis"])
+    solution["null"]["grouping"] = 0.0
+    takes_sandwich = solution["likelihood"]["family"]["name"] not in ("gaussian", "gamma")
+    if takes_sandwich and "weights" in fit["options"] and fit["covariance"]["kind"] == "classical":
+        fit["options"]["cov"] = "classical"  # it was the default, and now has to be asked for
     if solution["history"]:
         _rename(solution["history"], coef="coefficients")
     _rename(fit["covariance"], filling="meat", blind="noiseless_directions")
@@ -48,6 +53,7 @@ def _regression(fit: Json) -> None:
 
 def _penalised(fit: Json, model: str) -> None:
     _family(fit["family"])
+    fit["null"]["grouping"] = 0.0
     _rename(fit, beta="coefficients", trace="path")
     if model == "ridge":
         _rename(fit, errors="unit_errors", inflation="vif", root="covariance_root")
@@ -60,6 +66,7 @@ def _family(family: Json) -> None:
 def _basis(basis: Json | None) -> None:
     if basis:
         _rename(basis, exact="compensated")
+        basis["arbitrary"] = []
 
 
 def _rename(record: Json, **new_keys: str) -> None:

@@ -48,6 +48,7 @@ RESPONSE = Record(
     variables=TEXTS,
     levels=optional(TEXTS),
     log_jacobian=optional(NUMBER),
+    zero_to_one=FLAG,
 )
 FACTOR = one_of(
     "kind",
@@ -122,5 +123,6 @@ BASIS = Record(
     aliased=ARRAY,
     dependencies=ARRAY,
     slack=ARRAY,
+    arbitrary=tuple_of(COUNT),
 )
-NULL = Record(Null, loglik=NUMBER, deviance=NUMBER)
+NULL = Record(Null, loglik=NUMBER, deviance=NUMBER, grouping=NUMBER)

@@ -246,7 +246,7 @@ class RegressionFit(Fit):
         if family.has_dispersion:
             return values | {"dispersion": solution.dispersion}
         alpha = {"alpha": family.alpha} if hasattr(family, "alpha") else {}
-        explained = 1 - self.loglik / null.loglik
+        explained = 1 - (self.loglik - null.grouping) / (null.loglik - null.grouping)  # as with a row a trial
         return values | {"pseudo_r2": explained} | alpha
 
     def summary(

@@ -29,7 +29,12 @@ class RatioFit(RegressionFit):
     def ratio_kind(self) -> str | None:
         """What the exponential of a coefficient is called, if it means anything."""
         if self.family.link == "log":
-            return "mean ratio" if self.family.has_dispersion else "rate ratio"
+            if self.family.has_dispersion:
+                return "mean ratio"
+            # The mean of counts that are all 0 or 1 is a probability, unless it is taken per unit of time.
+            roles = self.design.roles
+            is_risk = self.design.response.zero_to_one and not (roles.exposure or roles.offset)
+            return "risk ratio" if is_risk else "rate ratio"
         odds = "relative-risk ratio" if self.family.has_classes else "odds ratio"
         return {"logit": odds, "cloglog": "hazard ratio"}.get(self.family.link)
 
