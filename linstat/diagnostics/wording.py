@@ -9,7 +9,7 @@ from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.models.fit import Fit
 from linstat.models.regression.fit import RegressionFit
-from linstat.models.text import number
+from linstat.models.text import number, p_value
 
 MATERIAL_RATIO = 1.25
 """A standard error that is wrong by this factor turns a 95% interval into an 88% one."""
@@ -71,6 +71,16 @@ def change(before: float, after: float) -> str:
         if number(float(before), digits) != number(float(after), digits):
             break
     return f"from {number(float(before), digits)} to {number(float(after), digits)}"
+
+
+def crosses_threshold(before: Array, after: Array) -> Array:
+    """Which p-values pass from one side of 0.05 to the other."""
+    return (before - 0.05) * (after - 0.05) < 0
+
+
+def p_change(term: str, before: float, after: float) -> str:
+    """A sentence on a test that comes out otherwise."""
+    return f"The p-value of {term} goes from {p_value(before)} to {p_value(after)}."
 
 
 def rows_named(fit: Fit, labels: Iterable[object]) -> str:

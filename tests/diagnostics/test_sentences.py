@@ -71,6 +71,7 @@ def test_a_repeated_id_is_sent_to_clustering(real):
     data, options = real("MASS", "epil"), {"family": "negative_binomial", "id": "subject"}
     finding = linstat.diagnose(linstat.glm("y ~ trt + lbase", data, **options)).named("repeated_ids")
     assert finding.severity == "concern" and "236 rows have only 59 values of subject" in finding.message
+    assert "goes from 0.010 to 0.109" in finding.message
     clustered = linstat.glm("y ~ trt + lbase", data, **finding.remedy.call.options)
     assert clustered.coefficients()["p"].iloc[1] == pytest.approx(0.109, abs=5e-4)
     assert "repeated_ids" not in [finding.name for finding in linstat.diagnose(clustered)]

@@ -102,7 +102,8 @@ def test_options_reach_the_page_and_no_input_is_overwritten(tmp_path, small):
     assert 'id="data"' not in report.html and 'id="estimates"' in report.html
     error = np.sqrt(np.mean((small["y"][6:] - fit.predict(small[6:])) ** 2))
     assert report.tables["prediction"].rows[0][3].value == pytest.approx(error)
-    assert '--title Doses --label "y=Yield (t)" --level 0.9 --test test.csv --no-verify' in text_of(report)
+    remake = '--title Doses --label "y=Yield (t)" --level 0.9 --test test.csv --templates . --no-verify'
+    assert remake in text_of(report)
     for path in (data, test, own):
         before = path.read_bytes()
         with pytest.raises(linstat.DataError, match=r"never overwritten|must end in \.html"):

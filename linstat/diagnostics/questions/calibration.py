@@ -48,7 +48,7 @@ def ask(fit: Fit, test: Holdout | None = None) -> Finding | None:
             raise
     for source, forecast in forecasts.items():
         departures[source] = _worst_class(forecast)
-        where = f"On {test.name}" if test and source == "test" else "Out of sample"
+        where = f"On {test.name}" if test and source == "test" else "In cross-validation"
         sentences.append(_sentence(where, forecast, departures[source]))
     if test and "test" not in forecasts:
         sentences.append(f"The test data is left aside, since a curve needs {FEWEST_ROWS} rows.")

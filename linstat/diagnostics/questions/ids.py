@@ -13,7 +13,16 @@ from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import EVIDENCE, require_residuals, rows_of
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
-from linstat.diagnostics.wording import counted, evidence, ratio_size, slopes, worst_ratio
+from linstat.diagnostics.wording import (
+    counted,
+    crosses_threshold,
+    evidence,
+    p_change,
+    ratio_size,
+    slopes,
+    worst_ratio,
+)
+from linstat.inference.estimate import Estimate
 from linstat.inference.sandwich import covariance_of
 from linstat.models.abilities import has_tests
 from linstat.models.fit import Fit
@@ -101,22 +110,33 @@ def _of_standard_errors(fit: RegressionFit, block: Block, p: float) -> Finding:
     require_residuals(fit, 2)
     name, estimate, rows = fit.design.roles.id, fit.estimate, Rows.of(block)
 
-    def errors(kind: str) -> Array:
-        return replace(estimate, covariance=covariance_of(fit.solution, rows, kind)).se
+    def with_errors(kind: str) -> Estimate:
+        return replace(estimate, covariance=covariance_of(fit.solution, rows, kind))
 
     # A sample's errors compare only with those of the same sample.
-    present = estimate.se if len(block) == rows_of(fit).size else errors("HC0")
-    ratios = errors("cluster") / present
+    whole, clustered = len(block) == rows_of(fit).size, with_errors("cluster")
+    ratios = clustered.se / (estimate if whole else with_errors("HC0")).se
     if not np.isfinite(ratios[slopes(fit)]).any():
         return Finding("note", "Every estimate rests on single ids, so clustering cannot judge it.")
     understated = np.nan_to_num(ratios, nan=1).clip(min=1)
     too_small = ratio_size((understated * slopes(fit)).max().clip(min=1)) >= 1
     term, ratio = worst_ratio(fit, understated if too_small else ratios)
     message = f"Clustered by {name}, the standard error of {term} is {ratio:,.2f} times the present one."
+    if whole:
+        message += _overturned(fit, replace(fit, covariance=clustered.covariance))
     call = Call.of(fit).changed({"cluster": name, "cov": None, "lags": None})
-    remedy = Remedy(f"If rows with one {name} are of the same subject, cluster by it.", call)
+    remedy = Remedy(f"Unless the repeats are a coincidence, cluster by {name}.", call)
     consequence = ratio_size(ratio) if p < EVIDENCE else min(ratio_size(ratio), 0.9)
     return Finding(severity(consequence), message, remedy, consequence)
+
+
+def _overturned(fit: RegressionFit, clustered: RegressionFit) -> str:
+    """A sentence on the first slope whose test has another verdict once it is clustered."""
+    before, after = (each.coefficients()["p"].to_numpy() for each in (fit, clustered))
+    changed = np.flatnonzero(crosses_threshold(before, after) & slopes(fit))
+    if not len(changed):
+        return ""
+    return f" {p_change(fit.estimate.labels[changed[0]], before[changed[0]], after[changed[0]])}"
 
 
 def _of_predictions(name: str, ids: Array, correlation: float, p: float) -> Finding:

@@ -58,8 +58,8 @@ def ask(fit: Fit, test: Holdout) -> Finding:
         "Check that the test data has the units and the coding of the fitted data. If it has, the fit does "
         "not carry over to such rows: quote the test scores, or fit rows like them."
     )
-    if stray:
-        consequence = max(consequence, 0.9)
+    if stray:  # with evidence of harm, such a predictor is a concern even if it is a weak one
+        consequence = max(consequence, 1.0 if consequence else 0.9)
     return Finding(severity(consequence), f"{message} {shifted}".strip(), remedy, consequence, table=table)
 
 

@@ -51,7 +51,7 @@ def ask(fit: RegressionFit) -> Finding | None:
     if found.p >= EVIDENCE:
         if robust:
             return Finding("ok", found.sentence + sampling(fit))
-        message = f"{found.sentence} Where the two differ most, {errors}."
+        message = f"{found.sentence} For comparison, {errors}, and no slope's differs more."
         if ratio_size(ratio) < 1:
             return Finding("ok", message + sampling(fit))
         message += " Without such a sign, that may be chance or the work of a few rows."
