@@ -164,9 +164,7 @@ def _missing_codes(model: "Fit") -> list[str]:
 def _common_rows(fits: list["Fit"]) -> list[str]:
     """A sentence on the rows that some formula alone could have used, if there are any."""
     designs = [each.design for each in fits]
-    shared = set.intersection(
-        *({*d.variables, *d.response.variables, *d.roles.given.values()} for d in designs)
-    )
+    shared = set.intersection(*({*d.variables, *d.response.variables, *d.roles.columns()} for d in designs))
     causes = [
         cause.removeprefix("missing ") for cause in fits[0].account.dropped if cause.startswith("missing ")
     ]

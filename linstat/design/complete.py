@@ -46,6 +46,9 @@ class Complete:
     def role(self, role: str) -> Array | None:
         """The numbers of the column that plays a role, if one does."""
         name = getattr(self.roles, role)
+        if tree := self.roles.expression(role):
+            values = Scope(self.variables, {}).numbers(tree, tree)
+            return as_vector(values, name, role) if values.ndim else np.full(len(self), values)
         return None if name is None else _numbers(self.variables[name], name, role)
 
     def refuse(self, bad: Array, name: str, values: Array, remedy: str) -> None:
@@ -106,9 +109,12 @@ def complete(chunk: Chunk, needed: tuple[str, ...], roles: Roles, origin: Origin
             if role in _WHOLE:
                 uncountable = (values - np.floor(values) > 0) | (values > 2**53)
                 rows.refuse(uncountable, getattr(roles, role), values, _WHOLE[role])
-            if getattr(roles, role) in needed:
+            if set(roles.columns(role)) <= set(needed):
                 causes[cause] = values == 0
     rows = _without(rows, causes)
+    for role in filter(roles.expression, roles.given):
+        if set(roles.columns(role)) <= set(needed) and (values := rows.role(role)) is not None:
+            rows.refuse(~np.isfinite(values), getattr(roles, role), values, f"The {role} must be finite.")
     if (exposure := rows.role("exposure")) is not None:
         remedy = "An exposure must be positive, because its log is the offset."
         rows.refuse(exposure <= 0, str(roles.exposure), exposure, remedy)

@@ -19,6 +19,7 @@ from linstat.design.formula import ParsedFormula, read_formula, unwrapped
 from linstat.design.labelled import codes_where_computed, is_coded_0_and_1, label_of
 from linstat.design.language.functions import data_nodes, read_call
 from linstat.design.levels import LOGICAL, Coded, LevelsSeen, Value, distinct
+from linstat.design.lifting import lift
 from linstat.design.response import Kind, Outcomes, describe_response, response_value
 from linstat.design.roles import Roles
 from linstat.design.scan import Census, survey
@@ -135,7 +136,10 @@ def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
     >>> response_kind("y ~ 1", {"y": ["a", "b", "c"]}), response_kind("y > 1 ~ 1", {"y": [1, 2, 3]})
     ('classes', 'event')
     """
-    plan, _, parts = _open(formula, data, roles, "classes", None)
+    formula, lifted = lift(formula, roles, rates=not roles.exposure, trials=True)
+    if lifted.trials != roles.trials:
+        return "event"
+    plan, _, parts = _open(formula, data, lifted, "classes", None)
     node = unwrapped(plan.response)
     if any(part.kind == "call" and read_call(part).learns for part in data_nodes(node)):
         return "number"

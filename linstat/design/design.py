@@ -117,11 +117,11 @@ class Design:
         roles = Roles(
             weights=fitted.weights if fitted.weights in names else None,
             frequencies=fitted.frequencies if response and fitted.frequencies in names else None,
-            trials=fitted.trials if response or fitted.trials in names else None,
+            trials=fitted.trials if response or names.keys() >= set(fitted.columns("trials")) else None,
             offset=fitted.offset,
             exposure=fitted.exposure,
         )
-        applied = [name for role, name in roles.given.items() if response or role in ("offset", "exposure")]
+        applied = roles.columns() if response else roles.columns("offset", "exposure")
         needed = tuple(
             dict.fromkeys([*(self.response.variables if response else ()), *self.variables, *applied])
         )
@@ -130,7 +130,7 @@ class Design:
                 raise DataError(
                     f"The data has no column {name!r}, which the model uses. {table.unknown(name)}"
                 )
-        loaded = table.load(list(dict.fromkeys([*needed, *roles.given.values()])), self._as_written(response))
+        loaded = table.load(list(dict.fromkeys([*needed, *roles.columns()])), self._as_written(response))
         loaded = self._labelled_as_fitted(loaded, roles, response)
         pairs = loaded.chunks.sum(partial(self._encode, needed, roles, loaded.origin, response))
         block, (first, *rest) = stack([block for block, _ in pairs]), (index for _, index in pairs)

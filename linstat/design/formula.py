@@ -59,8 +59,9 @@ def read_formula(text: str, table: DataTable, roles: Roles) -> ParsedFormula:
             )
         if not isinstance(name, str):
             raise DataError(f"{role} is the name of a column, not a {type(name).__name__}.")
-        if name not in names:
-            raise DataError(f"There is no column {name!r} for {role}. {table.unknown(name)}")
+        for column in roles.columns(role):
+            if column not in names:
+                raise DataError(f"There is no column {column!r} for {role}. {table.unknown(column)}")
     try:
         return _read(text, names, roles)
     except _UnknownName as unknown:
@@ -92,7 +93,7 @@ def unwrapped(node: Node) -> Node:
 def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
     response, right = _sides(text)
     outcome = _variables(response)
-    taken = {*outcome, *roles.given.values()}
+    taken = {*outcome, *roles.columns()}
     expansion = ExpandedTerms(right, [name for name in names if name not in taken])
     uses = {node: _variables(node) for node in (response, *expansion.factors)}
     if respelt := _match_names(text, list(uses), dict.fromkeys(names)):
@@ -108,7 +109,7 @@ def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
             raise factor.error(f"{unwrapped(response).text} is the response, and cannot also be a predictor.")
 
     used = (response, *factors)
-    mentions = Counter([*(name for node in used for name in uses[node]), *roles.given.values()])
+    mentions = Counter([*(name for node in used for name in uses[node]), *roles.columns()])
     inside = [inner for node in used if (inner := unwrapped(node)) is not node]
     labels = Counter([*(node.value for node in inside if node.kind == "name"), roles.cluster, roles.id])
     return ParsedFormula(

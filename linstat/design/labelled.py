@@ -1,6 +1,7 @@
 """Whether a model takes a labelled column of an SPSS or Stata file by its labels or by its codes."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from linstat.data import value_labels
 from linstat.data.table import Loaded
@@ -19,7 +20,7 @@ def codes_where_computed(
     """With codes for the columns that these expressions or roles compute with, and for `numbers`."""
     if not loaded.origin.value_labels:
         return loaded
-    amounts = (name for role, name in roles.given.items() if role not in ("cluster", "id"))
+    amounts = replace(roles, cluster=None, id=None).columns()
     computed = _computed_with([unwrapped(node) for node in nodes], loaded.origin.value_labels)
     return value_labels.as_numeric_codes(loaded, dict.fromkeys([*numbers, *computed, *amounts]))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from linstat.data.table import DataTable, Loaded
 from linstat.design.formula import read_formula
+from linstat.design.lifting import lift
 from linstat.design.roles import Roles
 
 
@@ -12,7 +13,9 @@ class SharedTable(DataTable):
     """A model of it uses only the rows that are complete for all `formulas`, and no load is done twice."""
 
     def __init__(self, table: DataTable, formulas: Sequence[str] = (), roles: Roles | None = None) -> None:
-        plans = [read_formula(formula, table, roles or Roles()) for formula in formulas]
+        roles = roles or Roles()
+        lifted = [lift(formula, roles, rates=not roles.exposure, trials=True) for formula in formulas]
+        plans = [read_formula(formula, table, own) for formula, own in lifted]
         self.needed = tuple(dict.fromkeys(name for plan in plans for name in plan.needed))
         self._labels = {name for plan in plans for name in plan.as_written}
         self._table = table

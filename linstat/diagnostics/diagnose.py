@@ -9,6 +9,7 @@ from linstat.core.threads import single_threaded_blas
 from linstat.diagnostics.evidence.examination import Unanswerable, once
 from linstat.diagnostics.evidence.holdout import Holdout
 from linstat.diagnostics.finding import NO_REMEDY, Finding, Findings
+from linstat.models.adoption.subject import as_fit
 from linstat.models.catalogue import located
 from linstat.models.fit import Fit
 
@@ -109,10 +110,10 @@ _AS_CAUSE = {"test_data": "poor fit to the test data"}
 SWAYED_BY_ROWS = ("nonlinearity", "unequal_variance", "non_normality", "overdispersion", "excess_zeros")
 
 
-def diagnose(fit: Fit, test: Any = None) -> Findings:
+def diagnose(fit: Any, test: Any = None) -> Findings:
     """Which problems matter for this fit, how much, and what to run next, the most consequential first.
 
-    With `test` data, the predictions are judged on it too.
+    With `test` data, the predictions are judged on it too. A fitted statsmodels result is fitted again first.
 
     >>> import linstat
     >>> x = list(range(1, 13))
@@ -120,6 +121,7 @@ def diagnose(fit: Fit, test: Any = None) -> Findings:
     >>> finding.name, finding.severity, finding.remedy.python
     ('nonlinearity', 'concern', 'linstat.ols("y ~ x + I(x^2)", data)')
     """
+    fit = as_fit(fit, "diagnose")
     _ = fit.rows  # they must be there and unchanged, even if the findings are remembered
     if test is not None and not isinstance(test, Holdout):
         test = Holdout.of(fit, test)

@@ -13,6 +13,7 @@ from linstat.core.progress import announce
 from linstat.data.sources import open_table
 from linstat.diagnostics.evidence.holdout import Holdout
 from linstat.inference.distributions import require_level
+from linstat.models.adoption.subject import as_fit
 from linstat.models.comparison import Comparison
 from linstat.models.fit import Fit
 from linstat.reporting import outline
@@ -44,7 +45,7 @@ class Report(Document):
 
 
 def report(
-    subject: Fit | Comparison,
+    subject: Fit | Comparison | Any,
     path: Location | None = None,
     *,
     verify: bool = True,
@@ -62,6 +63,7 @@ def report(
     """Write the report of a fit or of a comparison as one HTML file. What it returns displays in a notebook.
 
     Args:
+        subject: It may be a fitted statsmodels result too, which is fitted again.
         path: Where to write it; nowhere by default.
         verify: Whether to check the derivation and the numbers. The page says so if they were not.
         labels: What to call columns, as in {"body_mass_g": "Body mass (g)"}.
@@ -112,7 +114,7 @@ def report(
 
 
 def plot(
-    subject: Fit | Comparison,
+    subject: Fit | Comparison | Any,
     name: str,
     *,
     labels: Mapping[str, str] | None = None,
@@ -143,9 +145,9 @@ def plot(
 
 
 def _fits_of(subject: Fit | Comparison, function: str) -> list[Fit]:
-    if not isinstance(subject, Fit | Comparison):
-        raise DataError(f"{function} takes a fit or a comparison, not a {type(subject).__name__}.")
-    return list(subject.fits.values()) if isinstance(subject, Comparison) else [subject]
+    if isinstance(subject, Comparison):
+        return list(subject.fits.values())
+    return [as_fit(subject, function, takes="a fit or a comparison")]
 
 
 def _studies(
@@ -191,8 +193,8 @@ def _checking(studies: list[Study[Fit]], alone: bool) -> Iterator[None]:
         for study in studies
         for work in [*[verified] * study.verify, *(outline.with_checks(study) if alone else ())]
     ]
-    may_fork = bool(jobs) and all(study.rows.parts.in_memory for study in studies)
-    with beside(lambda: [work(study) for study, work in jobs], may_fork) as results:
+    shareable = bool(jobs) and all(study.rows.parts.in_memory for study in studies)
+    with beside(lambda: [work(study) for study, work in jobs], shareable) as results:
         for place, (study, work) in enumerate(jobs):
             study.expect(work, partial(lambda place: results()[place], place))
         yield

@@ -139,7 +139,7 @@ def test_matrix_terms(small):
         ("y ~ 0", "nothing to estimate"),
         ("y ~ I(2)", "is a constant"),
         ("cbind(k, w) ~ x", "trials"),
-        ("y ~ x + offset(w)", "option offset"),
+        ("y ~ x:offset(w)", "term of its own"),
         ("y ~ log(x, 2)", "takes one argument"),
         ("y ~ poly(x, z)", "degree is a whole number"),
         ("y ~ log(poly(x, 2))", "whole term"),

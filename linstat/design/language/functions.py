@@ -37,8 +37,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 _SPELLINGS = {"factor": "C", "as.factor": "C"} | {f"np.{name}": name for name in ELEMENTWISE}
 _ELSEWHERE = {
-    "offset": "Name a column with the option offset or exposure instead.",
-    "cbind": "For successes out of trials, make the successes the response and use the option trials.",
+    "offset": "An offset is added as a term of its own, in a model that takes one, such as glm.",
+    "cbind": 'Successes out of trials are the whole response of logistic, or of glm with family="binomial".',
     "relevel": 'Write C(g, reference="b").',
     "Q": "Put the name in backticks.",
     "s": "For a smooth term, write ns(x, 4).",

@@ -15,6 +15,7 @@ from linstat.core.errors import DataError, is_number, listing, require_choice
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.dataset import Dataset, prepare
+from linstat.design.lifting import lift
 from linstat.design.roles import Roles
 from linstat.inference.influence import Measures
 from linstat.inference.shrunk import ShrunkDeletion
@@ -202,6 +203,7 @@ def prepare_penalised(
         raise DataError(f'event goes with family="binomial", not with "{family}".')
     if roles.exposure is not None and family != "poisson":
         raise DataError(f'exposure goes with family="poisson", not with "{family}". Use offset.')
+    formula, roles = lift(formula, roles, rates=family == "poisson")
     dataset = prepare(
         formula,
         data,

@@ -5,6 +5,7 @@ from typing import Any
 
 from linstat.core.errors import DataError
 from linstat.design.dataset import prepare
+from linstat.design.lifting import lift
 from linstat.design.roles import Roles
 from linstat.likelihood.catalogue import family_named
 from linstat.models.fit import Classifier
@@ -78,6 +79,7 @@ def glm(
             f"exposure multiplies a rate, which the {distribution.link} link does not model. Use offset."
         )
     roles = Roles(weights, frequencies, trials, offset, exposure, cluster, time, id)
+    formula, roles = lift(formula, roles, rates=distribution.link in ("log", "cloglog"), trials=binomial)
     dataset = prepare(
         formula, data, roles, response="event" if binomial else "number", event=event, memory=memory
     )

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from linstat.design.dataset import prepare
+from linstat.design.lifting import lift
 from linstat.design.roles import Roles
 from linstat.likelihood.binomial import Binomial
 from linstat.models.fit import Classifier
 from linstat.models.regression.fit import fit_regression
+from linstat.models.regression.glm import BinomialFit
 from linstat.models.regression.ratios import RatioFit
 from linstat.solvers.optimisers import Solver
 
@@ -37,7 +39,7 @@ def logistic(
     solver: str | Solver = "newton",
     id: str | None = None,
     memory: int | str | None = None,
-) -> LogisticFit:
+) -> LogisticFit | BinomialFit:
     """Fit the log-odds of an event. The other options are those of `ols`.
 
     Args:
@@ -50,5 +52,9 @@ def logistic(
     0.5941
     """
     roles = Roles(frequencies=frequencies, cluster=cluster, time=time, id=id)
+    formula, roles = lift(formula, roles, trials=True)
     dataset = prepare(formula, data, roles, response="event", event=event, memory=memory)
+    if roles.offset or roles.trials:  # options that only glm has
+        own = {"family": "binomial", "event": event}
+        return fit_regression(BinomialFit, dataset, Binomial(), cov, lags, solver, firth, own)
     return fit_regression(LogisticFit, dataset, Binomial(), cov, lags, solver, firth, {"event": event})

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from linstat.design.dataset import prepare
+from linstat.design.lifting import lift
 from linstat.design.roles import Roles
 from linstat.likelihood.continuous import Gaussian
 from linstat.models.regression.fit import RegressionFit, fit_regression
+from linstat.models.regression.glm import GlmFit
 from linstat.solvers.optimisers import Solver
 
 
@@ -35,7 +37,7 @@ def ols(
     solver: str | Solver = "newton",
     id: str | None = None,
     memory: int | str | None = None,
-) -> OlsFit:
+) -> OlsFit | GlmFit:
     """Fit a linear model by least squares.
 
     Args:
@@ -55,5 +57,8 @@ def ols(
     {'Intercept': 0.5, 'x': 0.8}
     """
     roles = Roles(weights=weights, frequencies=frequencies, cluster=cluster, time=time, id=id)
+    formula, roles = lift(formula, roles)
     dataset = prepare(formula, data, roles, memory=memory)
+    if roles.offset:  # an option that only glm has
+        return fit_regression(GlmFit, dataset, Gaussian(), cov, lags, solver, own={"family": "gaussian"})
     return fit_regression(OlsFit, dataset, Gaussian(), cov, lags, solver)

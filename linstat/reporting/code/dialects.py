@@ -110,6 +110,13 @@ class Dialect(ABC):
         text = f"({self.expression(node)})" if node.kind == "operator" else self.expression(node)
         return f"(1 * {text})" if self._is_condition(node) else text
 
+    def role(self, role: str) -> str:
+        """The column that plays a role, or the expression that does."""
+        tree = self.design.roles.expression(role)
+        if tree is None:
+            return self.name(getattr(self.design.roles, role))
+        return self.number(tree.args[0] if tree.kind == "call" else tree)
+
     def outcome(self) -> Node:
         return unwrapped(parse_expression(self.design.response.expression))
 
@@ -206,15 +213,15 @@ class R(Dialect):
 
     def formula(self, *extra: str) -> str:
         roles = self.design.roles
-        offsets = [self.name(roles.offset)] if roles.offset else []
-        offsets += [f"log({self.name(roles.exposure)})"] if roles.exposure else []
+        offsets = [self.role("offset")] if roles.offset else []
+        offsets += [f"log({self.role('exposure')})"] if roles.exposure else []
         return super().formula(*(f"offset({offset})" for offset in offsets), *extra)
 
     def response(self) -> str:
         response, trials, node = self.design.response, self.design.roles.trials, self.outcome()
         left = self.expression(node)
         if trials:
-            return f"cbind({left}, {self.name(trials)} - {self.number(node)})"
+            return f"cbind({left}, {self.role('trials')} - {self.number(node)})"
         if response.event and response.levels != ("0", "1"):
             return f"I({self.event()})"
         if response.kind == "classes" and response.transformed:
@@ -281,7 +288,7 @@ class Patsy(Dialect):
         response, trials, node = self.design.response, self.design.roles.trials, self.outcome()
         left = self.number(node)
         if trials:
-            return f"I({left}) + I({self.name(trials)} - {left})"
+            return f"I({left}) + I({self.role('trials')} - {left})"
         if response.kind == "classes":  # as codes, whose order statsmodels cannot change
             levels = [level if response.transformed else repr(level) for level in response.levels or ()]
             if set(response.levels or ()) == {"False", "True"}:
@@ -322,3 +329,13 @@ class Patsy(Dialect):
 
     def column(self, matrix: str, place: int) -> str:
         return f"{matrix}[:, {place}]"
+
+
+class Pandas(Patsy):
+    """Python outside a formula, where the table is `d`."""
+
+    def name(self, column: str) -> str:
+        return f"d[{literal(column)}]"
+
+    def call(self, call: FunctionCall, node: Node) -> str:
+        return self.number(call.argument) if call.function == "I" else super().call(call, node)

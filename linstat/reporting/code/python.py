@@ -3,7 +3,7 @@
 import re
 
 from linstat.models.regression.fit import RegressionFit
-from linstat.reporting.code.dialects import Patsy, literal
+from linstat.reporting.code.dialects import Pandas, Patsy, literal
 from linstat.reporting.code.script import Quantity, Script
 
 _LINKS = {"cloglog": "CLogLog", "inverse": "InversePower"}
@@ -65,8 +65,8 @@ def _model(fit: RegressionFit) -> str:
     family, roles = fit.family, fit.design.roles
     patsy = Patsy(fit.design, fit.solution.model.basis.aliased.tolist())
     formula, arguments = patsy.formula(), ["d"]
-    offsets = [patsy.name(roles.offset)] if roles.offset else []
-    offsets += [f"np.log({patsy.name(roles.exposure)})"] if roles.exposure else []
+    offsets = [patsy.role("offset")] if roles.offset else []
+    offsets += [f"np.log({patsy.role('exposure')})"] if roles.exposure else []
     if family.has_classes:
         function = "mnlogit"
     elif family.is_least_squares:
@@ -77,10 +77,10 @@ def _model(fit: RegressionFit) -> str:
         if roles.weights:
             arguments.append(f"weights=d[{literal(roles.weights)}]")
     else:
-        function = "glm"
+        function, pandas = "glm", Pandas(fit.design)
         arguments.append(f"family=sm.families.{_family(fit)}")
-        offsets = [f"d[{literal(roles.offset)}]"] if roles.offset else []
-        offsets += [f"np.log(d[{literal(roles.exposure)}])"] if roles.exposure else []
+        offsets = [pandas.role("offset")] if roles.offset else []
+        offsets += [f"np.log({pandas.role('exposure')})"] if roles.exposure else []
         if offsets:
             arguments.append(f"offset={' + '.join(offsets)}")
         if roles.weights:

@@ -4,7 +4,7 @@ Other programs read a file as linstat does only if it is plain, so that is tried
 table goes to them as the fit's model frame.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from linstat.design.complete import ZERO_CAUSES
 from linstat.design.language.expression import parse_expression
 from linstat.design.levels import LOGICAL
 from linstat.models.fit import Fit
-from linstat.reporting.code.dialects import R, literal
+from linstat.reporting.code.dialects import Pandas, R, literal
 
 LARGEST_TRIED = 5_000_000
 """In bytes. A larger file takes too long to read again."""
@@ -38,7 +38,7 @@ class Source:
         chunk = loaded.chunks.first(lambda chunk: chunk)
         assert chunk is not None
         used = [*design.response.variables, *design.variables]
-        used += [column for role, column in design.roles.given.items() if role != "id"]
+        used += replace(design.roles, id=None).columns()
         read = {key: value for key, value in chunk.columns.items() if key in used or key != design.roles.id}
         columns = {
             key: tuple(value.categories) if isinstance(value, pd.Categorical) else None
@@ -74,7 +74,7 @@ class Source:
             lines.append(f"d <- d[-c({', '.join(map(str, account.origin.omitted))}), ]")
         if self._has_gaps:
             lines.append(f"d <- na.omit(d[c({', '.join(map(literal, self.columns))})])")
-        lines += [f"d <- d[d${r.name(name)} > 0, ]" for name in self._positive]
+        lines += [f"d <- d[with(d, {r.role(role)} > 0), ]" for role in self._positive]
         lines.append(f"stopifnot(nrow(d) == {account.used})")
         if roles.frequencies:
             lines.append(f"d <- d[rep(seq_len(nrow(d)), d${r.name(roles.frequencies)}), ]")
@@ -102,7 +102,7 @@ class Source:
             lines.append(f"d = d.reset_index(drop=True).drop({[row - 1 for row in account.origin.omitted]})")
         if self._has_gaps:
             lines.append(f"d = d.dropna(subset=[{', '.join(map(literal, self.columns))}])")
-        lines += [f"d = d[d[{literal(name)}] > 0]" for name in self._positive]
+        lines += [f"d = d[{Pandas(self.fit.design).role(role)} > 0]" for role in self._positive]
         lines.append(f"assert len(d) == {account.used}")
         if roles.frequencies:
             lines.append(f"d = d.iloc[np.repeat(range(len(d)), d[{literal(roles.frequencies)}].astype(int))]")
@@ -125,9 +125,9 @@ class Source:
 
     @property
     def _positive(self) -> list[str]:
-        """The columns whose zeros dropped a row."""
-        roles, dropped = self.fit.design.roles.given, self.fit.account.dropped
-        return [roles[role] for role, cause in ZERO_CAUSES.items() if self.is_original and cause in dropped]
+        """The roles whose zeros dropped a row."""
+        dropped = self.fit.account.dropped
+        return [role for role, cause in ZERO_CAUSES.items() if self.is_original and cause in dropped]
 
     @property
     def _multiplied(self) -> list[str]:

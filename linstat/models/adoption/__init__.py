@@ -1,0 +1,1 @@
+"""A fitted statsmodels result, fitted again by linstat. It is only read: statsmodels is not imported."""
