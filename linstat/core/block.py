@@ -41,7 +41,7 @@ class Block:
     time: Array | None = None
     fold: Array | None = None
     _last: list[tuple[Array, DesignMatrix]] = field(default_factory=list, init=False, repr=False)
-    """The last shift and its panel, if small: a table of one block meets the same one pass after pass."""
+    """The last shift and its matrix, if small: a table of one block meets the same one pass after pass."""
 
     def __len__(self) -> int:
         return len(self.position)
@@ -68,16 +68,16 @@ class Block:
         """The design matrix, dense and in the formula's order."""
         return self.layout.matrix(self.columns, len(self))
 
-    def panel(self, shift: Array | None = None) -> DesignMatrix:
-        """The design as passes use it: see `Layout.panel`. A shifted one is shared, and read-only."""
-        for known, panel in self._last:
+    def design_matrix(self, shift: Array | None = None) -> DesignMatrix:
+        """The design as passes use it: see `Layout.design_matrix`. A shifted one is shared, and read-only."""
+        for known, matrix in self._last:
             if known is shift:
-                return panel
-        panel = self.layout.panel(self.columns, len(self), shift)
-        if shift is not None and panel.dense.size <= BLOCK_CELLS:
-            panel.dense.flags.writeable = False
-            self._last[:] = [(shift, panel)]
-        return panel
+                return matrix
+        matrix = self.layout.design_matrix(self.columns, len(self), shift)
+        if shift is not None and matrix.dense.size <= BLOCK_CELLS:
+            matrix.dense.flags.writeable = False
+            self._last[:] = [(shift, matrix)]
+        return matrix
 
 
 def product(left: Array | None, right: Array | None) -> Array | None:

@@ -45,13 +45,13 @@ class DesignMatrix:
         """Z′ diag(weight) Z. Symmetric weights of shape (n, m, m) give m by m such blocks."""
         if weight is not None and weight.ndim == 3:
             m, width = weight.shape[1], self.width
-            blocks, panel = (
+            blocks, matrix = (
                 np.empty((m, width, m, width)),
                 DesignMatrix(np.asfortranarray(self.dense), self.sparse),
             )
             for a, b in zip(*np.triu_indices(m), strict=True):
                 sign = 1 if a == b else -1  # classes compete, so their weights are negative
-                blocks[a, :, b] = blocks[b, :, a] = sign * panel.gram(sign * weight[:, a, b])
+                blocks[a, :, b] = blocks[b, :, a] = sign * matrix.gram(sign * weight[:, a, b])
             return blocks.reshape(m * width, m * width)
         dense, split = self.dense, self.dense.shape[1]
         if weight is None:
@@ -84,7 +84,7 @@ class DesignMatrix:
         return total
 
     def minus(self, other: "DesignMatrix") -> "DesignMatrix":
-        """Z less another panel of the same shape."""
+        """Z less another matrix of the same shape."""
         return DesignMatrix(
             self.dense - other.dense, None if self.sparse is None else self.sparse - other.sparse
         )

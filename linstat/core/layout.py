@@ -98,12 +98,12 @@ class Layout:
 
     @cached_property
     def dense_width(self) -> int:
-        """The number of dense columns in a panel, its leading ones included."""
+        """The number of dense columns in a matrix, its leading ones included."""
         return 1 + sum(span.stop - span.start for span, _ in self._storage[0])
 
     @cached_property
     def order(self) -> Array:
-        """The design column behind each of a panel's columns after the first."""
+        """The design column behind each of a matrix's columns after the first."""
         dense, sparse = self._storage
         return np.array([j for span, _ in dense + sparse for j in range(span.start, span.stop)], dtype=int)
 
@@ -112,7 +112,7 @@ class Layout:
         ones = np.ones((size, int(self.intercept)))
         return np.concatenate([ones, *(_expand(term, columns) for term in self.terms)], axis=1)
 
-    def panel(self, columns: Columns, size: int, shift: Array | None = None) -> DesignMatrix:
+    def design_matrix(self, columns: Columns, size: int, shift: Array | None = None) -> DesignMatrix:
         """Ones (with an intercept or not), then the columns of `order`, the dense ones less `shift`.
 
         `shift` has `dense_width` entries, the first of them zero.
@@ -133,9 +133,9 @@ class Layout:
             lines -= np.tile(shift, together) if together > 1 else shift
         return DesignMatrix(dense, _indicators([term[0] for _, term in sparse_terms], columns))
 
-    def exact_panel(self, columns: Columns, size: int, shift: Array) -> Pair:
-        """The panel as a dense pair, with nothing lost to the shift or to rounded powers."""
-        unshifted = self.panel(columns, size).array()
+    def exact_matrix(self, columns: Columns, size: int, shift: Array) -> Pair:
+        """The matrix as a dense pair, with nothing lost to the shift or to rounded powers."""
+        unshifted = self.design_matrix(columns, size).array()
         high, low = two_sum(unshifted, -np.pad(shift, (0, unshifted.shape[1] - len(shift))))
         for span, (factor, *others) in zip(self.spans, self.terms, strict=True):
             if isinstance(factor, Powers) and not others:

@@ -43,7 +43,7 @@ class Rows:
     def sum(self, function: Callable[[Block], U], combine: Callable[[U, U], U] = add, cells: int = 0) -> U:
         """One pass: `function` of every block, combined in row order. No block is empty.
 
-        A function that makes many more numbers a row than a panel has says how many, in `cells`.
+        A function that makes many more numbers a row than a matrix has says how many, in `cells`.
         """
 
         def join(left: Any, right: Any) -> Any:

@@ -13,7 +13,7 @@ from linstat.design.design import Design, Term
 from linstat.inference.estimate import Estimate
 from linstat.inference.restriction import Restriction, Test, test
 from linstat.inference.sandwich import covariance_of
-from linstat.solvers.maximum import maximise
+from linstat.solvers.glm import solve_glm
 
 
 def depends_on_coding(design: Design) -> bool:
@@ -57,7 +57,7 @@ def _columns(terms: list[Term]) -> Array:
 def _sum_coded(estimate: Estimate, rows: Rows) -> tuple[Estimate, Rows]:
     old, covariance = estimate.solution, estimate.covariance
     rows = rows.map(lambda part: part, estimate.design.sum_coded())
-    solution = maximise(rows, old.model.family, old.nobs, old.model.firth)
+    solution = solve_glm(rows, old.model.family, old.nobs, old.model.firth)
     robust = covariance_of(solution, rows, covariance.kind, covariance.lags)
     return replace(estimate, solution=solution, covariance=robust), rows
 

@@ -12,7 +12,7 @@ from linstat.core.layout import Layout
 from linstat.core.types import Array
 from linstat.design.design import Design
 from linstat.inference.estimate import Estimate
-from linstat.solvers.model import Model
+from linstat.solvers.model import GlmModel
 
 
 class Average(NamedTuple):
@@ -30,10 +30,10 @@ class VariableTerms:
     """The terms that involve one variable: all that changes when it does."""
 
     design: Design
-    model: Model
+    model: GlmModel
     layout: Layout
     columns: Array
-    """The design column behind each of its panel's columns after the ones."""
+    """The design column behind each of its matrix's columns after the ones."""
 
     @classmethod
     def of(cls, estimate: Estimate, variable: str) -> "VariableTerms":
@@ -43,13 +43,13 @@ class VariableTerms:
         columns = np.r_[tuple(design.terms[place].span for place in places)]
         return cls(design, estimate.solution.model, layout, columns[layout.order])
 
-    def panel(self, block: Block, changed: dict[str, Array]) -> DesignMatrix:
+    def design_matrix(self, block: Block, changed: dict[str, Array]) -> DesignMatrix:
         """Its design columns in these rows, with a variable given other values."""
         columns = block.columns
         if changed:
             columns = self.design.evaluate({name: columns[name] for name in self.design.variables} | changed)
-        panel = self.layout.panel(columns, len(block))
-        return DesignMatrix(panel.dense[:, 1:], panel.sparse)
+        matrix = self.layout.design_matrix(columns, len(block))
+        return DesignMatrix(matrix.dense[:, 1:], matrix.sparse)
 
     def move(self, change: DesignMatrix, beta: Array) -> Array:
         """What a change in its columns adds to η."""
@@ -70,7 +70,7 @@ class VariableTerms:
         )
 
 
-def jacobian(model: Model, eta: Array, share: Array) -> Array:
+def jacobian(model: GlmModel, eta: Array, share: Array) -> Array:
     """Each row's share of the mean's derivative in η, shaped (rows, classes, predictors)."""
     return (model.family.slope(eta).T * share).T.reshape(len(eta), -1, model.family.predictors)
 
@@ -80,9 +80,9 @@ def by_class(sums: Array, slopes: Array) -> Array:
     return sums.T.reshape(slopes.shape[1], -1)
 
 
-def through_predictor(panel: DesignMatrix, slopes: Array) -> Array:
+def through_predictor(matrix: DesignMatrix, slopes: Array) -> Array:
     """The gradient in gamma of Σ slopes · η."""
-    return by_class(panel.back(slopes.reshape(len(slopes), -1)), slopes)
+    return by_class(matrix.back(slopes.reshape(len(slopes), -1)), slopes)
 
 
 def index_by_class(estimate: Estimate, labels: list[str], name: str) -> pd.Index:

@@ -14,11 +14,11 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import estimate_table, require_level
 from linstat.inference.estimate import Estimate
-from linstat.solvers.climb import climb, newton_for
+from linstat.solvers.maximum import maximise_model, newton_for
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.newton import Stalled
 from linstat.solvers.separation import Separated
-from linstat.solvers.solution import Solution
+from linstat.solvers.solution import GlmSolution
 
 
 def resample(block: Block, rng: np.random.Generator) -> Block:
@@ -71,7 +71,7 @@ def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int
     return table
 
 
-def _refit(solution: Solution, rows: Rows) -> Array:
+def _refit(solution: GlmSolution, rows: Rows) -> Array:
     model = solution.model
     # A column that the resample leaves undetermined shows as a direction with no information.
     _, score, information = model.evaluate(rows, solution.gamma, "expected")
@@ -81,4 +81,4 @@ def _refit(solution: Solution, rows: Rows) -> Array:
     if model.family.is_least_squares:
         root = solution.root @ root
         return solution.gamma + root @ (score @ root)
-    return climb(model, rows, newton_for(model, rows, solution.sizes), solution.gamma).gamma
+    return maximise_model(model, rows, newton_for(model, rows, solution.sizes), solution.gamma).gamma

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.solvers.solution import Solution
+from linstat.solvers.solution import GlmSolution
 
 KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
 
@@ -14,14 +14,14 @@ KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
 class Covariance:
     """A covariance in whitened coordinates, where the information is the identity.
 
-    There a classical covariance is the dispersion times the identity, and a sandwich is its own filling.
+    There a classical covariance is the dispersion times the identity, and a sandwich is its own meat.
     """
 
     kind: str
     """One of `KINDS`, "cluster", or "survey" for independent rows with sampling weights."""
     df: float
     """The degrees of freedom of its t and F tests; infinite for z and chi-square."""
-    filling: Array | None = None
+    meat: Array | None = None
     """None for the classical covariance."""
     blind: Array | None = None
     """Orthonormal directions in which the residuals vanish by construction, so a sandwich sees no noise."""
@@ -62,6 +62,6 @@ class Covariance:
         return ((directions @ self.blind) ** 2).sum(axis=1) <= 1e-12 * (directions**2).sum(axis=1)
 
 
-def classical(solution: Solution) -> Covariance:
+def classical(solution: GlmSolution) -> Covariance:
     """The inverse information, times the dispersion."""
     return Covariance("classical", solution.residual_df if solution.model.family.has_dispersion else np.inf)

@@ -46,11 +46,11 @@ def effects(estimate: Estimate, rows: Rows, variables: Sequence[str] | None, lev
         )
 
     def of(block: Block) -> tuple[float, tuple[Average, ...]]:
-        panel, eta = model.predictor(block, gamma)
+        matrix, eta = model.predictor(block, gamma)
         people = block.mass if sampled else product(block.count, block.trials)
         share = scaled(np.ones(len(block)), people)
         with np.errstate(all="ignore"):  # a slope that does not exist, as sqrt's at zero, comes out as NaN
-            return share.sum(), tuple(effect(block, panel, eta, share) for effect in wanted.values())
+            return share.sum(), tuple(effect(block, matrix, eta, share) for effect in wanted.values())
 
     values, gradients = np.zeros(0), np.zeros((0, len(gamma)))
     if wanted:
@@ -106,18 +106,18 @@ def _change(
     code: int,
     base: int,
     block: Block,
-    panel: DesignMatrix,
+    matrix: DesignMatrix,
     eta: Array,
     share: Array,
 ) -> Average:
     """The mean with every row at one level, less that with every row at the reference."""
-    seen = part.panel(block, {})
+    seen = part.design_matrix(block, {})
 
     def at(level: int) -> Average:
-        change = part.panel(block, {name: np.full(len(block), level)}).minus(seen)
+        change = part.design_matrix(block, {name: np.full(len(block), level)}).minus(seen)
         moved = eta + part.move(change, beta)
         slopes = jacobian(part.model, moved, share)
-        gradient = through_predictor(panel, slopes) + part.gradient(change, slopes)
+        gradient = through_predictor(matrix, slopes) + part.gradient(change, slopes)
         return Average(np.atleast_1d(share @ part.model.family.mean(moved)), gradient, part.breach(change))
 
     high, low = at(code), at(base)
@@ -131,7 +131,7 @@ def _slope(
     column: int,
     spread: float,
     block: Block,
-    panel: DesignMatrix,
+    matrix: DesignMatrix,
     eta: Array,
     share: Array,
 ) -> Average:
@@ -147,7 +147,7 @@ def _slope(
         step = np.where(up[:, column] > 0, np.minimum(step, up[:, column] / 100), step)
         up[:, column] += step
         down[:, column] -= step
-        above, below = (part.panel(block, {name: side.reshape(values.shape)}) for side in (up, down))
+        above, below = (part.design_matrix(block, {name: side.reshape(values.shape)}) for side in (up, down))
         change = DesignMatrix(above.minus(below).array() / (up - down)[:, [column]])
     rate = part.move(change, beta)
     slopes = jacobian(model, eta, share)
@@ -159,7 +159,7 @@ def _slope(
         ahead, behind = (
             jacobian(model, eta + scaled(rate, sign * nudge), share / nudge / 2) for sign in (1, -1)
         )
-        gradient = gradient + through_predictor(panel, ahead - behind)
+        gradient = gradient + through_predictor(matrix, ahead - behind)
     return Average(
         np.einsum("nkm,nm->k", slopes, rate.reshape(len(block), -1)), gradient, part.breach(change)
     )

@@ -12,7 +12,7 @@ from linstat.design.design import Design
 from linstat.inference.covariance import Covariance
 from linstat.inference.distributions import wald_table
 from linstat.likelihood.family import Family
-from linstat.solvers.solution import Solution
+from linstat.solvers.solution import GlmSolution
 
 
 def coefficient_index(design: Design, family: Family) -> pd.Index:
@@ -29,7 +29,7 @@ class Estimate:
     """Linear functions of the estimates are given as rows of weights on gamma."""
 
     design: Design
-    solution: Solution
+    solution: GlmSolution
     covariance: Covariance
 
     @property
@@ -79,20 +79,20 @@ class Estimate:
 
     def covary(self, whitened: Array) -> Array:
         """The covariance of rows given in whitened coordinates."""
-        filling = self.covariance.filling
+        meat = self.covariance.meat
         return (
             whitened @ whitened.T * self.solution.dispersion
-            if filling is None
-            else whitened @ filling @ whitened.T
+            if meat is None
+            else whitened @ meat @ whitened.T
         )
 
     def errors(self, weights: Array) -> Array:
         """The standard error of each linear function; NaN where a sandwich cannot estimate it."""
         whitened = weights @ self.solution.root
         plain = (whitened**2).sum(axis=1) * self.solution.dispersion
-        if self.covariance.filling is None:
+        if self.covariance.meat is None:
             return np.sqrt(plain)
-        robust = (whitened @ self.covariance.filling * whitened).sum(axis=1)
+        robust = (whitened @ self.covariance.meat * whitened).sum(axis=1)
         return np.sqrt(
             np.where(self.covariance.sees(whitened) & (robust >= 1e-13 * plain), np.abs(robust), np.nan)
         )

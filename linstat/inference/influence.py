@@ -8,7 +8,7 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.design_matrix import DesignMatrix
 from linstat.core.types import Array
-from linstat.solvers.solution import Solution
+from linstat.solvers.solution import GlmSolution
 
 FULL_LEVERAGE = 1 - 1e-9
 """A row with more leverage than this alone determines a coefficient, so it has no deletion measures."""
@@ -29,8 +29,8 @@ class Measures(NamedTuple):
 class Deletion:
     """The effect of deleting each row of a block."""
 
-    solution: Solution
-    panel: DesignMatrix
+    solution: GlmSolution
+    matrix: DesignMatrix
     eta: Array
     leverage: Array
     score: Array
@@ -45,10 +45,10 @@ class Deletion:
     """The root of the dispersion without the row."""
 
     @classmethod
-    def of(cls, solution: Solution, block: Block) -> "Deletion":
+    def of(cls, solution: GlmSolution, block: Block) -> "Deletion":
         model, family, precision = solution.model, solution.model.family, block.precision
-        panel, eta = model.predictor(block, solution.gamma)
-        variance = model.variance(panel, solution.bread)
+        matrix, eta = model.predictor(block, solution.gamma)
+        variance = model.variance(matrix, solution.bread)
         weight = scaled(family.information(eta), precision)
         own = scaled(family.expand(block.y, eta).score, precision)
         score = deleted_scores(own, weight, variance, 1.0)
@@ -69,7 +69,7 @@ class Deletion:
             rest = scaled(family.pearson(block.y, eta) ** 2, precision) + gained
             left = np.maximum(solution.pearson - rest, 1e-15 * solution.pearson)
             scale = np.sqrt(left / (solution.residual_df - 1)) if defined else np.full(len(block), np.nan)
-        return cls(solution, panel, eta, leverage, score, moved, shift, drop, scale)
+        return cls(solution, matrix, eta, leverage, score, moved, shift, drop, scale)
 
     def measures(self, block: Block) -> Measures:
         """For classes, `fitted` is the probability of the class that was seen."""
@@ -88,11 +88,11 @@ class Deletion:
         """The design's coefficients with each row, less those without it: a row for each row."""
         solution = self.solution
         toward = (solution.bread @ solution.model.to_design.T).reshape(
-            -1, self.panel.width, len(solution.beta)
+            -1, self.matrix.width, len(solution.beta)
         )
         scores = self.score.reshape(len(self.eta), -1).T
         return sum(
-            self.panel.times(part) * score[:, None] for part, score in zip(toward, scores, strict=True)
+            self.matrix.times(part) * score[:, None] for part, score in zip(toward, scores, strict=True)
         )  # type: ignore[return-value]
 
 

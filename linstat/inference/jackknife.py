@@ -44,7 +44,7 @@ def jackknife_se(estimate: Estimate, rows: Rows) -> Array:
     # A trace of the identity keeps the solve regular where a term is fitted within one cluster.
     sums, whole = rows.sum(of, cells=model.cells).values(), (1 + 1e-8) * np.eye(len(gamma))
     steps = np.array([np.linalg.solve(whole - root.T @ own @ root, score @ root) for score, own in sums])
-    return replace(estimate, covariance=replace(estimate.covariance, filling=steps.T @ steps)).se
+    return replace(estimate, covariance=replace(estimate.covariance, meat=steps.T @ steps)).se
 
 
 def jackknife_table(estimate: Estimate, rows: Rows, level: float) -> pd.DataFrame:

@@ -90,13 +90,13 @@ def _average(estimate: Estimate, grid: Block) -> Average:
     model, gamma = estimate.solution.model, estimate.solution.gamma
 
     def of(block: Block) -> Average:
-        panel, eta = model.predictor(block, gamma)
+        matrix, eta = model.predictor(block, gamma)
         share = np.full(len(block), 1 / len(grid))
         breach = np.atleast_1d(np.count_nonzero(~model.basis.estimable(block)))
         if eta.ndim == 1:
-            return Average(np.atleast_1d(share @ eta), panel.back(share)[None], breach)
+            return Average(np.atleast_1d(share @ eta), matrix.back(share)[None], breach)
         return Average(
-            share @ model.family.mean(eta), through_predictor(panel, jacobian(model, eta, share)), breach
+            share @ model.family.mean(eta), through_predictor(matrix, jacobian(model, eta, share)), breach
         )
 
     return Rows.of(grid).sum(of, cells=model.cells)

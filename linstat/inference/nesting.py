@@ -23,11 +23,11 @@ def reduction(small: Estimate, small_rows: Rows, large: Estimate, rows: Rows) ->
 
     def of(block: Block) -> tuple[Array, Array, Array, int]:
         other = same_rows(block)
-        panel, columns = outer.basis.panel(block), inner.basis.panel(other).array()
+        matrix, columns = outer.basis.design_matrix(block), inner.basis.design_matrix(other).array()
         weighted = scaled(columns, block.mass)
         offsets = [0 if offset is None else offset for offset in (block.offset, other.offset)]
         differ = int(not np.allclose(offsets[0], offsets[1], rtol=1e-12, atol=1e-12))
-        return panel.gram(block.mass), panel.back(weighted), np.einsum("ij,ij->j", columns, weighted), differ
+        return matrix.gram(block.mass), matrix.back(weighted), np.einsum("ij,ij->j", columns, weighted), differ
 
     gram, cross, squares, offsets_differ = rows.sum(of, cells=inner.basis.rank)
     root = root_of(gram)

@@ -70,11 +70,11 @@ def _predictors(estimate: Estimate, block: Block) -> tuple[Array, Array]:
     unseen = None if blind is None else estimate.solution.root @ blind
 
     def of(rows: Block) -> Array:
-        panel, eta = model.predictor(rows, gamma)
-        variance = np.maximum(panel.quadratic(covariance), 0)
+        matrix, eta = model.predictor(rows, gamma)
+        variance = np.maximum(matrix.quadratic(covariance), 0)
         if unseen is not None:
             variance[
-                (panel.times(unseen) ** 2).sum(axis=1) > 1e-12 * panel.quadratic(estimate.solution.bread)
+                (matrix.times(unseen) ** 2).sum(axis=1) > 1e-12 * matrix.quadratic(estimate.solution.bread)
             ] = np.nan
         return np.column_stack([eta, np.sqrt(variance)])
 
@@ -86,13 +86,13 @@ def _class_intervals(estimate: Estimate, block: Block, cutoff: float) -> pd.Data
     from scipy.special import expit, logit
 
     model = estimate.solution.model
-    panel, eta = model.predictor(block, estimate.solution.gamma)
+    matrix, eta = model.predictor(block, estimate.solution.gamma)
     chances, slopes = model.family.mean(eta), model.family.slope(eta)
-    se = np.sqrt(np.einsum("nka,nab,nkb->nk", slopes, model.variance(panel, estimate.matrix), slopes).clip(0))
+    se = np.sqrt(np.einsum("nka,nab,nkb->nk", slopes, model.variance(matrix, estimate.matrix), slopes).clip(0))
     if estimate.covariance.blind is not None:
         unseen = estimate.solution.root @ estimate.covariance.blind
-        size = np.trace(model.variance(panel, estimate.solution.bread), axis1=1, axis2=2)
-        se[np.trace(model.variance(panel, unseen @ unseen.T), axis1=1, axis2=2) > 1e-12 * size] = np.nan
+        size = np.trace(model.variance(matrix, estimate.solution.bread), axis1=1, axis2=2)
+        se[np.trace(model.variance(matrix, unseen @ unseen.T), axis1=1, axis2=2) > 1e-12 * size] = np.nan
     margin = cutoff * se / np.maximum(chances * (1 - chances), 1e-300)
     cells = np.stack([chances, se, expit(logit(chances) - margin), expit(logit(chances) + margin)], axis=2)
     columns = index_by_class(estimate, COLUMNS, "quantity")

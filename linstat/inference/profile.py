@@ -13,15 +13,15 @@ from linstat.core.types import Array
 from linstat.inference.distributions import critical_value, estimate_table, two_sided_p
 from linstat.inference.estimate import Estimate
 from linstat.inference.restriction import Restriction, deviance_at
-from linstat.solvers.climb import newton_for
-from linstat.solvers.solution import Solution
+from linstat.solvers.maximum import newton_for
+from linstat.solvers.solution import GlmSolution
 
 
 @dataclass
 class Profile:
     """The profile of one of the design's coefficients. Each fit starts from the one before."""
 
-    solution: Solution
+    solution: GlmSolution
     rows: Rows
     column: int
     near: Array | None = None

@@ -12,9 +12,9 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import joint_test
 from linstat.inference.estimate import Estimate
-from linstat.solvers.climb import Climb, climb, constants, newton_for
+from linstat.solvers.maximum import Maximum, maximise_model, constants, newton_for
 from linstat.solvers.newton import Stalled
-from linstat.solvers.solution import Solution
+from linstat.solvers.solution import GlmSolution
 
 METHODS = ("wald", "lr", "score")
 MAX_STRIDES = 24
@@ -38,20 +38,20 @@ class Test(NamedTuple):
 class Restriction:
     """Some linear functions of gamma held at given values, in whitened coordinates."""
 
-    solution: Solution
+    solution: GlmSolution
     axes: Array
     """Orthonormal columns: the directions that are held."""
     distance: Array
     """How far the estimate is from the restriction along each."""
 
     @classmethod
-    def of(cls, solution: Solution, weights: Array, values: Array | float = 0.0) -> "Restriction":
+    def of(cls, solution: GlmSolution, weights: Array, values: Array | float = 0.0) -> "Restriction":
         """weights · gamma = values, for independent rows of weights."""
         axes, triangle = np.linalg.qr((weights @ solution.root).T)
         return cls(solution, axes, solve_triangular(triangle, weights @ solution.gamma - values, trans="T"))
 
     @classmethod
-    def without(cls, solution: Solution, columns: Array) -> "Restriction":
+    def without(cls, solution: GlmSolution, columns: Array) -> "Restriction":
         """The model without these design columns, save what an aliased column can stand in for."""
         model = solution.model
         weights = _estimable_mixtures(model.basis.dependencies[columns]) @ model.basis.to_design[columns]
@@ -66,14 +66,14 @@ class Restriction:
         """The directions of gamma that stay free."""
         return self.solution.root @ np.linalg.qr(self.axes, mode="complete")[0][:, self.size :]
 
-    def maximum(self, rows: Rows, near: Array | None = None) -> Climb:
+    def maximum(self, rows: Rows, near: Array | None = None) -> Maximum:
         """The best fit within it, sought from `near`. The loss is infinite if no mean fits there."""
         solution = self.solution
         model, root = solution.model, solution.root
         # Where the model has a maximum, the likelihood is bounded within any restriction of it too.
         newton = replace(
             newton_for(model, rows, solution.sizes),
-            doubt=lambda: None,
+            check_separation=lambda: None,
             negligible=1e-10 * solution.dispersion,
         )
         close = self.distance @ self.distance < 0.01 * rows.size / model.size
@@ -87,7 +87,7 @@ class Restriction:
         for _ in range(MAX_STRIDES):
             stride = min(stride, left)
             try:
-                top = climb(model, rows, newton, guess + stride * move, information, self.free)
+                top = maximise_model(model, rows, newton, guess + stride * move, information, self.free)
             except Stalled as stalled:
                 past_edge |= stalled.path[0][1] == np.inf and model.family.link in ("identity", "inverse")
                 stride /= 4
@@ -96,7 +96,7 @@ class Restriction:
             if not left:
                 return top
         if past_edge:
-            return Climb(model, guess, [(guess, np.inf)])
+            return Maximum(model, guess, [(guess, np.inf)])
         raise ConvergenceError(
             'The hypothesis is too far from the estimates to be fitted. Use method="wald".'
         )
@@ -106,7 +106,7 @@ class Restriction:
         return deviance_at(self.solution, self.maximum(rows), rows) if self.size else 0.0
 
 
-def deviance_at(solution: Solution, top: Climb, rows: Rows) -> float:
+def deviance_at(solution: GlmSolution, top: Maximum, rows: Rows) -> float:
     """Twice the fall of the (penalised) log-likelihood from the solution to `top`, at unit dispersion."""
     assert solution.history is not None
     if solution.model.family.has_dispersion:
@@ -128,7 +128,7 @@ def choose_method(estimate: Estimate, method: str | None, default: str) -> str:
     return method
 
 
-def needs_rows(solution: Solution, method: str) -> bool:
+def needs_rows(solution: GlmSolution, method: str) -> bool:
     """Whether the test refits. For least squares all three tests are one F test, which does not."""
     return method != "wald" and not solution.model.family.is_least_squares
 

@@ -12,13 +12,13 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.covariance import Covariance, classical
 from linstat.inference.influence import deleted_scores
-from linstat.solvers.solution import Solution
+from linstat.solvers.solution import GlmSolution
 
 Totals = list[tuple[Array, Array]]
 """Pieces of (sorted group keys, the summed scores of each)."""
 
 
-def covariance_of(solution: Solution, rows: Rows, kind: str, lags: int | None = None) -> Covariance:
+def covariance_of(solution: GlmSolution, rows: Rows, kind: str, lags: int | None = None) -> Covariance:
     """The covariance of this kind: one of `KINDS`, "cluster" or "survey"."""
     plain = classical(solution)
     if kind == "classical" or solution.is_exact:
@@ -49,38 +49,38 @@ def covariance_of(solution: Solution, rows: Rows, kind: str, lags: int | None = 
     else:
         meat = _row_scores(solution, rows, kind) * (n / (n - p) if kind == "HC1" else 1)
         robust = Covariance(kind, plain.df)
-    filling = solution.root.T @ meat @ solution.root
-    spread = np.linalg.eigvalsh(filling)
+    meat = solution.root.T @ meat @ solution.root
+    spread = np.linalg.eigvalsh(meat)
     suspect = solution.model.firth or spread[0] < 1e-8 * solution.dispersion
-    return replace(robust, filling=filling, blind=_blind(solution, rows, kind) if suspect else None)
+    return replace(robust, meat=meat, blind=_blind(solution, rows, kind) if suspect else None)
 
 
-def _row_scores(solution: Solution, rows: Rows, kind: str) -> Array:
+def _row_scores(solution: GlmSolution, rows: Rows, kind: str) -> Array:
     model, gamma = solution.model, solution.gamma
     power, bread = {"HC2": 0.5, "HC3": 1.0}.get(kind), solution.bread
 
     def of(block: Block) -> Array:
-        panel, eta = model.predictor(block, gamma)
+        matrix, eta = model.predictor(block, gamma)
         score = scaled(model.family.expand(block.y, eta).score, block.precision)
         if power:
             weight = scaled(model.family.information(eta), block.precision)
-            score = deleted_scores(score, weight, model.variance(panel, bread), power)
+            score = deleted_scores(score, weight, model.variance(matrix, bread), power)
         squares = score**2 if score.ndim == 1 else score[:, :, None] * score[:, None, :]
-        return panel.gram(scaled(squares, block.count))
+        return matrix.gram(scaled(squares, block.count))
 
     return rows.sum(of, cells=model.cells)
 
 
-def _group_scores(solution: Solution, rows: Rows, role: str) -> Array:
+def _group_scores(solution: GlmSolution, rows: Rows, role: str) -> Array:
     """The summed score of each cluster or time, in order."""
     model, gamma = solution.model, solution.gamma
     most = np.inf if rows.parts.in_memory else GROUP_CELLS // len(gamma)
 
     def of(block: Block) -> Totals:
-        panel, eta = model.predictor(block, gamma)
+        matrix, eta = model.predictor(block, gamma)
         scores = scaled(model.family.expand(block.y, eta).score, block.mass).reshape(len(block), -1)
         keys, group = np.unique(getattr(block, role), return_inverse=True)
-        return [(keys, np.hstack([panel.totals(_grouping(group, score)) for score in scores.T]))]
+        return [(keys, np.hstack([matrix.totals(_grouping(group, score)) for score in scores.T]))]
 
     def join(left: Totals, right: Totals) -> Totals:
         pieces = left + right  # merging only when the tail outgrows the head keeps the work linear
@@ -112,7 +112,7 @@ def _bartlett(totals: Array, lags: int) -> Array:
     return windows.T @ windows / (lags + 1)
 
 
-def _blind(solution: Solution, rows: Rows, kind: str) -> Array | None:
+def _blind(solution: GlmSolution, rows: Rows, kind: str) -> Array | None:
     """The directions that are fitted within single groups.
 
     Give each group a random number u. Multiplying a fitted direction by u leaves it inside the model
@@ -122,11 +122,11 @@ def _blind(solution: Solution, rows: Rows, kind: str) -> Array | None:
     model, gamma, root = solution.model, solution.gamma, solution.root
 
     def of(block: Block) -> tuple[Array, Array]:
-        panel, eta = model.predictor(block, gamma)
+        matrix, eta = model.predictor(block, gamma)
         weight = scaled(model.family.information(eta), block.mass)
         keys = np.asarray({"cluster": block.cluster, "HAC": block.time}.get(kind, block.position))
         u = uniform(keys.astype(float).view(np.uint64), seed=0)
-        return panel.gram(scaled(weight, u)), panel.gram(scaled(weight, u**2))
+        return matrix.gram(scaled(weight, u)), matrix.gram(scaled(weight, u**2))
 
     first, second = (root.T @ gram @ root for gram in rows.sum(of, cells=model.cells))
     remains, directions = np.linalg.eigh(second - first @ first)

@@ -52,7 +52,7 @@ class Survey(NamedTuple):
     centre: float
     """What was taken from the response."""
     norms: Array
-    """The weighted norm of each of the panel's columns, unshifted."""
+    """The weighted norm of each of the matrix's columns, unshifted."""
 
     @property
     def sizes(self) -> Array:
@@ -63,7 +63,7 @@ class Survey(NamedTuple):
 def survey(rows: Rows) -> Survey:
     """The basis of these rows' design, found in one pass unless columns need repair."""
     glimpse = rows.glimpse(101)
-    dense, response = glimpse.panel().dense, _response(glimpse)
+    dense, response = glimpse.design_matrix().dense, _response(glimpse)
     # A median that is one of the values keeps indicators exact, and makes a constant column zero.
     middle = len(glimpse) // 2
     shift = np.sort(dense, axis=0)[middle]
@@ -82,10 +82,10 @@ def _response(block: Block) -> Array:
 
 def _moments(rows: Rows, basis: Basis, centre: float) -> CrossProducts:
     def of(block: Block) -> CrossProducts:
-        panel, mass, response = basis.panel(block), block.mass, _response(block) - centre
+        matrix, mass, response = basis.design_matrix(block), block.mass, _response(block) - centre
         weighted = scaled(response, mass)
         with np.errstate(over="ignore", invalid="ignore"):
-            return CrossProducts(panel.gram(mass), panel.back(weighted), float(response @ weighted))
+            return CrossProducts(matrix.gram(mass), matrix.back(weighted), float(response @ weighted))
 
     return rows.sum(of)
 
@@ -112,7 +112,7 @@ def _search(rows: Rows, shift: Array, centre: float, with_ones: bool) -> Survey 
     spreads = np.sqrt(np.maximum(squares - with_ones * sums * (sums / total), 0))
     rounding = 4 * EPSILON * norms
     alive = [0] * with_ones + (1 + np.argsort(layout.order)).tolist()  # in the formula's order
-    held = list(range(width))  # the panel column behind each of the moments' columns
+    held = list(range(width))  # the matrix column behind each of the moments' columns
     while True:
         places = np.argsort(held)[np.searchsorted(sorted(held), alive)]
         gram, weights = moments.gram[places][:, places], basis.weights[:, places]
@@ -144,7 +144,7 @@ def _residuals(
 ) -> Iterator[tuple[int, Array, float, bool]]:
     """What is left of each column after those before it, unless plainly none needs attention.
 
-    Gives its place, its weights on the panel's columns, a bound on its norm, and whether the Gram matrix
+    Gives its place, its weights on the matrix's columns, a bound on its norm, and whether the Gram matrix
     resolves it well.
     """
     scale = np.sqrt(gram.diagonal())
@@ -177,7 +177,7 @@ def _in_design_terms(
     """Complete a basis with its way back to the design's columns."""
     unshift = np.zeros((layout.width, len(origin)))
     unshift[layout.order, np.arange(1, len(origin))] = 1
-    level = np.concatenate([[1], -origin[1:]])  # how much of the constant each panel column holds
+    level = np.concatenate([[1], -origin[1:]])  # how much of the constant each matrix column holds
     columns = sorted(null, key=lambda column: layout.order[column - 1])
 
     def constant_in(vector: Array) -> float:

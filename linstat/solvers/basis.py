@@ -19,17 +19,17 @@ from linstat.core.types import Array
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """Z as a selection and mixture of the columns of a block's shifted panel."""
+    """Z as a selection and mixture of the columns of a block's shifted matrix."""
 
     shift: Array
     plain: Array
-    """The panel's columns that are used as they are, ascending."""
+    """The matrix's columns that are used as they are, ascending."""
     mixed: Array
-    """A column of weights on the panel's columns for each replaced column."""
+    """A column of weights on the matrix's columns for each replaced column."""
     exact: bool
     """Whether the mixtures cancel so heavily that they need compensated arithmetic."""
     unshift: Array
-    """Turns coefficients of the panel's columns into those of the design's."""
+    """Turns coefficients of the matrix's columns into those of the design's."""
     aliased: Array
     """The design columns that were left out."""
     dependencies: Array
@@ -55,7 +55,7 @@ class Basis:
 
     @cached_property
     def weights(self) -> Array:
-        """Z's columns as weights on the panel's: the plain dense ones, the mixed, then the sparse."""
+        """Z's columns as weights on the matrix's: the plain dense ones, the mixed, then the sparse."""
         picks = np.eye(len(self.mixed))[:, self.plain]
         split = np.searchsorted(self.plain, len(self.shift))
         return np.concatenate([picks[:, :split], self.mixed, picks[:, split:]], axis=1)
@@ -74,25 +74,25 @@ class Basis:
         coordinates[:, self.aliased] = -coordinates[:, kept] @ self.dependencies[kept]
         return coordinates
 
-    def panel(self, block: Block) -> DesignMatrix:
+    def design_matrix(self, block: Block) -> DesignMatrix:
         """The block's rows of Z."""
-        panel = block.panel(self.shift)
-        if len(self.plain) == panel.width:
-            return panel
+        matrix = block.design_matrix(self.shift)
+        if len(self.plain) == matrix.width:
+            return matrix
         if self.exact:
-            high, low = block.layout.exact_panel(block.columns, len(block), self.shift)
+            high, low = block.layout.exact_matrix(block.columns, len(block), self.shift)
             scale = compensated.power_of_two(np.abs(high).max(axis=0, initial=0))
             mixed = compensated.matmul(high / scale, self.mixed * scale[:, None])[0] + low @ self.mixed
         else:
-            mixed = panel.times(self.mixed)
-        plain = panel.select(self.plain)
+            mixed = matrix.times(self.mixed)
+        plain = matrix.select(self.plain)
         return DesignMatrix(np.concatenate([plain.dense, mixed], axis=1), plain.sparse)
 
     def estimable(self, block: Block) -> Array:
         """Which rows keep the dependencies among the columns, so that the fit determines their value."""
         if not len(self.aliased):
             return np.ones(len(block), dtype=bool)
-        layout, panel = block.layout, block.panel()
+        layout, matrix = block.layout, block.design_matrix()
         ties = np.vstack([self.dependencies[:1] * layout.intercept, self.dependencies[layout.order]])
-        size = DesignMatrix(np.abs(panel.dense), panel.sparse).times(np.abs(ties))
-        return np.asarray((np.abs(panel.times(ties)) <= 1e-8 * size + self.slack).all(axis=1))
+        size = DesignMatrix(np.abs(matrix.dense), matrix.sparse).times(np.abs(ties))
+        return np.asarray((np.abs(matrix.times(ties)) <= 1e-8 * size + self.slack).all(axis=1))

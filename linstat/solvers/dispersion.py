@@ -9,13 +9,13 @@ from linstat.core.block import Block, scaled
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.counts import NegativeBinomial
-from linstat.solvers.model import Model
+from linstat.solvers.model import GlmModel
 
 NUDGE = 1e-6
 """The relative step of a difference quotient."""
 
 
-def best_dispersion(model: Model, rows: Rows, deviance: float, nobs: int) -> float:
+def best_dispersion(model: GlmModel, rows: Rows, deviance: float, nobs: int) -> float:
     """The φ that maximises the likelihood, given the deviance."""
     if not model.family.has_dispersion:
         return 1.0
@@ -32,7 +32,7 @@ def best_dispersion(model: Model, rows: Rows, deviance: float, nobs: int) -> flo
     return _falling_root(slopes, deviance / nobs)
 
 
-def best_alpha(model: Model, rows: Rows, gamma: Array) -> float:
+def best_alpha(model: GlmModel, rows: Rows, gamma: Array) -> float:
     """The negative binomial's α at these coefficients: zero if the counts vary no more than a Poisson's."""
     family = model.family
     assert isinstance(family, NegativeBinomial)

@@ -31,7 +31,7 @@ class SingularScatter(Exception):
 
 
 class Scatter(NamedTuple):
-    """The moments of the predictors, in the order of a panel's columns and less its shift."""
+    """The moments of the predictors, in the order of a matrix's columns and less its shift."""
 
     shift: Array
     counts: Array
@@ -41,7 +41,7 @@ class Scatter(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Discriminant:
-    """The fitted classes. Predictors are in the order of a panel's columns, without its leading ones."""
+    """The fitted classes. Predictors are in the order of a matrix's columns, without its leading ones."""
 
     shift: Array
     counts: Array
@@ -98,7 +98,7 @@ class Discriminant:
     def project(self, block: Block, onto: Array | None = None) -> Array:
         """The block's rows, sphered and then multiplied by `onto`."""
         weights = self.sphere if onto is None else self.sphere @ onto
-        return block.panel(self.shift).times(np.vstack([-self.grand_mean @ weights, weights]))
+        return block.design_matrix(self.shift).times(np.vstack([-self.grand_mean @ weights, weights]))
 
     def posteriors(self, block: Block) -> Array:
         """Each class's probability, given each row's predictors."""
@@ -148,14 +148,14 @@ class Discriminant:
 
 def scatter_of(rows: Rows, classes: int) -> Scatter:
     """The class counts, class means and within-class scatter, from one pass."""
-    dense = rows.glimpse(101).panel().dense
+    dense = rows.glimpse(101).design_matrix().dense
     shift = np.sort(dense, axis=0)[len(dense) // 2]
     shift[0] = 0
 
     def of(block: Block) -> tuple[Array, Array]:
-        panel = block.panel(shift)
+        matrix = block.design_matrix(shift)
         with np.errstate(over="ignore", invalid="ignore"):
-            return panel.gram(), panel.back(_members(block, classes))
+            return matrix.gram(), matrix.back(_members(block, classes))
 
     gram, sums = rows.sum(of, cells=classes)
     sizes = np.pad(np.abs(dense).max(axis=0), (0, len(gram) - len(shift)))
@@ -207,7 +207,7 @@ def _sphered(found: Discriminant, sphere: Array) -> Discriminant:
 
 
 def _residuals(block: Block, scatter: Scatter) -> Array:
-    return block.panel(scatter.shift).array()[:, 1:] - scatter.means[block.y]
+    return block.design_matrix(scatter.shift).array()[:, 1:] - scatter.means[block.y]
 
 
 def _refined(rows: Rows, scatter: Scatter) -> Scatter:

@@ -14,18 +14,18 @@ from linstat.likelihood.continuous import Gaussian
 from linstat.solvers.aliasing import Survey
 from linstat.solvers.basis import Basis
 from linstat.solvers.linear import EPSILON, root_of
-from linstat.solvers.model import Model
-from linstat.solvers.solution import Null, Solution
+from linstat.solvers.model import GlmModel
+from linstat.solvers.solution import Null, GlmSolution
 
 ALWAYS_POLISH = 10_000
 ALWAYS_REFINE = 500_000
 """Up to these many cells the last digits cost next to nothing, in compensated and in plain arithmetic."""
 
 
-def least_squares(rows: Rows, found: Survey, nobs: int) -> Solution:
+def least_squares(rows: Rows, found: Survey, nobs: int) -> GlmSolution:
     """Maximise the Gaussian likelihood."""
     basis, (gram, cross, square), centre, norms = found
-    model, root = Model(Gaussian(), basis), root_of(gram)
+    model, root = GlmModel(Gaussian(), basis), root_of(gram)
     gamma = root @ (cross @ root)
     rss = square - cross @ gamma
     # RSS is a difference of sums this large, so a close fit leaves it few digits.
@@ -49,7 +49,7 @@ def least_squares(rows: Rows, found: Survey, nobs: int) -> Solution:
     log_weights = _log_weights(rows)
     null = Null(gaussian_loglik(total, nobs, log_weights), total)
     loglik = gaussian_loglik(rss, nobs, log_weights)
-    return Solution(model, gamma, beta, gram, loglik, rss, rss, nobs, null, found.sizes)
+    return GlmSolution(model, gamma, beta, gram, loglik, rss, rss, nobs, null, found.sizes)
 
 
 def gaussian_loglik(rss: float, nobs: int, log_weights: float = 0.0) -> float:
@@ -63,14 +63,14 @@ def _log_weights(rows: Rows) -> float:
     return float(rows.sum(lambda block: scaled(np.log(np.asarray(block.weight)), block.count).sum()))
 
 
-def _refine(rows: Rows, model: Model, gamma: Array, root: Array) -> tuple[Array, float]:
+def _refine(rows: Rows, model: GlmModel, gamma: Array, root: Array) -> tuple[Array, float]:
     """One step of iterative refinement, with RSS from the residuals themselves."""
 
     def of(block: Block) -> tuple[Array, float]:
-        panel, fitted = model.predictor(block, gamma)
+        matrix, fitted = model.predictor(block, gamma)
         residual = block.y - fitted
         weighted = scaled(residual, block.mass)
-        return panel.back(weighted), (weighted * residual).sum()
+        return matrix.back(weighted), (weighted * residual).sum()
 
     score, rss = rows.sum(of)
     whitened = score @ root
@@ -87,7 +87,7 @@ def _polish(rows: Rows, basis: Basis, gamma: Array, root: Array) -> tuple[Array,
     )
 
     def of(block: Block) -> Pair:
-        high, low = block.layout.exact_panel(block.columns, len(block), basis.shift)
+        high, low = block.layout.exact_matrix(block.columns, len(block), basis.shift)
         fitted, lost = dot(high, slopes)
         response = two_sum(block.y, -block.offset) if block.offset is not None else (block.y, 0 * block.y)
         residual, rest = add_pairs(response, (-fitted, -(lost + low @ slopes[0])))

@@ -1,168 +1,105 @@
-"""The maximum-likelihood fit of a family to some rows."""
+"""Newton's method set to work on a model: over all its coefficients, or within a hypothesis."""
 
-from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from linstat.core.block import Block, scaled
-from linstat.core.limits import require_square
+from linstat.core.block import scaled
 from linstat.core.rows import Rows
-from linstat.core.threads import single_threaded_blas
 from linstat.core.types import Array
-from linstat.likelihood.family import Family
-from linstat.solvers.aliasing import survey
-from linstat.solvers.climb import climb, constants, newton_for
-from linstat.solvers.dispersion import best_dispersion
-from linstat.solvers.least_squares import least_squares
-from linstat.solvers.linear import EPSILON, inverse_root
-from linstat.solvers.model import Model
-from linstat.solvers.newton import Stalled
-from linstat.solvers.null import NullSums, null_fit
-from linstat.solvers.solution import History, Solution
-from linstat.solvers.starts import cold_start, rival_starts, telling_sample, warm_start
+from linstat.likelihood.counts import NegativeBinomial
+from linstat.solvers.dispersion import best_alpha
+from linstat.solvers.model import GlmModel
+from linstat.solvers.newton import MAX_STEPS, TOLERANCE, Newton, Objective, Point, Stalled
+from linstat.solvers.separation import rule_out_separation
 
-WARM_START_ROWS = 30_000
-THREADED_FROM = 2_000
-"""Coefficients from which factoring their information is worth BLAS's threads."""
-DOUBTFUL_INFLATION = 1e8
-"""A variance inflation past which the information may be singular."""
-COSTLY_INFLATION = 1e5
-"""One past which its inverse has fewer than 11 digits."""
+WIDE = 200
+"""Dense columns from which Newton's method takes quasi-Newton steps for as long as they converge."""
 
 
-class TooFewRows(Exception):
-    """The rows cannot determine `rank` coefficients and a dispersion."""
+class Maximum(NamedTuple):
+    """A maximum, before anything is summarised at it."""
 
-    def __init__(self, rank: int) -> None:
-        self.rank = rank
+    model: GlmModel
+    """With a negative binomial's α at its estimate."""
+    gamma: Array
+    path: list[tuple[Array, float]]
 
-
-def maximise(rows: Rows, family: Family, nobs: int, firth: bool = False) -> Solution:
-    """Raises `Separated`, `Stalled`, `TooFewRows` or `OutOfRange` where there is no estimate."""
-    require_square(size := rows.layout.width * family.predictors)
-    # Between passes, BLAS's own threads would spin on the cores that the next pass needs.
-    with single_threaded_blas() if size < THREADED_FROM else nullcontext():
-        return _maximise(rows, family, nobs, firth)
+    @property
+    def loss(self) -> float:
+        return self.path[-1][1]
 
 
-def _maximise(rows: Rows, family: Family, nobs: int, firth: bool) -> Solution:
-    if not family.is_least_squares and not firth and (solution := _from_sample(rows, family, nobs)):
-        return _sharpened(solution, rows)
-    found = survey(rows)
-    if nobs < found.basis.rank + family.has_dispersion:
-        raise TooFewRows(found.basis.rank)
-    if family.is_least_squares:
-        return least_squares(rows, found, nobs)
-    model = Model(family, found.basis, firth)
-    try:
-        solution = _solve(model, rows, nobs, found.sizes, *cold_start(model, rows, found.moments.gram))
-    except Stalled as stalled:
-        stalled.history = _history(model, stalled.path, constants(model, rows), 1.0)
-        raise
-    for start in rival_starts(model, rows) if family.has_rival_peaks else ():
-        with suppress(Stalled):
-            rival = _solve(model, rows, nobs, found.sizes, start)
-            solution = rival if rival.deviance < solution.deviance * (1 - 1e-9) else solution
-    return _sharpened(solution, rows)
+def newton_for(model: GlmModel, rows: Rows, sizes: Array) -> Newton:
+    """Newton's method for this model, whose working columns have these typical sizes."""
+    scale = np.tile(sizes, model.family.predictors)
+    has_units = model.family.link in ("identity", "inverse")
 
+    def size(step: Array, gamma: Array) -> float:
+        extent = float(np.linalg.norm(gamma * scale))
+        unit = extent if has_units else max(1.0, extent / 100)  # a vast η cannot be had to an absolute error
+        return float(np.linalg.norm(step * scale) / (unit or 1))
 
-def _sharpened(solution: Solution, rows: Rows) -> Solution:
-    """The same maximum on a basis that suits its weights, where these span enough decades to cost digits."""
-    model, basis = solution.model, solution.model.basis
-    keeps_sparse = basis.plain.max(initial=0) >= len(basis.shift)
-    if model.family.predictors > 1 or keeps_sparse or _inflation(solution.information) < COSTLY_INFLATION:
-        return solution
-    turn, ones = solution.root / solution.root.diagonal(), int(basis.has_constant)
-    basis = replace(basis, plain=basis.plain[:ones], mixed=(basis.weights @ turn)[:, ones:], exact=True)
-    squares = rows.sum(lambda block: (basis.panel(block).dense ** 2).sum(axis=0))
-    start = np.linalg.solve(turn, solution.gamma)
-    sharp = _solve(replace(model, basis=basis), rows, solution.nobs, np.sqrt(squares / rows.size), start)
-    return replace(sharp, history=solution.history)
-
-
-def _history(model: Model, path: list[tuple[Array, float]], constant: float, dispersion: float) -> History:
-    return History.of(
-        "newton", [(model.to_design @ gamma, loss) for gamma, loss in path], constant, dispersion
+    # Reusing the curvature costs further passes, so it pays only where the curvature is most of a pass.
+    costly = rows.size * model.size**2 > 5e7 and model.size >= 20 and rows.parts.in_memory and not model.firth
+    check_separation = cache(partial(rule_out_separation, model, rows, scale))
+    # A close fit has tiny standard errors, and the estimates should be accurate beside them too.
+    tolerance = TOLERANCE / 1000 if model.family.has_dispersion else TOLERANCE
+    newton = Newton(
+        size, check_separation=check_separation, exact_curvature=not model.firth, tolerance=tolerance
     )
+    if costly and rows.layout.dense_width >= WIDE:  # a curvature now costs as much as ten gradients
+        return replace(newton, reuse_below=np.inf, slowest=0.6)
+    return replace(newton, reuse_below=0.02) if costly else newton
 
 
-def _from_sample(rows: Rows, family: Family, nobs: int) -> Solution | None:
-    """Take the basis and the start from a sample, which saves a large table half its passes."""
-    size = max(WARM_START_ROWS, 40 * rows.layout.width * family.predictors)
-    if rows.size < 3 * size:
-        return None
-    sample, oversampling = telling_sample(rows, family, size)
-    found = survey(sample)
-    if len(found.basis.aliased) or found.basis.has_constant != rows.layout.intercept:
-        return None  # only all the rows can settle a dependency
-    model = Model(family, found.basis)
-    if (warm := warm_start(model, sample, found, oversampling)) is None:
-        return None
-    try:
-        solution = _solve(model, rows, nobs, found.sizes, warm[0], warm[1] * (rows.size / size))
-    except Stalled:
-        return None
-    return solution if _inflation(solution.information) < DOUBTFUL_INFLATION else None
+def maximise_model(
+    model: GlmModel,
+    rows: Rows,
+    newton: Newton,
+    start: Array,
+    curvature: Array | None = None,
+    space: Array | None = None,
+) -> Maximum:
+    """Newton's method from `start`, moving only along the columns of `space` if it is given."""
+    path = _within(newton, partial(model.evaluate, rows), start, curvature, space)
+    if not isinstance(family := model.family, NegativeBinomial):
+        return Maximum(model, path[-1][0], path)
+    # α is orthogonal to the coefficients, so taking them in turn converges quickly.
+    constant, tolerance = constants(model, rows), 1e-6 if newton.negligible else 1e-9
+    while abs((alpha := best_alpha(model, rows, path[-1][0])) - family.alpha) > tolerance * alpha + 1e-14:
+        if len(path) > 2 * MAX_STEPS:
+            raise Stalled("its dispersion and its coefficients did not settle together", path)
+        model = replace(model, family=(family := replace(family, alpha=alpha)))
+        before, constant = constant, constants(model, rows)  # to keep earlier steps' losses on the same scale
+        further = _within(newton, partial(model.evaluate, rows), path[-1][0], None, space)
+        path = [(gamma, loss + constant - before) for gamma, loss in path] + further[1:]
+    return Maximum(model, path[-1][0], path)
 
 
-def _inflation(information: Array) -> float:
-    root = inverse_root(information)
-    return np.inf if root is None else float((information.diagonal() * (root**2).sum(axis=1)).max(initial=1))
-
-
-def _solve(
-    model: Model, rows: Rows, nobs: int, sizes: Array, start: Array, curvature: Array | None = None
-) -> Solution:
-    """Climb to the maximum, and find the information and the measures of fit there."""
-    newton = newton_for(model, rows, sizes)
-    model, gamma, path = climb(model, rows, newton, start, curvature)
+def constants(model: GlmModel, rows: Rows, dispersion: float = 1.0) -> float:
+    """The part of the log-likelihood that is free of the coefficients."""
     family = model.family
-
-    def of(block: Block) -> tuple[Array, NullSums]:
-        panel, eta = model.predictor(block, gamma)
-        y, mass = block.y, block.mass
-
-        def total(values: Array, weights: Array | None = mass) -> float:
-            return float(scaled(values, weights).sum())
-
-        loss, _, curvature = family.expand(y, eta)
-        expected = curvature if family.is_canonical else family.information(eta)
-        return panel.gram(scaled(expected, mass)), NullSums(
-            loss=total(loss),
-            saturated=total(family.saturated(y)),
-            pearson=total(family.pearson(y, eta) ** 2),
-            level=total(family.pearson(0 * y, eta) ** 2) if family.has_dispersion else 0.0,
-            constant=total(family.constant(y, block.weight, block.trials, 1.0), block.count),
-            mass=total(np.ones(len(y))),
-            outcome=scaled(family.outcome(y), mass).sum(axis=0),
-        )
-
-    information, sums = rows.sum(of, cells=model.cells)
-    loss, saturated, pearson, level, constant, *_ = sums
-    # A step can also vanish because separated rows have rounded to certainty, and left no information.
-    inflation = _inflation(information)
-    if inflation > DOUBTFUL_INFLATION or newton.size(information.diagonal() ** -0.5, gamma) > 100:
-        newton.doubt()
-    if inflation > 1e13:
-        raise Stalled("the information matrix is singular where it stopped", path)
-    if pearson < (1e4 * EPSILON) ** 2 * level:
-        raise Stalled(
-            "the model fits exactly, so the likelihood grows without end as the dispersion falls", path
-        )
-    deviance = max(2 * (loss - saturated), EPSILON * pearson)
-    dispersion = best_dispersion(model, rows, deviance, nobs)
-    constant = constants(model, rows, dispersion) if family.has_dispersion else constant
-    return Solution(
-        model=model,
-        gamma=gamma,
-        beta=model.to_design @ gamma,
-        information=information,
-        loglik=constant - loss / dispersion,
-        deviance=deviance,
-        pearson=pearson,
-        nobs=nobs,
-        null=null_fit(model, rows, nobs, sums),
-        sizes=sizes,
-        history=_history(model, path, constant, dispersion),
+    return float(
+        rows.sum(lambda b: scaled(family.constant(b.y, b.weight, b.trials, dispersion), b.count).sum())
     )
+
+
+def _within(
+    newton: Newton, objective: Objective, start: Array, curvature: Array | None, space: Array | None
+) -> list[tuple[Array, float]]:
+    if space is None:
+        return newton.maximise(objective, start, curvature)
+
+    def reduce(matrix: Array | None) -> Array | None:
+        return None if matrix is None else space.T @ matrix @ space
+
+    def restricted(move: Array, wanted: str | None) -> Point:
+        loss, score, matrix = objective(start + space @ move, wanted)
+        return Point(loss, score @ space, reduce(matrix))
+
+    inside = replace(newton, size=lambda step, move: newton.size(space @ step, start + space @ move))
+    path = inside.maximise(restricted, np.zeros(space.shape[1]), reduce(curvature))
+    return [(start + space @ move, loss) for move, loss in path]

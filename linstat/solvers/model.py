@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,20 +12,11 @@ from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.basis import Basis
 from linstat.solvers.linear import inverse_root
-
-
-class Point(NamedTuple):
-    """The objective at some coefficients, at unit dispersion."""
-
-    loss: float
-    """Minus the log-likelihood, less its constants; infinite where the coefficients are impossible."""
-    score: Array
-    curvature: Array | None
-    """Minus the Hessian or a positive definite stand-in, if it was asked for."""
+from linstat.solvers.newton import Point
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class GlmModel:
     """It holds no rows, so passes may carry it anywhere."""
 
     family: Family
@@ -54,26 +44,26 @@ class Model:
         return matrix if self.family.predictors == 1 else np.kron(np.eye(self.family.predictors), matrix)
 
     def arrange(self, coefficients: Array) -> Array:
-        """Coefficients shaped to multiply a panel: a vector, or a column a predictor for classes."""
+        """Coefficients shaped to multiply a matrix: a vector, or a column a predictor for classes."""
         if self.family.has_classes:
             return coefficients.reshape(self.family.predictors, -1).T
         return coefficients
 
     def predictor(self, block: Block, gamma: Array) -> tuple[DesignMatrix, Array]:
         """The block's working columns, and its linear predictor η."""
-        panel = self.basis.panel(block)
-        eta = panel.times(self.arrange(gamma))
-        return panel, eta if block.offset is None else eta + block.offset
+        matrix = self.basis.design_matrix(block)
+        eta = matrix.times(self.arrange(gamma))
+        return matrix, eta if block.offset is None else eta + block.offset
 
-    def variance(self, panel: DesignMatrix, covariance: Array) -> Array:
+    def variance(self, matrix: DesignMatrix, covariance: Array) -> Array:
         """The covariance of each row's η, shaped as its information is, given that of gamma."""
         if not self.family.has_classes:
-            return panel.quadratic(covariance)
+            return matrix.quadratic(covariance)
         m, rank = self.family.predictors, self.basis.rank
         blocks = covariance.reshape(m, rank, m, rank)
-        each = np.empty((m, m, len(panel.dense)))
+        each = np.empty((m, m, len(matrix.dense)))
         for a, b in zip(*np.triu_indices(m), strict=True):
-            each[a, b] = each[b, a] = panel.quadratic(blocks[a, :, b])
+            each[a, b] = each[b, a] = matrix.quadratic(blocks[a, :, b])
         return each.transpose(2, 0, 1)
 
     def evaluate(self, rows: Rows, gamma: Array, curvature: str | None = "observed") -> Point:
@@ -87,9 +77,9 @@ class Model:
         covariance = root @ root.T
 
         def trend(block: Block) -> Array:
-            panel, eta = self.predictor(block, gamma)
-            rises = self.family.information_trend(eta, self.variance(panel, covariance))
-            return panel.back(scaled(rises, block.mass)).ravel("F")
+            matrix, eta = self.predictor(block, gamma)
+            rises = self.family.information_trend(eta, self.variance(matrix, covariance))
+            return matrix.back(scaled(rises, block.mass)).ravel("F")
 
         penalised_score = score + rows.sum(trend, cells=self.cells) / 2
         return Point(
@@ -99,12 +89,12 @@ class Model:
     def _likelihood(self, rows: Rows, gamma: Array, curvature: str | None) -> Point:
         def of(block: Block) -> Point:
             with np.errstate(all="ignore"):  # a trial step may overflow; its loss then rules it out
-                panel, eta = self.predictor(block, gamma)
+                matrix, eta = self.predictor(block, gamma)
                 loss, score, observed = self.family.expand(block.y, eta)
                 mass = block.mass
                 weights = self.family.information(eta) if curvature == "expected" else observed
-                gram = panel.gram(scaled(weights, mass)) if curvature else None
-                return Point(scaled(loss, mass).sum(), panel.back(scaled(score, mass)).ravel("F"), gram)
+                gram = matrix.gram(scaled(weights, mass)) if curvature else None
+                return Point(scaled(loss, mass).sum(), matrix.back(scaled(score, mass)).ravel("F"), gram)
 
         with np.errstate(all="ignore"):
             point = rows.sum(of, cells=self.cells)

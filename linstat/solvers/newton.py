@@ -1,22 +1,38 @@
 """Newton's method with step halving, on any objective that gives a `Point`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from linstat.core.types import Array
 from linstat.solvers.linear import inverse_root
-from linstat.solvers.model import Point
-from linstat.solvers.solution import History
 
-Objective = Callable[[Array, str | None], Point]
+
+class Point(NamedTuple):
+    """An objective at some parameters, at unit dispersion."""
+
+    loss: float
+    """Minus the log-likelihood, less any constants; infinite where the parameters are impossible."""
+    score: Array
+    curvature: Array | None
+    """Minus the Hessian or a stand-in for it, if it was asked for."""
+
+
+class Objective(Protocol):
+    """Anything smooth to maximise: a sum of row likelihoods, a penalised one, or a marginal one."""
+
+    def __call__(self, theta: Array, curvature: str | None, /) -> Point:
+        """`curvature` is "observed", "expected", or None where the loss and the score will do."""
+
+
 Path = list[tuple[Array, float]]
 
 MAX_STEPS = 200
 MAX_STEP = 1e3
 """In the linear predictor, at first. A longer one mostly comes from a curvature that has underflowed."""
-DOUBT_AFTER = 12
+CHECK_AFTER = 12
 """Full Newton steps after which it is worth asking whether there is a maximum at all."""
 TOLERANCE = 1e-10
 """The error in the linear predictor that may remain."""
@@ -28,7 +44,8 @@ class Stalled(Exception):
     def __init__(self, reason: str, path: Path) -> None:
         super().__init__(reason)
         self.path = path
-        self.history: History | None = None
+        self.history: Any = None
+        """The same path in the design's coefficients, once a caller has translated it."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +54,8 @@ class Newton:
 
     size: Callable[[Array, Array], float]
     """How far a step from some coefficients moves the linear predictor."""
-    doubt: Callable[[], None] = lambda: None
+    _: KW_ONLY
+    check_separation: Callable[[], None] = lambda: None
     """Called on any sign that the maximum may not exist; it raises if so."""
     reuse_below: float = 0.0
     """After a step this small, the curvature is updated (BFGS) instead of being computed again."""
@@ -49,12 +67,12 @@ class Newton:
     negligible: float = 0.0
     """Where only the maximum's height is wanted, a gain that is not worth a further step."""
 
-    def run(self, objective: Objective, start: Array, curvature: Array | None = None) -> Path:
+    def maximise(self, objective: Objective, start: Array, curvature: Array | None = None) -> Path:
         """The path to the maximum, as coefficients and loss. `curvature` is a guess to begin with."""
         with np.errstate(all="ignore"):  # a wild step overflows, and is then halved
-            return self._run(objective, start, curvature)
+            return self._iterate(objective, start, curvature)
 
-    def _run(self, objective: Objective, at: Array, curvature: Array | None) -> Path:
+    def _iterate(self, objective: Objective, at: Array, curvature: Array | None) -> Path:
         point = objective(at, "observed" if curvature is None or not self.reuse_below else None)
         curvature = curvature if point.curvature is None else point.curvature
         path, previous, afresh = [(at, point.loss)], np.inf, 0
@@ -62,8 +80,8 @@ class Newton:
             raise Stalled("the likelihood is zero at the starting values", path)
         while len(path) <= MAX_STEPS:
             afresh += point.curvature is not None
-            if afresh == DOUBT_AFTER:
-                self.doubt()
+            if afresh == CHECK_AFTER:
+                self.check_separation()
             quadratic = point.curvature is not None and self.exact_curvature
             if curvature is None or (root := inverse_root(curvature)) is None:
                 (curvature, root), quadratic = self._stand_in(objective, at, path), False
@@ -71,7 +89,7 @@ class Newton:
             size, gain = self.size(step, at), point.score @ step / 2
             # What is left after this step is its size times the rate of convergence.
             rate = min(1.0, size / previous if previous < np.inf else 1.0, 100 * size if quadratic else 1.0)
-            at_floor = size < 1e-7 and size >= previous and len(path) > DOUBT_AFTER  # rounding sets the pace
+            at_floor = size < 1e-7 and size >= previous and len(path) > CHECK_AFTER  # rounding sets the pace
             if size * rate < self.tolerance or gain < self.negligible or at_floor:
                 return [*path, (at + step, point.loss - gain)]
             reuse = size < self.reuse_below and (rate < self.slowest or previous == np.inf)
@@ -89,7 +107,7 @@ class Newton:
 
     def _stand_in(self, objective: Objective, at: Array, path: Path) -> tuple[Array, Array]:
         """A positive definite curvature, where the surface is flat or bends the wrong way."""
-        self.doubt()
+        self.check_separation()
         curvature = np.asarray(objective(at, "observed").curvature)
         if np.isfinite(curvature).all():
             scale = np.sqrt(np.abs(curvature.diagonal()) + 1e-300)
@@ -111,7 +129,7 @@ class Newton:
             if after.loss < point.loss or (level and after.score @ step >= -(point.score @ step)):
                 return step, after
             step = step / 2
-        self.doubt()
+        self.check_separation()
         raise Stalled("no step along its direction raised the likelihood", path)
 
 

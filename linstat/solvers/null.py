@@ -10,9 +10,9 @@ from linstat.core.layout import Layout
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.solvers.aliasing import survey
-from linstat.solvers.climb import climb, constants, newton_for
+from linstat.solvers.maximum import maximise_model, constants, newton_for
 from linstat.solvers.dispersion import best_dispersion
-from linstat.solvers.model import Model
+from linstat.solvers.model import GlmModel
 from linstat.solvers.solution import Null
 from linstat.solvers.starts import cold_start
 
@@ -31,13 +31,13 @@ class NullSums(NamedTuple):
     outcome: Array
 
 
-def null_fit(model: Model, rows: Rows, nobs: int, sums: NullSums) -> Null:
+def null_fit(model: GlmModel, rows: Rows, nobs: int, sums: NullSums) -> Null:
     """`sums` are the fitted model's, which are all that most families' null needs."""
     null = _best_constant(model, rows, nobs, sums)
     return null if rows.glimpse(1).trials is None else replace(null, grouping=sums.constant)
 
 
-def _best_constant(model: Model, rows: Rows, nobs: int, sums: NullSums) -> Null:
+def _best_constant(model: GlmModel, rows: Rows, nobs: int, sums: NullSums) -> Null:
     family, saturated = model.family, sums.saturated
     if model.basis.has_constant and not family.nuisance and rows.glimpse(1).offset is None:
         loss = sums.mass * family.common_loss(sums.outcome / sums.mass)
@@ -46,10 +46,10 @@ def _best_constant(model: Model, rows: Rows, nobs: int, sums: NullSums) -> Null:
         return Null(-np.inf, np.inf)  # η = 0 gives no mean
     bare = rows.map(lambda part: replace(part, columns={}), Layout(model.basis.has_constant, ()))
     found = survey(bare)
-    null = Model(family, found.basis)
+    null = GlmModel(family, found.basis)
     newton = newton_for(null, bare, found.sizes)
-    gamma, loss = newton.run(partial(null.evaluate, bare), *cold_start(null, bare, found.moments.gram))[-1]
+    gamma, loss = newton.maximise(partial(null.evaluate, bare), *cold_start(null, bare, found.moments.gram))[-1]
     deviance = 2 * (loss - saturated)  # at the fitted α, as in R, or the two deviances would not compare
-    top = climb(null, bare, newton, gamma)
+    top = maximise_model(null, bare, newton, gamma)
     dispersion = best_dispersion(null, bare, deviance, nobs)
     return Null(float(constants(top.model, bare, dispersion) - top.loss / dispersion), float(deviance))

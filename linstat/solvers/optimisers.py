@@ -10,7 +10,7 @@ from linstat.core.block import Block, scaled
 from linstat.core.design_matrix import DesignMatrix
 from linstat.core.errors import DataError, require_choice
 from linstat.core.types import Array
-from linstat.solvers.model import Model
+from linstat.solvers.model import GlmModel
 
 METHODS = ("newton", "lbfgs", "gradient", "sgd", "minibatch")
 
@@ -56,7 +56,7 @@ class Solver:
 class _Surface:
     """The mean loss of rows in memory, in the coordinates that the solver climbs in."""
 
-    def __init__(self, model: Model, block: Block, scale: bool) -> None:
+    def __init__(self, model: GlmModel, block: Block, scale: bool) -> None:
         self.model, self.block = model, block
         matrix = block.matrix()
         self.kept = np.setdiff1d(np.arange(matrix.shape[1]), model.basis.aliased)
@@ -82,7 +82,7 @@ class _Surface:
 
 
 def descend(
-    model: Model, block: Block, solver: Solver, arrived: Callable[[Array], bool]
+    model: GlmModel, block: Block, solver: Solver, arrived: Callable[[Array], bool]
 ) -> list[tuple[Array, float]]:
     """The design's coefficients and the loss after each epoch, until `arrived`, overflow or the last one."""
     surface = _Surface(model, block, solver.scale)

@@ -10,7 +10,7 @@ import numpy as np
 from linstat.core.block import Block
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.model import Model
+from linstat.solvers.model import GlmModel
 
 RULES_A_ROUND = 500
 SLACK = 1e-11
@@ -25,7 +25,7 @@ class Separated(Exception):
         self.direction, self.rows = direction, rows
 
 
-def rule_out_separation(model: Model, rows: Rows, scale: Array) -> None:
+def rule_out_separation(model: GlmModel, rows: Rows, scale: Array) -> None:
     """Raise `Separated` if there is no maximum. `scale` is the size of each coefficient's column."""
     if model.firth or model.family.escapes(rows.glimpse(1).y) is None:
         return
@@ -34,17 +34,17 @@ def rule_out_separation(model: Model, rows: Rows, scale: Array) -> None:
         return np.asarray(model.family.escapes(block.y))
 
     def rules(block: Block) -> Array:
-        each = np.einsum("nrm,nj->nrmj", moves(block), model.basis.panel(block).array())
+        each = np.einsum("nrm,nj->nrmj", moves(block), model.basis.design_matrix(block).array())
         return each.reshape(-1, model.size) / scale
 
-    gain = rows.sum(lambda block: model.basis.panel(block).back(moves(block).sum(axis=1)).ravel("F")) / scale
+    gain = rows.sum(lambda block: model.basis.design_matrix(block).back(moves(block).sum(axis=1)).ravel("F")) / scale
     held = _distinct(rules(rows.sample(max(RULES_A_ROUND // model.family.predictors, 2 * model.basis.rank))))
     while (direction := _sparsest_direction(model, held, gain, scale)) is not None:
         weights = (direction / scale).reshape(model.family.predictors, -1).T
         size = np.abs(direction).sum()
 
         def test(block: Block, weights: Array = weights, size: float = size) -> tuple[Array, Array, int]:
-            change = np.einsum("nrm,nm->nr", moves(block), model.basis.panel(block).times(weights)) / size
+            change = np.einsum("nrm,nm->nr", moves(block), model.basis.design_matrix(block).times(weights)) / size
             worst = change.min(axis=1)
             broken = np.flatnonzero(worst < -SLACK)
             return *_worst(worst[broken], block.position[broken]), int((change.max(axis=1) > 1e-7).sum())
@@ -73,7 +73,7 @@ def _worst(changes: Array, positions: Array) -> tuple[Array, Array]:
     return changes[order], positions[order]
 
 
-def _sparsest_direction(model: Model, rules: Array, gain: Array, scale: Array) -> Array | None:
+def _sparsest_direction(model: GlmModel, rules: Array, gain: Array, scale: Array) -> Array | None:
     """The direction of least L1 norm, the constant aside, that keeps the rules and gains something."""
     from scipy.optimize import linprog
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from linstat.core.types import Array
 from linstat.solvers.linear import root_of
-from linstat.solvers.model import Model
+from linstat.solvers.model import GlmModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +40,10 @@ class Null:
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class GlmSolution:
     """A maximum of the likelihood. With several predictors, coefficients run class by class."""
 
-    model: Model
+    model: GlmModel
     gamma: Array
     beta: Array
     """The design's coefficients, with zero for an aliased column."""

@@ -10,10 +10,10 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.aliasing import Survey
-from linstat.solvers.climb import newton_for
+from linstat.solvers.maximum import newton_for
 from linstat.solvers.linear import inverse_root
-from linstat.solvers.model import Model, Point
-from linstat.solvers.newton import Stalled
+from linstat.solvers.model import GlmModel
+from linstat.solvers.newton import Point, Stalled
 
 
 def average_outcome(family: Family, rows: Rows) -> Array:
@@ -27,7 +27,7 @@ def average_outcome(family: Family, rows: Rows) -> Array:
     return sums / total
 
 
-def cold_start(model: Model, rows: Rows, gram: Array) -> tuple[Array, Array]:
+def cold_start(model: GlmModel, rows: Rows, gram: Array) -> tuple[Array, Array]:
     """Least squares of the family's rough η on the columns, or a constant η if that is impossible.
 
     With it comes a guess at the curvature, as if every row had the average response.
@@ -39,7 +39,7 @@ def cold_start(model: Model, rows: Rows, gram: Array) -> tuple[Array, Array]:
         def of(block: Block) -> Array:
             eta = family.start(np.full(len(block), average) if flat else block.y, average)
             target = eta if block.offset is None else eta - block.offset
-            return model.basis.panel(block).back(scaled(target, block.mass))
+            return model.basis.design_matrix(block).back(scaled(target, block.mass))
 
         return np.linalg.solve(gram, rows.sum(of)).ravel("F")
 
@@ -51,17 +51,17 @@ def cold_start(model: Model, rows: Rows, gram: Array) -> tuple[Array, Array]:
     return start, np.kron(typical, gram) if family.has_classes else typical * gram
 
 
-def rival_starts(model: Model, rows: Rows) -> list[Array]:
+def rival_starts(model: GlmModel, rows: Rows) -> list[Array]:
     """For an identity link with several peaks: a constant, and least squares that trusts small responses."""
     average = float(average_outcome(model.family, rows))
 
     def of(block: Block) -> tuple[Array, Array]:
-        panel, y, grams, sums = model.basis.panel(block), block.y, [], []
+        matrix, y, grams, sums = model.basis.design_matrix(block), block.y, [], []
         flat = np.full(len(y), average)
         for target, mean in ((flat, flat), (y, (y + flat) / 2), (y, y)):
             weight = scaled(model.family.information(mean), block.mass)
-            grams.append(panel.gram(weight))
-            sums.append(panel.back(weight * (target if block.offset is None else target - block.offset)))
+            grams.append(matrix.gram(weight))
+            sums.append(matrix.back(weight * (target if block.offset is None else target - block.offset)))
         return np.array(grams), np.array(sums)
 
     with np.errstate(all="ignore"):
@@ -87,7 +87,7 @@ def telling_sample(rows: Rows, family: Family, size: int) -> tuple[Rows, float]:
     return Rows.of(both[np.argsort(both.position)]), 1 / share
 
 
-def warm_start(model: Model, sample: Rows, found: Survey, oversampling: float) -> tuple[Array, Array] | None:
+def warm_start(model: GlmModel, sample: Rows, found: Survey, oversampling: float) -> tuple[Array, Array] | None:
     """The fit to a sample, and its curvature; None if the sample says too little to be of use."""
     gram = found.moments.gram
     start, guess = cold_start(model, sample, gram)
@@ -105,9 +105,9 @@ def warm_start(model: Model, sample: Rows, found: Survey, oversampling: float) -
     def give_up() -> None:
         raise Stalled("the sample may be separated", [])
 
-    newton = replace(newton_for(model, sample, found.sizes), doubt=give_up, tolerance=1e-3)
+    newton = replace(newton_for(model, sample, found.sizes), check_separation=give_up, tolerance=1e-3)
     with suppress(Stalled):
-        gamma = newton.run(objective, start, guess + np.diag(pull))[-1][0]
+        gamma = newton.maximise(objective, start, guess + np.diag(pull))[-1][0]
         curvature = objective(gamma, "expected").curvature
         if curvature is not None and (root := inverse_root(curvature)) is not None:
             noise = (

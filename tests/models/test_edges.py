@@ -311,7 +311,7 @@ def test_quasi_newton_steps_on_a_wide_table_reach_the_maximum_and_miss_no_separa
     quick = linstat.glm("y ~ X", data, family=family)
     with pytest.raises(SeparationError, match=r"Separation: q\[True\] predicts"):
         linstat.glm("y ~ X + q", data | {"q": (data["y"] == 0) & (x[:, 20] > 2)}, family=family)
-    monkeypatch.setattr("linstat.solvers.climb.WIDE", 10_000)
+    monkeypatch.setattr("linstat.solvers.maximum.WIDE", 10_000)
     full = linstat.glm("y ~ X", data, family=family)
     assert len(quick.history.loglik) > len(full.history.loglik)
     np.testing.assert_allclose(quick.coefficients(), full.coefficients(), rtol=1e-7, atol=1e-9)

@@ -83,7 +83,7 @@ def test_every_covariance_is_checked_by_one_source_at_least(options):
     )
     fit = linstat.multinomial("k ~ x", data, frequencies="c", **options)
     assert unmade(fit) == leveraged
-    wrong = replace(fit, covariance=replace(fit.covariance, filling=fit.covariance.filling * 1.00001))
+    wrong = replace(fit, covariance=replace(fit.covariance, meat=fit.covariance.meat * 1.00001))
     assert "Standard errors from the information" in failing(wrong)
 
 

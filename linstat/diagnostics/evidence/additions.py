@@ -14,7 +14,7 @@ from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import deletions, sample_of
 from linstat.models.regression.fit import RegressionFit
 from linstat.solvers.linear import root_of
-from linstat.solvers.maximum import maximise
+from linstat.solvers.glm import solve_glm
 from linstat.solvers.newton import Stalled
 from linstat.solvers.separation import Separated
 
@@ -62,7 +62,7 @@ class Working:
     @classmethod
     def of(cls, fit: RegressionFit) -> "Working":
         block, deletion, family, m = sample_of(fit), deletions(fit), fit.family, fit.family.predictors
-        panel, eta, bread = deletion.panel, deletion.eta, fit.solution.bread
+        panel, eta, bread = deletion.matrix, deletion.eta, fit.solution.bread
         score = scaled(family.expand(block.y, eta).score, block.precision).reshape(-1, m)
         weight = scaled(family.information(eta), block.precision).reshape(-1, m, m)
         if len(block) < fit.nobs:  # a sample may lack a rare level, whose place a trace of the whole keeps
@@ -131,7 +131,7 @@ def separates(fit: RegressionFit, columns: Array) -> bool:
     layout = Layout(block.layout.intercept, (*block.layout.terms, (Numbers(_ADDED, columns.shape[1]),)))
     wider = replace(block, layout=layout, columns=block.columns | {_ADDED: columns})
     try:
-        maximise(Rows.of(wider), fit.family, len(block))
+        solve_glm(Rows.of(wider), fit.family, len(block))
     except (Separated, Stalled):
         return True
     return False

@@ -17,7 +17,7 @@ from linstat.diagnostics.evidence.totals import EXTREME, totals_of
 from linstat.diagnostics.wording import ratio_size, slopes
 from linstat.inference.influence import Deletion
 from linstat.models.regression.fit import RegressionFit
-from linstat.solvers.solution import Solution
+from linstat.solvers.solution import GlmSolution
 
 MATERIAL_SHIFT = 1.0
 """Standard errors by which outlying rows must move an estimate.
@@ -81,10 +81,10 @@ class Pool:
     def counts(self) -> Array:
         return scaled(np.ones(len(self.block)), self.block.count)
 
-    def without(self, gone: Array) -> Solution:
+    def without(self, gone: Array) -> GlmSolution:
         """Exact for least squares, and one Newton step otherwise."""
         solution, family, block = self.fit.solution, self.fit.family, self.block
-        panel, eta, mass = self.deletion.panel, self.deletion.eta, scaled(1.0 * gone, block.mass)
+        panel, eta, mass = self.deletion.matrix, self.deletion.eta, scaled(1.0 * gone, block.mass)
         # A trace of the rows stays, in case they alone determine a coefficient.
         information = solution.information - panel.gram(scaled(family.information(eta), mass)) * (1 - 1e-9)
         score = panel.back(scaled(family.expand(block.y, eta).score, mass)).ravel("F")
@@ -95,7 +95,7 @@ class Pool:
         vars(result)["root"] = left.root  # the cached factor, which a wide model is slow to find again
         return result
 
-    def misfit(self, solution: Solution) -> Array:
+    def misfit(self, solution: GlmSolution) -> Array:
         """The p-value of each row under a fit without it, allowing for that fit's own error."""
         model, block = solution.model, self.block
         family, m = model.family, model.family.predictors
@@ -113,14 +113,14 @@ class Pool:
         statistic = np.nan_to_num(square, nan=np.inf).clip(max=1e30 * (scale := self.dispersion(solution)))
         return special.fdtrc(1, max(solution.residual_df, 1), statistic / scale)
 
-    def dispersion(self, solution: Solution) -> float:
+    def dispersion(self, solution: GlmSolution) -> float:
         """Counts that all vary too much are another question's, and make no row an outlier."""
         if self.fit.design.response.levels:
             return 1.0
         least = 1e-20 * self.fit.solution.dispersion if self.fit.family.has_dispersion else 1
         return max(solution.pearson / max(solution.residual_df, 1), least)
 
-    def inflation(self, without: Solution) -> float:
+    def inflation(self, without: GlmSolution) -> float:
         return (self.dispersion(self.fit.solution) / self.dispersion(without)) ** 0.5
 
     def suspects(self) -> Array:
@@ -187,7 +187,7 @@ def extreme_rows(fit: RegressionFit) -> Block:
     return rows_of(fit).take(totals_of(fit).extremes.top(count).position)
 
 
-def widening(fit: RegressionFit, solution: Solution) -> float:
+def widening(fit: RegressionFit, solution: GlmSolution) -> float:
     """Counts that all vary too much have standard errors too small to measure a shift by."""
     if fit.family.has_dispersion or fit.design.response.levels or fit.covariance.is_robust:
         return 1.0

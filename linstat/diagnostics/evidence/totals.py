@@ -96,7 +96,7 @@ def _sums(fit: RegressionFit, block: Block, deletion: Deletion, centre: float) -
     squares = deletion.score**2
     if not free.all():  # such a row shows no noise, so it is given the model's own
         squares[~free] = (scaled(family.information(eta), block.precision) * fit.solution.dispersion)[~free]
-    sums["meat"] = deletion.panel.gram(squares * count)
+    sums["meat"] = deletion.matrix.gram(squares * count)
     if not has_outcomes(fit):
         with np.errstate(over="ignore"):
             sums |= paired_errors(family, block, mean, family.mean(eta - deletion.shift), centre)

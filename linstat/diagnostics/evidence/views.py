@@ -123,7 +123,7 @@ def added_variable(fit: RegressionFit, column: int) -> tuple[Array, Array]:
     """A column and the response, each less what the other columns explain, at the rows of `with_extremes`."""
     (block, deletion), solution = with_extremes(fit), fit.solution
     toward = solution.bread @ solution.model.to_design[column]
-    x = deletion.panel.times(toward) / (solution.model.to_design[column] @ toward)
+    x = deletion.matrix.times(toward) / (solution.model.to_design[column] @ toward)
     return x, block.y - deletion.eta + solution.beta[column] * x
 
 

@@ -193,7 +193,7 @@ def _alone(fit: RegressionFit, rows: Block) -> Finding:
     """Rows of leverage 1. A level with one row is to be expected; a slope that rests on one row is not."""
     design, solution = fit.design, fit.solution
     unit = solution.model.to_design[: len(design.names)] @ solution.root
-    pulls = solution.model.basis.panel(rows).array() @ solution.root[: solution.model.basis.rank]
+    pulls = solution.model.basis.design_matrix(rows).array() @ solution.root[: solution.model.basis.rank]
     shares = np.abs(pulls @ unit.T) / np.outer(
         *(np.linalg.norm(v, axis=1).clip(1e-300) for v in (pulls, unit))
     )

@@ -24,7 +24,7 @@ from linstat.likelihood.family import Family
 from linstat.models.fit import Fit
 from linstat.models.regression.solving import named_failures, require_support
 from linstat.solvers.least_squares import gaussian_loglik
-from linstat.solvers.maximum import TooFewRows, maximise
+from linstat.solvers.glm import TooFewRows, solve_glm
 from linstat.solvers.penalised.scaling import Scaling, predictor
 from linstat.solvers.solution import Null
 
@@ -267,7 +267,7 @@ def unpenalised(dataset: Dataset, family: Family, wanted_by: str) -> Array:
         try:
             if nobs < len(names):
                 raise TooFewRows(len(names))
-            solution = maximise(dataset.rows, family, nobs)
+            solution = solve_glm(dataset.rows, family, nobs)
         except TooFewRows:
             cause = f"{nobs:,} rows are too few for {len(names):,} coefficients"
         else:

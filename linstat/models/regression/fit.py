@@ -33,7 +33,7 @@ from linstat.models.regression.notes import dependency, notes_on
 from linstat.models.regression.solving import Path, covariance_kind, estimate_on, path_of
 from linstat.models.regression.weights import takes_sampling_weights, with_relative_weights
 from linstat.solvers.optimisers import Solver
-from linstat.solvers.solution import Solution
+from linstat.solvers.solution import GlmSolution
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -61,7 +61,7 @@ class RegressionFit(Fit):
 
     abilities = frozenset({"tests"})
 
-    solution: Solution
+    solution: GlmSolution
     covariance: Covariance
 
     @cached_property

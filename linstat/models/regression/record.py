@@ -9,12 +9,12 @@ from linstat.models.regression.glm import BinomialFit, GlmFit
 from linstat.models.regression.logistic import LogisticFit
 from linstat.models.regression.multinomial import MultinomialFit
 from linstat.models.regression.ols import OlsFit
-from linstat.solvers.model import Model
-from linstat.solvers.solution import History, Solution
+from linstat.solvers.model import GlmModel
+from linstat.solvers.solution import History, GlmSolution
 
 SOLUTION = Record(
-    Solution,
-    likelihood=Attribute("model", Record(Model, family=FAMILY, basis=BASIS, firth=FLAG)),
+    GlmSolution,
+    likelihood=Attribute("model", Record(GlmModel, family=FAMILY, basis=BASIS, firth=FLAG)),
     working_coefficients=Attribute("gamma", ARRAY),
     coefficients=Attribute("beta", ARRAY),
     information=ARRAY,
@@ -30,7 +30,7 @@ COVARIANCE = Record(
     Covariance,
     kind=TEXT,
     df=NUMBER,
-    meat=Attribute("filling", optional(ARRAY)),
+    meat=optional(ARRAY),
     noiseless_directions=Attribute("blind", optional(ARRAY)),
     groups=optional(COUNT),
     lags=optional(COUNT),

@@ -22,13 +22,13 @@ from linstat.likelihood.catalogue import family_named
 from linstat.likelihood.family import Family
 from linstat.models.regression.weights import takes_sampling_weights
 from linstat.solvers.aliasing import OutOfRange
-from linstat.solvers.climb import constants
+from linstat.solvers.maximum import constants
 from linstat.solvers.dispersion import best_dispersion
-from linstat.solvers.maximum import TooFewRows, maximise
+from linstat.solvers.glm import TooFewRows, solve_glm
 from linstat.solvers.newton import Stalled
 from linstat.solvers.optimisers import Solver, descend
 from linstat.solvers.separation import Separated
-from linstat.solvers.solution import History, Solution
+from linstat.solvers.solution import History, GlmSolution
 
 ARRIVED = 0.01
 """A solver has arrived when it is this many standard errors from the maximum, in the worst direction."""
@@ -85,7 +85,7 @@ def estimate_on(
     announce("Fitting")
     require_support(dataset, family)
     with named_failures(dataset, family):
-        solution = maximise(dataset.rows, family, dataset.account.nobs, firth)
+        solution = solve_glm(dataset.rows, family, dataset.account.nobs, firth)
     estimate = Estimate(dataset.design, solution, covariance_of(solution, dataset.rows, cov, lags))
     if solver == Solver():
         return estimate
@@ -128,7 +128,7 @@ def climb(
     return path_of(history, estimate.index)
 
 
-def _run(dataset: Dataset, solution: Solution, solver: Solver, stop: bool) -> tuple[History, float]:
+def _run(dataset: Dataset, solution: GlmSolution, solver: Solver, stop: bool) -> tuple[History, float]:
     """A solver's history, and how many standard errors from the maximum it ends."""
     model, rows = solution.model, dataset.rows
     if solution.is_exact:

@@ -12,9 +12,9 @@ from linstat.core.layout import Layout
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
-from linstat.solvers.maximum import maximise
+from linstat.solvers.glm import solve_glm
 from linstat.solvers.penalised.scaling import Scaled, rows_of
-from linstat.solvers.solution import Solution
+from linstat.solvers.solution import GlmSolution
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
@@ -86,7 +86,7 @@ def shared_readings(rows: Rows, family: Family, asks: Sequence[Ask]) -> list[lis
     wanted = [(ask.columns.weights(np.column_stack(ask.gammas)), ask.curved, ask.kept) for ask in asks]
 
     def of(block: Block) -> tuple[tuple[Array, Array, Array], ...]:
-        panel, bare = block.panel(shift), replace(block, columns={})
+        panel, bare = block.design_matrix(shift), replace(block, columns={})
         return tuple(_expansions(family, bare, panel, *each) for each in wanted)
 
     with np.errstate(all="ignore"):
@@ -131,10 +131,10 @@ def batches(count: int, width: int, most: int = 32) -> list[range]:
     return [range(count)[start : start + size] for start in range(0, count, size)]
 
 
-def null_solution(rows: Rows, family: Family, nobs: int) -> Solution:
+def null_solution(rows: Rows, family: Family, nobs: int) -> GlmSolution:
     """The fit of the intercept alone, or of nothing where there is none. It keeps the offset."""
     bare = rows.map(lambda part: replace(part, columns={}), Layout(rows.layout.intercept, ()))
-    return maximise(bare, family, nobs)
+    return solve_glm(bare, family, nobs)
 
 
 def saturated_loglik(rows: Rows, family: Family) -> float:

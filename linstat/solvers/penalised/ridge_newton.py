@@ -18,7 +18,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.linear import inverse_root
-from linstat.solvers.model import Point
+from linstat.solvers.newton import Point
 from linstat.solvers.newton import TOLERANCE, Newton, Stalled, secant_update
 from linstat.solvers.penalised.passes import Ask, MeanLoss, batches, in_lockstep, readings
 from linstat.solvers.penalised.ridge import UNRESOLVED
@@ -182,7 +182,7 @@ class NewtonRidge:
         root = inverse_root(guess)
         if root is not None and self._size(root @ (score @ root), guess) < TOLERANCE:
             return gamma, reading, root
-        path = Newton(lambda step, _: self._size(step, guess), reuse_below=NEARBY).run(
+        path = Newton(lambda step, _: self._size(step, guess), reuse_below=NEARBY).maximise(
             lambda at, curved: _penalised(pull, at, self._read([at], [0] * bool(curved))[0]), gamma, guess
         )
         gamma = path[-1][0]

@@ -96,7 +96,7 @@ class Scaled:
         return rest
 
     def panel(self, block: Block) -> DesignMatrix:
-        return block.panel(self.shift)
+        return block.design_matrix(self.shift)
 
     def weights(self, gamma: Array) -> Array:
         """w, such that panel @ w is Z @ gamma."""
@@ -125,7 +125,7 @@ class Centre(NamedTuple):
     @classmethod
     def of(cls, rows: Rows) -> "Centre":
         glimpse, layout = rows.glimpse(101), rows.layout
-        values = np.column_stack([glimpse.panel().dense, response_of(glimpse)])
+        values = np.column_stack([glimpse.design_matrix().dense, response_of(glimpse)])
         order = places(layout)[: layout.dense_width]
         largest = np.abs(values).max(axis=0)
         require_range((largest == 0) | (largest > 1e-140), layout, order)
@@ -138,7 +138,7 @@ class Centre(NamedTuple):
     def shifted(self, block: Block) -> tuple[DesignMatrix, Array]:
         """The block's panel and response, less these values."""
         shift = self.columns[places(block.layout)[: block.layout.dense_width]]
-        return block.panel(shift), response_of(block) - self.response
+        return block.design_matrix(shift), response_of(block) - self.response
 
     def moments(self, block: Block) -> Array:
         """The Gram matrix of the shifted panel, with the response as its last column."""
@@ -195,7 +195,7 @@ def require_range(fine: Array, layout: Layout, order: Array) -> None:
 def predictor(block: Block, beta: Array) -> Array:
     """η for the design's coefficients, given as a vector or as a column for each."""
     padded = beta if block.layout.intercept else np.insert(beta, 0, 0, axis=0)
-    return with_offset(block.panel().times(padded[places(block.layout)]), block)
+    return with_offset(block.design_matrix().times(padded[places(block.layout)]), block)
 
 
 def with_offset(eta: Array, block: Block) -> Array:

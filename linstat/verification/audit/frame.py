@@ -49,7 +49,7 @@ class Frame:
         coef = with_confounded(fit).reshape(family.predictors, -1).T
         known = ~np.isnan(coef[:, 0])
         kept = np.flatnonzero(np.append(layout.intercept, known[layout.order]))
-        shift = np.append(0, np.median(glimpse.panel().dense[:, 1:], axis=0)) * layout.intercept
+        shift = np.append(0, np.median(glimpse.design_matrix().dense[:, 1:], axis=0)) * layout.intercept
         unit = float(compensated.power_of_two(np.abs(glimpse.y).max())) if family.has_dispersion else 1.0
         return cls(family, layout, np.nan_to_num(coef), kept, shift, unit)
 
@@ -83,7 +83,7 @@ class Frame:
 
     def view(self, block: Block) -> tuple[Block, DesignMatrix, Array]:
         """The block in the frame's unit, its rows of Z, and η with a column for each predictor."""
-        panel, y = block.panel(self.shift), block.y
+        panel, y = block.design_matrix(self.shift), block.y
         offset = np.zeros(len(block)) if block.offset is None else block.offset
         columns = panel if len(self.kept) == panel.width else panel.select(self.kept)
         if self.exact:
@@ -131,7 +131,7 @@ class Frame:
 
     def _exact_product(self, block: Block) -> tuple[Array, Array]:
         assert self.mixing is not None
-        high, low = self.layout.exact_panel(block.columns, len(block), self.shift)
+        high, low = self.layout.exact_matrix(block.columns, len(block), self.shift)
         scale = compensated.power_of_two(np.abs(high).max(axis=0)) * high.any(axis=0)
         right = np.hstack([self.slopes, self.mixing])
         product, lost = compensated.matmul(high / np.where(scale, scale, 1), right * scale[:, None])

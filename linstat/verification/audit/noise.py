@@ -40,11 +40,11 @@ def _unsettled(found: Audit) -> float:
 def se_noise(fit: RegressionFit, found: Audit) -> Array:
     """In each standard error, as a share of it."""
     covariance, solution = fit.covariance, fit.solution
-    if covariance.filling is None:
+    if covariance.meat is None:
         return np.full(len(found.se), inverse_noise(fit) + residual_noise(fit, found))
     # A sandwich far below the classical variance is what remains of larger terms.
     shrunk = np.maximum(found.se / fit.se.to_numpy(), 1)
-    spread = max(np.abs(covariance.filling).max() / solution.dispersion, 1)
+    spread = max(np.abs(covariance.meat).max() / solution.dispersion, 1)
     slack = 1.0
     if covariance.kind in LEVERAGE_POWERS:
         gaps = fit.rows.sum(lambda block: [_least_slack(Deletion.of(solution, block).leverage)])

@@ -1,4 +1,4 @@
-"""The filling of a sandwich covariance, from the derived scores over all rows."""
+"""The meat of a sandwich covariance, from the derived scores over all rows."""
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from linstat.verification.derivation.rowwise import rowwise
 LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
 
 
-def filling(found: Audit, rows: Rows, covariance: Covariance) -> tuple[Array, int]:
+def sandwich_meat(found: Audit, rows: Rows, covariance: Covariance) -> tuple[Array, int]:
     """The sum of outer products of scores, with no small-sample factor, and the number of groups."""
     if covariance.kind == "cluster":
         totals = _totals(found, rows, "cluster")

@@ -10,8 +10,8 @@ import sympy as sp
 from linstat.core.block import Block, scaled
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.climb import constants
-from linstat.solvers.model import Model
+from linstat.solvers.maximum import constants
+from linstat.solvers.model import GlmModel
 from linstat.verification.check import Check
 from linstat.verification.derivation import densities
 from linstat.verification.derivation.densities import Derived, derived_for, eta, mu, y
@@ -39,12 +39,12 @@ STEP_ROWS = 1000
 class Trial(NamedTuple):
     """Some rows, and coefficients that are off the maximum: at it, any multiple of the score is zero."""
 
-    model: Model
+    model: GlmModel
     block: Block
     gamma: Array
 
     @classmethod
-    def near(cls, model: Model, block: Block, gamma: Array, away: Array) -> "Trial":
+    def near(cls, model: GlmModel, block: Block, gamma: Array, away: Array) -> "Trial":
         """At `gamma + away`, or as far towards it as the family allows."""
         model = replace(model, firth=False)
         for _ in range(60):

@@ -10,10 +10,10 @@ from linstat.core.block import Block, scaled
 from linstat.core.types import Array
 from linstat.models.regression.fit import RegressionFit
 from linstat.models.text import number
-from linstat.solvers.climb import constants
+from linstat.solvers.maximum import constants
 from linstat.solvers.linear import inverse_root
 from linstat.verification.audit.noise import coef_noise, residual_noise, se_noise
-from linstat.verification.audit.sandwich import filling
+from linstat.verification.audit.sandwich import sandwich_meat
 from linstat.verification.audit.sums import Audit
 from linstat.verification.check import Check, compared, not_comparable
 from linstat.verification.derivation.densities import derived_for, mu, weight, y
@@ -231,11 +231,11 @@ def _covariance(
     kind = fit.covariance.kind
     text = "The standard errors are the roots of the diagonal of the inverse information"
     if fit.covariance.is_robust:
-        outer, sheet.values[groups] = filling(found, fit.rows, fit.covariance)
+        outer, sheet.values[groups] = sandwich_meat(found, fit.rows, fit.covariance)
         sheet.values[meat] = outer * square
         right = _FACTORS.get(kind, 1) * inverse(information) * meat * inverse(information)
         text = (
-            rf"The standard errors come from a sandwich, whose filling $\bm{{B}}$ sums the outer products of "
+            rf"The standard errors come from a sandwich, whose meat $\bm{{B}}$ sums the outer products of "
             f"{_FILLINGS[kind]}"
         )
     elif fit.family.is_least_squares:

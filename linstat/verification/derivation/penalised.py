@@ -15,7 +15,7 @@ from linstat.models.penalised.fit import PenalisedFit
 from linstat.models.penalised.lasso_fit import LassoFit
 from linstat.models.penalised.ridge import RidgeFit
 from linstat.solvers.aliasing import survey
-from linstat.solvers.model import Model
+from linstat.solvers.model import GlmModel
 from linstat.verification.audit.noise import UNIT
 from linstat.verification.audit.sums import ROUNDING
 from linstat.verification.check import MOST_NOISE, Check, not_comparable
@@ -84,13 +84,13 @@ def _trial(fit: PenalisedFit) -> Trial:
     block = replace(block, layout=Layout(True, ((Numbers("fitted"),),)), columns={"fitted": column})
     basis = survey(Rows.of(block)).basis
     gamma = basis.from_design @ np.array([0.0, 1.0])
-    return Trial.near(Model(fit.family, basis), block, gamma, -gamma / 10)
+    return Trial.near(GlmModel(fit.family, basis), block, gamma, -gamma / 10)
 
 
 def _slopes(fit: PenalisedFit) -> Slopes:
     layout, family, coef = fit.design.layout, fit.family, fit.coef.to_numpy()
     glimpse = fit.rows.glimpse(min(200, 2_000_000 // len(coef) + 2))
-    shift = np.append(0, glimpse.panel().dense[:, 1:].mean(axis=0)) * layout.intercept
+    shift = np.append(0, glimpse.design_matrix().dense[:, 1:].mean(axis=0)) * layout.intercept
     weights = np.append(coef[0] * layout.intercept, coef[layout.order])
     terms = abs(weights[0]) + np.abs(shift) @ np.abs(weights[: len(shift)])
     weights[0] += shift @ weights[: len(shift)]
@@ -102,7 +102,7 @@ def _slopes(fit: PenalisedFit) -> Slopes:
     written = isinstance(fit, RidgeFit) and len(coef) <= MOST_COLUMNS
 
     def of(block: Block) -> tuple[Array, Array, Array, Array | None]:
-        panel = block.panel(shift)
+        panel = block.design_matrix(shift)
         eta = panel.times(weights) + (0 if block.offset is None else block.offset)
         with np.errstate(all="ignore"):
             each = ScalarRows(family, block, eta[:, None], dispersion)

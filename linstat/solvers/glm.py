@@ -1,0 +1,168 @@
+"""The maximum-likelihood fit of a family to some rows."""
+
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+
+import numpy as np
+
+from linstat.core.block import Block, scaled
+from linstat.core.limits import require_square
+from linstat.core.rows import Rows
+from linstat.core.threads import single_threaded_blas
+from linstat.core.types import Array
+from linstat.likelihood.family import Family
+from linstat.solvers.aliasing import survey
+from linstat.solvers.maximum import maximise_model, constants, newton_for
+from linstat.solvers.dispersion import best_dispersion
+from linstat.solvers.least_squares import least_squares
+from linstat.solvers.linear import EPSILON, inverse_root
+from linstat.solvers.model import GlmModel
+from linstat.solvers.newton import Stalled
+from linstat.solvers.null import NullSums, null_fit
+from linstat.solvers.solution import History, GlmSolution
+from linstat.solvers.starts import cold_start, rival_starts, telling_sample, warm_start
+
+WARM_START_ROWS = 30_000
+THREADED_FROM = 2_000
+"""Coefficients from which factoring their information is worth BLAS's threads."""
+DOUBTFUL_INFLATION = 1e8
+"""A variance inflation past which the information may be singular."""
+COSTLY_INFLATION = 1e5
+"""One past which its inverse has fewer than 11 digits."""
+
+
+class TooFewRows(Exception):
+    """The rows cannot determine `rank` coefficients and a dispersion."""
+
+    def __init__(self, rank: int) -> None:
+        self.rank = rank
+
+
+def solve_glm(rows: Rows, family: Family, nobs: int, firth: bool = False) -> GlmSolution:
+    """Raises `Separated`, `Stalled`, `TooFewRows` or `OutOfRange` where there is no estimate."""
+    require_square(size := rows.layout.width * family.predictors)
+    # Between passes, BLAS's own threads would spin on the cores that the next pass needs.
+    with single_threaded_blas() if size < THREADED_FROM else nullcontext():
+        return _solve_all(rows, family, nobs, firth)
+
+
+def _solve_all(rows: Rows, family: Family, nobs: int, firth: bool) -> GlmSolution:
+    if not family.is_least_squares and not firth and (solution := _from_sample(rows, family, nobs)):
+        return _sharpened(solution, rows)
+    found = survey(rows)
+    if nobs < found.basis.rank + family.has_dispersion:
+        raise TooFewRows(found.basis.rank)
+    if family.is_least_squares:
+        return least_squares(rows, found, nobs)
+    model = GlmModel(family, found.basis, firth)
+    try:
+        solution = _solve(model, rows, nobs, found.sizes, *cold_start(model, rows, found.moments.gram))
+    except Stalled as stalled:
+        stalled.history = _history(model, stalled.path, constants(model, rows), 1.0)
+        raise
+    for start in rival_starts(model, rows) if family.has_rival_peaks else ():
+        with suppress(Stalled):
+            rival = _solve(model, rows, nobs, found.sizes, start)
+            solution = rival if rival.deviance < solution.deviance * (1 - 1e-9) else solution
+    return _sharpened(solution, rows)
+
+
+def _sharpened(solution: GlmSolution, rows: Rows) -> GlmSolution:
+    """The same maximum on a basis that suits its weights, where these span enough decades to cost digits."""
+    model, basis = solution.model, solution.model.basis
+    keeps_sparse = basis.plain.max(initial=0) >= len(basis.shift)
+    if model.family.predictors > 1 or keeps_sparse or _inflation(solution.information) < COSTLY_INFLATION:
+        return solution
+    turn, ones = solution.root / solution.root.diagonal(), int(basis.has_constant)
+    basis = replace(basis, plain=basis.plain[:ones], mixed=(basis.weights @ turn)[:, ones:], exact=True)
+    squares = rows.sum(lambda block: (basis.design_matrix(block).dense ** 2).sum(axis=0))
+    start = np.linalg.solve(turn, solution.gamma)
+    sharp = _solve(replace(model, basis=basis), rows, solution.nobs, np.sqrt(squares / rows.size), start)
+    return replace(sharp, history=solution.history)
+
+
+def _history(model: GlmModel, path: list[tuple[Array, float]], constant: float, dispersion: float) -> History:
+    return History.of(
+        "newton", [(model.to_design @ gamma, loss) for gamma, loss in path], constant, dispersion
+    )
+
+
+def _from_sample(rows: Rows, family: Family, nobs: int) -> GlmSolution | None:
+    """Take the basis and the start from a sample, which saves a large table half its passes."""
+    size = max(WARM_START_ROWS, 40 * rows.layout.width * family.predictors)
+    if rows.size < 3 * size:
+        return None
+    sample, oversampling = telling_sample(rows, family, size)
+    found = survey(sample)
+    if len(found.basis.aliased) or found.basis.has_constant != rows.layout.intercept:
+        return None  # only all the rows can settle a dependency
+    model = GlmModel(family, found.basis)
+    if (warm := warm_start(model, sample, found, oversampling)) is None:
+        return None
+    try:
+        solution = _solve(model, rows, nobs, found.sizes, warm[0], warm[1] * (rows.size / size))
+    except Stalled:
+        return None
+    return solution if _inflation(solution.information) < DOUBTFUL_INFLATION else None
+
+
+def _inflation(information: Array) -> float:
+    root = inverse_root(information)
+    return np.inf if root is None else float((information.diagonal() * (root**2).sum(axis=1)).max(initial=1))
+
+
+def _solve(
+    model: GlmModel, rows: Rows, nobs: int, sizes: Array, start: Array, curvature: Array | None = None
+) -> GlmSolution:
+    """Climb to the maximum, and find the information and the measures of fit there."""
+    newton = newton_for(model, rows, sizes)
+    model, gamma, path = maximise_model(model, rows, newton, start, curvature)
+    family = model.family
+
+    def of(block: Block) -> tuple[Array, NullSums]:
+        matrix, eta = model.predictor(block, gamma)
+        y, mass = block.y, block.mass
+
+        def total(values: Array, weights: Array | None = mass) -> float:
+            return float(scaled(values, weights).sum())
+
+        loss, _, curvature = family.expand(y, eta)
+        expected = curvature if family.is_canonical else family.information(eta)
+        return matrix.gram(scaled(expected, mass)), NullSums(
+            loss=total(loss),
+            saturated=total(family.saturated(y)),
+            pearson=total(family.pearson(y, eta) ** 2),
+            level=total(family.pearson(0 * y, eta) ** 2) if family.has_dispersion else 0.0,
+            constant=total(family.constant(y, block.weight, block.trials, 1.0), block.count),
+            mass=total(np.ones(len(y))),
+            outcome=scaled(family.outcome(y), mass).sum(axis=0),
+        )
+
+    information, sums = rows.sum(of, cells=model.cells)
+    loss, saturated, pearson, level, constant, *_ = sums
+    # A step can also vanish because separated rows have rounded to certainty, and left no information.
+    inflation = _inflation(information)
+    if inflation > DOUBTFUL_INFLATION or newton.size(information.diagonal() ** -0.5, gamma) > 100:
+        newton.check_separation()
+    if inflation > 1e13:
+        raise Stalled("the information matrix is singular where it stopped", path)
+    if pearson < (1e4 * EPSILON) ** 2 * level:
+        raise Stalled(
+            "the model fits exactly, so the likelihood grows without end as the dispersion falls", path
+        )
+    deviance = max(2 * (loss - saturated), EPSILON * pearson)
+    dispersion = best_dispersion(model, rows, deviance, nobs)
+    constant = constants(model, rows, dispersion) if family.has_dispersion else constant
+    return GlmSolution(
+        model=model,
+        gamma=gamma,
+        beta=model.to_design @ gamma,
+        information=information,
+        loglik=constant - loss / dispersion,
+        deviance=deviance,
+        pearson=pearson,
+        nobs=nobs,
+        null=null_fit(model, rows, nobs, sums),
+        sizes=sizes,
+        history=_history(model, path, constant, dispersion),
+    )
