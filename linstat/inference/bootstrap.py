@@ -14,8 +14,8 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import estimate_table, require_level
 from linstat.inference.estimate import Estimate
-from linstat.solvers.maximum import maximise_model, newton_for
 from linstat.solvers.linear import inverse_root
+from linstat.solvers.maximum import maximise_model, newton_for
 from linstat.solvers.newton import Stalled
 from linstat.solvers.separation import Separated
 from linstat.solvers.solution import GlmSolution

@@ -81,9 +81,7 @@ class Estimate:
         """The covariance of rows given in whitened coordinates."""
         meat = self.covariance.meat
         return (
-            whitened @ whitened.T * self.solution.dispersion
-            if meat is None
-            else whitened @ meat @ whitened.T
+            whitened @ whitened.T * self.solution.dispersion if meat is None else whitened @ meat @ whitened.T
         )
 
     def errors(self, weights: Array) -> Array:

@@ -27,7 +27,12 @@ def reduction(small: Estimate, small_rows: Rows, large: Estimate, rows: Rows) ->
         weighted = scaled(columns, block.mass)
         offsets = [0 if offset is None else offset for offset in (block.offset, other.offset)]
         differ = int(not np.allclose(offsets[0], offsets[1], rtol=1e-12, atol=1e-12))
-        return matrix.gram(block.mass), matrix.back(weighted), np.einsum("ij,ij->j", columns, weighted), differ
+        return (
+            matrix.gram(block.mass),
+            matrix.back(weighted),
+            np.einsum("ij,ij->j", columns, weighted),
+            differ,
+        )
 
     gram, cross, squares, offsets_differ = rows.sum(of, cells=inner.basis.rank)
     root = root_of(gram)

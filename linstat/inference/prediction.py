@@ -88,7 +88,9 @@ def _class_intervals(estimate: Estimate, block: Block, cutoff: float) -> pd.Data
     model = estimate.solution.model
     matrix, eta = model.predictor(block, estimate.solution.gamma)
     chances, slopes = model.family.mean(eta), model.family.slope(eta)
-    se = np.sqrt(np.einsum("nka,nab,nkb->nk", slopes, model.variance(matrix, estimate.matrix), slopes).clip(0))
+    se = np.sqrt(
+        np.einsum("nka,nab,nkb->nk", slopes, model.variance(matrix, estimate.matrix), slopes).clip(0)
+    )
     if estimate.covariance.blind is not None:
         unseen = estimate.solution.root @ estimate.covariance.blind
         size = np.trace(model.variance(matrix, estimate.solution.bread), axis1=1, axis2=2)

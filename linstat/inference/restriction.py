@@ -12,7 +12,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import joint_test
 from linstat.inference.estimate import Estimate
-from linstat.solvers.maximum import Maximum, maximise_model, constants, newton_for
+from linstat.solvers.maximum import Maximum, constants, maximise_model, newton_for
 from linstat.solvers.newton import Stalled
 from linstat.solvers.solution import GlmSolution
 

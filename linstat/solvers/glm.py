@@ -12,14 +12,14 @@ from linstat.core.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.aliasing import survey
-from linstat.solvers.maximum import maximise_model, constants, newton_for
 from linstat.solvers.dispersion import best_dispersion
 from linstat.solvers.least_squares import least_squares
 from linstat.solvers.linear import EPSILON, inverse_root
+from linstat.solvers.maximum import constants, maximise_model, newton_for
 from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Stalled
 from linstat.solvers.null import NullSums, null_fit
-from linstat.solvers.solution import History, GlmSolution
+from linstat.solvers.solution import GlmSolution, History
 from linstat.solvers.starts import cold_start, rival_starts, telling_sample, warm_start
 
 WARM_START_ROWS = 30_000

@@ -15,7 +15,7 @@ from linstat.solvers.aliasing import Survey
 from linstat.solvers.basis import Basis
 from linstat.solvers.linear import EPSILON, root_of
 from linstat.solvers.model import GlmModel
-from linstat.solvers.solution import Null, GlmSolution
+from linstat.solvers.solution import GlmSolution, Null
 
 ALWAYS_POLISH = 10_000
 ALWAYS_REFINE = 500_000

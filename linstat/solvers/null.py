@@ -10,8 +10,8 @@ from linstat.core.layout import Layout
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.solvers.aliasing import survey
-from linstat.solvers.maximum import maximise_model, constants, newton_for
 from linstat.solvers.dispersion import best_dispersion
+from linstat.solvers.maximum import constants, maximise_model, newton_for
 from linstat.solvers.model import GlmModel
 from linstat.solvers.solution import Null
 from linstat.solvers.starts import cold_start
@@ -48,7 +48,9 @@ def _best_constant(model: GlmModel, rows: Rows, nobs: int, sums: NullSums) -> Nu
     found = survey(bare)
     null = GlmModel(family, found.basis)
     newton = newton_for(null, bare, found.sizes)
-    gamma, loss = newton.maximise(partial(null.evaluate, bare), *cold_start(null, bare, found.moments.gram))[-1]
+    gamma, loss = newton.maximise(partial(null.evaluate, bare), *cold_start(null, bare, found.moments.gram))[
+        -1
+    ]
     deviance = 2 * (loss - saturated)  # at the fitted α, as in R, or the two deviances would not compare
     top = maximise_model(null, bare, newton, gamma)
     dispersion = best_dispersion(null, bare, deviance, nobs)

@@ -37,14 +37,19 @@ def rule_out_separation(model: GlmModel, rows: Rows, scale: Array) -> None:
         each = np.einsum("nrm,nj->nrmj", moves(block), model.basis.design_matrix(block).array())
         return each.reshape(-1, model.size) / scale
 
-    gain = rows.sum(lambda block: model.basis.design_matrix(block).back(moves(block).sum(axis=1)).ravel("F")) / scale
+    gain = (
+        rows.sum(lambda block: model.basis.design_matrix(block).back(moves(block).sum(axis=1)).ravel("F"))
+        / scale
+    )
     held = _distinct(rules(rows.sample(max(RULES_A_ROUND // model.family.predictors, 2 * model.basis.rank))))
     while (direction := _sparsest_direction(model, held, gain, scale)) is not None:
         weights = (direction / scale).reshape(model.family.predictors, -1).T
         size = np.abs(direction).sum()
 
         def test(block: Block, weights: Array = weights, size: float = size) -> tuple[Array, Array, int]:
-            change = np.einsum("nrm,nm->nr", moves(block), model.basis.design_matrix(block).times(weights)) / size
+            change = (
+                np.einsum("nrm,nm->nr", moves(block), model.basis.design_matrix(block).times(weights)) / size
+            )
             worst = change.min(axis=1)
             broken = np.flatnonzero(worst < -SLACK)
             return *_worst(worst[broken], block.position[broken]), int((change.max(axis=1) > 1e-7).sum())

@@ -10,8 +10,8 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.aliasing import Survey
-from linstat.solvers.maximum import newton_for
 from linstat.solvers.linear import inverse_root
+from linstat.solvers.maximum import newton_for
 from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Point, Stalled
 
@@ -87,7 +87,9 @@ def telling_sample(rows: Rows, family: Family, size: int) -> tuple[Rows, float]:
     return Rows.of(both[np.argsort(both.position)]), 1 / share
 
 
-def warm_start(model: GlmModel, sample: Rows, found: Survey, oversampling: float) -> tuple[Array, Array] | None:
+def warm_start(
+    model: GlmModel, sample: Rows, found: Survey, oversampling: float
+) -> tuple[Array, Array] | None:
     """The fit to a sample, and its curvature; None if the sample says too little to be of use."""
     gram = found.moments.gram
     start, guess = cold_start(model, sample, gram)

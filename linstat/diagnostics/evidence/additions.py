@@ -13,8 +13,8 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import deletions, sample_of
 from linstat.models.regression.fit import RegressionFit
-from linstat.solvers.linear import root_of
 from linstat.solvers.glm import solve_glm
+from linstat.solvers.linear import root_of
 from linstat.solvers.newton import Stalled
 from linstat.solvers.separation import Separated
 

@@ -23,8 +23,8 @@ from linstat.likelihood.catalogue import family_named
 from linstat.likelihood.family import Family
 from linstat.models.fit import Fit
 from linstat.models.regression.solving import named_failures, require_support
-from linstat.solvers.least_squares import gaussian_loglik
 from linstat.solvers.glm import TooFewRows, solve_glm
+from linstat.solvers.least_squares import gaussian_loglik
 from linstat.solvers.penalised.scaling import Scaling, predictor
 from linstat.solvers.solution import Null
 

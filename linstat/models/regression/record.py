@@ -10,7 +10,7 @@ from linstat.models.regression.logistic import LogisticFit
 from linstat.models.regression.multinomial import MultinomialFit
 from linstat.models.regression.ols import OlsFit
 from linstat.solvers.model import GlmModel
-from linstat.solvers.solution import History, GlmSolution
+from linstat.solvers.solution import GlmSolution, History
 
 SOLUTION = Record(
     GlmSolution,

@@ -22,13 +22,13 @@ from linstat.likelihood.catalogue import family_named
 from linstat.likelihood.family import Family
 from linstat.models.regression.weights import takes_sampling_weights
 from linstat.solvers.aliasing import OutOfRange
-from linstat.solvers.maximum import constants
 from linstat.solvers.dispersion import best_dispersion
 from linstat.solvers.glm import TooFewRows, solve_glm
+from linstat.solvers.maximum import constants
 from linstat.solvers.newton import Stalled
 from linstat.solvers.optimisers import Solver, descend
 from linstat.solvers.separation import Separated
-from linstat.solvers.solution import History, GlmSolution
+from linstat.solvers.solution import GlmSolution, History
 
 ARRIVED = 0.01
 """A solver has arrived when it is this many standard errors from the maximum, in the worst direction."""

@@ -18,8 +18,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.linear import inverse_root
-from linstat.solvers.newton import Point
-from linstat.solvers.newton import TOLERANCE, Newton, Stalled, secant_update
+from linstat.solvers.newton import TOLERANCE, Newton, Point, Stalled, secant_update
 from linstat.solvers.penalised.passes import Ask, MeanLoss, batches, in_lockstep, readings
 from linstat.solvers.penalised.ridge import UNRESOLVED
 from linstat.solvers.penalised.ridge_spectrum import Spectrum

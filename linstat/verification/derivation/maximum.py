@@ -10,8 +10,8 @@ from linstat.core.block import Block, scaled
 from linstat.core.types import Array
 from linstat.models.regression.fit import RegressionFit
 from linstat.models.text import number
-from linstat.solvers.maximum import constants
 from linstat.solvers.linear import inverse_root
+from linstat.solvers.maximum import constants
 from linstat.verification.audit.noise import coef_noise, residual_noise, se_noise
 from linstat.verification.audit.sandwich import sandwich_meat
 from linstat.verification.audit.sums import Audit
