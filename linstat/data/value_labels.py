@@ -81,7 +81,9 @@ def _converted(loaded: Loaded, names: Iterable[str], convert: Callable[[Column, 
     return replace(loaded, chunks=loaded.chunks.map(partial(_convert, convert, labels))) if labels else loaded
 
 
-def _convert(convert: Callable[[Column, Labels], Column], labels: dict[str, Labels], chunk: Chunk) -> Chunk:
+def _convert(
+    convert: Callable[[Column, Labels], Column], labels: Mapping[str, Labels], chunk: Chunk
+) -> Chunk:
     columns = chunk.columns | {name: convert(chunk.columns[name], own) for name, own in labels.items()}
     return replace(chunk, columns=columns, finite=chunk.finite.difference(labels))
 
@@ -114,11 +116,11 @@ def _holds_labels(column: Column, labels: Labels) -> bool:
     )
 
 
-def _factors_of_labels(labels: dict[str, Labels], chunk: Chunk) -> list[str]:
+def _factors_of_labels(labels: Mapping[str, Labels], chunk: Chunk) -> list[str]:
     return [name for name, own in labels.items() if _holds_labels(chunk.columns[name], own)]
 
 
-def _codes_in_use(labels: dict[str, Labels], chunk: Chunk) -> dict[str, tuple[list[str], int]]:
+def _codes_in_use(labels: Mapping[str, Labels], chunk: Chunk) -> dict[str, tuple[list[str], int]]:
     """For each column, the codes with a label that occur, and the count of those without."""
     found = {}
     for name, own in labels.items():

@@ -73,10 +73,14 @@ def test_a_label_over_the_only_numbers(saved, columns):
 
 
 @pytest.mark.parametrize("sep", [",", " ", "\t", ";"])
-@pytest.mark.parametrize("names", [[1, 2, 3, 4], [2, 5, 9, 3], ["Ann", "Bo", "Cy", "Di"]])
+@pytest.mark.parametrize("names", [[1, 2, 3, 4], [0, 1, 2, 3], [2, 5, 9, 3], ["Ann", "Bo", "Cy", "Di"]])
 def test_unquoted_row_names_from_r(saved, sep, names):
     frame = read(saved(f"x{sep}y\n" + "".join(f"{n}{sep}{i}.5{sep}{i}\n" for i, n in enumerate(names))))
     assert (list(frame.index), list(frame.x), list(frame.y)) == (names, [0.5, 1.5, 2.5, 3.5], [0, 1, 2, 3])
+
+
+def test_row_names_beside_nothing_but_text(saved, columns):
+    assert columns(saved("g,h\n1,a,u\n2,b,u\n3,a,v\n")) == {"g": ["a", "b", "a"], "h": ["u", "u", "v"]}
 
 
 @pytest.mark.parametrize(

@@ -90,15 +90,23 @@ def begins_with_row_names(header: list[str], rows: list[list[str]], sep: str, li
         return False
     if sep not in (COMMA, " ") or line.lstrip().startswith('"'):
         return True
-    first_column_names_rows = bool(_ID_NAME.fullmatch(header[0]))
+    # Under a name such as id, the first cells may well be that column's own.
+    may_be_own = bool(_ID_NAME.fullmatch(header[0]))
+    number_follows = not any(is_word(cells[1]) for cells in rows)
     if sep == " ":
-        number_follows = not any(is_word(cells[1]) for cells in rows)
-        return names[-1][:1].isdecimal() or (number_follows and not first_column_names_rows)
-    if len(rows) < 3 or ", " in line or first_column_names_rows:
+        return names[-1][:1].isdecimal() or (number_follows and not may_be_own)
+    if len(rows) < 3 or ", " in re.sub(r'"[^"]*"', "", line):
         return False
-    are_counted = names == [str(number) for number in range(1, len(rows) + 1)]
-    neighbours = list(pairwise(zip(*rows, strict=True)))[1 if are_counted else 0 :]
-    if any(all(_THOUSANDS.fullmatch(f"{a},{b}") for a, b in zip(*pair, strict=True)) for pair in neighbours):
+    are_counted = any(names == [str(start + at) for at in range(len(rows))] for start in (0, 1))
+    if _may_group_thousands([cells[1:] for cells in rows] if are_counted and not may_be_own else rows):
         return False
     has_points = any(POINT in cell and is_value(cell) for cells in rows for cell in cells)
-    return are_counted or has_points
+    return has_points and number_follows if may_be_own else has_points or are_counted
+
+
+def _may_group_thousands(rows: list[list[str]]) -> bool:
+    """Whether two neighbouring columns could be one number in every row, as in 1,200."""
+    return any(
+        all(_THOUSANDS.fullmatch(f"{left},{right}") for left, right in zip(*columns, strict=True))
+        for columns in pairwise(zip(*rows, strict=True))
+    )

@@ -73,7 +73,8 @@ class Head:
     def _find_header(self) -> list[int]:
         """The last run of rows of names before the data. Empty for no header."""
         full = [at for at, row in enumerate(self.rows) if self._may_begin_table(row.cells)] or [0]
-        if not self.numeric:
+        only_row_names_are_numbers = self.numeric == [0] and len(self.rows[full[0]].cells) == self.width - 1
+        if not self.numeric or only_row_names_are_numbers:
             return self._run_from(full[0])
         found: list[int] = []
         for at in full:

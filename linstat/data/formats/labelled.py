@@ -1,7 +1,7 @@
 """Stata, SPSS and SAS files, with their variable labels, value labels and codes for missing."""
 
-import datetime
 import io
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -18,6 +18,9 @@ from linstat.data.pieces import Piece
 from linstat.data.table import distinct
 from linstat.data.value_labels import code_text
 
+_DURATION = re.compile(r"([DM]?TIME|HHMM|MMSS|HOUR|TOD|(E|IS)8601TM)[\d.]*|%-?t[cC]HH[:MSs.]*")
+"""The formats of SPSS, SAS and Stata that show a length of time."""
+
 
 class Labelled(Reader):
     """Its pieces hold codes. Whether labels replace them is decided for the whole table."""
@@ -30,6 +33,8 @@ class Labelled(Reader):
         about = self._read(metadataonly=True, **({"user_missing": True} if kind == "sav" else {}))[1]
         self.names, self.size = about.column_names, about.number_rows
         self.labels = {name: tidy(label) for name, label in about.column_names_to_labels.items() if label}
+        formats = about.original_variable_types
+        self.durations = {name for name in self.names if _DURATION.fullmatch(formats.get(name) or "")}
         self.missing_codes = {
             name: [code for code, label in labels.items() if self._is_missing(about, name, code, label)]
             for name, labels in about.variable_value_labels.items()
@@ -46,7 +51,7 @@ class Labelled(Reader):
     def _piece(self, names: Sequence[str]) -> Piece:
         frame = self._read(usecols=list(names or self.names[:1]))[0]
         # pyreadstat makes a time of day of a duration, and so loses its whole days.
-        if durations := [name for name in names if _holds_times(frame[name])]:
+        if durations := [name for name in names if name in self.durations]:
             counts = self._read(usecols=durations, disable_datetime_conversion=True)[0]
             for name in durations:
                 frame[name] = pd.to_timedelta(counts[name], unit="ms" if self.kind == "dta" else "s")
@@ -81,7 +86,3 @@ class Labelled(Reader):
             return getattr(pyreadstat, f"read_{self.kind}")(source, **options)
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
             raise damaged(self.stored.name, error, "; if its text is garbled, set --encoding") from error
-
-
-def _holds_times(values: pd.Series) -> bool:
-    return values.dtype == object and any(isinstance(value, datetime.time) for value in values.dropna()[:1])
