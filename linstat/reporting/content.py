@@ -1,7 +1,7 @@
 """What a page says, as plain values. Templates and exports set it; nothing here knows HTML."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 import pandas as pd
@@ -155,6 +155,24 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[Row | Sequence[Cell]]
     note: Text = ""
+
+    def explaining(self, reason: str) -> "Table":
+        """The same table, whose note ends with the reason for its blank cells if it has any."""
+        for row in self.rows:
+            cells = row.cells if isinstance(row, Row) else row
+            if isinstance(row, Row) and row.style in ("part", "heading", "continued"):
+                continue
+            if any(isinstance(cell, Span) for cell in cells[1:]):  # a word such as "reference" says why
+                continue
+            values = [cell.value if isinstance(cell, Number) else cell for cell in cells]
+            if len(cells) < len(self.columns) or any(value is None or value != value for value in values):
+                note = (
+                    f"{self.note} {reason}".strip()
+                    if isinstance(self.note, str)
+                    else [*spans(self.note), f" {reason}"]
+                )
+                return replace(self, note=note)
+        return self
 
     @classmethod
     def of(

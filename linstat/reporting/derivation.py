@@ -88,7 +88,7 @@ def _simulation(found: Simulation) -> Iterator[Content]:
     theory, truth = experiment.theory, experiment.truth
     predicted = theory.quantiles((np.arange(20_000) + 0.5) / 20_000)
     biased, has_intervals = bool(abs(predicted.mean() - truth) > 1e-6), bool(np.isfinite(found.margins).all())
-    failed = f" {counted(found.failed, 'other')} had no fit." * bool(found.failed)
+    failed = f" {counted(found.failed, 'other')} had no fit." if found.failed else ""
     yield Paragraph(
         f"{count:,} more tables were drawn from the same truth, and linstat fitted each.{failed} The "
         "theory says how "
@@ -98,7 +98,8 @@ def _simulation(found: Simulation) -> Iterator[Content]:
         Panel(lambda axes: _histogram(axes, found), "A histogram of the estimates, with the theory's curve.")
     ]
     caption = "The bars are the estimates, and the curve is the theory."
-    caption += " The bar at zero holds the estimates that are exactly zero." * bool(theory.threshold)
+    if theory.threshold:
+        caption += " The bar at zero holds the estimates that are exactly zero."
     if has_intervals:
         panels.append(
             Panel(lambda axes: _intervals(axes, found), "Intervals, with those that miss the truth marked.")
@@ -107,9 +108,8 @@ def _simulation(found: Simulation) -> Iterator[Content]:
             f" Beside them are the first {SHOWN_INTERVALS} "
             f"intervals{'' if biased else '; about one in twenty should miss'}."
         )
-    caption += (
-        " The estimates centre away from the truth: that is the bias accepted for less variance." * biased
-    )
+    if biased:
+        caption += " The estimates centre away from the truth: that is the bias accepted for less variance."
     yield Figure("sampling", "The sampling distribution", caption, panels)
 
     def share(label: str, expected: float, seen: float) -> list[Cell]:

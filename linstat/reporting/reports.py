@@ -19,7 +19,7 @@ from linstat.models.fit import Fit
 from linstat.reporting import outline
 from linstat.reporting.background import beside
 from linstat.reporting.content import Content, Figure, Page, Section, walk
-from linstat.reporting.exports.document import FIGURE_FORMATS, Document, Location, table_suffix
+from linstat.reporting.exports.document import FIGURE_FORMATS, Document, Location, require_html, table_suffix
 from linstat.reporting.exports.html import draw_ahead, templates_in
 from linstat.reporting.sections import comparison, side_by_side, summary
 from linstat.reporting.study import Study, verified
@@ -82,6 +82,7 @@ def report(
     ('Linear regression of y', True, True)
     """
     fits = _fits_of(subject, "report")
+    require_html(path)
     require_choice("figure_format", figure_format, FIGURE_FORMATS)
     if tables is not None:
         table_suffix(tables)
@@ -191,7 +192,7 @@ def _checking(studies: list[Study[Fit]], alone: bool) -> Iterator[None]:
     jobs = [
         (study, work)
         for study in studies
-        for work in [*[verified] * study.verify, *(outline.with_checks(study) if alone else ())]
+        for work in [*([verified] if study.verify else []), *(outline.with_checks(study) if alone else ())]
     ]
     shareable = bool(jobs) and all(study.rows.parts.in_memory for study in studies)
     with beside(lambda: [work(study) for study, work in jobs], shareable) as results:

@@ -103,7 +103,7 @@ class Study(Generic[F]):
     def sampling(self) -> str:
         """A sentence for the caption of a figure drawn from `sample`; empty if that is every row."""
         shown, used = len(self.sample), self.fit.account.used
-        return f" Drawn from a random {shown:,} of the {used:,} rows." * (shown < used)
+        return f" Drawn from a random {shown:,} of the {used:,} rows." if shown < used else ""
 
     @property
     def confidence(self) -> str:

@@ -49,6 +49,9 @@ FITS = {
     "multinomial": lambda: linstat.multinomial("species ~ bill_length_mm", PENGUINS),
     "ridge": lambda: linstat.ridge("body_mass_g ~ bill_length_mm + bill_depth_mm", PENGUINS),
     "lda": lambda: linstat.lda("species ~ bill_length_mm + bill_depth_mm", PENGUINS),
+    "lasso": lambda: linstat.lasso("count ~ x + g", simulated(), family="poisson", grid=12, folds=3),
+    "elastic_net": lambda: linstat.elastic_net("y ~ x + z", simulated(), penalty=0.1),
+    "local": lambda: linstat.local("y ~ z", simulated(), span=0.5),
     "awkward": lambda: linstat.ols("`@time` ~ . + 里程:`$x$ 50%_a`", awkward()),
     "comparison": lambda: linstat.compare(
         linstat.ols("body_mass_g ~ flipper_length_mm", PENGUINS), fit_of("ols")

@@ -40,7 +40,7 @@ VARIATIONS = {
     "standardize": [{"standardize": False}],
     "priors": [{"priors": [0.2, 0.3, 0.5]}, {"priors": [0.3, 0.2, 0.5]}],
     "shrinkage": [{"shrinkage": 0.12341}, {"shrinkage": 0.12342}, {"shrinkage": "auto"}],
-    "bandwidth": [{"bandwidth": 1.2}, {"bandwidth": 1.3}],
+    "bandwidth": [{"bandwidth": 1.23451}, {"bandwidth": 1.23452}],
     "span": [{"span": 0.5}, {"span": 0.6}],
     "degree": [{"degree": 0}, {"degree": 2}],
     "kernel": [{"kernel": "tricube"}],

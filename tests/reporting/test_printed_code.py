@@ -116,6 +116,9 @@ def test_other_sources_give_the_same_numbers(faults):
     frame = simulated().assign(g=lambda d: pd.Categorical(d["g"].replace("top", "NA"), ["low", "NA", "Mid"]))
     for fit in (
         linstat.ols("`@time` ~ .", "awkward.csv"),
+        linstat.multinomial("t ~ x", frame, reference=3),
+        linstat.multinomial("flag ~ x", frame),
+        linstat.logistic("two ~ x", frame.assign(two=1.0 + frame["flag"]), event=2),
         linstat.ols("y ~ gappy", linstat.omit("data.csv", [2, 5]), weights="w", id="person"),
         linstat.ols("y ~ gappy + g + flag", linstat.omit(frame, [2, 5]), frequencies="w"),
     ):

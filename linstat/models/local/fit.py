@@ -109,10 +109,12 @@ class LocalFit(Fit):
         """A sentence on the neighbourhood and the polynomial."""
         shape = ("constant", "linear", "quadratic")[self.degree]
         if self.span:
-            size = f"span {self.span:.4g} (the nearest {self.window.neighbours(self.nobs):,} rows)"
+            size = f"span {self.span:.12g} (the nearest {self.window.neighbours(self.nobs):,} rows)"
         else:
-            size = f"bandwidth {self.bandwidth:.4g}{' standard deviations' * self.standardize}"
-            size += ", chosen by leave-one-out" * (self.search is not None)
+            units = " standard deviations" if self.standardize else ""
+            size = f"bandwidth {self.bandwidth:.12g}{units}"
+            if self.search is not None:
+                size = f"bandwidth {self.bandwidth:.4g}{units}, chosen by leave-one-out"
         return f"Locally {shape}, with a {self.kernel.replace('gauss', 'Gauss')} kernel of {size}."
 
     @property

@@ -32,6 +32,12 @@ def literal(text: object) -> str:
     return json.dumps(str(text), ensure_ascii=False)
 
 
+def are_numbers(levels: tuple[str, ...]) -> bool:
+    """Whether they can be read as numbers, and stay distinct."""
+    numbers = {float(level) for level in levels if re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", level, re.A)}
+    return len(numbers) == len(levels)
+
+
 @dataclass(frozen=True)
 class Dialect(ABC):
     """It expects each factor's column to hold text, with the levels in the design's order."""
@@ -126,8 +132,18 @@ class Dialect(ABC):
         left = f"({self.expression(node)})" if node.kind == "operator" else self.expression(node)
         if set(response.levels or ()) == {"False", "True"}:
             return f"{left} == {self.constant(response.event == 'True')}"
-        event = str(response.event)
-        return f"{left} == {event if response.transformed else self.constant(event)}"
+        return f"{left} == {self.classes()[1]}"
+
+    def classes(self) -> list[str]:
+        """A constant for each level of the response."""
+        levels = self.design.response.levels or ()
+        if set(levels) == {"False", "True"}:
+            return [self.constant(level == "True") for level in levels]
+        return (
+            [repr(float(level)).removesuffix(".0") for level in levels]
+            if are_numbers(levels)
+            else list(map(self.constant, levels))
+        )
 
     def _operand(self, node: Node, operator: Node) -> str:
         if operator.value not in _CONDITIONS:
@@ -224,8 +240,8 @@ class R(Dialect):
             return f"cbind({left}, {self.role('trials')} - {self.number(node)})"
         if response.event and response.levels != ("0", "1"):
             return f"I({self.event()})"
-        if response.kind == "classes" and response.transformed:
-            return f"factor({left}, c({', '.join(level.upper() for level in response.levels or ())}))"
+        if response.kind == "classes":
+            return f"factor({left}, c({', '.join(self.classes())}))"
         return f"I({left})" if node.kind == "operator" else left
 
     def factor(self, values: str, coding: Levels, levels: list[str], declared: bool) -> str:
@@ -290,10 +306,7 @@ class Patsy(Dialect):
         if trials:
             return f"I({left}) + I({self.role('trials')} - {left})"
         if response.kind == "classes":  # as codes, whose order statsmodels cannot change
-            levels = [level if response.transformed else repr(level) for level in response.levels or ()]
-            if set(response.levels or ()) == {"False", "True"}:
-                levels = list(response.levels or ())
-            return f"pd.Categorical({self.expression(node)}, [{', '.join(levels)}]).codes"
+            return f"pd.Categorical({self.expression(node)}, [{', '.join(self.classes())}]).codes"
         if response.event and response.levels != ("0", "1"):
             return f"I(1 * ({self.event()}))"
         return f"I{left}" if left.startswith("(") else left

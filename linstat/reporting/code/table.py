@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from linstat.data.table import Column
 from linstat.design.complete import ZERO_CAUSES
 from linstat.design.language.expression import parse_expression
 from linstat.design.levels import LOGICAL
 from linstat.models.fit import Fit
-from linstat.reporting.code.dialects import Pandas, R, literal
+from linstat.reporting.code.dialects import Pandas, R, are_numbers, literal
 
 LARGEST_TRIED = 5_000_000
 """In bytes. A larger file takes too long to read again."""
@@ -47,9 +48,8 @@ class Source:
         columns |= {key: variable.levels for key, variable in design.variables.items()}
         response = design.response
         if response.levels and not response.transformed:
-            numeric = response.kind == "event" and response.levels == ("0", "1")
-            columns[response.variables[0]] = None if numeric else response.levels
-        if loaded.chunks.in_memory and len(loaded.paths) == 1 and _is_plain(loaded.paths[0], read, columns):
+            columns[response.variables[0]] = None if are_numbers(response.levels) else response.levels
+        if loaded.chunks.in_memory and len(loaded.paths) == 1 and _is_plain(loaded.paths[0], read):
             return cls(fit, str(name), True, columns)
         return cls(fit, f"{Path(name or 'data').stem}-rows.csv", False, columns)
 
@@ -107,8 +107,8 @@ class Source:
         if roles.frequencies:
             lines.append(f"d = d.iloc[np.repeat(range(len(d)), d[{literal(roles.frequencies)}].astype(int))]")
         for name in self.truths:
-            kind = "bool" if name in self.fit.design.variables else "int"
-            lines.append(f"d[{literal(name)}] = d[{literal(name)}].astype({kind})")
+            is_number = name not in self.fit.design.variables and self.fit.design.response.kind == "number"
+            lines.append(f"d[{literal(name)}] = d[{literal(name)}].astype({'int' if is_number else 'bool'})")
         for name, levels in self._coded.items():
             column = f"d[{literal(name)}]"
             if self._is_listed(name):
@@ -150,8 +150,7 @@ class Source:
     def _coded(self) -> dict[str, tuple[str, ...]]:
         """The factors whose order of levels the model depends on."""
         design = self.fit.design
-        classes = design.response.variables if design.response.kind == "classes" else ()
-        names = {*design.variables, *classes, design.roles.time}
+        names = {*design.variables, design.roles.time}
         return {name: levels for name, levels in self.factors.items() if name in names}
 
     def _is_listed(self, name: str) -> bool:
@@ -165,9 +164,7 @@ def _is_logical(levels: tuple[str, ...]) -> bool:
     return set(levels) <= set(LOGICAL)
 
 
-def _is_plain(
-    path: Path, read: dict[str, np.ndarray | pd.Categorical], columns: dict[str, tuple[str, ...] | None]
-) -> bool:
+def _is_plain(path: Path, read: dict[str, Column]) -> bool:
     """Whether the file, taken as a CSV file with no allowances, holds the columns that linstat read."""
     try:
         if path.suffix.lower() != ".csv" or path.stat().st_size > LARGEST_TRIED:
@@ -177,12 +174,12 @@ def _is_plain(
         return False
     header = cells.iloc[0].tolist()
     return all(
-        header.count(name) == 1 and _holds(cells.iloc[1:, header.index(name)], values, columns[name])
+        header.count(name) == 1 and _holds(cells.iloc[1:, header.index(name)], values)
         for name, values in read.items()
     )
 
 
-def _holds(cells: pd.Series, values: np.ndarray | pd.Categorical, levels: tuple[str, ...] | None) -> bool:
+def _holds(cells: pd.Series, values: Column) -> bool:
     missing = np.asarray(pd.isna(values))
     if not np.array_equal(cells.isna(), missing):
         return False
@@ -191,6 +188,4 @@ def _holds(cells: pd.Series, values: np.ndarray | pd.Categorical, levels: tuple[
         if _is_logical(tuple(values.categories)):
             cells = cells.replace({"TRUE": "True", "true": "True", "FALSE": "False", "false": "False"})
         return np.array_equal(cells, values)
-    if levels:  # numbers that are read as text
-        return set(cells) <= set(levels)
     return np.allclose(pd.to_numeric(cells, errors="coerce"), values, rtol=1e-14, atol=0)

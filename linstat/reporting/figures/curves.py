@@ -134,8 +134,10 @@ def adjusted(study: Study[Any]) -> Iterator[Content]:
         by = f" for each level of {study.term(groups[0].name)}" if groups else ""
         caption = f"The data, and the model's prediction{by}{_band(study)}.{_scale(study)}"
         data = source.points(lone[0])
-        caption += " Darker cells hold more rows." * (len(data) > marks.MOST_POINTS)
-        caption += study.sampling + " The most extreme of all rows are added." * bool(study.sampling)
+        if len(data) > marks.MOST_POINTS:
+            caption += " Darker cells hold more rows."
+        if study.sampling:
+            caption += f"{study.sampling} The most extreme of all rows are added."
         yield Figure("fitted-line", "The fit through the data", caption, [curves.panel(5.2, data=data)])
         return
     chosen = _weightiest(source)
@@ -213,7 +215,7 @@ def _limits(every: list[Curves], is_probability: bool) -> Limits:
 
 def _band(study: Study[Any]) -> str:
     banded = isinstance(study.fit, RegressionFit) and not study.fit.solution.is_exact
-    return f", with its {study.confidence} confidence interval" * banded
+    return f", with its {study.confidence} confidence interval" if banded else ""
 
 
 def _scale(study: Study[Any]) -> str:
@@ -231,7 +233,8 @@ def _caption(source: Predictor, every: list[Curves], chosen: int) -> str:
         caption += f" The others stay at their median or commonest level: {listing(held)}."
     elif len(inputs) > 1:
         caption += " The others stay at their median or commonest level."
-    caption += " The offset stays at its median." * bool(study.fit.design.roles.offset)
+    if study.fit.design.roles.offset:
+        caption += " The offset stays at its median."
     if chosen < len(inputs):
         caption += f" Shown are the {chosen} of {len(inputs):,} variables that move the prediction most."
     if any(c.modifier and not source.is_discrete(c.modifier) for c in every):
@@ -244,5 +247,7 @@ def _caption(source: Predictor, every: list[Curves], chosen: int) -> str:
         caption += f" The first {len(PALETTE)} classes are drawn."
     if not all(source.is_discrete(c.input) for c in every):
         caption += " Ticks along the bottom show where the data lie."
-    sampled = f" Medians and ranges are those of a random {len(study.sample):,} rows." * bool(study.sampling)
+    sampled = (
+        f" Medians and ranges are those of a random {len(study.sample):,} rows." if study.sampling else ""
+    )
     return caption + _scale(study) + sampled

@@ -138,8 +138,10 @@ def three_tests(study: Study[RegressionFit]) -> Iterator[Content]:
         Column("p", "p"),
     ]
     rows = [(TESTS[method], test.statistic, test.p) for method, test in curve.tests.items()]
-    note = "The value is chosen to draw well: zero is too near the estimate, or too far from it." * bool(
-        curve.null
+    note = (
+        "The value is chosen to draw well: zero is too near the estimate, or too far from it."
+        if curve.null
+        else ""
     )
     table = Table("three-tests", f"Three tests that {hypothesis}", columns, rows, (note + sampled).strip())
     yield Section(

@@ -116,4 +116,4 @@ def _thinned(study: Study[Any], most: int) -> Array:
 
 def _note(study: Study[Any], shown: Array) -> str:
     used = study.fit.account.used
-    return f" A random {len(shown):,} of the {used:,} rows are drawn." * (len(shown) < used)
+    return f" A random {len(shown):,} of the {used:,} rows are drawn." if len(shown) < used else ""

@@ -52,7 +52,8 @@ def tick_labels(ticks: Array, logarithmic: bool = False) -> list[str]:
         digits = int(np.floor(np.log10(largest)) - np.floor(np.log10(step) + 1e-9))
         return [_power(tick, digits) if abs(tick) > step / 1e6 else "0" for tick in ticks]
     decimals = next((d for d in range(12) if np.allclose(ticks.round(d), ticks, 0, step / 1e3)), 12)
-    return [fixed(tick, decimals).replace(",", "," * bool(largest >= 1e4)) for tick in ticks]
+    labels = [fixed(tick, decimals) for tick in ticks]
+    return labels if largest >= 1e4 else [label.replace(",", "") for label in labels]
 
 
 def _power(value: float, decimals: int) -> str:

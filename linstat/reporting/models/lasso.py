@@ -78,9 +78,8 @@ def estimates(study: Study[LassoFit]) -> Iterator[Content]:
         note += f" The last column is the share of {shares.attrs['resamples']} random halves of the rows."
     if len(frame) > MOST_ROWS:
         frame, rest = largest(frame[frame["estimate"] != 0])
-        rest += f" The {counted(terms - len(fit.selected), 'term')} at zero are left out." * (
-            terms > len(fit.selected)
-        )
+        if terms > len(fit.selected):
+            rest += f" The {counted(terms - len(fit.selected), 'term')} at zero are left out."
 
     def cells(row: Record) -> list[Cell]:
         return [None if np.isnan(row[key]) else row[key] for key in columns]
@@ -88,6 +87,8 @@ def estimates(study: Study[LassoFit]) -> Iterator[Content]:
     title = f"{fit.model.replace('_', '-').capitalize()} estimates"
     yield coefficient_table(
         study, "estimates", title, frame, list(columns.values()), cells, note + rest, bool(rest)
+    ).explaining(
+        "Cells are blank for the intercept, which is not penalised, and for a term that never enters."
     )
 
 
@@ -149,7 +150,9 @@ def selection(study: Study[LassoFit]) -> Iterator[Content]:
     caption = (
         f"The model was fitted again, at the same penalty, to {shares.attrs['resamples']} random halves of "
         f"the rows. A term to the left of {percent(STABLE, 0)} could well be absent from another sample's."
-    ) + f" Shown are the {MOST_BARS} most frequent of {len(shares):,}." * (len(shares) > MOST_BARS)
+    )
+    if len(shares) > MOST_BARS:
+        caption += f" Shown are the {MOST_BARS} most frequent of {len(shares):,}."
     panel = Panel(
         draw, f"Selection frequencies, highest for {labels[0]}.", 5.2, marks.rows_height(len(top)) + 0.2
     )
@@ -180,11 +183,10 @@ def _validation(study: Study[LassoFit]) -> Iterator[Content]:
     if len(study.once(path_of)) > 2:
         yield _validation_curve(study, error)
     along = fit.path
-    rows: list[list[Cell]] = [
-        [name, size, *(along[key][size] for key in ("nonzero", "cv", "cv_se")), "used" * (rule == fit.rule)]
-        for rule, name in RULES.items()
-        for size in [fit.choices[rule]]
-    ]
+    rows: list[list[Cell]] = []
+    for rule, name in RULES.items():
+        size, mark = fit.choices[rule], "used" if rule == fit.rule else ""
+        rows.append([name, size, *(along[key][size] for key in ("nonzero", "cv", "cv_se")), mark])
     columns = [
         Column("Rule", "text"),
         Column("λ", digits=3),
@@ -221,7 +223,7 @@ def _validation_curve(study: Study[LassoFit], error: str) -> Figure:
             axes.set_yticks(range(int(along["nonzero"].max()) + 1))
         marks.name_axes(axes, AXIS, "Terms selected")
 
-    even = ", stratified by outcome" * (fit.family.name == "binomial" and not fit.account.clusters)
+    even = ", stratified by outcome" if fit.family.name == "binomial" and not fit.account.clusters else ""
     caption = (
         f"The error in predicting each of {fit.folds} folds from the others{even}, with a band of one "
         "standard error. The columns were scaled afresh without each fold. The level line is the minimum "

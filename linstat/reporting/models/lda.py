@@ -79,7 +79,8 @@ def main(study: Study[LdaFit]) -> Iterator[Content]:
     places = study.fit.solution.centres @ study.fit.solution.axes[1][:, 0]
     top, bottom = study.fit.classes[[places.argmax(), places.argmin()]]
     note += f"LD1 is highest for {top} and lowest for {bottom}. "
-    note += f"These are the {len(shown)} largest of {len(standard):,}. " * (len(shown) < len(standard))
+    if len(shown) < len(standard):
+        note += f"These are the {len(shown)} largest of {len(standard):,}. "
     yield Paragraph(separation(study))
     yield Table(
         "main",
@@ -100,12 +101,14 @@ def classes(study: Study[LdaFit]) -> Iterator[Content]:
     rows.append(Row(["Rows", *(f"{count:,}" for count in fit.counts[means.columns])], "total"))
     rows.append(Row(["Prior", *(fixed(prior, 3) for prior in fit.priors[means.columns])]))
     note = f"The priors are {'as given' if 'priors' in fit.options else 'the shares of the classes'}."
-    note += " The mean of a factor's level is its share of the class." * bool(fit.design.references)
-    note += f" The first {means.shape[1]} classes are shown." * (means.shape[1] < len(fit.classes))
+    if fit.design.references:
+        note += " The mean of a factor's level is its share of the class."
+    if means.shape[1] < len(fit.classes):
+        note += f" The first {means.shape[1]} classes are shown."
     columns = [Column(str(name), group=study.response) for name in means.columns]
     yield Table(
         "class-means", "Class means", [Column("Term", "text"), *columns, Column("Pooled SD")], rows, note
-    )
+    ).explaining("Rows and priors have no SD, so those cells are blank.")
 
 
 def directions(study: Study[LdaFit]) -> Iterator[Content]:
@@ -177,8 +180,10 @@ def scores(study: Study[LdaFit]) -> Iterator[Content]:
             "Bars count the rows, and curves are the model's Gaussian classes. Overlap is misclassification."
         )
     used = fit.account.used
-    caption += f" A random {len(sample):,} of the {used:,} rows are drawn." * (len(sample) < used)
-    caption += f" The first {len(shown)} classes are drawn." * (len(shown) < len(centres))
+    if len(sample) < used:
+        caption += f" A random {len(sample):,} of the {used:,} rows are drawn."
+    if len(shown) < len(centres):
+        caption += f" The first {len(shown)} classes are drawn."
     alt = f"The discriminant scores of the rows, by their class of {study.response}."
     panel = Panel(draw_plane, alt, 5.2, 3.6) if axes.shape[1] > 1 else Panel(draw_line, alt, 5.2, 2.8)
     yield Figure("scores", "Discriminant scores", caption, [panel])
@@ -226,9 +231,12 @@ def scatter(study: Study[LdaFit]) -> Iterator[Content]:
     columns = [Column("Term", "text"), *(Column(f"({i + 1})") for i in range(len(terms)))]
     note = (
         "Sums of squares and products; both are symmetric. The first, over "
-        f"n − K = {fit.solution.df:,}, is the pooled covariance{' before shrinkage' * bool(fit.shrinkage)}."
+        f"n − K = {fit.solution.df:,}, is the pooled covariance"
+        f"{' before shrinkage' if fit.shrinkage else ''}."
     )
-    yield Table("scatter", "Scatter matrices", columns, rows, note)
+    yield Table("scatter", "Scatter matrices", columns, rows, note).explaining(
+        "The upper halves are left blank."
+    )
 
 
 def separation_tables(study: Study[LdaFit]) -> Iterator[Content]:

@@ -107,7 +107,7 @@ def main(study: Study[LocalFit]) -> Iterator[Content]:
     ]
     rows += [[_line_name(study), line.parameters - 1, study.once(_line_error)]] if line else []
     columns = [Column("Fit", "text"), Column("Effective df", decimals=1), Column(error)]
-    weighted = " Both have the same robustness weights." * fit.robust
+    weighted = " Both have the same robustness weights." if fit.robust else ""
     note: Text = [
         f"The lower error is the better fit.{weighted} See ",
         link("Estimates", "estimates"),
@@ -187,7 +187,8 @@ def neighbourhood(study: Study[LocalFit]) -> Iterator[Content]:
         "value, which can be negative. The shares add up to 1, and the fit here is as precise as a mean of "
         f"{significant(1 / np.sum(weights['effective'] ** 2), 2)} rows."
     )
-    caption += f" {len(rows):,} of the {fit.nobs:,} rows are drawn." * (len(rows) < fit.nobs)
+    if len(rows) < fit.nobs:
+        caption += f" {len(rows):,} of the {fit.nobs:,} rows are drawn."
     yield Figure("weights", f"The weights at {place}", caption, panels)
 
 
@@ -211,7 +212,8 @@ def values(study: Study[LocalFit]) -> Iterator[Content]:
     if len(inputs) > 1:
         note = "Each number is set to its 10th, 50th and 90th percentiles, with the others at their medians."
     note += f" Intervals are pointwise, from the t distribution on {fixed(fit.interval_df, 1)} df."
-    note += f" The first {len(inputs)} variables are shown." * (len(inputs) < len(source.inputs))
+    if len(inputs) < len(source.inputs):
+        note += f" The first {len(inputs)} variables are shown."
     columns = [Column("At", "text"), Column("Estimate"), Column("SE"), *interval_columns(study)]
     yield Table("estimates", f"Predicted {study.response}", [*columns, Column(_line_name(study))], rows, note)
 
@@ -234,7 +236,11 @@ def width(study: Study[LocalFit]) -> Iterator[Content]:
     fit, size, line = study.fit, _size(study.fit), study.once(_line)
     criterion, nearby, flat = fit.criterion(), study.once(_nearby), study.once(_line_error)
     error = "Weighted leave-one-out RMSE" if fit.robust else "Leave-one-out RMSE"
-    axis = size.capitalize() + " (standard deviations)" * (fit.standardize and not fit.span)
+    axis = (
+        f"{size.capitalize()} (standard deviations)"
+        if fit.standardize and not fit.span
+        else size.capitalize()
+    )
 
     def draw_criterion(axes: "Axes") -> None:
         errors = criterion["loo_rmse"]
@@ -276,5 +282,7 @@ def width(study: Study[LocalFit]) -> Iterator[Content]:
     ]
     rows += [[_line_name(study), None, line.parameters - 1, flat]] if line else []
     columns = [Column("Fit", "text"), Column(axis), Column("Effective df", decimals=1), Column(error)]
-    notes += " Every fit here keeps the reported fit's robustness weights, which its df counts." * fit.robust
-    yield Table("bandwidths", f"The fit at other {size}s", columns, rows, notes.strip())
+    if fit.robust:
+        notes += " Every fit here keeps the reported fit's robustness weights, which its df counts."
+    table = Table("bandwidths", f"The fit at other {size}s", columns, rows, notes.strip())
+    yield table.explaining(f"A linear model has no {size}, so that cell is blank.")

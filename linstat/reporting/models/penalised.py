@@ -92,7 +92,7 @@ def _short(label: str) -> str:
 def grey_lines(count: int) -> str:
     """A caption's sentence on the lines that `traces` leaves unnamed."""
     rest = "the rest are" if count < MOST_LINES else "an even sample of the rest is"
-    return f" The eight largest are named, and {rest} grey." * (count > len(PALETTE))
+    return f" The eight largest are named, and {rest} grey." if count > len(PALETTE) else ""
 
 
 def by_size(lines: pd.DataFrame) -> Array:
@@ -107,7 +107,7 @@ def penalty_axis(axes: "Axes", x: Array, chosen: float, word: str = "this fit") 
     axes.set_xlim(x[-1], x[0])
     if x[0] <= chosen <= x[-1]:
         roomy = np.log(chosen / x[0]) > 0.18 * np.log(x[-1] / x[0])
-        marks.rule(axes, x=chosen, label=word * bool(roomy))
+        marks.rule(axes, x=chosen, label=word if roomy else "")
 
 
 def mark_choices(axes: "Axes", choices: Mapping[str, tuple[float, pd.Series]]) -> None:

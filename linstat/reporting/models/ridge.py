@@ -75,7 +75,7 @@ def estimates(study: Study[RidgeFit]) -> Iterator[Content]:
     frame, rest = largest(frame)
     yield coefficient_table(
         study, "estimates", "Ridge estimates", frame, columns, cells, note + rest, bool(rest)
-    )
+    ).explaining("Cells are blank for a column that does not vary, such as the intercept.")
 
 
 def _unpenalised(study: Study[RidgeFit]) -> tuple[np.ndarray, np.ndarray] | None:
@@ -125,7 +125,9 @@ def trace(study: Study[RidgeFit]) -> Iterator[Content]:
     caption = (
         "Each coefficient's variance, as a multiple of what it would be with no penalty and no correlation "
         "between terms. Above 10 an estimate is unsteady; below 1 the steadiness is bought with bias."
-    ) + " The rows' weights are held at this fit's." * (not fit.family.is_least_squares)
+    )
+    if not fit.family.is_least_squares:
+        caption += " The rows' weights are held at this fit's."
     panel = traces(
         study, inflation.clip(lower=1e-300), order, fit.k, (K_AXIS, "Variance inflation factor"), log=True
     )
@@ -142,49 +144,66 @@ def trace(study: Study[RidgeFit]) -> Iterator[Content]:
 
 
 def choice(study: Study[RidgeFit]) -> Iterator[Content]:
-    yield Section("penalty", "The choice of k", [*_curves(study), *_rules(study), _elsewhere(study.fit)])
+    yield Section("penalty", "The choice of k", [*_figures(study), *_rules(study), _elsewhere(study.fit)])
 
 
-def _curves(study: Study[RidgeFit]) -> Iterator[Content]:
-    fit, path = study.fit, study.once(path_of).loc[_moving(study)]
-    if len(path) < 3:
-        return
+def _figures(study: Study[RidgeFit]) -> Iterator[Figure]:
+    path = study.once(path_of).loc[_moving(study)]
+    if len(path) >= 3:
+        yield _criteria(study.fit, path)
+        yield _shrinkage(study.fit, path)
+
+
+def _criteria(fit: RidgeFit, path: pd.DataFrame) -> Figure:
     choices = {short: fit.choices[rule] for rule, (short, _) in RULES.items() if rule in fit.choices}
-    linear = fit.family.is_least_squares
+    close = _near_minimum(path, [fit.k, *choices.values()])
+    curves, name = {"LOO": close["loo"]}, "Mean deviance"
+    caption = (
+        "The error in predicting a row from the others; lower is better. "
+        "Markers show each rule's k, as the table below names them."
+    )
+    if fit.family.is_least_squares:
+        curves["GCV"], name = close["gcv"], "Mean squared error"
+    else:
+        caption += " Each row's own fit is approximated by one Newton step."
 
-    def panel(curves: dict[str, pd.Series], name: str, marked: bool = False) -> Panel:
+    def draw(axes: "Axes") -> None:
+        penalty_axis(axes, close.index.to_numpy(), fit.k, "this fit")
+        for place, curve in enumerate(curves.values()):
+            axes.plot(curve.index, curve, color=colour(place))
+        mark_choices(axes, {rule: (k, curves.get(rule, curves["LOO"])) for rule, k in choices.items()})
+        if len(curves) > 1:
+            marks.label_ends(axes, [curve.iloc[0] for curve in curves.values()], list(curves), PALETTE[:2])
+        marks.name_axes(axes, K_AXIS, name)
+
+    return Figure(
+        "criteria", "Cross-validation across k", caption, [Panel(draw, f"{name} against k.", 5.2, 2.9)]
+    )
+
+
+def _near_minimum(path: pd.DataFrame, marked: list[float]) -> pd.DataFrame:
+    """Far from its minimum a criterion climbs so high that the minimum would be lost to view."""
+    errors = path["loo"]
+    rise = max(errors.iloc[0] - errors.min(), 0.02 * errors.min())
+    last_near = errors.index[errors <= errors.min() + 3 * rise].max()
+    return path.loc[: max(last_near, 2 * max(marked), path.index[2])]
+
+
+def _shrinkage(fit: RidgeFit, path: pd.DataFrame) -> Figure:
+    def panel(key: str, name: str) -> Panel:
         def draw(axes: "Axes") -> None:
-            first = next(iter(curves.values()))
-            penalty_axis(axes, first.index.to_numpy(), fit.k, "this fit" * marked)
-            for place, curve in enumerate(curves.values()):
-                axes.plot(curve.index, curve, color=colour(place))
-            if marked:
-                mark_choices(axes, {rule: (k, curves.get(rule, first)) for rule, k in choices.items()})
-            if len(curves) > 1:
-                marks.label_ends(
-                    axes, [curve.iloc[0] for curve in curves.values()], list(curves), PALETTE[:2]
-                )
+            penalty_axis(axes, path.index.to_numpy(), fit.k, "")
+            axes.plot(path.index, path[key], color=colour(0))
             marks.name_axes(axes, K_AXIS, name)
 
-        return Panel(draw, f"{name} against k.", *((5.2, 2.9) if marked else ()))
+        return Panel(draw, f"{name} against k.")
 
-    # Far from its minimum a criterion climbs so high that the minimum would be lost to view.
-    errors, marked = path["loo"], [k for k in (fit.k, *choices.values()) if k]
-    near = errors <= errors.min() + max(errors.iloc[0] - errors.min(), 0.02 * errors.min()) * 3
-    close = path.loc[: max(errors.index[near].max(), *(2 * k for k in marked), path.index[2])]
-    curves = {"LOO": close["loo"], "GCV": close["gcv"]} if linear else {"": close["loo"]}
-    caption = "The error in predicting a row from the others; lower is better."
-    caption += " Markers show each rule's k, as the table below names them."
-    caption += " Each row's own fit is approximated by one Newton step." * (not linear)
-    name = "Mean squared error" if linear else "Mean deviance"
-    yield Figure("criteria", "Cross-validation across k", caption, [panel(curves, name, True)])
-    caption = "A weaker penalty always fits these rows better, and spends more degrees of freedom to do so. "
-    caption += "The dashed line is this fit's k."
-    panels = [
-        panel({"": path["loglik"]}, "Log-likelihood"),
-        panel({"": path["effective_df"]}, "Effective df"),
-    ]
-    yield Figure("shrinkage", "Fit and complexity across k", caption, panels)
+    caption = (
+        "A weaker penalty always fits these rows better, and spends more degrees of freedom to do so. "
+        "The dashed line is this fit's k."
+    )
+    panels = [panel("loglik", "Log-likelihood"), panel("effective_df", "Effective df")]
+    return Figure("shrinkage", "Fit and complexity across k", caption, panels)
 
 
 def _rules(study: Study[RidgeFit]) -> Iterator[Content]:
@@ -197,7 +216,7 @@ def _rules(study: Study[RidgeFit]) -> Iterator[Content]:
         if (k := fit.choices.get(rule)) is not None:
             along = [np.interp(k, ks, path[key], np.nan, np.nan) for key in ("effective_df", "loo")]
             along = [fit.effective_df, fit.criteria["loo"]] if k == fit.k else along
-            rows.append([f"{name} ({short})", k, *along, "used" * (rule == fit.rule)])
+            rows.append([f"{name} ({short})", k, *along, "used" if rule == fit.rule else ""])
     error = "Leave-one-out " + ("MSE" if fit.family.is_least_squares else "deviance")
     columns = [
         Column("Rule", "text"),
@@ -205,9 +224,12 @@ def _rules(study: Study[RidgeFit]) -> Iterator[Content]:
         Column("Effective df", decimals=1),
         Column(error),
     ]
-    note = "Values between the grid's are interpolated. " * ("hkb" in fit.choices)
+    note = "Values between the grid's are interpolated. " if "hkb" in fit.choices else ""
     note += f"The grid has {len(ks):,} values, from {brief(ks[0], 2)} to {brief(ks[-1], 2)}."
-    yield Table("rules", "What each rule would choose", [*columns, Column("In this fit", "text")], rows, note)
+    table = Table(
+        "rules", "What each rule would choose", [*columns, Column("In this fit", "text")], rows, note
+    )
+    yield table.explaining("A dash marks a k that lies beyond the grid.")
 
 
 def _elsewhere(fit: RidgeFit) -> Table:

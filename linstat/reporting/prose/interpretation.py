@@ -70,7 +70,7 @@ class _Reader:
             for column, parts in enumerate(parts_of(design, place), term.start):
                 for row in sorted(wanted.intersection(range(column, len(table), width))):
                     if text := self._sentence(parts, table.iloc[row]):
-                        yield Statement(text, sizes[row] * (OUTSIDE not in text))
+                        yield Statement(text, 0 if OUTSIDE in text else sizes[row])
 
     def _variables_of(self, coding: Factor) -> set[str]:
         if coding.key not in self.design.computed:
@@ -161,8 +161,10 @@ class _Reader:
         subject = (
             f"the {measure} {what}" if is_ratio or measure != "slope" else f"the slope in {self._name(first)}"
         )
-        subject += f" for the {outcome}" * isinstance(row.name, tuple)
-        subject += f", in {self.scale.units}," * (measure == "slope" and self.scale.measure != "difference")
+        if isinstance(row.name, tuple):
+            subject += f" for the {outcome}"
+        if measure == "slope" and self.scale.measure != "difference":
+            subject += f", in {self.scale.units},"
         return f"{subject} {verb} {when}", self._figures("by a factor of" if is_ratio else "by", row, 1.0)
 
     def _change(self, part: ColumnFactor) -> tuple[str, float]:
@@ -188,7 +190,7 @@ class _Reader:
         # A ratio per unit is 1.000 or astronomical where the unit is far from the variable's spread.
         if spread and spread.sd and self.scale.log_base and not 0.2 <= spread.sd <= 50:
             step = 10.0 ** np.floor(np.log10(spread.sd))
-            return f"an increase of {brief(step)}{' days' * (unit == 'day')} in {name}", step
+            return f"an increase of {brief(step)}{' days' if unit == 'day' else ''} in {name}", step
         return f"a one-{unit} increase in {name}", 1.0
 
     def _held(self, parts: tuple[ColumnFactor, ...], moving: list[ColumnFactor]) -> list[str]:
@@ -219,7 +221,8 @@ class _Reader:
         name, value = (inner, 1) if function in LOGARITHMS else (name, 0)
         numbers, sources = self.study.once(variables).numbers, self.sources[factor]
         spread = numbers.get(min(sources)) if {name} == set(map(self.study.label, sources)) else None
-        return f"{name} = {value}" + OUTSIDE * bool(spread and not spread.low <= value <= spread.high)
+        outside = OUTSIDE if spread and not spread.low <= value <= spread.high else ""
+        return f"{name} = {value}{outside}"
 
     def _name(self, part: ColumnFactor) -> str:
         function, inner = self._function(part.factor)
@@ -229,7 +232,7 @@ class _Reader:
 
     def _level(self, part: ColumnFactor) -> str:
         summed = isinstance(part.coding, Levels) and part.coding.sum_to_zero
-        return (part.suffix or "").removesuffix(" vs mean" * summed)
+        return str(part.suffix).removesuffix(" vs mean") if summed else part.suffix or ""
 
     def _baseline(self, part: ColumnFactor) -> str:
         if isinstance(part.coding, Levels) and part.coding.sum_to_zero:

@@ -95,4 +95,6 @@ def _reworded(node: Node, label: Label) -> str:
         return parts[0] + {"2": "²", "3": "³"}[parts[1]]
     if node.kind == "operator" and len(parts) == 2:
         return ("^" if node.value == "^" else f" {node.value} ").join(parts)
-    return f"{node.value}{'=' * (node.kind == 'keyword')}{parts[0]}" if parts else node.text
+    if node.kind == "keyword":
+        return f"{node.value}={parts[0]}"
+    return node.value + parts[0] if parts else node.text

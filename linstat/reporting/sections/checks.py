@@ -62,7 +62,8 @@ def check_table(
     columns += [Column("Difference", "text"), Column("Tolerance", "text"), Column("Status", "text")]
     rows: list[Row] = []
     for heading, checks in groups:
-        rows += [Row([heading], "heading")] * bool(heading)
+        if heading:
+            rows.append(Row([heading], "heading"))
         rows += [Row(_cells(check), "member" if heading else "") for check in checks]
     note = (
         "Where a quantity has many entries, the pair that differs most is shown. Differences are "

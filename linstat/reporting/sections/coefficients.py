@@ -54,7 +54,7 @@ def work_of_fit(study: Regression) -> float:
 def table(study: Regression) -> Iterator[Content]:
     fit = study.fit
     statistic = Column("z" if fit.covariance.df == np.inf else "t", decimals=2)
-    held = ", with the other terms held fixed" * (len(fit.design.terms) > 1)
+    held = ", with the other terms held fixed" if len(fit.design.terms) > 1 else ""
     what = f"Each coefficient is a difference in {scale(study).units}{held}." if fit.design.terms else ""
     yield Paragraph(f"{kind_of_estimate(study)} {what}")
     yield coefficient_table(
@@ -73,7 +73,8 @@ def ratios(study: Regression) -> Iterator[Content]:
     if kind is None or not len(frame):
         return
     heading, keys, note = kind.capitalize(), ("estimate", "lower", "upper"), curves
-    note += f" {INTERACTING}" * any(len(term.factors) > 1 for term in study.fit.design.terms)
+    if any(len(term.factors) > 1 for term in study.fit.design.terms):
+        note += f" {INTERACTING}"
     crude = None
     if study.fit.family.name == "binomial" and len(study.fit.design.variables) > 1:
         if study.affords(8, 6 * len(study.fit.design.variables)):
@@ -108,7 +109,8 @@ def ratios(study: Regression) -> Iterator[Content]:
     columns.insert(3, Column("p", "p", group=columns[0].group))
     both = frame.join(crude.add_prefix("crude_"))
     note += " A crude ratio is from a model of that variable alone, on the same rows."
-    note += " Terms in an interaction have none." * bool(both["crude_estimate"].isna().any())
+    if both["crude_estimate"].isna().any():
+        note += " Terms in an interaction have none."
     yield coefficient_table(study, "ratios", f"{heading}s, adjusted and crude", both, columns, cells, note)
 
 
@@ -151,7 +153,9 @@ def plot(study: Regression) -> Iterator[Content]:
         f"Each point is an estimate and each line its {study.confidence} interval. One that crosses the "
     )
     caption += "dashed line is compatible with no association."
-    caption += STEPPED * bool((steps != 1).any()) + curves
+    if (steps != 1).any():
+        caption += STEPPED
+    caption += curves
     if len(frame) < len(every):
         caption += f" Shown are the {len(names)} terms with the smallest p-values."
     if classes != [None]:
@@ -166,7 +170,9 @@ def reading(study: Regression) -> Iterator[Content]:
     found = study.once(statements)
     if not found:
         return
-    notes = ["Each statement holds the other variables fixed."] * (len(study.fit.design.variables) > 1)
+    notes = []
+    if len(study.fit.design.variables) > 1:
+        notes.append("Each statement holds the other variables fixed.")
     if len(found) > MOST_SENTENCES:
         notes.append(f"These are the {MOST_SENTENCES} with the strongest evidence; the table has the rest.")
     closing = [Paragraph(" ".join(notes), "aside")] if notes else []

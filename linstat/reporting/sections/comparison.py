@@ -42,7 +42,11 @@ def page(comparison: Comparison, each: Sequence[Study[Fit]]) -> Page:
     ]
     checks = None if each[0].checks is None else Checks(c for study in each for c in study.checks or ())
     sections = [
-        Section("summary", "Summary", [*_summary(comparison, studies), summary.verification(checks)]),
+        Section(
+            "summary",
+            "Summary",
+            [*_summary(comparison, studies), summary.verification(checks, itemised=False)],
+        ),
         *(section for section in middle if section.blocks),
         Section("cross-check", "Cross-check", list(_checks(studies))),
         Section("write-up", "Write-up", list(_write_up(studies))),
@@ -50,7 +54,7 @@ def page(comparison: Comparison, each: Sequence[Study[Fit]]) -> Page:
     return Page(
         each[0].title or f"Comparison of {len(studies)} models of {event(each[0])}",
         sections,
-        banner=summary.banner(checks),
+        banner=summary.banner(checks, itemised=False),
     )
 
 
@@ -67,7 +71,7 @@ def _summary(comparison: Comparison, studies: Studies) -> Iterator[Content]:
     if "aic" in table and np.isfinite(table["aic"]).all():
         best, second = table["aic"].nsmallest(2).index
         gap, strictest = table["aic"][second] - table["aic"][best], table["bic"].idxmin()
-        close = ", too little to tell them apart" * bool(gap < 2)
+        close = ", too little to tell them apart" if gap < 2 else ""
         sentences.append(f"{best} has the lowest AIC, by {fixed(gap, 1)} from {second}{close}.")
         sentences.append(
             "BIC agrees."
@@ -147,6 +151,8 @@ def _diagnostics(studies: Studies) -> Iterator[Content]:
         for name in names
     ]
     note = "Each model's own report has the plots and the remedies."
+    if any(None in row for row in rows):
+        note += " A cell is blank where the question does not apply."
     yield Table(
         "diagnostics",
         "Diagnostics by model",
@@ -184,8 +190,10 @@ def _write_up(studies: Studies) -> Iterator[Content]:
     first = next(iter(studies.values()))
     fits = "".join(f"    {Call.of(study.fit).python()},\n" for study in studies.values())
     numbered = list(studies) == [f"Model {place + 1}" for place in range(len(studies))]
-    fits += f"    names={list(studies)!r},\n" * (not numbered)
-    fits += "    jacobian=True,\n" * (len({study.fit.account.signature for study in studies.values()}) > 1)
+    if not numbered:
+        fits += f"    names={list(studies)!r},\n"
+    if len({study.fit.account.signature for study in studies.values()}) > 1:
+        fits += "    jacobian=True,\n"
     call = writeup.report_call("models", first.settings)
     python = f"import linstat\n\nmodels = linstat.compare(\n{fits})\n{call}"
     yield Section(

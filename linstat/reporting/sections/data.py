@@ -53,8 +53,11 @@ def source(study: Study[Fit]) -> Iterator[Content]:
     if origin.notes:
         facts.append(("Reading", " ".join(origin.notes)))
     used = f"{account.used:,} of the {account.read:,} read" if account.dropped else f"All {account.used:,}"
-    used += f", standing for {account.nobs:,} observations" * (account.nobs != account.used)
-    facts.append(("Rows used", used + f", in {account.clusters or 0:,} clusters" * bool(account.clusters)))
+    if account.nobs != account.used:
+        used += f", standing for {account.nobs:,} observations"
+    if account.clusters:
+        used += f", in {account.clusters:,} clusters"
+    facts.append(("Rows used", used))
     if account.dropped:
         causes = [f"{rows:,} {cause}" for cause, rows in account.dropped.items()]
         share = percent(1 - account.used / account.read)
@@ -87,8 +90,9 @@ def distributions(study: Study[Fit]) -> Iterator[Content]:
             Column("Role", "text"),
             *map(Column, ("Mean", "SD", "Min", "Max")),
         ]
-        note = " The response is the share of a row's trials." * bool(design.roles.trials)
-        note += f" Only the first {MOST_NUMBERS} are summarised." * (len(numbers) == MOST_NUMBERS)
+        note = " The response is the share of a row's trials." if design.roles.trials else ""
+        if len(numbers) == MOST_NUMBERS:
+            note += f" Only the first {MOST_NUMBERS} are summarised."
         rows = [_number_row(study, name, spread) for name, spread in numbers.items()]
         yield Table(
             "numbers",
@@ -121,13 +125,14 @@ def category_codes(study: Study[Fit]) -> Iterator[Content]:
     terms = study.fit.design.layout.terms
     plain = {factor.key for term in terms for factor in term if isinstance(factor, Numbers)}
     if few := [name for name, spread in numbers.items() if name in plain and _looks_coded(spread)]:
-        names, one = listing(map(study.term, few), most=MOST_SUSPECTS), len(few) == 1
+        names = listing(map(study.term, few), most=MOST_SUSPECTS)
+        take, enter = ("takes", "enters as an amount") if len(few) == 1 else ("take", "enter as amounts")
         yield Notice(
             "note",
             "Categories or amounts?",
             [
-                f"{names} take{'s' * one} only a few whole values, and enter{'s' * one} as "
-                f"{'an amount' if one else 'amounts'}. If the values are codes for categories, write ",
+                f"{names} {take} only a few whole values, and {enter}. "
+                "If the values are codes for categories, write ",
                 code(f"C({quote(few[0])})"),
                 " in the formula.",
             ],

@@ -67,7 +67,9 @@ def reference_tests(study: Study[RegressionFit]) -> Iterator[Content]:
             "Referees may ask for these. None decides a verdict above: with many rows they reject departures "
             "too slight to matter, and with few they miss large ones."
         ),
-        Table.of("classical-tests", "Classical tests", table, columns, " ".join([note, *notes])),
+        Table.of("classical-tests", "Classical tests", table, columns, " ".join([note, *notes])).explaining(
+            "A dash marks a test that has no degrees of freedom, or was not made."
+        ),
     ]
     yield Section("reference-tests", "Classical tests, for reference", blocks)
 

@@ -39,7 +39,7 @@ def marginal(study: Study[RegressionFit]) -> Iterator[Content]:
         if sum(sizes[each] for each in chosen) + size <= MOST_EFFECTS:
             chosen.append(name)
     left_out = [study.label(name) for name in sizes if name not in chosen]
-    note = f" There is no room for {listing(left_out, most=4)}; effects() gives them." * bool(left_out)
+    note = f" There is no room for {listing(left_out, most=4)}; effects() gives them." if left_out else ""
     if not chosen:
         yield Paragraph(f"Average marginal effects are left out.{note}", "aside")
         return
@@ -129,4 +129,5 @@ def comparisons(study: Study[RegressionFit]) -> Iterator[Content]:
         Column("p", "p"),
     ]
     outcome = f"the probability of {event(study)}" if design.response.kind == "event" else study.response
-    yield Table("means", f"Adjusted means of {outcome}, and comparisons of every pair", columns, rows, note)
+    table = Table("means", f"Adjusted means of {outcome}, and comparisons of every pair", columns, rows, note)
+    yield table.explaining("A mean is not tested, so its p is blank.")

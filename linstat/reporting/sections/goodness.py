@@ -46,7 +46,7 @@ def statistic(key: str, value: float) -> Number:
     if key in ("loglik", "null_loglik", "aic", "bic"):
         return Number(value, fixed(value, 1))
     if key in ("nobs", "parameters", "effective_df"):
-        return Number(value, fixed(value, 2 * (value % 1 != 0)))
+        return Number(value, fixed(value, 2 if value % 1 else 0))
     return Number(value, fixed(value, 3 if value < 0.9995 else 5) if "r2" in key else significant(value, 4))
 
 
@@ -77,7 +77,7 @@ def overall_test(study: Study[Fit]) -> str:
         return ""
     df = fit.covariance.df
     name = f"χ²({values['df']:.0f})" if df == np.inf else f"F({values['df']:.0f}, {df:.0f})"
-    wald = "Wald " * (fit.covariance.is_robust or fit.solution.model.firth)
+    wald = "Wald " if fit.covariance.is_robust or fit.solution.model.firth else ""
     return f"{wald}{name} = {significant(values['statistic'], 4)}, {p_clause(values['p'])}"
 
 
@@ -193,7 +193,7 @@ def iterations(study: Study[RegressionFit]) -> Iterator[Content]:
             note += " The climb starts from the Poisson, and α is estimated again whenever the steps settle."
         yield Table(
             "iterations", f"The steps of {name}", [*columns, Column("Size of step", digits=2)], rows, note
-        )
+        ).explaining("The start is no step, so its cells are blank.")
         return
 
     def draw(axes: "Axes") -> None:

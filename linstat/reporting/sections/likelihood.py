@@ -45,7 +45,9 @@ def derivation(study: Study[Any]) -> Iterator[Content]:
         "aside",
     )
     table = check_table("derivation", "The checks of each step", groups, "Derivation")
-    yield Section("derivation-checks", "The checks", [*[note] * hasattr(study.fit, "family"), table])
+    yield Section(
+        "derivation-checks", "The checks", [note, table] if hasattr(study.fit, "family") else [table]
+    )
 
 
 def with_math(text: str) -> list[str | Span]:

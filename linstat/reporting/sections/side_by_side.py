@@ -65,11 +65,13 @@ def estimates(comparison: Comparison, each: Sequence[Study[Fit]]) -> Iterator[Co
             for line in members.values():
                 key = line.name if group is None else (group, line.name)
                 if line.name is None:
-                    rows += [Row([line.label], "heading")] * (line.style == "heading")
+                    if line.style == "heading":
+                        rows.append(Row([line.label], "heading"))
                 elif any(found := [table.get(key) for table in records]):
                     rows += _estimate_rows(line.label, line.style, found)
                     owner = next(study for study in each if line.name in study.fit.design.names)
-                    labels[key] = f"{group} · " * (group is not None) + owner.term(line.name)
+                    name = owner.term(line.name)
+                    labels[key] = name if group is None else f"{group} · {name}"
     rows += _statistic_rows(comparison.statistics().loc[list(frames)])
     units = {name: scale(studies[name]).units for name in frames}
     notes = ["Standard errors are in brackets.", *_references(studies, folded), *comparison.notes]
@@ -83,7 +85,7 @@ def estimates(comparison: Comparison, each: Sequence[Study[Fit]]) -> Iterator[Co
         [Column("Term", "text"), *map(Column, frames)],
         rows,
         " ".join(notes),
-    )
+    ).explaining("A cell is blank where a model lacks the term or the measure.")
     yield from _forest(each, frames, labels, set(units.values()))
 
 
@@ -135,7 +137,8 @@ def _forest(
         for name, table in tables.items()
     }
     caption = f"Each point is an estimate and each line its {each[0].confidence} interval."
-    caption += STEPPED * bool((steps != 1).any())
+    if (steps != 1).any():
+        caption += STEPPED
     if any(len(term.factors) > 1 for study in each for term in study.fit.design.terms):
         caption += " A term changes its meaning in a model where it is part of an interaction."
     if len(shown) < len(keys):

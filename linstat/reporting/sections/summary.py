@@ -18,6 +18,7 @@ from linstat.reporting.content import (
     Page,
     Paragraph,
     Section,
+    Span,
     Table,
     Text,
     code,
@@ -57,14 +58,22 @@ def abridged(formula: str) -> str:
     )
 
 
-def banner(checks: Checks | None) -> Notice | None:
+def banner(checks: Checks | None, itemised: bool = True) -> Notice | None:
     if checks is None or not checks.disagreeing:
         return None
     names = listing(dict.fromkeys(f"“{check.name}”" for check in checks.disagreeing), most=4)
     text = f"{checks.verdict} Do not rely on these numbers until the gap in {names} is explained."
-    return Notice(
-        "disagrees", "A check disagrees.", [text, " See the ", link("cross-check", "cross-check"), "."]
-    )
+    return Notice("disagrees", "A check disagrees.", [text, *_where(checks, itemised)])
+
+
+def _where(checks: Checks, itemised: bool) -> list[str | Span]:
+    """Links to the checks. A page that lists them has those of the derivation in a section of their own."""
+    made = [check for check in checks if check.status != "not_comparable"]
+    steps = sum(check.step is not None for check in made) if itemised else 0
+    derivation, numbers = link("derivation", "likelihood"), link("cross-check", "cross-check")
+    if steps in (0, len(made)):
+        return [" See the ", derivation if steps else numbers, "."]
+    return [" The ", derivation, f" has {steps} of them, and the ", numbers, f" {len(made) - steps}."]
 
 
 def rows_fitted(study: Study[Fit]) -> str:
@@ -74,7 +83,9 @@ def rows_fitted(study: Study[Fit]) -> str:
         f"{account.used:,} of the {account.read:,} rows" if account.dropped else f"all {account.used:,} rows"
     )
     rows += f" of {account.origin.name}" if account.origin.name else ""
-    return rows + f", which stand for {account.nobs:,} observations" * (account.nobs != account.used)
+    if account.nobs != account.used:
+        rows += f", which stand for {account.nobs:,} observations"
+    return rows
 
 
 def opening(study: Study[Fit]) -> Iterator[Content]:
@@ -143,7 +154,8 @@ def largest_coefficients(study: Study[Any]) -> Iterator[Content]:
         yield Paragraph("At this penalty every coefficient but the intercept is zero.")
         return
     note = f"On the scale of {scale(study).units}. Shrunken estimates have no valid intervals or p-values."
-    note += f" These are the {len(frame)} largest of {kept:,} that are not zero." * (len(frame) < kept)
+    if len(frame) < kept:
+        note += f" These are the {len(frame)} largest of {kept:,} that are not zero."
     rows = [[_named(study, name), row["estimate"], row["standardized"]] for name, row in frame.iterrows()]
     columns = [Column("Term", "text"), Column("Estimate"), Column("Per SD of the term")]
     yield Table("main", "Main estimates", columns, rows, note)
@@ -191,13 +203,13 @@ def concerns(study: Study[Fit]) -> Iterator[Content]:
         )
 
 
-def verification(checks: Checks | None) -> Notice:
+def verification(checks: Checks | None, itemised: bool = True) -> Notice:
     if checks is None:
         text = (
             "Verification was skipped, so neither the derivation nor the numbers were checked independently."
         )
         return Notice("skipped", "Not verified.", text)
-    verdict: Text = [f"{checks.verdict} See the ", link("cross-check", "cross-check"), "."]
+    verdict: Text = [checks.verdict, *_where(checks, itemised)]
     if checks.disagreeing:
         return Notice("disagrees", "Not confirmed.", verdict)
     agreed = any(check.status == "agrees" for check in checks)

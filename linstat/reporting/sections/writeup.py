@@ -16,48 +16,19 @@ from linstat.reporting.code import translations
 from linstat.reporting.content import Bullets, Code, Content, Paragraph, Section
 from linstat.reporting.models.lda import separation
 from linstat.reporting.prose.interpretation import strongest
+from linstat.reporting.prose.methods import methods
 from linstat.reporting.prose.numbers import counted, significant
-from linstat.reporting.prose.wording import description, inference, kind_of_estimate, topic
+from linstat.reporting.prose.wording import topic
 from linstat.reporting.sections import accuracy, goodness
 from linstat.reporting.sections.summary import largest_of
 from linstat.reporting.study import Study
 
 MOST_RESULTS = 4
-MOST_REFERENCES = 6
 
 
 def paragraphs(study: Study[Fit]) -> Iterator[Content]:
-    yield Section("methods", "Methods", [Paragraph(_methods(study), "quote")])
+    yield Section("methods", "Methods", [Paragraph(methods(study), "quote")])
     yield Section("results", "Results", [Paragraph(_results(study), "quote")])
-
-
-def _methods(study: Study[Any]) -> str:
-    fit, design = study.fit, study.fit.design
-    what = description(study)
-    sentences = [f"We fitted {'an' if what[0] in 'aeiou' else 'a'} {what}.", kind_of_estimate(study)]
-    references = [f"{level} for {study.term(name)}" for name, level in design.references.items()]
-    references += [f"{design.response.levels[0]} for {study.response}"] if fit.model == "multinomial" else []
-    if references and fit.model != "local":
-        verb = "s were" if len(references) > 1 else " was"
-        sentences.append(f"The reference level{verb} {listing(references, most=MOST_REFERENCES)}.")
-    roles = design.roles
-    if roles.exposure:
-        sentences.append(f"The logarithm of {study.label(roles.exposure)} entered as an offset.")
-    if roles.offset:
-        sentences.append(f"The linear predictor included {study.label(roles.offset)} as an offset.")
-    if roles.trials:
-        sentences.append(f"The response counted events among the trials in {study.label(roles.trials)}.")
-    if any(cause.startswith("missing") for cause in fit.account.dropped):
-        sentences.append("Rows with a missing value in any of these variables were left out.")
-    if isinstance(fit, RegressionFit):
-        sentences.append(inference(study).replace(" are ", " were "))
-        sentences += [f"Clusters were defined by {study.label(roles.cluster)}."] if roles.cluster else []
-    checks = study.checks or ()
-    agreed = any(check.status == "agrees" and "statsmodels" in check.against for check in checks)
-    checked = f" and were checked against statsmodels {metadata.version('statsmodels')}" if agreed else ""
-    failed = any(check.status == "disagrees" for check in checks)
-    sentences.append(f"Calculations used linstat {linstat.__version__}{checked * (not failed)}.")
-    return " ".join(filter(None, sentences))
 
 
 def _results(study: Study[Any]) -> str:
@@ -85,10 +56,16 @@ def _results(study: Study[Any]) -> str:
 def _shrunken(study: Study[Any]) -> str:
     """The largest estimates of a penalised fit and, where it selects, how many it kept."""
     every, kept, largest = largest_of(study, MOST_RESULTS)
+    largest = largest.sort_values("standardized", key=abs, ascending=False, kind="stable")
     named = [f"{study.term(name)} ({significant(value)})" for name, value in largest["estimate"].items()]
-    selected = f"The penalty kept {kept:,} of {counted(every, 'term')}. " * (study.fit.model != "ridge")
-    sizes = f"The largest coefficients for the spread of their terms were those of {listing(named)}."
-    return (selected + sizes * bool(named)).strip()
+    sentences = []
+    if kept < every:
+        sentences.append(f"The penalty kept {kept:,} of {counted(every, 'term')}.")
+    if named:
+        sentences.append(
+            f"The largest coefficients for the spread of their terms were those of {listing(named)}."
+        )
+    return " ".join(sentences)
 
 
 def report_call(subject: str, options: dict[str, Any]) -> str:

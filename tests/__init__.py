@@ -1,0 +1,1 @@
+"""A package, so that the sweep in benchmarks can import the auditor."""
