@@ -93,7 +93,7 @@ def run(arguments: Sequence[str] | None = None) -> None:
 def main() -> None:
     """The entry point of the `linstat` process."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a legacy console lacks R² and most names
+        sys.stdout.reconfigure(errors="backslashreplace")  # a legacy console lacks most scripts
     # Leave as Ctrl-C does, through the clean-up of drafts and temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Imports make a great many lasting objects. Scanning them for garbage, as they come and again at the

@@ -7,7 +7,7 @@ import pandas as pd
 
 from linstat.diagnostics.remedies.commands import Call
 from linstat.models.fit import Fit
-from linstat.models.text import plain
+from linstat.models.text import Printable, plain, printable
 
 Severity: TypeAlias = Literal["ok", "note", "concern"]
 
@@ -30,6 +30,12 @@ class Remedy(str):
         remedy.advice, remedy.call = advice, call
         return remedy
 
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.advice, self.call
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
     def changed(self, **fields: Any) -> "Remedy":
         """The same advice, with these fields of its call replaced."""
         return Remedy(self.advice, replace(self.call, **fields)) if self.call else self
@@ -49,7 +55,7 @@ NO_REMEDY = Remedy()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Finding:
+class Finding(Printable):
     """A concern needs both evidence and a consequence; a note has less, or could not be computed."""
 
     severity: Severity
@@ -78,7 +84,7 @@ def severity(consequence: float) -> Severity:
     return "concern" if consequence >= 1 else "note"
 
 
-class Findings(list[Finding]):
+class Findings(Printable, list[Finding]):
     """Findings with the most consequential first."""
 
     @property

@@ -18,7 +18,7 @@ from linstat.design.design import Design
 from linstat.design.model_frame import model_frame
 from linstat.inference.scores import Forecast, numeric_scores
 from linstat.models.catalogue import MODELS, ModelSpec
-from linstat.models.text import cells, entry, plain, text_table
+from linstat.models.text import cells, entry, plain, printable, text_table
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -247,7 +247,7 @@ class Fit(ABC):
 
     def _text(self, table: pd.DataFrame | None, footing: list[str]) -> str:
         body = [] if table is None else ["", text_table(table), ""]
-        return "\n".join([*map(plain, self._heading()), *body, *map(plain, footing)])
+        return printable("\n".join([*map(plain, self._heading()), *body, *map(plain, footing)]))
 
     def __repr__(self) -> str:
         return self._text(self._summary_table(), self._footing())
@@ -295,14 +295,17 @@ def holding(dataset: Dataset, options: dict[str, Any]) -> dict[str, Any]:
 
 
 _ROLE_NAMES = {role: role for role in ("weights", "frequencies", "trials", "offset", "exposure")}
-_UNCENTRED_NAMES = {"r2": "uncentred R² (about zero, with no intercept)", "adj_r2": "adjusted uncentred R²"}
+_UNCENTRED_NAMES = {
+    "r2": "uncentred R-squared (about zero, with no intercept)",
+    "adj_r2": "adjusted uncentred R-squared",
+}
 _NAMES = {
     "loglik": "log-likelihood",
     "aic": "AIC",
     "bic": "BIC",
-    "r2": "R²",
-    "adj_r2": "adjusted R²",
-    "pseudo_r2": "McFadden's R²",
+    "r2": "R-squared",
+    "adj_r2": "adjusted R-squared",
+    "pseudo_r2": "McFadden's R-squared",
     "effective_df": "effective df",
     "wilks_lambda": "Wilks' lambda",
     "loo_rmse": "leave-one-out RMSE",

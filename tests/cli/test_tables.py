@@ -2,6 +2,7 @@
 
 import csv
 import io
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from numpy.testing import assert_array_equal
 import linstat
 from tests.models.stored.make import NEW, stored
 
+read_exactly = partial(pd.read_csv, float_precision="round_trip")
+
 
 def test_a_saved_fit_predicts_every_row(command):
     assert (
@@ -20,7 +23,7 @@ def test_a_saved_fit_predicts_every_row(command):
     )
     fit = linstat.ols("body_mass_g ~ sex + ns(bill_depth_mm, 2)", "penguins.csv")
     code, out, err = command("predict fit.json penguins.csv --score")
-    assert_array_equal(pd.read_csv(io.StringIO(out))["prediction"], fit.predict("penguins.csv"))
+    assert_array_equal(read_exactly(io.StringIO(out))["prediction"], fit.predict("penguins.csv"))
     assert (code, "11 of 344 rows lack a predictor" in err, "333 observations, rmse" in err) == (
         0,
         True,
@@ -28,8 +31,8 @@ def test_a_saved_fit_predicts_every_row(command):
     )
     expected = fit.intervals("penguins.csv", "prediction", 0.8)
     for name, read in (
-        ("a.csv", pd.read_csv),
-        ("a.tsv", lambda path: pd.read_csv(path, sep="\t")),
+        ("a.csv", read_exactly),
+        ("a.tsv", lambda path: read_exactly(path, sep="\t")),
         ("a.parquet", pd.read_parquet),
     ):
         assert (
@@ -44,7 +47,7 @@ def test_every_model_predicts(command, name):
     Path("fit.json").write_text(stored()[name]["file"])
     fit = linstat.load("fit.json")
     bounded = hasattr(fit, "intervals")
-    found = pd.read_csv(
+    found = read_exactly(
         io.StringIO(command("predict fit.json new.csv" + " --intervals confidence" * bounded).out)
     )
     assert list(found["prediction"]) == list(fit.predict(NEW))

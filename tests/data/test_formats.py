@@ -128,12 +128,13 @@ MIXED = "x,k,zip,g,ok,day,none\n1.5,0,01234,b,TRUE,2024-01-31,\nNA,3+,1234,a,FAL
 
 
 def test_read_gives_what_a_model_sees(saved, columns):
+    text = str(pd.Series(["a"]).dtype)  # "object" before pandas 3
     frame = read(path := saved(MIXED))
     assert [str(kind) for kind in frame.dtypes] == [
         "float64",
-        "str",
-        "str",
-        "str",
+        text,
+        text,
+        text,
         "boolean",
         "datetime64[us]",
         "float64",

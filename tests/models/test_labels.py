@@ -16,8 +16,8 @@ def test_print_names_the_columns_outside_the_formula(small):
 
 
 def test_r2_about_zero_says_so(small):
-    assert "uncentred R²" in str(linstat.ols("y ~ 0 + x", small))
-    assert "uncentred R²" in str(linstat.ridge("y ~ 0 + x", small, k=1))
+    assert "uncentred R-squared" in str(linstat.ols("y ~ 0 + x", small))
+    assert "uncentred R-squared" in str(linstat.ridge("y ~ 0 + x", small, k=1))
     assert "uncentred" not in str(linstat.ols("y ~ 0 + g", small))
 
 

@@ -188,7 +188,7 @@ def test_a_column_constant_within_each_class_is_named(small):
 def test_an_aliased_column_is_named_and_changes_nothing(small):
     data = small.assign(d=1 + 2 * small["x"], one=3.3)
     fit, plain = linstat.lda("b ~ x + d + one + z", data), linstat.lda("b ~ x + z", data)
-    assert "d = 1 + 2·x" in fit.notes[0]
+    assert "d = 1 + 2*x" in fit.notes[0]
     assert fit.directions["LD1"].isna().tolist() == [False, True, True, False]
     assert_allclose(fit.leave_one_out(), plain.leave_one_out())
     assert_allclose(fit.coefficients().dropna(), plain.coefficients())

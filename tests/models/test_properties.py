@@ -51,7 +51,7 @@ def test_an_aliased_column_changes_nothing_else(name):
     model, data = MODELS[name][0], simulate(name, 2)
     full, plain = model("y ~ x + z + I(x - 2*z + 3) + g", data), model("y ~ x + z + g", data)
     close(full.coefficients().dropna(), plain.coefficients())
-    assert "I(x - 2 * z + 3) = 3 + x - 2·z" in str(full).replace("2*z", "2 * z")
+    assert "I(x - 2 * z + 3) = 3 + x - 2*z" in str(full)
     assert full.anova()["df"].tolist() == [0, 0, 0, 2 * full.family.predictors]
     close(full.anova(1).loc[["x", "z", "g"], "p"], plain.anova(1)["p"])
     close(full.effects(), plain.effects(), 1e-6)

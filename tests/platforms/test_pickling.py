@@ -60,3 +60,9 @@ def test_rows_that_are_streamed_or_changed_stay_behind(tmp_path):
         assert back.coefficients().equals(fit.coefficients())
         with pytest.raises(linstat.DataError, match="needs the fitted rows"):
             back.predict()
+
+
+def test_a_remedy_comes_back():
+    x = list(range(1, 13))
+    remedy = linstat.diagnose(linstat.ols("y ~ x", {"x": x, "y": [v * v + v % 2 for v in x]}))[0].remedy
+    assert "\n" in remedy and (returned(remedy), returned(remedy).command) == (remedy, remedy.command)

@@ -224,12 +224,16 @@ def as_arrow(values: pd.Series) -> pa.Array:
     elif dtype.kind == "c":
         return pa.StructArray.from_arrays([values.values.real, values.values.imag], ["real", "imaginary"])
     elif isinstance(dtype, pd.IntervalDtype):
-        values = values.astype(str)
+        values = _written_out(values)
     try:
         cells = pa.array(values.array, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError):
-        cells = pa.array(values.astype(str).array)
+        cells = pa.array(_written_out(values).array, from_pandas=True)
     return whole(cells)
+
+
+def _written_out(values: pd.Series) -> pd.Series:
+    return values.astype(str).where(values.notna())  # pandas 2 would make the word "nan" of a missing value
 
 
 def whole(cells: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -72,13 +72,13 @@ def _tied_terms(design: Design, basis: Basis, dependencies: Array) -> list[Term]
 
 
 def dependency(design: Design, basis: Basis, which: int) -> str:
-    """The equation that an aliased column obeys, as in "z = 1 - 2·x"."""
+    """The equation that an aliased column obeys, as in "z = 1 - 2*x"."""
     column, weights = basis.aliased[which], -basis.dependencies[:, which]
     others = [other for other in np.flatnonzero(weights) if other != column]
     right = ""
     for other in others[:MOST_TERMS]:
         size = f"{abs(weights[other]):.4g}"
-        name = design.names[other] if size == "1" else f"{size}·{design.names[other]}"
+        name = design.names[other] if size == "1" else f"{size}*{design.names[other]}"
         right += (
             f" {'-' if weights[other] < 0 else '+'} {size if design.layout.intercept and not other else name}"
         )
