@@ -22,7 +22,7 @@ from linstat.data.columns.decision import Cell, CellsSeen, ColumnType, Evidence,
 from linstat.data.columns.spelling import Notation, is_plainly_word, meaning, tidy
 from linstat.data.table import Column
 
-_CODE = r"^0\d+$|^-?\d{16,}(\.0*)?$"
+_CODE = r"^0\d+$|^-?\d{16,}$"
 
 Locate = Callable[[int, str], Cell]
 
