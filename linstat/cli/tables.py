@@ -139,8 +139,10 @@ def _label_rows(result: "pd.DataFrame", table: "DataTable", name: str | None) ->
     """Put first the id column, or else the file's row names, if there is either."""
     import pandas as pd
 
+    from linstat.data.index import load_with_index
+
     if name is not None:
-        ids = table.load([name], [name]).chunks.sum(
+        ids = load_with_index(table, [name], [name]).chunks.sum(
             lambda chunk: [pd.Series(chunk.columns[name], dtype="str")]
         )
         result.insert(0, "id" if name in result else name, pd.concat(ids).array)

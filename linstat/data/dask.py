@@ -17,6 +17,7 @@ from linstat.data import pieces
 from linstat.data.allocator import reusing_memory
 from linstat.data.columns.cells import as_arrow
 from linstat.data.columns.spelling import Notation
+from linstat.data.index import names_of_index
 from linstat.data.options import Options
 from linstat.data.pieces import Piece, Source
 from linstat.data.provenance import digest
@@ -111,6 +112,10 @@ class DaskTable(DataTable):
     @property
     def names(self) -> Sequence[str]:
         return list(self.keys)
+
+    @property
+    def index_names(self) -> Sequence[str]:
+        return names_of_index([self.frame.index.name])
 
     def fits_in_memory(self, names: Sequence[str]) -> bool:
         return False

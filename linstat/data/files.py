@@ -19,6 +19,7 @@ from linstat.core.progress import announce
 from linstat.data import pieces, value_labels
 from linstat.data.formats.reader import Reader, Size, Task
 from linstat.data.formats.stored import Stored
+from linstat.data.index import WHOLE_INDEX
 from linstat.data.options import Options
 from linstat.data.pieces import Piece, Source
 from linstat.data.streamed import WORKERS, Streamed, spilled
@@ -80,6 +81,10 @@ class FileTable(DataTable):
     @property
     def names(self) -> Sequence[str]:
         return self._names
+
+    @property
+    def index_names(self) -> Sequence[str]:
+        return (WHOLE_INDEX,) if self.has_row_names else ()
 
     def unknown(self, name: str) -> str:
         reader = self.readers[0]

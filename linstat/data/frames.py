@@ -16,6 +16,7 @@ from linstat.core.types import Array
 from linstat.data import pieces, provenance
 from linstat.data.array_digest import sweep
 from linstat.data.columns import cells
+from linstat.data.index import names_of_index
 from linstat.data.options import Options
 from linstat.data.pieces import Piece, Source
 from linstat.data.table import Chunk, Column, DataTable, Loaded, Origin, distinct
@@ -89,6 +90,10 @@ class PandasTable(_InMemory):
     def __init__(self, data: pd.DataFrame, options: Options) -> None:
         super().__init__(data, data.columns.tolist(), options)
 
+    @property
+    def index_names(self) -> Sequence[str]:
+        return names_of_index(self.data.index.names)
+
     def fetch(self, names: Sequence[str]) -> tuple[dict[str, Array | pa.Array], pd.Index]:
         frame = self.data
         if frame.attrs:  # pandas would copy them deeply for every column
@@ -106,6 +111,11 @@ class PandasTable(_InMemory):
 class DictTable(_InMemory):
     def __init__(self, data: Mapping[Any, Any], options: Options) -> None:
         super().__init__(data, list(data), options)
+
+    @property
+    def index_names(self) -> Sequence[str]:
+        series = next((values for values in self.data.values() if isinstance(values, pd.Series)), None)
+        return () if series is None else names_of_index(series.index.names)
 
     def fetch(self, names: Sequence[str]) -> tuple[dict[str, Array | pa.Array], pd.Index]:
         # With no column asked for, the first still tells the number of rows.

@@ -60,7 +60,7 @@ class Origin:
     """For each loaded column of an SPSS or Stata file that has any, the label of each code."""
 
     def row_name(self, label: object) -> str:
-        """What messages and reports call the row with this index label."""
+        """What errors call the row with this index label. A report gives its number or its id."""
         return str(int(str(label)) + 1) if self.numbered else str(label)
 
 
@@ -95,6 +95,11 @@ class DataTable(ABC):
     @abstractmethod
     def names(self) -> Sequence[str]:
         """The columns, without a file's row names."""
+
+    @property
+    def index_names(self) -> Sequence[str]:
+        """What `id`, `cluster` and `time` may call its index, its index's levels, or its row names."""
+        return ()
 
     @abstractmethod
     def load(

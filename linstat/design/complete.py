@@ -86,7 +86,7 @@ class Complete:
         coded = as_coded(ids if isinstance(ids, Coded) else as_vector(ids, name, "id"))
         labels = np.array([*coded.levels, ""], dtype=object)[coded.codes]
         for place in np.flatnonzero(coded.codes < 0):
-            labels[place] = f"row {self.row_name(int(place))}"
+            labels[place] = f"row {self.position[place] + 1}"
         return pd.Index(labels, dtype="str", name=name)
 
     def _times(self) -> Array | None:

@@ -9,6 +9,7 @@ import numpy as np
 from linstat.core.errors import DataError, suggestion
 from linstat.core.parts import Parts
 from linstat.core.rows import Rows
+from linstat.data.index import load_with_index
 from linstat.data.sources import open_table
 from linstat.data.table import Loaded, Origin
 from linstat.data.value_labels import Labels
@@ -54,13 +55,14 @@ class Dataset:
     account: Account
     rows: Rows
     loaded: Loaded
+    formula: ParsedFormula
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled, it is a copy of the rows. It is None if they are not in memory, or have changed."""
         loaded = self.loaded
         if not self.rows.parts.in_memory or (loaded.unchanged and not loaded.unchanged()):
             return type(None), ()
-        return Dataset, (self.design, self.account, self.rows, replace(loaded, unchanged=None))
+        return Dataset, (self.design, self.account, self.rows, replace(loaded, unchanged=None), self.formula)
 
 
 def prepare(
@@ -127,7 +129,7 @@ def prepare(
         source_signature=(census.digest + outcomes.source_digest) % MODULUS,
     )
     blocks = parts.map(partial(design.block, clusters=clusters)).kept()
-    return Dataset(design, account, Rows(blocks, layout, census.used, census.read), loaded)
+    return Dataset(design, account, Rows(blocks, layout, census.used, census.read), loaded, plan)
 
 
 def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
@@ -165,7 +167,7 @@ def _open(
     plan = read_formula(formula, table, roles)
     if isinstance(table, SharedTable):
         plan = replace(plan, needed=tuple(dict.fromkeys(plan.needed + table.needed)))
-    loaded = table.load(plan.columns, plan.as_written, factors=plan.whole)
+    loaded = load_with_index(table, plan.columns, plan.as_written, factors=plan.whole)
     left = unwrapped(plan.response)
     is_amount = left.kind == "name" and (response == "number" or roles.trials is not None)
     loaded = codes_where_computed(loaded, plan.uses, roles, [left.value] if is_amount else [])

@@ -14,7 +14,7 @@ from linstat.design.language.expression import Node, parse
 from linstat.design.language.functions import BASES, data_nodes, read_call
 from linstat.design.language.terms import ExpandedTerms
 from linstat.design.language.tokens import quote
-from linstat.design.roles import Roles
+from linstat.design.roles import OF_INDEX, Roles
 
 
 class UnknownColumnError(FormulaError, DataError):
@@ -60,7 +60,7 @@ def read_formula(text: str, table: DataTable, roles: Roles) -> ParsedFormula:
         if not isinstance(name, str):
             raise DataError(f"{role} is the name of a column, not a {type(name).__name__}.")
         for column in roles.columns(role):
-            if column not in names:
+            if column not in names and not (role in OF_INDEX and column in table.index_names):
                 raise DataError(f"There is no column {column!r} for {role}. {table.unknown(column)}")
     try:
         return _read(text, names, roles)

@@ -6,6 +6,8 @@ from linstat.design.language.expression import Node, parse_expression
 from linstat.design.language.functions import data_nodes, read_call
 
 _COMPUTABLE = ("trials", "offset", "exposure")
+OF_INDEX = ("cluster", "time", "id")
+"""The roles that an index, a level of one, or a file's row names may play."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from linstat.data.index import load_with_index
 from linstat.data.table import DataTable, Loaded
 from linstat.design.formula import read_formula
 from linstat.design.lifting import lift
@@ -24,6 +25,10 @@ class SharedTable(DataTable):
     @property
     def names(self) -> Sequence[str]:
         return self._table.names
+
+    @property
+    def index_names(self) -> Sequence[str]:
+        return self._table.index_names
 
     @property
     def paths(self) -> set[Path]:
@@ -49,5 +54,5 @@ class SharedTable(DataTable):
         wanted = list(dict.fromkeys([*names, *self.needed]))
         written = frozenset(as_written) | self._labels.difference(names)
         if (key := (frozenset(wanted), written, lenient)) not in self._loads:
-            self._loads[key] = self._table.load(wanted, written, lenient, factors)
+            self._loads[key] = load_with_index(self._table, wanted, written, lenient, factors)
         return self._loads[key]

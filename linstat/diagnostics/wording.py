@@ -1,10 +1,10 @@
 """Phrases that several findings use."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 
+from linstat.core.block import Block
 from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.models.fit import Fit
@@ -83,16 +83,27 @@ def p_change(term: str, before: float, after: float) -> str:
     return f"The p-value of {term} goes from {p_value(before)} to {p_value(after)}."
 
 
-def rows_named(fit: Fit, labels: Iterable[object]) -> str:
+def row_names(fit: Fit, rows: Block) -> list[str]:
+    """Their numbers from one, or their ids if `id` asks for them and no other row shares one.
+
+    An index is often a patient's number, and a page gets passed on, so it never names a row unasked.
+    """
+    if fit.design.roles.id:
+        ids = list(rows.label)
+        if fit.rows.parts.sum(lambda part: int(part.label.isin(ids).sum())) == len(ids):
+            return ids
+    return [str(place + 1) for place in rows.position.tolist()]
+
+
+def rows_named(fit: Fit, rows: Block) -> str:
     """As in "rows minister and conductor"."""
-    names = [fit.account.origin.row_name(label) for label in labels]
-    names = [f"“{name}”" if "," in name or " and " in name else name for name in names]
+    names = [f"“{name}”" if "," in name or " and " in name else name for name in row_names(fit, rows)]
     return f"{'rows' if len(names) > 1 else 'row'} {listing(names, most=6)}"
 
 
 def slopes(fit: RegressionFit) -> Array:
     """Which coefficients readers care about: all that have an estimate but the intercept, if any."""
-    chosen = fit.estimate.known.copy()
+    chosen = fit.estimate.determined.copy()
     if fit.design.layout.intercept:
         chosen[:: len(fit.design.names)] = False
     return chosen if chosen.any() else fit.estimate.known

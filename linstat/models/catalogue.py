@@ -18,7 +18,7 @@ class ModelSpec:
     questions: tuple[str, ...]
     """Keys of `diagnostics.diagnose.QUESTIONS`."""
     checks: tuple[str, ...]
-    """In `verification`: each yields a fit's checks, the last of them those of its derivation."""
+    """In `verification`: each yields some of a fit's checks."""
     experiment: str
     """In `verification`: simulates the data for `derive`."""
     pieces: Mapping[str, tuple[str, ...]]
@@ -49,7 +49,7 @@ _REGRESSION = ModelSpec(
         *("nonlinearity", "influence", "unequal_variance", "non_normality", "overdispersion", "excess_zeros"),
         *("autocorrelation", "collinearity", "few_events", "few_clusters", *_OF_PREDICTIONS),
     ),
-    checks=("regression:checks",),
+    checks=("regression:checks", "table.checks:with_refit"),
     experiment="derivation.simulation:glm",
     pieces={
         "summary": ("sections.summary:main_estimates",),
@@ -81,7 +81,7 @@ _RIDGE = ModelSpec(
     name="ridge",
     left_out="evidence.left_out:ridge",
     questions=("unpenalised_curves", "unpenalised_counts", "shrinkage", "outliers", *_OF_PREDICTIONS),
-    checks=("crosscheck.penalised:checks", "derivation.penalised:checks"),
+    checks=("crosscheck.penalised:checks", "derivation.penalised:checks", "table.checks:checks"),
     experiment="derivation.simulation:ridge",
     pieces={
         "summary": ("sections.summary:largest_coefficients",),
@@ -110,7 +110,7 @@ _LDA = ModelSpec(
     name="lda",
     left_out="evidence.left_out:discriminant",
     questions=("unequal_covariances", "outliers", *_OF_PREDICTIONS),
-    checks=("crosscheck.lda:checks", "derivation.lda:checks"),
+    checks=("crosscheck.lda:checks", "derivation.lda:checks", "table.checks:checks"),
     experiment="derivation.simulation:lda",
     pieces={
         "summary": ("models.lda:main",),
@@ -131,7 +131,7 @@ _LOCAL = ModelSpec(
     name="local",
     left_out="evidence.left_out:local",
     questions=("smoothing", "local_spread", "outliers", *_OF_PREDICTIONS),
-    checks=("crosscheck.local:checks", "derivation.local:checks"),
+    checks=("crosscheck.local:checks", "derivation.local:checks", "table.checks:checks"),
     experiment="derivation.simulation:local",
     pieces={
         "summary": ("models.local:main",),

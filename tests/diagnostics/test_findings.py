@@ -24,7 +24,7 @@ def summary(fit):
 
 
 def test_duncans_minister_and_conductor(real):
-    fit = linstat.ols("prestige ~ income + education", real("carData", "Duncan"))
+    fit = linstat.ols("prestige ~ income + education", real("carData", "Duncan"), id="index")
     (finding,) = linstat.diagnose(fit).concerns
     assert finding.message.startswith("Without rows minister and conductor, income goes from 0.60 to 0.87")
     page = linstat.report(fit, verify=False).html

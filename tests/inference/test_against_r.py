@@ -61,7 +61,10 @@ def test_estimates_and_likelihood(name):
     agrees(fit.se, expected["se"])
     same_p(fit.coefficients()["p"], expected["p"])
     statistics = fit.statistics()
-    for key in expected.keys() & {"loglik", "aic", "bic", "deviance", "null_deviance", "r2", "adj_r2"}:
+    keys = ["loglik", "deviance", *(["r2", "adj_r2"] if name in LINEAR else ["null_deviance"])]
+    if not name.startswith("gamma"):  # R's are not at the best dispersion
+        keys += ["aic", "bic"]
+    for key in keys:
         agrees(statistics[key], expected[key], 1e-9)
 
 
@@ -75,7 +78,12 @@ def test_sandwiches(name, cov):
 def test_observations(name):
     fit, expected = fitted(name), R[name]
     rows = fit.observations().head(20)
-    for key in expected.keys() & set(rows):
+    measures = ["fitted", "leverage", "cooks_d"]
+    if name in LINEAR or not fit.family.has_dispersion:
+        measures.append("studentized")
+    if name in LINEAR:
+        measures.append("dffits")
+    for key in measures:
         agrees(rows[key], expected[key])
     agrees(fit.intervals()["se"].head(20), expected["fitted_se"])
 

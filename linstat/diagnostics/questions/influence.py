@@ -20,7 +20,7 @@ from linstat.diagnostics.evidence.groups import (
 )
 from linstat.diagnostics.finding import NO_REMEDY, Finding, Remedy, Severity, severity
 from linstat.diagnostics.remedies.commands import Call
-from linstat.diagnostics.wording import change, rows_named, slopes
+from linstat.diagnostics.wording import change, row_names, rows_named, slopes
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.models.fit import Fit
 from linstat.models.regression.fit import RegressionFit
@@ -53,7 +53,7 @@ def _together(pool: Pool) -> Finding:
         except SeparationError:
             return _separating(fit, pool.block[gone])
         except LinstatError as error:
-            rows = rows_named(fit, pool.block.label[gone])
+            rows = rows_named(fit, pool.block[gone])
             raise Unanswerable(f"the refit without {rows} failed: {error}") from None
         if groups[-1].consequence >= 1:
             break
@@ -137,7 +137,7 @@ def _notable(fit: RegressionFit, group: Group) -> Finding:
     table, rows = _comparison(fit, group), group.rows
     sizes = np.where(slopes(fit), np.minimum(group.shifts, group.changes / MATERIAL_CHANGE), -1)
     quoted = [int(j) for j in np.argsort(-sizes)[:3] if sizes[j] >= 0.7 * sizes.max()]
-    sentences = [f"Without {rows_named(fit, rows.label)}, {_moves(fit, table, quoted)}"]
+    sentences = [f"Without {rows_named(fit, rows)}, {_moves(fit, table, quoted)}"]
     if group.outlying and fit.covariance.is_robust:
         sentences.append("Such rows widen the robust standard errors too, so the verdict uses the refit's.")
     if (factor := widening(fit, group.refit.solution)) > 1.1:
@@ -173,7 +173,7 @@ def omitting(fit: Fit, rows: Block) -> Remedy:
     advice = (
         f"Check {'these rows' if several else 'this row'} for errors. If there are none, report both fits."
     )
-    if rows_named(fit, rows.label[:1]) != f"row {numbers[0]}":
+    if row_names(fit, rows) != list(map(str, numbers)):
         advice += (
             f" The call gives {'their places' if several else 'its place'} in the table, counted from 1."
         )
@@ -182,7 +182,7 @@ def omitting(fit: Fit, rows: Block) -> Remedy:
 
 def _separating(fit: RegressionFit, rows: Block) -> Finding:
     message = (
-        f"The estimates are finite only because of {rows_named(fit, rows.label)}: in the other rows some "
+        f"The estimates are finite only because of {rows_named(fit, rows)}: in the other rows some "
         "outcomes are predicted perfectly."
     )
     remedy = Remedy("Firth's penalty steadies such estimates.", Call.of(fit).changed({"firth": True}))
@@ -208,7 +208,7 @@ def _alone(fit: RegressionFit, rows: Block) -> Finding:
     ]
     names, extent = (numeric, "rests") if numeric else ([term.label for term in terms], "rests in part")
     message = (
-        f"The estimate for {listing(names)} {extent} on {rows_named(fit, rows.label)} alone (leverage 1): "
+        f"The estimate for {listing(names)} {extent} on {rows_named(fit, rows)} alone (leverage 1): "
         f"the fit passes through {'them' if len(rows) > 1 else 'it'} whatever the response, and no other "
         "row can confirm it."
     )

@@ -51,7 +51,7 @@ def ask(fit: Fit) -> Finding:
     if not len(position):
         return Finding("ok", "No row lies further from the fit than chance allows among this many.")
     stray = rows_of(fit).take(position)
-    named = rows_named(fit, stray.label)
+    named = rows_named(fit, stray)
     try:
         refit = refit_without(fit, position)
     except LinstatError as error:

@@ -10,6 +10,7 @@ from linstat.core.types import Array
 from linstat.diagnostics.evidence import views
 from linstat.diagnostics.evidence.examination import sampling
 from linstat.diagnostics.finding import Finding
+from linstat.diagnostics.wording import row_names
 from linstat.inference.scores import Forecast
 from linstat.models.abilities import has_tests
 from linstat.models.regression.fit import RegressionFit
@@ -53,7 +54,9 @@ def added_variables(study: Study[Any], finding: Finding) -> Iterator[Content]:
     if not has_tests(fit) or not fit.family.is_least_squares:
         return
     design, table = fit.design, finding.table
-    columns = [j for j in np.flatnonzero(fit.estimate.known).tolist() if j or not design.layout.intercept]
+    columns = [
+        j for j in np.flatnonzero(fit.estimate.determined).tolist() if j or not design.layout.intercept
+    ]
     size = np.abs(fit.estimate.coef) / fit.estimate.se if table is None else table["shift"].to_numpy()
     shown = sorted(sorted(columns, key=lambda j: -np.nan_to_num(size[j]))[:MOST_PANELS])
     if not shown:
@@ -182,9 +185,7 @@ def _name_rows(axes: "Axes", study: Study[RegressionFit], finding: Finding, x: A
         return
     most = MOST_LABELS if len(named) <= MOST_LABELS else 1  # in a crowd, labels would cover the points
     named = named[np.argsort(-np.nan_to_num(deletion.moved[named]), kind="stable")[:most]]
-    marks.label_points(
-        axes, x[named], y[named], [study.fit.account.origin.row_name(block.label[j]) for j in named]
-    )
+    marks.label_points(axes, x[named], y[named], row_names(study.fit, block[named]))
 
 
 def _shown(fit: RegressionFit) -> str:

@@ -35,7 +35,8 @@ def cross_check(study: Study[Any]) -> Iterator[Content]:
         return
     yield Paragraph(
         "These numbers were worked out a second time, by other code, with conventions converted first. "
-        "Both started from the same design matrix, so this checks the fitting and not the formula. "
+        "Those against the table start from its cells as read, and so check the choice of rows and their "
+        "coding too. The rest start from linstat's design matrix. "
         f"{checks.verdict}"
     )
     yield from map(disagreement, checks.disagreeing)

@@ -136,7 +136,7 @@ def _at_rows(peer: LocalPeer) -> Iterator[Check]:
         return
     value, size, leverage, held_out = np.array(list(found.values())).T
     seen, se = fit.observations().iloc[list(found)], fit.intervals()["se"].iloc[list(found)]
-    labels = [f"row {fit.account.origin.row_name(label)}" for label in seen.index]
+    labels = [f"row {place + 1}" for place in fit.rows.whole().position[list(found)]]
     tolerance, scale = TOLERANCE, fit.y.std() + 1e-7 * abs(level)
     how = f"Its WLS with the kernel's weights, at {len(found)} rows across the data"
     how += f" ({len(tried) - len(found)} more are all but singular)" * (len(found) < len(tried))
