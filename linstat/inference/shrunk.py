@@ -14,15 +14,17 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.influence import FULL_LEVERAGE, Measures
 from linstat.likelihood.family import Family
-from linstat.solvers.penalised.ridge_spectrum import Spectrum, spectrum_of
-from linstat.solvers.penalised.scaling import Scaling, predictor
+from linstat.solvers.penalised.ridge.spectrum import Spectrum, spectrum_of
+from linstat.solvers.penalised.scaling import Scaling, linear_predictor
 
 
 def weighted_spectrum(rows: Rows, family: Family, beta: Array, scaling: Scaling) -> Spectrum:
     """The axes of the information at `beta`."""
     if not family.is_least_squares:
         rows = rows.map(
-            lambda part: replace(part, weight=np.maximum(family.information(predictor(part, beta)), 1e-30))
+            lambda part: replace(
+                part, weight=np.maximum(family.information(linear_predictor(part, beta)), 1e-30)
+            )
         )
     return spectrum_of(rows, scaling)
 
@@ -60,15 +62,15 @@ class ShrunkDeletion:
 
     @classmethod
     def of(
-        cls, rows: Rows, family: Family, beta: Array, scaling: Scaling, pull: float, nobs: int
+        cls, rows: Rows, family: Family, beta: Array, scaling: Scaling, l2: float, nobs: int
     ) -> "ShrunkDeletion":
         spectrum = weighted_spectrum(rows, family, beta, scaling)
-        kept, lost = spectrum.shrinkage(pull)
+        kept, lost = spectrum.shrinkage(l2)
         levelled = family.is_least_squares and scaling.intercept
         level, beta = beta[0] * levelled, np.append(beta[0] * (not levelled), beta[1:])
 
         def of(block: Block) -> tuple[Array, float, float]:
-            loss, score, _ = family.expand(block.y - level, predictor(block, beta))
+            loss, score, _ = family.expand(block.y - level, linear_predictor(block, beta))
             score = scaled(score, block.mass)
             return score @ spectrum.coordinates(block), 2 * scaled(loss, block.mass).sum(), score.sum()
 
@@ -104,7 +106,7 @@ class ShrunkDeletion:
 
     def _without(self, block: Block) -> _Without:
         coordinates, kept, lost = self.spectrum.coordinates(block), self.kept, self.lost
-        y, eta = block.y - self.level[0] - self.level[1], predictor(block, self.beta)
+        y, eta = block.y - self.level[0] - self.level[1], linear_predictor(block, self.beta)
         variance, noise, once, twice = (
             coordinates**2 @ np.array([kept, kept**2, kept * lost, kept * lost**2]).T
         ).T

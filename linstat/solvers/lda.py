@@ -14,8 +14,9 @@ from linstat.core.block import Block
 from linstat.core.layout import Layout, Levels
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.aliasing import MAX_GROWTH, OutOfRange, survey
+from linstat.solvers.aliasing import MAX_GROWTH, survey
 from linstat.solvers.basis import Basis
+from linstat.solvers.centring import LARGEST_SQUARE, Medians, require_range
 from linstat.solvers.linear import EPSILON, inverse_root, root_of
 
 LEAST_SHRINKAGE = 1e-8
@@ -148,9 +149,7 @@ class Discriminant:
 
 def scatter_of(rows: Rows, classes: int) -> Scatter:
     """The class counts, class means and within-class scatter, from one pass."""
-    dense = rows.glimpse(101).design_matrix().dense
-    shift = np.sort(dense, axis=0)[len(dense) // 2]
-    shift[0] = 0
+    shift = Medians.of(rows).columns
 
     def of(block: Block) -> tuple[Array, Array]:
         matrix = block.design_matrix(shift)
@@ -158,9 +157,7 @@ def scatter_of(rows: Rows, classes: int) -> Scatter:
             return matrix.gram(), matrix.back(_members(block, classes))
 
     gram, sums = rows.sum(of, cells=classes)
-    sizes = np.pad(np.abs(dense).max(axis=0), (0, len(gram) - len(shift)))
-    if not (fine := (gram.diagonal() < 1e290) & ((sizes == 0) | (sizes > 1e-140))).all():
-        raise OutOfRange(int(rows.layout.order[fine.argmin() - 1]))
+    require_range(np.append(gram.diagonal() < LARGEST_SQUARE, True), rows.layout)
     means = sums[1:].T / np.maximum(sums[0], 1)[:, None]
     within = gram[1:, 1:] - sums[1:] @ means
     return Scatter(shift, sums[0].round().astype(int), means, (within + within.T) / 2)

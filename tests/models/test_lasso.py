@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 import linstat
 from linstat.core.rows import Rows
 from linstat.solvers.newton import Stalled
-from linstat.solvers.penalised.lasso import gram as lasso_gram
-from linstat.solvers.penalised.lasso import passes as lasso_passes
+from linstat.solvers.penalised.lasso import least_squares as lasso_gram
+from linstat.solvers.penalised.lasso import likelihood as lasso_passes
 from linstat.solvers.penalised.lasso import selection as lasso_selection
 from linstat.solvers.penalised.lasso import wide as lasso_wide
 
@@ -88,7 +88,7 @@ def test_the_wide_solver_agrees_with_the_tall_ones(family, monkeypatch):
         return fit.path.drop(columns="gap", level=0), fit.selection(4)
 
     tall = fitted()
-    for name in ("GramSolver", "PassSolver"):
+    for name in ("LeastSquaresSolver", "LikelihoodSolver"):
         monkeypatch.setattr(lasso_selection, name, lasso_wide.WideSolver)
     for ours, theirs in zip(fitted(), tall, strict=True):
         assert_allclose(ours, theirs, rtol=1e-6, atol=1e-7)
@@ -132,7 +132,7 @@ def test_with_no_fold_left_bic_chooses(monkeypatch):
     def stall(*_):
         raise Stalled("no fit", [])
 
-    monkeypatch.setattr(lasso_gram.GramSolver, "held_out", stall)
+    monkeypatch.setattr(lasso_gram.LeastSquaresSolver, "held_out", stall)
     fit = linstat.lasso("y ~ X", table(50, 4))
     assert fit.chosen_by == "BIC" and fit.penalty == fit.path["bic"].idxmin() and fit.failed_folds == 10
 
@@ -141,7 +141,7 @@ def test_selection_is_the_share_of_half_samples():
     data = table(100, 8, shared=0)
     fit = linstat.lasso("y ~ X", data, penalty=0.15)
     groups, rng, supports = (
-        lasso_selection.dealt(fit.rows, fit.family, 50, 3).whole(),
+        lasso_selection.with_even_folds(fit.rows, fit.family, 50, 3).whole(),
         np.random.default_rng(3),
         [],
     )
@@ -185,13 +185,13 @@ def test_a_close_fit_keeps_its_residual_sum_of_squares():
 
 
 def test_a_large_logistic_path_shares_its_passes(monkeypatch):
-    curvatures, original = [], lasso_passes.shared_readings
+    curvatures, original = [], lasso_passes.evaluate_together
 
     def counted(rows, family, asks):
-        curvatures.append(sum(len(ask.curved) for ask in asks))
+        curvatures.append(sum(len(ask.with_curvature) for ask in asks))
         return original(rows, family, asks)
 
-    monkeypatch.setattr(lasso_passes, "shared_readings", counted)
+    monkeypatch.setattr(lasso_passes, "evaluate_together", counted)
     fit = linstat.lasso("y ~ X", table(5000, 10, "binomial"), family="binomial", penalty=0.01)
     assert len(fit.path) == 100 and len(curvatures) < 30 and sum(curvatures) < 40
     assert fit.path["gap"].max() < 1e-5 and fit.optimality()["violation"].max() < 1e-10
@@ -273,11 +273,11 @@ def test_an_empty_fit_without_an_intercept_has_observations():
 def test_a_steep_poisson_path_needs_few_curvatures(monkeypatch):
     curvatures = []
 
-    def counted(rows, family, asks, serve=lasso_passes.shared_readings):
-        curvatures.extend(len(ask.curved) for ask in asks)
+    def counted(rows, family, asks, serve=lasso_passes.evaluate_together):
+        curvatures.extend(len(ask.with_curvature) for ask in asks)
         return serve(rows, family, asks)
 
-    monkeypatch.setattr(lasso_passes, "shared_readings", counted)
+    monkeypatch.setattr(lasso_passes, "evaluate_together", counted)
     x = np.random.default_rng(0).lognormal(size=(3000, 8)).clip(0, 6)
     y = np.random.default_rng(1).poisson(np.exp(x[:, 0]))
     fit = linstat.lasso("y ~ X", {"X": x, "y": y}, family="poisson", penalty=0.01)

@@ -38,7 +38,7 @@ def test_glmnet(case, cars, monkeypatch):
     options["exposure"] = "gear" if case["exposure"] else None
     if case["alpha"]:
         in_turn = lambda rows, *_: rows.map(lambda part: replace(part, fold=part.position % 4))  # noqa: E731
-        monkeypatch.setattr(lasso_selection, "dealt", in_turn)
+        monkeypatch.setattr(lasso_selection, "with_even_folds", in_turn)
         fit = linstat.elastic_net(formula, cars, l1_ratio=case["alpha"], grid=penalties, folds=4, **options)
         path = fit.path
         assert_allclose(path[["cv", "cv_se"]].T, [case["cv"], case["cv_se"]], rtol=1e-6)

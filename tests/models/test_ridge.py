@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import linstat
 from linstat.core.rows import Rows
-from linstat.solvers.penalised import ridge_newton
+from linstat.solvers.penalised.ridge.likelihood import LikelihoodRidge
 
 
 def table(n, p, family="gaussian", seed=0):
@@ -188,7 +188,8 @@ def test_a_path_shares_its_passes(family, monkeypatch):
     monkeypatch.setattr(Rows, "sum", lambda *given, **named: passes.append(1) or original(*given, **named))
     fit = linstat.ridge("y ~ X", data, family=family)
     assert len(passes) < 35
-    monkeypatch.setattr(ridge_newton, "ROUNDS", 0)  # each k is then left to Newton's method
+    # Each k is then left to Newton's method.
+    monkeypatch.setattr(LikelihoodRidge, "_guesses", lambda _, ks, start: [None] * len(ks))
     alone = linstat.ridge("y ~ X", data, family=family)
     assert_allclose(fit.path, alone.path, rtol=1e-7, atol=1e-9)
 

@@ -60,7 +60,7 @@ def test_loops_compile_with_nowhere_to_keep_them(tmp_path):
     """A file stands where each cache folder would be, which stops even a superuser."""
     (tmp_path / "__pycache__").touch()
     (tmp_path / "loop.py").write_text(
-        "import linstat.solvers.local.loops, linstat.solvers.penalised.lasso.descent\n"
+        "import linstat.solvers.local.loops, linstat.solvers.penalised.descent\n"
         "from linstat.solvers.compiling import compiler\n"
         "def double(x): return 2 * x\n"
         "print(compiler(fastmath={'contract'})(double)(21))\n"

@@ -10,7 +10,7 @@ from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call, as_ridge
 from linstat.diagnostics.wording import counted, percent
 from linstat.models.penalised.lasso_fit import LassoFit
-from linstat.solvers.penalised.scaling import predictor
+from linstat.solvers.penalised.scaling import linear_predictor
 
 RESAMPLES = 40
 STABLE = 0.8
@@ -68,7 +68,7 @@ def _twins(fit: LassoFit, sizes: pd.Series) -> dict[str, str]:
     columns /= np.linalg.norm(columns, axis=0).clip(1e-300)
     sizes = sizes.iloc[:MOST_TWINS]
     alike = np.abs(columns[:, names.get_indexer(sizes.index)].T @ columns) * (fit.beta == 0)
-    information = fit.family.information(predictor(block, fit.beta)).mean() * fit.nobs
+    information = fit.family.information(linear_predictor(block, fit.beta)).mean() * fit.nobs
     dispersion = fit.deviance / max(fit.nobs - fit.effective_df, 1) if fit.family.has_dispersion else 1
     return {
         name: names[row.argmax()]

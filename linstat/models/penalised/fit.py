@@ -25,7 +25,7 @@ from linstat.models.fit import Fit
 from linstat.models.regression.solving import named_failures, require_support
 from linstat.solvers.glm import TooFewRows, solve_glm
 from linstat.solvers.least_squares import gaussian_loglik
-from linstat.solvers.penalised.scaling import Scaling, predictor
+from linstat.solvers.penalised.scaling import Scaling, linear_predictor
 from linstat.solvers.solution import Null
 
 Grid: TypeAlias = int | Sequence[float] | Array | None
@@ -132,11 +132,13 @@ class PenalisedFit(Fit):
     def notes(self) -> list[str]:
         flat = self.scale.index[self.scaling.inverse[1:] == 0]
         verb = "has one value" if len(flat) == 1 else "each have one value"
-        return [f"{listing(flat)} {verb} in every row used, and so a coefficient of zero."] * bool(len(flat))
+        return (
+            [f"{listing(flat)} {verb} in every row used, and so a coefficient of zero."] if len(flat) else []
+        )
 
     def expected(self, block: Block) -> Array:
         with np.errstate(over="ignore"):
-            return self.family.mean(predictor(block, self.beta))
+            return self.family.mean(linear_predictor(block, self.beta))
 
     def coefficients(self) -> pd.DataFrame:
         """A row a term. `standardized` is the estimate per standard deviation of its column."""
@@ -154,13 +156,13 @@ class PenalisedFit(Fit):
         """The model's own columns of `coefficients`."""
 
     @abstractmethod
-    def _quadratic(self) -> tuple[Rows, Array, Scaling, float]:
+    def _as_ridge(self) -> tuple[Rows, Array, Scaling, float]:
         """The rows, coefficients, scaling and k of the ridge that responds to the data as this fit does."""
 
     @cached_property
     def deletion(self) -> tuple[Rows, ShrunkDeletion]:
         """What leaving out a row would do, with the rows in the form that it takes them."""
-        rows, beta, scaling, k = self._quadratic()
+        rows, beta, scaling, k = self._as_ridge()
         return rows, ShrunkDeletion.of(rows, self.family, beta, scaling, self.nobs * k, self.nobs)
 
     def _standardized(self) -> Array:
@@ -191,7 +193,7 @@ class PenalisedFit(Fit):
     def _footing(self) -> list[str]:
         shown, terms = len(self._printed()), len(self.beta)
         partial = f"Shown are the {shown:,} largest of {terms:,} coefficients; coefficients() has them all."
-        return [*[partial] * (shown < terms), *super()._footing()]
+        return [partial, *super()._footing()] if shown < terms else super()._footing()
 
 
 def prepare_penalised(

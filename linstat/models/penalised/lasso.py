@@ -13,7 +13,7 @@ from linstat.models.penalised.lasso_fit import (
     ElasticNetFit,
     LassoFit,
 )
-from linstat.models.penalised.lasso_path import fields_of
+from linstat.models.penalised.lasso_path import solve_lasso
 
 MOST_FOLDS = 10_000
 
@@ -114,4 +114,4 @@ def _fields(
     formula: str, data: Any, roles: Roles, own: dict[str, Any], memory: int | str | None
 ) -> dict[str, Any]:
     dataset, family = prepare_penalised(formula, data, roles, own["family"], own["event"], memory)
-    return fields_of(dataset, family, options_of(dataset, own))
+    return solve_lasso(dataset, family, options_of(dataset, own))

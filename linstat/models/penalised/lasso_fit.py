@@ -15,15 +15,15 @@ from linstat.core.types import Array
 from linstat.likelihood.penalty import Penalty
 from linstat.models.fit import Classifier
 from linstat.models.penalised.fit import PenalisedFit, read_count
-from linstat.models.penalised.lasso_path import fields_of, fold_count
+from linstat.models.penalised.lasso_path import fold_count, solve_lasso
 from linstat.models.text import number
 from linstat.solvers.penalised.lasso.selection import (
     GROUPS,
-    dealt,
     selection_shares,
     solver_for,
+    with_even_folds,
 )
-from linstat.solvers.penalised.scaling import Scaled, Scaling, predictor
+from linstat.solvers.penalised.scaling import ScaledColumns, Scaling, linear_predictor
 
 RULES = {
     "cv": "the least deviance in {folds}-fold cross-validation",
@@ -105,7 +105,7 @@ class LassoFit(PenalisedFit):
     def refit(self, rows: Rows) -> Self:
         """At this penalty, which is not chosen again."""
         options = self.options | {"penalty": self.penalty, "grid": [self.penalty]}
-        return replace(self, **fields_of(self.dataset_of(rows), self.family, options))
+        return replace(self, **solve_lasso(self.dataset_of(rows), self.family, options))
 
     def optimality(self) -> pd.DataFrame:
         """The conditions for a minimum, from the rows: a row for each penalised term, in the penalty's units.
@@ -113,13 +113,13 @@ class LassoFit(PenalisedFit):
         `gradient` is the mean score less the quadratic penalty's slope. It equals ±`bound` for a selected
         term, and lies within that for any other; `violation` is how far it fails to.
         """
-        family, beta, columns = self.family, self.beta, Scaled(self.design.layout, self.scaling)
+        family, beta, columns = self.family, self.beta, ScaledColumns.of(self.design.layout, self.scaling)
 
         def of(block: Block) -> Array:
-            score = family.expand(block.y, predictor(block, beta)).score
-            return columns.panel(block).back(scaled(score, block.mass))
+            score = family.expand(block.y, linear_predictor(block, beta)).score
+            return block.design_matrix(columns.shift).back(scaled(score, block.mass))
 
-        score = columns.sums(self.rows.sum(of))[1:] / self.scaling.charge[1:] / self.nobs
+        score = columns.sums(self.rows.sum(of))[1:] / self.scaling.penalty_factor[1:] / self.nobs
         penalty, slopes = self._penalty, self._slopes
         table = {"gradient": score - penalty.l2 * slopes, "bound": penalty.l1}
         return pd.DataFrame(table | {"violation": penalty.violations(slopes, score)}, self.scale.index)
@@ -136,13 +136,13 @@ class LassoFit(PenalisedFit):
             shares, failed = selection_shares(solver, self.penalty, self.beta, resamples, seed)
         series = pd.Series(shares[int(self.scaling.intercept) :], self.scale.index, name="selected")
         note = f"{failed:,} of {resamples:,} half-samples had no fit and were left out."
-        series.attrs |= {"resamples": resamples, "failed": failed, "notes": [note] * bool(failed)}
+        series.attrs |= {"resamples": resamples, "failed": failed, "notes": [note] if failed else []}
         return series
 
     def fold_ids(self) -> pd.Series:
         """The fold of each row used, from 1, as glmnet's `foldid` takes them."""
         folds = fold_count(self.account, self.options)
-        rows = dealt(self.rows, self.family, folds, self.options["seed"])
+        rows = with_even_folds(self.rows, self.family, folds, self.options["seed"])
         return pd.Series(rows.collect(lambda block: np.asarray(block.fold) + 1), rows.labels(), name="fold")
 
     @property
@@ -155,7 +155,7 @@ class LassoFit(PenalisedFit):
         sizes = np.full(len(self._slopes), self.penalty)
         return Penalty(sizes * self.l1_ratio, sizes * (1 - self.l1_ratio) / self.response_scale)
 
-    def _quadratic(self) -> tuple[Rows, Array, Scaling, float]:
+    def _as_ridge(self) -> tuple[Rows, Array, Scaling, float]:
         # While the selected terms and their signs stay, the absolute values add a slope and no curvature.
         scaling, free = self.scaling, int(self.scaling.intercept)
         used = np.flatnonzero(self._slopes) if self.selected else np.zeros(1, dtype=int)
@@ -183,7 +183,7 @@ class LassoFit(PenalisedFit):
 
     def _footing(self) -> list[str]:
         how = f"chosen by {self.chosen_by}" if self.rule else "as given"
-        mix = f" with l1_ratio {self.l1_ratio:g}" * (self.model != "lasso")
+        mix = f" with l1_ratio {self.l1_ratio:g}" if "l1_ratio" in self.options else ""
         columns = "standardised" if self.standardize else "unscaled"
         return [
             f"Penalty {number(self.penalty)}{mix}, {how}, on {columns} columns.",

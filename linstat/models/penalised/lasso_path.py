@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from linstat.core.block import Block, scaled
 from linstat.core.progress import announce
+from linstat.core.rows import Rows
 from linstat.core.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.design.dataset import Dataset
@@ -13,13 +15,10 @@ from linstat.models.fit import holding
 from linstat.models.penalised.fit import Trace, require_variation, unpenalised
 from linstat.models.regression.solving import named_failures
 from linstat.solvers.least_squares import gaussian_loglik
-from linstat.solvers.penalised.lasso.path import NullFit, PathSolver
-from linstat.solvers.penalised.lasso.selection import (
-    CrossValidation,
-    cross_validate,
-    solver_for,
-)
-from linstat.solvers.penalised.passes import saturated_loglik
+from linstat.solvers.newton import Point
+from linstat.solvers.penalised.lasso.path import PathSolver
+from linstat.solvers.penalised.lasso.selection import CrossValidation, cross_validate, solver_for
+from linstat.solvers.penalised.scaling import Scaling
 from linstat.solvers.penalised.wide import is_wide
 from linstat.solvers.solution import Null
 
@@ -31,7 +30,7 @@ def fold_count(account: Any, options: dict[str, Any]) -> int:
     return min(options["folds"], account.clusters or account.used)
 
 
-def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict[str, Any]:
+def solve_lasso(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict[str, Any]:
     """Fit the path, and give the fields of the fit at the chosen penalty."""
     asked, grid, rows, nobs = options["penalty"], options.get("grid"), dataset.rows, dataset.account.nobs
     ratio, rule = options.get("l1_ratio", 1.0), asked if isinstance(asked, str) else None
@@ -41,33 +40,30 @@ def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict
     with named_failures(dataset, family), single_threaded_blas():
         folds = fold_count(dataset.account, options) if rule else 1
         solver = solver_for(rows, family, ratio, options["standardize"], folds, options["seed"])
-        start = solver.null()
-        scaling = start.scaling
+        scaling, start = solver.null()
         require_variation(scaling)
-        penalties, validation = _validated(solver, start, grid)
+        penalties, validation = _validated(solver, scaling, start, grid)
         choices = validation.choices(penalties) if validation else {}
         chosen = choices.get(rule, penalties[0]) if rule else asked
         solved = np.unique(np.append(penalties, chosen))[::-1]
-        course = solver.solve(None, solved, exact=chosen)
-    deviance, nonzero = 2 * nobs * course.loss, np.count_nonzero(course.gamma[:, 1:], axis=1)
-    df = nonzero + float(scaling.intercept) if course.df is None else course.df
+        path = solver.solve(solved, exact=chosen)
+    deviance, nonzero = 2 * nobs * path.loss, np.count_nonzero(path.gamma[:, 1:], axis=1)
+    df = nonzero + float(scaling.intercept) if path.df is None else path.df
     if rule and not choices:  # no fold could be fitted, which takes a tiny table
         rule, chosen = "bic", solved[np.argmin(deviance + np.log(nobs) * df)]
-    penalty = solver.unit_penalty(scaling, course.spread).at(course.members).times(solved)
-    gap = penalty.gap(course.gamma, course.score, course.loss, course.pearson / (1 + family.is_least_squares))
-    shown, at, beta = np.isin(solved, penalties), int(np.argmax(solved == chosen)), course.beta().T
+    penalty = solver.unit_penalty(scaling, path.response_scale).at(path.members).times(solved)
+    gap = penalty.gap(path.gamma, path.score, path.loss, path.pearson / (1 + family.is_least_squares))
+    shown, at, beta = np.isin(solved, penalties), int(np.argmax(solved == chosen)), path.beta().T
     measures = {"nonzero": nonzero * 1.0, "effective_df": df, "deviance": deviance, "gap": gap}
     measures = {name: values[shown] for name, values in measures.items()}
     measures |= {"cv": validation.mean, "cv_se": validation.se} if validation else {}
-    level = (
-        (course.gamma[at] == 0)
-        & (np.abs(course.score[at]) > penalty.l1[at] * (1 - 1e-7))
-        & (penalty.l1[at] > 0)
+    at_bound = (
+        (path.gamma[at] == 0) & (np.abs(path.score[at]) > penalty.l1[at] * (1 - 1e-7)) & (penalty.l1[at] > 0)
     )
-    tied = course.members[level & (ratio == 1) & (nonzero[at] > 0)] - (not scaling.intercept)
+    tied = path.members[at_bound & (ratio == 1) & (nonzero[at] > 0)] - (not scaling.intercept)
     null = 2 * nobs * start.loss
     loglik = (
-        gaussian_loglik(null, nobs) if family.has_dispersion else saturated_loglik(rows, family) - null / 2
+        gaussian_loglik(null, nobs) if family.has_dispersion else _saturated_loglik(rows, family) - null / 2
     )
     return holding(dataset, options) | {
         "family": family,
@@ -81,7 +77,7 @@ def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict
         "trace": Trace(penalties, measures, {"coef": beta if shown.all() else beta[shown]}),
         "penalty": float(chosen),
         "l1_ratio": ratio,
-        "response_scale": course.spread,
+        "response_scale": path.response_scale,
         "tied": tuple(dataset.design.names[column] for column in tied),
         "gap": float(gap[at]),
         "folds": folds if validation else 0,
@@ -90,26 +86,33 @@ def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict
 
 
 def _validated(
-    solver: PathSolver, null: NullFit, grid: int | list[float] | None
+    solver: PathSolver, scaling: Scaling, null: Point, grid: int | list[float] | None
 ) -> tuple[Array, CrossValidation | None]:
     """The descending penalties and, if the solver has folds, their cross-validation."""
-    top, charges = solver.top(null.scaling, null.score), null.scaling.charge[1:][null.scaling.inverse[1:] > 0]
-    depth = 1e-2
-    if not is_wide(solver.rows):
+    if isinstance(grid, list):
+        penalties = np.array(grid[::-1])
+        return penalties, cross_validate(solver, penalties)
+    largest, depth = solver.largest_penalty(scaling, null.score), 1e-2 if is_wide(solver.rows) else 1e-4
+    if largest and not solver.standardize and not is_wide(solver.rows):
         # Unscaled, a column of small numbers enters long after the large ones have settled.
-        dearest = np.abs(null.score[1:]).max() / (solver.ratio * charges.max())
-        depth = 1e-4 * (max(dearest / top, 1e-8) if top and not solver.standardize else 1)
+        factors = scaling.penalty_factor[1:][scaling.inverse[1:] > 0]
+        last_to_enter = np.abs(null.score[1:]).max() / (solver.l1_ratio * factors.max())
+        depth *= max(last_to_enter / largest, 1e-8)
     # Where outcomes are separated, the deviance falls without end.
     floor = 2 * null.loss * (1e-10 if solver.family.is_least_squares else 1e-3)
     for _ in range(1 + EXTENSIONS):
-        own = isinstance(grid, list)
-        penalties = (
-            np.array(grid[::-1])
-            if isinstance(grid, list)
-            else (top or 1.0) * np.geomspace(1, depth, grid or 100)
-        )
-        validation = cross_validate(solver, penalties) if solver.folds > 1 else None
-        if own or not validation or not validation.still_falling(floor):
+        penalties = (largest or 1.0) * np.geomspace(1, depth, grid or 100)
+        validation = cross_validate(solver, penalties)
+        if not validation or not validation.still_falling(floor):
             break
         depth /= 100
     return penalties, validation
+
+
+def _saturated_loglik(rows: Rows, family: Family) -> float:
+    """The log-likelihood at a deviance of zero, for a family without a dispersion."""
+
+    def of(block: Block) -> float:
+        return scaled(family.constant(block.y, None, None, 1.0) - family.saturated(block.y), block.mass).sum()
+
+    return float(rows.sum(of))

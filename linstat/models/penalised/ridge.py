@@ -18,7 +18,7 @@ from linstat.models.penalised.fit import (
     read_grid,
     read_penalty,
 )
-from linstat.models.penalised.ridge_path import fields_of
+from linstat.models.penalised.ridge_path import solve_ridge
 from linstat.models.text import number
 from linstat.solvers.penalised.scaling import Scaling
 
@@ -81,8 +81,9 @@ class RidgeFit(PenalisedFit):
     @property
     def chosen_by(self) -> str | None:
         """The rule, in words."""
-        approximate = self.rule == "loo" and not self.family.is_least_squares
-        return self.rule and "approximate " * approximate + RULES[self.rule]
+        if self.rule == "loo" and not self.family.is_least_squares:
+            return f"approximate {RULES['loo']}"
+        return self.rule and RULES[self.rule]
 
     @property
     def notes(self) -> list[str]:
@@ -100,7 +101,7 @@ class RidgeFit(PenalisedFit):
     def refit(self, rows: Rows) -> Self:
         """At this k, which is not chosen again."""
         options = self.options | {"k": self.k, "grid": [self.k]}
-        return replace(self, **fields_of(self.dataset_of(rows), self.family, options))
+        return replace(self, **solve_ridge(self.dataset_of(rows), self.family, options))
 
     def dfbetas(self) -> pd.DataFrame:
         """How far each observation moves each coefficient, in standard errors with σ estimated without it."""
@@ -110,7 +111,7 @@ class RidgeFit(PenalisedFit):
             rows.collect(lambda block: deletion.moves(block) @ toward), self.rows.labels(), self.terms
         )
 
-    def _quadratic(self) -> tuple[Rows, Array, Scaling, float]:
+    def _as_ridge(self) -> tuple[Rows, Array, Scaling, float]:
         return self.rows, self.beta, self.scaling, self.k
 
     def _coefficients(self) -> dict[str, Array]:
@@ -168,5 +169,5 @@ def ridge(
     dataset, distribution = prepare_penalised(formula, data, roles, family, event, memory)
     options = options_of(dataset, own | {"standardize": bool(standardize)})
     return (BinomialRidgeFit if family == "binomial" else RidgeFit)(
-        **fields_of(dataset, distribution, options)
+        **solve_ridge(dataset, distribution, options)
     )

@@ -1,11 +1,13 @@
 """Fitting a ridge along its grid, and choosing k."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from linstat.core.block import scaled
 from linstat.core.errors import DataError
+from linstat.core.layout import Layout
 from linstat.core.progress import announce
 from linstat.core.rows import Rows
 from linstat.core.types import Array
@@ -19,11 +21,11 @@ from linstat.models.penalised.fit import (
     unpenalised,
 )
 from linstat.models.regression.solving import named_failures
+from linstat.solvers.glm import solve_glm
 from linstat.solvers.least_squares import gaussian_loglik
-from linstat.solvers.penalised.passes import null_solution
-from linstat.solvers.penalised.ridge import LinearRidge, between, plug_in
-from linstat.solvers.penalised.ridge_newton import NewtonRidge
-from linstat.solvers.penalised.ridge_spectrum import Spectrum, spectrum_of
+from linstat.solvers.penalised.ridge.least_squares import LeastSquaresRidge, plug_in_rules, refined_minimum
+from linstat.solvers.penalised.ridge.likelihood import LikelihoodRidge
+from linstat.solvers.penalised.ridge.spectrum import Spectrum, spectrum_of
 from linstat.solvers.penalised.scaling import Scaling
 from linstat.solvers.solution import Null
 
@@ -31,7 +33,7 @@ HELD_COVARIANCE = 500
 """With more coefficients than this, the covariance is worked out from the rows when it is asked for."""
 
 
-class _Found(NamedTuple):
+class _RidgePath(NamedTuple):
     """The fits along the grid, followed by the fit at the chosen k."""
 
     ks: Array
@@ -45,8 +47,8 @@ class _Found(NamedTuple):
     choices: dict[str, float]
 
 
-def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a fit."""
+def solve_ridge(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict[str, Any]:
+    """Fit the path, and give the fields of the fit at the chosen k."""
     k, grid, nobs = options["k"], options.get("grid"), dataset.account.nobs
     announce("Fitting")
     with named_failures(dataset, family):
@@ -56,9 +58,9 @@ def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict
         wanted_by = f"k={k!r}" if k in (0, "hkb", "lw") else "A grid with k = 0"
         maximum = unpenalised(dataset, family, wanted_by) if needs_maximum else None
         if family.is_least_squares:
-            found = _least_squares(LinearRidge(dataset.rows, spectrum, nobs), k, grid)
+            found = _by_least_squares(LeastSquaresRidge(dataset.rows, spectrum, nobs), k, grid)
         else:
-            found = _by_newton(dataset, family, spectrum, k, grid, maximum)
+            found = _by_likelihood(dataset, family, spectrum, k, grid, maximum)
     ks, axes = found.ks, found.spectrum
     kept, lost = axes.shrinkage(nobs * ks)
     coef, variances, vif = _by_term(axes, kept, found.coef)
@@ -93,8 +95,8 @@ def fields_of(dataset: Dataset, family: Family, options: dict[str, Any]) -> dict
 def _by_term(spectrum: Spectrum, kept: Array, coef: Array | None) -> tuple[Array, Array, Array]:
     """The coefficients and VIFs at each k, and the variances at the last, at unit dispersion."""
     free, count = int(spectrum.scaling.intercept), kept.shape[1]
-    squares = np.append(np.zeros(free), spectrum.squares)
-    along = scaled(kept, spectrum.along)[:, : count * (coef is None)]
+    squares = np.append(np.zeros(free), spectrum.eigenvalues)
+    along = scaled(kept, spectrum.projections)[:, : count * (coef is None)]
 
     def of(loadings: Array) -> Array:
         norms = np.linalg.norm(loadings * squares, axis=1)
@@ -107,7 +109,9 @@ def _by_term(spectrum: Spectrum, kept: Array, coef: Array | None) -> tuple[Array
     return table[:, count + 1 :] if coef is None else coef, variances, vif
 
 
-def _least_squares(solver: LinearRidge, k: float | str, grid: int | list[float] | None) -> _Found:
+def _by_least_squares(
+    solver: LeastSquaresRidge, k: float | str, grid: int | list[float] | None
+) -> _RidgePath:
     ks = np.array(grid) if isinstance(grid, list) else solver.grid(grid or 100)
     choices = solver.plug_in()
     if isinstance(k, str) and k in ("hkb", "lw") and k not in choices:
@@ -115,16 +119,16 @@ def _least_squares(solver: LinearRidge, k: float | str, grid: int | list[float] 
             f"k={k!r} would be infinite, because least squares explains nothing. Use the default."
         )
     # On the default grid, a criterion's minimum takes the place of the value nearest to it.
-    own, gcv = isinstance(grid, list), solver.gcv(ks)
+    is_given, gcv = isinstance(grid, list), solver.gcv(ks)
     best = int(np.argmin(gcv))
-    if not own and (finer := between(ks, gcv)) and solver.gcv(np.array([finer]))[0] < gcv[best]:
+    if not is_given and (finer := refined_minimum(ks, gcv)) and solver.gcv(np.array([finer]))[0] < gcv[best]:
         ks[best] = finer
     choices["gcv"] = float(ks[best])
     ks = np.append(ks, choices.get(k, ks[-1]) if isinstance(k, str) else k)
     loo = solver.loo(ks)
     if np.isfinite(loo[:-1]).any():
         best = int(np.nanargmin(loo[:-1]))
-        finer = between(ks[:-1], loo[:-1]) if not own else None
+        finer = refined_minimum(ks[:-1], loo[:-1]) if not is_given else None
         if finer and (error := solver.loo(np.array([finer]))[0]) < loo[best]:
             if ks[best] == choices["gcv"]:
                 best += 1 if finer > ks[best] else -1
@@ -136,49 +140,51 @@ def _least_squares(solver: LinearRidge, k: float | str, grid: int | list[float] 
     measures = {"effective_df": df, "deviance": solver.rss(ks), "gcv": solver.gcv(ks), "loo": loo}
     total = float(solver.spectrum.rss + solver.explained.sum())
     null = Null(gaussian_loglik(total, solver.nobs), total)
-    return _Found(ks, measures, None, solver.spectrum, null, k if isinstance(k, str) else None, choices)
+    return _RidgePath(ks, measures, None, solver.spectrum, null, k if isinstance(k, str) else None, choices)
 
 
-def _by_newton(
+def _by_likelihood(
     dataset: Dataset,
     family: Family,
     spectrum: Spectrum,
     k: float | str,
     grid: int | list[float] | None,
     maximum: Array | None,
-) -> _Found:
+) -> _RidgePath:
     rows, nobs, scaling = dataset.rows, dataset.account.nobs, spectrum.scaling
-    null = null_solution(rows, family, nobs)
-    solver = NewtonRidge(rows, spectrum, nobs, family, float(null.beta.sum()))
-    steps = solver.path(np.array(grid) if isinstance(grid, list) else solver.grid(grid or 30))
-    ks = sorted(steps)
-    # Rounding must not choose among equals: the most shrinkage wins.
-    least = min(step.loo for step in steps.values()) * (1 + 1e-14)
-    best = max(each for each in ks if not steps[each].loo > least)
-    finer = (
-        None if isinstance(grid, list) else between(np.array(ks), np.array([steps[each].loo for each in ks]))
-    )
-    if finer and (step := solver.solve(finer, steps[best])).loo < steps[best].loo * (1 - 1e-14):
-        del steps[best]
-        best, steps[finer] = finer, step
+    no_terms = rows.map(lambda part: replace(part, columns={}), Layout(scaling.intercept, ()))
+    null = solve_glm(no_terms, family, nobs)
+    solver = LikelihoodRidge(rows, spectrum, nobs, family, float(null.beta.sum()))
+    by_k = solver.path(np.array(grid) if isinstance(grid, list) else solver.grid(grid or 30))
+    ks = sorted(by_k)
+    loos = np.array([by_k[each].loo for each in ks])
+    # The solver's own error must not choose among equals: the most shrinkage wins.
+    tie = max(1e-8 / nobs, 1e-14 * loos.min())
+    best = max(each for each in ks if not by_k[each].loo > loos.min() + tie)
+    finer = None if isinstance(grid, list) else refined_minimum(np.array(ks), loos)
+    if finer and (fit := solver.solve(finer, by_k[best])).loo < by_k[best].loo - tie:
+        del by_k[best]
+        best, by_k[finer] = finer, fit
     choices = {"loo": best}
     if maximum is not None:
-        choices |= _plug_in(rows, family, maximum, scaling, nobs)
+        choices |= _plug_in_at_maximum(rows, family, maximum, scaling, nobs)
     rule = ("loo" if k == "gcv" else k) if isinstance(k, str) else None
-    chosen, ks = choices[rule] if rule else float(k), sorted(steps)
-    near = steps[min((each for each in ks if each >= chosen), default=ks[-1])]
-    fits = [*(steps[each] for each in ks), steps.get(chosen) or solver.solve(chosen, near)]
-    df, loss, loo = np.array([(step.df, step.reading.loss, step.loo) for step in fits]).T
+    chosen, ks = choices[rule] if rule else float(k), sorted(by_k)
+    near = by_k[min((each for each in ks if each >= chosen), default=ks[-1])]
+    fits = [*(by_k[each] for each in ks), by_k.get(chosen) or solver.solve(chosen, near)]
+    df, loss, loo = np.array([(fit.df, fit.point.loss, fit.loo) for fit in fits]).T
     measures = {"effective_df": df, "deviance": 2 * nobs * loss, "loo": loo}
     coef = solver.coefficients(fits)
     at_fit = weighted_spectrum(rows, family, coef[:, -1], scaling)
-    return _Found(
+    return _RidgePath(
         np.append(ks, chosen), measures, coef, at_fit, Null(null.loglik, null.deviance), rule, choices
     )
 
 
-def _plug_in(rows: Rows, family: Family, maximum: Array, scaling: Scaling, nobs: int) -> dict[str, float]:
+def _plug_in_at_maximum(
+    rows: Rows, family: Family, maximum: Array, scaling: Scaling, nobs: int
+) -> dict[str, float]:
     """The two rules, with the information at the maximum in place of Z′Z."""
     axes = weighted_spectrum(rows, family, maximum, scaling)
     along = np.linalg.solve(axes.by_term(np.asarray), maximum)[int(scaling.intercept) :]
-    return plug_in(axes.squares, np.maximum(along**2, 1e-30), 1.0, nobs)
+    return plug_in_rules(axes.eigenvalues, np.maximum(along**2, 1e-30), 1.0, nobs)

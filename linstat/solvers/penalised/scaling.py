@@ -5,16 +5,14 @@ Coefficients of Z are called gamma. The first is always the intercept's, and sta
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from linstat.core.block import Block, scaled
 from linstat.core.design_matrix import DesignMatrix
 from linstat.core.layout import Layout
-from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.aliasing import OutOfRange
+from linstat.solvers.centring import LARGEST_SQUARE, Medians, require_range, response_of
 from linstat.solvers.linear import EPSILON
 
 
@@ -51,11 +49,9 @@ class Scaling:
         return np.divide(1, self.inverse, out=np.zeros(len(filled)), where=filled)
 
     @cached_property
-    def charge(self) -> Array:
+    def penalty_factor(self) -> Array:
         """What turns gamma into the coefficients that are penalised. It is zero for the intercept."""
-        charge = np.where(self.inverse > 0, self.unit * self.inverse, 1)
-        charge[0] = 0
-        return charge
+        return np.append(0, np.where(self.inverse > 0, self.unit * self.inverse, 1)[1:])
 
     def to_design(self, gamma: Array) -> Array:
         """The design's coefficients, from a vector gamma or a column for each."""
@@ -71,132 +67,84 @@ class Scaling:
 
 
 @dataclass(frozen=True, eq=False)
-class Scaled:
-    """Z in terms of a block's panel, whose dense columns are shifted and whose sparse ones stay sparse."""
+class ScaledColumns:
+    """Z in terms of M, a block's design matrix less `shift`. Folds with their own scalings share one M."""
 
     layout: Layout
     scaling: Scaling
-    origin: Array | None = None
-    """The panel's shift, in the order of Z; by default the centres."""
-
-    @cached_property
-    def places(self) -> Array:
-        return places(self.layout)
-
-    @cached_property
-    def shift(self) -> Array:
-        origin = self.scaling.centre if self.origin is None else self.origin
-        return origin[self.places[: self.layout.dense_width]]
-
-    @cached_property
-    def _rest(self) -> Array:
-        """What the shift leaves of each centre."""
-        rest = self.scaling.centre.copy()
-        rest[self.places[: len(self.shift)]] -= self.shift
-        return rest
-
-    def panel(self, block: Block) -> DesignMatrix:
-        return block.design_matrix(self.shift)
-
-    def weights(self, gamma: Array) -> Array:
-        """w, such that panel @ w is Z @ gamma."""
-        weights = scaled(gamma, self.scaling.inverse)
-        weights[0] -= self._rest @ weights
-        return weights[self.places]
-
-    def sums(self, of_panel: Array) -> Array:
-        """Z′v, from panel′v."""
-        sums = np.empty_like(of_panel)
-        sums[self.places] = of_panel
-        return scaled(sums - np.multiply.outer(self._rest, sums[0]), self.scaling.inverse)
-
-    def gram(self, of_panel: Array) -> Array:
-        """Z′WZ, from the panel's."""
-        return self.sums(self.sums(of_panel).T.copy())
-
-
-class Centre(NamedTuple):
-    """Central values, taken off before anything is squared."""
-
-    columns: Array
-    """In the order of Z."""
-    response: float
+    shift: Array
 
     @classmethod
-    def of(cls, rows: Rows) -> "Centre":
-        glimpse, layout = rows.glimpse(101), rows.layout
-        values = np.column_stack([glimpse.design_matrix().dense, response_of(glimpse)])
-        order = places(layout)[: layout.dense_width]
-        largest = np.abs(values).max(axis=0)
-        require_range((largest == 0) | (largest > 1e-140), layout, order)
-        # A median that is one of the values keeps indicators exact, and makes a constant column zero.
-        middle = np.sort(values, axis=0)[len(values) // 2]
-        columns = np.zeros(1 + len(layout.order))
-        columns[order[1:]] = middle[1:-1]
-        return cls(columns, float(middle[-1]))
+    def of(cls, layout: Layout, scaling: Scaling) -> "ScaledColumns":
+        """With the dense columns shifted to their centres."""
+        return cls(layout, scaling, scaling.centre[positions_in_z(layout)[: layout.dense_width]])
 
-    def shifted(self, block: Block) -> tuple[DesignMatrix, Array]:
-        """The block's panel and response, less these values."""
-        shift = self.columns[places(block.layout)[: block.layout.dense_width]]
-        return block.design_matrix(shift), response_of(block) - self.response
+    @classmethod
+    def from_sums(
+        cls, layout: Layout, shift: Array, sums: Array, squares: Array, standardize: bool
+    ) -> "ScaledColumns":
+        """From the sums of M's columns, and their sums of squares followed by the response's."""
+        require_range(squares < LARGEST_SQUARE, layout)
+        table = np.zeros((3, len(sums)))
+        table[0, : len(shift)], table[1], table[2] = shift, sums / sums[0], squares[:-1] / sums[0]
+        in_order = table[:, np.argsort(positions_in_z(layout))]
+        return cls(layout, Scaling.of(layout.intercept, standardize, *in_order), shift)
 
-    def moments(self, block: Block) -> Array:
-        """The Gram matrix of the shifted panel, with the response as its last column."""
-        return bordered_gram(*self.shifted(block), block.mass)
+    @cached_property
+    def _order(self) -> Array:
+        return positions_in_z(self.layout)
 
-    def scaled(self, layout: Layout, moments: Array, standardize: bool) -> Scaled:
-        """The scaling of the rows that gave these moments."""
-        return self.scaled_by(layout, moments[0, :-1], moments.diagonal(), standardize)
+    @cached_property
+    def _unshifted(self) -> Array:
+        """What the shift leaves of each centre."""
+        rest = self.scaling.centre.copy()
+        rest[self._order[: len(self.shift)]] -= self.shift
+        return rest
 
-    def scaled_by(self, layout: Layout, sums: Array, squares: Array, standardize: bool) -> Scaled:
-        """From the shifted panel's sums, and its squares followed by the response's."""
-        order = places(layout)
-        require_range(squares < 1e290, layout, order)
-        means = np.empty((2, len(order)))
-        means[:, order] = sums / sums[0], squares[:-1] / sums[0]
-        scaling = Scaling.of(layout.intercept, standardize, self.columns, means[0], means[1])
-        return Scaled(layout, scaling, self.columns)
+    def weights(self, gamma: Array) -> Array:
+        """w, such that Mw is Z times gamma."""
+        weights = scaled(gamma, self.scaling.inverse)
+        weights[0] -= self._unshifted @ weights
+        return weights[self._order]
+
+    def sums(self, of_matrix: Array) -> Array:
+        """Z′v, from M′v."""
+        sums = np.empty_like(of_matrix)
+        sums[self._order] = of_matrix
+        return scaled(sums - np.multiply.outer(self._unshifted, sums[0]), self.scaling.inverse)
+
+    def gram(self, of_matrix: Array) -> Array:
+        """Z′WZ, from M′WM."""
+        return self.sums(self.sums(of_matrix).T.copy())
 
 
-def bordered_gram(panel: DesignMatrix, response: Array, mass: Array | None) -> Array:
-    """The Gram matrix of a panel with the response as one more column."""
-    weighted, moments = scaled(response, mass), np.empty((panel.width + 1,) * 2)
+def cross_products(medians: Medians, block: Block) -> Array:
+    """`bordered_gram` of a block's design matrix and response, less their medians."""
+    return bordered_gram(
+        block.design_matrix(medians.columns), response_of(block) - medians.response, block.mass
+    )
+
+
+def bordered_gram(matrix: DesignMatrix, response: Array, mass: Array | None) -> Array:
+    """The Gram matrix of a design matrix with the response as one more column."""
+    weighted, products = scaled(response, mass), np.empty((matrix.width + 1,) * 2)
     with np.errstate(over="ignore", invalid="ignore"):
-        moments[:-1, :-1] = panel.gram(mass)
-        moments[-1, :-1] = moments[:-1, -1] = panel.back(weighted)
-        moments[-1, -1] = response @ weighted
-    return moments
+        products[:-1, :-1] = matrix.gram(mass)
+        products[-1, :-1] = products[:-1, -1] = matrix.back(weighted)
+        products[-1, -1] = response @ weighted
+    return products
 
 
-def places(layout: Layout) -> Array:
-    """The column of Z behind each of a panel's."""
-    return np.append(0, layout.order + (not layout.intercept))
-
-
-def response_of(block: Block) -> Array:
-    """What least squares fits: the response less any offset."""
-    return block.y if block.offset is None else block.y - block.offset
-
-
-def rows_of(panel: DesignMatrix, used: Array) -> DesignMatrix:
-    """These rows, in the panel's own memory order."""
-    dense = panel.dense
-    dense = dense.take(used, axis=0) if dense.flags.c_contiguous else dense.T.take(used, axis=1).T
-    return DesignMatrix(dense, None if panel.sparse is None else panel.sparse[used])
-
-
-def require_range(fine: Array, layout: Layout, order: Array) -> None:
-    """`fine` has an entry for each of the columns of Z in `order`, then one for the response."""
-    if not fine.all():
-        first = int(np.argmin(fine[1:])) + 1
-        raise OutOfRange(None if first == len(order) else int(order[first]) - (not layout.intercept))
-
-
-def predictor(block: Block, beta: Array) -> Array:
+def linear_predictor(block: Block, beta: Array) -> Array:
     """η for the design's coefficients, given as a vector or as a column for each."""
     padded = beta if block.layout.intercept else np.insert(beta, 0, 0, axis=0)
-    return with_offset(block.design_matrix().times(padded[places(block.layout)]), block)
+    return with_offset(block.design_matrix().times(padded[positions_in_z(block.layout)]), block)
 
 
 def with_offset(eta: Array, block: Block) -> Array:
     return eta if block.offset is None else (eta.T + block.offset).T
+
+
+def positions_in_z(layout: Layout) -> Array:
+    """The column of Z behind each of a design matrix's, whose sparse columns come last."""
+    return np.append(0, layout.order + (not layout.intercept))

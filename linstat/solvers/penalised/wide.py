@@ -9,7 +9,8 @@ from linstat.core.errors import DataError
 from linstat.core.layout import Numbers
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.penalised.scaling import Scaling, require_range, response_of
+from linstat.solvers.centring import require_range, response_of
+from linstat.solvers.penalised.scaling import Scaling, positions_in_z
 
 
 def is_wide(rows: Rows) -> bool:
@@ -18,14 +19,14 @@ def is_wide(rows: Rows) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Wide:
+class WideDesign:
     """All the rows, with the design's columns after the intercept. A lone matrix term is not copied."""
 
     block: Block
     matrix: Array
 
     @classmethod
-    def of(cls, rows: Rows) -> "Wide":
+    def of(cls, rows: Rows) -> "WideDesign":
         if not rows.parts.in_memory:
             raise DataError(
                 f"With {len(rows.layout.order):,} columns and only {rows.size:,} rows, this fit needs the "
@@ -57,14 +58,12 @@ class Wide:
         largest = np.append(np.append(1, np.abs(some).max(axis=0)), np.abs(response_of(self.block)).max())
         fine = (largest == 0) | ((largest > 1e-140) & (largest < 1e140))
         layout = self.block.layout
-        require_range(fine & np.append(squares.max(axis=0) < 1e280, True), layout, np.arange(width))
+        fine[:-1] &= squares.max(axis=0) < 1e280
+        require_range(fine[np.append(positions_in_z(layout), -1)], layout)
         return [
             Scaling.of(layout.intercept, standardize, shift, *pair)
             for pair in zip(means, squares, strict=True)
         ]
-
-    def scaling(self, standardize: bool) -> Scaling:
-        return self.scalings(self.mass[None], standardize)[0]
 
     @property
     def mass(self) -> Array:

@@ -1,10 +1,10 @@
 """The elastic net along a grid of penalties, on all rows or on some folds: what its three solvers share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias, TypeVar, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -15,15 +15,13 @@ from linstat.core.threads import map_on_threads
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty
-from linstat.solvers.newton import Stalled
-from linstat.solvers.penalised.lasso.proximal import EXACT
-from linstat.solvers.penalised.passes import Ask, MeanLoss
+from linstat.solvers.newton import Point, Stalled
+from linstat.solvers.penalised.passes import Result, SharedFit
+from linstat.solvers.penalised.quadratic import EXACT
 from linstat.solvers.penalised.scaling import Scaling
 
-U = TypeVar("U")
-
-Job: TypeAlias = U | Generator[Ask, list[MeanLoss], U]
-"""A result or, from a solver that shares its passes, the work that will give it. `each` takes both."""
+Job: TypeAlias = Result | SharedFit[Result]
+"""A result or, from a solver that shares its passes, the fit that will give it. `run_each` takes both."""
 
 ROUGH = 1e-7
 """The tolerance along a large binomial or Poisson path, where each further digit costs a pass."""
@@ -37,7 +35,7 @@ class PathSolution(NamedTuple):
     """Solutions, a row for each penalty. Columns of Z that are not `members` are zero and optimal."""
 
     scaling: Scaling
-    spread: float
+    response_scale: float
     """The response's standard deviation for least squares, and else 1."""
     members: Array
     """Ascending, from the intercept's."""
@@ -47,8 +45,8 @@ class PathSolution(NamedTuple):
     """Half the mean deviance."""
     pearson: Array
     """The mean squared Pearson residual."""
-    df: Array | None = None
-    """Given for all rows when the penalty has a quadratic part; otherwise it is the number of terms."""
+    df: Array | None
+    """None for the lasso, whose df is its number of terms."""
 
     def beta(self) -> Array:
         """The design's coefficients, a column for each penalty."""
@@ -60,68 +58,63 @@ class PathSolution(NamedTuple):
         return beta[1 - scaling.intercept :]
 
 
-class NullFit(NamedTuple):
-    """The fit with every penalised coefficient at zero."""
-
-    scaling: Scaling
-    score: Array
-    loss: float
-
-
 @dataclass(frozen=True, eq=False)
 class PathSolver(ABC):
-    """`kept` marks the folds to fit, or is None for all rows. Each fit scales its own rows."""
+    """`kept` marks the folds to fit. Each fit scales its own rows, and raises `Stalled` if it fails."""
 
     rows: Rows
     folds: int
     """How many values the rows' `fold` takes; 1 if they have none."""
     family: Family
-    ratio: float
+    l1_ratio: float
     standardize: bool
 
     @abstractmethod
-    def null(self) -> NullFit:
-        """Of all rows."""
+    def null(self) -> tuple[Scaling, Point]:
+        """The scaling of all rows, and their fit with every penalised coefficient at zero."""
 
     @abstractmethod
-    def solve(self, kept: Array | None, penalties: Array, exact: float | None = None) -> PathSolution:
-        """At descending penalties, of which `exact` is the fit itself. Raises `Stalled` if there is none."""
+    def solve(self, penalties: Array, exact: float) -> PathSolution:
+        """All rows at descending penalties, of which `exact` is the fit itself."""
 
     @abstractmethod
     def held_out(self, fold: int, penalties: Array) -> Job[tuple[float, Array]]:
         """A fold's size, and its mean deviance under the other folds' fits."""
 
-    def support(self, kept: Array, penalty: float, near: Array) -> Job[Array]:
-        """The design's columns that are not zero. `near` has the coefficients on all rows."""
-        return self.solve(kept, np.array([penalty])).beta()[:, 0] != 0
+    @abstractmethod
+    def selected(self, kept: Array, penalty: float, near: Array) -> Job[Array]:
+        """Which of the design's coefficients are not zero. `near` has those on all rows."""
 
     @property
-    def heavy(self) -> bool:
+    def is_worth_threads(self) -> bool:
         """Whether one fit is work enough for a thread."""
         return False
 
-    def each(self, job: Callable[[int], Job[U]], count: int, name: str) -> list[U | None]:
+    def run_each(self, job: Callable[[int], Job[Result]], count: int, name: str) -> list[Result | None]:
         """The result for each fold or resample, or None where it has no fit."""
 
-        def attempt(number: int) -> U | None:
+        def attempt(number: int) -> Result | None:
             announce(f"{name} {number + 1:,} of {count:,}")
             try:
-                return cast(U, job(number))
+                return cast(Result, job(number))
             except Stalled:
                 return None
 
-        return map_on_threads(attempt, range(count)) if self.heavy else [*map(attempt, range(count))]
+        return (
+            map_on_threads(attempt, range(count)) if self.is_worth_threads else [*map(attempt, range(count))]
+        )
 
-    def others(self, fold: int) -> Array:
+    def other_folds(self, fold: int) -> Array:
         return np.arange(self.folds) != fold
 
-    def unit_penalty(self, scaling: Scaling, spread: float) -> Penalty:
+    def unit_penalty(self, scaling: Scaling, response_scale: float = 1.0) -> Penalty:
         """The penalty on gamma at λ = 1."""
-        return Penalty(self.ratio * scaling.charge, (1 - self.ratio) / spread * scaling.charge**2)
+        factor = scaling.penalty_factor
+        return Penalty(self.l1_ratio * factor, (1 - self.l1_ratio) / response_scale * factor**2)
 
-    def top(self, scaling: Scaling, score: Array) -> float:
-        """The least penalty at which every coefficient is zero, from the null fit's score."""
-        return float((np.abs(score[1:]) / scaling.charge[1:]).max() / self.ratio)
+    def largest_penalty(self, scaling: Scaling, null_score: Array) -> float:
+        """Where the path starts: the least penalty at which every coefficient is zero."""
+        return float((np.abs(null_score[1:]) / scaling.penalty_factor[1:]).max() / self.l1_ratio)
 
     def tolerance(self, penalty: float, exact: float | None) -> float:
         """For a loss that is not quadratic. Near separation only the penalty holds a coefficient back."""
@@ -131,17 +124,22 @@ class PathSolver(ABC):
         return min(1e-10 if small else ROUGH, max(1e-2 * penalty, 1e-13))
 
 
-def ladder(top: float, penalties: Array) -> tuple[Array, Array]:
-    """The penalties with rungs put into any long step down from `top`, and the places of the originals."""
-    if (penalties >= LONGEST_STEP * np.append(top, penalties[:-1])).all():
-        return penalties, np.arange(len(penalties))
-    rungs: list[float] = []
+def with_warm_starts(largest: float, penalties: Array) -> tuple[Array, Array]:
+    """The penalties with more put into any long step down from `largest`, and the places of the originals."""
+    sizes: list[float] = []
     places = []
-    for above, penalty in pairwise([top, *penalties.tolist()]):
-        rung = min(above, top) * LONGEST_STEP
-        while rung > max(penalty, top * 1e-8):
-            rungs.append(rung)
-            rung *= LONGEST_STEP
-        places.append(len(rungs))
-        rungs.append(penalty)
-    return np.array(rungs), np.array(places)
+    for above, penalty in pairwise([largest, *penalties.tolist()]):
+        size = min(above, largest) * LONGEST_STEP
+        while size > max(penalty, largest * 1e-8):
+            sizes.append(size)
+            size *= LONGEST_STEP
+        places.append(len(sizes))
+        sizes.append(penalty)
+    return np.array(sizes), np.array(places)
+
+
+def null_intercept(family: Family, mean: float, offset: float) -> float:
+    """A guess at the null fit's intercept, from the mean response and offset."""
+    if mean == 0 or family.information(eta := family.predictor_of(np.array([mean])))[0] < 1e-12:
+        raise Stalled("the response has one value in these rows", [])
+    return float(eta[0]) - offset

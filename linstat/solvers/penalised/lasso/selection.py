@@ -10,8 +10,8 @@ from linstat.core.limits import require_square
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
-from linstat.solvers.penalised.lasso.gram import GramSolver
-from linstat.solvers.penalised.lasso.passes import PassSolver
+from linstat.solvers.penalised.lasso.least_squares import LeastSquaresSolver
+from linstat.solvers.penalised.lasso.likelihood import LikelihoodSolver
 from linstat.solvers.penalised.lasso.path import PathSolver
 from linstat.solvers.penalised.lasso.wide import WideSolver
 from linstat.solvers.penalised.wide import is_wide
@@ -21,21 +21,21 @@ GROUPS = 50
 
 
 def solver_for(
-    rows: Rows, family: Family, ratio: float, standardize: bool, folds: int = 1, seed: int = 0
+    rows: Rows, family: Family, l1_ratio: float, standardize: bool, folds: int = 1, seed: int = 0
 ) -> PathSolver:
     """The quickest solver for the rows' shape, with the rows dealt into folds that are even in each class."""
     width = rows.layout.width
-    crowded = rows.parts.in_memory and width > 200 and max(folds, 4) * width > rows.size
+    is_nearly_wide = rows.parts.in_memory and width > 200 and max(folds, 4) * width > rows.size
     kind: Callable[..., PathSolver] = WideSolver
-    if not is_wide(rows) and not crowded:
+    if not is_wide(rows) and not is_nearly_wide:
         require_square(int(width * folds**0.5))
-        kind = GramSolver if family.is_least_squares else PassSolver
+        kind = LeastSquaresSolver if family.is_least_squares else LikelihoodSolver
     if folds > 1 and (kind is not WideSolver or rows.parts.in_memory):
-        rows = dealt(rows, family, folds, seed)
-    return kind(rows, folds, family, ratio, standardize)
+        rows = with_even_folds(rows, family, folds, seed)
+    return kind(rows, folds, family, l1_ratio, standardize)
 
 
-def dealt(rows: Rows, family: Family, folds: int, seed: int) -> Rows:
+def with_even_folds(rows: Rows, family: Family, folds: int, seed: int) -> Rows:
     return with_folds(rows, folds, seed, classes=2 if family.name == "binomial" else 1)
 
 
@@ -64,9 +64,11 @@ class CrossValidation:
         return bool(floor < mean[-1] == mean.min() and earlier - mean[-1] > self.se[-1])
 
 
-def cross_validate(solver: PathSolver, penalties: Array) -> CrossValidation:
-    """A fold whose other rows have no fit is counted, and left out."""
-    results = solver.each(
+def cross_validate(solver: PathSolver, penalties: Array) -> CrossValidation | None:
+    """None without folds. A fold whose other rows have no fit is counted, and left out."""
+    if solver.folds == 1:
+        return None
+    results = solver.run_each(
         lambda fold: solver.held_out(fold, penalties), solver.folds, "Cross-validation fold"
     )
     scored, failed = [result for result in results if result and result[0]], sum(r is None for r in results)
@@ -86,8 +88,8 @@ def selection_shares(
     rng = np.random.default_rng(seed)
     # Each half is followed by its complement, so that every row is used equally often.
     halves = [rng.permutation(solver.folds) < solver.folds // 2 for _ in range(-(-resamples // 2))]
-    supports = solver.each(
-        lambda at: solver.support(halves[at // 2] ^ bool(at % 2), penalty, beta), resamples, "Half-sample"
+    supports = solver.run_each(
+        lambda at: solver.selected(halves[at // 2] ^ bool(at % 2), penalty, beta), resamples, "Half-sample"
     )
     found = [support for support in supports if support is not None]
     return np.mean(found, axis=0) if found else np.full(len(beta), np.nan), resamples - len(found)

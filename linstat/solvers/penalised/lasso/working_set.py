@@ -9,13 +9,17 @@ from linstat.core.block import scaled
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty
-from linstat.solvers.penalised.lasso.proximal import EXACT, Quadratic, effective_df, null_intercept, settle
-from linstat.solvers.penalised.passes import MeanLoss, in_lockstep
-from linstat.solvers.penalised.scaling import Scaling, response_of, with_offset
-from linstat.solvers.penalised.wide import Wide
+from linstat.solvers.centring import response_of
+from linstat.solvers.newton import Point
+from linstat.solvers.penalised.lasso.path import null_intercept
+from linstat.solvers.penalised.passes import in_lockstep
+from linstat.solvers.penalised.proximal import proximal_newton
+from linstat.solvers.penalised.quadratic import EXACT, Quadratic, effective_df
+from linstat.solvers.penalised.scaling import Scaling, with_offset
+from linstat.solvers.penalised.wide import WideDesign
 
 
-class Stop(NamedTuple):
+class SetMinimum(NamedTuple):
     """The minimum over some members. Later members only ever come after these, until the set is pruned."""
 
     members: Array
@@ -29,12 +33,12 @@ class Stop(NamedTuple):
 class WorkingSet(ABC):
     """It begins at the null fit, with the intercept's column alone. A row with no `share` is not fitted."""
 
-    spread = 1.0
-    slack = 0.0
+    response_scale = 1.0
+    idle_share = 0.0
     """The share of idle members that is not worth removing."""
-    stop: Stop
+    latest: SetMinimum
 
-    def __init__(self, wide: Wide, family: Family, share: Array, scaling: Scaling) -> None:
+    def __init__(self, wide: WideDesign, family: Family, share: Array, scaling: Scaling) -> None:
         self.wide, self.family, self.share, self.scaling = wide, family, share, scaling
         self.members, self.gamma = np.zeros(1, dtype=int), np.zeros(1)
         self._store = np.full((1, len(share)), float(scaling.intercept))
@@ -45,14 +49,14 @@ class WorkingSet(ABC):
         return self._store[: len(self.members)]
 
     @abstractmethod
-    def minimise(self, penalty: Penalty, tolerance: float) -> Stop:
+    def minimise(self, penalty: Penalty, tolerance: float) -> SetMinimum:
         """From the last minimum."""
 
     def prune(self, near: Array) -> Array | None:
         """Let go of the members that are zero and not `near` their bound, if enough are. Gives those kept."""
         keep = near | (self.gamma != 0)
         keep[0] = True
-        if keep.mean() >= 1 - self.slack:
+        if keep.mean() >= 1 - self.idle_share:
             return None
         self._store[: np.count_nonzero(keep)] = self.columns[keep]
         self.members, self.gamma = self.members[keep], self.gamma[keep]
@@ -67,10 +71,10 @@ class WorkingSet(ABC):
         self._store[size:needed] = self.wide.columns(self.scaling, new - 1).T
         self.members, self.gamma = np.append(self.members, new), np.append(self.gamma, np.zeros(len(new)))
 
-    def df(self, stop: Stop, l2: Array) -> float:
+    def df(self, found: SetMinimum, l2: Array) -> float:
         """The effective df, from the smaller of the two Gram matrices."""
-        used = 1 + np.flatnonzero(stop.gamma[1:])
-        weight, columns = self.share * self.family.information(stop.eta), self.columns[used]
+        used = 1 + np.flatnonzero(found.gamma[1:])
+        weight, columns = self.share * self.family.information(found.eta), self.columns[used]
         if not l2[used].all():
             return self.scaling.intercept + len(used)
         if self.scaling.intercept:
@@ -86,21 +90,21 @@ class WorkingSet(ABC):
 class LeastSquaresSet(WorkingSet):
     """The Gram matrix and its factor grow with the set, and serve the whole path."""
 
-    slack = 0.08
+    idle_share = 0.08
 
-    def __init__(self, wide: Wide, family: Family, share: Array, scaling: Scaling) -> None:
+    def __init__(self, wide: WideDesign, family: Family, share: Array, scaling: Scaling) -> None:
         super().__init__(wide, family, share, scaling)
         response = response_of(wide.block)
         self._mean = float(share @ response) * scaling.intercept
         self._response = response - self._mean
-        self.spread = float(np.sqrt(share @ self._response**2)) or 1.0
+        self.response_scale = float(np.sqrt(share @ self._response**2)) or 1.0
         self._quadratic = Quadratic(np.full((1, 1), float(scaling.intercept)))
-        self._arrive()
+        self._record()
 
-    def minimise(self, penalty: Penalty, tolerance: float) -> Stop:
-        score = self.columns @ self.stop.residual
-        self.gamma = self._quadratic.minimise(self.gamma, score, penalty, EXACT * self.spread)
-        return self._arrive()
+    def minimise(self, penalty: Penalty, tolerance: float) -> SetMinimum:
+        score = self.columns @ self.latest.residual
+        self.gamma = self._quadratic.minimise(self.gamma, score, penalty, EXACT * self.response_scale)
+        return self._record()
 
     def prune(self, near: Array) -> Array | None:
         if (keep := super().prune(near)) is not None:
@@ -114,48 +118,48 @@ class LeastSquaresSet(WorkingSet):
         gram[:size, first:size] = self.columns @ (self.columns[first:] * self.share).T
         gram[first:size, :first] = gram[:first, first:size].T
 
-    def _arrive(self) -> Stop:
+    def _record(self) -> SetMinimum:
         fitted, gamma = self.gamma @ self.columns, self.gamma.copy()
         gamma[0] += self._mean
         eta = with_offset(fitted + self._mean, self.wide.block)
-        self.stop = Stop(self.members, gamma, eta, self.share * (self._response - fitted))
-        return self.stop
+        self.latest = SetMinimum(self.members, gamma, eta, self.share * (self._response - fitted))
+        return self.latest
 
 
 class LikelihoodSet(WorkingSet):
     """The curvature changes along the path, so the set is kept as small as it can be."""
 
-    def __init__(self, wide: Wide, family: Family, share: Array, scaling: Scaling) -> None:
+    def __init__(self, wide: WideDesign, family: Family, share: Array, scaling: Scaling) -> None:
         super().__init__(wide, family, share, scaling)
         y, offset, self._fitted = wide.block.y, wide.block.offset, share > 0
-        self._size, self._least = float(np.sqrt(share @ y**2)) or 1.0, share @ family.saturated(y)
+        self._size, self._saturated = float(np.sqrt(share @ y**2)) or 1.0, share @ family.saturated(y)
         if scaling.intercept:
             mean = float(np.average(y, weights=share))
             self.gamma[0] = null_intercept(family, mean, 0.0 if offset is None else float(share @ offset))
-        self._last: tuple[MeanLoss, Quadratic] | None = None
+        self._last: tuple[Point, Quadratic] | None = None
         self.minimise(Penalty(np.zeros(1), np.zeros(1)), 10 * EXACT)
 
-    def minimise(self, penalty: Penalty, tolerance: float) -> Stop:
-        if self._last is None or self.stop.members is not self.members:
-            first = self._read(self.gamma, True)
+    def minimise(self, penalty: Penalty, tolerance: float) -> SetMinimum:
+        if self._last is None or self.latest.members is not self.members:
+            first = self._evaluate(self.gamma, True)
             self._last = first, Quadratic(np.asarray(first.curvature))
-        reading, quadratic = self._last
-        settling = settle(self.gamma, reading, penalty, tolerance * self._size, quadratic)
-        [(self.gamma, reading)] = in_lockstep([settling], lambda asked: [self._read(*asked[0])])
-        self._last = reading, quadratic
-        if self.stop.gamma is not self.gamma:
-            self._read(self.gamma, False)
-        return self.stop
+        point, quadratic = self._last
+        steps = proximal_newton((self.gamma, point), penalty, tolerance * self._size, quadratic)
+        [(self.gamma, point)] = in_lockstep([steps], lambda asked: [self._evaluate(*asked[0])])
+        self._last = point, quadratic
+        if self.latest.gamma is not self.gamma:
+            self._evaluate(self.gamma, False)
+        return self.latest
 
-    def _read(self, gamma: Array, curved: bool) -> MeanLoss:
+    def _evaluate(self, gamma: Array, curved: bool) -> Point:
         columns, share, block = self.columns, self.share, self.wide.block
         eta = with_offset(gamma @ columns, block)
         with np.errstate(all="ignore"):  # a trial step may overflow; its loss then rules it out
             loss, score, weight = self.family.expand(block.y, np.where(self._fitted, eta, 0))
-            self.stop, total = (
-                Stop(self.members, gamma, eta, share * score),
-                float(share @ loss - self._least),
+            self.latest, total = (
+                SetMinimum(self.members, gamma, eta, share * score),
+                float(share @ loss - self._saturated),
             )
             rooted = columns * np.sqrt(share * weight) if curved else None
             curvature = None if rooted is None else rooted @ rooted.T
-            return MeanLoss(total if np.isfinite(total) else np.inf, columns @ self.stop.residual, curvature)
+            return Point(total if np.isfinite(total) else np.inf, columns @ self.latest.residual, curvature)

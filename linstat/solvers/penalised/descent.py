@@ -77,11 +77,15 @@ def _sweep(
     """Minimise along each coordinate that is zero, or `every` one. Counts those that were not optimal."""
     unmet = 0
     for j in range(len(beta)):
-        old, pull = beta[j], score[j] - l2[j] * beta[j]
+        old, gradient = beta[j], score[j] - l2[j] * beta[j]
         if old == 0:
-            if abs(pull) <= l1[j] + tolerance or gram[j, j] <= 0 or (l2[j] == 0 and _is_copy(gram, l1, j)):
+            if (
+                abs(gradient) <= l1[j] + tolerance
+                or gram[j, j] <= 0
+                or (l2[j] == 0 and _is_copy(gram, l1, j))
+            ):
                 continue
-        elif abs(pull - (l1[j] if old > 0 else -l1[j])) <= tolerance:
+        elif abs(gradient - (l1[j] if old > 0 else -l1[j])) <= tolerance:
             continue
         unmet += 1
         if old == 0 or every:
@@ -98,27 +102,27 @@ def _newton(
 ) -> int:
     """Minimise over the coefficients that are not zero, dropping each that reaches zero on the way."""
     size = len(beta)
-    before, pull, step = np.empty(size), np.empty(size), np.zeros(size)
+    before, gradient, step = np.empty(size), np.empty(size), np.zeros(size)
     for i in range(count):
         step[order[i]] = 1  # marks those that the factor holds
     for j in range(size):
         before[j] = beta[j]
         if beta[j] != 0 and step[j] == 0:
             for i in range(count):
-                pull[i] = gram[j, order[i]]
-            _forward(factor, pull, count)
+                gradient[i] = gram[j, order[i]]
+            _forward(factor, gradient, count)
             for i in range(count):
-                factor[i, count] = pull[i]
+                factor[i, count] = gradient[i]
             whole = gram[j, j] + l2[j]
-            left = whole * (1 + DAMPING) - _dot(pull[:count], pull)
+            left = whole * (1 + DAMPING) - _dot(gradient[:count], gradient)
             factor[count, count] = np.sqrt(max(left, DAMPING * whole + 1e-300))
             order[count] = j
             count += 1
     for j in range(size):
-        pull[j] = score[j] - l2[j] * beta[j] - (l1[j] if beta[j] > 0 else -l1[j])
+        gradient[j] = score[j] - l2[j] * beta[j] - (l1[j] if beta[j] > 0 else -l1[j])
     while count:
         for i in range(count):
-            step[i] = pull[order[i]]
+            step[i] = gradient[order[i]]
         _forward(factor, step, count)
         share, first = 1.0, -1
         for i in range(count - 1, -1, -1):
@@ -128,7 +132,7 @@ def _newton(
                 share, first = abs(beta[j]) / (abs(step[i]) + 1e-300), i
         for i in range(count):
             beta[order[i]] += share * step[i]
-            pull[order[i]] *= 1 - share
+            gradient[order[i]] *= 1 - share
         if first < 0:
             break
         beta[order[first]] = 0
@@ -141,7 +145,7 @@ def _newton(
 
 
 @_compiled
-def descend(
+def coordinate_descent(
     gram: Array,
     score: Array,
     beta: Array,
@@ -187,7 +191,7 @@ def descend(
 
 
 @_compiled
-def rough_products(columns: Array, vectors: Array, products: Array) -> None:
+def quantised_products(columns: Array, vectors: Array, products: Array) -> None:
     """products = vectors @ columns′, for 16-bit columns and single-precision vectors that come in fours."""
     for first in range(0, len(vectors), 4):
         a, b, c, d = vectors[first], vectors[first + 1], vectors[first + 2], vectors[first + 3]

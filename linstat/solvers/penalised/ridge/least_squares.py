@@ -7,15 +7,15 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.penalised.ridge_spectrum import Spectrum
-from linstat.solvers.penalised.scaling import response_of
+from linstat.solvers.centring import response_of
+from linstat.solvers.penalised.ridge.spectrum import Spectrum
 
 UNRESOLVED = 1e-11
 """Less than this is left of a row's 1 - leverage only by rounding."""
 
 
 @dataclass(frozen=True, eq=False)
-class LinearRidge:
+class LeastSquaresRidge:
     """Every quantity of least-squares ridge, for an array of k."""
 
     rows: Rows
@@ -23,45 +23,48 @@ class LinearRidge:
     nobs: int
 
     @property
-    def spare(self) -> int:
+    def ols_df(self) -> int:
         """The residual df of least squares."""
-        return self.nobs - len(self.spectrum.along)
+        return self.nobs - len(self.spectrum.projections)
 
     @property
     def has_ols(self) -> bool:
         """Whether k = 0 has one solution, and a variance."""
-        return self.spare > 0 and len(self.spectrum.along) == self.rows.layout.width
+        return self.ols_df > 0 and len(self.spectrum.projections) == self.rows.layout.width
 
     @property
     def explained(self) -> Array:
         """The sum of squares along each penalised axis."""
-        return self.spectrum.along[int(self.rows.layout.intercept) :] ** 2
+        return self.spectrum.projections[int(self.rows.layout.intercept) :] ** 2
 
     def lost(self, ks: Array) -> Array:
+        """The share of each coordinate that each k shrinks away."""
         return self.spectrum.shrinkage(self.nobs * ks)[1]
 
     def rss(self, ks: Array) -> Array:
-        return self.spectrum.rss + self.spectrum.along**2 @ self.lost(ks) ** 2
+        return self.spectrum.rss + self.spectrum.projections**2 @ self.lost(ks) ** 2
 
     def gcv(self, ks: Array) -> Array:
-        return self.nobs * self.rss(ks) / (self.spare + self.lost(ks).sum(axis=0)) ** 2
+        return self.nobs * self.rss(ks) / (self.ols_df + self.lost(ks).sum(axis=0)) ** 2
 
     def plug_in(self) -> dict[str, float]:
         """The k of Hoerl, Kennard and Baldwin, and of Lawless and Wang, where least squares gives them."""
         if not self.has_ols or not self.explained.any():
             return {}
-        return plug_in(self.spectrum.squares, self.explained, self.spectrum.rss / self.spare, self.nobs)
+        return plug_in_rules(
+            self.spectrum.eigenvalues, self.explained, self.spectrum.rss / self.ols_df, self.nobs
+        )
 
     def loo(self, ks: Array) -> Array:
         """The mean squared error of predicting each row from the others, with Z and n·k as they are."""
         spectrum, lost = self.spectrum, self.lost(ks)
         # Residuals and 1 - leverage are those of least squares plus what shrinkage adds: nothing cancels.
-        misses = np.vstack([scaled(lost, spectrum.along), np.ones(len(ks))])
+        misses = np.vstack([scaled(lost, spectrum.projections), np.ones(len(ks))])
         slacks = np.vstack([lost, np.ones(len(ks))])
 
         def of(block: Block) -> Array:
             coordinates = spectrum.coordinates(block)
-            residual = response_of(block) - coordinates @ spectrum.along
+            residual = response_of(block) - coordinates @ spectrum.projections
             slack = 1 - np.einsum("ij,ij->i", coordinates, coordinates)
             table = np.column_stack([coordinates, np.where(slack > UNRESOLVED, residual, 0)])
             errors = table @ misses
@@ -75,21 +78,21 @@ class LinearRidge:
 
     def grid(self, count: int) -> Array:
         """From no shrinkage of any axis to nearly all of each, and from zero where least squares exists."""
-        values = self.spectrum.squares / self.nobs
+        values = self.spectrum.eigenvalues / self.nobs
         low = min(values.min() / 1e3, self.plug_in().get("hkb", 0) / 10 or np.inf)
         positive = np.geomspace(max(low, values.min() * 1e-9), values.max() * 1e3, count - self.has_ols)
         return np.append([0.0] * self.has_ols, positive)
 
 
-def plug_in(squares: Array, explained: Array, dispersion: float, nobs: int) -> dict[str, float]:
+def plug_in_rules(eigenvalues: Array, explained: Array, dispersion: float, nobs: int) -> dict[str, float]:
     """From the eigenvalues, and the unpenalised fit's sum of squares along each axis."""
     return {
-        "hkb": float(len(squares) * dispersion / (nobs * np.sum(explained / squares))),
-        "lw": float(squares.sum() * dispersion / (nobs * explained.sum())),
+        "hkb": float(len(eigenvalues) * dispersion / (nobs * np.sum(explained / eigenvalues))),
+        "lw": float(eigenvalues.sum() * dispersion / (nobs * explained.sum())),
     }
 
 
-def between(ks: Array, values: Array) -> float | None:
+def refined_minimum(ks: Array, values: Array) -> float | None:
     """The k at which a criterion is least, by a polynomial in log k round the grid's best value.
 
     Rounding blurs a flat minimum, so a search by comparisons would depend on how the rows were split.

@@ -5,7 +5,8 @@ The axes come from a Gram matrix where that keeps its digits, and else from stac
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -14,9 +15,10 @@ from linstat.core.block import Block, scaled
 from linstat.core.limits import require_square
 from linstat.core.rows import Rows
 from linstat.core.types import Array
+from linstat.solvers.centring import Medians, response_of
 from linstat.solvers.linear import EPSILON
-from linstat.solvers.penalised.scaling import Centre, Scaled, Scaling, response_of
-from linstat.solvers.penalised.wide import Wide, is_wide
+from linstat.solvers.penalised.scaling import ScaledColumns, Scaling, cross_products
+from linstat.solvers.penalised.wide import WideDesign, is_wide
 
 SAFE_CONDITION = 1e5
 """Up to this ratio of its eigenvalues, a Gram matrix keeps 11 digits."""
@@ -29,18 +31,18 @@ class Spectrum(ABC):
     """Coordinates U that span the design, with U′WU = I. The intercept's, if any, comes first."""
 
     scaling: Scaling
-    squares: Array
+    eigenvalues: Array
     """The eigenvalues of Z′WZ that are not zero, with Z in the penalty's units."""
-    along: Array
+    projections: Array
     """U′Wy."""
     rss: float
     """What the coordinates leave of the response."""
 
-    def shrinkage(self, pull: Array | float) -> tuple[Array, Array]:
-        """The shares of each coordinate that are kept and lost under the penalty pull/2·‖β‖²."""
-        total = np.add.outer(self.squares, pull)
-        free = [(int(self.scaling.intercept), 0)] + [(0, 0)] * np.ndim(pull)
-        return np.pad(scaled(1 / total, self.squares), free, constant_values=1), np.pad(pull / total, free)
+    def shrinkage(self, l2: Array | float) -> tuple[Array, Array]:
+        """The shares of each coordinate that are kept and lost under the penalty l2/2·‖β‖²."""
+        total = np.add.outer(self.eigenvalues, l2)
+        free = [(int(self.scaling.intercept), 0)] + [(0, 0)] * np.ndim(l2)
+        return np.pad(scaled(1 / total, self.eigenvalues), free, constant_values=1), np.pad(l2 / total, free)
 
     @abstractmethod
     def coordinates(self, block: Block) -> Array:
@@ -57,43 +59,47 @@ def spectrum_of(rows: Rows, scaling: Scaling | bool) -> Spectrum:
 
 
 @dataclass(frozen=True, eq=False)
-class _Tall(Spectrum):
-    columns: Scaled
+class _TallSpectrum(Spectrum):
+    columns: ScaledColumns
     axes: Array
     """U = Z @ axes."""
     weights: Array
-    """U = panel @ weights."""
+    """U = the shifted design matrix @ weights."""
 
     def coordinates(self, block: Block) -> Array:
-        return self.columns.panel(block).times(self.weights)
+        return block.design_matrix(self.columns.shift).times(self.weights)
 
     def by_term(self, function: Callable[[Array], Array]) -> Array:
         return function(self.scaling.to_design(self.axes))
 
 
 def _of_tall(rows: Rows, scaling: Scaling | bool) -> Spectrum:
-    layout, origin = rows.layout, Centre.of(rows)
+    layout, medians = rows.layout, Medians.of(rows)
     require_square(layout.width)
     with np.errstate(over="ignore", invalid="ignore"):
-        moments = rows.sum(origin.moments)
-    columns = origin.scaled(layout, moments, scaling is True)
+        moments = rows.sum(partial(cross_products, medians))
+    columns = ScaledColumns.from_sums(
+        layout, medians.columns, moments[0, :-1], moments.diagonal(), scaling is True
+    )
     if isinstance(scaling, Scaling):
-        columns = Scaled(layout, scaling, origin.columns)
+        columns = replace(columns, scaling=scaling)
     scaling, free = columns.scaling, int(layout.intercept)
-    triangle = _triangle(rows, origin, moments)
+    triangle = _root_of_products(rows, medians, moments)
     # Any matrix whose Gram matrix is that of Z and y stands in for them.
     root, response = columns.sums(triangle[:, :-1].T.copy()).T, triangle[:, -1].copy()
-    response[0] += origin.response * triangle[0, 0]
+    response[0] += medians.response * triangle[0, 0]
     left, values, axes = _axes(root, scaling)
-    along = response[free:] @ left
-    rss = float(np.sum((response[free:] - left @ along) ** 2))
+    projections = response[free:] @ left
+    rss = float(np.sum((response[free:] - left @ projections) ** 2))
     rounding = (8 * EPSILON) ** 2 * (response @ response)
-    along = np.append(response[:free], along)
-    return _Tall(scaling, values**2, along, rss * (rss > rounding), columns, axes, columns.weights(axes))
+    projections = np.append(response[:free], projections)
+    return _TallSpectrum(
+        scaling, values**2, projections, rss * (rss > rounding), columns, axes, columns.weights(axes)
+    )
 
 
-def _triangle(rows: Rows, origin: Centre, moments: Array) -> Array:
-    """R of the QR factorisation of the shifted panel and response."""
+def _root_of_products(rows: Rows, medians: Medians, moments: Array) -> Array:
+    """R of the QR factorisation of the shifted design matrix and response."""
     norms = np.sqrt(moments.diagonal())
     used = np.ix_(norms > 0, norms > 0)
     extremes = linalg.eigvalsh(moments[used] / np.outer(norms, norms)[used], check_finite=False)[[0, -1]]
@@ -103,26 +109,28 @@ def _triangle(rows: Rows, origin: Centre, moments: Array) -> Array:
         return triangle
 
     def of(block: Block) -> Array:
-        panel, response = origin.shifted(block)
+        matrix, response = block.design_matrix(medians.columns), response_of(block) - medians.response
         mass = block.mass
-        return _r(scaled(np.column_stack([panel.array(), response]), None if mass is None else np.sqrt(mass)))
+        return _qr_triangle(
+            scaled(np.column_stack([matrix.array(), response]), None if mass is None else np.sqrt(mass))
+        )
 
     return rows.sum(of, _stacked, cells=len(moments))
 
 
-def _r(matrix: Array) -> Array:
+def _qr_triangle(matrix: Array) -> Array:
     factors = linalg.lapack.dgeqrt(min(16, *matrix.shape), matrix)[0]
     return np.triu(factors[: matrix.shape[1]])
 
 
 def _stacked(upper: Array, lower: Array) -> Array:
-    return _r(np.vstack([upper, lower]))
+    return _qr_triangle(np.vstack([upper, lower]))
 
 
 def _axes(root: Array, scaling: Scaling) -> tuple[Array, Array, Array]:
     """Left vectors, singular values and axes of a stand-in for Z whose constant is in its first row only."""
     free, live = int(scaling.intercept), 1 + np.flatnonzero(scaling.inverse[1:])
-    left, values, slopes = _svd(root[free:, live], scaling.charge[live])
+    left, values, slopes = _svd(root[free:, live], scaling.penalty_factor[live])
     axes = np.zeros((len(scaling.inverse), free + len(values)))
     axes[live, free:] = slopes
     if free:
@@ -154,8 +162,8 @@ def _graded_svd(tall: Array) -> tuple[Array, Array, Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Broad(Spectrum):
-    wide: Wide
+class _WideSpectrum(Spectrum):
+    wide: WideDesign
     rows: Array
     """U itself."""
     axes: Array | None
@@ -168,7 +176,7 @@ class _Broad(Spectrum):
         if self.axes is not None:
             return function(self.scaling.to_design(self.axes))
         scaling, mass, free = self.scaling, self.wide.mass, int(self.scaling.intercept)
-        dual = scaled(self.rows, mass) * np.append(np.zeros(free), 1 / self.squares)
+        dual = scaled(self.rows, mass) * np.append(np.zeros(free), 1 / self.eigenvalues)
         first = np.eye(1, dual.shape[1])[0] * self.rows[0, 0]
         table = np.empty((len(scaling.unit), *function(first[None]).shape[1:]))
         for strip, values, means in _strips(self.wide, scaling):
@@ -179,34 +187,34 @@ class _Broad(Spectrum):
         return table[1 - free :]
 
 
-def _strips(wide: Wide, scaling: Scaling) -> Iterator[tuple[slice, Array, Array]]:
+def _strips(wide: WideDesign, scaling: Scaling) -> Iterator[tuple[slice, Array, Array]]:
     """Columns in the penalty's units less their weighted means, and those means."""
     share = wide.mass / wide.mass.sum() * scaling.intercept
     for strip in wide.strips:
-        values = wide.columns(scaling, strip) / scaling.charge[1:][strip]
+        values = wide.columns(scaling, strip) / scaling.penalty_factor[1:][strip]
         means = share @ values
         yield strip, values - means, means
 
 
 def _of_wide(rows: Rows, scaling: Scaling | bool) -> Spectrum:
-    wide = Wide.of(rows)
+    wide = WideDesign.of(rows)
     require_square(rows.size)
-    known = scaling if isinstance(scaling, Scaling) else wide.scaling(scaling)
+    known = scaling if isinstance(scaling, Scaling) else wide.scalings(wide.mass[None], scaling)[0]
     free, root = int(known.intercept), np.sqrt(wide.mass)
 
     pieces = (scaled(values, root) for _, values, _ in _strips(wide, known))
-    squares, left = np.linalg.eigh(sum(piece @ piece.T for piece in pieces))
-    squares, left, axes = squares[free:], left[:, free:], None
-    if squares[0] * SAFE_CONDITION <= squares[-1]:
+    eigenvalues, left = np.linalg.eigh(sum(piece @ piece.T for piece in pieces))
+    eigenvalues, left, axes = eigenvalues[free:], left[:, free:], None
+    if eigenvalues[0] * SAFE_CONDITION <= eigenvalues[-1]:
         turn = linalg.qr(root[:, None])[0]  # its first column is the constant's direction
         turn *= np.sign(turn[0, 0])
         columns = np.column_stack([np.ones(rows.size), wide.columns(known, slice(None))])
         left, values, axes = _axes(scaled(turn, root).T @ columns, known)
-        squares, left = values**2, turn[:, free:] @ left
+        eigenvalues, left = values**2, turn[:, free:] @ left
     left = np.column_stack([root / np.linalg.norm(root), left])[:, 1 - free :]
     level = np.average(response_of(wide.block), weights=wide.mass) * free
     response = root * (response_of(wide.block) - level)
-    along = response @ left
-    rss = float(np.sum((response - left @ along) ** 2)) * (left.shape[1] < rows.size)
-    along[:free] += level * np.linalg.norm(root)
-    return _Broad(known, squares, along, rss, wide, scaled(left, 1 / root), axes)
+    projections = response @ left
+    rss = float(np.sum((response - left @ projections) ** 2)) * (left.shape[1] < rows.size)
+    projections[:free] += level * np.linalg.norm(root)
+    return _WideSpectrum(known, eigenvalues, projections, rss, wide, scaled(left, 1 / root), axes)
