@@ -15,6 +15,8 @@ class ModelSpec:
 
     name: str
     """Of the public function that fits it."""
+    record: str
+    """In `models`: the `Record` that is its saved form."""
     questions: tuple[str, ...]
     """Keys of `diagnostics.diagnose.QUESTIONS`."""
     checks: tuple[str, ...]
@@ -45,6 +47,7 @@ def located(layer: str, name: str) -> Callable[..., Any]:
 _OF_PREDICTIONS = ("overfitting", "calibration", "repeated_ids", "missing_data")
 _REGRESSION = ModelSpec(
     name="glm",
+    record="regression.record:GLM",
     questions=(
         *("nonlinearity", "influence", "unequal_variance", "non_normality", "overdispersion", "excess_zeros"),
         *("autocorrelation", "collinearity", "few_events", "few_clusters", *_OF_PREDICTIONS),
@@ -79,6 +82,7 @@ _REGRESSION = ModelSpec(
 )
 _RIDGE = ModelSpec(
     name="ridge",
+    record="penalised.record:RIDGE",
     left_out="evidence.left_out:ridge",
     questions=("unpenalised_curves", "unpenalised_counts", "shrinkage", "outliers", *_OF_PREDICTIONS),
     checks=("crosscheck.penalised:checks", "derivation.penalised:checks", "table.checks:checks"),
@@ -95,6 +99,7 @@ _RIDGE = ModelSpec(
 _LASSO = replace(
     _RIDGE,
     name="lasso",
+    record="penalised.record:LASSO",
     left_out=None,
     questions=("unpenalised_curves", "unpenalised_counts", "selection", "outliers", *_OF_PREDICTIONS),
     experiment="derivation.simulation:lasso",
@@ -108,6 +113,7 @@ _LASSO = replace(
 )
 _LDA = ModelSpec(
     name="lda",
+    record="lda.record:LDA",
     left_out="evidence.left_out:discriminant",
     questions=("unequal_covariances", "outliers", *_OF_PREDICTIONS),
     checks=("crosscheck.lda:checks", "derivation.lda:checks", "table.checks:checks"),
@@ -129,6 +135,7 @@ _LDA = ModelSpec(
 )
 _LOCAL = ModelSpec(
     name="local",
+    record="local.record:LOCAL",
     left_out="evidence.left_out:local",
     questions=("smoothing", "local_spread", "outliers", *_OF_PREDICTIONS),
     checks=("crosscheck.local:checks", "derivation.local:checks", "table.checks:checks"),
@@ -146,13 +153,30 @@ _LOCAL = ModelSpec(
 MODELS = {
     spec.name: spec
     for spec in (
-        replace(_REGRESSION, name="ols", experiment="derivation.simulation:ols"),
-        replace(_REGRESSION, name="logistic", experiment="derivation.simulation:logistic"),
+        replace(
+            _REGRESSION, name="ols", record="regression.record:OLS", experiment="derivation.simulation:ols"
+        ),
+        replace(
+            _REGRESSION,
+            name="logistic",
+            record="regression.record:LOGISTIC",
+            experiment="derivation.simulation:logistic",
+        ),
         _REGRESSION,
-        replace(_REGRESSION, name="multinomial", experiment="derivation.simulation:multinomial"),
+        replace(
+            _REGRESSION,
+            name="multinomial",
+            record="regression.record:MULTINOMIAL",
+            experiment="derivation.simulation:multinomial",
+        ),
         _RIDGE,
         _LASSO,
-        replace(_LASSO, name="elastic_net", experiment="derivation.simulation:elastic_net"),
+        replace(
+            _LASSO,
+            name="elastic_net",
+            record="penalised.record:ELASTIC_NET",
+            experiment="derivation.simulation:elastic_net",
+        ),
         _LDA,
         _LOCAL,
     )

@@ -15,7 +15,6 @@ from linstat.models.records.format1 import migrate
 from linstat.models.records.forms import Record, RecordError
 
 FORMAT = 2
-_FOLDERS = {"lda": "lda", "local": "local"} | dict.fromkeys(("ridge", "lasso", "elastic_net"), "penalised")
 
 
 def save(fit: Fit, path: str | os.PathLike[str]) -> None:
@@ -76,7 +75,7 @@ def _fit_of(record: dict[str, Any]) -> Fit:
 
 
 def _record_of(model: str) -> Record:
-    return resolve_name(f"linstat.models.{_FOLDERS.get(model, 'regression')}.record:{model.upper()}")
+    return resolve_name(f"linstat.models.{MODELS[model].record}")
 
 
 def _checksum(record: object) -> str:

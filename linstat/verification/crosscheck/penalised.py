@@ -10,7 +10,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.models.penalised.fit import PenalisedFit
 from linstat.models.penalised.lasso_fit import LassoFit
-from linstat.models.penalised.lasso_path import fields_of
+from linstat.models.penalised.lasso_path import solve_lasso
 from linstat.models.penalised.ridge import RidgeFit
 from linstat.verification.audit.noise import UNIT
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
@@ -53,7 +53,9 @@ def _small(fit: RidgeFit | LassoFit) -> RidgeFit | LassoFit:
     rows = Rows.of(sample_of(fit, most))
     if isinstance(fit, RidgeFit):
         return fit.refit(rows)
-    return replace(fit, **fields_of(fit.dataset_of(rows), fit.family, fit.options | {"grid": [fit.penalty]}))
+    return replace(
+        fit, **solve_lasso(fit.dataset_of(rows), fit.family, fit.options | {"grid": [fit.penalty]})
+    )
 
 
 def _estimates(problem: Problem, b: Array, reason: str, noise: float) -> Iterator[Check]:
