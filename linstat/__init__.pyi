@@ -19,6 +19,7 @@ from .data.omitted import omit as omit
 from .diagnostics.diagnose import diagnose as diagnose
 from .models.comparison import compare as compare
 from .models.lda.fit import lda as lda
+from .models.likelihood.tobit import tobit as tobit
 from .models.local.fit import local as local
 from .models.penalised.lasso import elastic_net as elastic_net
 from .models.penalised.lasso import lasso as lasso

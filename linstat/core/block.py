@@ -14,6 +14,7 @@ BLOCK_CELLS = 400_000
 """Dense cells in a block: enough to dwarf Python's overhead, and few enough to stay in cache."""
 
 _PER_ROW = ("position", "y", "weight", "count", "trials", "offset", "cluster", "time", "fold")
+_BY_NAME = ("columns", "groups", "measured")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,6 +41,10 @@ class Block:
     """Integer codes from zero."""
     time: Array | None = None
     fold: Array | None = None
+    groups: dict[str, Array] = field(default_factory=dict)
+    """Integer codes from zero, of each grouping column by name. The cluster is one of them."""
+    measured: dict[str, Array] = field(default_factory=dict)
+    """The columns that a density reads besides `y`, such as whether a time was censored."""
     _last: list[tuple[Array, DesignMatrix]] = field(default_factory=list, init=False, repr=False)
     """The last shift and its matrix, if small: a table of one block meets the same one pass after pass."""
 
@@ -51,8 +56,9 @@ class Block:
         arrays: dict[str, Any] = {
             name: values[rows] for name in _PER_ROW if (values := getattr(self, name)) is not None
         }
-        columns = {key: values[rows] for key, values in self.columns.items()}
-        return Block(self.layout, columns, label=self.label[rows], **arrays)
+        for name in _BY_NAME:
+            arrays[name] = {key: values[rows] for key, values in getattr(self, name).items()}
+        return Block(self.layout, label=self.label[rows], **arrays)
 
     @property
     def precision(self) -> Array | None:
@@ -100,5 +106,7 @@ def stack(blocks: Sequence[Block]) -> Block:
         for name in _PER_ROW
         if getattr(first, name) is not None
     }
-    columns = {key: np.concatenate([block.columns[key] for block in blocks]) for key in first.columns}
-    return replace(first, columns=columns, label=first.label.append([b.label for b in rest]), **arrays)
+    for name in _BY_NAME:
+        each = [getattr(block, name) for block in blocks]
+        arrays[name] = {key: np.concatenate([columns[key] for columns in each]) for key in each[0]}
+    return replace(first, label=first.label.append([block.label for block in rest]), **arrays)

@@ -1,6 +1,7 @@
 """A block of a design matrix, with the few products that every pass is made of."""
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -74,13 +75,24 @@ class DesignMatrix:
         )
         return gram
 
-    def quadratic(self, middle: Array) -> Array:
-        """z′ middle z for each row z: the diagonal of Z middle Z′."""
-        split = self.dense.shape[1]
-        total = np.einsum("ij,ij->i", self.times(middle[:, :split]), self.dense)
-        if self.sparse is not None:
-            total += np.einsum("ij,ij->i", self.sparse @ middle[:split, split:].T, self.dense)
-            total += self.sparse.multiply(self.sparse @ middle[split:, split:]).sum(axis=1)
+    def cross(self, other: "DesignMatrix", weight: Array) -> Array:
+        """Z′ diag(weight) X, for another design X of the same rows."""
+        if other.width < self.width:
+            return other.cross(self, weight).T
+        dense = other.back(self.dense * weight[:, None]).T
+        if self.sparse is None:
+            return dense
+        return np.vstack([dense, other.totals(self.sparse.T.multiply(weight).tocsr())])
+
+    def quadratic(self, middle: Array, other: "DesignMatrix | None" = None) -> Array:
+        """z′ middle x for each row: the diagonal of Z middle X′, where X is `other`, or else Z again."""
+        other = other or self
+        own, split = self.dense.shape[1], other.dense.shape[1]
+        total = np.einsum("ij,ij->i", self.times(middle[:, :split]), other.dense)
+        if other.sparse is not None:
+            total += np.einsum("ij,ij->i", other.sparse @ middle[:own, split:].T, self.dense)
+            if self.sparse is not None:
+                total += other.sparse.multiply(self.sparse @ middle[own:, split:]).sum(axis=1)
         return total
 
     def minus(self, other: "DesignMatrix") -> "DesignMatrix":
@@ -94,3 +106,27 @@ class DesignMatrix:
         split = self.dense.shape[1]
         sparse = None if self.sparse is None else self.sparse[:, columns[columns >= split] - split]
         return DesignMatrix(self.dense[:, columns[columns < split]], sparse)
+
+
+@dataclass(frozen=True, slots=True)
+class DesignMatrices:
+    """A design for each linear predictor. Their coefficients lie end to end in one vector."""
+
+    each: tuple[DesignMatrix, ...]
+
+    def times(self, coefficients: Array) -> Array:
+        """A column for each predictor."""
+        pieces = np.split(coefficients, np.cumsum([matrix.width for matrix in self.each[:-1]], dtype=int))
+        return np.array([matrix.times(piece) for matrix, piece in zip(self.each, pieces, strict=True)]).T
+
+    def back(self, right: Array) -> Array:
+        """Each Z′ times its own column of `right`."""
+        return np.concatenate([matrix.back(right[:, k]) for k, matrix in enumerate(self.each)])
+
+    def gram(self, weight: Array) -> Array:
+        """The blocks Za′ diag(weight[:, a, b]) Zb, for symmetric weights."""
+        blocks: list[list[Any]] = [[None] * len(self.each) for _ in self.each]
+        for (a, left), (b, right) in combinations_with_replacement(enumerate(self.each), 2):
+            blocks[a][b] = left.gram(weight[:, a, a]) if a == b else left.cross(right, weight[:, a, b])
+            blocks[b][a] = blocks[a][b].T
+        return np.block(blocks)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise
 
@@ -106,6 +106,14 @@ class Layout:
         """The design column behind each of a matrix's columns after the first."""
         dense, sparse = self._storage
         return np.array([j for span, _ in dense + sparse for j in range(span.start, span.stop)], dtype=int)
+
+    def sum_coded(self) -> "Layout":
+        """The same with every contrast summing to zero, as type III tests need."""
+        terms = tuple(
+            tuple(replace(f, sum_to_zero=f.omit is not None) if isinstance(f, Levels) else f for f in term)
+            for term in self.terms
+        )
+        return Layout(self.intercept, terms)
 
     def matrix(self, columns: Columns, size: int) -> Array:
         """The design matrix of `size` rows, dense and in the formula's order."""

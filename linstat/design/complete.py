@@ -51,6 +51,10 @@ class Complete:
             return as_vector(values, name, role) if values.ndim else np.full(len(self), values)
         return None if name is None else _numbers(self.variables[name], name, role)
 
+    def numbers(self, name: str) -> Array:
+        """A column that must hold numbers."""
+        return _numbers(self.variables[name], name, "The density")
+
     def refuse(self, bad: Array, name: str, values: Array, remedy: str) -> None:
         """Raise for the first of the `bad` rows, if there is any."""
         if bad.any():

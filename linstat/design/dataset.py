@@ -1,21 +1,22 @@
 """A formula and a table become a design, its rows, and an account of the rows that were left out."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from linstat.core.errors import DataError, suggestion
+from linstat.core.errors import DataError, FormulaError, suggestion
 from linstat.core.parts import Parts
 from linstat.core.rows import Rows
 from linstat.data.index import load_with_index
 from linstat.data.sources import open_table
-from linstat.data.table import Loaded, Origin
+from linstat.data.table import DataTable, Loaded, Origin
 from linstat.data.value_labels import Labels
 from linstat.design.coding import code_terms
 from linstat.design.complete import ZERO_CAUSES, Complete, complete
-from linstat.design.design import Design, Variable
+from linstat.design.design import CONSTANT, Design, PartDesign, Variable
 from linstat.design.formula import ParsedFormula, read_formula, unwrapped
 from linstat.design.labelled import codes_where_computed, is_coded_0_and_1, label_of
 from linstat.design.language.functions import data_nodes, read_call
@@ -56,6 +57,8 @@ class Dataset:
     rows: Rows
     loaded: Loaded
     formula: ParsedFormula
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The levels of each grouping column, by their codes in `Block.groups`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled, it is a copy of the rows. It is None if they are not in memory, or have changed."""
@@ -74,15 +77,31 @@ def prepare(
     event: object = None,
     reference: object = None,
     memory: int | str | None = None,
+    others: Sequence[str | None] = (),
+    groups: Sequence[str] = (),
+    measured: Sequence[str] = (),
 ) -> Dataset:
     """Make `data` ready for a model whose response is a number, an event or one of several classes.
+
+    Args:
+        others: For each further part of the likelihood, a formula such as "~ z", or None for a constant.
+        groups: Columns to be coded in `Block.groups`.
+        measured: Columns of numbers to be put in `Block.measured`.
 
     >>> data = {"y": [1.0, 3.0, 2.0, 5.0], "g": ["a", "b", None, "b"]}
     >>> dataset = prepare("log(y) ~ g", data)
     >>> dataset.design.names, dataset.account.dropped
     (('Intercept', 'g[b]'), {'missing g': 1})
     """
-    plan, loaded, parts = _open(formula, data, roles, response, memory)
+    table = open_table(data, memory=memory)
+    first = read_formula(formula, table, roles)
+    rest = {text: _read_part(text, first, table, roles) for text in others if text is not None}
+    for name in (*groups, *measured):
+        if name not in table.names:
+            raise DataError(f"There is no column {name!r}. {table.unknown(name)}")
+    plan, loaded, parts = _load(
+        first.along_with(list(rest.values()), groups, measured), table, roles, response
+    )
     census, outcomes, learned = survey(parts, plan, response)
     _require_compared_levels(plan, census)
     offset = roles.offset is not None or roles.exposure is not None
@@ -91,7 +110,8 @@ def prepare(
         if outcomes.seen and not is_coded_0_and_1(outcomes.seen.levels, labels):
             outcomes = outcomes._replace(seen=replace(outcomes.seen, declared=False))
     left = describe_response(plan, response, outcomes, event, reference, offset)
-    clusters = census.clusters.levels if census.clusters else None
+    grouped = {name: seen.levels for name, seen in census.groups.items()}
+    clusters = grouped.get(roles.cluster or "")
     if clusters and len(clusters) < 2:
         raise DataError(
             f"All rows used are in one cluster of {roles.cluster}. Clustered errors need several."
@@ -110,9 +130,17 @@ def prepare(
     shapes |= {name: Coded(np.empty(0, dtype=np.intp), found) for name, found in levels.items()}
     # A row of counts may well have a level to itself.
     lone = None if offset or roles.trials else census.nobs
-    layout, names, terms, computed, references = code_terms(plan, Scope(shapes, learned, str), lone)
+    scope = Scope(shapes, learned, str)
+    layout, names, terms, computed, references = code_terms(first, scope, lone)
+    coded = {}
+    for text, part in rest.items():
+        coding = code_terms(part, scope, lone)
+        coded[text] = PartDesign(text, coding.layout, coding.names, coding.terms)
+        computed, references = computed | coding.computed, coding.references | references
     na = tuple(codes) if isinstance(codes := origin.options.get("na"), list) else None
     design = Design(formula, roles, left, layout, names, terms, variables, references, computed, learned, na)
+    further = tuple(CONSTANT if text is None else coded[text] for text in others)
+    design = replace(design, others=further, measured=tuple(measured))
 
     if origin.omitted and origin.omitted[-1] > census.read:
         raise DataError(f"Row {origin.omitted[-1]:,} cannot be omitted: the table has {census.read:,} rows.")
@@ -128,8 +156,8 @@ def prepare(
         signature=(census.digest + outcomes.digest) % MODULUS,
         source_signature=(census.digest + outcomes.source_digest) % MODULUS,
     )
-    blocks = parts.map(partial(design.block, clusters=clusters)).kept()
-    return Dataset(design, account, Rows(blocks, layout, census.used, census.read), loaded, plan)
+    blocks = parts.map(partial(design.block, groups=grouped)).kept()
+    return Dataset(design, account, Rows(blocks, layout, census.used, census.read), loaded, plan, grouped)
 
 
 def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
@@ -141,7 +169,8 @@ def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
     formula, lifted = lift(formula, roles, rates=not roles.exposure, trials=True)
     if lifted.trials != roles.trials:
         return "event"
-    plan, _, parts = _open(formula, data, lifted, "classes", None)
+    table = open_table(data)
+    plan, _, parts = _load(read_formula(formula, table, lifted), table, lifted, "classes")
     node = unwrapped(plan.response)
     if any(part.kind == "call" and read_call(part).learns for part in data_nodes(node)):
         return "number"
@@ -160,11 +189,15 @@ def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
     return "classes" if text or node is not plan.response else "number"
 
 
-def _open(
-    formula: str, data: Any, roles: Roles, response: Kind, memory: int | str | None
+def _read_part(text: str, first: ParsedFormula, table: DataTable, roles: Roles) -> ParsedFormula:
+    if not isinstance(text, str) or not text.lstrip().startswith("~"):
+        raise FormulaError(f'A further part has a formula with no left side, as in "~ z", not {text!r}.')
+    return read_formula(f"{first.response.text} {text}", table, roles)
+
+
+def _load(
+    plan: ParsedFormula, table: DataTable, roles: Roles, response: Kind
 ) -> tuple[ParsedFormula, Loaded, Parts[Complete]]:
-    table = open_table(data, memory=memory)
-    plan = read_formula(formula, table, roles)
     if isinstance(table, SharedTable):
         plan = replace(plan, needed=tuple(dict.fromkeys(plan.needed + table.needed)))
     loaded = load_with_index(table, plan.columns, plan.as_written, factors=plan.whole)

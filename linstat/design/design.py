@@ -1,5 +1,6 @@
 """A formula with all that it has learned: enough to turn any rows into the same design columns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 
 from linstat.core.block import Block, stack
 from linstat.core.errors import DataError
-from linstat.core.layout import Layout, Levels
+from linstat.core.layout import Layout
 from linstat.core.types import Array
 from linstat.data.sources import open_table
 from linstat.data.table import Chunk, Loaded, Origin
@@ -24,7 +25,7 @@ from linstat.design.response import Response
 from linstat.design.roles import Roles
 from linstat.design.scope import Scope, as_numbers
 
-__all__ = ["Design", "Response", "Term", "Variable"]
+__all__ = ["Design", "PartDesign", "Response", "Term", "Variable"]
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,20 @@ class Variable:
 
 
 @dataclass(frozen=True)
+class PartDesign:
+    """The columns of one part of a likelihood."""
+
+    formula: str | None
+    """None for a constant, such as σ, that is no part of `coef`."""
+    layout: Layout
+    names: tuple[str, ...]
+    terms: tuple[Term, ...]
+
+
+CONSTANT = PartDesign(None, Layout(True, ()), ("Intercept",), ())
+
+
+@dataclass(frozen=True)
 class Design:
     """It holds no rows, and only values that JSON can hold."""
 
@@ -82,27 +97,33 @@ class Design:
     """The centres, recurrences, knots and levels of each call that has any."""
     na: tuple[str, ...] | None = None
     """The spellings of missing that the fitted table was read with, and so new data is."""
+    others: tuple[PartDesign, ...] = ()
+    """The parts after the first. `variables`, `references`, `computed` and `learned` serve them all."""
+    measured: tuple[str, ...] = ()
+    """The columns that the density reads besides the response."""
+
+    @property
+    def parts(self) -> tuple[PartDesign, ...]:
+        return PartDesign(self.formula, self.layout, self.names, self.terms), *self.others
 
     def evaluate(self, variables: dict[str, Array]) -> dict[str, Array]:
         """A block's columns, from its variables. A value outside a function's domain gives NaN."""
         return self._columns(variables, None)
 
-    def sum_coded(self) -> Layout:
-        """The layout with every contrast summing to zero, as type III tests need."""
-        terms = tuple(
-            tuple(replace(f, sum_to_zero=f.omit is not None) if isinstance(f, Levels) else f for f in term)
-            for term in self.layout.terms
-        )
-        return Layout(self.layout.intercept, terms)
-
-    def block(self, rows: Complete, response: bool = True, clusters: tuple[str, ...] | None = None) -> Block:
-        """Complete rows as the solvers take them."""
-        name = self.roles.cluster
+    def block(
+        self, rows: Complete, response: bool = True, groups: Mapping[str, tuple[str, ...]] | None = None
+    ) -> Block:
+        """Complete rows as the solvers take them. `groups` has the levels of each grouping column."""
+        codes = {
+            name: rows.codes(rows.variables[name], name, found) for name, found in (groups or {}).items()
+        }
         return Block(
             self.layout,
             self._columns({name: variable.conform(rows) for name, variable in self.variables.items()}, rows),
             y=self.response.encode(rows, self.learned) if response else np.zeros(len(rows)),
-            cluster=rows.codes(rows.variables[name], name, clusters) if name and clusters else None,
+            cluster=codes.get(self.roles.cluster or ""),
+            groups=codes,
+            measured={name: rows.numbers(name) for name in self.measured if response},
             **rows.arrays(),
         )
 
@@ -123,7 +144,9 @@ class Design:
         )
         applied = roles.columns() if response else roles.columns("offset", "exposure")
         needed = tuple(
-            dict.fromkeys([*(self.response.variables if response else ()), *self.variables, *applied])
+            dict.fromkeys(
+                [*(self.response.variables + self.measured if response else ()), *self.variables, *applied]
+            )
         )
         for name in needed:
             if name not in names:

@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import TypeVar
 
 from linstat.core import limits
 from linstat.core.errors import DataError, FormulaError
@@ -15,6 +16,8 @@ from linstat.design.language.functions import BASES, data_nodes, read_call
 from linstat.design.language.terms import ExpandedTerms
 from linstat.design.language.tokens import quote
 from linstat.design.roles import OF_INDEX, Roles
+
+T = TypeVar("T")
 
 
 class UnknownColumnError(FormulaError, DataError):
@@ -44,6 +47,30 @@ class ParsedFormula:
     """The columns used only as labels, in which 01 is not 1."""
     whole: frozenset[str]
     """The columns that are the response or a factor by themselves, so that each level needs coefficients."""
+    groups: tuple[str, ...] = ()
+    """The columns that sort rows into groups, the cluster among them."""
+
+    def along_with(
+        self, others: Sequence["ParsedFormula"], groups: Sequence[str], measured: Sequence[str]
+    ) -> "ParsedFormula":
+        """All that must be read and learned for these formulas of one response, and these further columns."""
+        plans = [self, *others]
+
+        def union(of: Callable[[ParsedFormula], Iterable[T]], *more: T) -> tuple[T, ...]:
+            return tuple(dict.fromkeys([*(item for plan in plans for item in of(plan)), *more]))
+
+        computed_with = union(lambda plan: set(plan.columns) - plan.as_written, *measured)
+        return replace(
+            self,
+            factors=union(lambda plan: plan.factors),
+            uses=dict(union(lambda plan: plan.uses.items())),
+            predictors=union(lambda plan: plan.predictors),
+            columns=union(lambda plan: plan.columns, *groups, *measured),
+            needed=union(lambda plan: plan.needed, *groups, *measured),
+            as_written=frozenset(union(lambda plan: plan.as_written, *groups)).difference(computed_with),
+            whole=frozenset(union(lambda plan: plan.whole)),
+            groups=union(lambda plan: plan.groups, *groups),
+        )
 
 
 def read_formula(text: str, table: DataTable, roles: Roles) -> ParsedFormula:
@@ -124,6 +151,7 @@ def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
         needed=tuple(name for name, count in mentions.items() if name != roles.id or count > 1),
         whole=frozenset(node.value for node in map(unwrapped, used) if node.kind == "name"),
         as_written=frozenset(name for name, count in mentions.items() if labels[name] == count),
+        groups=(roles.cluster,) if roles.cluster else (),
     )
 
 

@@ -34,7 +34,7 @@ class Census(NamedTuple):
     factors: dict[str, LevelsSeen]
     matrices: list[dict[str, int]]
     """The width of each matrix, as each chunk has it."""
-    clusters: LevelsSeen | None
+    groups: dict[str, LevelsSeen]
     digest: int
 
 
@@ -92,16 +92,16 @@ def _census(rows: Complete, formula: ParsedFormula) -> Census:
             factors[name] = LevelsSeen.of(value)
         elif value.ndim == 2:
             matrices[name] = value.shape[1]
-    clusters = None
-    if (cluster := rows.roles.cluster) is not None:
-        ids = rows.variables[cluster]
-        clusters = LevelsSeen.of(ids if isinstance(ids, Coded) else as_vector(ids, cluster, "cluster"))
+    groups = {}
+    for name in formula.groups:
+        ids, role = rows.variables[name], "cluster" if name == rows.roles.cluster else "A grouping"
+        groups[name] = LevelsSeen.of(ids if isinstance(ids, Coded) else as_vector(ids, name, role))
     counts = rows.role("frequencies")
     nobs = len(rows) if counts is None else int(counts.sum())
     masses = sum(
         digest(role, rows.position, rows.role(role)) for role in ("weights", "frequencies", "trials")
     )
-    return Census(rows.read, len(rows), nobs, rows.dropped, factors, [matrices], clusters, masses)
+    return Census(rows.read, len(rows), nobs, rows.dropped, factors, [matrices], groups, masses)
 
 
 def _require_rows(census: Census) -> None:

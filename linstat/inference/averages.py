@@ -1,7 +1,7 @@
 """Averages of the fitted mean over rows, with their gradients: the parts of effects and adjusted means."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from linstat.core.layout import Layout
 from linstat.core.types import Array
 from linstat.design.design import Design
 from linstat.inference.estimate import Estimate
-from linstat.solvers.model import GlmModel
+from linstat.solvers.model import RegressionModel
 
 
 class Average(NamedTuple):
@@ -30,18 +30,23 @@ class VariableTerms:
     """The terms that involve one variable: all that changes when it does."""
 
     design: Design
-    model: GlmModel
+    model: RegressionModel
     layout: Layout
-    columns: Array
-    """The design column behind each of its matrix's columns after the ones."""
+    places: Array
+    """Where each of its columns has its coefficient in beta, for each predictor; -1 if it has none."""
 
     @classmethod
     def of(cls, estimate: Estimate, variable: str) -> "VariableTerms":
-        design = estimate.design
-        places = [place for place, term in enumerate(design.terms) if variable in term.variables]
-        layout = Layout(False, tuple(design.layout.terms[place] for place in places))
-        columns = np.r_[tuple(design.terms[place].span for place in places)]
-        return cls(design, estimate.solution.model, layout, columns[layout.order])
+        design, model = estimate.design, estimate.solution.model
+        starts, products, places = np.array([span.start for span in model.design_spans]), [], []
+        for owner, part in enumerate(design.parts):
+            for product, term in zip(part.layout.terms, part.terms, strict=True):
+                if variable in term.variables:
+                    products.append(product)
+                    columns = np.arange(term.start, term.stop)[:, None]
+                    places.append(np.where(np.equal(model.owners, owner), starts + columns, -1))
+        layout = Layout(False, tuple(products))
+        return cls(design, model, layout, np.concatenate(places)[layout.order])
 
     def design_matrix(self, block: Block, changed: dict[str, Array]) -> DesignMatrix:
         """Its design columns in these rows, with a variable given other values."""
@@ -52,17 +57,19 @@ class VariableTerms:
         return DesignMatrix(matrix.dense[:, 1:], matrix.sparse)
 
     def move(self, change: DesignMatrix, beta: Array) -> Array:
-        """What a change in its columns adds to η."""
-        return change.times(self.model.arrange(beta)[self.columns])
+        """What a change in its columns adds to η, a column for each predictor."""
+        return change.times(np.append(beta, 0)[self.places])
 
     def gradient(self, change: DesignMatrix, slopes: Array) -> Array:
         """The gradient in gamma of Σ slopes · (what the change adds to η)."""
-        rows = self.model.basis.to_design[self.columns]
-        return by_class(rows.T @ change.back(slopes.reshape(len(slopes), -1)), slopes)
+        sums = change.back(slopes.reshape(len(slopes), -1)).reshape(-1, *slopes.shape[1:])
+        in_beta = np.zeros((slopes.shape[1], len(self.model.to_design) + 1))
+        in_beta[:, self.places] = sums.transpose(1, 0, 2)
+        return in_beta[:, :-1] @ self.model.to_design
 
     def breach(self, change: DesignMatrix) -> Array:
         """How far a change in its columns leaves the rows that the data can speak for."""
-        dependencies = self.model.basis.dependencies[self.columns]
+        dependencies = self.model.dependencies[self.places.max(axis=1)]
         if not dependencies.any():
             return np.zeros(1)
         return np.atleast_1d(
@@ -70,19 +77,14 @@ class VariableTerms:
         )
 
 
-def jacobian(model: GlmModel, eta: Array, share: Array) -> Array:
+def jacobian(model: RegressionModel, eta: Array, share: Array) -> Array:
     """Each row's share of the mean's derivative in η, shaped (rows, classes, predictors)."""
     return (model.family.slope(eta).T * share).T.reshape(len(eta), -1, model.family.predictors)
 
 
-def by_class(sums: Array, slopes: Array) -> Array:
-    """Rearrange Z′ · slopes, with a column for each class and predictor, into a gradient for each class."""
-    return sums.T.reshape(slopes.shape[1], -1)
-
-
-def through_predictor(matrix: DesignMatrix, slopes: Array) -> Array:
-    """The gradient in gamma of Σ slopes · η."""
-    return by_class(matrix.back(slopes.reshape(len(slopes), -1)), slopes)
+def through_predictor(model: RegressionModel, matrix: Any, slopes: Array) -> Array:
+    """The gradient in gamma of Σ slopes · η, a row for each class."""
+    return np.hstack([own.back(slopes[:, :, k]).T for k, own in enumerate(model.each(matrix))])
 
 
 def index_by_class(estimate: Estimate, labels: list[str], name: str) -> pd.Index:

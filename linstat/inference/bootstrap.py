@@ -16,9 +16,11 @@ from linstat.inference.distributions import estimate_table, require_level
 from linstat.inference.estimate import Estimate
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.maximum import maximise_model, newton_for
+from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Stalled
+from linstat.solvers.parts import NoMaximum, maximise_parts
 from linstat.solvers.separation import Separated
-from linstat.solvers.solution import GlmSolution
+from linstat.solvers.solution import Solution
 
 
 def resample(block: Block, rng: np.random.Generator) -> Block:
@@ -43,18 +45,20 @@ def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int
         raise DataError('The bootstrap needs the rows in memory. Use cov="HC3" instead, or raise memory.')
     if resamples * (1 - level) < 2:
         raise DataError(f"Level {level} takes at least {2 / (1 - level):.0f} resamples, not {resamples}.")
+    if estimate.wald_only:
+        raise DataError(f'method="bootstrap" {estimate.wald_only}. Use method="wald".')
     solution, block, rng = estimate.solution, rows.whole(), np.random.default_rng(seed)
     fits = []
     for number in range(resamples):
         announce(f"Bootstrap resample {number + 1:,} of {resamples:,}")
-        with suppress(Separated, Stalled):
+        with suppress(NoMaximum, Separated, Stalled):
             fits.append(_refit(solution, Rows.of(resample(block, rng))))
     if len(fits) * (1 - level) < 2:
         raise ConvergenceError(
             f"Only {len(fits)} of {resamples} resamples had a maximum. Merge rare levels, "
             'fit with firth=True, or use method="wald".'
         )
-    draws = np.array(fits) @ solution.model.to_design.T
+    draws = np.array(fits) @ estimate.contrasts.T
     draws[:, np.isnan(estimate.se)] = np.nan
     se = draws.std(axis=0, ddof=1)
     # The ends are draws themselves, with as many outside them as a p-value below 1 - level allows.
@@ -71,8 +75,10 @@ def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int
     return table
 
 
-def _refit(solution: GlmSolution, rows: Rows) -> Array:
+def _refit(solution: Solution, rows: Rows) -> Array:
     model = solution.model
+    if not isinstance(model, GlmModel):
+        return maximise_parts(model, rows, solution.sizes, solution.gamma)[0][-1][0]
     # A column that the resample leaves undetermined shows as a direction with no information.
     _, score, information = model.evaluate(rows, solution.gamma, "expected")
     root = None if information is None else inverse_root(solution.root.T @ information @ solution.root)

@@ -1,13 +1,24 @@
 """The covariance of the estimates, and what it cannot say."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.solvers.solution import GlmSolution
+from linstat.solvers.solution import Solution
 
 KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
+
+
+class SmallSample(Protocol):
+    """Degrees of freedom that depend on what is estimated. Contrasts are rows, in whitened coordinates."""
+
+    def df(self, contrasts: Array) -> Array:
+        """Those of each contrast's t test."""
+
+    def joint(self, contrasts: Array, rank: int) -> tuple[float, float]:
+        """For the F test of all of them: what multiplies the statistic, and its denominator df."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +39,8 @@ class Covariance:
     groups: int | None = None
     """The number of clusters, or of distinct times."""
     lags: int | None = None
+    small_sample: SmallSample | None = None
+    """It takes the place of `df` in tests and intervals."""
 
     @property
     def is_robust(self) -> bool:
@@ -62,6 +75,6 @@ class Covariance:
         return ((directions @ self.blind) ** 2).sum(axis=1) <= 1e-12 * (directions**2).sum(axis=1)
 
 
-def classical(solution: GlmSolution) -> Covariance:
+def classical(solution: Solution) -> Covariance:
     """The inverse information, times the dispersion."""
     return Covariance("classical", solution.residual_df if solution.model.family.has_dispersion else np.inf)

@@ -1,5 +1,7 @@
 """Reference distributions: t and F with `df` degrees of freedom, or z and chi-square where it is infinite."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -14,19 +16,22 @@ def require_level(level: float) -> None:
         raise DataError(f"level is {level}, but must lie between 0 and 1, as in 0.95.")
 
 
-def critical_value(level: float, df: float) -> float:
+def critical_value(level: float, df: Array | float) -> Any:
     """The multiple of a standard error that gives a two-sided interval.
 
     >>> round(critical_value(0.95, np.inf), 4)
     1.96
     """
     require_level(level)
+    if np.ndim(df):
+        return -special.stdtrit(df, (1 - level) / 2)
     return -float(special.ndtri((1 - level) / 2) if df == np.inf else special.stdtrit(df, (1 - level) / 2))
 
 
-def two_sided_p(statistic: Array, df: float) -> Array:
+def two_sided_p(statistic: Array, df: Array | float) -> Array:
     """The p-value of a t or z statistic."""
-    return 2 * (special.ndtr(-np.abs(statistic)) if df == np.inf else special.stdtr(df, -np.abs(statistic)))
+    below = -np.abs(statistic)
+    return 2 * (special.ndtr(below) if np.all(df == np.inf) else special.stdtr(df, below))
 
 
 def joint_test(chi_square: float, constraints: int, df: float) -> tuple[float, float]:
@@ -38,13 +43,14 @@ def joint_test(chi_square: float, constraints: int, df: float) -> tuple[float, f
     return chi_square / constraints, float(special.fdtrc(constraints, df, chi_square / constraints))
 
 
-def wald_table(estimate: Array, se: Array, df: float, level: float, index: pd.Index) -> pd.DataFrame:
+def wald_table(estimate: Array, se: Array, df: Array | float, level: float, index: pd.Index) -> pd.DataFrame:
     """Estimates with their tests against zero and their intervals. A zero standard error gives no test."""
     statistic = estimate / np.where(se > 0, se, np.nan)
     margin = critical_value(level, df) * se
-    return estimate_table(
+    table = estimate_table(
         estimate, se, statistic, two_sided_p(statistic, df), estimate - margin, estimate + margin, index
     )
+    return table.assign(df=df) if np.ndim(df) else table
 
 
 def estimate_table(

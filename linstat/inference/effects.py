@@ -73,9 +73,8 @@ def _jumps(design: Design, name: str) -> bool:
         for node in root.walk()
         if node.is_operator("<", "<=", ">", ">=", "==", "!=")
     ]
-    as_factor = {f.key for term in design.layout.terms for f in term if isinstance(f, Levels)} & set(
-        design.computed
-    )
+    factors = [factor for part in design.parts for term in part.layout.terms for factor in term]
+    as_factor = {factor.key for factor in factors if isinstance(factor, Levels)} & set(design.computed)
     tests += [parse_expression(design.computed[key]) for key in as_factor]
     return any(node.kind == "name" and node.value == name for test in tests for node in test.walk())
 
@@ -83,7 +82,8 @@ def _jumps(design: Design, name: str) -> bool:
 def _effects_of(variable: Variable, part: VariableTerms, beta: Array, sample: Block) -> dict[str, Effect]:
     name, design = variable.name, part.design
     if variable.levels is not None:
-        factors = [f for term in design.terms if term.variables == (name,) for f in term.factors]
+        terms = [term for own in design.parts for term in own.terms]
+        factors = [f for term in terms if term.variables == (name,) for f in term.factors]
         declared = next((design.references[f] for f in [name, *factors] if f in design.references), None)
         base = variable.levels.index(declared) if declared in variable.levels else 0
         return {
@@ -115,9 +115,9 @@ def _change(
 
     def at(level: int) -> Average:
         change = part.design_matrix(block, {name: np.full(len(block), level)}).minus(seen)
-        moved = eta + part.move(change, beta)
+        moved = eta + part.move(change, beta).reshape(eta.shape)
         slopes = jacobian(part.model, moved, share)
-        gradient = through_predictor(matrix, slopes) + part.gradient(change, slopes)
+        gradient = through_predictor(part.model, matrix, slopes) + part.gradient(change, slopes)
         return Average(np.atleast_1d(share @ part.model.family.mean(moved)), gradient, part.breach(change))
 
     high, low = at(code), at(base)
@@ -138,7 +138,7 @@ def _slope(
     """The derivative of the mean in one number."""
     values, model = block.columns[name], part.model
     if part.layout.terms == ((Numbers(name, part.layout.width),),):  # it enters as it is: nothing to differ
-        part = VariableTerms(part.design, model, part.layout, part.columns[[column]])
+        part = VariableTerms(part.design, model, part.layout, part.places[[column]])
         change = DesignMatrix(np.ones((len(block), 1)))
     else:
         up, down = values.reshape(len(block), -1).copy(), values.reshape(len(block), -1).copy()
@@ -149,17 +149,16 @@ def _slope(
         down[:, column] -= step
         above, below = (part.design_matrix(block, {name: side.reshape(values.shape)}) for side in (up, down))
         change = DesignMatrix(above.minus(below).array() / (up - down)[:, [column]])
-    rate = part.move(change, beta)
+    rate = part.move(change, beta).reshape(eta.shape)
     slopes = jacobian(model, eta, share)
     gradient = part.gradient(change, slopes)
-    if model.family.link != "identity":  # the mean's slope itself changes with η
-        unit = np.abs(eta) if model.family.link == "inverse" else 1.0
-        length = np.abs(rate.reshape(len(block), -1)).max(axis=1)
-        nudge = STEP * unit / np.where(length > 0, length, 1)
+    if not model.family.is_least_squares:  # the mean's slope itself changes with η
+        length = np.abs(rate / model.unit(eta)).reshape(len(block), -1).max(axis=1)
+        nudge = STEP / np.where(length > 0, length, 1)
         ahead, behind = (
             jacobian(model, eta + scaled(rate, sign * nudge), share / nudge / 2) for sign in (1, -1)
         )
-        gradient = gradient + through_predictor(matrix, ahead - behind)
+        gradient = gradient + through_predictor(model, matrix, ahead - behind)
     return Average(
         np.einsum("nkm,nm->k", slopes, rate.reshape(len(block), -1)), gradient, part.breach(change)
     )

@@ -11,26 +11,39 @@ from linstat.core.types import Array
 from linstat.design.design import Design
 from linstat.inference.covariance import Covariance
 from linstat.inference.distributions import wald_table
-from linstat.likelihood.family import Family
-from linstat.solvers.solution import GlmSolution
+from linstat.likelihood.row import RowLikelihood
+from linstat.solvers.solution import Solution
 
 
-def coefficient_index(design: Design, family: Family) -> pd.Index:
-    """A label for each of the design's coefficients: its term, or its class and term."""
-    if not family.has_classes:
+def coefficient_index(design: Design, family: RowLikelihood) -> pd.Index:
+    """A label for each coefficient: its term, under its class or its part where there are several."""
+    if family.has_classes and not design.others:
+        classes = (design.response.levels or ())[1:]
+        return pd.MultiIndex.from_product([classes, design.names], names=["class", "term"])
+    shown = {part.name: own for part, own in zip(family.parts, design.parts, strict=True) if own.formula}
+    if len(shown) == 1:
         return pd.Index(design.names, name="term")
-    return pd.MultiIndex.from_product(
-        [(design.response.levels or ())[1:], design.names], names=["class", "term"]
-    )
+    labels = [(part, name) for part, own in shown.items() for name in own.names]
+    return pd.MultiIndex.from_tuples(labels, names=["part", "term"])
+
+
+def spelt(label: object) -> str:
+    """An index's label as plain text."""
+    return ":".join(label) if isinstance(label, tuple) else str(label)
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """Linear functions of the estimates are given as rows of weights on gamma."""
+    """It knows no model by name. A contrast is a row of weights on gamma.
+
+    The coefficients leave out the parts that have no formula, such as σ, which come last in beta.
+    """
 
     design: Design
-    solution: GlmSolution
+    solution: Solution
     covariance: Covariance
+    wald_only: str | None = None
+    """Why no test may refit the rows, where the solution is not the maximum of their `model` alone."""
 
     @property
     def index(self) -> pd.Index:
@@ -42,21 +55,29 @@ class Estimate:
 
     @cached_property
     def labels(self) -> list[str]:
-        """The same labels as plain text, with a class as "class:term"."""
-        return [":".join(label) if isinstance(label, tuple) else label for label in self.index]
+        """The same labels as plain text, with a class or part as "class:term"."""
+        return [spelt(label) for label in self.index]
 
     @cached_property
     def known(self) -> Array:
         """Which of the design's coefficients are not aliased."""
-        known = np.ones(len(self.design.names), dtype=bool)
-        known[self.solution.model.basis.aliased] = False
-        return np.tile(known, self.solution.model.family.predictors)
+        known = self.solution.model.joined(lambda basis: ~np.isin(range(len(basis.unshift)), basis.aliased))
+        return known[: len(self._index)]
+
+    @property
+    def contrasts(self) -> Array:
+        """The contrast that gives each coefficient."""
+        return self.solution.model.to_design[: len(self._index)]
+
+    def df(self, contrasts: Array) -> Array | float:
+        """The degrees of freedom of each contrast's t test, or one number where they all share it."""
+        small = self.covariance.small_sample
+        return self.covariance.df if small is None else small.df(contrasts @ self.solution.root)
 
     @cached_property
     def determined(self) -> Array:
         """Which have an estimate: those that are neither aliased nor confounded with an aliased level."""
-        model = self.solution.model
-        return self.known & ~np.tile(model.basis.confounded, model.family.predictors)
+        return self.known & ~self.solution.model.joined(lambda basis: basis.confounded)[: len(self._index)]
 
     @property
     def has_sampling_weights(self) -> bool:
@@ -66,11 +87,11 @@ class Estimate:
 
     @cached_property
     def coef(self) -> Array:
-        return np.where(self.determined, self.solution.beta, np.nan)
+        return np.where(self.determined, self.solution.beta[: len(self._index)], np.nan)
 
     @cached_property
     def se(self) -> Array:
-        return np.where(self.determined, self.errors(self.solution.model.to_design), np.nan)
+        return np.where(self.determined, self.errors(self.contrasts), np.nan)
 
     @cached_property
     def matrix(self) -> Array:
@@ -98,7 +119,7 @@ class Estimate:
     def table(self, values: Array, weights: Array, level: float, index: pd.Index) -> pd.DataFrame:
         """The Wald table of `values` whose gradients in gamma are `weights`. NaN marks what is aliased."""
         se = np.where(np.isnan(values), np.nan, self.errors(np.nan_to_num(weights)))
-        table = wald_table(values, se, self.covariance.df, level, index)
+        table = wald_table(values, se, self.df(np.nan_to_num(weights)), level, index)
         names = np.array([" ".join(name) if isinstance(name, tuple) else str(name) for name in index])
         undetermined, unseen = names[np.isnan(values)], names[np.isnan(se) & ~np.isnan(values)]
         notes = [f"The data do not determine {listing(undetermined)}."] if len(undetermined) else []

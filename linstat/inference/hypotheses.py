@@ -28,13 +28,13 @@ def restriction_from(estimate: Estimate, hypothesis: str) -> Restriction:
             kept.append(row)
         elif np.linalg.matrix_rank(scaled[[*kept, row]]) > len(kept):
             raise FormulaError(f"The equations of {hypothesis!r} contradict each other.")
-    return Restriction.of(estimate.solution, weights[kept] @ estimate.solution.model.to_design, values[kept])
+    return Restriction.of(estimate.solution, weights[kept] @ estimate.contrasts, values[kept])
 
 
 def _require_estimates(estimate: Estimate, weights: Array) -> None:
     """Coefficients that are confounded can still be tested in a combination that the data determine."""
     model, labels = estimate.solution.model, estimate.labels
-    ties = model.for_each_predictor(model.basis.dependencies[:, list(model.basis.arbitrary)])
+    ties = model.diagonal(lambda basis: basis.dependencies[:, list(basis.arbitrary)])[: len(labels)]
     used, confounded = weights.any(axis=0), ties.any(axis=1)
     if (aliased := used & ~estimate.known & ~confounded).any():
         raise DataError(

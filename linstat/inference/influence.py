@@ -1,14 +1,13 @@
 """What deleting one observation would do: exactly for least squares, and else by one Newton step."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linstat.core.block import Block, scaled
-from linstat.core.design_matrix import DesignMatrix
 from linstat.core.types import Array
-from linstat.solvers.solution import GlmSolution
+from linstat.solvers.solution import GlmSolution, Solution
 
 FULL_LEVERAGE = 1 - 1e-9
 """A row with more leverage than this alone determines a coefficient, so it has no deletion measures."""
@@ -29,8 +28,9 @@ class Measures(NamedTuple):
 class Deletion:
     """The effect of deleting each row of a block."""
 
-    solution: GlmSolution
-    matrix: DesignMatrix
+    solution: Solution
+    matrix: Any
+    """The rows' working columns."""
     eta: Array
     leverage: Array
     score: Array
@@ -40,17 +40,17 @@ class Deletion:
     shift: Array
     """How far the row's own η moves, in the opposite direction. So eta - shift is its leave-one-out η."""
     drop: Array
-    """The fall in the deviance."""
+    """The fall in the deviance; NaN where there is no deviance."""
     scale: Array
     """The root of the dispersion without the row."""
 
     @classmethod
-    def of(cls, solution: GlmSolution, block: Block) -> "Deletion":
-        model, family, precision = solution.model, solution.model.family, block.precision
+    def of(cls, solution: Solution, block: Block) -> "Deletion":
+        model, precision = solution.model, block.precision
         matrix, eta = model.predictor(block, solution.gamma)
         variance = model.variance(matrix, solution.bread)
-        weight = scaled(family.information(eta), precision)
-        own = scaled(family.expand(block.y, eta).score, precision)
+        weight = scaled(model.information(block, eta), precision)
+        own = scaled(model.expand(block, eta).score, precision)
         score = deleted_scores(own, weight, variance, 1.0)
         if eta.ndim == 1:
             leverage, shift = np.minimum(weight * variance, 1), variance * score
@@ -62,8 +62,11 @@ class Deletion:
                 np.einsum("nij,nj->ni", variance, score),
             )
             moved, gained = (score * shift).sum(axis=1), (own * shift).sum(axis=1)
+        drop, scale = np.full(len(block), np.nan), np.ones(len(block))
+        if not isinstance(solution, GlmSolution):
+            return cls(solution, matrix, eta, leverage, score, moved, shift, drop, scale)
+        family = solution.model.family
         drop = scaled(family.deviance(block.y, eta), precision) + gained
-        scale = np.ones(len(block))
         if family.has_dispersion:
             defined = solution.residual_df > 1 and not solution.is_exact
             rest = scaled(family.pearson(block.y, eta) ** 2, precision) + gained
@@ -86,14 +89,10 @@ class Deletion:
 
     def changes(self) -> Array:
         """The design's coefficients with each row, less those without it: a row for each row."""
-        solution = self.solution
-        toward = (solution.bread @ solution.model.to_design.T).reshape(
-            -1, self.matrix.width, len(solution.beta)
-        )
-        scores = self.score.reshape(len(self.eta), -1).T
-        return sum(
-            self.matrix.times(part) * score[:, None] for part, score in zip(toward, scores, strict=True)
-        )  # type: ignore[return-value]
+        model, scores = self.solution.model, self.score.reshape(len(self.eta), -1).T
+        toward = self.solution.bread @ model.to_design.T
+        each = zip(model.each(self.matrix), model.spans, scores, strict=True)
+        return np.asarray(sum(own.times(toward[span]) * score[:, None] for own, span, score in each))
 
 
 def deleted_scores(score: Array, weight: Array, variance: Array, power: float) -> Array:
@@ -110,4 +109,6 @@ def deleted_scores(score: Array, weight: Array, variance: Array, power: float) -
     upper = lower.transpose(0, 2, 1)
     leverages, axes = np.linalg.eigh(upper @ weight @ lower)
     along = axes.transpose(0, 2, 1) @ upper @ score[:, :, None]
-    return np.linalg.solve(upper, axes @ (along * inflation(leverages)[:, :, None]))[:, :, 0]
+    # An observed information can give a wild row more than full leverage. Its score then stands as it is.
+    factors = np.where(leverages > 1 + 1e-6, 1, inflation(leverages))
+    return np.linalg.solve(upper, axes @ (along * factors[:, :, None]))[:, :, 0]

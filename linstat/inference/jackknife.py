@@ -37,8 +37,8 @@ def jackknife_se(estimate: Estimate, rows: Rows) -> Array:
         for key, members in zip(keys.tolist(), np.split(order, starts[1:]), strict=True):
             part = block[members]
             matrix, eta = model.predictor(part, gamma)
-            score = matrix.back(scaled(model.family.expand(part.y, eta).score, part.mass)).ravel("F")
-            found[key] = score, matrix.gram(scaled(model.family.information(eta), part.mass))
+            score = matrix.back(scaled(model.expand(part, eta).score, part.mass)).ravel("F")
+            found[key] = score, matrix.gram(scaled(model.information(part, eta), part.mass))
         return found
 
     # A trace of the identity keeps the solve regular where a term is fitted within one cluster.

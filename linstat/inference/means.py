@@ -14,6 +14,7 @@ from linstat.inference.averages import Average, index_by_class, jacobian, stacke
 from linstat.inference.distributions import critical_value
 from linstat.inference.estimate import Estimate
 from linstat.inference.prediction import on_response_scale
+from linstat.likelihood.family import ScalarFamily
 
 MAX_GRID = 2_000_000
 MAX_LEVELS = 200
@@ -28,7 +29,7 @@ ADJUSTMENTS = (*METHODS, "none")
 def adjusted_means(
     estimate: Estimate, rows: Rows, factor: str, adjust: str, level: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The means and their pairwise contrasts. For classes, both are of probabilities."""
+    """The means and their pairwise contrasts. With several predictors, both are on the response's scale."""
     variables, model = estimate.design.variables, estimate.solution.model
     factors = [name for name, variable in variables.items() if variable.levels]
     if factor not in factors:
@@ -47,7 +48,7 @@ def adjusted_means(
         [_average(estimate, _grid(estimate, centre, factor, i)) for i in range(len(levels))]
     )
     means = estimate.table(values, gradients, level, index_by_class(estimate, levels, factor))
-    if not model.family.has_classes:
+    if isinstance(model.family, ScalarFamily):
         means = on_response_scale(means, model.family)
     pairs = np.array(list(combinations(range(len(levels)), 2)))
     groups = np.arange(len(values)).reshape(-1, len(levels))
@@ -56,7 +57,7 @@ def adjusted_means(
     contrasts = estimate.table(
         values[first] - values[second], gradients[first] - gradients[second], level, index
     )
-    _adjust(contrasts, adjust, len(levels), estimate.covariance.df, level)
+    _adjust(contrasts, adjust, len(levels), contrasts.get("df", estimate.covariance.df), level)
     return means[["estimate", "se", "lower", "upper"]], contrasts
 
 
@@ -92,17 +93,19 @@ def _average(estimate: Estimate, grid: Block) -> Average:
     def of(block: Block) -> Average:
         matrix, eta = model.predictor(block, gamma)
         share = np.full(len(block), 1 / len(grid))
-        breach = np.atleast_1d(np.count_nonzero(~model.basis.estimable(block)))
+        breach = np.atleast_1d(np.count_nonzero(~model.estimable(block)))
         if eta.ndim == 1:
             return Average(np.atleast_1d(share @ eta), matrix.back(share)[None], breach)
         return Average(
-            share @ model.family.mean(eta), through_predictor(matrix, jacobian(model, eta, share)), breach
+            np.atleast_1d(share @ model.family.mean(eta)),
+            through_predictor(model, matrix, jacobian(model, eta, share)),
+            breach,
         )
 
     return Rows.of(grid).sum(of, cells=model.cells)
 
 
-def _adjust(table: pd.DataFrame, adjust: str, levels: int, df: float, level: float) -> None:
+def _adjust(table: pd.DataFrame, adjust: str, levels: int, df: Array | float, level: float) -> None:
     """Widen the p-values and intervals alike, for the number of pairs (within each class)."""
     pairs = levels * (levels - 1) // 2
     if adjust == "none" or pairs == 1:
@@ -110,14 +113,15 @@ def _adjust(table: pd.DataFrame, adjust: str, levels: int, df: float, level: flo
     if adjust == "tukey":
         from scipy.stats import studentized_range
 
-        known = table["statistic"].notna()
-        table.loc[known, "p"] = studentized_range.sf(table["statistic"][known].abs() * np.sqrt(2), levels, df)
+        known, each = table["statistic"].notna(), np.broadcast_to(df, len(table))
+        ranges = table["statistic"][known].abs() * np.sqrt(2)
+        table.loc[known, "p"] = studentized_range.sf(ranges, levels, each[known])
         cutoff = studentized_range.ppf(level, levels, df) / np.sqrt(2)
     else:
         p = table["p"].to_numpy().reshape(-1, pairs)
         adjusted, shares = _holm(p, 1 - level) if adjust == "holm" else (p * pairs, np.full(p.shape, pairs))
         table["p"] = np.minimum(adjusted, 1).ravel()
-        cutoff = np.array([critical_value(1 - (1 - level) / share, df) for share in shares.flat])
+        cutoff = np.vectorize(critical_value)(1 - (1 - level) / shares.ravel(), df)
     table["lower"], table["upper"] = (table["estimate"] + sign * cutoff * table["se"] for sign in (-1, 1))
     table.attrs["notes"].append(f"Adjusted for {pairs} comparisons by {METHODS[adjust]}.")
 

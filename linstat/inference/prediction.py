@@ -37,7 +37,11 @@ def intervals(estimate: Estimate, block: Block, kind: str, level: float) -> pd.D
             + (", or give the new rows their trials." if estimate.design.roles.trials else ".")
         )
     if not isinstance(family, ScalarFamily):
-        return _class_intervals(estimate, block, cutoff)
+        if kind == "prediction":
+            raise DataError('This model has no prediction interval. Use kind="confidence" for its mean.')
+        return _delta_intervals(estimate, block, cutoff)
+    if estimate.covariance.small_sample is not None:
+        cutoff = critical_value(level, estimate.df(estimate.solution.model.design_matrix(block).array()))
     eta, se = _predictors(estimate, block)
     table = pd.DataFrame({"estimate": eta, "se": se, "lower": eta - cutoff * se, "upper": eta + cutoff * se})
     table = on_response_scale(table, family)
@@ -81,13 +85,15 @@ def _predictors(estimate: Estimate, block: Block) -> tuple[Array, Array]:
     return tuple(Rows.of(block).collect(of).T) if len(block) else (np.zeros(0), np.zeros(0))
 
 
-def _class_intervals(estimate: Estimate, block: Block, cutoff: float) -> pd.DataFrame:
-    """Each class's probability, with an interval that is symmetric in its log-odds."""
+def _delta_intervals(estimate: Estimate, block: Block, cutoff: float) -> pd.DataFrame:
+    """The mean by the delta method. A class's interval is symmetric in its log-odds."""
     from scipy.special import expit, logit
 
     model = estimate.solution.model
     matrix, eta = model.predictor(block, estimate.solution.gamma)
     chances, slopes = model.family.mean(eta), model.family.slope(eta)
+    if not model.family.has_classes:
+        slopes = slopes[:, None]
     se = np.sqrt(
         np.einsum("nka,nab,nkb->nk", slopes, model.variance(matrix, estimate.matrix), slopes).clip(0)
     )
@@ -95,6 +101,9 @@ def _class_intervals(estimate: Estimate, block: Block, cutoff: float) -> pd.Data
         unseen = estimate.solution.root @ estimate.covariance.blind
         size = np.trace(model.variance(matrix, estimate.solution.bread), axis1=1, axis2=2)
         se[np.trace(model.variance(matrix, unseen @ unseen.T), axis1=1, axis2=2) > 1e-12 * size] = np.nan
+    if not model.family.has_classes:
+        mean = chances[:, None]
+        return pd.DataFrame(np.hstack([mean, se, mean - cutoff * se, mean + cutoff * se]), columns=COLUMNS)
     margin = cutoff * se / np.maximum(chances * (1 - chances), 1e-300)
     cells = np.stack([chances, se, expit(logit(chances) - margin), expit(logit(chances) + margin)], axis=2)
     columns = index_by_class(estimate, COLUMNS, "quantity")

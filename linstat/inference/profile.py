@@ -12,16 +12,16 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import critical_value, estimate_table, two_sided_p
 from linstat.inference.estimate import Estimate
-from linstat.inference.restriction import Restriction, deviance_at
+from linstat.inference.restriction import Restriction, choose_method, deviance_at
 from linstat.solvers.maximum import newton_for
-from linstat.solvers.solution import GlmSolution
+from linstat.solvers.solution import Solution
 
 
 @dataclass
 class Profile:
     """The profile of one of the design's coefficients. Each fit starts from the one before."""
 
-    solution: GlmSolution
+    solution: Solution
     rows: Rows
     column: int
     near: Array | None = None
@@ -38,7 +38,7 @@ class Profile:
         solution = self.solution
         away = value - solution.beta[self.column]
         held = replace(self.unit, distance=-away * self.unit.distance)
-        if solution.model.family.is_least_squares:
+        if solution.is_least_squares:
             deviance = held.distance[0] ** 2
         else:
             top = held.maximum(self.rows, self.near)
@@ -79,6 +79,7 @@ def profile_table(estimate: Estimate, rows: Rows, level: float) -> pd.DataFrame:
             f"Profile intervals trust the likelihood's own variance, but this fit's standard errors are "
             f'{covariance.description}. Use method="wald" or method="bootstrap".'
         )
+    choose_method(estimate, "lr", "lr")
     cutoff = critical_value(level, covariance.df)
     statistic, lower, upper = np.full((3, len(estimate.coef)), np.nan)
     for column in np.flatnonzero(estimate.se > 0).tolist():
@@ -92,7 +93,7 @@ def profile_table(estimate: Estimate, rows: Rows, level: float) -> pd.DataFrame:
     p = two_sided_p(statistic, covariance.df)
     table = estimate_table(estimate.coef, estimate.se, statistic, p, lower, upper, estimate.index)
     lost = np.array(estimate.labels)[(estimate.se > 0) & np.isnan([statistic, lower, upper]).any(axis=0)]
-    table.attrs["notes"] = [f"The profile of {listing(lost)} could not be followed far enough."] * bool(
-        len(lost)
+    table.attrs["notes"] = (
+        [f"The profile of {listing(lost)} could not be followed far enough."] if len(lost) else []
     )
     return table

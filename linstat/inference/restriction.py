@@ -12,9 +12,10 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import joint_test
 from linstat.inference.estimate import Estimate
+from linstat.solvers.linear import inverse_root
 from linstat.solvers.maximum import Maximum, constants, maximise_model, newton_for
 from linstat.solvers.newton import Stalled
-from linstat.solvers.solution import GlmSolution
+from linstat.solvers.solution import GlmSolution, Solution
 
 METHODS = ("wald", "lr", "score")
 MAX_STRIDES = 24
@@ -32,30 +33,38 @@ class Test(NamedTuple):
     """What the restriction costs, at unit dispersion: a sum of squares, or a deviance."""
     note: str | None = None
     """Why there is no statistic, if there is none."""
+    denominator_df: float | None = None
+    """Where it is this test's own, and not the covariance's."""
 
 
 @dataclass(frozen=True, eq=False)
 class Restriction:
     """Some linear functions of gamma held at given values, in whitened coordinates."""
 
-    solution: GlmSolution
+    solution: Solution
     axes: Array
     """Orthonormal columns: the directions that are held."""
     distance: Array
     """How far the estimate is from the restriction along each."""
+    contrasts: Array | None = None
+    """The functions as they were given, on which a small sample's degrees of freedom depend."""
 
     @classmethod
-    def of(cls, solution: GlmSolution, weights: Array, values: Array | float = 0.0) -> "Restriction":
+    def of(cls, solution: Solution, weights: Array, values: Array | float = 0.0) -> "Restriction":
         """weights · gamma = values, for independent rows of weights."""
-        axes, triangle = np.linalg.qr((weights @ solution.root).T)
-        return cls(solution, axes, solve_triangular(triangle, weights @ solution.gamma - values, trans="T"))
+        whitened = weights @ solution.root
+        axes, triangle = np.linalg.qr(whitened.T)
+        distance = solve_triangular(triangle, weights @ solution.gamma - values, trans="T")
+        return cls(solution, axes, distance, whitened)
 
     @classmethod
-    def without(cls, solution: GlmSolution, columns: Array) -> "Restriction":
-        """The model without these design columns, save what an aliased column can stand in for."""
-        model = solution.model
-        weights = _estimable_mixtures(model.basis.dependencies[columns]) @ model.basis.to_design[columns]
-        return cls.of(solution, model.for_each_predictor(weights))
+    def without(cls, solution: Solution, columns: Array, part: int = 0) -> "Restriction":
+        """The model without these columns of a part, save what an aliased column can stand in for."""
+        own = solution.model.bases[part]
+        weights = _estimable_mixtures(own.dependencies[columns]) @ own.to_design[columns]
+        return cls.of(
+            solution, solution.model.diagonal(lambda b: weights if b is own else np.zeros((0, b.rank)))
+        )
 
     @property
     def size(self) -> int:
@@ -89,7 +98,7 @@ class Restriction:
             try:
                 top = maximise_model(model, rows, newton, guess + stride * move, information, self.free)
             except Stalled as stalled:
-                past_edge |= stalled.path[0][1] == np.inf and model.family.link in ("identity", "inverse")
+                past_edge |= stalled.path[0][1] == np.inf and model.has_units
                 stride /= 4
                 continue
             guess, left, stride = top.gamma, left - stride, 2 * stride
@@ -106,31 +115,37 @@ class Restriction:
         return deviance_at(self.solution, self.maximum(rows), rows) if self.size else 0.0
 
 
-def deviance_at(solution: GlmSolution, top: Maximum, rows: Rows) -> float:
+def deviance_at(solution: Solution, top: Maximum, rows: Rows) -> float:
     """Twice the fall of the (penalised) log-likelihood from the solution to `top`, at unit dispersion."""
     assert solution.history is not None
-    if solution.model.family.has_dispersion:
+    if isinstance(solution, GlmSolution) and solution.model.family.has_dispersion:
         return max(2 * top.loss - solution.deviance, 0.0)  # these families' least loss is zero
     penalty = -np.log(solution.root.diagonal()).sum() if solution.model.firth else 0.0
     return max(2 * (solution.loglik + penalty + top.loss - constants(top.model, rows)), 0.0)
 
 
+def why_wald_only(estimate: Estimate) -> str | None:
+    """Why the rows' likelihood cannot be used to test or to profile, if it cannot."""
+    if estimate.covariance.is_robust:
+        errors = estimate.covariance.description
+        return f"trusts the likelihood's own variance, but this fit's standard errors are {errors}"
+    return estimate.wald_only
+
+
 def choose_method(estimate: Estimate, method: str | None, default: str) -> str:
     """The test to use: a robust covariance allows only Wald's."""
+    obstacle = why_wald_only(estimate)
     if method is None:
-        return "wald" if estimate.covariance.is_robust else default
+        return "wald" if obstacle else default
     require_choice("method", method, METHODS)
-    if method != "wald" and estimate.covariance.is_robust:
-        raise DataError(
-            f"method={method!r} trusts the likelihood's own variance, but this fit's standard errors are "
-            f'{estimate.covariance.description}. Use method="wald".'
-        )
+    if method != "wald" and obstacle:
+        raise DataError(f'method={method!r} {obstacle}. Use method="wald".')
     return method
 
 
-def needs_rows(solution: GlmSolution, method: str) -> bool:
+def needs_rows(solution: Solution, method: str) -> bool:
     """Whether the test refits. For least squares all three tests are one F test, which does not."""
-    return method != "wald" and not solution.model.family.is_least_squares
+    return method != "wald" and not solution.is_least_squares
 
 
 def test(
@@ -147,6 +162,14 @@ def test(
     gain = float(np.sum(distance[given.size :] ** 2))
     if solution.is_exact:
         return Test(size, np.nan, np.nan, gain, "the fit is exact, so there is no error to test against")
+
+    def result(chi_square: float, gain: float) -> Test:
+        if covariance.small_sample is None:
+            return Test(size, *joint_test(chi_square, size, covariance.df), gain)
+        contrasts = held.axes.T if held.contrasts is None else held.contrasts
+        scale, df = covariance.small_sample.joint(contrasts - contrasts @ given.axes @ given.axes.T, size)
+        return Test(size, *joint_test(scale * chi_square, size, df), gain, denominator_df=df)
+
     if covariance.is_robust:
         axes = (held.axes @ turn).T
         if covariance.kind == "cluster" and held.size > covariance.df:
@@ -156,14 +179,18 @@ def test(
         if not covariance.sees(axes).all() or np.linalg.eigvalsh(spread)[0] < 1e-13 * solution.dispersion:
             return Test(size, np.nan, np.nan, gain, covariance.blind_cause)
         unmixed = solve_triangular(np.linalg.cholesky(spread), distance, lower=True)
-        return Test(size, *joint_test(float(np.sum(unmixed[given.size :] ** 2)), size, covariance.df), gain)
+        return result(float(np.sum(unmixed[given.size :] ** 2)), gain)
     if rows is not None and needs_rows(solution, method):
         gain = (
             max(held.deviance(rows) - given.deviance(rows), 0)
             if method == "lr"
             else _score(held, given, rows)
         )
-    return Test(size, *joint_test(gain / solution.dispersion, size, covariance.df), gain)
+    if np.isnan(gain):
+        return Test(
+            size, np.nan, np.nan, gain, "the observed information is not positive under the hypothesis"
+        )
+    return result(gain / solution.dispersion, gain)
 
 
 def _score(held: Restriction, given: Restriction, rows: Rows) -> float:
@@ -171,8 +198,8 @@ def _score(held: Restriction, given: Restriction, rows: Rows) -> float:
     if top.loss == np.inf:
         return np.inf
     _, score, information = top.model.evaluate(rows, top.gamma, "expected")
-    score = score @ given.free
-    return float(score @ np.linalg.solve(given.free.T @ information @ given.free, score))
+    root = inverse_root(given.free.T @ information @ given.free)
+    return np.nan if root is None else float(np.sum((score @ given.free @ root) ** 2))
 
 
 def _estimable_mixtures(dependencies: Array) -> Array:

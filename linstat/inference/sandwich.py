@@ -1,24 +1,24 @@
 """Robust covariances: the spread of the scores themselves, by row, by cluster or along time."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from linstat.core.block import Block, scaled
 from linstat.core.errors import DataError
 from linstat.core.folds import uniform
-from linstat.core.limits import GROUP_CELLS
+from linstat.core.groups import Grouping, sum_by_group
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.covariance import Covariance, classical
 from linstat.inference.influence import deleted_scores
-from linstat.solvers.solution import GlmSolution
-
-Totals = list[tuple[Array, Array]]
-"""Pieces of (sorted group keys, the summed scores of each)."""
+from linstat.solvers.model import GlmModel
+from linstat.solvers.solution import Solution
 
 
-def covariance_of(solution: GlmSolution, rows: Rows, kind: str, lags: int | None = None) -> Covariance:
+def covariance_of(solution: Solution, rows: Rows, kind: str, lags: int | None = None) -> Covariance:
     """The covariance of this kind: one of `KINDS`, "cluster" or "survey"."""
     plain = classical(solution)
     if kind == "classical" or solution.is_exact:
@@ -30,14 +30,14 @@ def covariance_of(solution: GlmSolution, rows: Rows, kind: str, lags: int | None
             'Use fewer terms, or cov="classical".'
         )
     if kind == "cluster":
-        totals = _group_scores(solution, rows, "cluster")
+        totals = group_scores(solution, rows, lambda block: block.cluster)
         groups = len(totals)
         if groups < 2:
             raise DataError("cluster has one value in the rows used; clustered errors need at least two.")
         meat = totals.T @ totals * (groups / (groups - 1) * (n - 1) / (n - p))
         robust = Covariance(kind, groups - 1, groups=groups)
     elif kind == "HAC":
-        totals = _group_scores(solution, rows, "time")
+        totals = group_scores(solution, rows, lambda block: block.time)
         lags = int(4 * (len(totals) / 100) ** (2 / 9)) if lags is None else lags
         if not 0 <= lags < len(totals) - 1:
             raise DataError(f"lags is {lags}, but {len(totals)} distinct times allow 0 to {len(totals) - 2}.")
@@ -55,15 +55,15 @@ def covariance_of(solution: GlmSolution, rows: Rows, kind: str, lags: int | None
     return replace(robust, meat=meat, blind=_blind(solution, rows, kind) if suspect else None)
 
 
-def _row_scores(solution: GlmSolution, rows: Rows, kind: str) -> Array:
+def _row_scores(solution: Solution, rows: Rows, kind: str) -> Array:
     model, gamma = solution.model, solution.gamma
     power, bread = {"HC2": 0.5, "HC3": 1.0}.get(kind), solution.bread
 
     def of(block: Block) -> Array:
         matrix, eta = model.predictor(block, gamma)
-        score = scaled(model.family.expand(block.y, eta).score, block.precision)
+        score = scaled(model.expand(block, eta).score, block.precision)
         if power:
-            weight = scaled(model.family.information(eta), block.precision)
+            weight = scaled(model.information(block, eta), block.precision)
             score = deleted_scores(score, weight, model.variance(matrix, bread), power)
         squares = score**2 if score.ndim == 1 else score[:, :, None] * score[:, None, :]
         return matrix.gram(scaled(squares, block.count))
@@ -71,38 +71,17 @@ def _row_scores(solution: GlmSolution, rows: Rows, kind: str) -> Array:
     return rows.sum(of, cells=model.cells)
 
 
-def _group_scores(solution: GlmSolution, rows: Rows, role: str) -> Array:
-    """The summed score of each cluster or time, in order."""
+def group_scores(solution: Solution, rows: Rows, key: Callable[[Block], Any]) -> Array:
+    """The summed score of each group, in the order of the keys."""
     model, gamma = solution.model, solution.gamma
-    most = np.inf if rows.parts.in_memory else GROUP_CELLS // len(gamma)
 
-    def of(block: Block) -> Totals:
+    def total(block: Block, grouping: Grouping) -> Array:
         matrix, eta = model.predictor(block, gamma)
-        scores = scaled(model.family.expand(block.y, eta).score, block.mass).reshape(len(block), -1)
-        keys, group = np.unique(getattr(block, role), return_inverse=True)
-        return [(keys, np.hstack([matrix.totals(_grouping(group, score)) for score in scores.T]))]
+        scores = scaled(model.expand(block, eta).score, block.mass).reshape(len(block), -1).T
+        each = zip(model.each(matrix), scores, strict=True)
+        return np.hstack([own.totals(grouping.weighing(score)) for own, score in each])
 
-    def join(left: Totals, right: Totals) -> Totals:
-        pieces = left + right  # merging only when the tail outgrows the head keeps the work linear
-        if len(pieces[0][0]) > most:
-            raise DataError(
-                f"Out of memory, {role} may have up to {most:,} different values with these coefficients. "
-                "Use coarser ones, or raise memory until the table fits."
-            )
-        return [_merge(pieces)] if sum(len(keys) for keys, _ in pieces) > 4 * len(pieces[0][0]) else pieces
-
-    return _merge(rows.sum(of, join, cells=model.cells))[1]
-
-
-def _grouping(group: Array, weights: Array) -> object:
-    from scipy.sparse import csc_array
-
-    return csc_array((weights, group, np.arange(len(group) + 1)))
-
-
-def _merge(pieces: Totals) -> tuple[Array, Array]:
-    keys, group = np.unique(np.concatenate([keys for keys, _ in pieces]), return_inverse=True)
-    return keys, _grouping(group, np.ones(len(group))) @ np.concatenate([sums for _, sums in pieces])
+    return sum_by_group(rows, key, total, cells=model.cells).sums
 
 
 def _bartlett(totals: Array, lags: int) -> Array:
@@ -112,7 +91,7 @@ def _bartlett(totals: Array, lags: int) -> Array:
     return windows.T @ windows / (lags + 1)
 
 
-def _blind(solution: GlmSolution, rows: Rows, kind: str) -> Array | None:
+def _blind(solution: Solution, rows: Rows, kind: str) -> Array | None:
     """The directions that are fitted within single groups.
 
     Give each group a random number u. Multiplying a fitted direction by u leaves it inside the model
@@ -121,13 +100,15 @@ def _blind(solution: GlmSolution, rows: Rows, kind: str) -> Array | None:
     """
     model, gamma, root = solution.model, solution.gamma, solution.root
 
-    def of(block: Block) -> tuple[Array, Array]:
+    def of(block: Block) -> tuple[Array, Array, Array]:
         matrix, eta = model.predictor(block, gamma)
-        weight = scaled(model.family.information(eta), block.mass)
+        weight = scaled(model.information(block, eta), block.mass)
+        if not isinstance(model, GlmModel):  # a row's observed information may be indefinite
+            weight = np.abs(weight) * np.eye(model.family.predictors)
         keys = np.asarray({"cluster": block.cluster, "HAC": block.time}.get(kind, block.position))
         u = uniform(keys.astype(float).view(np.uint64), seed=0)
-        return matrix.gram(scaled(weight, u)), matrix.gram(scaled(weight, u**2))
+        return matrix.gram(weight), matrix.gram(scaled(weight, u)), matrix.gram(scaled(weight, u**2))
 
-    first, second = (root.T @ gram @ root for gram in rows.sum(of, cells=model.cells))
-    remains, directions = np.linalg.eigh(second - first @ first)
+    plain, first, second = (root.T @ gram @ root for gram in rows.sum(of, cells=model.cells))
+    remains, directions = np.linalg.eigh(second - first @ np.linalg.solve(plain, first))
     return directions[:, remains < 1e-10] if remains[0] < 1e-10 else None

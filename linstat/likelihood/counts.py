@@ -9,7 +9,8 @@ from scipy import special
 from linstat.core.block import scaled
 from linstat.core.types import Array
 from linstat.likelihood.continuous import digamma_gap
-from linstat.likelihood.family import Expansion, ScalarFamily
+from linstat.likelihood.family import ScalarFamily
+from linstat.likelihood.row import Expansion
 
 
 @dataclass(frozen=True)

@@ -1,55 +1,33 @@
-"""The one interface between a distribution and everything that fits, tests or checks a model."""
+"""The families of generalised linear models: row likelihoods with one design, and an expected information."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
 from linstat.core.block import product, scaled
 from linstat.core.types import Array
 from linstat.likelihood.links import LINKS, Link
-
-
-class Expansion(NamedTuple):
-    """Each row's log-density to second order in η, at unit precision and dispersion."""
-
-    loss: Array
-    """Minus the log-density, less the terms that are free of η."""
-    score: Array
-    """The log-density's first derivative."""
-    curvature: Array
-    """Minus its second derivative: the observed information."""
+from linstat.likelihood.row import Expansion, Part, RowLikelihood
 
 
 @dataclass(frozen=True)
-class Family(ABC):
-    """A distribution of the response given its linear predictor η.
-
-    With one predictor a row, η and the score have shape (n,), as does the information. With m of them,
-    they have shapes (n, m) and (n, m, m).
-    """
+class Family(RowLikelihood):
+    """A distribution of the response given its mean, with what deviances, Firth's penalty and starts need."""
 
     link: str
 
-    name: ClassVar[str]
     links: ClassVar[tuple[str, ...]]
     """The links that it takes, the default first."""
-    has_dispersion: ClassVar[bool] = False
-    """Whether a free dispersion φ scales the variance."""
-    has_classes: ClassVar[bool] = False
-    """Whether a row has a linear predictor for each class but the reference."""
-    support: ClassVar[str] = "any number"
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return (Part("mean", self.link, self.predictors),)
 
     @property
     def predictors(self) -> int:
-        """The number of linear predictors in a row."""
         return 1
-
-    @property
-    def nuisance(self) -> int:
-        """The number of estimated parameters besides the coefficients."""
-        return int(self.has_dispersion)
 
     @property
     def is_least_squares(self) -> bool:
@@ -66,10 +44,6 @@ class Family(ABC):
         return False
 
     @abstractmethod
-    def expand(self, y: Array, eta: Array) -> Expansion:
-        """The loss and its derivatives."""
-
-    @abstractmethod
     def information(self, eta: Array) -> Array:
         """The expected curvature."""
 
@@ -78,16 +52,8 @@ class Family(ABC):
         """The derivative in η of trace(information · variance), which Firth's penalty needs."""
 
     @abstractmethod
-    def mean(self, eta: Array) -> Array:
-        """The expected response."""
-
-    @abstractmethod
     def predictor_of(self, mean: Array) -> Array:
         """The η that gives this mean."""
-
-    @abstractmethod
-    def slope(self, eta: Array) -> Array:
-        """The derivative of the mean in η."""
 
     @abstractmethod
     def pearson(self, y: Array, eta: Array) -> Array:
@@ -96,10 +62,6 @@ class Family(ABC):
     @abstractmethod
     def saturated(self, y: Array) -> Array:
         """The least loss that any η gives."""
-
-    @abstractmethod
-    def constant(self, y: Array, weight: Array | None, trials: Array | None, dispersion: float) -> Array:
-        """The part of the log-density that is free of η."""
 
     @abstractmethod
     def start(self, y: Array, average: Array) -> Array:
@@ -114,10 +76,6 @@ class Family(ABC):
     def outcome(self, y: Array) -> Array:
         """The response on the scale of `mean`."""
         return y
-
-    def in_support(self, y: Array) -> Array:
-        """Which responses the distribution can give."""
-        return np.ones(len(y), dtype=bool)
 
     def escapes(self, y: Array) -> Array | None:
         """The ways in which η can run to infinity while no row's likelihood falls, or None if it can't.
@@ -154,8 +112,6 @@ class Family(ABC):
 @dataclass(frozen=True)
 class ScalarFamily(Family):
     """An exponential family with one predictor, whose derivatives follow from its link and variance."""
-
-    discrete: ClassVar[bool] = False
 
     @property
     def curve(self) -> Link:

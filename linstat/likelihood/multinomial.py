@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.likelihood.family import Expansion, Family
+from linstat.likelihood.family import Family
+from linstat.likelihood.row import Expansion
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,6 @@ class Multinomial(Family):
         return np.sqrt(np.expm1(np.minimum(self.expand(y, eta).loss, 600)))
 
     def saturated(self, y: Array) -> Array:
-        return np.zeros(len(y))
-
-    def constant(self, y: Array, weight: Array | None, trials: Array | None, dispersion: float) -> Array:
         return np.zeros(len(y))
 
     def common_loss(self, average: Array) -> float:

@@ -5,12 +5,18 @@ from typing import TYPE_CHECKING, TypeGuard
 from linstat.models.fit import Fit
 
 if TYPE_CHECKING:
+    from linstat.models.parametric import ParametricFit
     from linstat.models.penalised.fit import PenalisedFit
     from linstat.models.regression.fit import RegressionFit
 
 
-def has_tests(fit: Fit) -> TypeGuard["RegressionFit"]:
+def has_estimate(fit: Fit) -> TypeGuard["ParametricFit"]:
     """Whether it has an `estimate`, and so standard errors, tests, intervals and effects."""
+    return "estimate" in fit.abilities
+
+
+def has_tests(fit: Fit) -> TypeGuard["RegressionFit"]:
+    """Whether it also has a GLM's deviance and residuals, and the classical tests that rest on them."""
     return "tests" in fit.abilities
 
 

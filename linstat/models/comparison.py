@@ -13,8 +13,8 @@ from linstat.inference.anova import describe_test
 from linstat.inference.nesting import nested_test, overdispersion_test, reduction
 from linstat.inference.restriction import Restriction
 from linstat.models.fit import Fit
+from linstat.models.parametric import ParametricFit
 from linstat.models.penalised.fit import PenalisedFit
-from linstat.models.regression.fit import RegressionFit
 from linstat.models.text import Printable, cells, number, plain, text_table
 
 MOST_SHOWN = 30
@@ -111,7 +111,7 @@ def compare(*fits: Fit, names: Sequence[str] | None = None, jacobian: bool = Fal
     for name in names[1:]:
         _require_same_data(names[0], fits[0], name, named[name], jacobian)
     statistics, notes = _statistics(named, jacobian)
-    tests, more = _tests({name: fit for name, fit in named.items() if isinstance(fit, RegressionFit)})
+    tests, more = _tests({name: fit for name, fit in named.items() if isinstance(fit, ParametricFit)})
     own = [f"{name}: {note}" for name, fit in named.items() for note in fit.notes]
     return Comparison(named, (*_shared_notes(named), *notes, *more, *own), statistics, tests)
 
@@ -147,7 +147,7 @@ def _shared_notes(fits: dict[str, Fit]) -> list[str]:
     first = next(iter(fits.values()))
     events = {name: fit.design.response for name, fit in fits.items() if fit.design.response.event}
     errors = {
-        name: fit.covariance.description for name, fit in fits.items() if isinstance(fit, RegressionFit)
+        name: fit.covariance.description for name, fit in fits.items() if isinstance(fit, ParametricFit)
     }
     stated = {name: f"The event is {response.label} = {response.event}" for name, response in events.items()}
     return [
@@ -194,7 +194,7 @@ def _statistics(fits: dict[str, Fit], jacobian: bool) -> tuple[pd.DataFrame, lis
     return table, notes
 
 
-def _tests(fits: dict[str, RegressionFit]) -> tuple[pd.DataFrame, list[str]]:
+def _tests(fits: dict[str, ParametricFit]) -> tuple[pd.DataFrame, list[str]]:
     if any(fit.dataset is None for fit in fits.values()):
         return pd.DataFrame(columns=_TEST_COLUMNS), [
             "Nesting is judged from the rows, which a loaded fit lacks."
@@ -227,7 +227,7 @@ def _tests(fits: dict[str, RegressionFit]) -> tuple[pd.DataFrame, list[str]]:
     return pd.DataFrame(tests, columns=_TEST_COLUMNS), notes
 
 
-def _nested(small: RegressionFit, large: RegressionFit) -> Restriction | None:
+def _nested(small: ParametricFit, large: ParametricFit) -> Restriction | None:
     """The restriction from one to the other. It has size zero for a Poisson within its negative binomial."""
     names = small.family.name, large.family.name
     adds_alpha = names == ("poisson", "negative_binomial") and not large.covariance.is_robust
@@ -235,7 +235,13 @@ def _nested(small: RegressionFit, large: RegressionFit) -> Restriction | None:
     if not (sizes[0] == sizes[1] if adds_alpha else names[0] == names[1] and sizes[0] < sizes[1]):
         return None
     alike = [
-        (fit.family.link, fit.solution.model.firth, fit.account.signature, fit.design.response.levels)
+        (
+            fit.family.parts,
+            fit.likelihood_kind,
+            fit.solution.model.firth,
+            fit.account.signature,
+            fit.design.response.levels,
+        )
         for fit in (small, large)
     ]
     return reduction(small.estimate, small.rows, large.estimate, large.rows) if alike[0] == alike[1] else None

@@ -32,8 +32,8 @@ ALIASED = 1e-11
 class OutOfRange(Exception):
     """A design column (or, as None, the response) is too large or too small to be squared."""
 
-    def __init__(self, column: int | None) -> None:
-        self.column = column
+    def __init__(self, column: int | None, part: int = 0) -> None:
+        self.column, self.part = column, part
 
 
 class CrossProducts(NamedTuple):

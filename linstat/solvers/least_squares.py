@@ -49,7 +49,18 @@ def least_squares(rows: Rows, found: Survey, nobs: int) -> GlmSolution:
     log_weights = _log_weights(rows)
     null = Null(gaussian_loglik(total, nobs, log_weights), total)
     loglik = gaussian_loglik(rss, nobs, log_weights)
-    return GlmSolution(model, gamma, beta, gram, loglik, rss, rss, nobs, null, found.sizes)
+    return GlmSolution(
+        model=model,
+        gamma=gamma,
+        beta=beta,
+        information=gram,
+        loglik=loglik,
+        nobs=nobs,
+        sizes=found.sizes,
+        deviance=rss,
+        pearson=rss,
+        null=null,
+    )
 
 
 def gaussian_loglik(rss: float, nobs: int, log_weights: float = 0.0) -> float:

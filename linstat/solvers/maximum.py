@@ -11,7 +11,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.counts import NegativeBinomial
 from linstat.solvers.dispersion import best_alpha
-from linstat.solvers.model import GlmModel
+from linstat.solvers.model import GlmModel, RegressionModel
 from linstat.solvers.newton import MAX_STEPS, TOLERANCE, Newton, Objective, Point, Stalled
 from linstat.solvers.separation import rule_out_separation
 
@@ -22,7 +22,7 @@ WIDE = 200
 class Maximum(NamedTuple):
     """A maximum, before anything is summarised at it."""
 
-    model: GlmModel
+    model: RegressionModel
     """With a negative binomial's α at its estimate."""
     gamma: Array
     path: list[tuple[Array, float]]
@@ -32,14 +32,14 @@ class Maximum(NamedTuple):
         return self.path[-1][1]
 
 
-def newton_for(model: GlmModel, rows: Rows, sizes: Array) -> Newton:
+def newton_for(model: RegressionModel, rows: Rows, sizes: Array) -> Newton:
     """Newton's method for this model, whose working columns have these typical sizes."""
-    scale = np.tile(sizes, model.family.predictors)
-    has_units = model.family.link in ("identity", "inverse")
+    scale = np.resize(sizes, model.size)  # classes share their columns
 
     def size(step: Array, gamma: Array) -> float:
         extent = float(np.linalg.norm(gamma * scale))
-        unit = extent if has_units else max(1.0, extent / 100)  # a vast η cannot be had to an absolute error
+        # A vast η cannot be had to an absolute error.
+        unit = extent if model.has_units else max(1.0, extent / 100)
         return float(np.linalg.norm(step * scale) / (unit or 1))
 
     # Reusing the curvature costs further passes, so it pays only where the curvature is most of a pass.
@@ -56,7 +56,7 @@ def newton_for(model: GlmModel, rows: Rows, sizes: Array) -> Newton:
 
 
 def maximise_model(
-    model: GlmModel,
+    model: RegressionModel,
     rows: Rows,
     newton: Newton,
     start: Array,
@@ -65,9 +65,10 @@ def maximise_model(
 ) -> Maximum:
     """Newton's method from `start`, moving only along the columns of `space` if it is given."""
     path = _within(newton, partial(model.evaluate, rows), start, curvature, space)
-    if not isinstance(family := model.family, NegativeBinomial):
+    if not isinstance(model, GlmModel) or not isinstance(family := model.family, NegativeBinomial):
         return Maximum(model, path[-1][0], path)
-    # α is orthogonal to the coefficients, so taking them in turn converges quickly.
+    # α is orthogonal to the coefficients, so taking them in turn converges quickly. As a part it would have
+    # a logarithm for its link, and so could not reach zero, where the fit is the Poisson's.
     constant, tolerance = constants(model, rows), 1e-6 if newton.negligible else 1e-9
     while abs((alpha := best_alpha(model, rows, path[-1][0])) - family.alpha) > tolerance * alpha + 1e-14:
         if len(path) > 2 * MAX_STEPS:
@@ -79,7 +80,7 @@ def maximise_model(
     return Maximum(model, path[-1][0], path)
 
 
-def constants(model: GlmModel, rows: Rows, dispersion: float = 1.0) -> float:
+def constants(model: RegressionModel, rows: Rows, dispersion: float = 1.0) -> float:
     """The part of the log-likelihood that is free of the coefficients."""
     family = model.family
     return float(

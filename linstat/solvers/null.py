@@ -42,7 +42,7 @@ def _best_constant(model: GlmModel, rows: Rows, nobs: int, sums: NullSums) -> Nu
     if model.basis.has_constant and not family.nuisance and rows.glimpse(1).offset is None:
         loss = sums.mass * family.common_loss(sums.outcome / sums.mass)
         return Null(sums.constant - loss, 2 * (loss - saturated))
-    if not model.basis.has_constant and family.link in ("identity", "inverse"):
+    if not model.basis.has_constant and model.has_units:
         return Null(-np.inf, np.inf)  # η = 0 gives no mean
     bare = rows.map(lambda part: replace(part, columns={}), Layout(model.basis.has_constant, ()))
     found = survey(bare)

@@ -10,7 +10,7 @@ import numpy as np
 from linstat.core.block import Block
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.model import GlmModel
+from linstat.solvers.model import GlmModel, RegressionModel
 
 RULES_A_ROUND = 500
 SLACK = 1e-11
@@ -25,9 +25,9 @@ class Separated(Exception):
         self.direction, self.rows = direction, rows
 
 
-def rule_out_separation(model: GlmModel, rows: Rows, scale: Array) -> None:
+def rule_out_separation(model: RegressionModel, rows: Rows, scale: Array) -> None:
     """Raise `Separated` if there is no maximum. `scale` is the size of each coefficient's column."""
-    if model.firth or model.family.escapes(rows.glimpse(1).y) is None:
+    if not isinstance(model, GlmModel) or model.firth or model.family.escapes(rows.glimpse(1).y) is None:
         return
 
     def moves(block: Block) -> Array:

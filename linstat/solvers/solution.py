@@ -7,7 +7,7 @@ import numpy as np
 
 from linstat.core.types import Array
 from linstat.solvers.linear import root_of
-from linstat.solvers.model import GlmModel
+from linstat.solvers.model import GlmModel, RegressionModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,34 +39,35 @@ class Null:
     """What counting events among trials adds to every log-likelihood: the binomial coefficients."""
 
 
-@dataclass(frozen=True, eq=False)
-class GlmSolution:
-    """A maximum of the likelihood. With several predictors, coefficients run class by class."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Solution:
+    """A maximum of any likelihood, in the coefficients of its linear predictors."""
 
-    model: GlmModel
+    model: RegressionModel
     gamma: Array
     beta: Array
     """The design's coefficients, with zero for an aliased column."""
     information: Array
-    """The expected information about gamma, at unit dispersion."""
+    """About gamma, at unit dispersion."""
     loglik: float
-    deviance: float
-    pearson: float
-    """The sum of squared Pearson residuals."""
     nobs: int
-    null: Null
     sizes: Array
-    """The root mean square of each working column."""
+    """The root mean square of each working column, in the unit of its predictor."""
     history: History | None = None
 
     @property
     def residual_df(self) -> int:
-        return self.nobs * self.model.family.predictors - len(self.gamma)
+        return self.nobs - len(self.gamma)
 
     @property
     def dispersion(self) -> float:
-        """What standard errors use: Pearson's estimate, which is RSS/(n - p) for least squares."""
-        return self.pearson / self.residual_df if self.model.family.has_dispersion else 1.0
+        """What multiplies the inverse information in a classical covariance."""
+        return 1.0
+
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether the deviance is exactly quadratic, so that no test needs a refit."""
+        return False
 
     @property
     def is_exact(self) -> bool:
@@ -82,3 +83,27 @@ class GlmSolution:
     def bread(self) -> Array:
         """The inverse information."""
         return np.asarray(self.root @ self.root.T)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GlmSolution(Solution):
+    """A GLM's, whose information is the expected one."""
+
+    model: GlmModel
+    deviance: float
+    pearson: float
+    """The sum of squared Pearson residuals."""
+    null: Null
+
+    @property
+    def residual_df(self) -> int:
+        return self.nobs * self.model.family.predictors - len(self.gamma)
+
+    @property
+    def dispersion(self) -> float:
+        """Pearson's estimate, which is RSS/(n - p) for least squares."""
+        return self.pearson / self.residual_df if self.model.family.has_dispersion else 1.0
+
+    @property
+    def is_least_squares(self) -> bool:
+        return self.model.family.is_least_squares

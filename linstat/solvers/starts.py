@@ -44,8 +44,7 @@ def cold_start(model: GlmModel, rows: Rows, gram: Array) -> tuple[Array, Array]:
         return np.linalg.solve(gram, rows.sum(of)).ravel("F")
 
     start = project(flat=False)
-    bounded = family.link in ("identity", "inverse")  # only these can give a mean outside its range
-    if bounded and model.evaluate(rows, start, None).loss == np.inf:
+    if model.has_units and model.evaluate(rows, start, None).loss == np.inf:
         start = project(flat=True)
     typical = family.information(family.start(np.atleast_1d(average)[:1], average))[0]
     return start, np.kron(typical, gram) if family.has_classes else typical * gram
@@ -72,7 +71,7 @@ def rival_starts(model: GlmModel, rows: Rows) -> list[Array]:
 def telling_sample(rows: Rows, family: Family, size: int) -> tuple[Rows, float]:
     """What stands for `size` random rows, and how many times over it holds their share of rare events."""
     sample = rows.sample(size)
-    if not getattr(family, "discrete", False) or np.count_nonzero(sample.y) > size / 20:
+    if not family.discrete or np.count_nonzero(sample.y) > size / 20:
         return Rows.of(sample), 1.0
     # Nearly all the information is in the events, so more of them are taken, each counting for less.
     every = rows.where(lambda part: part.y > 0)

@@ -63,4 +63,4 @@ def test_sum_coding_for_type_three_tests():
     dataset = prepare('y ~ C(g, reference="w")*x + x:h:a', DATA)
     block = dataset.rows.whole()
     written = prepare('y ~ C(g, coding="sum")*x + x:h:a', DATA).rows.whole().matrix()
-    assert_allclose(dataset.design.sum_coded().matrix(block.columns, len(block)), written)
+    assert_allclose(dataset.design.layout.sum_coded().matrix(block.columns, len(block)), written)

@@ -7,8 +7,9 @@ from linstat.diagnostics.evidence.examination import Unanswerable, once
 from linstat.diagnostics.finding import Finding, Remedy
 from linstat.diagnostics.questions import dispersion, nonlinearity
 from linstat.diagnostics.remedies.commands import Call
+from linstat.models.parametric import fit_likelihood
 from linstat.models.penalised.fit import PenalisedFit
-from linstat.models.regression.fit import RegressionFit, fit_regression
+from linstat.models.regression.fit import RegressionFit
 from linstat.models.regression.glm import GlmFit
 from linstat.models.regression.ols import OlsFit
 
@@ -47,7 +48,7 @@ def _counterpart(fit: PenalisedFit) -> RegressionFit:
     own = {} if linear else {"family": fit.family.name, "event": fit.options.get("event")}
     kind: type[RegressionFit] = OlsFit if linear else GlmFit
     try:
-        return fit_regression(kind, fit.dataset, fit.family, "classical", None, "newton", own=own)
+        return fit_likelihood(kind, fit.dataset, fit.family, "classical", own=own)
     except LinstatError as error:
         cause = str(error).partition(". ")[0]
         raise Unanswerable(f"it is judged without the penalty, and that fit failed. {cause}") from None

@@ -19,6 +19,7 @@ def migrate(old: Json) -> Json:
     _rename(fit, account="rows")
     fit["rows"]["origin"]["value_labels"] = {}
     fit["design"]["response"]["zero_to_one"] = False
+    fit["design"] |= {"other_parts": [], "measured": []}
     for product in fit["design"]["layout"]["terms"]:
         for factor in product:
             factor["kind"] = factor.pop("class")
@@ -49,6 +50,7 @@ def _regression(fit: Json) -> None:
     if solution["history"]:
         _rename(solution["history"], coef="coefficients")
     _rename(fit["covariance"], filling="meat", blind="noiseless_directions")
+    fit["covariance"]["small_sample"] = None
 
 
 def _penalised(fit: Json, model: str) -> None:

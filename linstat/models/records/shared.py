@@ -4,7 +4,7 @@ from linstat.core.layout import Layout, Levels, Numbers, Powers
 from linstat.data.table import Origin
 from linstat.design.coding import Term
 from linstat.design.dataset import Account
-from linstat.design.design import Design, Variable
+from linstat.design.design import Design, PartDesign, Variable
 from linstat.design.response import Response
 from linstat.design.roles import Roles
 from linstat.likelihood.binomial import Binomial
@@ -59,19 +59,26 @@ FACTOR = one_of(
     },
 )
 VARIABLE = Record(Variable, name=TEXT, levels=optional(TEXTS), width=COUNT, label=optional(TEXT), date=FLAG)
+LAYOUT = Record(Layout, intercept=FLAG, terms=tuple_of(tuple_of(FACTOR)))
+TERMS = tuple_of(Record(Term, label=TEXT, start=COUNT, stop=COUNT, factors=TEXTS, variables=TEXTS))
 DESIGN = Record(
     Design,
     formula=TEXT,
     roles=ROLES,
     response=RESPONSE,
-    layout=Record(Layout, intercept=FLAG, terms=tuple_of(tuple_of(FACTOR))),
+    layout=LAYOUT,
     names=TEXTS,
-    terms=tuple_of(Record(Term, label=TEXT, start=COUNT, stop=COUNT, factors=TEXTS, variables=TEXTS)),
+    terms=TERMS,
     variables=dict_of(VARIABLE),
     references=dict_of(TEXT),
     computed=dict_of(TEXT),
     learned=dict_of(tuple_of(NUMBER)),
     na=optional(TEXTS),
+    other_parts=Attribute(
+        "others",
+        tuple_of(Record(PartDesign, formula=optional(TEXT), layout=LAYOUT, names=TEXTS, terms=TERMS)),
+    ),
+    measured=TEXTS,
 )
 ORIGIN = Record(
     Origin,

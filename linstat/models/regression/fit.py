@@ -1,150 +1,34 @@
-"""A fit by maximum likelihood, with all the inference that follows from one."""
+"""A generalised linear model's fit, with what its deviance adds to the inference of any likelihood."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Self, TypeVar
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block, scaled
-from linstat.core.errors import DataError, require_choice
-from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.design.dataset import Dataset
-from linstat.inference import restriction
-from linstat.inference.anova import anova, depends_on_coding, describe_test, overall_test
-from linstat.inference.bootstrap import bootstrap_table
-from linstat.inference.covariance import Covariance
-from linstat.inference.distributions import joint_test, wald_table
-from linstat.inference.effects import effects
-from linstat.inference.estimate import Estimate
-from linstat.inference.hypotheses import restriction_from
-from linstat.inference.influence import Deletion, Measures
-from linstat.inference.jackknife import jackknife_table
-from linstat.inference.means import adjusted_means
-from linstat.inference.prediction import intervals
-from linstat.inference.profile import profile_table
+from linstat.inference.anova import overall_test
+from linstat.inference.distributions import joint_test
 from linstat.likelihood.family import Family
-from linstat.models.fit import Fit, holding, options_of, spread
-from linstat.models.regression.means import Means
-from linstat.models.regression.notes import dependency, notes_on
-from linstat.models.regression.solving import Path, covariance_kind, estimate_on, path_of
-from linstat.models.regression.weights import takes_sampling_weights, with_relative_weights
-from linstat.solvers.optimisers import Solver
+from linstat.models.parametric import ParametricFit
 from linstat.solvers.solution import GlmSolution
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class RegressionFit(Fit):
-    """The fit of `ols`, `logistic`, `glm` and `multinomial`.
+class RegressionFit(ParametricFit):
+    """The fit of `ols`, `logistic`, `glm` and `multinomial`."""
 
-    A table's `attrs["notes"]` says why any of its entries is NaN.
-
-    >>> import linstat
-    >>> data = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 5, 4, 8, 9, 8, 13, 12], "g": list("aabbccdd")}
-    >>> fit = linstat.ols("y ~ x", data)
-    >>> fit.coefficients().loc["x", ["estimate", "lower", "upper"]].round(2).tolist()
-    [1.38, 0.86, 1.9]
-    >>> fit.anova().loc["x", ["sum_sq", "statistic"]].round(1).tolist()
-    [80.1, 42.1]
-    >>> float(fit.test("x = 1")["p"].round(3)), float(fit.effects().loc["x", "estimate"].round(2))
-    (0.124, 1.38)
-    >>> fit.intervals({"x": [9]}, kind="prediction").round(1).iloc[0].tolist()
-    [14.0, 1.7, 9.7, 18.2]
-    >>> int(fit.observations()["cooks_d"].idxmax()), fit.dfbetas().shape
-    (6, (8, 2))
-    >>> linstat.ols("y ~ g", data).means("g").means["estimate"].round(1).tolist()
-    [4.0, 6.0, 8.5, 12.5]
-    """
-
-    abilities = frozenset({"tests"})
+    abilities = ParametricFit.abilities | {"tests"}
 
     solution: GlmSolution
-    covariance: Covariance
-
-    @cached_property
-    def estimate(self) -> Estimate:
-        return Estimate(self.design, self.solution, self.covariance)
 
     @property
     def family(self) -> Family:
         return self.solution.model.family
 
     @property
-    def has_sampling_weights(self) -> bool:
-        return self.estimate.has_sampling_weights
-
-    @property
     def spans_constant(self) -> bool:
         return self.solution.model.basis.has_constant
-
-    @property
-    def loglik(self) -> float:
-        return self.solution.loglik
-
-    @property
-    def parameters(self) -> int:
-        return len(self.solution.gamma) + self.family.nuisance
-
-    @property
-    def coef(self) -> pd.Series:
-        """The estimates by term; NaN where the data determine none, as `notes` explains."""
-        return pd.Series(self.estimate.coef, self.estimate.index, name="estimate", copy=True)
-
-    @property
-    def se(self) -> pd.Series:
-        """Their standard errors."""
-        return pd.Series(self.estimate.se, self.estimate.index, name="se", copy=True)
-
-    @property
-    def cov(self) -> pd.DataFrame:
-        """Their covariance."""
-        known, index = np.isfinite(self.estimate.se), self.estimate.index
-        matrix = self.estimate.covary(self.solution.model.to_design @ self.solution.root)
-        return pd.DataFrame(np.where(np.outer(known, known), matrix, np.nan), index, index)
-
-    @property
-    def history(self) -> Path | None:
-        """The solver's path; None where least squares was solved directly."""
-        history = self.solution.history
-        return None if history is None else path_of(history, self.estimate.index)
-
-    @property
-    def notes(self) -> list[str]:
-        return notes_on(self.estimate)
-
-    def expected(self, block: Block) -> Array:
-        with np.errstate(over="ignore"):
-            return self.family.mean(self.solution.model.predictor(block, self.solution.gamma)[1])
-
-    def refit(self, rows: Rows) -> Self:
-        dataset, covariance = self.dataset_of(rows), self.covariance
-        found = estimate_on(dataset, self.family, self.solution.model.firth, covariance.kind, covariance.lags)
-        return replace(
-            self, **holding(dataset, self.options), solution=found.solution, covariance=found.covariance
-        )
-
-    def coefficients(
-        self, level: float = 0.95, method: str = "wald", *, resamples: int = 1999, seed: int = 0
-    ) -> pd.DataFrame:
-        """A row a term. `method` gives the interval and the p-value.
-
-        It is "wald", "profile", "bootstrap" or, with clusters, "jackknife".
-        """
-        require_choice("method", method, ("wald", "profile", "bootstrap", "jackknife"))
-        estimate = self.estimate
-        if method == "bootstrap":
-            table = bootstrap_table(estimate, self.rows, level, resamples, seed)
-        elif method == "jackknife":
-            table = jackknife_table(estimate, self.rows, level)
-        elif method == "profile":
-            table = profile_table(estimate, self.rows, level)
-        else:
-            table = wald_table(estimate.coef, estimate.se, self.covariance.df, level, estimate.index)
-        table.attrs["notes"] = [*self.notes, *table.attrs.get("notes", ())]
-        return table
 
     def standardized(self, level: float = 0.95) -> pd.DataFrame:
         """Coefficients per standard deviation of their column and, for least squares, of the response."""
@@ -166,63 +50,6 @@ class RegressionFit(Fit):
         table = self.coefficients(level)
         table[["estimate", "se", "lower", "upper"]] *= units[:, None]
         return table[units > 0]
-
-    def observations(self) -> pd.DataFrame:
-        """A row an observation: its fitted mean, its residual from it, and its influence."""
-        rows, solution = self.rows, self.solution
-        measures = rows.collect(lambda block: np.column_stack(Deletion.of(solution, block).measures(block)))
-        return pd.DataFrame(measures, rows.labels(), Measures._fields, copy=False)
-
-    def dfbetas(self) -> pd.DataFrame:
-        """How far each observation moves each coefficient, in classical standard errors without it."""
-        rows, solution = self.rows, self.solution
-        unit = np.linalg.norm(solution.model.to_design @ solution.root, axis=1)
-        unit[~self.estimate.determined] = np.nan
-
-        def of(block: Block) -> Array:
-            deletion = Deletion.of(solution, block)
-            return deletion.changes() / unit / deletion.scale[:, None]
-
-        return pd.DataFrame(rows.collect(of), rows.labels(), self.estimate.index, copy=False)
-
-    def intervals(self, data: Any = None, kind: str = "confidence", level: float = 0.95) -> pd.DataFrame:
-        """Intervals for the mean response or, with kind="prediction", for a new observation."""
-        if data is None:
-            block = self.rows.whole()
-            return intervals(self.estimate, block, kind, level).set_axis(block.label)
-        block, index = self._encode(data)
-        return spread(intervals(self.estimate, block, kind, level), block, index)
-
-    def anova(self, type: int = 2, method: str | None = None) -> pd.DataFrame:
-        """A test of each formula term. `method` is "lr" (the default), "score" or "wald" (a robust fit's)."""
-        method = restriction.choose_method(self.estimate, method, "lr")
-        refits = restriction.needs_rows(self.solution, method) or (
-            type == 3 and depends_on_coding(self.design)
-        )
-        return anova(self.estimate, self.rows if refits else None, type, method)
-
-    def test(self, hypothesis: str, method: str = "wald") -> pd.Series:
-        """The joint test of linear equations in the coefficients, as in "a = b, c = 0"."""
-        method = restriction.choose_method(self.estimate, method, "wald")
-        rows = self.rows if restriction.needs_rows(self.solution, method) else None
-        result = restriction.test(
-            self.estimate, restriction_from(self.estimate, hypothesis), None, rows, method
-        )
-        if result.note:
-            raise DataError(f"{hypothesis!r} cannot be tested: {result.note}.")
-        series = pd.Series({"df": result.df, "statistic": result.statistic, "p": result.p}, name=hypothesis)
-        series.attrs["method"] = describe_test(self.estimate, method)
-        return series
-
-    def effects(self, variables: Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
-        """Average marginal effects on the mean response: a row a number, and one for each level's change."""
-        return effects(
-            self.estimate, self.rows, [variables] if isinstance(variables, str) else variables, level
-        )
-
-    def means(self, factor: str, adjust: str = "tukey", level: float = 0.95) -> Means:
-        """A factor's adjusted means, with contrasts adjusted by "tukey", "holm", "bonferroni" or "none"."""
-        return Means(*adjusted_means(self.estimate, self.rows, factor, adjust, level))
 
     def _statistics(self) -> dict[str, float]:
         solution, null, family = self.solution, self.solution.null, self.family
@@ -248,71 +75,3 @@ class RegressionFit(Fit):
         alpha = {"alpha": family.alpha} if hasattr(family, "alpha") else {}
         explained = 1 - (self.loglik - null.grouping) / (null.loglik - null.grouping)  # as with a row a trial
         return values | {"pseudo_r2": explained} | alpha
-
-    def summary(
-        self, level: float = 0.95, method: str = "wald", *, resamples: int = 1999, seed: int = 0
-    ) -> str:
-        """What it prints, with the intervals of `coefficients` at another level or by another method."""
-        table = self.coefficients(level, method, resamples=resamples, seed=seed)
-        return self._text(table, [self._caption(level, method), self._headline(), *table.attrs["notes"]])
-
-    def _summary_table(self) -> pd.DataFrame:
-        return self.coefficients()
-
-    def _footing(self) -> list[str]:
-        return [self._caption(0.95, "wald"), *super()._footing()]
-
-    def _caption(self, level: float, method: str) -> str:
-        if method == "bootstrap":
-            return (
-                f"Standard errors, p-values and {100 * level:g}% percentile intervals are by the bootstrap."
-            )
-        df, errors = self.covariance.df, f"Standard errors are {self.covariance.description}"
-        if method == "jackknife":
-            errors = (
-                f"Standard errors are the larger of the jackknife's and the {self.covariance.description}"
-            )
-        if method == "profile":
-            return f"{errors}; likelihood-ratio tests and {100 * level:g}% profile intervals."
-        tests = "z tests" if df == np.inf else f"t tests on {df:,.0f} df"
-        return f"{errors}; {tests} and {100 * level:g}% Wald intervals."
-
-    def _encode(self, data: Any, response: bool = False) -> tuple[Block, pd.Index]:
-        block, index = super()._encode(data, response)
-        basis = self.solution.model.basis
-        if not (estimable := basis.estimable(block)).all():
-            ties = "; ".join(
-                dependency(self.design, basis, which) for which in range(min(len(basis.aliased), 3))
-            )
-            raise DataError(
-                f"The fit cannot predict the row labelled {block.label[int(estimable.argmin())]}: "
-                f"in the fitted rows {ties}, but not in this one. Drop the row, or the aliased term."
-            )
-        return block, index
-
-
-F = TypeVar("F", bound=RegressionFit)
-
-
-def fit_regression(
-    kind: type[F],
-    dataset: Dataset,
-    family: Family,
-    cov: str | None,
-    lags: int | None,
-    solver: str | Solver,
-    firth: bool = False,
-    own: dict[str, Any] | None = None,
-) -> F:
-    """What the four likelihood models do once they have their rows and their family."""
-    roles = dataset.design.roles
-    covariance = covariance_kind(cov, roles, family, lags)
-    if not takes_sampling_weights(roles, family):
-        cov = None if cov == "classical" else cov  # it is the default, so the options need not say it
-    elif covariance != "classical":
-        dataset = with_relative_weights(dataset)
-    found = estimate_on(dataset, family, firth, covariance, lags, solver)
-    method = solver if isinstance(solver, str) else solver.method
-    shared = {"firth": firth or None, "cov": cov, "lags": lags}
-    options = options_of(dataset, (own or {}) | shared | {"solver": None if method == "newton" else method})
-    return kind(**holding(dataset, options), solution=found.solution, covariance=found.covariance)

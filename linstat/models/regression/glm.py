@@ -9,7 +9,7 @@ from linstat.design.lifting import lift
 from linstat.design.roles import Roles
 from linstat.likelihood.catalogue import family_named
 from linstat.models.fit import Classifier
-from linstat.models.regression.fit import fit_regression
+from linstat.models.parametric import fit_likelihood
 from linstat.models.regression.ratios import RatioFit
 from linstat.solvers.optimisers import Solver
 
@@ -84,6 +84,6 @@ def glm(
         formula, data, roles, response="event" if binomial else "number", event=event, memory=memory
     )
     own = {"family": family, "link": link, "event": event}
-    return fit_regression(
-        BinomialFit if binomial else GlmFit, dataset, distribution, cov, lags, solver, firth, own
+    return fit_likelihood(
+        BinomialFit if binomial else GlmFit, dataset, distribution, cov, lags, solver, firth=firth, own=own
     )

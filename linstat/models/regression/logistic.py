@@ -8,7 +8,7 @@ from linstat.design.lifting import lift
 from linstat.design.roles import Roles
 from linstat.likelihood.binomial import Binomial
 from linstat.models.fit import Classifier
-from linstat.models.regression.fit import fit_regression
+from linstat.models.parametric import fit_likelihood
 from linstat.models.regression.glm import BinomialFit
 from linstat.models.regression.ratios import RatioFit
 from linstat.solvers.optimisers import Solver
@@ -56,5 +56,7 @@ def logistic(
     dataset = prepare(formula, data, roles, response="event", event=event, memory=memory)
     if roles.offset or roles.trials:  # options that only glm has
         own = {"family": "binomial", "event": event}
-        return fit_regression(BinomialFit, dataset, Binomial(), cov, lags, solver, firth, own)
-    return fit_regression(LogisticFit, dataset, Binomial(), cov, lags, solver, firth, {"event": event})
+        return fit_likelihood(BinomialFit, dataset, Binomial(), cov, lags, solver, firth=firth, own=own)
+    return fit_likelihood(
+        LogisticFit, dataset, Binomial(), cov, lags, solver, firth=firth, own={"event": event}
+    )

@@ -7,7 +7,7 @@ from linstat.design.dataset import prepare
 from linstat.design.roles import Roles
 from linstat.likelihood.multinomial import Multinomial
 from linstat.models.fit import Classifier
-from linstat.models.regression.fit import fit_regression
+from linstat.models.parametric import fit_likelihood
 from linstat.models.regression.ratios import RatioFit
 from linstat.solvers.optimisers import Solver
 
@@ -53,4 +53,6 @@ def multinomial(
     roles = Roles(frequencies=frequencies, cluster=cluster, time=time, id=id)
     dataset = prepare(formula, data, roles, response="classes", reference=reference, memory=memory)
     family = Multinomial(classes=len(dataset.design.response.levels or ()))
-    return fit_regression(MultinomialFit, dataset, family, cov, lags, solver, firth, {"reference": reference})
+    return fit_likelihood(
+        MultinomialFit, dataset, family, cov, lags, solver, firth=firth, own={"reference": reference}
+    )

@@ -4,7 +4,7 @@ import numpy as np
 
 from linstat.core.errors import listing
 from linstat.core.types import Array
-from linstat.design.design import Design, Term
+from linstat.design.design import Design, PartDesign, Term
 from linstat.inference.estimate import Estimate
 from linstat.solvers.basis import Basis
 
@@ -15,7 +15,10 @@ MOST_TERMS = 6
 def notes_on(estimate: Estimate) -> list[str]:
     """Aliased columns, standard errors that are missing, and fits on the edge of the parameter space."""
     solution, design = estimate.solution, estimate.design
-    notes = alias_notes(design, solution.model.basis, "estimate")
+    notes = []
+    for part, own, basis in zip(solution.model.family.parts, design.parts, solution.model.bases, strict=True):
+        prefix = f"In the {part.name} part, " if "part" in estimate.index.names else ""
+        notes += [prefix + note for note in alias_notes(own, basis, "estimate")]
     if estimate.covariance.is_robust:
         notes += estimate.blind_notes(np.array(estimate.labels)[estimate.determined & np.isnan(estimate.se)])
     if estimate.has_sampling_weights:
@@ -34,7 +37,7 @@ def notes_on(estimate: Estimate) -> list[str]:
     return notes
 
 
-def alias_notes(design: Design, basis: Basis, lacking: str) -> list[str]:
+def alias_notes(design: Design | PartDesign, basis: Basis, lacking: str) -> list[str]:
     """Why each column that has no estimate has none: whole terms first, then columns, then overlaps."""
     notes, told = [], set(basis.arbitrary)
     for term in design.terms if len(basis.aliased) else ():
@@ -65,13 +68,13 @@ def alias_notes(design: Design, basis: Basis, lacking: str) -> list[str]:
     return notes
 
 
-def _tied_terms(design: Design, basis: Basis, dependencies: Array) -> list[Term]:
+def _tied_terms(design: Design | PartDesign, basis: Basis, dependencies: Array) -> list[Term]:
     """The terms that have a part in some of these dependencies."""
-    involved = basis.dependencies[:, dependencies].any(axis=1)
+    involved = np.asarray(basis.dependencies[:, dependencies].any(axis=1))
     return [term for term in design.terms if involved[term.span].any()]
 
 
-def dependency(design: Design, basis: Basis, which: int) -> str:
+def dependency(design: Design | PartDesign, basis: Basis, which: int) -> str:
     """The equation that an aliased column obeys, as in "z = 1 - 2*x"."""
     column, weights = basis.aliased[which], -basis.dependencies[:, which]
     others = [other for other in np.flatnonzero(weights) if other != column]

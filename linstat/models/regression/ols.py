@@ -7,7 +7,8 @@ from linstat.design.dataset import prepare
 from linstat.design.lifting import lift
 from linstat.design.roles import Roles
 from linstat.likelihood.continuous import Gaussian
-from linstat.models.regression.fit import RegressionFit, fit_regression
+from linstat.models.parametric import fit_likelihood
+from linstat.models.regression.fit import RegressionFit
 from linstat.models.regression.glm import GlmFit
 from linstat.solvers.optimisers import Solver
 
@@ -60,5 +61,5 @@ def ols(
     formula, roles = lift(formula, roles)
     dataset = prepare(formula, data, roles, memory=memory)
     if roles.offset:  # an option that only glm has
-        return fit_regression(GlmFit, dataset, Gaussian(), cov, lags, solver, own={"family": "gaussian"})
-    return fit_regression(OlsFit, dataset, Gaussian(), cov, lags, solver)
+        return fit_likelihood(GlmFit, dataset, Gaussian(), cov, lags, solver, own={"family": "gaussian"})
+    return fit_likelihood(OlsFit, dataset, Gaussian(), cov, lags, solver)

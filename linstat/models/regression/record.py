@@ -3,7 +3,8 @@
 from typing import Any
 
 from linstat.inference.covariance import Covariance
-from linstat.models.records.forms import ARRAY, COUNT, FLAG, NUMBER, TEXT, Attribute, Record, optional
+from linstat.inference.satterthwaite import Satterthwaite
+from linstat.models.records.forms import ARRAY, COUNT, FLAG, NUMBER, TEXT, Attribute, Record, one_of, optional
 from linstat.models.records.shared import BASIS, FAMILY, FIT, NULL
 from linstat.models.regression.glm import BinomialFit, GlmFit
 from linstat.models.regression.logistic import LogisticFit
@@ -34,6 +35,9 @@ COVARIANCE = Record(
     noiseless_directions=Attribute("blind", optional(ARRAY)),
     groups=optional(COUNT),
     lags=optional(COUNT),
+    small_sample=optional(
+        one_of("kind", {"satterthwaite": Record(Satterthwaite, slopes=ARRAY, spread=ARRAY)})
+    ),
 )
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from linstat.core.block import scaled
 from linstat.design.dataset import Dataset
 from linstat.design.roles import Roles
-from linstat.likelihood.family import Family
+from linstat.likelihood.row import RowLikelihood
 
 
-def takes_sampling_weights(roles: Roles, family: Family) -> bool:
+def takes_sampling_weights(roles: Roles, family: RowLikelihood) -> bool:
     """Whether there are weights, and no dispersion to absorb their scale."""
     return roles.weights is not None and not family.has_dispersion
 

@@ -14,7 +14,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.continuous import Gaussian
 from linstat.models.local.fit import LocalFit
-from linstat.models.regression.fit import fit_regression
+from linstat.models.parametric import fit_likelihood
 from linstat.models.regression.ols import OlsFit
 from linstat.reporting.content import Cell, Column, Content, Figure, Panel, Paragraph, Row, Table, Text, link
 from linstat.reporting.figures import marks
@@ -38,7 +38,7 @@ def _line(study: Study[LocalFit]) -> OlsFit | None:
     if study.fit.trust is not None:
         rows = Rows.of(replace(rows.whole(), weight=np.maximum(study.fit.trust, 1e-12)))
     try:
-        return fit_regression(OlsFit, study.fit.dataset_of(rows), Gaussian(), "classical", None, "newton")
+        return fit_likelihood(OlsFit, study.fit.dataset_of(rows), Gaussian(), "classical")
     except LinstatError:
         return None
 

@@ -1,0 +1,133 @@
+"""What the solvers raise about columns, as errors that name the cause and the remedy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from linstat.core.block import Block
+from linstat.core.errors import (
+    ConvergenceError,
+    DataError,
+    LinstatError,
+    SeparationError,
+    listing,
+)
+from linstat.design.dataset import Dataset
+from linstat.design.design import Design
+from linstat.inference.estimate import coefficient_index
+from linstat.likelihood.family import Family
+from linstat.likelihood.links import LINKS
+from linstat.likelihood.row import RowLikelihood
+from linstat.models.history import path_of
+from linstat.models.text import number
+from linstat.solvers.aliasing import OutOfRange
+from linstat.solvers.glm import TooFewRows
+from linstat.solvers.newton import Stalled
+from linstat.solvers.parts import NoMaximum
+from linstat.solvers.separation import Separated
+
+
+def require_support(dataset: Dataset, family: RowLikelihood) -> None:
+    """Refuse a response that the family cannot give, naming the first such row."""
+    if type(family).in_support is RowLikelihood.in_support or dataset.design.response.levels:
+        return
+
+    def stray(part: Block) -> tuple[object, float] | None:
+        outside = np.flatnonzero(~family.in_support(family.response(part)))
+        return (part.label[outside[0]], part.y[outside[0]]) if len(outside) else None
+
+    if found := dataset.rows.parts.first(stray):
+        row = dataset.account.origin.row_name(found[0])
+        raise DataError(
+            f"{dataset.design.response.label} is {found[1]:.15g} in row {row}, "
+            f"but the {family.name} family takes {family.support}. Mend the row, or choose another family."
+        )
+
+
+@contextmanager
+def named_failures(dataset: Dataset, family: RowLikelihood) -> Iterator[None]:
+    """Turn what solvers raise about columns into errors that name them."""
+    design, nobs = dataset.design, dataset.account.nobs
+    try:
+        yield
+    except OutOfRange as failure:
+        names = design.parts[failure.part].names
+        name = design.response.label if failure.column is None else names[failure.column]
+        raise DataError(
+            f"The values of {name} are too large or too small to be squared. Change its units."
+        ) from None
+    except TooFewRows as failure:
+        size = failure.rank if design.others else len(design.names)
+        unknowns = "coefficients and a variance" if family.has_dispersion else "coefficients"
+        raise DataError(
+            f"There are too few rows: {nobs:,} for {size:,} {unknowns}. "
+            "Use fewer terms, or ridge or the lasso."
+        ) from None
+    except Separated as failure:
+        assert isinstance(family, Family)
+        raise SeparationError(_separation(design, family, failure)) from None
+    except NoMaximum as failure:
+        raise _no_maximum(design, family, failure) from None
+    except Stalled as failure:
+        raise ConvergenceError(
+            f"The fit did not reach a maximum: {failure}. Try another link or family, fewer terms, "
+            "or a look at the extreme rows.",
+            failure.history and path_of(failure.history, coefficient_index(design, family)),
+        ) from None
+
+
+def _no_maximum(design: Design, family: RowLikelihood, failure: NoMaximum) -> LinstatError:
+    """A part that moves by its intercept alone is named as a whole."""
+    several, directions = sum(bool(own.formula) for own in design.parts) > 1, iter(failure.direction)
+    terms, wholes, limits = [], [], []
+    for part, own in zip(family.parts, design.parts, strict=True):
+        for _ in range(part.predictors):
+            signs = {name: sign for name in own.names if (sign := next(directions))}
+            if own.layout.intercept and list(signs) == ["Intercept"]:
+                with np.errstate(all="ignore"):
+                    limit = float(LINKS[part.link].inverse(signs["Intercept"] * np.inf))
+                wholes.append(part.name)
+                limits.append(f"{part.name} goes to {number(limit)}")
+            else:
+                terms += [f"{part.name}:{name}" if several else name for name in signs if name != "Intercept"]
+    if failure.cause == "unidentified":
+        return ConvergenceError(
+            f"The data do not identify {listing([*terms, *wholes])}: other values give the same likelihood, "
+            "so there is no estimate. Fix a parameter, or drop a term."
+        )
+    if failure.cause == "unbounded":
+        return ConvergenceError(
+            f"The likelihood is unbounded: it grows without end{f' as {listing(limits)}' if limits else ''}, "
+            "as it does where some rows can be fitted exactly. Use fewer terms, or more rows."
+        )
+    if not terms:
+        return SeparationError(
+            f"The maximum is on an edge: the likelihood keeps rising as {listing(limits)}, where no standard "
+            "error holds. Fit the simpler model that this gives."
+        )
+    return SeparationError(
+        f"Separation: the likelihood keeps rising as the estimate for {listing(terms)} runs to infinity, so "
+        "it has no maximum. Drop the term, or merge its levels."
+    )
+
+
+def _separation(design: Design, family: Family, failure: Separated) -> str:
+    moving = failure.direction.reshape(family.predictors, -1).any(axis=0)
+    columns = [
+        design.names[column] for column in np.flatnonzero(moving) if column or not design.layout.intercept
+    ]
+    what = (
+        "zero counts"
+        if family.link == "log"
+        else "outcome"
+        if family.predictors == 1
+        else "absence of a class"
+    )
+    cause = f"{listing(columns or ['the intercept'])} {'together predict' if columns[1:] else 'predicts'}"
+    rows = f"at least {failure.rows:,} {'row' if failure.rows == 1 else 'rows'}"
+    return (
+        f"Separation: {cause} the {what} of {design.response.label} perfectly in {rows}, so the likelihood "
+        "has no maximum and an estimate would be infinite. Use firth=True (--firth) for finite, penalised "
+        "estimates, or drop the term or merge its levels."
+    )

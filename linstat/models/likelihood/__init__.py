@@ -1,0 +1,1 @@
+"""Models that are a row likelihood of several parts, and nothing else."""
