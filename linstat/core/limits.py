@@ -33,6 +33,8 @@ LOCAL_WORK = 10**11
 """Rows² × (terms + predictors) of a local regression that weighs every row against every other."""
 GROUP_CELLS = 10_000_000
 """Clusters or times, by coefficients, whose sums a fit out of memory brings back."""
+SURPLUS_COLUMNS = 1_000
+"""By how many a model with no penalty may have more numeric columns than observations."""
 
 
 def require_square(coefficients: int) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from linstat.core.block import Block, scaled
-from linstat.core.limits import require_square
+from linstat.core.limits import SURPLUS_COLUMNS, require_square
 from linstat.core.rows import Rows
 from linstat.core.threads import single_threaded_blas
 from linstat.core.types import Array
@@ -46,9 +46,24 @@ def solve_glm(rows: Rows, family: Family, nobs: int, firth: bool = False) -> Glm
         return _solve_all(rows, family, nobs, firth)
 
 
+def _plainly_too_wide(rows: Rows, family: Family, nobs: int) -> bool:
+    """Whether there are too few rows, where finding each aliased column first would take minutes."""
+    if rows.layout.dense_width > nobs + SURPLUS_COLUMNS:
+        return True
+    if not family.has_dispersion or rows.size < nobs or rows.layout.width < nobs:
+        return False
+    # Rows that are independent of one another are fitted exactly, which leaves nothing for a dispersion.
+    matrix = rows.whole().matrix()
+    matrix = matrix / np.maximum(np.abs(matrix).max(axis=0), 1e-300)
+    spectrum = np.linalg.eigvalsh(matrix @ matrix.T)
+    return bool(spectrum[0] > 1e-12 * spectrum[-1])
+
+
 def _solve_all(rows: Rows, family: Family, nobs: int, firth: bool) -> GlmSolution:
     if not family.is_least_squares and not firth and (solution := _from_sample(rows, family, nobs)):
         return _sharpened(solution, rows)
+    if _plainly_too_wide(rows, family, nobs):
+        raise TooFewRows(nobs)
     found = survey(rows)
     if nobs < found.basis.rank + family.has_dispersion:
         raise TooFewRows(found.basis.rank)

@@ -135,6 +135,10 @@ CASES = {
     "frequencies": (lambda: smf.glm("b ~ z", D, freq_weights=D.f, **BINOMIAL).fit(), {"frequencies": "f"}),
     "var_weights": (lambda: smf.glm("k ~ x", D, var_weights=D.w, **POISSON).fit(), {"weights": "w"}),
     "two columns": (lambda: smf.glm("s + fail ~ z", D, **BINOMIAL).fit(), {"trials": "n"}),
+    "no column of trials": (
+        lambda: smf.glm("s + fail ~ z", D.drop(columns="n"), **BINOMIAL).fit(),
+        {"trials": "I(s + fail)"},
+    ),
     "shares": (lambda: smf.glm("share ~ z", D, var_weights=D.n, **BINOMIAL).fit(), {"trials": "n"}),
     "text response": (lambda: smf.glm("answer ~ z", D, **BINOMIAL).fit(), {}),
     "gamma": (lambda: smf.glm("y ~ x", D, family=families.Gamma()).fit(), {"link": "inverse"}),
@@ -196,6 +200,11 @@ def test_differences_of_convention_are_told():
     assert "splits their effect" in notes(fit)
 
 
+def test_an_exact_fit_differs_by_rounding_alone():
+    fit, _ = adopted(smf.ols("year ~ I(2 * year)", D).fit)
+    assert fit.coef.tolist() == pytest.approx([0, 0.5])
+
+
 def forgetful():
     result = smf.ols("y ~ x", D).fit()
     result.remove_data()
@@ -211,6 +220,7 @@ REFUSED = {
     "penalty": lambda: smf.logit("b ~ z", D).fit_regularized(alpha=1, disp=0),
     "fit_constrained": lambda: smf.glm("k ~ x + z", D, **POISSON).fit_constrained("x = z"),
     "remove_data": forgetful,
+    "several responses": lambda: sm.OLS(D[["y", "z"]].to_numpy(), D.x.to_numpy()).fit(),
     "Tweedie": lambda: smf.glm("y ~ x", D, family=families.Tweedie(var_power=1.5)).fit(),
     "alpha is fixed": lambda: smf.glm("k ~ x", D, family=families.NegativeBinomial(alpha=1)).fit(),
     "Cauchy link": lambda: smf.glm("b ~ z", D, family=families.Binomial(links.Cauchy())).fit(),

@@ -6,6 +6,7 @@ import numpy as np
 
 from linstat.core.errors import DataError, listing
 from linstat.core.types import Array
+from linstat.design.language.tokens import quote
 from linstat.likelihood.catalogue import FAMILIES
 from linstat.models.adoption.table import ModelTable
 
@@ -67,8 +68,14 @@ def response_and_weights(model: Any, family: str, table: ModelTable) -> tuple[Ar
             raise refusal("its fractional response, which is no whole number of successes out of trials")
     if "trials" in arrays:
         response = np.rint(successes) if _whole(successes := response * arrays["trials"]) else successes
-    size = len(response)
-    return response, {role: table.named(np.broadcast_to(v, size), role) for role, v in arrays.items()}
+    options = {}
+    if "trials" in arrays and not table.find(arrays["trials"]):
+        won, lost = table.find(response), table.find(arrays["trials"] - response)
+        if won and lost:
+            options["trials"] = f"I({quote(won)} + {quote(lost)})"
+    for role in sorted(arrays.keys() - options.keys()):
+        options[role] = table.named(np.broadcast_to(arrays[role], len(response)), role)
+    return response, options
 
 
 def offsets(model: Any, link: str, table: ModelTable) -> dict[str, Any]:

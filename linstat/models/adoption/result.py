@@ -1,12 +1,13 @@
 """Refitting a statsmodels result, and confirming that it is the same fit."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 from linstat.core.errors import DataError, LinstatError, listing
 from linstat.core.types import Array
+from linstat.design.roles import Roles
 from linstat.models.adoption import options as carried
 from linstat.models.adoption.formula import ABSENT, Translator
 from linstat.models.adoption.options import MODELS, refusal
@@ -20,7 +21,6 @@ SAME_ESTIMATE = 0.01
 """In standard errors. statsmodels' optimisers stop short by less."""
 SAME_ERROR = 1e-3
 """As a share. Its GLM takes the information from the step before the last."""
-_ROLES = ("weights", "frequencies", "trials", "offset", "exposure", "cluster", "time")
 _CANONICAL = {"gaussian": "identity", "binomial": "logit", "poisson": "log", "gamma": "inverse"}
 
 
@@ -37,10 +37,15 @@ def refitted(result: Any) -> RegressionFit:
     translator, names = Translator(model, table), model.data.ynames
     right = translator.right_side()
     name = str(names[0] if isinstance(names, list) else names)
-    if "trials" in options:
+    if "trials" in options and not isinstance(names, list):  # the response was a share
         name = table.find(response) or "successes"
     left = translator.response(response, name)
-    roles = [column for role in _ROLES if role in options for column in np.atleast_1d(options[role]).tolist()]
+    roles = [
+        column
+        for role in fields(Roles)
+        for given in np.atleast_1d(options.get(role.name, [])).tolist()
+        for column in Roles(**{role.name: given}).columns()
+    ]
     columns = list(dict.fromkeys([*left.variables, *right.variables, *roles]))
     try:
         fit = _fit(f"{left.text} ~ {right.text}", table.data(columns), family, link, options)
@@ -70,6 +75,8 @@ def _require_taken(result: Any) -> None:
         raise refusal("the constraints of fit_constrained", "Write them into the formula or an offset.")
     if result.model.exog is None or result.model.endog is None:
         raise refusal("remove_data, which has taken its rows", "Fit it again.")
+    if np.ndim(result.model.endog) > 1:
+        raise refusal("its several responses", "Fit each by itself.")
     if not (np.isfinite(result.model.exog).all() and np.isfinite(result.model.endog).all()):
         raise refusal("the missing or infinite values in its arrays", 'Fit it with missing="drop".')
 
@@ -101,7 +108,8 @@ def _confirm_estimates(fit: RegressionFit, result: Any, sources: Array) -> str:
             f"{opening}, and the fitted values are the same. The coefficients are not, since some columns "
             "depend on others: statsmodels splits their effect among them, and linstat leaves one out."
         )
-    rounding = 1e-8 * np.abs(theirs) + 1e-12 * np.abs(theirs).max()
+    sizes = np.abs(exog).max(axis=0)  # an exact fit has no standard errors, and differs by rounding alone
+    rounding = 1e-10 * (np.abs(params) @ sizes) / sizes[sources[present]]
     allowed = SAME_ESTIMATE * fit.se[present].fillna(0).to_numpy() + rounding
     gaps = np.abs(ours.to_numpy() - theirs)
     if not (gaps <= allowed).all():

@@ -73,4 +73,6 @@ def _frame_of(data: Any) -> pd.DataFrame | None:
     if isinstance(data, Mapping):
         vectors = {name: values for name, values in data.items() if np.ndim(values) == 1}
         return pd.DataFrame(vectors) if len({len(values) for values in vectors.values()}) == 1 else None
+    if hasattr(data, "to_pandas"):  # polars or Arrow
+        return data.to_pandas()
     return data if isinstance(data, pd.DataFrame) else None

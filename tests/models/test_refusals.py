@@ -1,0 +1,26 @@
+"""Mistakes that are easily made get a clear answer, and quickly."""
+
+import numpy as np
+import pytest
+
+import linstat
+
+
+@pytest.mark.parametrize(("model", "columns"), [("ols", 4000), ("ols", 400), ("logistic", 4000)])
+def test_too_few_rows_are_seen_before_any_column_is_searched(model, columns, monkeypatch):
+    monkeypatch.setattr("linstat.solvers.glm.survey", None)
+    rng = np.random.default_rng(0)
+    data = {"y": rng.integers(0, 2, 300), "X": rng.normal(size=(300, columns))}
+    with pytest.raises(linstat.DataError, match=f"too few rows: 300 for {columns + 1:,} coefficients"):
+        getattr(linstat, model)("y ~ X", data)
+
+
+def test_more_columns_than_rows_are_fitted_if_most_are_aliased(small):
+    fit = linstat.ols("y ~ X", {"y": small.y, "X": np.outer(small.x, np.arange(1.0, 21))})
+    assert fit.coef.dropna().tolist() == pytest.approx(linstat.ols("y ~ x", small).coef.tolist())
+
+
+def test_a_log_link_is_not_taken_for_a_misspelt_logit(small):
+    with pytest.raises(linstat.DataError, match=r'risk ratios.*family="poisson"') as raised:
+        linstat.glm("b ~ x", small, family="binomial", link="log")
+    assert "Did you mean" not in str(raised.value)
