@@ -19,6 +19,16 @@ from linstat.models.records.forms import COUNT, Record, RecordError
 from tests.models.stored.make import CALLS, DATA, FITS, FOLDER, NEW, plain, predictions, stored
 
 FIGURE = re.compile(r"\w*\d(?:[\d.,]*\d)?")
+REWORDED = {"·": "*"}
+"""What the pinned sentences said, and what is said now on purpose."""
+
+
+def reworded(pinned):
+    if isinstance(pinned, list):
+        return [reworded(item) for item in pinned]
+    for old, new in REWORDED.items() if isinstance(pinned, str) and pinned.endswith(".") else ():
+        pinned = pinned.replace(old, new)
+    return pinned
 
 
 def strict(text):
@@ -52,7 +62,7 @@ def assert_holds(found, pinned, where):
         both_nan = math.isnan(pinned) and math.isnan(found)
         assert both_nan or math.isclose(found, pinned, rel_tol=1e-9, abs_tol=1e-12), (*where, found, pinned)
     else:
-        assert found == pinned, where
+        assert found == reworded(pinned), where
 
 
 def assert_gives_what_was_pinned(fit, name):
