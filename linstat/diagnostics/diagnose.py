@@ -22,6 +22,7 @@ class Question(NamedTuple):
     text: str
 
 
+_OUTLIERS = "Do a few rows decide the predictions?"
 QUESTIONS = {
     "nonlinearity": Question(
         "nonlinearity", "questions.nonlinearity:ask", "Does the formula miss a curve or an interaction?"
@@ -66,7 +67,9 @@ QUESTIONS = {
     "local_spread": Question(
         "unequal_variance", "questions.bandwidth:spread", "Is the residuals' spread the same everywhere?"
     ),
-    "outliers": Question("influence", "questions.outliers:ask", "Do a few rows decide the predictions?"),
+    "penalised_outliers": Question("influence", "questions.outliers:of_penalised", _OUTLIERS),
+    "class_outliers": Question("influence", "questions.outliers:of_discriminant", _OUTLIERS),
+    "local_outliers": Question("influence", "questions.outliers:of_local", _OUTLIERS),
     "overfitting": Question(
         "overfitting", "questions.overfitting:ask", "Does the fit hold up on rows that it has not seen?"
     ),

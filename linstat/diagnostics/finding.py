@@ -84,6 +84,11 @@ def severity(consequence: float) -> Severity:
     return "concern" if consequence >= 1 else "note"
 
 
+def as_note(consequence: float) -> float:
+    """The consequence of a fault that is no concern however large: below 1, and still in order of size."""
+    return 0.9 * consequence / (1 + consequence)
+
+
 class Findings(Printable, list[Finding]):
     """Findings with the most consequential first."""
 

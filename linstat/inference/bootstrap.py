@@ -55,8 +55,9 @@ def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int
             fits.append(_refit(solution, Rows.of(resample(block, rng))))
     if len(fits) * (1 - level) < 2:
         raise ConvergenceError(
-            f"Only {len(fits)} of {resamples} resamples had a maximum. Merge rare levels, "
-            'fit with firth=True, or use method="wald".'
+            f"Only {len(fits)} of {resamples} resamples could be fitted: in the others a coefficient was "
+            'undetermined or infinite. Merge rare levels, or use method="wald" or, with clusters, '
+            'method="jackknife".'
         )
     draws = np.array(fits) @ estimate.contrasts.T
     draws[:, np.isnan(estimate.se)] = np.nan

@@ -18,6 +18,7 @@ class Gaussian(ScalarFamily):
     name = "gaussian"
     links = ("identity", "log")
     has_dispersion = True
+    is_normal = True
 
     def loss(self, y: Array, mu: Array) -> Array:
         return 0.5 * (y - mu) ** 2

@@ -23,6 +23,7 @@ class Poisson(ScalarFamily):
     links = ("log",)
     support = "counts: whole numbers from zero"
     discrete = True
+    is_count = True
 
     def expand(self, y: Array, eta: Array) -> Expansion:
         # In terms of η it needs no logarithm, and a mean that underflows to zero does no harm.

@@ -20,10 +20,19 @@ class Family(RowLikelihood):
 
     links: ClassVar[tuple[str, ...]]
     """The links that it takes, the default first."""
+    is_normal: ClassVar[bool] = False
+    """Whether its errors are Gaussian."""
+    is_count: ClassVar[bool] = False
+    """Whether its response is a count with no upper limit."""
 
     @property
     def parts(self) -> tuple[Part, ...]:
         return (Part("mean", self.link, self.predictors),)
+
+    @property
+    def title(self) -> str:
+        """Its name as a sentence has it."""
+        return self.name.replace("_", " ").replace("poisson", "Poisson").replace("gaussian", "Gaussian")
 
     @property
     def predictors(self) -> int:

@@ -20,6 +20,11 @@ def has_tests(fit: Fit) -> TypeGuard["RegressionFit"]:
     return "tests" in fit.abilities
 
 
+def has_standard_errors(fit: Fit) -> bool:
+    """Whether it has `se`, as ridge does without any tests."""
+    return has_estimate(fit) or "standard_errors" in fit.abilities
+
+
 def has_penalty(fit: Fit) -> TypeGuard["PenalisedFit"]:
     """Whether its coefficients are shrunk by a penalty, and so have a `path`."""
     return "penalty" in fit.abilities

@@ -84,7 +84,13 @@ _RIDGE = ModelSpec(
     name="ridge",
     record="penalised.record:RIDGE",
     left_out="evidence.left_out:ridge",
-    questions=("unpenalised_curves", "unpenalised_counts", "shrinkage", "outliers", *_OF_PREDICTIONS),
+    questions=(
+        "unpenalised_curves",
+        "unpenalised_counts",
+        "shrinkage",
+        "penalised_outliers",
+        *_OF_PREDICTIONS,
+    ),
     checks=("crosscheck.penalised:checks", "derivation.penalised:checks", "table.checks:checks"),
     experiment="derivation.simulation:ridge",
     pieces={
@@ -101,7 +107,13 @@ _LASSO = replace(
     name="lasso",
     record="penalised.record:LASSO",
     left_out=None,
-    questions=("unpenalised_curves", "unpenalised_counts", "selection", "outliers", *_OF_PREDICTIONS),
+    questions=(
+        "unpenalised_curves",
+        "unpenalised_counts",
+        "selection",
+        "penalised_outliers",
+        *_OF_PREDICTIONS,
+    ),
     experiment="derivation.simulation:lasso",
     pieces={
         **_RIDGE.pieces,
@@ -115,7 +127,7 @@ _LDA = ModelSpec(
     name="lda",
     record="lda.record:LDA",
     left_out="evidence.left_out:discriminant",
-    questions=("unequal_covariances", "outliers", *_OF_PREDICTIONS),
+    questions=("unequal_covariances", "class_outliers", *_OF_PREDICTIONS),
     checks=("crosscheck.lda:checks", "derivation.lda:checks", "table.checks:checks"),
     experiment="derivation.simulation:lda",
     pieces={
@@ -137,7 +149,7 @@ _LOCAL = ModelSpec(
     name="local",
     record="local.record:LOCAL",
     left_out="evidence.left_out:local",
-    questions=("smoothing", "local_spread", "outliers", *_OF_PREDICTIONS),
+    questions=("smoothing", "local_spread", "local_outliers", *_OF_PREDICTIONS),
     checks=("crosscheck.local:checks", "derivation.local:checks", "table.checks:checks"),
     experiment="derivation.simulation:local",
     pieces={

@@ -1,6 +1,6 @@
 """The curves and interactions that a formula might lack."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, islice
@@ -45,42 +45,86 @@ class Candidate:
 def candidates(fit: RegressionFit, block: Block) -> Iterator[Candidate]:
     """One at a time, since each holds columns of the block's length."""
     for name, values in islice(numeric_columns(fit, block).items(), MOST_CURVES):
-        yield from _curves(fit, block, name, values)
+        yield from _curves(fit, Predictor.of(fit.design, block, name, values))
     yield from _interactions(fit, block)
     yield from _link(fit, block)
 
 
-def _curves(fit: RegressionFit, block: Block, name: str, values: Array) -> Iterator[Candidate]:
-    """A square, a logarithm, and a spline or else a cubic. A column of a matrix has no terms of its own."""
-    design = fit.design
-    terms = [term for term in design.terms if name in term.variables]
-    alone = all(term.variables == (name,) for term in terms)
-    text, single = quote(name) if terms else name, len(terms) == 1 and terms[0].stop - terms[0].start == 1
-    factor = design.layout.terms[design.terms.index(terms[0])][0] if single and alone else None
-    plain = factor == Numbers(name)
-    if isinstance(factor, Numbers) and not plain:  # bend log(x), not x
-        text, values = design.computed[factor.key], block.columns[factor.key]
-    if (distinct := len(np.unique(values))) < 3:
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A numeric predictor as the formula has it. A column of a matrix has no terms of its own."""
+
+    design: Design
+    name: str
+    terms: list[Term]
+    text: str
+    """How a formula writes what is to be bent."""
+    values: Array
+    is_plain: bool
+    """Whether it enters once, untransformed."""
+
+    @classmethod
+    def of(cls, design: Design, block: Block, name: str, values: Array) -> "Predictor":
+        terms = [term for term in design.terms if name in term.variables]
+        text, factor = quote(name) if terms else name, None
+        if len(terms) == 1 and terms[0].variables == (name,) and terms[0].stop - terms[0].start == 1:
+            factor = design.layout.terms[design.terms.index(terms[0])][0]
+        is_plain = factor == Numbers(name)
+        if isinstance(factor, Numbers) and not is_plain:  # bend log(x), not x
+            text, values = design.computed[factor.key], block.columns[factor.key]
+        return cls(design, name, terms, text, values, is_plain)
+
+    def adding(self, mend: str, columns: Array) -> Candidate:
+        return self._candidate(mend, columns, partial(formulas.with_term, self.design, mend))
+
+    def replaced_by(self, mend: str, columns: Array, column: int | None = None) -> Candidate:
+        write = partial(formulas.replacing, self.design, self.terms, mend)
+        return self._candidate(mend, columns, write, column)
+
+    def _candidate(
+        self, mend: str, columns: Array, write: Callable[[], str], replaces: int | None = None
+    ) -> Candidate:
+        shape = "curved" if self.is_plain or not self.terms else "not the shape that the formula gives it"
+        fault = f"The relation with {self.name} is {shape}"
+        return Candidate(fault, mend, columns, write if self.terms else None, (self.name,), replaces)
+
+
+def _curves(fit: RegressionFit, x: Predictor) -> Iterator[Candidate]:
+    """A square, a logarithm, and a spline or else a cubic."""
+    if (distinct := len(np.unique(x.values))) < 3:
         return
-    shape = "curved" if plain or not terms else "not the shape that the formula gives it"
+    square = f"I({x.text}^2)" if x.terms else f"the square of {x.name}"
+    spanned = x.is_plain or x.text in fit.design.names
+    yield x.adding(square, _powers(x.values, 2, spanned))
+    if logarithm := _logarithm(fit, x):
+        yield logarithm
+    if spline := _spline(x, distinct):
+        yield spline
+    elif distinct > 3 and x.terms:
+        if square in fit.design.computed:
+            yield x.adding(f"I({x.text}^3)", _powers(x.values, 3, spanned=True)[:, 1:])
+        else:
+            yield x.adding(f"{square} + I({x.text}^3)", _powers(x.values, 3, spanned))
 
-    def curve(mend: str, columns: Array, old: Sequence[Term] = (), replaces: int | None = None) -> Candidate:
-        write = partial(formulas.replacing, design, old) if old else partial(formulas.with_term, design)
-        formula = partial(write, mend) if terms else None
-        return Candidate(f"The relation with {name} is {shape}", mend, columns, formula, (name,), replaces)
 
-    square, spanned = f"I({text}^2)" if terms else f"the square of {name}", text in design.names or plain
-    yield curve(square, _powers(values, 2, spanned))
-    if plain and values.min() > 0 and fit.family.predictors == 1 and fit.estimate.known[terms[0].start]:
-        yield curve(f"log({text})", standardized(np.log(values))[:, None], terms, terms[0].start)
-    df = 3 + (sum(term.stop - term.start for term in terms) or 1)
-    smooth = alone and distinct > 2 * df and df <= MOST_SPLINE_DF
-    if smooth and (columns := spline_columns(standardized(values), df)) is not None:
-        yield curve(f"ns({text}, {df})" if terms else f"a spline in {name}", columns, terms)
-    elif distinct > 3 and terms and square not in design.computed:
-        yield curve(f"{square} + I({text}^3)", _powers(values, 3, spanned))
-    elif distinct > 3 and terms:
-        yield curve(f"I({text}^3)", _powers(values, 3, True)[:, 1:])
+def _logarithm(fit: RegressionFit, x: Predictor) -> Candidate | None:
+    if not x.is_plain or x.values.min() <= 0 or fit.family.predictors > 1:
+        return None
+    column = x.terms[0].start
+    if not fit.estimate.known[column]:
+        return None
+    return x.replaced_by(f"log({x.text})", standardized(np.log(x.values))[:, None], column)
+
+
+def _spline(x: Predictor, distinct: int) -> Candidate | None:
+    """With three more degrees of freedom than the predictor has now, unless it is in an interaction."""
+    df = 3 + (sum(term.stop - term.start for term in x.terms) or 1)
+    interacts = any(term.variables != (x.name,) for term in x.terms)
+    if interacts or distinct <= 2 * df or df > MOST_SPLINE_DF:
+        return None
+    if (columns := spline_columns(standardized(x.values), df)) is None:
+        return None
+    return x.replaced_by(f"ns({x.text}, {df})" if x.terms else f"a spline in {x.name}", columns)
 
 
 def _powers(values: Array, degree: int, spanned: bool) -> Array:

@@ -5,10 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from linstat.diagnostics.evidence.examination import EVIDENCE, Unanswerable, has_outcomes
+from linstat.diagnostics.evidence.examination import (
+    EVIDENCE,
+    Unanswerable,
+    has_outcomes,
+    numeric_columns,
+    sample_of,
+)
 from linstat.diagnostics.evidence.holdout import Holdout
 from linstat.diagnostics.evidence.smoothing import spline_columns, standardized
 from linstat.diagnostics.finding import Finding, Remedy, severity
+from linstat.diagnostics.remedies import formulas
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.validation import validate
 from linstat.diagnostics.wording import evidence
@@ -20,6 +27,7 @@ MATERIAL_ERROR = 0.05
 """The mean distance between predicted probabilities and the smooth curve of what happened."""
 MOST_CLASSES = 10
 FEWEST_ROWS = 20
+SPLINE_DF = 3
 
 
 class Departure(NamedTuple):
@@ -112,12 +120,32 @@ def _departure(forecast: Forecast, code: int) -> Departure:
     return Departure(float(p), float(np.average(np.abs(curve), weights=weight)), code)
 
 
+def _with_splines(fit: Fit) -> str | None:
+    """The formula with a spline for each plain numeric term that can bear one, if the rows are enough."""
+    block, design = sample_of(fit), fit.design
+    columns = numeric_columns(fit, block)
+    bending = [
+        term
+        for term in design.terms
+        if term.label in columns and spline_columns(standardized(columns[term.label]), SPLINE_DF) is not None
+    ]
+    rarest = np.bincount(block.y).min()
+    if not bending or rarest < 5 * SPLINE_DF * len(bending):
+        return None
+    texts = formulas.spellings(design)
+    return formulas.replacing(design, bending, " + ".join(f"ns({texts[t]}, {SPLINE_DF})" for t in bending))
+
+
 def _remedy(fit: Fit) -> Remedy:
     call = Call.of(fit)
     if call.takes("priors"):
         options: dict[str, object] = {"priors": None, "shrinkage": None, "firth": True}
         advice = "Model the probabilities directly, which needs neither Gaussian classes nor priors."
-        return Remedy(advice, call.changed(options, model="multinomial"))
+        # Short of wrong priors, the fault is mostly that the log-odds are not straight.
+        curved = None if "priors" in fit.options else _with_splines(fit)
+        if curved:
+            advice += " Splines let them bend."
+        return Remedy(advice, call.changed(options, model="multinomial", formula=curved))
     if has_penalty(fit) and fit.rule != fit.predictive_rule:
         options = {fit.symbol: fit.predictive_rule, "grid": None}
         return Remedy("Use the penalty that predicts best.", call.changed(options))

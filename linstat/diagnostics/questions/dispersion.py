@@ -2,7 +2,7 @@
 
 from scipy import special
 
-from linstat.diagnostics.evidence.examination import EVIDENCE, has_outcomes, require_residuals
+from linstat.diagnostics.evidence.examination import EVIDENCE, require_residuals
 from linstat.diagnostics.evidence.totals import hc3_ratios, totals_of
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
@@ -25,9 +25,9 @@ def ask(fit: RegressionFit) -> Finding | None:
     df = 2 * weight * solution.residual_df / solution.nobs  # Satterthwaite's
     over = steady > 1
     p = min((special.chdtrc if over else special.chdtr)(df, df * steady) * 2, 1)
-    name = family.name.replace("_", " ").replace("poisson", "Poisson")
     message = (
-        f"The counts vary {plain:,.2f} times as much as the {name} model allows (Pearson's χ² over its df"
+        f"The counts vary {plain:,.2f} times as much as the {family.title} model allows "
+        "(Pearson's χ² over its df"
     )
     if p >= EVIDENCE or over != (plain > 1):
         return Finding("ok", f"{message}), which is no clear departure.")
@@ -50,7 +50,7 @@ def ask(fit: RegressionFit) -> Finding | None:
         consequence = understated
     else:
         consequence = max(consequence, understated)
-        if not has_outcomes(fit):
+        if family.is_count:
             advice = 'Let the variance grow faster than the mean, or keep the Poisson with cov="HC3".'
             remedy = Remedy(advice, call.changed({"family": "negative_binomial"}))
     if understated >= 1 or (consequence >= 1 and ratio > 1):

@@ -8,7 +8,7 @@ import pandas as pd
 from linstat.core.block import Block
 from linstat.core.errors import LinstatError, SeparationError, listing
 from linstat.core.types import Array
-from linstat.diagnostics.evidence.examination import Unanswerable, refit_without, require_residuals
+from linstat.diagnostics.evidence.examination import Unanswerable, refit_without, require_residuals, rows_of
 from linstat.diagnostics.evidence.groups import (
     MATERIAL_CHANGE,
     MATERIAL_INFLATION,
@@ -20,13 +20,10 @@ from linstat.diagnostics.evidence.groups import (
 )
 from linstat.diagnostics.finding import NO_REMEDY, Finding, Remedy, Severity, severity
 from linstat.diagnostics.remedies.commands import Call
-from linstat.diagnostics.wording import change, row_names, rows_named, slopes
+from linstat.diagnostics.wording import change, crosses_threshold, p_change, row_names, rows_named, slopes
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.models.fit import Fit
 from linstat.models.regression.fit import RegressionFit
-from linstat.models.text import p_value
-
-SIGNIFICANT = 0.05
 
 
 def ask(fit: RegressionFit) -> Finding:
@@ -97,8 +94,7 @@ def _slope_shifts(fit: RegressionFit, table: pd.DataFrame) -> Array:
 
 
 def _crossing(table: pd.DataFrame) -> Array:
-    """Which p-values pass to the other side of the usual threshold."""
-    return ((table["p"] - SIGNIFICANT) * (table["p_without"] - SIGNIFICANT) < 0).to_numpy()
+    return crosses_threshold(table["p"].to_numpy(), table["p_without"].to_numpy())
 
 
 def _moves(fit: RegressionFit, table: pd.DataFrame, quoted: list[int]) -> str:
@@ -111,10 +107,8 @@ def _moves(fit: RegressionFit, table: pd.DataFrame, quoted: list[int]) -> str:
     shift = table["shift"].iloc[quoted].fillna(0).max()
     size = f"{shift:,.2f}" if len(quoted) == 1 else f"up to {shift:,.2f}"
     sentence = f"{listing(moves)}: a shift of {size} standard errors."
-    for j in (j for j in quoted if crossing[j]):
-        before, after = p_value(rows[j]["p"]), p_value(rows[j]["p_without"])
-        sentence += f" The p-value of {labels[j]} goes from {before} to {after}."
-    return sentence
+    tests = [p_change(labels[j], rows[j]["p"], rows[j]["p_without"]) for j in quoted if crossing[j]]
+    return " ".join([sentence, *tests])
 
 
 def _slight(fit: RegressionFit, group: Group) -> Finding:
@@ -130,7 +124,8 @@ def _slight(fit: RegressionFit, group: Group) -> Finding:
     message = f"Without {rows}, {_moves(fit, table, quoted)}"
     if not overturned.any():
         return _finding("ok", message, NO_REMEDY, 0, group, table, quoted)
-    return _finding("note", message, omitting(fit, group.rows), group.consequence, group, table, quoted)
+    remedy = Remedy("Treat that test as undecided. Nothing here is a reason to leave the rows out.")
+    return _finding("note", message, remedy, group.consequence, group, table, quoted)
 
 
 def _notable(fit: RegressionFit, group: Group) -> Finding:
@@ -149,8 +144,18 @@ def _notable(fit: RegressionFit, group: Group) -> Finding:
         sentences.append(f"That is under {MATERIAL_CHANGE:.0%} of the estimate.")
     elif group.outlying:
         sentences.append(f"The other rows cannot account for {'them' if len(rows) > 1 else 'it'}.")
+    remedy = omitting(fit, rows)
+    if _is_constant(group.refit):
+        sentences.append("The response is the same in all other rows.")
+        remedy = Remedy("Check these rows for errors. If there are none, model whether a row is like them.")
     message, size = " ".join(sentences), group.consequence
-    return _finding(severity(size), message, omitting(fit, rows), size, group, table, quoted)
+    return _finding(severity(size), message, remedy, size, group, table, quoted)
+
+
+def _is_constant(fit: RegressionFit) -> bool:
+    rows = rows_of(fit)
+    first = rows.glimpse(1).y[0]
+    return not rows.sum(lambda block: np.count_nonzero(block.y != first))
 
 
 def _finding(

@@ -14,6 +14,7 @@ from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies import formulas
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import counted, percent
+from linstat.models.abilities import has_standard_errors
 from linstat.models.fit import Fit
 from linstat.models.text import number
 
@@ -43,7 +44,7 @@ def ask(fit: Fit) -> Finding:
     )
     if share < NOTABLE_SHARE:
         return Finding("ok", message)
-    if hasattr(type(fit), "se"):
+    if has_standard_errors(fit):
         message += f" With them, standard errors would be about {percent(1 - np.sqrt(1 - share))} smaller."
     shift, difference = _difference(fit, list(causes))
     consequence = max(share / MATERIAL_SHARE, shift / MATERIAL_SHIFT)
@@ -73,7 +74,7 @@ def _missing_alone(fit: Fit, name: str) -> int:
     """The rows that lack this column and no other, and so would come back without it."""
     assert fit.dataset is not None
     design = fit.design
-    roles = [column for role, column in design.roles.given.items() if role != "id"]
+    roles = [column for column in design.roles.columns() if column != design.roles.id]
     others = [*design.response.variables, *(other for other in design.variables if other != name), *roles]
 
     def count(chunk: Chunk) -> int:

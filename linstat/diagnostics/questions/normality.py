@@ -12,7 +12,7 @@ from linstat.diagnostics.evidence.examination import (
     sampling,
 )
 from linstat.diagnostics.evidence.totals import totals_of
-from linstat.diagnostics.finding import Finding, Remedy, severity
+from linstat.diagnostics.finding import Finding, Remedy, as_note, severity
 from linstat.diagnostics.remedies import formulas
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import evidence, percent, ratio_size
@@ -25,7 +25,7 @@ TOO_WIDE, TOO_NARROW = 1.25, 1.4
 
 
 def ask(fit: RegressionFit) -> Finding | None:
-    if fit.family.name != "gaussian":
+    if not fit.family.is_normal:
         return None
     require_residuals(fit, 6)
     residuals = np.sort(residuals_of(fit).standardized)
@@ -60,9 +60,8 @@ def ask(fit: RegressionFit) -> Finding | None:
         )
     message += " The coefficients' intervals depend far less on normality."
     if fit.covariance.is_robust:
-        return Finding(
-            "note", f"{message} Robust ones do not assume it.{sampling(fit)}", _remedy(fit, skewness), 0.9
-        )
+        message += f" Robust ones do not assume it.{sampling(fit)}"
+        return Finding("note", message, _remedy(fit, skewness), as_note(consequence))
     return Finding(severity(consequence), message + sampling(fit), _remedy(fit, skewness), consequence)
 
 
@@ -92,8 +91,9 @@ def straightness(ordered: Array) -> float:
 
 def _remedy(fit: RegressionFit, skewness: float) -> Remedy:
     call, design = Call.of(fit), fit.design
-    if fit.model == "ols" and not design.roles.weights and np.isin(sample_of(fit).y, (0, 1)).all():
-        return Remedy("The response is 0 or 1, so model its odds.", call.changed(model="logistic"))
+    if fit.family.is_least_squares and not design.roles.weights and np.isin(sample_of(fit).y, (0, 1)).all():
+        logistic = call.changed({"family": None, "link": None}, model="logistic")
+        return Remedy("The response is 0 or 1, so model its odds.", logistic)
     if skewness > 0.5 and (logged := formulas.logged_response(fit)):
         return Remedy("Try the log of the response.", call.changed(formula=logged))
     advice = "Do not rely on the prediction intervals."

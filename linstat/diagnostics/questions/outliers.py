@@ -38,10 +38,37 @@ MATERIAL_CHANCE = 0.05
 MATERIAL_RATE = 0.1
 
 
-def ask(fit: Fit) -> Finding:
-    if isinstance(fit, LocalFit) and fit.robust:
+def of_penalised(fit: PenalisedFit) -> Finding:
+    (rows, deletion), column = fit.deletion, Measures._fields.index("studentized")
+    df = max(deletion.residual_df - 1, 1)
+    unit = max(np.sqrt(fit.deviance / df), 1) if fit.family.is_count else 1
+
+    def surprise(block: Block) -> Array:
+        return 2 * special.stdtr(df, -np.abs(deletion.measures(block)[:, column]) / unit)
+
+    return _without_strays(fit, rows, surprise)
+
+
+def of_discriminant(fit: LdaFit) -> Finding:
+    found = fit.solution
+    width = found.sphere.shape[1]
+    return _without_strays(fit, rows_of(fit), lambda block: special.chdtrc(width, found.distances(block)))
+
+
+def of_local(fit: LocalFit) -> Finding:
+    if fit.robust:
         return Finding("ok", "The robustness passes already take the weight from stray rows.")
-    rows, surprise = _surprises(fit)
+    rows, table = rows_of(fit), fit.observations()
+    position, p = rows.whole().position, 2 * special.ndtr(-np.abs(table["studentized"].to_numpy()))
+    finding = _without_strays(fit, rows, lambda block: p[np.searchsorted(position, block.position)])
+    if not finding.remedy:
+        return finding
+    advice = "Check for errors, or give stray rows less weight."
+    return replace(finding, remedy=Remedy(advice, Call.of(fit).changed({"robust": True})))
+
+
+def _without_strays(fit: Fit, rows: Rows, surprise: Callable[[Block], Array]) -> Finding:
+    """`surprise` gives the p-value of each row's distance from the fit."""
     most = min(MOST_ROWS, max(fit.nobs // 10, 1))
     found = rows.sum(
         lambda block: Extremes(block.position, -np.nan_to_num(surprise(block), nan=1)[:, None]).top(most),
@@ -58,36 +85,10 @@ def ask(fit: Fit) -> Finding:
         raise Unanswerable(f"the refit without the outlying {named} failed: {error}") from None
     consequence, words = _shift(fit, refit, position)
     message = f"Without the outlying {named}, the predictions for the other rows move by typically {words}."
-    remedy = omitting(fit, stray)
-    if isinstance(fit, LocalFit):
-        remedy = Remedy(
-            "Check for errors, or give stray rows less weight.", Call.of(fit).changed({"robust": True})
-        )
-    finding = Finding(
-        severity(consequence),
-        message + sampling(fit),
-        remedy,
-        consequence,
-        plot={"positions": position},
-        refit=refit,
-    )
-    return finding if consequence >= 0.5 else replace(finding, severity="ok", remedy=Remedy())
-
-
-def _surprises(fit: Fit) -> tuple[Rows, Callable[[Block], Array]]:
-    """The rows, and what gives the p-value of each one's distance from the fit."""
-    if isinstance(fit, LdaFit):
-        found = fit.solution
-        return rows_of(fit), lambda block: special.chdtrc(found.sphere.shape[1], found.distances(block))
-    if isinstance(fit, LocalFit):
-        rows, table = rows_of(fit), fit.observations()
-        position, p = rows.whole().position, 2 * special.ndtr(-np.abs(table["studentized"].to_numpy()))
-        return rows, lambda block: p[np.searchsorted(position, block.position)]
-    assert isinstance(fit, PenalisedFit)
-    (rows, deletion), column = fit.deletion, Measures._fields.index("studentized")
-    df = max(deletion.residual_df - 1, 1)
-    unit = max(np.sqrt(fit.deviance / df), 1) if fit.family.name == "poisson" else 1
-    return rows, lambda block: 2 * special.stdtr(df, -np.abs(deletion.measures(block)[:, column]) / unit)
+    message, plot = message + sampling(fit), {"positions": position}
+    if consequence < 0.5:
+        return Finding("ok", message, consequence=consequence, plot=plot, refit=refit)
+    return Finding(severity(consequence), message, omitting(fit, stray), consequence, plot=plot, refit=refit)
 
 
 def _shift(fit: Fit, refit: Fit, position: Array) -> tuple[float, str]:
@@ -97,7 +98,7 @@ def _shift(fit: Fit, refit: Fit, position: Array) -> tuple[float, str]:
     if has_outcomes(fit):
         shift = np.sqrt(np.mean(np.abs(before - after).reshape(len(block), -1).max(axis=1) ** 2))
         return shift / MATERIAL_CHANCE, f"{100 * shift:.1f} percentage points"
-    if family_of(fit).name == "poisson":
+    if family_of(fit).is_count:
         shift = np.abs(before - after).sum() / after.sum()
         return shift / MATERIAL_RATE, percent(shift)
     shift = min(np.linalg.norm(before - after) / (np.linalg.norm(block.y - after) or 1e-300), 999)

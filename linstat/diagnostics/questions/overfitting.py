@@ -3,7 +3,7 @@
 import numpy as np
 
 from linstat.diagnostics.evidence.examination import Unanswerable
-from linstat.diagnostics.finding import Finding, Remedy, severity
+from linstat.diagnostics.finding import Finding, Remedy, as_note, severity
 from linstat.diagnostics.remedies.commands import Call, as_ridge
 from linstat.diagnostics.validation import Validation, validate
 from linstat.diagnostics.wording import counted, score_text
@@ -19,9 +19,9 @@ def ask(fit: Fit) -> Finding | None:
         return None
     found = validate(fit)
     message = f"By {found.method}, {_in_words(found)}."
-    consequence = min(_optimism(fit, found) / MATERIAL_OPTIMISM, 10)
+    size = _optimism(fit, found) / MATERIAL_OPTIMISM
     free, noun = _spent(fit, found)
-    if consequence < 1 or free < 4:
+    if size < 1 or free < 4:
         return Finding("ok", message, table=found.scores)
     message += (
         f" With {counted(round(free), noun)} for {fit.nobs:,} observations, the in-sample figures flatter "
@@ -30,8 +30,7 @@ def ask(fit: Fit) -> Finding | None:
     # In a small sample any fit flatters itself somewhat. A concern needs many coefficients as its cause.
     crowded = free - 1 > min(10 + fit.nobs / 20, fit.nobs / 3)
     remedy = _remedy(fit)
-    if not crowded or not (remedy.call or has_tests(fit)):
-        consequence = 0.9 * consequence / (1 + consequence)  # a note, and still in order of size
+    consequence = min(size, 10) if crowded and (remedy.call or has_tests(fit)) else as_note(size)
     return Finding(severity(consequence), message, remedy, consequence, table=found.scores)
 
 
@@ -84,8 +83,4 @@ def _remedy(fit: Fit) -> Remedy:
         return Remedy(quote)
     if ridge := as_ridge(fit):
         return Remedy(f"{quote} For prediction, shrink the coefficients.", ridge)
-    if not fit.family.has_dispersion and not fit.solution.model.firth:
-        return Remedy(
-            f"{quote} Use fewer terms; Firth's penalty helps a little.", call.changed({"firth": True})
-        )
     return Remedy(f"{quote} Use fewer terms, chosen without looking at the response.")

@@ -7,7 +7,7 @@ from linstat.core.errors import LinstatError, listing
 from linstat.core.rows import Rows
 from linstat.diagnostics.evidence.examination import Unanswerable, once, rows_of, sample_of, sampling
 from linstat.diagnostics.finding import Finding, Remedy, severity
-from linstat.diagnostics.remedies.commands import Call, as_ridge
+from linstat.diagnostics.remedies.commands import as_ridge
 from linstat.diagnostics.wording import counted, percent
 from linstat.models.penalised.lasso_fit import LassoFit
 from linstat.solvers.penalised.scaling import linear_predictor
@@ -51,11 +51,9 @@ def ask(fit: LassoFit) -> Finding:
         float(share / MATERIAL_SHARE),
         "Report how often each term is selected, not a list of terms.",
     )
-    remedy, call = Remedy(advice), Call.of(fit)
+    remedy = Remedy(advice)
     if consequence >= 1 and (ridge := as_ridge(fit)):
         remedy = Remedy(f"{advice} For prediction, ridge shares the weight among terms that compete.", ridge)
-    elif fit.rule == "cv":
-        remedy = Remedy(f"{advice} A larger penalty drops the weakest.", call.changed({"penalty": "1se"}))
     return Finding(severity(consequence), message + sampling(fit), remedy, consequence, table=table)
 
 

@@ -28,7 +28,7 @@ def curves(fit: PenalisedFit) -> Finding | None:
 
 def counts(fit: PenalisedFit) -> Finding | None:
     """Do the counts vary as a Poisson's do? The penalty is chosen for prediction, which that harms little."""
-    found = dispersion.ask(_counterpart(fit)) if fit.family.name == "poisson" else None
+    found = dispersion.ask(_counterpart(fit)) if fit.family.is_count else None
     if found is None or found.severity == "ok":
         return found
     message = f"{found.message} {JUDGED} The predicted means are still valid."

@@ -22,6 +22,7 @@ from linstat.diagnostics.evidence.totals import hc3_ratios
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import evidence, ratio_size, worst_ratio
+from linstat.models.abilities import has_tests
 from linstat.models.fit import Fit
 from linstat.models.regression.fit import RegressionFit
 
@@ -62,7 +63,7 @@ def ask(fit: RegressionFit) -> Finding | None:
         return Finding(
             "note" if unevenness >= 1 else "ok",
             message + sampling(fit),
-            consequence=min(unevenness, 0.5),
+            consequence=min(unevenness / 2, 0.5),
             plot=plot,
         )
     effect = f"As a result {errors}" if ratio_size(ratio) >= 1 else f"Tests are little affected: {errors}"
@@ -103,7 +104,7 @@ def directions(fit: Fit, residuals: Residuals) -> Iterator[tuple[str, Array]]:
     for term, (factor, *others) in zip(design.terms, design.layout.terms, strict=True):
         if isinstance(factor, Levels) and not others and factor.count <= min(MOST_LEVELS, len(block) / 5):
             found[term.label] = block.columns[factor.key].astype(int)
-    if len(found) != 1 or len(design.variables) > 1 or fit.model == "local":
+    if len(found) != 1 or len(design.variables) > 1 or not has_tests(fit):
         found[FITTED] = residuals.fitted
     if block.weight is not None:
         found["the weights"] = block.weight

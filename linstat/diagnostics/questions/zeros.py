@@ -9,7 +9,6 @@ from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies import formulas
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import counted, evidence, percent
-from linstat.likelihood.counts import Poisson
 from linstat.models.regression.fit import RegressionFit
 
 MATERIAL_SHARE = 0.05
@@ -17,7 +16,7 @@ MATERIAL_SHARE = 0.05
 
 
 def ask(fit: RegressionFit) -> Finding | None:
-    if not isinstance(fit.family, Poisson):
+    if not fit.family.is_count:
         return None
     seen, expected, variance = totals_of(fit).sums["zeros"]
     p = 2 * special.ndtr(-max(abs(seen - expected) - 0.5, 0) / np.sqrt(variance + 0.25))
@@ -34,7 +33,7 @@ def ask(fit: RegressionFit) -> Finding | None:
         advice = "If a count of zero could not be recorded, model the count less one." if not seen else ""
         return Finding("note", message, Remedy(advice), min(consequence, 0.9))
     call = Call.of(fit)
-    if fit.family.name == "poisson":
+    if not fit.family.nuisance:
         advice = "Try the negative binomial, which expects more zeros."
         remedy = Remedy(advice, call.changed({"family": "negative_binomial"}))
     else:

@@ -10,6 +10,7 @@ from typing import Any
 import linstat
 from linstat.core.shell import command_line
 from linstat.diagnostics.remedies.formulas import replacing
+from linstat.models.abilities import has_penalty, has_tests
 from linstat.models.fit import Fit
 
 UNNAMED_FILE = "data.csv"
@@ -51,8 +52,8 @@ class Call:
         """The call that makes this fit again."""
         origin, parameters = fit.account.origin, signature(getattr(linstat, fit.model)).parameters
         defaults = {name: parameter.default for name, parameter in parameters.items()}
-        # A glm's family is always worth saying.
-        defaults["family"] = None if fit.model == "glm" else "gaussian"
+        # Where the link can be chosen too, the family is always worth saying.
+        defaults["family"] = None if "link" in parameters else "gaussian"
         options = {name: v for name, v in fit.options.items() if name in parameters and v != defaults[name]}
         return cls(fit.model, fit.formula, options, origin.name, dict(origin.options), tuple(origin.omitted))
 
@@ -119,8 +120,10 @@ class Call:
 
 def as_ridge(fit: Fit) -> Call | None:
     """The same model with a ridge penalty, or None if ridge cannot honour the fit's options."""
-    family = getattr(fit, "family", None)
-    if family is None or (family.name, family.link) not in _RIDGE_FAMILIES:
+    if not (has_tests(fit) or has_penalty(fit)):
+        return None
+    family = fit.family
+    if family.has_classes or not (family.is_least_squares or family.is_canonical):
         return None
     if {"weights", "frequencies", "trials", "cluster"} & fit.options.keys():
         return None
@@ -129,9 +132,6 @@ def as_ridge(fit: Fit) -> Call | None:
     # A dot would take in the time column, once that has no role.
     formula = replacing(fit.design, ()) if "time" in fit.options else fit.formula
     return replace(Call.of(fit), model="ridge", formula=formula, options=options)
-
-
-_RIDGE_FAMILIES = (("gaussian", "identity"), ("binomial", "logit"), ("poisson", "log"))
 
 
 def _flags(name: str, value: Any) -> list[str]:

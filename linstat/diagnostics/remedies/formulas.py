@@ -6,7 +6,7 @@ from linstat.design.design import Design, Term
 from linstat.design.language.expression import parse
 from linstat.design.language.terms import ExpandedTerms
 from linstat.diagnostics.evidence.examination import rows_of
-from linstat.models.fit import Fit
+from linstat.models.regression.fit import RegressionFit
 
 
 def spellings(design: Design) -> dict[Term, str]:
@@ -25,8 +25,12 @@ def with_term(design: Design, term: str) -> str:
 def replacing(design: Design, old: Collection[Term], new: str = "") -> str:
     """The formula, written out term by term, with `new` where the first of the `old` terms stood."""
     first = next((term for term in design.terms if term in old), None)
-    texts = [new * (term == first) if term in old else text for term, text in spellings(design).items()]
-    right = ["0"] * (not design.layout.intercept) + [text for text in texts if text]
+    right = [] if design.layout.intercept else ["0"]
+    for term, text in spellings(design).items():
+        if term not in old:
+            right.append(text)
+        elif term == first and new:
+            right.append(new)
     return f"{design.response.expression} ~ {' + '.join(right) or 1}"
 
 
@@ -41,13 +45,11 @@ def with_response(design: Design, response: str) -> str:
     return f"{response} ~ {design.formula[parse(design.formula).stop :].strip()}"
 
 
-def logged_response(fit: Fit) -> str | None:
+def logged_response(fit: RegressionFit) -> str | None:
     """The formula of a linear model for the log of its response, if that is positive in every row."""
     response = fit.design.response
-    if (
-        fit.model != "ols"
-        or response.transformed
-        or not rows_of(fit).sum(lambda block: block.y.min(), min) > 0
-    ):
+    if not fit.family.is_least_squares or response.transformed:
+        return None
+    if rows_of(fit).sum(lambda block: block.y.min(), min) <= 0:
         return None
     return with_response(fit.design, f"log({response.expression})")

@@ -41,6 +41,7 @@ class RidgeFit(PenalisedFit):
     """
 
     model = "ridge"
+    abilities = PenalisedFit.abilities | {"standard_errors"}
     symbol = "k"
     predictive_rule = "loo"
     headline = ("r2", "pseudo_r2", "sigma", "effective_df", *PenalisedFit.headline)

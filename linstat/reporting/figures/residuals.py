@@ -19,6 +19,7 @@ from linstat.diagnostics.evidence.examination import (
 from linstat.diagnostics.evidence.smoothing import local_line
 from linstat.diagnostics.finding import Finding
 from linstat.diagnostics.questions.variance import FITTED, directions
+from linstat.models.abilities import has_tests
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Content, Figure, Panel
 from linstat.reporting.figures import marks
@@ -58,15 +59,20 @@ def against_fitted(study: Study[Any], _: Finding) -> Iterator[Content]:
 
         panels = [Panel(draw, f"{name}s against the fitted values of {study.response}.")]
         caption = f"The residuals should scatter about zero with no pattern.{_on_the_curve(x)}"
-    if isinstance(fit, RegressionFit) and (fit.family.name == "gamma" or fit.design.response.event):
+    if has_tests(fit) and _needs_quantile_residuals(fit):
         panels.append(_quantiles(views.quantile_residuals(fit), "Quantile residual"))
         caption += f" {_QUANTILE_RESIDUALS}"
     yield Figure("residuals", "Residuals against fitted values", caption + sampling(fit), panels)
 
 
+def _needs_quantile_residuals(fit: RegressionFit) -> bool:
+    """Whether no other figure shows its distribution: normal errors and counts have their own."""
+    return (fit.family.has_dispersion and not fit.family.is_normal) or bool(fit.design.response.event)
+
+
 def partial(study: Study[Any], finding: Finding) -> Iterator[Content]:
     fit = study.fit
-    if not isinstance(fit, RegressionFit) or fit.family.has_classes:
+    if not has_tests(fit) or fit.family.has_classes:
         return
     columns = numeric_columns(fit, sample_of(fit))
     if len(fit.design.names) <= 2 and fit.family.has_dispersion and finding.severity == "ok":
@@ -91,7 +97,7 @@ def partial(study: Study[Any], finding: Finding) -> Iterator[Content]:
 
 def spread(study: Study[Any], finding: Finding) -> Iterator[Content]:
     fit = study.fit
-    if isinstance(fit, RegressionFit):
+    if has_tests(fit):
         found = residuals_of(fit)
     else:
         from linstat.diagnostics.questions import bandwidth
@@ -123,7 +129,7 @@ def normality(study: Study[RegressionFit], _: Finding) -> Iterator[Content]:
 
 
 def dispersion(study: Study[Any], _: Finding) -> Iterator[Content]:
-    if isinstance(fit := study.fit, RegressionFit):
+    if has_tests(fit := study.fit):
         caption = f"{_QUANTILE_RESIDUALS} Points steeper than the line mean counts that vary too much."
         panel = _quantiles(views.quantile_residuals(fit), "Quantile residual")
         yield Figure("quantile-residuals", "Quantile residuals", caption + sampling(fit), [panel])
