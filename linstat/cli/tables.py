@@ -143,7 +143,7 @@ def _label_rows(result: "pd.DataFrame", table: "DataTable", name: str | None) ->
 
     if name is not None:
         ids = load_with_index(table, [name], [name]).chunks.sum(
-            lambda chunk: [pd.Series(chunk.columns[name], dtype="str")]
+            lambda chunk: [pd.Series(chunk.columns[name], dtype="string")]
         )
         result.insert(0, "id" if name in result else name, pd.concat(ids).array)
     elif not table.load([]).origin.numbered:

@@ -179,8 +179,12 @@ class ParametricFit(Fit):
         )
         return anova(self.estimate, self.rows if refits else None, type, method)
 
-    def test(self, hypothesis: str, method: str = "wald") -> pd.Series:
-        """The joint test of linear equations in the coefficients, as in "a = b, c = 0"."""
+    def test(self, hypothesis: str | Sequence[str], method: str = "wald") -> pd.Series:
+        """The joint test of linear equations in the coefficients, as in "a = b, c = 0" or a list of them."""
+        equations = hypothesis if isinstance(hypothesis, list | tuple) else [hypothesis]
+        if not equations or not all(isinstance(equation, str) for equation in equations):
+            raise DataError('test takes equations in the coefficients\' names, such as "a = b, c = 0".')
+        hypothesis = ", ".join(map(str, equations))
         method = restriction.choose_method(self.estimate, method, "wald")
         rows = self.rows if restriction.needs_rows(self.solution, method) else None
         result = restriction.test(

@@ -24,3 +24,11 @@ def test_a_log_link_is_not_taken_for_a_misspelt_logit(small):
     with pytest.raises(linstat.DataError, match=r'risk ratios.*family="poisson"') as raised:
         linstat.glm("b ~ x", small, family="binomial", link="log")
     assert "Did you mean" not in str(raised.value)
+
+
+def test_a_hypothesis_is_text_or_a_list_of_it(small):
+    fit = linstat.ols("y ~ x + z", small)
+    assert fit.test(["x = 1", "z"]).equals(fit.test("x = 1, z"))
+    for wrong in ([0, 1, 0], np.eye(3), [], None):
+        with pytest.raises(linstat.DataError, match="takes equations"):
+            fit.test(wrong)

@@ -9,10 +9,13 @@ import pandas as pd
 import pytest
 
 import linstat
+from linstat.diagnostics.remedies.commands import Call
+from linstat.reporting.code.dialects import literal
 from linstat.reporting.content import Column, Page, Section, Table
 from linstat.reporting.exports.document import Document
 from linstat.reporting.exports.latex import OTHER_SCRIPTS, escaped, needs_fonts
 from tests.reporting.pages import report_of
+from tests.reporting.printed import statsmodels_faults
 
 
 def latex_of(folder, names, note=""):
@@ -67,8 +70,18 @@ def test_characters_that_xml_forbids_are_spelt_out(small, tmp_path):
     odd = "\ufffe\uffff\x01"
     data = pd.concat([small] * 3).assign(g=lambda d: d.g + odd + "!").rename(columns={"x": f"x{odd}x"})
     report = linstat.report(linstat.ols(f"y ~ `x{odd}x` + g", data), verify=False)
+    assert not set(odd) & set(report.html)
     for path in report.save_figures(tmp_path):
         ElementTree.parse(path)
     (path,) = report.save_tables(tmp_path / "tables.docx")
     cells = [cell.text for table in docx.Document(str(path)).tables for cell in table.columns[0].cells]
     assert r"x\ufffe\uffff\x01x" in cells
+
+
+def test_printed_code_names_a_control_character_and_still_runs(small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    name = "x\x1b\x9b\u202ex"
+    data = small.assign(g=small.g + name + small.g).rename(columns={"x": name})
+    fit = linstat.ols(f"y ~ `{name}` + g", data)
+    assert not statsmodels_faults(fit)
+    assert all(text.isprintable() for text in (Call.of(fit).command(), Call.of(fit).python(), literal(name)))

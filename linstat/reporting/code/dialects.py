@@ -29,7 +29,12 @@ def literal(text: object) -> str:
     """A string literal that R and Python read alike."""
     if "\\" not in str(text) and '"' in str(text) and "'" not in str(text) and str(text).isprintable():
         return f"'{text}'"
-    return json.dumps(str(text), ensure_ascii=False)
+    quoted = json.dumps(str(text), ensure_ascii=False)
+    return "".join(c if c.isprintable() else _code_point(c) for c in quoted)
+
+
+def _code_point(character: str) -> str:
+    return f"\\u{ord(character):04x}" if character <= "\uffff" else f"\\U{ord(character):08x}"
 
 
 def are_numbers(levels: tuple[str, ...]) -> bool:
@@ -218,7 +223,12 @@ class R(Dialect):
     def name(self, column: str) -> str:
         if re.fullmatch(r"[A-Za-z][A-Za-z0-9._]*", column) and column not in _R_RESERVED:
             return column
-        return f"`{json.dumps(column, ensure_ascii=False)[1:-1].replace('`', chr(92) + '`')}`"
+        # Inside backticks R reads bytes, but no code points.
+        letters = (
+            c if c.isprintable() else "".join(f"\\x{byte:02x}" for byte in c.encode(errors="replace"))
+            for c in re.sub(r"([\\`])", r"\\\1", column)
+        )
+        return f"`{''.join(letters)}`"
 
     def constant(self, value: str | bool) -> str:
         return str(value).upper() if isinstance(value, bool) else literal(value)

@@ -20,11 +20,14 @@ import linstat
 from linstat.core.direction import RIGHT_TO_LEFT
 from linstat.core.errors import DataError, listing
 from linstat.core.progress import announce
+from linstat.models.text import plain
 from linstat.reporting.content import Content, Figure, Page, Panel, Table, spans, words
 from linstat.reporting.exports.grid import grid
 
 _FLAG = re.compile(r"((?<= )--[\w-]+(?: \w[\w.-]{0,20}(?!\S))?)")
 """An option of a command with its value, which a browser would otherwise break at a hyphen."""
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u202d\u202e\ufffe\uffff]")
+"""What HTML forbids, and the overrides that would turn the rest of a paragraph backwards."""
 
 _images: WeakKeyDictionary[Panel, str] = WeakKeyDictionary()
 
@@ -44,15 +47,19 @@ def render(page: Page, template: str = "page.html", folder: str | os.PathLike[st
     }
     values = {"page": page, "numbers": numbers, "version": linstat.__version__}
     if folder is None:
-        return _environment().get_template(template).render(values)
+        return _harmless(_environment().get_template(template).render(values))
     try:
-        return _environment_with(Path(folder).expanduser()).get_template(template).render(values)
+        return _harmless(_environment_with(Path(folder).expanduser()).get_template(template).render(values))
     except jinja2.TemplateError as error:
         place = (
             f" ({error.name}, line {error.lineno})" if isinstance(error, jinja2.TemplateSyntaxError) else ""
         )
         cause = f"there is no {error}" if isinstance(error, jinja2.TemplateNotFound) else error.message
         raise DataError(f"A template in {folder} cannot be used{place}: {cause}") from error
+
+
+def _harmless(html: str) -> str:
+    return _CONTROLS.sub(lambda found: plain(found[0]), html)
 
 
 def draw_ahead(blocks: Iterable[Content]) -> None:
