@@ -21,7 +21,7 @@ from linstat.likelihood.links import LINKS
 from linstat.likelihood.row import RowLikelihood
 from linstat.models.history import path_of
 from linstat.models.text import number
-from linstat.solvers.aliasing import OutOfRange
+from linstat.solvers.centring import OutOfRange
 from linstat.solvers.glm import TooFewRows
 from linstat.solvers.newton import Stalled
 from linstat.solvers.parts import NoMaximum

@@ -18,6 +18,7 @@ from linstat.core.layout import Layout
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.solvers.basis import Basis
+from linstat.solvers.centring import LARGEST_SQUARE, Medians, require_range, response_of
 from linstat.solvers.linear import EPSILON, inverse_root
 from linstat.solvers.redundancy import resolved
 
@@ -27,13 +28,6 @@ EXACT_GROWTH = 1e4
 """Past this, computing the residual itself takes compensated arithmetic."""
 ALIASED = 1e-11
 """A column is aliased if its residual is this share of its spread, or is within its own rounding."""
-
-
-class OutOfRange(Exception):
-    """A design column (or, as None, the response) is too large or too small to be squared."""
-
-    def __init__(self, column: int | None, part: int = 0) -> None:
-        self.column, self.part = column, part
 
 
 class CrossProducts(NamedTuple):
@@ -62,38 +56,21 @@ class Survey(NamedTuple):
 
 def survey(rows: Rows) -> Survey:
     """The basis of these rows' design, found in one pass unless columns need repair."""
-    glimpse = rows.glimpse(101)
-    dense, response = glimpse.design_matrix().dense, _response(glimpse)
-    # A median that is one of the values keeps indicators exact, and makes a constant column zero.
-    middle = len(glimpse) // 2
-    shift = np.sort(dense, axis=0)[middle]
-    shift[0] = 0
-    tiny = np.abs(np.column_stack([dense, response])).max(axis=0)
-    _require_range((tiny == 0) | (tiny > 1e-140), rows.layout)
-    found = _search(rows, shift, float(np.sort(response)[middle]), with_ones=True)
+    shift, centre = Medians.of(rows)
+    found = _search(rows, shift, centre, with_ones=True)
     found = found or _search(rows, np.zeros_like(shift), 0.0, with_ones=False)
     assert found is not None
     return found
 
 
-def _response(block: Block) -> Array:
-    return block.y if block.offset is None else block.y - block.offset
-
-
 def _moments(rows: Rows, basis: Basis, centre: float) -> CrossProducts:
     def of(block: Block) -> CrossProducts:
-        matrix, mass, response = basis.design_matrix(block), block.mass, _response(block) - centre
+        matrix, mass, response = basis.design_matrix(block), block.mass, response_of(block) - centre
         weighted = scaled(response, mass)
         with np.errstate(over="ignore", invalid="ignore"):
             return CrossProducts(matrix.gram(mass), matrix.back(weighted), float(response @ weighted))
 
     return rows.sum(of)
-
-
-def _require_range(fine: Array, layout: Layout) -> None:
-    if not fine.all():
-        first = int(np.argmin(fine))
-        raise OutOfRange(None if first == len(fine) - 1 else int(layout.order[max(first, 1) - 1]))
 
 
 def _search(rows: Rows, shift: Array, centre: float, with_ones: bool) -> Survey | None:
@@ -106,7 +83,7 @@ def _search(rows: Rows, shift: Array, centre: float, with_ones: bool) -> Survey 
     basis = Basis(shift, np.arange(width), np.zeros((width, 0)), False, nothing, nothing, nothing, nothing)
     moments = _moments(rows, basis, centre)
     squares, sums, total = moments.gram.diagonal(), moments.gram[0], moments.gram[0, 0]
-    _require_range(np.append(squares, moments.square) < 1e290, layout)
+    require_range(np.append(squares, moments.square) < LARGEST_SQUARE, layout)
     origin = np.concatenate([shift, np.zeros(width - len(shift))])
     norms = np.sqrt(np.maximum(squares + origin * (2 * sums + origin * total), 0))
     spreads = np.sqrt(np.maximum(squares - with_ones * sums * (sums / total), 0))

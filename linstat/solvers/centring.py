@@ -8,9 +8,15 @@ from linstat.core.block import Block
 from linstat.core.layout import Layout
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.aliasing import OutOfRange
 
 LARGEST_SQUARE = 1e290
+
+
+class OutOfRange(Exception):
+    """A design column (or, as None, the response) is too large or too small to be squared."""
+
+    def __init__(self, column: int | None, part: int = 0) -> None:
+        self.column, self.part = column, part
 
 
 class Medians(NamedTuple):

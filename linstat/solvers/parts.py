@@ -16,7 +16,8 @@ from linstat.core.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.row import RowLikelihood
-from linstat.solvers.aliasing import OutOfRange, Survey, survey
+from linstat.solvers.aliasing import Survey, survey
+from linstat.solvers.centring import OutOfRange
 from linstat.solvers.glm import WARM_START_ROWS, TooFewRows, solve_glm
 from linstat.solvers.maximum import constants, newton_for
 from linstat.solvers.model import PartsModel, RegressionModel

@@ -32,7 +32,7 @@ def smoother_row(fit, at, without=None):
     distances = np.linalg.norm(gaps, axis=1)
     u = distances / (fit.bandwidth or np.sort(distances)[int(fit.span * len(gaps) + 1e-5) - 1])
     weights = np.exp(-(u**2) / 2) if fit.kernel == "gaussian" else np.maximum(1 - u**3, 0) ** 3
-    weights *= 1 if fit.trust is None else fit.trust
+    weights *= 1 if fit.robustness is None else fit.robustness
     if without is not None:
         weights[without] = 0
     powers = [c for d in range(fit.degree + 1) for c in combinations_with_replacement(range(len(at)), d)]
@@ -140,7 +140,7 @@ def test_interpolation_is_measured_stated_and_within_a_hundredth_of_a_standard_e
     monkeypatch.setattr(local_rows, "EXACT_PAIRS", 0)
     fit = linstat.local("y ~ X", data, bandwidth=1)
     worst = ((fit.predict() - exact.predict()) / exact.intervals()["se"]).abs().max()
-    assert 0 < fit.smooth.error <= worst * 1.001 < 0.01
+    assert 0 < fit.smooth.interpolation_error <= worst * 1.001 < 0.01
     assert_allclose(fit.intervals()["se"], exact.intervals()["se"], rtol=0.01)
     assert "interpolated" in fit.notes[0]
     assert not exact.notes

@@ -18,7 +18,7 @@ from linstat.design.roles import Roles
 from linstat.inference.canonical import dimension_tests, log_odds, partial_test
 from linstat.inference.distributions import wald_table
 from linstat.models.fit import Classifier, Fit, holding, options_of, spread
-from linstat.models.lda.solving import read_priors, solve
+from linstat.models.lda.solving import read_priors, solve_lda
 from linstat.models.regression.notes import alias_notes, dependency
 from linstat.solvers.lda import Discriminant
 
@@ -57,7 +57,8 @@ class LdaFit(Fit, Classifier):
     @property
     def parameters(self) -> int:
         classes, width = self.solution.centres.shape
-        return classes * width + width * (width + 1) // 2 + (classes - 1) * ("priors" not in self.options)
+        priors = 0 if "priors" in self.options else classes - 1
+        return classes * width + width * (width + 1) // 2 + priors
 
     @property
     def classes(self) -> pd.Index:
@@ -145,7 +146,7 @@ class LdaFit(Fit, Classifier):
             idle = [names[column] for column in self.design.layout.order[~found.kept]]
             notes.append(f"Constant, and so without weight: {listing(idle)}.")
         if found.shrinkage:
-            chosen = ", chosen by Ledoit and Wolf's rule" * (self.options["shrinkage"] == "auto")
+            chosen = ", chosen by Ledoit and Wolf's rule" if self.options["shrinkage"] == "auto" else ""
             notes.append(
                 f"The covariance is shrunk by {found.shrinkage:.3g}{chosen}. Every figure is that of the "
                 "shrunk covariance, so there are no tests or standard errors, and AIC and BIC overcount its "
@@ -158,7 +159,7 @@ class LdaFit(Fit, Classifier):
 
     def refit(self, rows: Rows) -> Self:
         dataset = self.dataset_of(rows)
-        return replace(self, **holding(dataset, self.options), solution=solve(dataset, self.options))
+        return replace(self, **holding(dataset, self.options), solution=solve_lda(dataset, self.options))
 
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
         """`coef` with Wald intervals. They need Gaussian classes, which `multinomial` does not."""
@@ -319,4 +320,4 @@ def lda(
     limits.require_square(len(design.names))
     given = None if priors is None else read_priors(priors, design)
     options = options_of(dataset, {"priors": given, "shrinkage": shrinkage})
-    return LdaFit(**holding(dataset, options), solution=solve(dataset, options))
+    return LdaFit(**holding(dataset, options), solution=solve_lda(dataset, options))

@@ -37,7 +37,7 @@ def read_priors(priors: Any, design: Design) -> dict[str, float]:
     return {name: float(value / sum(values)) for name, value in zip(classes, values, strict=True)}
 
 
-def solve(dataset: Dataset, options: dict[str, Any]) -> Discriminant:
+def solve_lda(dataset: Dataset, options: dict[str, Any]) -> Discriminant:
     """The discriminant of these rows, or an error that names the cause and the remedy."""
     design, nobs, shrinkage = dataset.design, dataset.rows.size, options.get("shrinkage", 0)
     classes, width = design.response.levels or (), len(design.names) - 1
@@ -45,7 +45,7 @@ def solve(dataset: Dataset, options: dict[str, Any]) -> Discriminant:
         remedy = "Each class has a single row." if nobs <= len(classes) else f"Use fewer terms, or {_SHRINK}."
         raise DataError(
             f"There are too few rows: {nobs:,} for {len(classes):,} class means and the covariance of "
-            f"{width:,} column{'s' * (width > 1)}. {remedy}"
+            f"{width:,} column{'s' if width > 1 else ''}. {remedy}"
         )
     announce("Fitting")
     with named_failures(dataset, Gaussian()):
@@ -57,8 +57,9 @@ def solve(dataset: Dataset, options: dict[str, Any]) -> Discriminant:
             found = discriminate(dataset.rows, scatter, priors, None if shrinkage == "auto" else shrinkage)
         except SingularScatter as failure:
             names = [design.names[column] for column in failure.columns]
+            what = f"A combination of {listing(names)}" if len(names) > 1 else listing(names)
             raise DataError(
-                f"{'A combination of ' * (len(names) > 1)}{listing(names)} is constant within each class of "
+                f"{what} is constant within each class of "
                 f"{design.response.label}, so the within-class scatter is singular and its weight would be "
                 f"infinite. Drop it, or {_SHRINK}."
             ) from None

@@ -13,12 +13,12 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import critical_value
 from linstat.models.fit import Fit, options_of, spread
-from linstat.models.local.solving import positive, prepare_local, require_rows, solve
+from linstat.models.local.solving import positive, prepare_local, require_rows, solve_local
 from linstat.solvers.least_squares import gaussian_loglik
 from linstat.solvers.local.bandwidth import Criterion, scored_rows
-from linstat.solvers.local.points import KERNELS, Fits, Smoother, Window
-from linstat.solvers.local.rows import Smooth, Sweep, fit_tree
-from linstat.solvers.local.tree import plant
+from linstat.solvers.local.points import KERNELS, LocalFits, Smoother, Window
+from linstat.solvers.local.rows import RowFits, SmoothStatistics, fit_tree_points
+from linstat.solvers.local.tree import build_tree
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -41,14 +41,14 @@ class LocalFit(Fit):
     x: Array
     """The predictors of the rows used, a column each."""
     y: Array
-    trust: Array | None
+    robustness: Array | None
     """Each row's robustness weight."""
     window: Window
     standardize: bool
-    smooth: Smooth
+    smooth: SmoothStatistics
     search: Array | None
     """A row of (bandwidth, leave-one-out RMSE, effective df) for each one tried, if one was chosen."""
-    workings: dict[str, Any] = field(default_factory=dict, metadata={"saved": False})
+    cache: dict[str, Any] = field(default_factory=dict, metadata={"saved": False})
     """The smoother and its fits at the rows, which a loaded fit makes again when it needs them."""
 
     @property
@@ -78,7 +78,7 @@ class LocalFit(Fit):
 
     @property
     def robust(self) -> bool:
-        return self.trust is not None
+        return self.robustness is not None
 
     @property
     def effective_df(self) -> float:
@@ -120,8 +120,8 @@ class LocalFit(Fit):
     @property
     def notes(self) -> list[str]:
         smooth, names = self.smooth, np.array(self.design.names[1:])
-        notes = _notes_on_fits(smooth.reduced, smooth.empty, smooth.error, "rows")
-        if len(idle := names[np.isinf(self._plain.units)]):
+        notes = _notes_on_fits(smooth.reduced, smooth.empty, smooth.interpolation_error, "rows")
+        if len(idle := names[np.isinf(self._unweighted.units)]):
             notes.append(f"Constant, and so without effect: {listing(idle)}.")
         if self.search is not None and self.bandwidth == self.search[-1, 0]:
             notes.append("The widest bandwidth tried is the best, so this is all but one global polynomial.")
@@ -132,8 +132,8 @@ class LocalFit(Fit):
             )
         elif not smooth.rss:
             notes.append("The fit is exact: every residual is zero, so the likelihood is unbounded.")
-        if self.trust is not None:
-            rejected = np.count_nonzero(self.trust < 1e-20)
+        if self.robustness is not None:
+            rejected = np.count_nonzero(self.robustness < 1e-20)
             notes.append(f"The robustness passes left {rejected:,} of the rows without weight.")
         return notes
 
@@ -142,7 +142,7 @@ class LocalFit(Fit):
 
     def refit(self, rows: Rows) -> Self:
         """The same window on other rows. A bandwidth that was chosen is not chosen again."""
-        found = solve(self.dataset_of(rows), self.options, self.window, self.standardize)
+        found = solve_local(self.dataset_of(rows), self.options, self.window, self.standardize)
         return replace(replace(self, **found), search=self.search)
 
     def widened(self, factor: float) -> Self:
@@ -150,7 +150,8 @@ class LocalFit(Fit):
         window = self.window.sized(positive("factor", factor) * self.window.size)
         options = self.options | {"span" if self.span else "bandwidth": window.size}
         return replace(
-            self, **solve(self.dataset_of(self.rows), options, window, self.standardize, self._plain)
+            self,
+            **solve_local(self.dataset_of(self.rows), options, window, self.standardize, self._unweighted),
         )
 
     def intervals(self, data: Any = None, kind: str = "confidence", level: float = 0.95) -> pd.DataFrame:
@@ -161,13 +162,13 @@ class LocalFit(Fit):
         require_choice("kind", kind, ("confidence", "prediction"))
         cutoff = critical_value(level, self.interval_df)
 
-        def table(fits: Fits) -> pd.DataFrame:
+        def table(fits: LocalFits) -> pd.DataFrame:
             se = self.sigma * np.sqrt(np.maximum(fits.variance, 0) + (kind == "prediction"))
             ends = {"lower": fits.value - cutoff * se, "upper": fits.value + cutoff * se}
             return pd.DataFrame({"estimate": fits.value, "se": se} | ends)
 
         if data is None:
-            return _noted(table(self._sweep.fits).set_axis(self.rows.labels()), self.notes)
+            return _noted(table(self._row_fits.fits).set_axis(self.rows.labels()), self.notes)
         block, index = self._encode(data)
         fits, notes = self._at(block)
         return _noted(spread(table(fits), block, index), notes)
@@ -177,7 +178,7 @@ class LocalFit(Fit):
         name = self.design.response.label
         if data is None:
             return _noted(
-                pd.Series(self._sweep.fits.value, self.rows.labels(), name=name, copy=True), self.notes
+                pd.Series(self._row_fits.fits.value, self.rows.labels(), name=name, copy=True), self.notes
             )
         block, index = self._encode(data)
         fits, notes = self._at(block)
@@ -185,15 +186,17 @@ class LocalFit(Fit):
 
     def observations(self) -> pd.DataFrame:
         """A row an observation, with its leave-one-out residual (`held_out`) and robustness `weight`."""
-        labels, (fits, held_out, _) = self.rows.labels(), self._sweep
+        labels, (fits, held_out, _) = self.rows.labels(), self._row_fits
         residual = self.y - fits.value
         left = 1 - 2 * fits.leverage + fits.variance
         scale = self.sigma * np.sqrt(np.where((left > 1e-10) & (self.sigma > 0), left, np.nan))
         columns = {"fitted": fits.value, "residual": residual, "leverage": fits.leverage}
         columns |= {"studentized": residual / scale, "held_out": held_out}
-        table = pd.DataFrame(columns, labels).assign(weight=1.0 if self.trust is None else self.trust)
+        table = pd.DataFrame(columns, labels).assign(
+            weight=1.0 if self.robustness is None else self.robustness
+        )
         note = "A row that the curve must pass through has no studentized residual."
-        return _noted(table, [note] * bool(np.isnan(scale).any()))
+        return _noted(table, [note] if np.isnan(scale).any() else [])
 
     def criterion(self, grid: Sequence[float] | None = None) -> pd.DataFrame:
         """The leave-one-out RMSE and effective df at each bandwidth or span of a grid.
@@ -212,51 +215,53 @@ class LocalFit(Fit):
                 criterion(float(size))
             table = criterion.table
         index = pd.Index(table[:, 0], name="span" if self.span else "bandwidth")
-        scored = scored_rows(self._plain, self.window)
+        scored = scored_rows(self._unweighted, self.window)
         notes = [
             f"The error is that of {scored:,} rows spread through the data, each fitted from all others."
         ]
         frame = pd.DataFrame(table[:, 1:], index, ["loo_rmse", "effective_df"], copy=True)
-        return _noted(frame, notes * (scored < self.nobs))
+        return _noted(frame, notes if scored < self.nobs else [])
 
     def weights(self, data: Any) -> pd.DataFrame:
         """At one point, each row's `kernel` weight in the least squares, and its `effective` share."""
         block, _ = self._encode(data)
         if len(block) != 1:
             raise DataError(f"weights takes one complete row, but the data has {len(block):,}.")
-        kernel, effective = self._smoother.weights(self.window, self._plain.scaled(block.matrix()[0, 1:]))
+        kernel, effective = self._smoother.weights(
+            self.window, self._unweighted.scaled(block.matrix()[0, 1:])
+        )
         labels = None if self.dataset is None else self.rows.labels()
         return pd.DataFrame({"kernel": kernel, "effective": effective}, labels)
 
     @property
-    def _plain(self) -> Smoother:
-        if "plain" not in self.workings:
-            self.workings["plain"] = Smoother.of(self.x, self.y, self.standardize)
-        return self.workings["plain"]
+    def _unweighted(self) -> Smoother:
+        if "plain" not in self.cache:
+            self.cache["plain"] = Smoother.of(self.x, self.y, self.standardize)
+        return self.cache["plain"]
 
     @property
     def _smoother(self) -> Smoother:
-        if self.trust is not None and "robust" not in self.workings:
-            self.workings["robust"] = replace(self._plain, trust=self.trust)
-        return self.workings.get("robust") or self._plain
+        if self.robustness is not None and "robust" not in self.cache:
+            self.cache["robust"] = replace(self._unweighted, robustness=self.robustness)
+        return self.cache.get("robust") or self._unweighted
 
     @property
-    def _sweep(self) -> Sweep:
-        _ = self.rows  # a loaded fit has no sweep, and says so
-        return self.workings["sweep"]
+    def _row_fits(self) -> RowFits:
+        _ = self.rows  # a loaded fit has none, and says so
+        return self.cache["row_fits"]
 
     def _encode(self, data: Any, response: bool = False) -> tuple[Block, pd.Index]:
         return (data, data.label) if isinstance(data, Block) else super()._encode(data, response)
 
-    def _at(self, block: Block) -> tuple[Fits, list[str]]:
+    def _at(self, block: Block) -> tuple[LocalFits, list[str]]:
         """The fits at a block's rows, and what to say about them."""
         if not len(block):
-            return Fits(*np.empty((5, 0))), []
+            return LocalFits(*np.empty((5, 0))), []
         smoother = self._smoother
         points = smoother.scaled(block.matrix()[:, 1:])
-        tree, places = plant(points)
-        fits, error = fit_tree(smoother, self.window, tree)
-        fits = Fits(*(part[places] for part in fits))
+        tree, places = build_tree(points)
+        fits, error = fit_tree_points(smoother, self.window, tree)
+        fits = LocalFits(*(part[places] for part in fits))
         notes = _notes_on_fits(
             int(fits.reduced.sum()), int(fits.empty.sum()), error / (self.sigma or 1), "points"
         )
@@ -322,7 +327,7 @@ def local(
     own = {"degree": None if degree == 1 else degree, "kernel": None if kernel == usual else kernel}
     options = options_of(dataset, sizes | own | {"robust": robust or None, "standardize": standardize})
     scaled = len(dataset.design.names) > 2 if standardize is None else bool(standardize)
-    return LocalFit(**solve(dataset, options, window, scaled))
+    return LocalFit(**solve_local(dataset, options, window, scaled))
 
 
 def _notes_on_fits(reduced: int, empty: int, error: float, what: str) -> list[str]:

@@ -4,10 +4,10 @@ from linstat.models.local.fit import LocalFit
 from linstat.models.records.forms import ARRAY, COUNT, FLAG, NUMBER, TEXT, Attribute, Record, optional
 from linstat.models.records.shared import FIT
 from linstat.solvers.local.points import Window
-from linstat.solvers.local.rows import Smooth
+from linstat.solvers.local.rows import SmoothStatistics
 
 _SUMMARY = Record(
-    Smooth,
+    SmoothStatistics,
     rss=NUMBER,
     sigma=NUMBER,
     effective_df=NUMBER,
@@ -15,14 +15,14 @@ _SUMMARY = Record(
     loo_rmse=NUMBER,
     reduced=COUNT,
     empty=COUNT,
-    interpolation_error=Attribute("error", NUMBER),
+    interpolation_error=NUMBER,
 )
 LOCAL = Record(
     LocalFit,
     **FIT,
     x=ARRAY,
     y=ARRAY,
-    robustness_weights=Attribute("trust", optional(ARRAY)),
+    robustness_weights=Attribute("robustness", optional(ARRAY)),
     window=Record(Window, kernel=TEXT, degree=COUNT, bandwidth=optional(NUMBER), span=optional(NUMBER)),
     standardize=FLAG,
     summary=Attribute("smooth", _SUMMARY),

@@ -37,7 +37,7 @@ def prepare_local(formula: str, data: Any, id: str | None, memory: int | str | N
     return dataset
 
 
-def solve(
+def solve_local(
     dataset: Dataset,
     options: dict[str, Any],
     window: Window,
@@ -54,15 +54,24 @@ def solve(
         criterion = Criterion(plain, window)
         window = window.sized(criterion.best())
         if robust:  # outliers have swayed that choice, so choose again with their weights
-            criterion = Criterion(replace(plain, trust=summarise(plain, window, robust)[2]), window)
+            criterion = Criterion(replace(plain, robustness=summarise(plain, window, robust)[2]), window)
             window = window.sized(criterion.best())
         search = criterion.table
     announce("Fitting")
-    smooth, sweep, trust = summarise(plain, window, robust)
+    smooth, row_fits, robustness = summarise(plain, window, robust)
     x.flags.writeable = y.flags.writeable = False
-    fields = {"x": x, "y": y, "trust": trust, "window": window, "standardize": standardize, "smooth": smooth}
+    fields = {
+        "x": x,
+        "y": y,
+        "robustness": robustness,
+        "window": window,
+        "standardize": standardize,
+        "smooth": smooth,
+    }
     return (
-        holding(dataset, options) | fields | {"search": search, "workings": {"plain": plain, "sweep": sweep}}
+        holding(dataset, options)
+        | fields
+        | {"search": search, "cache": {"plain": plain, "row_fits": row_fits}}
     )
 
 
@@ -91,7 +100,8 @@ def _require_size(dataset: Dataset, window: Window) -> None:
     if rows <= comb(width + window.degree, window.degree):
         raise DataError(
             f"There are too few rows: {rows:,} for a local polynomial of degree {window.degree} in "
-            f"{width:,} predictor{'s' * (width > 1)}, and a variance. Use fewer predictors or a lower degree."
+            f"{width:,} predictor{'s' if width > 1 else ''}, and a variance. "
+            "Use fewer predictors or a lower degree."
         )
     is_linear = width == 1 or (width == 2 and window.kernel == "gaussian" and not window.span)
     if not is_linear and rows**2 * (terms + width) > limits.LOCAL_WORK:

@@ -1,4 +1,4 @@
-"""The forms that a saved value can take. Each turns a value into plain JSON, and plain JSON back."""
+"""The forms that a saved value can take. Each codec turns a value into plain JSON, and plain JSON back."""
 
 import dataclasses
 import math
@@ -14,7 +14,7 @@ class RecordError(ValueError):
     """Saved JSON that is not of the form expected. Its message follows "it" in a sentence."""
 
 
-class Form(NamedTuple):
+class Codec(NamedTuple):
     to_record: Callable[[Any], Any]
     from_record: Callable[[Any], Any]
 
@@ -23,7 +23,7 @@ class Attribute(NamedTuple):
     """The attribute behind a key, where their names differ."""
 
     name: str
-    form: "Form | Record"
+    form: "Codec | Record"
 
 
 class Record:
@@ -37,7 +37,7 @@ class Record:
     ({'top': 1, 'denominator': 3}, Fraction(2, 5))
     """
 
-    def __init__(self, build: Callable[..., Any], /, **keys: "Form | Record | Attribute") -> None:
+    def __init__(self, build: Callable[..., Any], /, **keys: "Codec | Record | Attribute") -> None:
         self.build = build
         self.keys = {
             key: held if isinstance(held, Attribute) else Attribute(key, held) for key, held in keys.items()
@@ -64,31 +64,31 @@ class Record:
                 )
 
 
-def optional(form: Form | Record) -> Form:
+def optional(form: Codec | Record) -> Codec:
     """The form, or null."""
-    return Form(
+    return Codec(
         lambda value: None if value is None else form.to_record(value),
         lambda record: None if record is None else form.from_record(record),
     )
 
 
-def tuple_of(form: Form | Record) -> Form:
+def tuple_of(form: Codec | Record) -> Codec:
     """A JSON list."""
-    return Form(
+    return Codec(
         lambda values: [form.to_record(value) for value in values],
         lambda records: tuple(form.from_record(record) for record in _checked(records, list)),
     )
 
 
-def dict_of(form: Form | Record) -> Form:
+def dict_of(form: Codec | Record) -> Codec:
     """A JSON object whose keys are data, such as the names of columns."""
-    return Form(
+    return Codec(
         lambda values: {key: form.to_record(value) for key, value in values.items()},
         lambda records: {key: form.from_record(record) for key, record in _checked(records, dict).items()},
     )
 
 
-def one_of(key: str, records: Mapping[str, Record]) -> Form:
+def one_of(key: str, records: Mapping[str, Record]) -> Codec:
     """One of several records, each built by its own class, and told apart by the text under `key`."""
     tags = {record.build: tag for tag, record in records.items()}
 
@@ -102,7 +102,7 @@ def one_of(key: str, records: Mapping[str, Record]) -> Form:
             raise RecordError(f"has the unknown {key} {tag!r}")
         return records[tag].from_record(rest)
 
-    return Form(to_record, from_record)
+    return Codec(to_record, from_record)
 
 
 def _checked(record: Any, *kinds: type) -> Any:
@@ -148,12 +148,12 @@ def _to_array(type: str, shape: tuple[int, ...], order: Any, values: list[Any]) 
     return np.array(values, type).reshape(shape, order=order)
 
 
-TEXT = Form(str, lambda record: _checked(record, str))
-FLAG = Form(bool, lambda record: _checked(record, bool))
-COUNT = Form(int, lambda record: _checked(record, int))
-NUMBER = Form(_plain, _to_number)
-PLAIN = Form(_plain, lambda record: record)
+TEXT = Codec(str, lambda record: _checked(record, str))
+FLAG = Codec(bool, lambda record: _checked(record, bool))
+COUNT = Codec(int, lambda record: _checked(record, int))
+NUMBER = Codec(_plain, _to_number)
+PLAIN = Codec(_plain, lambda record: record)
 TEXTS = tuple_of(TEXT)
-ARRAY = Form(
+ARRAY = Codec(
     _from_array, Record(_to_array, type=TEXT, shape=tuple_of(COUNT), order=TEXT, values=PLAIN).from_record
 )

@@ -35,8 +35,8 @@ STEPS = 240
 def _line(study: Study[LocalFit]) -> OlsFit | None:
     """Least squares on the same terms, with any robustness weights, if there are rows enough."""
     rows = study.rows
-    if study.fit.trust is not None:
-        rows = Rows.of(replace(rows.whole(), weight=np.maximum(study.fit.trust, 1e-12)))
+    if study.fit.robustness is not None:
+        rows = Rows.of(replace(rows.whole(), weight=np.maximum(study.fit.robustness, 1e-12)))
     try:
         return fit_likelihood(OlsFit, study.fit.dataset_of(rows), Gaussian(), "classical")
     except LinstatError:
@@ -103,7 +103,7 @@ def main(study: Study[LocalFit]) -> Iterator[Content]:
     error = "Weighted leave-one-out RMSE" if fit.robust else "Leave-one-out RMSE"
     held_out = fit.observations()["held_out"]
     rows: list[list[Cell]] = [
-        ["Local fit", fit.effective_df, np.sqrt(np.average(held_out**2, weights=fit.trust))]
+        ["Local fit", fit.effective_df, np.sqrt(np.average(held_out**2, weights=fit.robustness))]
     ]
     rows += [[_line_name(study), line.parameters - 1, study.once(_line_error)]] if line else []
     columns = [Column("Fit", "text"), Column("Effective df", decimals=1), Column(error)]
@@ -228,7 +228,7 @@ def _line_error(study: Study[LocalFit]) -> float:
         return np.nan
     seen = line.observations()
     left = np.where(seen["leverage"] < 1 - 1e-9, 1 - seen["leverage"], np.nan)
-    return float(np.sqrt(np.average((seen["residual"] / left) ** 2, weights=study.fit.trust)))
+    return float(np.sqrt(np.average((seen["residual"] / left) ** 2, weights=study.fit.robustness)))
 
 
 def width(study: Study[LocalFit]) -> Iterator[Content]:

@@ -5,8 +5,8 @@ import numpy as np
 from linstat.core.progress import announce
 from linstat.core.types import Array
 from linstat.solvers.local.points import Smoother, Window
-from linstat.solvers.local.rows import EXACT_SEARCH, at_rows, fit_tree, root_mean_square
-from linstat.solvers.local.tree import plant
+from linstat.solvers.local.rows import EXACT_SEARCH, fit_tree_points, root_mean_square, spread_to_rows
+from linstat.solvers.local.tree import build_tree
 
 SCORED_ROWS = 5_000
 """The most rows in the criterion with several predictors. With a span of one, it is ten times that."""
@@ -31,15 +31,17 @@ class Criterion:
             # Evenly through the tree, so that the rows cover the data and their order does not matter.
             ranks = np.arange(scored) * len(smoother.y) // scored
             self.rows = np.lexsort([smoother.y, smoother.places])[ranks]
-            self.tree, self.places = plant(self.tree.points.T[self.places[self.rows]])
+            self.tree, self.places = build_tree(self.tree.points.T[self.places[self.rows]])
 
     def __call__(self, size: float) -> float:
         if size not in self.found:
             announce(f"Leave-one-out error at {size:.3g}")
             smoother, window = self.smoother, self.window.sized(size)
-            fits, error = fit_tree(smoother, window, self.tree, rough=True)
-            fits, held_out, _ = at_rows(smoother, window, fits, self.places, self.rows, error)
-            rmse = root_mean_square(held_out, None if smoother.trust is None else smoother.trust[self.rows])
+            fits, error = fit_tree_points(smoother, window, self.tree, rough=True)
+            fits, held_out, _ = spread_to_rows(smoother, window, fits, self.places, self.rows, error)
+            rmse = root_mean_square(
+                held_out, None if smoother.robustness is None else smoother.robustness[self.rows]
+            )
             self.found[size] = rmse, float(fits.leverage.mean() * len(smoother.y))
         return self.found[size][0]
 
@@ -93,5 +95,9 @@ def _noise_floor(smoother: Smoother) -> float:
     if len(smoother.tree.points) > 1:
         return 0.0
     order = np.argsort(smoother.places, kind="stable")
-    trust = None if smoother.trust is None else smoother.trust[order][1:] * smoother.trust[order][:-1]
-    return root_mean_square(np.diff(smoother.y[order]), trust) ** 2 / 2 * (1 + 4 / np.sqrt(len(order)))
+    robustness = (
+        None
+        if smoother.robustness is None
+        else smoother.robustness[order][1:] * smoother.robustness[order][:-1]
+    )
+    return root_mean_square(np.diff(smoother.y[order]), robustness) ** 2 / 2 * (1 + 4 / np.sqrt(len(order)))

@@ -8,7 +8,7 @@ its points exactly is no dearer.
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.solvers.local.points import Fits, Smoother, Window
+from linstat.solvers.local.points import LocalFits, Smoother, Window
 from linstat.solvers.local.tree import Tree
 
 TOLERANCE = 0.002
@@ -20,7 +20,7 @@ WIDEST = 6.0
 """In bandwidths: a wider box is not worth trying."""
 
 
-def interpolate(smoother: Smoother, window: Window, tree: Tree, sigma: float) -> tuple[Fits, float]:
+def interpolate(smoother: Smoother, window: Window, tree: Tree, sigma: float) -> tuple[LocalFits, float]:
     """The fits at a tree's points, and the largest error measured, in standard errors for a sigma of 1."""
     from linstat.solvers.local.loops import chebyshev_values
 
@@ -55,7 +55,7 @@ def interpolate(smoother: Smoother, window: Window, tree: Tree, sigma: float) ->
         nodes = (2 * nodes[2 * nodes < len(tree.start), None] + [0, 1]).ravel()
     rest = np.flatnonzero(~is_done)
     values[:, rest] = smoother.fit(window, points[rest])
-    return Fits(*values), float(worst)
+    return LocalFits(*values), float(worst)
 
 
 def _chebyshev_grid(order: int, width: int) -> tuple[Array, Array, Array]:

@@ -72,7 +72,7 @@ def add_proxies(tree: Tree, sources: Array) -> None:
 
 
 @compiled
-def _beyond(low: Array, high: Array, node: int, at: Array, anchor: Array) -> float:
+def _excess_distance(low: Array, high: Array, node: int, at: Array, anchor: Array) -> float:
     """How much further a box is from `at` than the anchor is, in squared distance, however far out."""
     excess = 0.0
     for j in range(len(at)):
@@ -89,10 +89,12 @@ def _find_nearest(tree: Tree, at: Array, skipped: int, anchor: Array, stack: Arr
     while depth:
         depth -= 1
         node = stack[depth]
-        if _beyond(low, high, node, at, anchor) >= 0:
+        if _excess_distance(low, high, node, at, anchor) >= 0:
             continue
         if 2 * node < len(start):
-            right = _beyond(low, high, 2 * node + 1, at, anchor) < _beyond(low, high, 2 * node, at, anchor)
+            right = _excess_distance(low, high, 2 * node + 1, at, anchor) < _excess_distance(
+                low, high, 2 * node, at, anchor
+            )
             stack[depth], stack[depth + 1], depth = 2 * node + 1 - right, 2 * node + right, depth + 2
             continue
         for i in range(start[node], stop[node]):
@@ -124,7 +126,7 @@ def _gather(
     while depth:
         depth -= 1
         node = stack[depth]
-        if _beyond(low, high, node, at, anchor) > reach:
+        if _excess_distance(low, high, node, at, anchor) > reach:
             continue
         first, size = start[node], stop[node] - start[node]
         holds_skipped, smooth = first <= skipped < stop[node], False
@@ -218,7 +220,7 @@ def fit_points(
     skips: Array,
     work: Array,
 ) -> Array:
-    """Fit each point. Gives the rows that `Fits` names, and leaves the last fit's weights in `work`.
+    """Fit each point. Gives the rows that `LocalFits` names, and leaves the last fit's weights in `work`.
 
     Term a of the polynomial is the product of the terms `factors[a]`, where 0 is the constant and 1 onwards
     are the predictors. `skips` holds the place of a point to leave out of each fit, or -1.

@@ -15,7 +15,7 @@ import numpy as np
 from linstat.core.compensated import power_of_two
 from linstat.core.threads import CORES, map_on_threads
 from linstat.core.types import Array
-from linstat.solvers.local.tree import LEAF, Tree, plant
+from linstat.solvers.local.tree import LEAF, Tree, build_tree
 
 KERNELS = ("gaussian", "tricube")
 
@@ -42,7 +42,7 @@ class Window:
         return min(int(rows * self.size + 1e-5), rows)
 
 
-class Fits(NamedTuple):
+class LocalFits(NamedTuple):
     """Local fits, an entry a point."""
 
     value: Array
@@ -69,7 +69,7 @@ class Smoother:
     places: Array
     """Each row's point in the tree."""
     y: Array
-    trust: Array | None = None
+    robustness: Array | None = None
     """Each row's robustness weight."""
 
     @classmethod
@@ -79,7 +79,7 @@ class Smoother:
         spreads = (x - centre).std(axis=0, ddof=1)
         unit = 1.0 if standardize else float(power_of_two(spreads.max()))
         units = np.where(spreads > 0, spreads if standardize else unit, np.inf)
-        return cls(centre, units, unit, *plant((x - centre) / units), y)
+        return cls(centre, units, unit, *build_tree((x - centre) / units), y)
 
     def scaled(self, x: Array) -> Array:
         """Points in the predictors' units, as the tree has them."""
@@ -91,7 +91,7 @@ class Smoother:
         """Of the rows' box, in the bandwidth's units."""
         return float(np.linalg.norm(self.tree.high[1] - self.tree.low[1])) * self.unit
 
-    def fit(self, window: Window, points: Array, skips: Array | None = None) -> Fits:
+    def fit(self, window: Window, points: Array, skips: Array | None = None) -> LocalFits:
         """The fits at scaled points, each without the tree's point in `skips` if that is given."""
         from linstat.solvers.local.loops import PROXIES
 
@@ -108,7 +108,7 @@ class Smoother:
 
         results = np.concatenate(map_on_threads(of, range(pieces)), axis=1)
         results[0] += self._level
-        return Fits(*results)
+        return LocalFits(*results)
 
     def weights(self, window: Window, point: Array) -> tuple[Array, Array]:
         """Each row's weight in the least squares at one scaled point, and its share of the fitted value."""
@@ -119,8 +119,8 @@ class Smoother:
         sources = np.ascontiguousarray(self._sources[:, : points.shape[1]])
         radii = self._radii(window, point[None])
         work = self._run(window, one_leaf, sources, point[None], radii, np.array([-1]))[1]
-        trust = 1.0 if self.trust is None else self.trust
-        return work[KERNEL, self.places] * trust, work[EFFECTIVE, self.places] * trust
+        robustness = 1.0 if self.robustness is None else self.robustness
+        return work[KERNEL, self.places] * robustness, work[EFFECTIVE, self.places] * robustness
 
     def _run(
         self, window: Window, tree: Tree, sources: Array, points: Array, radii: Array, skips: Array
@@ -170,8 +170,8 @@ class Smoother:
         width, size = self.tree.points.shape
         proxies = PROXIES * len(self.tree.start) * (width == 1 and size > LEAF)
         sources = np.zeros((SUMS + width, size + proxies))
-        trust = np.ones(len(self.y)) if self.trust is None else self.trust
-        for row, weights in enumerate((trust, trust * (self.y - self._level), trust**2)):
+        robustness = np.ones(len(self.y)) if self.robustness is None else self.robustness
+        for row, weights in enumerate((robustness, robustness * (self.y - self._level), robustness**2)):
             sources[row, :size] = np.bincount(self.places, weights)
         sources[SUMS:, :size] = self.tree.points
         if proxies:

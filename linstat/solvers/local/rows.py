@@ -7,26 +7,26 @@ import numpy as np
 
 from linstat.core.types import Array
 from linstat.solvers.local.interpolation import ORDERS, interpolate
-from linstat.solvers.local.points import Fits, Smoother, Window
+from linstat.solvers.local.points import LocalFits, Smoother, Window
 from linstat.solvers.local.tree import Tree
 
 EXACT_PAIRS = 400_000_000
 """Past this many pairs of a row and a point, Gaussian fits on two predictors are interpolated."""
 EXACT_SEARCH = 2_000
 """Past this many distinct rows, the criterion is taken from interpolated fits where there can be any."""
-LONE = 1e-4
+NEARLY_FULL = 1e-4
 """A row with a leverage this near to 1 is left out by fitting again."""
 ROBUST_PASSES = 3
 SETTLED = 0.8
 """The passes have settled if their last weights give at least this share of the slope that new ones would."""
-NO_TRUST = 1e-30
+REJECTED = 1e-30
 """The weight of a rejected row. It is not zero, so that a neighbourhood of such rows still has a fit."""
 
 
-class Sweep(NamedTuple):
+class RowFits(NamedTuple):
     """The local fits at the rows themselves, an entry a row."""
 
-    fits: Fits
+    fits: LocalFits
     held_out: Array
     """The residual from the same neighbourhood without the row."""
     error: float
@@ -34,7 +34,7 @@ class Sweep(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Smooth:
+class SmoothStatistics:
     """What a local regression comes to over all its rows. The matrix L takes y to the fitted values."""
 
     rss: float
@@ -48,8 +48,8 @@ class Smooth:
     """Rows whose local polynomial lost terms."""
     empty: int
     """Rows whose span reaches no further than their own ties."""
-    error: float
-    """The largest that interpolation was measured to make, as a share of the pointwise standard error."""
+    interpolation_error: float
+    """The largest that was measured, as a share of the pointwise standard error."""
 
     @property
     def interpolates(self) -> bool:
@@ -57,7 +57,9 @@ class Smooth:
         return self.residual_df < 0.5
 
 
-def fit_tree(smoother: Smoother, window: Window, tree: Tree, rough: bool = False) -> tuple[Fits, float]:
+def fit_tree_points(
+    smoother: Smoother, window: Window, tree: Tree, rough: bool = False
+) -> tuple[LocalFits, float]:
     """The fits at a tree's points, and the error measured if they were too many to be exact."""
     width, size = tree.points.shape
     is_large = width > 1 and window.kernel == "gaussian" and size * len(smoother.y) > EXACT_PAIRS
@@ -66,50 +68,58 @@ def fit_tree(smoother: Smoother, window: Window, tree: Tree, rough: bool = False
     return smoother.fit(window, tree.points.T), 0.0
 
 
-def sweep(smoother: Smoother, window: Window) -> Sweep:
+def fit_rows(smoother: Smoother, window: Window) -> RowFits:
     """Fit at every row."""
-    fits, error = fit_tree(smoother, window, smoother.tree)
-    return at_rows(smoother, window, fits, smoother.places, slice(None), error)
+    fits, error = fit_tree_points(smoother, window, smoother.tree)
+    return spread_to_rows(smoother, window, fits, smoother.places, slice(None), error)
 
 
-def summarise(plain: Smoother, window: Window, robust: bool) -> tuple[Smooth, Sweep, Array | None]:
+def summarise(
+    plain: Smoother, window: Window, robust: bool
+) -> tuple[SmoothStatistics, RowFits, Array | None]:
     """Fit every row, with loess's robustness passes if asked. Gives the rows' robustness weights last.
 
     As in loess, a robust fit's sigma is that of the plain smoother applied to Cleveland's pseudo-values.
     """
-    y, trust = plain.y, None
-    first = last = sweep(plain, window)
+    y, robustness = plain.y, None
+    first = last = fit_rows(plain, window)
     residuals = y - first.fits.value
     if robust:
         for _ in range(ROBUST_PASSES):
-            trust = _bisquare(_outlyingness(y, last.fits.value))
-            last = sweep(replace(plain, trust=trust), window)
-        assert trust is not None
-        pseudo = _pseudo_values(y, last.fits.value, trust)
-        residuals = pseudo - sweep(replace(plain, y=pseudo), window).fits.value
+            robustness = _bisquare(_outlyingness(y, last.fits.value))
+            last = fit_rows(replace(plain, robustness=robustness), window)
+        assert robustness is not None
+        pseudo = _pseudo_values(y, last.fits.value, robustness)
+        residuals = pseudo - fit_rows(replace(plain, y=pseudo), window).fits.value
     residual_df = max(float(np.sum(1 - 2 * first.fits.leverage + first.fits.variance)), 0.0)
     rounding = (1e-13 * np.ptp(y) + 1e-15 * np.abs(y).max()) ** 2 * len(y)
     rss, spread = (float(r @ r) * bool(r @ r > rounding) for r in (y - last.fits.value, residuals))
     loo_rmse = root_mean_square(last.held_out, None)
     counts = int(last.fits.reduced.sum()), int(last.fits.empty.sum())
-    smooth = Smooth(rss, loo_rmse, float(first.fits.leverage.sum()), residual_df, loo_rmse, *counts, 0.0)
+    smooth = SmoothStatistics(
+        rss, loo_rmse, float(first.fits.leverage.sum()), residual_df, loo_rmse, *counts, 0.0
+    )
     sigma = loo_rmse if smooth.interpolates else (spread / residual_df) ** 0.5
-    return replace(smooth, sigma=sigma, error=last.error / sigma if sigma else 0.0), last, trust
+    return (
+        replace(smooth, sigma=sigma, interpolation_error=last.error / sigma if sigma else 0.0),
+        last,
+        robustness,
+    )
 
 
-def at_rows(
-    smoother: Smoother, window: Window, fits: Fits, places: Array, rows: slice | Array, error: float
-) -> Sweep:
+def spread_to_rows(
+    smoother: Smoother, window: Window, fits: LocalFits, places: Array, rows: slice | Array, error: float
+) -> RowFits:
     """Spread the fits at distinct points to these rows, and leave each row out of its own."""
-    fits, y = Fits(*(part[places] for part in fits)), smoother.y[rows]
-    if smoother.trust is not None:
-        fits = fits._replace(leverage=fits.leverage * smoother.trust[rows])
-    held_out = (y - fits.value) / np.maximum(1 - fits.leverage, LONE)
+    fits, y = LocalFits(*(part[places] for part in fits)), smoother.y[rows]
+    if smoother.robustness is not None:
+        fits = fits._replace(leverage=fits.leverage * smoother.robustness[rows])
+    held_out = (y - fits.value) / np.maximum(1 - fits.leverage, NEARLY_FULL)
     # Where a row all but makes its own fit, that ratio is 0/0, and the fit is made again without it.
-    if len(lone := np.flatnonzero(fits.leverage > 1 - LONE)):
+    if len(lone := np.flatnonzero(fits.leverage > 1 - NEARLY_FULL)):
         own = smoother.places[rows][lone]
         held_out[lone] = y[lone] - smoother.fit(window, smoother.tree.points.T[own], own).value
-    return Sweep(fits, held_out, error)
+    return RowFits(fits, held_out, error)
 
 
 def _pilot_sigma(smoother: Smoother, window: Window) -> float:
@@ -119,7 +129,7 @@ def _pilot_sigma(smoother: Smoother, window: Window) -> float:
     return 1.48 * float(np.median(np.abs(smoother.y[rows] - fits.value))) + 1e-10 * float(np.ptp(smoother.y))
 
 
-def _pseudo_values(y: Array, fitted: Array, trust: Array) -> Array:
+def _pseudo_values(y: Array, fitted: Array, robustness: Array) -> Array:
     """The fit plus each weighted residual, over the mean slope of the bisquare's influence function.
 
     loess takes the last pass's weights. If that pass moved the fit far, they no longer suit the residuals,
@@ -127,14 +137,14 @@ def _pseudo_values(y: Array, fitted: Array, trust: Array) -> Array:
     """
     outlyingness = _outlyingness(y, fitted)
     fresh = _bisquare(outlyingness)
-    slope, fresh_slope = (np.mean((1 - 5 * outlyingness) * np.sqrt(each)) for each in (trust, fresh))
+    slope, fresh_slope = (np.mean((1 - 5 * outlyingness) * np.sqrt(each)) for each in (robustness, fresh))
     if slope < SETTLED * fresh_slope:
-        trust, slope = fresh, fresh_slope
-    return fitted + trust * (y - fitted) / slope
+        robustness, slope = fresh, fresh_slope
+    return fitted + robustness * (y - fitted) / slope
 
 
 def _bisquare(outlyingness: Array) -> Array:
-    return np.maximum(np.maximum(1 - outlyingness, 0) ** 2, NO_TRUST)
+    return np.maximum(np.maximum(1 - outlyingness, 0) ** 2, REJECTED)
 
 
 def _outlyingness(y: Array, fitted: Array) -> Array:

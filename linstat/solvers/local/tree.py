@@ -23,10 +23,10 @@ class Tree(NamedTuple):
     high: Array
 
 
-def plant(points: Array, leaf: int = LEAF) -> tuple[Tree, Array]:
+def build_tree(points: Array, leaf: int = LEAF) -> tuple[Tree, Array]:
     """The tree of the distinct rows of `points`, and the place of each row in it.
 
-    >>> tree, places = plant(np.array([[3.0], [1.0], [3.0], [2.0]]))
+    >>> tree, places = build_tree(np.array([[3.0], [1.0], [3.0], [2.0]]))
     >>> tree.points.tolist(), places.tolist()
     ([[1.0, 2.0, 3.0]], [2, 0, 2, 1])
     """

@@ -35,7 +35,7 @@ class LocalPeer:
         x = x - np.median(x, axis=0)
         return x / x.std(axis=0, ddof=1) if self.fit.standardize else x
 
-    def weights(self, row: int, trust: Array | None, without: bool = False) -> Array | None:
+    def weights(self, row: int, robustness: Array | None, without: bool = False) -> Array | None:
         """What takes the response to the fit at a row. None where that fit is a special case."""
         from statsmodels.regression.linear_model import WLS
 
@@ -46,7 +46,7 @@ class LocalPeer:
             radius = np.partition(distances, last)[last] * np.sqrt(max(fit.span, 1))
         u = distances / radius if radius else np.where(distances, np.inf, 0)
         kernel = np.exp(-(u**2) / 2) if fit.kernel == "gaussian" else np.maximum(1 - u**3, 0) ** 3
-        kernel *= 1 if trust is None else trust
+        kernel *= 1 if robustness is None else robustness
         kernel[row] *= not without
         near = np.flatnonzero(kernel > 1e-26)
         gaps = gaps[near] / np.minimum(radius or np.inf, self._spreads)
@@ -66,8 +66,8 @@ class LocalPeer:
         shares[near] = axes[:, 0] @ model.pinv_wexog * roots
         return shares
 
-    def matrix(self, trust: Array | None) -> Array | None:
-        rows = [self.weights(row, trust) for row in range(len(self.x))]
+    def matrix(self, robustness: Array | None) -> Array | None:
+        rows = [self.weights(row, robustness) for row in range(len(self.x))]
         return None if any(row is None for row in rows) else np.array(rows)
 
     @cached_property
@@ -124,8 +124,8 @@ def _at_rows(peer: LocalPeer) -> Iterator[Check]:
     ]
     found = {}
     for row in tried:
-        if (shares := peer.weights(row, fit.trust)) is not None:
-            others = peer.weights(row, fit.trust, without=True)
+        if (shares := peer.weights(row, fit.robustness)) is not None:
+            others = peer.weights(row, fit.robustness, without=True)
             held_out = np.nan if others is None else fit.y[row] - level - others @ (fit.y - level)
             found[row] = level + shares @ (fit.y - level), np.linalg.norm(shares), shares[row], held_out
     if not found:
@@ -142,7 +142,7 @@ def _at_rows(peer: LocalPeer) -> Iterator[Check]:
     how += f" ({len(tried) - len(found)} more are all but singular)" * (len(found) < len(tried))
     how += ", times linstat's robustness weights" * fit.robust
     unit = "the response's standard deviation"
-    if fit.smooth.error:
+    if fit.smooth.interpolation_error:
         tolerance, scale, unit = (
             OF_ERROR,
             fit.sigma * size,
@@ -179,21 +179,21 @@ def _totals(peer: LocalPeer) -> Iterator[Check]:
     yield check(
         "Effective df", fit.effective_df, np.trace(plain), reason="The trace of L, from its WLS at every row."
     )
-    if fit.trust is not None:
+    if fit.robustness is not None:
         for _ in range(3):
-            trust = np.maximum(1 - (residuals / (6 * np.median(abs(residuals)))) ** 2, 0) ** 2
-            if (matrix := peer.matrix(trust)) is None or np.median(abs(residuals)) < 1e-9 * np.ptp(y):
+            robustness = np.maximum(1 - (residuals / (6 * np.median(abs(residuals)))) ** 2, 0) ** 2
+            if (matrix := peer.matrix(robustness)) is None or np.median(abs(residuals)) < 1e-9 * np.ptp(y):
                 yield not_comparable("Robustness weights", "They leave a local design all but singular.")
                 return
             residuals = y - matrix @ y
         reason = "Three rounds of bisquare weights on its residuals. The gap is absolute."
-        yield check("Robustness weights", fit.trust, trust, reason=reason, scale=1)
+        yield check("Robustness weights", fit.robustness, robustness, reason=reason, scale=1)
         squares = (residuals / (6 * np.median(abs(residuals)))) ** 2
-        roots = np.sqrt(trust), np.maximum(1 - squares, 0)
+        roots = np.sqrt(robustness), np.maximum(1 - squares, 0)
         slope, fresh = (np.mean(root * (1 - 5 * squares)) for root in roots)
         if slope < SETTLED * fresh:
-            trust, slope = roots[1] ** 2, fresh
-        spread = rest @ (y - residuals + trust * residuals / slope)
+            robustness, slope = roots[1] ** 2, fresh
+        spread = rest @ (y - residuals + robustness * residuals / slope)
     reason = f"The root of RSS over tr (I − L)′(I − L){', for pseudo-values' * fit.robust}."
     yield check("Sigma", fit.sigma, np.sqrt(spread @ spread / np.sum(rest**2)), reason=reason)
     logs = -(np.log(2 * np.pi * np.mean(residuals**2)) + residuals**2 / np.mean(residuals**2)) / 2

@@ -28,7 +28,7 @@ from linstat.verification.derivation.symbolic import (
 )
 
 Z, y, beta, best, shares, first = matrices("Z", "y", r"\beta", r"\hat\beta", "l", "e_1")
-distance, radius, trust, kernel, sigma = sp.symbols(r"d_i h r_i k_i \hat\sigma")
+distance, radius, robustness, kernel, sigma = sp.symbols(r"d_i h r_i k_i \hat\sigma")
 positive_part = notation(r"\left(#\right)_{+}", lambda a: np.maximum(a, 0))
 
 KERNELS = {
@@ -42,7 +42,7 @@ REASON = "What the fit gives at one of the data's points, against the displayed 
 
 def checks(fit: LocalFit) -> Iterator[Check]:
     """At a row near the middle of the data, or failing that at the first of a few others that will do."""
-    formula = KERNELS[fit.kernel] * (1 if fit.trust is None else trust)
+    formula = KERNELS[fit.kernel] * (1 if fit.robustness is None else robustness)
     ranked = np.argsort(fit.x[:, 0], kind="stable")
     for row in ranked[(np.array([0.5, 0.3, 0.7, 0.1, 0.9]) * len(ranked)).astype(int)]:
         sheet = _around(fit, row)
@@ -70,7 +70,7 @@ def _around(fit: LocalFit, row: int) -> Sheet:
         for c in combinations_with_replacement(range(away.shape[1]), degree)
     )
     terms: Array = np.column_stack([away[:, list(factors)].prod(axis=1) for factors in powers])
-    values = {distance: distances, radius: np.float64(width), trust: fit.trust, sigma: fit.sigma}
+    values = {distance: distances, radius: np.float64(width), robustness: fit.robustness, sigma: fit.sigma}
     return Sheet(values | {Z: terms, first: np.eye(terms.shape[1])[0]})
 
 
