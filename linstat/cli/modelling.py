@@ -44,7 +44,7 @@ class Modelling:
     event: str | None = option(None, "The value of a two-valued response that is modelled.", metavar="VALUE")
     reference: str | None = option(None, "The class that the others are compared with.", metavar="CLASS")
     firth: bool | None = option(None, "Use Firth's penalised likelihood, as under separation.")
-    weights: str | None = _column("Precision weights.")
+    weights: str | None = _column("Precision weights; for a binomial or counts, sampling weights.")
     frequencies: str | None = _column("How many identical observations each row stands for.")
     trials: str | None = _column("The trials among which a binomial response counts events.")
     offset: str | None = _column("Added to the linear predictor.")
@@ -53,7 +53,7 @@ class Modelling:
     cluster: str | None = _column("Cluster ids, for cluster-robust errors.")
     time: str | None = _column("The order of the rows, for HAC and the check of autocorrelation.")
     lags: int | None = option(None, "How far HAC looks back.")
-    id: str | None = _column("Labels the rows in the output.")
+    id: str | None = _column("Labels the rows in the output; index is the file's row names.")
     omit: str | None = option(None, "Leave out these rows, counted from 1, as in 6,16.", metavar="ROWS")
     seed: int | None = option(None, "Seeds folds, resamples and shuffles; 0 by default.")
 

@@ -16,6 +16,7 @@ from linstat.diagnostics.remedies import formulas
 from linstat.diagnostics.remedies.commands import Call, as_ridge
 from linstat.diagnostics.wording import ratio_size
 from linstat.models.regression.fit import RegressionFit
+from linstat.models.regression.notes import alias_notes
 from linstat.models.text import number
 
 MATERIAL_INFLATION = 10**0.5
@@ -27,7 +28,8 @@ MOST_COLUMNS = 2_000
 
 
 def ask(fit: RegressionFit) -> Finding | None:
-    groups, tied = _variables(fit), _aliasing(fit)
+    groups = _variables(fit)
+    tied = " ".join(alias_notes(fit.design, fit.solution.model.basis, "estimate"))
     if len(groups) < 2:
         return Finding("note", tied, consequence=0.5) if tied else None
     factors, partners = _by_term(fit) if groups == _terms(fit) else _inflation(_centred(fit)[0], groups)
@@ -51,15 +53,6 @@ def ask(fit: RegressionFit) -> Finding | None:
     if not hurt:
         return Finding("note", message, consequence=min(consequence, 0.9), table=table)
     return Finding("concern", message, _remedy(fit, groups, worst, partners[worst]), consequence, table=table)
-
-
-def _aliasing(fit: RegressionFit) -> str:
-    """A sentence on the columns that have no estimate, if there are any."""
-    aliased = [fit.design.names[column] for column in fit.solution.model.basis.aliased]
-    if not aliased:
-        return ""
-    them = "them" if len(aliased) > 1 else "it"
-    return f"{listing(aliased)} cannot be estimated: the other columns determine {them}."
 
 
 def _imprecise(fit: RegressionFit, groups: dict[str, list[int]]) -> list[str]:

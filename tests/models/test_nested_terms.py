@@ -5,7 +5,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import linstat
@@ -98,7 +98,6 @@ def test_a_discriminant_withholds_them_too():
 TERMS = ["person", "year", "sex", "region", "school", "experience", "x", "line", "backup"]
 
 
-@settings(max_examples=60)
 @given(st.lists(st.sampled_from(TERMS), min_size=3, unique=True), st.data())
 def test_renaming_levels_moves_no_other_terms_estimate(terms, draw):
     data, formula = panel(), f"y ~ {' + '.join(terms)}"

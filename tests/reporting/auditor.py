@@ -62,6 +62,7 @@ QUOTATIONS = [
 """A sentence, and the table and the column that must hold its number."""
 
 REASONS = r"\b(blank|dash)|is missing where|ha(s|ve) no(ne)?\b|cannot be (estimated|tested)"
+REASONS += r"|No test of|not determine"
 STEPS = [*(10.0**power for power in range(-12, 13)), math.log(2), math.log10(2), math.log(10)]
 """What a sentence may multiply a coefficient by: a round step, a doubling, or a change of base."""
 

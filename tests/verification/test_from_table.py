@@ -37,6 +37,8 @@ def statuses(fit):
         "x * g + h",
         "0 + g + x",
         "g / x",
+        "g:h",
+        "x:z + x:g",
         "1",
         "log(x) + I(z^2) + I(-z / 2 + (x > 2)) + I(x > 2 & !(z < 0))",
         "scale(x) + center(z) + I(g == 'a')",
@@ -83,10 +85,9 @@ def test_a_streamed_file_is_counted_whole_and_fitted_on_a_sample(tmp_path):
     assert "sample" in checks["Estimates from the table"].reason
 
 
-def test_terms_that_patsy_codes_otherwise_are_compared_by_their_fitted_values():
-    checks = from_table(linstat.ols("y ~ g:h", table()))
-    assert checks["Columns from the table"].status == "not_comparable"
-    assert checks["Fitted values from the table"].status == "agrees"
+def test_a_coding_that_patsy_lacks_is_not_comparable():
+    fit = linstat.ols("y ~ 0 + C(g, coding='sum')", table())
+    assert statuses(fit) == ["agrees", "agrees", "not_comparable"]
 
 
 def test_names_are_never_evaluated():

@@ -42,6 +42,7 @@ _ROLES = {
     "time": "orders the rows",
     "id": "names the rows",
 }
+_SAMPLING_WEIGHTS = "says how much of the population each row stands for, and is scaled to average 1"
 
 
 def source(study: Study[Fit]) -> Iterator[Content]:
@@ -65,10 +66,10 @@ def source(study: Study[Fit]) -> Iterator[Content]:
         facts.append(("Rows dropped", f"{dropped}: {listing(causes, most=12)}"))
     if response.event:
         facts.append(("Event", event(study)))
+    uses = _ROLES | {"weights": _SAMPLING_WEIGHTS} if fit.has_sampling_weights else _ROLES
     for role, name in fit.design.roles.given.items():
-        facts.append(
-            ("Row labels" if role == "id" else role.capitalize(), f"{study.label(name)} {_ROLES[role]}")
-        )
+        heading = "Row labels" if role == "id" else role.capitalize()
+        facts.append((heading, f"{study.label(name)} {uses[role]}"))
     yield Facts(facts)
     if len(study.sample) < account.used:
         held = (

@@ -49,6 +49,8 @@ def marginal(study: Study[RegressionFit]) -> Iterator[Content]:
     whole = not study.sampling or study.affords(work, 2)
     frame = effects(fit.estimate, study.rows if whole else Rows.of(study.sample), chosen, study.level)
     rows = "the rows used" if whole else f"a random {len(study.sample):,} of the {fit.account.used:,} rows"
+    if fit.has_sampling_weights:
+        rows += ", by their weights"
     note = " ".join([f"{_DEFINITION} Averaged over {rows}.{note}", *frame.attrs["notes"]])
     yield (
         _marginal_table(study, frame, note)

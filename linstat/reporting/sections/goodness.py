@@ -39,6 +39,10 @@ STATISTICS = {
     "alpha": ("Overdispersion α", "The variance is μ + αμ²; at zero it is Poisson"),
 }
 """The entries of `statistics()` that the table shows, each with its name and its meaning."""
+UNCENTRED = {
+    "r2": ("Uncentred R²", "Of the variation about zero, not the mean, since there is no intercept"),
+    "adj_r2": ("Adjusted uncentred R²", STATISTICS["adj_r2"][1]),
+}
 
 
 def statistic(key: str, value: float) -> Number:
@@ -60,14 +64,11 @@ def explained(study: Study[Fit]) -> str:
     if not study.fit.design.terms:
         return ""
     if np.isfinite(values.get("r2", np.nan)):
-        design = study.fit.design
-        about = "" if design.layout.intercept or _spans_constant(study.fit) else " about zero"
-        return f"It accounts for {percent(values['r2'])} of the variation in {study.response}{about}."
+        share = percent(values["r2"])
+        if not study.fit.spans_constant:
+            return f"With no intercept, it accounts for {share} of {study.response}'s variation about zero."
+        return f"It accounts for {share} of the variation in {study.response}."
     return f"McFadden's R² is {fixed(values['pseudo_r2'], 3)}." if "pseudo_r2" in values else ""
-
-
-def _spans_constant(fit: Fit) -> bool:
-    return isinstance(fit, RegressionFit) and fit.solution.model.basis.has_constant
 
 
 def overall_test(study: Study[Fit]) -> str:
@@ -89,11 +90,14 @@ def criteria(study: Study[Fit]) -> Iterator[Content]:
     meanings = {"deviance": "The residual sum of squares" if "r2" in values else "Lack of fit"}
     if "residual_df" in values:
         meanings["deviance"] += f", on {brief(values['residual_df'], 3)} df"
+    if fit.design.roles.trials:
+        meanings["pseudo_r2"] = "One less the ratio of the two log-likelihoods, with a row for each trial"
     if fit.design.roles.weights:
         meanings["sigma"] = "The typical size of an error of weight 1"
+    entries = STATISTICS if fit.spans_constant else STATISTICS | UNCENTRED
     rows: list[list[Cell]] = [
         [name, statistic(key, values[key]), meanings.get(key, meaning)]
-        for key, (name, meaning) in STATISTICS.items()
+        for key, (name, meaning) in entries.items()
         if not np.isnan(values.get(key, np.nan))
     ]
     if has_tests(fit) and fit.family.link == "log" and not fit.family.has_dispersion:

@@ -44,7 +44,6 @@ class BothSides:
     theirs: Block
     matrix: pd.DataFrame
     """Their design."""
-    same_names: bool
     scope: str
     """What a reason adds, if the rows are a sample."""
 
@@ -78,12 +77,12 @@ def _prepared(fit: Fit) -> tuple[list[Check], BothSides | None]:
     recoding = Recoding(fit.design, dataset.formula, table)
     theirs, matrix = recoding.block(relative_weights=fit.has_sampling_weights), recoding.matrix()
     scope = "" if table.is_whole else f" On a seeded sample of {len(ours):,} rows."
-    sides = BothSides(ours, theirs, matrix, set(matrix.columns) == set(fit.design.names), scope)
-    if sides.same_names or recoding.has_one_coding:
-        columns = _columns(fit, sides)
-    else:
-        columns = _unmatched(COLUMNS, "patsy codes these terms otherwise, as some margin of them is absent.")
-    return [rows, _values(sides), columns], sides
+    values = _values(ours, theirs, scope)
+    if matrix is None:
+        reason = "patsy has no such sum coding of a term that lacks a margin."
+        return [rows, values, _unmatched(COLUMNS, reason)], None
+    sides = BothSides(ours, theirs, matrix, scope)
+    return [rows, values, _columns(fit, sides)], sides
 
 
 def _rows(fit: Fit, table: Selection) -> Check:
@@ -93,19 +92,18 @@ def _rows(fit: Fit, table: Selection) -> Check:
     return _compared(ROWS, pd.Series(ours), table.tally[:3], 0.0, reason, scale=1)
 
 
-def _values(sides: BothSides) -> Check:
+def _values(ours: Block, theirs: Block, scope: str) -> Check:
     """Each row's response, and whatever else of it is not a column of the design."""
-    ours = sides.ours
     if ours.cluster is not None:  # only which rows go together matters
         ours = replace(ours, cluster=pd.factorize(ours.cluster)[0])
     fields = {"y": "response", "weight": "weights", "count": "frequencies"}
     fields |= {name: name for name in ("trials", "offset", "cluster", "time")}
     frames = (
         pd.DataFrame({name: v for key, name in fields.items() if (v := getattr(block, key)) is not None})
-        for block in (ours, sides.theirs)
+        for block in (ours, theirs)
     )
     reason = "Each row's response, and any weight, trials, offset, log exposure, cluster and time, by pandas."
-    return _cells(VALUES, *frames, reason=reason + sides.scope)
+    return _cells(VALUES, *frames, reason=reason + scope)
 
 
 def _columns(fit: Fit, sides: BothSides) -> Check:
@@ -132,8 +130,9 @@ def _refitted(fit: RegressionFit, sides: BothSides) -> Iterator[Check]:
     if sides.scope:
         fit = fit.refit(Rows.of(sides.ours))
     names = [name for name, known in zip(fit.design.names, fit.estimate.known, strict=False) if known]
-    matrix = sides.matrix[names] if sides.same_names else sides.matrix
-    columns, to_design = _orthonormal(matrix.to_numpy(), rank=len(names))
+    if not set(names) <= set(sides.matrix):
+        return  # the columns' check has said so
+    columns, to_design = _orthonormal(sides.matrix[names].to_numpy())
     offset = np.zeros(len(block)) if block.offset is None else block.offset
     eta = fit.solution.model.predictor(sides.ours, fit.solution.gamma)[1].reshape(len(block), -1)
     peer = peer_fit(family, replace(block, offset=offset), columns, eta)
@@ -145,22 +144,20 @@ def _refitted(fit: RegressionFit, sides: BothSides) -> Iterator[Check]:
         fitted = their_family(family).fitted(columns @ params[:, 0] + offset)
     scale = np.abs(fitted) + np.abs(fitted).mean()
     yield _compared(FITTED, fit.expected(sides.ours), fitted, SAME_FIT, reason, scale=scale)
-    if sides.same_names:
-        ours, coef = fit.coef[fit.estimate.known], (to_design @ params).ravel("F")
-        # Beside its own size, a coefficient is judged by one that would move η as much as all of them do.
-        reach = np.linalg.norm(params) + (0 if family.link in ("identity", "inverse") else 1)
-        scale = np.abs(coef) + np.tile(np.linalg.norm(to_design, axis=1), family.predictors) * reach / 100
-        shown = fit.estimate.determined[fit.estimate.known]
-        yield _compared(ESTIMATES, ours[shown], coef[shown], SAME_FIT, reason, scale=scale[shown])
+    ours, coef = fit.coef[fit.estimate.known], (to_design @ params).ravel("F")
+    # Beside its own size, a coefficient is judged by one that would move η as much as all of them do.
+    reach = np.linalg.norm(params) + (0 if family.link in ("identity", "inverse") else 1)
+    scale = np.abs(coef) + np.tile(np.linalg.norm(to_design, axis=1), family.predictors) * reach / 100
+    shown = fit.estimate.determined[fit.estimate.known]
+    yield _compared(ESTIMATES, ours[shown], coef[shown], SAME_FIT, reason, scale=scale[shown])
 
 
-def _orthonormal(matrix: Array, rank: int) -> tuple[Array, Array]:
+def _orthonormal(matrix: Array) -> tuple[Array, Array]:
     """Columns of unit mean square that span the matrix's, and what turns their coefficients into its own."""
     lengths = np.abs(matrix).max(axis=0)
     lengths[lengths == 0] = 1
     columns, sizes, axes = np.linalg.svd(matrix / lengths, full_matrices=False)
-    kept = sizes > sizes[0] / WORST_CONDITION
-    if kept.sum() < rank:
+    if not sizes[-1] > sizes[0] / WORST_CONDITION:
         raise NoReference("These columns are too nearly dependent for statsmodels to fit as they stand.")
     root = np.sqrt(len(matrix))
-    return columns[:, kept] * root, axes[kept].T / sizes[kept] / lengths[:, None] * root
+    return columns * root, axes.T / sizes / lengths[:, None] * root

@@ -60,8 +60,12 @@ class Recoding:
             time=time.codes if isinstance(time, pd.Categorical) else self._role("time"),
         )
 
-    def matrix(self) -> pd.DataFrame:
-        """patsy's design, with its columns named in linstat's style."""
+    def matrix(self) -> pd.DataFrame | None:
+        """patsy's design, with its columns named in linstat's style.
+
+        Where R's rules may keep other columns than patsy's, it is those that linstat's labels name, from
+        among all that each term has. It is None if patsy makes no such columns.
+        """
         import patsy
 
         labels = {
@@ -79,13 +83,21 @@ class Recoding:
         terms = [patsy.Term([factors[node] for node in nodes]) for nodes in self.formula.terms]
         if not terms:
             return pd.DataFrame({"Intercept": np.ones(len(self.table.position))})
-        description = patsy.ModelDesc([], [patsy.INTERCEPT, *terms] if self.formula.intercept else terms)
-        matrix = patsy.dmatrix(description, data, eval_env=0, NA_action=patsy.NAAction(NA_types=[]))
-        names = [_PATSY_NAME.sub(self._label, name) for name in matrix.design_info.column_names]
-        return pd.DataFrame(np.asarray(matrix), columns=names)
+
+        def coded(some: list[patsy.Term]) -> pd.DataFrame:
+            keep_all = patsy.NAAction(NA_types=[])
+            matrix = patsy.dmatrix(patsy.ModelDesc([], some), data, eval_env=0, NA_action=keep_all)
+            names = [_PATSY_NAME.sub(self._label, name) for name in matrix.design_info.column_names]
+            return pd.DataFrame(np.asarray(matrix), columns=names)
+
+        own, wanted = coded([patsy.INTERCEPT, *terms] if self.formula.intercept else terms), self.design.names
+        if self._has_one_coding:
+            return own
+        every = pd.concat([own, *(coded([term]) for term in terms)], axis=1)
+        return every.loc[:, ~every.columns.duplicated()][list(wanted)] if set(wanted) <= set(every) else None
 
     @property
-    def has_one_coding(self) -> bool:
+    def _has_one_coding(self) -> bool:
         """Whether R's rules and patsy's must give the same columns, as they do when no margin is absent."""
         terms = {frozenset(term) for term in self.formula.terms}
         margins = {term - {factor} for term in terms if len(term) > 1 for factor in term}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -59,12 +59,13 @@ def _select(
         for role in ("frequencies", "weights", "trials")
     )
     used &= (count != 0) & (weight != 0) & (trials != 0)
-    tally = Tally(int(used.sum()), count[used].sum(), int(position[used].sum()), count[used] @ weight[used])
+    count, weight = count[used], weight[used]
+    tally = Tally(len(count), count.sum(), int(position[used].sum()), float(count @ weight))
     kept = np.flatnonzero(used & np.isin(position, wanted))
     return tally, [position[kept]], {name: [chunk.columns[name][kept]] for name in needed}
 
 
-def _joined(pieces: list[Column]) -> Column:
+def _joined(pieces: list[Any]) -> Column:
     if not isinstance(pieces[0], pd.Categorical):
         return np.concatenate(pieces)
     levels = list(dict.fromkeys(level for piece in pieces for level in piece.categories))
