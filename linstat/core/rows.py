@@ -84,6 +84,23 @@ class Rows:
         parts = self.parts.map(lambda part: part[keep(part)])
         return replace(self, parts=parts, size=parts.sum(len))
 
+    def without(self, positions: Array) -> "Rows":
+        """All but the rows at these positions, which must be among them. It takes no pass.
+
+        A large table in memory is cut around them, since a copy would double what it takes.
+        """
+
+        def runs(part: Block) -> list[Block]:
+            gone = np.flatnonzero(np.isin(part.position, positions))
+            starts, stops = [0, *(gone + 1)], [*gone, len(part)]
+            return [part[start:stop] for start, stop in zip(starts, stops, strict=True) if start < stop]
+
+        if self.parts.in_memory and self.size * self.layout.dense_width > BLOCK_CELLS:
+            parts: Parts[Block] = InMemory(tuple(self.parts.sum(runs)))
+        else:
+            parts = self.parts.map(lambda part: part[~np.isin(part.position, positions)])
+        return replace(self, parts=parts, size=self.size - len(np.unique(positions)))
+
     def take(self, positions: Array) -> Block:
         """The rows found at these ascending positions, in memory."""
 

@@ -61,6 +61,10 @@ class Fit(ABC):
     def refit(self, rows: Rows) -> Self:
         """The same model, with the same design and settings, on other rows: a sample, a fold or a subset."""
 
+    def refit_without(self, rows: Rows, positions: Array) -> Self:
+        """The same model on its own `rows`, less the few at these positions."""
+        return self.refit(rows.without(positions))
+
     @property
     def spec(self) -> ModelSpec:
         """Its model's entry in the catalogue."""
@@ -140,7 +144,9 @@ class Fit(ABC):
     def dataset_of(self, rows: Rows) -> Dataset:
         """Its dataset with other rows in it, for `refit`."""
         assert self.dataset is not None
-        nobs = rows.parts.sum(lambda part: len(part) if part.count is None else int(part.count.sum()))
+        nobs = rows.size
+        if self.design.roles.frequencies:
+            nobs = rows.parts.sum(lambda part: len(part) if part.count is None else int(part.count.sum()))
         return replace(self.dataset, rows=rows, account=replace(self.account, used=rows.size, nobs=nobs))
 
     def model_frame(self) -> pd.DataFrame:

@@ -71,7 +71,7 @@ class Study(Generic[F]):
         labels = {name: text for name, text in self.labels.items() if name in used or self.term(name) == text}
         given = {"title": self.title, "labels": labels, "level": self.level, **self.files}
         given |= {"seed": self.seed, "verify": self.verify}
-        defaults = {"title": None, "labels": {}, "level": 0.95, "seed": 0, "verify": True}
+        defaults: dict[str, Any] = {"title": None, "labels": {}, "level": 0.95, "seed": 0, "verify": True}
         return {name: value for name, value in given.items() if value != defaults.get(name)}
 
     def _in_this_style(self, finding: Finding) -> Finding:

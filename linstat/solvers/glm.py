@@ -19,6 +19,7 @@ from linstat.solvers.maximum import constants, maximise_model, newton_for
 from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Stalled
 from linstat.solvers.null import NullSums, null_fit
+from linstat.solvers.separation import Separated
 from linstat.solvers.solution import GlmSolution, History
 from linstat.solvers.starts import cold_start, rival_starts, telling_sample, warm_start
 
@@ -44,6 +45,18 @@ def solve_glm(rows: Rows, family: Family, nobs: int, firth: bool = False) -> Glm
     # Between passes, BLAS's own threads would spin on the cores that the next pass needs.
     with single_threaded_blas() if size < THREADED_FROM else nullcontext():
         return _solve_all(rows, family, nobs, firth)
+
+
+def solve_nearby(solution: GlmSolution, rows: Rows, nobs: int) -> GlmSolution | None:
+    """The maximum on nearly the same rows, climbed to from this one. None where it takes `solve_glm`."""
+    model, family = solution.model, solution.model.family
+    if family.is_least_squares or model.firth or family.nuisance > family.has_dispersion:
+        return None
+    try:
+        found = _solve(model, rows, nobs, solution.sizes, solution.gamma, solution.information)
+    except (Stalled, Separated):
+        return None
+    return found if _inflation(found.information) < COSTLY_INFLATION else None
 
 
 def _plainly_too_wide(rows: Rows, family: Family, nobs: int) -> bool:

@@ -145,3 +145,19 @@ def test_no_finding_depends_on_the_scale_of_sampling_weights(real, formula, fami
         return [repr(finding) for finding in linstat.diagnose(fit, test=test)]
 
     assert findings(1) == findings(1000) == findings(0.001)
+
+
+@pytest.mark.parametrize(
+    ("model", "response", "options"),
+    [("ols", "y", {"cov": "HC1"}), ("logistic", "b", {}), ("ridge", "y", {"k": 0.1}), ("lda", "b", {})],
+)
+def test_a_large_table_is_refitted_around_the_rows_without_a_copy(model, response, options):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(21_000, 20))
+    y = x[:, 0] + rng.normal(size=len(x))
+    data, gone = {"X": x, "y": y, "b": 1 * (y > 0)}, np.array([0, 7, 8, len(x) - 1])
+    fit = getattr(linstat, model)(f"{response} ~ X", data, **options)
+    refit = fit.refit_without(fit.rows, gone)
+    afresh = getattr(linstat, model)(fit.formula, linstat.omit(data, gone + 1), **options)
+    assert refit.statistics().to_dict() == pytest.approx(afresh.statistics().to_dict(), nan_ok=True)
+    assert all(np.shares_memory(part.columns["X"], x) for part in refit.rows.parts.items)

@@ -61,13 +61,16 @@ def test_influential_rows_come_from_all_rows(path):
     assert (finding.name, finding.remedy.call.omit) == ("influence", (N - 2, N - 1, N))
 
 
-def test_a_quiet_fit_takes_three_passes(path, monkeypatch):
+def test_a_quiet_fit_takes_three_passes_and_one_refit(path, monkeypatch):
     fit, passes = linstat.ols("z ~ t", path, memory="1MB"), []
     kind = type(fit.rows.parts)
     original = kind.sum
     monkeypatch.setattr(kind, "sum", lambda *arguments: passes.append(1) or original(*arguments))
+    fit.refit(fit.rows)
+    refit = len(passes)
+    passes.clear()
     assert not linstat.diagnose(fit).concerns
-    assert len(passes) == 3
+    assert len(passes) == 3 + refit == 5
 
 
 def test_a_long_series_is_judged_by_a_stretch(monkeypatch):

@@ -72,7 +72,7 @@ def sample_of(fit: Fit) -> Block:
 
 def refit_without(fit: F, positions: Array) -> F:
     """The same model without the rows at these positions. Raises what the fit raises."""
-    return fit.refit(rows_of(fit).where(lambda part: ~np.isin(part.position, positions)))
+    return fit.refit_without(rows_of(fit), positions)
 
 
 def sampling(fit: Fit) -> str:

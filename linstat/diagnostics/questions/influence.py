@@ -59,7 +59,7 @@ def _together(pool: Pool) -> Finding:
     worst = max(groups, key=lambda group: group.consequence)
     if worst.consequence >= 0.7 or (worst.outlying and worst.shifts.max() >= MATERIAL_SHIFT):
         return _notable(fit, worst)
-    return _slight(fit, max(groups, key=lambda group: _slope_shifts(fit, _comparison(fit, group)).max()))
+    return _slight(fit, max(groups, key=lambda group: _slope_shifts(fit, group).max()))
 
 
 def _worth_refitting(pool: Pool) -> list[Array]:
@@ -80,17 +80,24 @@ def _worth_refitting(pool: Pool) -> list[Array]:
     return promising
 
 
+def _shifts(fit: RegressionFit, group: Group) -> Array:
+    """In the fit's standard errors, or the refit's where it has none."""
+    before, after = fit.estimate, group.refit.estimate
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.abs(after.coef - before.coef) / np.where(before.se > 0, before.se, after.se)
+
+
+def _slope_shifts(fit: RegressionFit, group: Group) -> Array:
+    return np.nan_to_num(_shifts(fit, group)) * slopes(fit)
+
+
 def _comparison(fit: RegressionFit, group: Group) -> pd.DataFrame:
-    """The two fits side by side. The shift is in the fit's standard errors, or the refit's if it has none."""
-    keys = ["estimate", "se", "p"]
-    before, after = (each.coefficients()[keys] for each in (fit, group.refit))
-    table = pd.concat([before, after.add_suffix("_without")], axis=1)
-    unit = before["se"].where(before["se"] > 0, after["se"])
-    return table.assign(shift=(after["estimate"] - before["estimate"]).abs() / unit)
-
-
-def _slope_shifts(fit: RegressionFit, table: pd.DataFrame) -> Array:
-    return table["shift"].fillna(0).to_numpy() * slopes(fit)
+    """The two fits side by side."""
+    columns = {}
+    for suffix, each in (("", fit), ("_without", group.refit)):
+        table = each.coefficients()
+        columns |= {key + suffix: table[key].to_numpy() for key in ("estimate", "se", "p")}
+    return pd.DataFrame(columns | {"shift": _shifts(fit, group)}, fit.estimate.index)
 
 
 def _crossing(table: pd.DataFrame) -> Array:
@@ -99,12 +106,12 @@ def _crossing(table: pd.DataFrame) -> Array:
 
 def _moves(fit: RegressionFit, table: pd.DataFrame, quoted: list[int]) -> str:
     """These rows of the comparison, in words."""
-    labels, rows, crossing = fit.estimate.labels, table.to_dict("records"), _crossing(table)
-    moves = []
+    labels, rows, crossing = fit.estimate.labels, {j: table.iloc[j] for j in quoted}, _crossing(table)
+    moves: list[str] = []
     for j in quoted:
         subject = labels[j] if moves else f"{labels[j]} goes"
         moves.append(f"{subject} {change(rows[j]['estimate'], rows[j]['estimate_without'])}")
-    shift = table["shift"].iloc[quoted].fillna(0).max()
+    shift = np.nan_to_num([row["shift"] for row in rows.values()]).max()
     size = f"{shift:,.2f}" if len(quoted) == 1 else f"up to {shift:,.2f}"
     sentence = f"{listing(moves)}: a shift of {size} standard errors."
     tests = [p_change(labels[j], rows[j]["p"], rows[j]["p_without"]) for j in quoted if crossing[j]]
@@ -114,7 +121,7 @@ def _moves(fit: RegressionFit, table: pd.DataFrame, quoted: list[int]) -> str:
 def _slight(fit: RegressionFit, group: Group) -> Finding:
     """Any small table has rows that move an estimate a little. It is a note if they overturn a test."""
     table = _comparison(fit, group)
-    shifts = _slope_shifts(fit, table)
+    shifts = _slope_shifts(fit, group)
     overturned = shifts * (_crossing(table) & (shifts >= MATERIAL_SHIFT / 2))
     quoted = [int(np.where(slopes(fit), shifts, -1).argmax())]
     if overturned.any() and overturned.argmax() not in quoted:

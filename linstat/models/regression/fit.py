@@ -1,16 +1,21 @@
 """A generalised linear model's fit, with what its deviance adds to the inference of any likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block, scaled
+from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.anova import overall_test
 from linstat.inference.distributions import joint_test
+from linstat.inference.sandwich import covariance_of
 from linstat.likelihood.family import Family
+from linstat.models.fit import holding
 from linstat.models.parametric import ParametricFit
+from linstat.solvers.glm import solve_nearby
 from linstat.solvers.solution import GlmSolution
 
 
@@ -29,6 +34,14 @@ class RegressionFit(ParametricFit):
     @property
     def spans_constant(self) -> bool:
         return self.solution.model.basis.has_constant
+
+    def refit_without(self, rows: Rows, positions: Array) -> Self:
+        rest, covariance = rows.without(positions), self.covariance
+        dataset = self.dataset_of(rest)
+        if (solution := solve_nearby(self.solution, rest, dataset.account.nobs)) is None:
+            return self.refit(rest)
+        covariance = covariance_of(solution, rest, covariance.kind, covariance.lags)
+        return replace(self, **holding(dataset, self.options), solution=solution, covariance=covariance)
 
     def standardized(self, level: float = 0.95) -> pd.DataFrame:
         """Coefficients per standard deviation of their column and, for least squares, of the response."""
