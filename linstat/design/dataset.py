@@ -65,7 +65,7 @@ class Dataset:
         loaded = self.loaded
         if not self.rows.parts.in_memory or (loaded.unchanged and not loaded.unchanged()):
             return type(None), ()
-        return Dataset, (self.design, self.account, self.rows, replace(loaded, unchanged=None), self.formula)
+        return Dataset, tuple((vars(self) | {"loaded": replace(loaded, unchanged=None)}).values())
 
 
 def prepare(

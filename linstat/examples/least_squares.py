@@ -5,7 +5,7 @@ import pandas as pd
 
 import linstat
 from linstat.examples.lesson import Lesson, chart, dots, from_report, line, run, say
-from linstat.models.regression.ols import OlsFit
+from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Figure, Formula
 
 
@@ -17,7 +17,7 @@ def rippled_line() -> pd.DataFrame:
     return data
 
 
-def fit_line(data: pd.DataFrame) -> OlsFit:
+def fit_line(data: pd.DataFrame) -> RegressionFit:
     fit = linstat.ols("y ~ x", data)
     print(fit)
     return fit
@@ -53,7 +53,7 @@ def straight_line() -> Lesson:
     yield Figure("residuals", "The residuals", caption, [panel])
 
 
-def fit_deliveries() -> OlsFit:
+def fit_deliveries() -> RegressionFit:
     trips = {
         "miles": [100, 50, 100, 100, 50, 80, 75, 65, 90, 90],
         "deliveries": [4, 3, 4, 2, 2, 2, 3, 4, 3, 2],
@@ -64,7 +64,7 @@ def fit_deliveries() -> OlsFit:
     return fit
 
 
-def predict_deliveries(fit: OlsFit) -> pd.DataFrame:
+def predict_deliveries(fit: RegressionFit) -> pd.DataFrame:
     planned = {"miles": [102, 100], "deliveries": [6, 4]}
     forecast = fit.intervals(planned, kind="prediction")
     print(forecast)
@@ -88,7 +88,7 @@ def delivery_times() -> Lesson:
         about the plane. The first is the wider because no timed trip had more than four deliveries.""")
 
 
-def fit_vehicles() -> tuple[pd.DataFrame, OlsFit]:
+def fit_vehicles() -> tuple[pd.DataFrame, RegressionFit]:
     rows = [(100, 4, 1, 9.3), (50, 3, 0, 4.8), (100, 4, 1, 8.9)]
     rows += [(100, 2, 2, 6.5), (50, 2, 2, 4.2), (80, 2, 1, 6.2)]
     rows += [(75, 3, 1, 7.4), (65, 4, 0, 6.0), (90, 3, 0, 7.6)]
@@ -101,14 +101,14 @@ def fit_vehicles() -> tuple[pd.DataFrame, OlsFit]:
     return trips, fit
 
 
-def type_effects(fit: OlsFit) -> list[float]:
+def type_effects(fit: RegressionFit) -> list[float]:
     first, second = fit.coef.iloc[-2:]
     effects = [first, second, -first - second]
     print(np.round(effects, 8))
     return effects
 
 
-def against_reference(trips: pd.DataFrame, fit: OlsFit) -> None:
+def against_reference(trips: pd.DataFrame, fit: RegressionFit) -> None:
     usual = linstat.ols("hours ~ miles + deliveries + C(type)", trips)
     print(usual.coef)
     print("Same fitted values:", np.allclose(usual.predict(), fit.predict()))

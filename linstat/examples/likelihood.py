@@ -7,12 +7,12 @@ import pandas as pd
 
 import linstat
 from linstat.examples.lesson import Lesson, chart, dots, line, lines, mark, run, say
-from linstat.models.regression.ols import OlsFit
+from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Figure, Formula
 from linstat.reporting.figures.style import BLUE
 
 
-def fit_both_logs() -> tuple[pd.DataFrame, OlsFit, Any]:
+def fit_both_logs() -> tuple[pd.DataFrame, RegressionFit, Any]:
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 3, 150)
     y = np.exp(0.5 + 0.8 * x + rng.normal(0, 0.6, 150))
@@ -24,7 +24,7 @@ def fit_both_logs() -> tuple[pd.DataFrame, OlsFit, Any]:
     return data, logged, linked
 
 
-def predict_both(logged: OlsFit, linked: Any) -> pd.DataFrame:
+def predict_both(logged: RegressionFit, linked: Any) -> pd.DataFrame:
     grid = {"x": np.linspace(0, 3, 61)}
     median = np.exp(logged.predict(grid))
     mean = median * np.exp(logged.statistics()["sigma"] ** 2 / 2)
@@ -35,7 +35,7 @@ def predict_both(logged: OlsFit, linked: Any) -> pd.DataFrame:
     return curves
 
 
-def compare_both(data: pd.DataFrame, logged: OlsFit, linked: Any) -> pd.DataFrame:
+def compare_both(data: pd.DataFrame, logged: RegressionFit, linked: Any) -> pd.DataFrame:
     print(f"As fitted: logged {logged.aic:.1f}, linked {linked.aic:.1f}")
     print(f"With the Jacobian: {logged.aic + 2 * np.log(data['y']).sum():.1f}")
     both = linstat.compare(logged, linked, names=["logged", "linked"], jacobian=True)
@@ -74,7 +74,7 @@ def log_linear() -> Lesson:
     yield say("The true model still wins, but most of its apparent lead was only the change of scale.")
 
 
-def fit_gaussian() -> tuple[Any, Any, OlsFit]:
+def fit_gaussian() -> tuple[Any, Any, RegressionFit]:
     rng = np.random.default_rng(0)
     x = np.linspace(-1, 1, 12)
     y = 1 + 2 * x + rng.normal(0, 1, 12)
@@ -83,7 +83,7 @@ def fit_gaussian() -> tuple[Any, Any, OlsFit]:
     return x, y, fit
 
 
-def scan_slopes(x: Any, y: Any, fit: OlsFit) -> tuple[pd.Series, pd.DataFrame]:
+def scan_slopes(x: Any, y: Any, fit: RegressionFit) -> tuple[pd.Series, pd.DataFrame]:
     slopes = np.linspace(-1, 4, 5001)
     errors = y - fit.coef["Intercept"] - np.outer(slopes, x)
     rss = pd.Series((errors**2).sum(axis=1), slopes)

@@ -163,7 +163,7 @@ def _product(factors: Sequence[Spelling | None]) -> Spelling | None:
 
 def _terms_of(model: Any) -> tuple[list[TheirTerm], dict[str, Sequence[Any] | None]]:
     """The model's terms in the order in which they were written, and each factor's levels."""
-    design = getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
+    design: Any = getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
     if hasattr(design, "factor_infos"):  # patsy's
         levels = {factor.name(): info.categories for factor, info in design.factor_infos.items()}
         named = [
