@@ -13,7 +13,7 @@ from tests.reporting.reader import NUMBER, Page, Range, number, text_of
 
 _FROM_TO = " goes from # to", f" goes from {NUMBER} to #"
 _SCORES = {"R²": "R²", "Root mean squared error": "root mean squared error", "Brier score": "Brier score"}
-_SCORES |= {"Area under the ROC curve": "AUC", "Accuracy": "accuracy", "Log loss": "log loss"}
+_SCORES |= {"Area under the ROC curve": "AUC", "Accuracy": "accuracy"}
 
 QUANTITIES = [
     (["accounts for # of the variation"], [("fit", "R²", "Value"), ("prediction", "R²", "In sample")]),
@@ -27,7 +27,7 @@ QUANTITIES = [
         ["Out of sample it classifies #"],
         [("prediction", "Accuracy", "Out of"), ("confusion", "All", "Correct")],
     ),
-    (["against # for always naming", "commonest class would be correct for #"], []),
+    (["Out of sample it classifies \\S+ correctly, against #"], []),
     (
         ["are worth # degrees of freedom"],
         [("fit", "Effective df", "Value"), ("bandwidths", "As fitted", "Eff")],
@@ -35,9 +35,10 @@ QUANTITIES = [
     ([], [("bandwidths", "As fitted", "Leave"), ("prediction", "Root mean.*", "Out of")]),
     ([], [("fit", "Deviance", "Value"), ("terms", "Residual", "Sum of squares")]),
     (["(?:At|was) [kλ] = #"], []),
+    (["counts vary # times as much as the (?:Poisson|binomial)"], [("fit", "Pearson χ² / df", "Value")]),
     (["Wilks' Λ = #"], [("dimensions", "LD1", "Wilks")]),
     (["canonical correlation of #"], [("dimensions", "LD1", "Canonical")]),
-    (["\\(# clusters\\)", "in # clusters"], []),
+    (["\\(# clusters\\)", "in # clusters", "There are # clusters"], []),
     (["(?:no predictors:|no predictors gives) [^=]+= #"], []),
     *(
         ([words + sentence], [("prediction", name, column)])
@@ -50,14 +51,19 @@ QUANTITIES = [
 SUPERLATIVES = [
     ("largest inflation is for .*? standard error is # times", "variance-inflation", "SE multiplied"),
     ("largest variance inflation factor is #", "estimates", "VIF"),
-    ("(?i)at most,? .*?# times the classical", "robust", "Ratio"),
-    ("moves no estimate by more than (?:about )?# standard", "without-influential-rows", "Shift"),
 ]
 """A sentence, and the table and the column whose largest entry it states."""
+BOUND = "(?i)(?:at most|no more than|no estimate by more than)(?:(?!\\. ).)*?# (?:times|standard errors)"
+BOUNDED = {"unequal_variance": ("robust", "Ratio"), "influence": ("without-influential-rows", "Shift")}
+"""For a finding, the table and the column that a bound in its text speaks of."""
 
 QUOTATIONS = [
     ("\\(G?VIF #\\)", "variance-inflation", "GVIF"),
     ("HC3 standard error of (?!Intercept).*? is # times the classical", "robust", "Ratio"),
+    ("a shift of # standard errors", "without-influential-rows", "Shift"),
+    ("goes from # to \\S+ a shift", "without-influential-rows", "Estimate", "All rows"),
+    ("goes from \\S+ to #: a shift", "without-influential-rows", "Estimate", "Without"),
+    ("a standard error # times the present", "cluster-jackknife", "Ratio"),
 ]
 """A sentence, and the table and the column that must hold its number."""
 
@@ -118,9 +124,9 @@ def one_value_for_a_quantity(page):
         for (first, value), (second, other) in combinations(stated, 2):
             if not value.meets(other):
                 yield f"{first!r} is {value.middle:.6g}, but {second!r} is {other.middle:.6g}"
-    for sentence, name, header in QUOTATIONS:
-        column = page.table(name).column(header)
-        for found in page.find(sentence) if column and not _is_partial(page.table(name)) else ():
+    for sentence, name, *header in QUOTATIONS:
+        column = page.table(name).column(*header)
+        for found in page.find(sentence) if column and "left off" not in page.table(name).note else ():
             if not any(value.meets(number(found[1])) for _, value in column):
                 yield f"{found[0]!r} is not in the table {name}"
 
@@ -144,6 +150,14 @@ def estimates_are_restated_as_they_are(page):
     for ratio in first_of_rows:
         if ratio.estimate and ratio.p and not any(_is_restated(ratio, source, [1]) for source in sources):
             yield f"{ratio.place} is not the exponential of an estimate"
+    for name, *columns in (
+        ("without-influential-rows", "Estimate", "SE"),
+        ("cluster-jackknife", "Clustered"),
+    ):
+        for row in page.table(name).rows:
+            values = list(filter(None, map(row.get, columns)))
+            if not any(all(any(map(value.meets, other.numbers)) for value in values) for other in full.rows):
+                yield f"{name}, {row.name} is no row of the estimates"
     others = [row.numbers for name, table in page.tables.items() if name != "main" for row in table.rows]
     for row in page.table("main").rows:
         if not any(all(any(map(value.meets, other)) for value in row.numbers) for other in others):
@@ -190,9 +204,11 @@ def intervals_agree_with_p_values(page):
 
 
 def superlatives_are_so(page):
-    for sentence, name, header in SUPERLATIVES:
+    claims = [(sentence, "main", *column) for sentence, *column in SUPERLATIVES]
+    claims += [(BOUND, section, *column) for section, column in BOUNDED.items()]
+    for sentence, section, name, header in claims:
         column = page.table(name).column(header)
-        for found in page.find(sentence):
+        for found in page.find(sentence, section):
             if larger := [row.name for row, value in column if value.low > number(found[1]).high]:
                 yield f"{found[0]!r}, but {larger[0]} has more in the table {name}"
     ratios = [value for _, value in page.table("robust").column("Ratio") if value.low > 0]

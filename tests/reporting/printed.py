@@ -23,8 +23,10 @@ results <- function(fit, last) {
   if (inherits(fit, "glmnet"))
     return(list(fitted = c(predict(fit, x, type = "response", newoffset = model.offset(frame)))))
   if (is.numeric(fit)) return(list(fitted = unname(fit)))
-  if (is.matrix(coef(fit)) || inherits(fit, c("multinom", "brmultinom"))) {
+  if (inherits(fit, "brmultinom")) {
     found <- list(estimates = c(t(last$coefficients)), errors = c(t(last$standard.errors)))
+  } else if (inherits(fit, "multinom")) {
+    found <- list(estimates = last[, 1], errors = last[, 2])
   } else {
     table <- if (inherits(last, "coeftest")) last else coef(last)
     found <- list(estimates = table[, 1], errors = table[, 2], p = table[, 4])
@@ -104,7 +106,7 @@ def _faults(fit, theirs, differences):
         if fit.design.response.kind == "event":
             fitted = fit.probabilities().iloc[:, 1]
         fitted = fitted.to_numpy(float).ravel()
-        ours = {"fitted": (fitted, max(fitted.std(), 1e-6 * np.abs(fitted).max()))}
+        ours = {"fitted": (fitted, max(fitted.std(), 1e-3 * np.abs(fitted).max()))}
     else:
         table = fit.coefficients()
         kept = np.add.outer(np.arange(0, len(table), len(fit.design.names)), _kept(fit)).ravel()

@@ -20,7 +20,17 @@ def test_every_model_is_audited():
     assert {fit_of(name).model for name in FITS if name != "comparison"} == set(MODELS)
 
 
-def test_so_is_a_report_at_another_level_with_no_checks():
+def test_the_auditor_knows_the_words_that_pages_use():
+    """Else a sentence that is reworded would escape it in silence."""
+    pages = [auditor.Page(report_of(name).html) for name in FITS]
+    sentences = [sentence for sentences, _ in auditor.QUANTITIES for sentence in sentences]
+    sentences += [sentence for sentence, *_ in (*auditor.SUPERLATIVES, *auditor.QUOTATIONS)]
+    cells = [cell for _, cells in auditor.QUANTITIES for cell in cells]
+    assert [each for each in sentences if not any(page.find(each) for page in pages)] == []
+    assert [each for each in cells if not any(page.table(each[0]).cell(*each[1:]) for page in pages)] == []
+
+
+def test_nor_does_one_at_another_level_with_no_checks():
     report = linstat.report(fit_of("counts"), level=0.8, verify=False)
     assert auditor.audit(report.html) == []
 
@@ -41,6 +51,7 @@ MUTATIONS = {
     auditor.one_value_for_a_quantity: [
         ("ols", "(accounts for )78.3", "78.9"),
         ("ols", r"(\(VIF )4.5", "4.2"),
+        ("ols", r"(a shift of )0\.37", "0.31"),
         ("ols", "(included )342", "344"),
         ("ols", "(squared error goes from )373", "363"),
         ("logistic", r"(ROC curve is )0\.9", "0.8"),
@@ -51,6 +62,7 @@ MUTATIONS = {
         ("ols", r"(\(difference )267", "276"),
         ("ols", r"(79 to 454, p = )0\.005", "0.015"),
         ("ols", cell("main", "266.8"), "276.8"),
+        ("ols", cell("without-influential-rows", "57.7"), "75.7"),
         ("logistic", r"(odds ratio )1\.69", "1.59"),
         ("logistic", cell("ratios", "7.58"), "7.85"),
     ],
@@ -68,10 +80,10 @@ MUTATIONS = {
         ("logistic", cell("ratios", "4.76"), "0.76"),
     ],
     auditor.superlatives_are_so: [
-        ("ols", "(<p>)There is no clear sign", "At most, the HC3 error is 0.92 times the classical. No sign"),
+        ("ols", "()For comparison,", "At most,"),
         ("ols", cell("robust", "1.01"), "1.21"),
         ("ols", cell("variance-inflation", "1.46"), "2.46"),
-        ("ols", r"(no estimate by more than )0\.\d+", "0.01"),
+        ("ols", r"()a shift of 0\.37", "none moves by more, at most 0.30"),
         ("ridge", r"(inflation factor is )1\.0", "0.9"),
         ("comparison", "()Model 2 has the lowest", "Model 1 has the lowest"),
         ("awkward", cell("main", r"(?:&lt;)?0\.0\d\d"), "0.999"),

@@ -65,13 +65,17 @@ def _sandwich(fit: RegressionFit, r: R) -> str:
 
 def _multinomial(fit: RegressionFit, arguments: list[str]) -> Script:
     if fit.solution.model.firth:
+        last = "summary(fit)"
         call = f'brglm2::brmultinom({", ".join(arguments)}, type = "AS_mean", epsilon = 1e-10, maxit = 500)'
     else:
-        call = f"nnet::multinom({', '.join(arguments)}, maxit = 10000, reltol = 1e-16, MaxNWts = 1e5)"
+        settings = "maxit = 10000, reltol = 1e-16, MaxNWts = 1e5, Hess = TRUE"
+        call = f"nnet::multinom({', '.join(arguments)}, {settings})"
+        # Its summary takes a pseudo-inverse, which is wrong where the columns differ much in scale.
+        last = "cbind(estimate = c(t(coef(fit))), se = sqrt(diag(solve(fit$Hessian, tol = 0))))"
     differences: dict[Quantity, str] = {}
     if fit.covariance.is_robust:
         differences["errors"] = f"R gives classical standard errors, not {fit.covariance.description} ones."
-    return Script([f"fit <- {call}", "summary(fit)"], differences)
+    return Script([f"fit <- {call}", last], differences)
 
 
 def ridge(fit: Any) -> Script:

@@ -259,4 +259,5 @@ def separation_tables(study: Study[LdaFit]) -> Iterator[Content]:
             "What each term adds to the separation that all the others give. A small Λ is a large addition."
         )
         columns = {"wilks_lambda": Column("Partial Λ", decimals=3)} | test
-        yield Table.of("terms", "Tests of terms", fit.anova().rename(index=study.term), columns, note)
+        table = Table.of("terms", "Tests of terms", fit.anova().rename(index=study.term), columns, note)
+        yield table.explaining("A dash marks an aliased term, which is left out of the other tests too.")
