@@ -25,7 +25,7 @@ def wilks_test(log_lambda: float, variables: int, df: int, error_df: int) -> dic
 
 def dimension_tests(found: Discriminant) -> pd.DataFrame:
     """A row a direction. Its test is of whether it and those after it separate the classes at all."""
-    values, width, classes = found.axes[0], found.sphere.shape[1], len(found.counts)
+    values, width, classes = found.axes[0], found.whitening.shape[1], len(found.counts)
     rest = np.cumsum(-np.log1p(values[::-1]))[::-1]
     tests = pd.DataFrame(
         [wilks_test(log, width - k, classes - 1 - k, found.df) for k, log in enumerate(rest)]
@@ -42,14 +42,14 @@ def dimension_tests(found: Discriminant) -> pd.DataFrame:
 
 def partial_test(found: Discriminant, predictors: Array) -> dict[str, float]:
     """Whether these predictors (a mask) separate the classes any further than the others do."""
-    inside = np.linalg.qr(found.sphere[predictors & found.kept].T)[0]
+    inside = np.linalg.qr(found.whitening[predictors & found.kept].T)[0]
     between = np.sqrt(found.counts / found.df)[:, None] * found.centres
-    # Without them, the sphered space loses the directions in which their own coefficients lie.
+    # Without them, the whitened space loses the directions in which their own coefficients lie.
     whole, reduced = (
         np.log1p(np.linalg.svd(part, compute_uv=False) ** 2).sum()
         for part in (between, between - between @ inside @ inside.T)
     )
-    others = found.sphere.shape[1] - inside.shape[1]
+    others = found.whitening.shape[1] - inside.shape[1]
     return wilks_test(reduced - whole, inside.shape[1], len(found.counts) - 1, found.df - others)
 
 
@@ -59,12 +59,12 @@ def log_odds(found: Discriminant, fixed_priors: bool) -> tuple[Array, Array]:
     The errors come by the delta method from Gaussian means and a Wishart covariance.
     """
     origin = np.pad(found.shift[1:], (0, len(found.within) + 1 - len(found.shift))) + found.grand_mean
-    first, later, zero = found.centres[0], found.centres[1:], -origin @ found.sphere
+    first, later, zero = found.centres[0], found.centres[1:], -origin @ found.whitening
     gaps, middles = later - first, (later + first) / 2 - zero
-    slopes, along, apart = gaps @ found.sphere.T, (gaps * middles).sum(axis=1), (gaps**2).sum(axis=1)
+    slopes, along, apart = gaps @ found.whitening.T, (gaps * middles).sum(axis=1), (gaps**2).sum(axis=1)
     estimates = np.column_stack([np.log(found.priors[1:] / found.priors[0]) - along, slopes])
     rarity = 1 / found.counts[1:] + 1 / found.counts[0]
-    of_slopes = np.outer(rarity + apart / found.df, (found.sphere**2).sum(axis=1)) + slopes**2 / found.df
+    of_slopes = np.outer(rarity + apart / found.df, (found.whitening**2).sum(axis=1)) + slopes**2 / found.df
     of_means = ((found.centres - zero) ** 2).sum(axis=1) / found.counts
     of_intercepts = of_means[1:] + of_means[0] + (apart * (middles**2).sum(axis=1) + along**2) / found.df
     errors = np.sqrt(np.column_stack([of_intercepts + rarity * (not fixed_priors), of_slopes]))

@@ -29,7 +29,7 @@ def weighted_spectrum(rows: Rows, family: Family, beta: Array, scaling: Scaling)
     return spectrum_of(rows, scaling)
 
 
-class _Without(NamedTuple):
+class _DeletedRows(NamedTuple):
     coordinates: Array
     y: Array
     eta: Array
@@ -38,7 +38,7 @@ class _Without(NamedTuple):
     leverage: Array
     score: Array
     """Under the fit without the row."""
-    noise: Array
+    sampling_variance: Array
     """The sampling variance of the row's η, at unit dispersion."""
     scale: Array
     """The root of the dispersion without the row."""
@@ -52,12 +52,13 @@ class ShrunkDeletion:
     beta: Array
     spectrum: Spectrum
     kept: Array
+    """The share of each coordinate that the penalty keeps."""
     lost: Array
     score: Array
     """The likelihood's, along each axis; the penalty balances it."""
     deviance: float
     residual_df: float
-    level: tuple[float, float]
+    intercept: tuple[float, float]
     """A least-squares intercept and its rounding. They come off y, not `beta`, so residuals keep digits."""
 
     @classmethod
@@ -66,8 +67,8 @@ class ShrunkDeletion:
     ) -> "ShrunkDeletion":
         spectrum = weighted_spectrum(rows, family, beta, scaling)
         kept, lost = spectrum.shrinkage(l2)
-        levelled = family.is_least_squares and scaling.intercept
-        level, beta = beta[0] * levelled, np.append(beta[0] * (not levelled), beta[1:])
+        is_centred = family.is_least_squares and scaling.intercept
+        level, beta = (beta[0], np.append(0, beta[1:])) if is_centred else (0.0, beta)
 
         def of(block: Block) -> tuple[Array, float, float]:
             loss, score, _ = family.expand(block.y - level, linear_predictor(block, beta))
@@ -75,9 +76,11 @@ class ShrunkDeletion:
             return score @ spectrum.coordinates(block), 2 * scaled(loss, block.mass).sum(), score.sum()
 
         score, deviance, total = rows.sum(of)
-        score[: int(levelled)] = 0  # it held only that rounding
+        rounding = 0.0
+        if is_centred:  # the intercept's score is zero but for its rounding
+            rounding, score[0] = total / nobs, 0
         df = nobs - len(kept) + lost @ lost
-        return cls(family, beta, spectrum, kept, lost, score, deviance, df, (level, levelled * total / nobs))
+        return cls(family, beta, spectrum, kept, lost, score, deviance, df, (level, rounding))
 
     def measures(self, block: Block) -> Array:
         """The columns of `Measures`."""
@@ -86,28 +89,39 @@ class ShrunkDeletion:
         signed = np.sign(row.y - fitted) / row.scale
         drop = family.deviance(row.y, row.eta) + row.score * shift * (1 - row.leverage)
         dispersion = self.deviance / (self.residual_df or np.nan) if family.has_dispersion else 1
-        cooks = row.score**2 * row.noise / (self.kept.sum() * dispersion or np.nan)
-        dffits = shift / np.sqrt(np.maximum(row.noise, 1e-300)) / row.scale
+        cooks = row.score**2 * row.sampling_variance / (self.kept.sum() * dispersion or np.nan)
+        dffits = shift / np.sqrt(np.maximum(row.sampling_variance, 1e-300)) / row.scale
         return np.column_stack(
             Measures(
-                fitted + self.level[0], row.y - fitted, row.leverage, signed * np.sqrt(drop), cooks, dffits
+                fitted + self.intercept[0],
+                row.y - fitted,
+                row.leverage,
+                signed * np.sqrt(drop),
+                cooks,
+                dffits,
             )
         )
 
-    def toward(self) -> Array:
-        """What turns `moves` into each coefficient's change, in its standard errors at unit dispersion."""
-        root = self.spectrum.by_term(lambda loadings: loadings * self.kept)
-        norms = np.linalg.norm(root, axis=1)
-        return root.T / np.where(norms > 0, norms, 1)
+    def covariance_root(self) -> Array:
+        """Times its transpose, the coefficients' covariance at unit dispersion."""
+        return self.spectrum.by_term(lambda loadings: loadings * self.kept)
 
-    def moves(self, block: Block) -> Array:
-        row = self._without(block)
-        return scaled(row.coordinates, row.score / row.scale)
+    def dfbetas(self, rows: Rows) -> Array:
+        """How far each row moves each coefficient, in standard errors with σ estimated without it."""
+        root = self.covariance_root()
+        errors = np.linalg.norm(root, axis=1)
+        per_error = root.T / np.where(errors > 0, errors, 1)
 
-    def _without(self, block: Block) -> _Without:
+        def of(block: Block) -> Array:
+            row = self._without(block)
+            return scaled(row.coordinates, row.score / row.scale) @ per_error
+
+        return rows.collect(of)
+
+    def _without(self, block: Block) -> _DeletedRows:
         coordinates, kept, lost = self.spectrum.coordinates(block), self.kept, self.lost
-        y, eta = block.y - self.level[0] - self.level[1], linear_predictor(block, self.beta)
-        variance, noise, once, twice = (
+        y, eta = block.y - self.intercept[0] - self.intercept[1], linear_predictor(block, self.beta)
+        variance, sampling_variance, once, twice = (
             coordinates**2 @ np.array([kept, kept**2, kept * lost, kept * lost**2]).T
         ).T
         _, own, curvature = self.family.expand(y, eta)
@@ -115,9 +129,11 @@ class ShrunkDeletion:
         slack = np.where(leverage > FULL_LEVERAGE, np.nan, 1 - leverage)
         score, scale = own / slack, np.ones(len(block))
         if self.family.has_dispersion:
-            rss = self.deviance + score * (2 * coordinates @ (kept * self.score) + score * (noise - 1))
+            rss = self.deviance + score * (
+                2 * coordinates @ (kept * self.score) + score * (sampling_variance - 1)
+            )
             df = self.residual_df - 1 + 2 * twice / slack + (once / slack) ** 2
             scale = np.sqrt(
                 np.maximum(rss, 1e-15 * self.deviance or np.nan) / np.where(df > 1e-9, df, np.nan)
             )
-        return _Without(coordinates, y, eta, variance, leverage, score, noise, scale)
+        return _DeletedRows(coordinates, y, eta, variance, leverage, score, sampling_variance, scale)

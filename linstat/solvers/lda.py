@@ -1,6 +1,6 @@
 """Gaussian classes with one covariance: their moments, Fisher's directions, and exact leave-one-out.
 
-Everything is worked in sphered coordinates, where the pooled covariance is the identity and the grand
+Everything is worked in whitened coordinates, where the pooled covariance is the identity and the grand
 mean is the origin. One pass finds them, unless the scatter is so near singular that it needs repair.
 """
 
@@ -51,10 +51,10 @@ class Discriminant:
     """A row a class, less the shift."""
     within: Array
     """The sums of squares and products about the class means."""
-    sphere: Array
+    whitening: Array
     """A, with AA′ the inverse of the pooled covariance, shrunk if asked. An aliased column's row is zero."""
     centres: Array
-    """The class means, sphered."""
+    """The class means, whitened."""
     shrinkage: float
     target: Array
     """The variances that the covariance is shrunk towards."""
@@ -69,7 +69,7 @@ class Discriminant:
     @cached_property
     def kept(self) -> Array:
         """Which predictors are not aliased."""
-        return np.asarray(self.sphere.any(axis=1))
+        return np.asarray(self.whitening.any(axis=1))
 
     @cached_property
     def grand_mean(self) -> Array:
@@ -77,7 +77,7 @@ class Discriminant:
 
     @cached_property
     def axes(self) -> tuple[Array, Array]:
-        """The leading eigenvalues of S_w⁻¹S_b, and their sphered eigenvectors as columns."""
+        """The leading eigenvalues of S_w⁻¹S_b, and their whitened eigenvectors as columns."""
         _, sizes, axes = np.linalg.svd(np.sqrt(self.counts)[:, None] * self.centres, full_matrices=False)
         axes = axes[: len(self.counts) - 1].T
         # Each axis points to the first class that lies off its origin, whatever the units.
@@ -89,16 +89,16 @@ class Discriminant:
     @property
     def loglik(self) -> float:
         """Of the classes and the predictors jointly, with the covariance's divisor n."""
-        nobs, width = self.counts.sum(), self.sphere.shape[1]
-        log_det = width * np.log(self.df / nobs) - 2 * np.linalg.slogdet(self.sphere[self.kept])[1]
-        misfit = np.sum(self.within @ self.sphere * self.sphere) / self.df if self.shrinkage else width
+        nobs, width = self.counts.sum(), self.whitening.shape[1]
+        log_det = width * np.log(self.df / nobs) - 2 * np.linalg.slogdet(self.whitening[self.kept])[1]
+        misfit = np.sum(self.within @ self.whitening * self.whitening) / self.df if self.shrinkage else width
         return float(
             self.counts @ np.log(self.priors) - nobs / 2 * (width * np.log(2 * np.pi) + log_det + misfit)
         )
 
     def project(self, block: Block, onto: Array | None = None) -> Array:
-        """The block's rows, sphered and then multiplied by `onto`."""
-        weights = self.sphere if onto is None else self.sphere @ onto
+        """The block's rows, whitened and then multiplied by `onto`."""
+        weights = self.whitening if onto is None else self.whitening @ onto
         return block.design_matrix(self.shift).times(np.vstack([-self.grand_mean @ weights, weights]))
 
     def posteriors(self, block: Block) -> Array:
@@ -126,23 +126,23 @@ class Discriminant:
         length = np.einsum("ij,ij->i", residuals, residuals)[:, None]
         along = residuals @ centres.T
         along = along[everyone, own, None] - along  # the residual times the gap to each class
-        squares, cross = length + 2 * along + _gaps(centres)[own], length + along
+        squares, cross = length + 2 * along + _squared_gaps(centres)[own], length + along
         squares[everyone, own], cross[everyone, own] = stretch**2 * length[:, 0], stretch * length[:, 0]
         share = (stretch * (1 - self.shrinkage) / max(self.df - 1, 1))[:, None]
         left = 1 - share * length
         squares += share * cross**2 / np.where(left > 1e-9, left, np.nan)
         if alone.any():
-            squares[alone] = _gaps(self.centres)[own[alone]]
+            squares[alone] = _squared_gaps(self.centres)[own[alone]]
             squares[alone, own[alone]] = np.inf
         return _softmax(np.log(self.priors) - squares / 2)
 
     @cached_property
     def _one_row_fewer(self) -> tuple[Array, Array]:
-        """The centres when the scatter's divisor is one less, and what takes sphered rows there."""
+        """The centres when the scatter's divisor is one less, and what takes whitened rows there."""
         gain = self.df / max(self.df - 1, 1)
         if not self.shrinkage:
             return self.centres / np.sqrt(gain), np.asarray(1 / np.sqrt(gain))
-        prior = self.shrinkage * (self.sphere.T * self.target) @ self.sphere
+        prior = self.shrinkage * (self.whitening.T * self.target) @ self.whitening
         rescale = root_of(gain * np.eye(len(prior)) - (gain - 1) * prior)
         return self.centres @ rescale, rescale
 
@@ -154,7 +154,7 @@ def scatter_of(rows: Rows, classes: int) -> Scatter:
     def of(block: Block) -> tuple[Array, Array]:
         matrix = block.design_matrix(shift)
         with np.errstate(over="ignore", invalid="ignore"):
-            return matrix.gram(), matrix.back(_members(block, classes))
+            return matrix.gram(), matrix.back(_class_indicators(block, classes))
 
     gram, sums = rows.sum(of, cells=classes)
     require_range(np.append(gram.diagonal() < LARGEST_SQUARE, True), rows.layout)
@@ -164,7 +164,7 @@ def scatter_of(rows: Rows, classes: int) -> Scatter:
 
 
 def discriminate(rows: Rows, scatter: Scatter, priors: Array, shrinkage: float | None) -> Discriminant:
-    """Sphere the scatter, shrunk by this much or, for None, by Ledoit and Wolf's estimate."""
+    """Whiten the scatter, shrunk by this much or, for None, by Ledoit and Wolf's estimate."""
     shift, counts, means, within = scatter
     nobs, df = counts.sum(), counts.sum() - len(counts)
     squares = within.diagonal() + counts @ means**2
@@ -176,8 +176,8 @@ def discriminate(rows: Rows, scatter: Scatter, priors: Array, shrinkage: float |
     if shrinkage == 0 or not varies.any():
         root = inverse_root(within) if varies.all() else None
         if root is None or (squares @ root**2).max() > MAX_GROWTH**2:
-            return _repaired(rows, scatter, found)
-        return _sphered(found, root * np.sqrt(df))
+            return _with_repaired_columns(rows, scatter, found)
+        return _with_whitening(found, root * np.sqrt(df))
     # On columns scaled by their overall spread, so that units do not matter and none has a zero target.
     scale = np.where(varies, 1 / np.sqrt(np.where(varies, variances, 1)), 0)
     covariance = (within * np.outer(scale, scale))[np.ix_(varies, varies)] / df
@@ -190,17 +190,17 @@ def discriminate(rows: Rows, scatter: Scatter, priors: Array, shrinkage: float |
     if shrinkage is None:
         shrinkage = _ledoit_wolf(rows, scatter, scale, covariance * df / nobs)
     shrinkage = max(shrinkage, LEAST_SHRINKAGE)
-    sphere = np.zeros((len(within), len(covariance)))
-    sphere[varies] = root_of((1 - shrinkage) * covariance + shrinkage * level * np.eye(len(covariance)))
+    whitening = np.zeros((len(within), len(covariance)))
+    whitening[varies] = root_of((1 - shrinkage) * covariance + shrinkage * level * np.eye(len(covariance)))
     target = level * variances * varies
-    return _sphered(
+    return _with_whitening(
         replace(found, means=means, within=within, shrinkage=shrinkage, target=target),
-        sphere * scale[:, None],
+        whitening * scale[:, None],
     )
 
 
-def _sphered(found: Discriminant, sphere: Array) -> Discriminant:
-    return replace(found, sphere=sphere, centres=(found.means - found.grand_mean) @ sphere)
+def _with_whitening(found: Discriminant, whitening: Array) -> Discriminant:
+    return replace(found, whitening=whitening, centres=(found.means - found.grand_mean) @ whitening)
 
 
 def _residuals(block: Block, scatter: Scatter) -> Array:
@@ -212,14 +212,14 @@ def _refined(rows: Rows, scatter: Scatter) -> Scatter:
 
     def of(block: Block) -> tuple[Array, Array]:
         residuals = _residuals(block, scatter)
-        return _members(block, len(scatter.counts)).T @ residuals, residuals.T @ residuals
+        return _class_indicators(block, len(scatter.counts)).T @ residuals, residuals.T @ residuals
 
     sums, products = rows.sum(of, cells=sum(scatter.means.shape))
     misses = sums / scatter.counts[:, None]
     return scatter._replace(means=scatter.means + misses, within=products - sums.T @ misses)
 
 
-def _members(block: Block, classes: int) -> Array:
+def _class_indicators(block: Block, classes: int) -> Array:
     return (np.arange(classes)[:, None] == block.y).T.astype(float)
 
 
@@ -233,8 +233,8 @@ def _ledoit_wolf(rows: Rows, scatter: Scatter, scale: Array, covariance: Array) 
     return float(error / distance) if error < distance > 1e-12 * square else 1.0
 
 
-def _repaired(rows: Rows, scatter: Scatter, found: Discriminant) -> Discriminant:
-    """Sphere by the careful route of least squares, with class indicators put before the predictors."""
+def _with_repaired_columns(rows: Rows, scatter: Scatter, found: Discriminant) -> Discriminant:
+    """Whiten by the careful route of least squares, with class indicators put before the predictors."""
     classes, layout = len(found.counts), rows.layout
     wider = Layout(True, ((Levels(_CLASS, classes, 0),), *layout.terms))
     basis, moments, *_ = survey(rows.map(lambda b: replace(b, columns=b.columns | {_CLASS: b.y}), wider))
@@ -243,22 +243,22 @@ def _repaired(rows: Rows, scatter: Scatter, found: Discriminant) -> Discriminant
             raise SingularScatter(1 + np.flatnonzero(tie[classes:]))
     weights, is_class = basis.to_design[wider.order], wider.order < classes
     order = np.argsort(weights[~is_class].any(axis=0), kind="stable")
-    # Past the classes' own, the orthonormal columns are the sphered predictors less their class means.
+    # Past the classes' own, the orthonormal columns are the whitened predictors less their class means.
     root = root_of(moments.gram[np.ix_(order, order)])[:, classes:] * np.sqrt(found.df)
-    sphere, centres = weights[~is_class][:, order] @ root, -weights[is_class][:, order] @ root
+    whitening, centres = weights[~is_class][:, order] @ root, -weights[is_class][:, order] @ root
     centres = np.pad(centres, ((1, 0), (0, 0)))
     refined = _refined(rows, scatter)
     return replace(
         found,
         means=refined.means,
         within=refined.within,
-        sphere=sphere,
+        whitening=whitening,
         centres=centres - found.counts @ centres / found.counts.sum(),
         basis=survey(rows).basis if len(basis.aliased) else None,
     )
 
 
-def _gaps(centres: Array) -> Array:
+def _squared_gaps(centres: Array) -> Array:
     """The squared distance between each pair of centres."""
     products = centres @ centres.T
     return products.diagonal()[:, None] + products.diagonal() - 2 * products

@@ -140,7 +140,7 @@ def test_a_small_unscaled_column_keeps_its_digits_beside_a_large_one(seed, k):
         exact = mpmath.matrix(x)
         solver = np.array(((exact.T * exact + mpmath.eye(12) * rows * k) ** -1 * exact.T).tolist(), float)
     errors = np.linalg.norm(solver, axis=1)
-    assert_allclose(fit.errors, errors, rtol=1e-9)
+    assert_allclose(fit.unit_errors, errors, rtol=1e-9)
     assert_allclose(fit.coef / errors, solver @ y / errors, rtol=0, atol=1e-9)
 
 

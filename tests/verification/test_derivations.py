@@ -156,7 +156,7 @@ def test_penalised_derivations_hold_and_can_fail(awkward, model, formula, option
 def test_fishers_directions_give_the_gaussian_rule(awkward, options):
     fit = linstat.lda("g ~ x + z + y + I(2 * y)", awkward, **options)
     assert {check.status for check in steps_of(fit)} == {"agrees"}
-    wrong = replace(fit, solution=replace(fit.solution, sphere=fit.solution.sphere * 1.001))
+    wrong = replace(fit, solution=replace(fit.solution, whitening=fit.solution.whitening * 1.001))
     assert "They give the Gaussian rule" in failing(wrong)
 
 

@@ -39,7 +39,7 @@ def disagreeing(fit):
 
 def test_each_check_can_fail():
     ridge, lasso = fitted(linstat.ridge), fitted(linstat.lasso)
-    assert disagreeing(replace(ridge, errors=ridge.errors * 1.0001)) == {"Standard errors"}
+    assert disagreeing(replace(ridge, unit_errors=ridge.unit_errors * 1.0001)) == {"Standard errors"}
     assert disagreeing(replace(ridge, effective_df=3.0)) == {"Effective df"}
     assert disagreeing(replace(ridge, criteria=ridge.criteria | {"loo": 1.0})) == {"Criteria for k"}
     net = fitted(linstat.elastic_net, "binomial", penalty=0.02)
@@ -64,7 +64,10 @@ def test_a_large_table_is_checked_on_a_sample(model, monkeypatch):
 @pytest.mark.parametrize(
     ("model", "field"),
     [
-        *((linstat.ridge, field) for field in ("errors", "root", "effective_df", "residual_df")),
+        *(
+            (linstat.ridge, field)
+            for field in ("unit_errors", "covariance_root", "effective_df", "residual_df")
+        ),
         (linstat.lasso, "effective_df"),
     ],
 )

@@ -30,7 +30,7 @@ MOST_SQUARES = 4
 
 def ask(fit: LdaFit) -> Finding:
     block, found = sample_of(fit), fit.solution
-    counts, width = np.bincount(block.y, minlength=len(fit.classes)), found.sphere.shape[1]
+    counts, width = np.bincount(block.y, minlength=len(fit.classes)), found.whitening.shape[1]
     if width > MOST_COLUMNS:
         raise Unanswerable(f"there are {width:,} columns, and the limit is {MOST_COLUMNS}")
     if counts.min() < width + 2:

@@ -51,7 +51,7 @@ def of_penalised(fit: PenalisedFit) -> Finding:
 
 def of_discriminant(fit: LdaFit) -> Finding:
     found = fit.solution
-    width = found.sphere.shape[1]
+    width = found.whitening.shape[1]
     return _without_strays(fit, rows_of(fit), lambda block: special.chdtrc(width, found.distances(block)))
 
 

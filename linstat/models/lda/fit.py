@@ -108,7 +108,9 @@ class LdaFit(Fit, Classifier):
     def directions(self) -> pd.DataFrame:
         """Fisher's directions, the eigenvectors of S_w⁻¹S_b, scaled to unit variance within classes."""
         found = self.solution
-        return self._by_term(np.where(found.kept[:, None], found.sphere @ found.axes[1], np.nan), self._axes)
+        return self._by_term(
+            np.where(found.kept[:, None], found.whitening @ found.axes[1], np.nan), self._axes
+        )
 
     @property
     def structure(self) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -194,6 +194,14 @@ class PenalisedFit(Fit):
         shown, terms = len(self._printed()), len(self.beta)
         partial = f"Shown are the {shown:,} largest of {terms:,} coefficients; coefficients() has them all."
         return [partial, *super()._footing()] if shown < terms else super()._footing()
+
+
+F = TypeVar("F", bound=PenalisedFit)
+
+
+def by_family(usual: type[F], binomial: type[F], **fields: Any) -> F:
+    """The fit with these fields, of the class that suits its family."""
+    return (binomial if fields["options"]["family"] == "binomial" else usual)(**fields)
 
 
 def prepare_penalised(

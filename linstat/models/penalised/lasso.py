@@ -6,13 +6,7 @@ from linstat.core.errors import DataError, is_number
 from linstat.design.roles import Roles
 from linstat.models.fit import options_of
 from linstat.models.penalised.fit import Grid, prepare_penalised, read_count, read_grid, read_penalty
-from linstat.models.penalised.lasso_fit import (
-    RULES,
-    BinomialElasticNetFit,
-    BinomialLassoFit,
-    ElasticNetFit,
-    LassoFit,
-)
+from linstat.models.penalised.lasso_fit import RULES, LassoFit, elastic_net_fit, lasso_fit
 from linstat.models.penalised.lasso_path import solve_lasso
 
 MOST_FOLDS = 10_000
@@ -53,8 +47,7 @@ def lasso(
     """
     own = _options(penalty, grid, folds, family, standardize, event, seed)
     roles = Roles(offset=offset, exposure=exposure, cluster=cluster, id=id)
-    kind = BinomialLassoFit if family == "binomial" else LassoFit
-    return kind(**_fields(formula, data, roles, own, memory))
+    return lasso_fit(**_fields(formula, data, roles, own, memory))
 
 
 def elastic_net(
@@ -74,7 +67,7 @@ def elastic_net(
     seed: int = 0,
     id: str | None = None,
     memory: int | str | None = None,
-) -> ElasticNetFit:
+) -> LassoFit:
     """Minimise deviance/(2n) + λ(r·‖β‖₁ + (1 - r)/(2c)·‖β‖²). The other options are those of `lasso`.
 
     c is the standard deviation of a Gaussian response, so that its units do not matter, and otherwise 1.
@@ -92,8 +85,7 @@ def elastic_net(
         )
     own = _options(penalty, grid, folds, family, standardize, event, seed) | {"l1_ratio": float(l1_ratio)}
     roles = Roles(offset=offset, exposure=exposure, cluster=cluster, id=id)
-    kind = BinomialElasticNetFit if family == "binomial" else ElasticNetFit
-    return kind(**_fields(formula, data, roles, own, memory))
+    return elastic_net_fit(**_fields(formula, data, roles, own, memory))
 
 
 def _options(

@@ -1,6 +1,7 @@
 """The fit of a lasso or an elastic net."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -14,15 +15,10 @@ from linstat.core.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.likelihood.penalty import Penalty
 from linstat.models.fit import Classifier
-from linstat.models.penalised.fit import PenalisedFit, read_count
+from linstat.models.penalised.fit import PenalisedFit, by_family, read_count
 from linstat.models.penalised.lasso_path import fold_count, solve_lasso
 from linstat.models.text import number
-from linstat.solvers.penalised.lasso.selection import (
-    GROUPS,
-    selection_shares,
-    solver_for,
-    with_even_folds,
-)
+from linstat.solvers.penalised.lasso.selection import GROUPS, selection_shares, solver_for, with_even_folds
 from linstat.solvers.penalised.scaling import ScaledColumns, Scaling, linear_predictor
 
 RULES = {
@@ -208,3 +204,7 @@ class BinomialLassoFit(LassoFit, Classifier):
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class BinomialElasticNetFit(ElasticNetFit, Classifier):
     """What `elastic_net` gives for the binomial family."""
+
+
+lasso_fit = partial(by_family, LassoFit, BinomialLassoFit)
+elastic_net_fit = partial(by_family, ElasticNetFit, BinomialElasticNetFit)

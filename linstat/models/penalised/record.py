@@ -1,16 +1,8 @@
 """The saved form of `ridge`, `lasso` and `elastic_net`."""
 
-from collections.abc import Callable
-from typing import Any
-
 from linstat.models.penalised.fit import PenalisedFit, Trace
-from linstat.models.penalised.lasso_fit import (
-    BinomialElasticNetFit,
-    BinomialLassoFit,
-    ElasticNetFit,
-    LassoFit,
-)
-from linstat.models.penalised.ridge import BinomialRidgeFit, RidgeFit
+from linstat.models.penalised.lasso_fit import elastic_net_fit, lasso_fit
+from linstat.models.penalised.ridge import ridge_fit
 from linstat.models.records.forms import (
     ARRAY,
     COUNT,
@@ -26,14 +18,6 @@ from linstat.models.records.forms import (
 from linstat.models.records.shared import FAMILY, FIT, NULL
 from linstat.solvers.penalised.scaling import Scaling
 
-
-def _by_family(usual: type[PenalisedFit], binomial: type[PenalisedFit]) -> Callable[..., PenalisedFit]:
-    def build(**fields: Any) -> PenalisedFit:
-        return (binomial if fields["options"]["family"] == "binomial" else usual)(**fields)
-
-    return build
-
-
 _PENALISED = Record(
     PenalisedFit,
     **FIT,
@@ -48,17 +32,17 @@ _PENALISED = Record(
     path=Attribute("trace", Record(Trace, grid=ARRAY, measures=dict_of(ARRAY), tables=dict_of(ARRAY))),
 )
 RIDGE = Record(
-    _by_family(RidgeFit, BinomialRidgeFit),
+    ridge_fit,
     **_PENALISED.keys,
     k=NUMBER,
     residual_df=NUMBER,
     criteria=dict_of(NUMBER),
-    unit_errors=Attribute("errors", ARRAY),
-    vif=Attribute("inflation", ARRAY),
-    covariance_root=Attribute("root", optional(ARRAY)),
+    unit_errors=ARRAY,
+    vif=ARRAY,
+    covariance_root=optional(ARRAY),
 )
 LASSO = Record(
-    _by_family(LassoFit, BinomialLassoFit),
+    lasso_fit,
     **_PENALISED.keys,
     penalty=NUMBER,
     l1_ratio=NUMBER,
@@ -68,4 +52,4 @@ LASSO = Record(
     failed_folds=COUNT,
     tied=TEXTS,
 )
-ELASTIC_NET = Record(_by_family(ElasticNetFit, BinomialElasticNetFit), **LASSO.keys)
+ELASTIC_NET = Record(elastic_net_fit, **LASSO.keys)

@@ -1,6 +1,7 @@
 """Ridge regression: the likelihood with a quadratic penalty, which shrinks every coefficient."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from linstat.models.fit import Classifier, options_of
 from linstat.models.penalised.fit import (
     Grid,
     PenalisedFit,
+    by_family,
     prepare_penalised,
     read_grid,
     read_penalty,
@@ -51,9 +53,10 @@ class RidgeFit(PenalisedFit):
     """n - tr(2H - H²), the intercept included in H."""
     criteria: dict[str, float]
     """`loo` and, for least squares, `gcv`, at this k."""
-    errors: Array
-    inflation: Array
-    root: Array | None
+    unit_errors: Array
+    """The standard errors at unit dispersion."""
+    vif: Array
+    covariance_root: Array | None
     """Times its transpose, the covariance at unit dispersion."""
 
     @property
@@ -68,15 +71,14 @@ class RidgeFit(PenalisedFit):
     @property
     def se(self) -> pd.Series:
         """Standard errors at this k. They measure the estimates' spread, and ignore their bias."""
-        return pd.Series(self.errors * np.sqrt(self.dispersion), self.terms, name="se")
+        return pd.Series(self.unit_errors * np.sqrt(self.dispersion), self.terms, name="se")
 
     @property
     def cov(self) -> pd.DataFrame:
         """The estimates' covariance, which ignores their bias."""
-        if (root := self.root) is None:
+        if (root := self.covariance_root) is None:
             require_square(len(self.beta))
-            deletion = self.deletion[1]
-            root = deletion.spectrum.by_term(lambda loadings: loadings * deletion.kept)
+            root = self.deletion[1].covariance_root()
         return pd.DataFrame(self.dispersion * (root @ root.T), self.terms, self.terms)
 
     @property
@@ -107,16 +109,13 @@ class RidgeFit(PenalisedFit):
     def dfbetas(self) -> pd.DataFrame:
         """How far each observation moves each coefficient, in standard errors with σ estimated without it."""
         rows, deletion = self.deletion
-        toward = deletion.toward()
-        return pd.DataFrame(
-            rows.collect(lambda block: deletion.moves(block) @ toward), self.rows.labels(), self.terms
-        )
+        return pd.DataFrame(deletion.dfbetas(rows), self.rows.labels(), self.terms)
 
     def _as_ridge(self) -> tuple[Rows, Array, Scaling, float]:
         return self.rows, self.beta, self.scaling, self.k
 
     def _coefficients(self) -> dict[str, Array]:
-        return {"estimate": self.beta, "se": self.se.to_numpy(), "vif": self.inflation}
+        return {"estimate": self.beta, "se": self.se.to_numpy(), "vif": self.vif}
 
     def _statistics(self) -> dict[str, float]:
         sigma = {"sigma": np.sqrt(self.dispersion)} if self.family.has_dispersion else {}
@@ -137,6 +136,9 @@ class RidgeFit(PenalisedFit):
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class BinomialRidgeFit(RidgeFit, Classifier):
     """What `ridge` gives for the binomial family."""
+
+
+ridge_fit = partial(by_family, RidgeFit, BinomialRidgeFit)
 
 
 def ridge(
@@ -169,6 +171,4 @@ def ridge(
     roles = Roles(offset=offset, exposure=exposure, id=id)
     dataset, distribution = prepare_penalised(formula, data, roles, family, event, memory)
     options = options_of(dataset, own | {"standardize": bool(standardize)})
-    return (BinomialRidgeFit if family == "binomial" else RidgeFit)(
-        **solve_ridge(dataset, distribution, options)
-    )
+    return ridge_fit(**solve_ridge(dataset, distribution, options))

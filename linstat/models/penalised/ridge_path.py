@@ -86,9 +86,9 @@ def solve_ridge(dataset: Dataset, family: Family, options: dict[str, Any]) -> di
         "criteria": {
             name: float(found.measures[name][-1]) for name in ("gcv", "loo") if name in found.measures
         },
-        "errors": np.sqrt(variances),
-        "inflation": vif[:, -1].copy(),
-        "root": axes.by_term(lambda loadings: loadings * kept[:, -1]) if held else None,
+        "unit_errors": np.sqrt(variances),
+        "vif": vif[:, -1].copy(),
+        "covariance_root": axes.by_term(lambda loadings: loadings * kept[:, -1]) if held else None,
     }
 
 

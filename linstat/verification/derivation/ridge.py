@@ -129,7 +129,7 @@ def _covariance(sheet: Sheet, fit: RidgeFit, used: Array, to_design: Array, nois
         checks.append(
             result_check("Standard errors from the sandwich", fit.se[clear], se, reason, None, noises)
         )
-        if fit.root is not None:  # else the fit keeps no covariance
+        if fit.covariance_root is not None:  # else the fit keeps no covariance
             ours, noises = fit.cov.to_numpy()[square], noises + noises[:, None]
             checks.append(result_check("Covariances", ours, matrix[square], reason, np.outer(se, se), noises))
     if (lost := fit.terms[used & ~clear]).size:
