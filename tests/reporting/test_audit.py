@@ -6,7 +6,7 @@ import pytest
 
 import linstat
 from linstat.models.catalogue import MODELS
-from tests.reporting import auditor
+from tests.reporting import auditor, phrases
 from tests.reporting.pages import FITS, fit_of, report_of
 from tests.reporting.reader import Range, number
 
@@ -23,9 +23,9 @@ def test_every_model_is_audited():
 def test_the_auditor_knows_the_words_that_pages_use():
     """Else a sentence that is reworded would escape it in silence."""
     pages = [auditor.Page(report_of(name).html) for name in FITS]
-    sentences = [sentence for sentences, _ in auditor.QUANTITIES for sentence in sentences]
-    sentences += [sentence for sentence, *_ in (*auditor.SUPERLATIVES, *auditor.QUOTATIONS)]
-    cells = [cell for _, cells in auditor.QUANTITIES for cell in cells]
+    sentences = [sentence for sentences, _ in phrases.QUANTITIES for sentence in sentences]
+    sentences += [sentence for sentence, *_ in (*phrases.SUPERLATIVES, *phrases.QUOTATIONS)]
+    cells = [cell for _, cells in phrases.QUANTITIES for cell in cells]
     assert [each for each in sentences if not any(page.find(each) for page in pages)] == []
     assert [each for each in cells if not any(page.table(each[0]).cell(*each[1:]) for page in pages)] == []
 
