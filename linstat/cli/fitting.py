@@ -40,6 +40,8 @@ def report(
     save: Save = None,
 ) -> None:
     """Fit a model and write its checked HTML report, by default to DATA-MODEL.html."""
+    from linstat.models.abilities import has_estimate
+
     require_writable([page.output, page.tables, save])
     seed = modelling.seed or 0
     with progress(), ExitStack() as stack:
@@ -50,7 +52,7 @@ def report(
         require_writable([path, page.tables, save], table.paths | (held_out.paths if held_out else set()))
         written = page.write(model, path, level, seed, held_out)
         notes += _missing_codes(model)
-        summary = PLAIN.text(model, level if hasattr(model, "summary") else 0.95, seed)
+        summary = PLAIN.text(model, level, seed) if has_estimate(model) else repr(model)
         if save:
             linstat.save(model, save)
     _print(notes, [summary, *map(repr, written.concerns)], [path, page.tables, save])

@@ -61,19 +61,22 @@ class Inference:
 
     def tables(self, fit: Any, level: float, seed: int) -> dict[str, "pd.DataFrame"]:
         """The coefficients, if the model has any, and each table that was asked for."""
+        from linstat.models.abilities import has_coefficients
+
         others = self._others(fit, level, seed)
-        if not hasattr(fit, "coefficients"):
+        if not has_coefficients(fit):
             return others
         return {"coefficients": _call(fit.coefficients, self._intervals(level, seed))} | others
 
     def text(self, fit: Any, level: float, seed: int) -> str:
         """The same for a person, inside the fit's own summary."""
+        from linstat.models.abilities import has_estimate, has_intervals
         from linstat.models.text import plain, text_table
 
         others = self._others(fit, level, seed)
-        parts = [fit.summary(**self._intervals(level, seed)) if hasattr(fit, "summary") else repr(fit)]
-        if level != 0.95 and not hasattr(fit, "summary"):
-            if not hasattr(fit, "coefficients") or not accepts(fit.coefficients, "level"):
+        parts = [fit.summary(**self._intervals(level, seed)) if has_estimate(fit) else repr(fit)]
+        if level != 0.95 and not has_estimate(fit):
+            if not has_intervals(fit):
                 raise DataError(f"A {fit.model} fit prints no intervals, so leave out --level.")
             parts.append(
                 f"Coefficients with {100 * level:g}% intervals\n{text_table(fit.coefficients(level))}"

@@ -122,7 +122,7 @@ def _predictions(
     import pandas as pd
 
     parts = [fit.predict(table).rename("prediction")]
-    if hasattr(fit, "probabilities") and fit.design.response.kind == "classes":
+    if fit.design.response.kind == "classes":
         parts.append(fit.probabilities(table).rename(columns="P({})".format))
     if intervals:
         bounds = fit.intervals(table, intervals, level)

@@ -18,6 +18,7 @@ class Binomial(ScalarFamily):
     link: str = "logit"
 
     name = "binomial"
+    is_binary = True
     links = ("logit", "probit", "cloglog")
     support = "events, or counts of events among trials"
     discrete = True

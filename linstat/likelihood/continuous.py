@@ -54,6 +54,7 @@ class Gamma(ScalarFamily):
     link: str = "log"
 
     name = "gamma"
+    is_positive = True
     links = ("log", "inverse", "identity")
     has_dispersion = True
     support = "positive numbers"

@@ -76,6 +76,10 @@ class NegativeBinomial(Poisson):
     name = "negative_binomial"
 
     @property
+    def overdispersion(self) -> float:
+        return self.alpha
+
+    @property
     def nuisance(self) -> int:
         return 1
 

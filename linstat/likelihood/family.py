@@ -43,6 +43,11 @@ class Family(RowLikelihood):
         return (self.name, self.link) == ("gaussian", "identity")
 
     @property
+    def overdispersion(self) -> float | None:
+        """α, where the variance is μ + αμ² and α is estimated."""
+        return None
+
+    @property
     def is_canonical(self) -> bool:
         """Whether the curvature is free of the response, and so is the information."""
         return self.link == "logit" or (self.name, self.link) == ("poisson", "log")

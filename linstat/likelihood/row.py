@@ -47,6 +47,10 @@ class RowLikelihood(ABC):
     """Whether the response is a class, so that `mean` gives each class's probability."""
     discrete: ClassVar[bool] = False
     """Whether the response is a count, or a share of trials."""
+    is_binary: ClassVar[bool] = False
+    """Whether the response is an event, or the share of some trials that were events."""
+    is_positive: ClassVar[bool] = False
+    """Whether the response, and so its mean, must be above zero."""
     support: ClassVar[str] = "any number"
 
     @property

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, TypeGuard
 from linstat.models.fit import Fit
 
 if TYPE_CHECKING:
+    from linstat.models.lda.fit import LdaFit
     from linstat.models.parametric import ParametricFit
     from linstat.models.penalised.fit import PenalisedFit
+    from linstat.models.penalised.lasso_fit import LassoFit
     from linstat.models.regression.fit import RegressionFit
 
 
@@ -28,3 +30,23 @@ def has_standard_errors(fit: Fit) -> bool:
 def has_penalty(fit: Fit) -> TypeGuard["PenalisedFit"]:
     """Whether its coefficients are shrunk by a penalty, and so have a `path`."""
     return "penalty" in fit.abilities
+
+
+def has_selection(fit: Fit) -> TypeGuard["LassoFit"]:
+    """Whether its penalty sets coefficients to zero, and so has `selected` terms."""
+    return "selection" in fit.abilities
+
+
+def has_coefficients(fit: Fit) -> TypeGuard["ParametricFit | PenalisedFit | LdaFit"]:
+    """Whether it has `coef` and `coefficients`, as a local fit does not."""
+    return "coefficients" in fit.abilities
+
+
+def has_intervals(fit: Fit) -> TypeGuard["ParametricFit | LdaFit"]:
+    """Whether its `coefficients` come with intervals, which a penalty's bias rules out."""
+    return has_coefficients(fit) and not has_penalty(fit)
+
+
+def has_family(fit: Fit) -> TypeGuard["ParametricFit | PenalisedFit"]:
+    """Whether it has a `family`: the response's distribution, given linear predictors."""
+    return has_estimate(fit) or has_penalty(fit)

@@ -27,6 +27,8 @@ class ModelSpec:
     """In `reporting`: what it adds to each section of `reporting.outline.SECTIONS`."""
     estimation: str
     """In `reporting`: says what was maximised, and how any tuning value was chosen."""
+    results: str | None = None
+    """In `reporting`: gives the sentences of its own in the Results paragraph."""
     r_code: str
     """In `reporting`: gives the `Script` that fits it in R."""
     statsmodels_code: str | None = None
@@ -77,6 +79,7 @@ _REGRESSION = ModelSpec(
         "likelihood": ("figures.profile:three_tests", "sections.likelihood:solver_path"),
     },
     estimation="prose.wording:maximum_likelihood",
+    results="sections.writeup:estimated",
     r_code="code.r:regression",
     statsmodels_code="code.python:regression",
 )
@@ -91,7 +94,7 @@ _RIDGE = ModelSpec(
         "penalised_outliers",
         *_OF_PREDICTIONS,
     ),
-    checks=("crosscheck.penalised:checks", "derivation.penalised:checks", "table.checks:checks"),
+    checks=("crosscheck.penalised:checks", "derivation.penalised:ridge_checks", "table.checks:checks"),
     experiment="derivation.simulation:ridge",
     pieces={
         "summary": ("sections.summary:largest_coefficients",),
@@ -100,11 +103,13 @@ _RIDGE = ModelSpec(
         "fit": ("models.ridge:choice",),
     },
     estimation="prose.wording:ridge",
+    results="sections.writeup:shrunken",
     r_code="code.r:ridge",
 )
 _LASSO = replace(
     _RIDGE,
     name="lasso",
+    checks=("crosscheck.penalised:checks", "derivation.penalised:lasso_checks", "table.checks:checks"),
     record="penalised.record:LASSO",
     left_out=None,
     questions=(
@@ -143,6 +148,7 @@ _LDA = ModelSpec(
         "fit": ("models.lda:separation_tables",),
     },
     estimation="prose.wording:discriminant",
+    results="models.lda:separation",
     r_code="code.r:discriminant",
 )
 _LOCAL = ModelSpec(

@@ -29,6 +29,8 @@ class Fit(ABC):
     """The name of the function that fits it."""
     abilities: ClassVar[frozenset[str]] = frozenset()
     """What it can do beyond every fit: see `models.abilities`."""
+    models_predictors: ClassVar[bool] = False
+    """Whether its likelihood is of the predictors as well as the response."""
     headline: ClassVar[tuple[str, ...]] = ("loglik", "aic", "bic")
     """The statistics that its summary shows."""
 
@@ -64,6 +66,21 @@ class Fit(ABC):
     def refit_without(self, rows: Rows, positions: Array) -> Self:
         """The same model on its own `rows`, less the few at these positions."""
         return self.refit(rows.without(positions))
+
+    @property
+    def short_title(self) -> str:
+        """The kind of model without its link or its settings, as in "Poisson regression"."""
+        return self.title
+
+    @property
+    def link(self) -> str:
+        """The scale on which its coefficients act."""
+        return "identity"
+
+    @property
+    def ratio_kind(self) -> str | None:
+        """What the exponential of a coefficient is called, if it means anything."""
+        return None
 
     @property
     def spec(self) -> ModelSpec:
@@ -128,8 +145,7 @@ class Fit(ABC):
     @property
     def likelihood_kind(self) -> str:
         """What its likelihood is of. Only likelihoods of one kind compare."""
-        discrete = getattr(getattr(self, "family", None), "has_dispersion", True) is False
-        return f"a {'probability' if discrete else 'density'} of the response"
+        return "a density of the response"
 
     @property
     def rows(self) -> Rows:

@@ -60,7 +60,7 @@ class ParametricFit(Fit):
     [4.0, 6.0, 8.5, 12.5]
     """
 
-    abilities = frozenset({"estimate"})
+    abilities = frozenset({"coefficients", "estimate"})
 
     solution: Solution
     covariance: Covariance
@@ -76,6 +76,14 @@ class ParametricFit(Fit):
     @property
     def has_sampling_weights(self) -> bool:
         return self.estimate.has_sampling_weights
+
+    @property
+    def link(self) -> str:
+        return self.family.parts[0].link
+
+    @property
+    def likelihood_kind(self) -> str:
+        return self.family.kind
 
     @property
     def loglik(self) -> float:

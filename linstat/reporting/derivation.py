@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.abilities import has_tests
 from linstat.reporting.content import (
     Cell,
     Column,
@@ -64,7 +64,7 @@ def derive(
         f"The steps are checked on a simulated table of {ROWS} rows. {experiment.setting} {checks.verdict}"
     )
     steps = [Paragraph(with_math(opening), "lead"), *derivation(study)]
-    if isinstance(fit, RegressionFit):
+    if has_tests(fit):
         steps += [*three_tests(study), *solver_path(study)]
     sections = [
         Section("likelihood", "Derivation", steps),

@@ -10,7 +10,7 @@ import pandas as pd
 from linstat.core.block import Block, stack
 from linstat.core.types import Array
 from linstat.inference.prediction import intervals
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.abilities import has_estimate
 from linstat.reporting.prose.numbers import brief, day
 from linstat.reporting.prose.wording import event, undoing
 from linstat.reporting.study import Study
@@ -144,9 +144,9 @@ class Predictor:
         with np.errstate(all="ignore"):  # a combination that no row has may be outside a function's domain
             estimate = np.array(fit.expected(block), float).reshape(len(block), -1)
             lower = upper = np.full_like(estimate, np.nan)
-            if isinstance(fit, RegressionFit):
-                valid = fit.solution.model.basis.estimable(block)
-                if fit.family.name == "gamma":
+            if has_estimate(fit):
+                valid = fit.solution.model.estimable(block)
+                if fit.family.is_positive:
                     valid &= estimate[:, 0] > 0
                 if banded:
                     cells = intervals(fit.estimate, block, "confidence", self.study.level).to_numpy()

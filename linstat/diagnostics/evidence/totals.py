@@ -12,7 +12,6 @@ from linstat.diagnostics.evidence.examination import has_outcomes, once, pearson
 from linstat.inference.covariance import Covariance
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.inference.scores import error_terms
-from linstat.likelihood.counts import Poisson
 from linstat.likelihood.family import Family, ScalarFamily
 from linstat.models.regression.fit import RegressionFit
 
@@ -111,7 +110,7 @@ def _sums(fit: RegressionFit, block: Block, deletion: Deletion, centre: float) -
     spread = scaled(family.variance(mean), block.trials)
     weight = count * free * spread / (2 * spread + 1) * (1 if block.trials is None else block.trials > 1)
     sums["dispersion"] = np.array([weight.sum(), weight @ residual**2])
-    if isinstance(family, Poisson):
+    if family.is_count:
         chance = family.cdf(np.zeros(len(y)), eta, 1.0, 1.0)
         sums["zeros"] = np.array([count @ (y == 0), count @ chance, count @ (chance * (1 - chance))])
     return sums

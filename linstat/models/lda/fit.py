@@ -38,6 +38,8 @@ class LdaFit(Fit, Classifier):
     """
 
     model = "lda"
+    abilities = frozenset({"coefficients"})
+    models_predictors = True
     headline = ("wilks_lambda", *Fit.headline)
 
     solution: Discriminant

@@ -30,10 +30,6 @@ class LikelihoodFit(ParametricFit):
     """The number of observations of each kind that the likelihood tells apart."""
 
     @property
-    def likelihood_kind(self) -> str:
-        return self.family.kind
-
-    @property
     def spans_constant(self) -> bool:
         return True  # its R², where it is scored, is always about the mean
 

@@ -21,10 +21,14 @@ class TobitFit(LikelihoodFit):
     headline = ("sigma", *LikelihoodFit.headline)
 
     @property
+    def short_title(self) -> str:
+        return "Tobit regression"
+
+    @property
     def title(self) -> str:
         sides = (("lower", "below"), ("upper", "above"))
         limits = [f"{side} at {self.options[name]:.10g}" for name, side in sides if name in self.options]
-        return f"Tobit regression, censored {' and '.join(limits)}"
+        return f"{self.short_title}, censored {' and '.join(limits)}"
 
 
 def tobit(

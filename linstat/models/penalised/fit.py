@@ -50,7 +50,7 @@ class Trace:
 class PenalisedFit(Fit):
     """A maximum of a penalised likelihood. Its estimates are biased by design, so it has no tests."""
 
-    abilities = frozenset({"penalty"})
+    abilities = frozenset({"coefficients", "penalty"})
     predictive_rule: ClassVar[str]
     """The rule that chooses the penalty which predicts best."""
     symbol: ClassVar[str]
@@ -97,6 +97,14 @@ class PenalisedFit(Fit):
     def deviations(self) -> pd.Series:
         """Each penalised column's standard deviation, with divisor n."""
         return pd.Series(self.scaling.deviation[1:], self.scale.index, name="sd", copy=True)
+
+    @property
+    def link(self) -> str:
+        return self.family.parts[0].link
+
+    @property
+    def likelihood_kind(self) -> str:
+        return self.family.kind
 
     @property
     def loglik(self) -> float:

@@ -41,6 +41,7 @@ class LassoFit(PenalisedFit):
     """
 
     model = "lasso"
+    abilities = PenalisedFit.abilities | {"selection"}
     symbol = "penalty"
     predictive_rule = "cv"
     headline = ("r2", "pseudo_r2", "effective_df", *PenalisedFit.headline)
@@ -62,6 +63,10 @@ class LassoFit(PenalisedFit):
         name = self.model.replace("_", " ")
         kind = {"binomial": "Logistic ", "poisson": "Poisson "}.get(self.family.name)
         return kind + name if kind else name.capitalize()
+
+    @property
+    def short_title(self) -> str:
+        return f"{self.title} regression"
 
     @property
     def selected(self) -> tuple[str, ...]:

@@ -21,10 +21,12 @@ class GlmFit(RatioFit):
     model = "glm"
 
     @property
-    def kind(self) -> str:
-        return (
-            f"{self.family.name.replace('_', ' ').capitalize()} regression with the {self.family.link} link"
-        )
+    def short_title(self) -> str:
+        return f"{self.family.title.capitalize()} regression"
+
+    @property
+    def _title_with_link(self) -> str:
+        return f"{self.short_title} with the {self.link} link"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

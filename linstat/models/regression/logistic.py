@@ -21,7 +21,7 @@ class LogisticFit(RatioFit, Classifier):
     model = "logistic"
 
     @property
-    def kind(self) -> str:
+    def short_title(self) -> str:
         return "Logistic regression"
 
 

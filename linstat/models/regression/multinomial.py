@@ -19,7 +19,7 @@ class MultinomialFit(RatioFit, Classifier):
     model = "multinomial"
 
     @property
-    def kind(self) -> str:
+    def short_title(self) -> str:
         return "Multinomial logistic regression"
 
     def _heading(self) -> list[str]:

@@ -17,13 +17,18 @@ class RatioFit(RegressionFit):
     headline = ("r2", "pseudo_r2", "sigma", "dispersion", "alpha", *RegressionFit.headline)
 
     @property
-    @abstractmethod
-    def kind(self) -> str:
-        """Its title, a penalty aside."""
+    def title(self) -> str:
+        named = self._title_with_link
+        return f"{named}, by Firth's penalised likelihood" if self.solution.model.firth else named
 
     @property
-    def title(self) -> str:
-        return f"{self.kind}, by Firth's penalised likelihood" if self.solution.model.firth else self.kind
+    @abstractmethod
+    def short_title(self) -> str:
+        """Each model names itself."""
+
+    @property
+    def _title_with_link(self) -> str:
+        return self.short_title
 
     @property
     def ratio_kind(self) -> str | None:

@@ -45,7 +45,7 @@ def regression(fit: RegressionFit) -> Script:
     lines, differences = [], dict[Quantity, str]()
     if covariance.kind == "HAC" and covariance.groups == fit.nobs:
         lines.append(f"d = d.sort_values({literal(fit.design.roles.time)})")
-    if getattr(family, "alpha", 0):
+    if family.overdispersion:
         lines.append("# alpha is held at the report's estimate, so the AIC counts one parameter fewer.")
     if covariance.kind in ("HC2", "HC3") and not family.is_least_squares:
         differences["errors"] = (
@@ -91,7 +91,7 @@ def _model(fit: RegressionFit) -> str:
 def _family(fit: RegressionFit) -> str:
     family = fit.family
     link = f"sm.families.links.{_LINKS.get(family.link, family.link.capitalize())}()"
-    if (alpha := getattr(family, "alpha", None)) is None:
+    if (alpha := family.overdispersion) is None:
         return f"{family.name.title()}({link})"
     return f"NegativeBinomial({link}, alpha={alpha:.10g})" if alpha else f"Poisson({link})"
 

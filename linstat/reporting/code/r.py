@@ -20,11 +20,11 @@ def regression(fit: RegressionFit) -> Script:
         return _multinomial(fit, arguments)
     differences: dict[Quantity, str] = {}
     function = "lm" if family.is_least_squares else "glm"
-    if getattr(family, "alpha", 0):
+    if family.overdispersion:
         function = "MASS::glm.nb"
-        arguments += [f"init.theta = {1 / family.alpha:.4g}", "control = glm.control(1e-10, 200)"]  # type: ignore[attr-defined]
+        arguments += [f"init.theta = {1 / family.overdispersion:.4g}", "control = glm.control(1e-10, 200)"]
     elif not family.is_least_squares:
-        name = "poisson" if hasattr(family, "alpha") else _FAMILIES.get(family.name, family.name)
+        name = "poisson" if family.overdispersion is not None else _FAMILIES.get(family.name, family.name)
         arguments.append(f'family = {name}("{family.link}")')
         if family.has_dispersion:  # R's own start may be outside the link's range
             left = f"model.response(model.frame({r.response()} ~ 1, d))"

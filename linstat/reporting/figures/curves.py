@@ -10,7 +10,7 @@ import numpy as np
 from linstat.core.block import Block
 from linstat.core.errors import listing
 from linstat.core.types import Array
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.abilities import has_coefficients, has_estimate
 from linstat.reporting.content import Content, Figure, Panel, Paragraph
 from linstat.reporting.figures import marks
 from linstat.reporting.figures.style import FAINT, GREY, MARKERS, PALETTE, colour
@@ -182,7 +182,7 @@ def _one_row(source: Predictor) -> dict[str, Array]:
 def _by_coefficient(source: Predictor) -> list[Input]:
     """Of very many inputs, those with the largest coefficients for their spread."""
     fit, columns = source.study.fit, source.study.sample.columns
-    sizes = fit.coef.abs().groupby(level=-1).max().to_dict() if hasattr(fit, "coef") else {}
+    sizes = fit.coef.abs().groupby(level=-1).max().to_dict() if has_coefficients(fit) else {}
     weights = [sizes.get(input.name, np.inf) * input.of(columns)[:200].std() for input in source.inputs]
     order = np.argsort(-np.nan_to_num(weights), kind="stable")[: MOST_RANKED // 4]
     return [source.inputs[place] for place in np.sort(order)]
@@ -214,7 +214,7 @@ def _limits(every: list[Curves], is_probability: bool) -> Limits:
 
 
 def _band(study: Study[Any]) -> str:
-    banded = isinstance(study.fit, RegressionFit) and not study.fit.solution.is_exact
+    banded = has_estimate(study.fit) and not study.fit.solution.is_exact
     return f", with its {study.confidence} confidence interval" if banded else ""
 
 

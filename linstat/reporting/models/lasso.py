@@ -223,7 +223,7 @@ def _validation_curve(study: Study[LassoFit], error: str) -> Figure:
             axes.set_yticks(range(int(along["nonzero"].max()) + 1))
         marks.name_axes(axes, AXIS, "Terms selected")
 
-    even = ", stratified by outcome" if fit.family.name == "binomial" and not fit.account.clusters else ""
+    even = ", stratified by outcome" if fit.family.is_binary and not fit.account.clusters else ""
     caption = (
         f"The error in predicting each of {fit.folds} folds from the others{even}, with a band of one "
         "standard error. The columns were scaled afresh without each fold. The level line is the minimum "
@@ -243,7 +243,7 @@ def _elsewhere(fit: LassoFit) -> Table:
     if fit.family.is_least_squares:
         mix = f"ElasticNet(alpha={setting(l1 + l2)}, l1_ratio={setting(l1 / (l1 + l2 or 1))})"
         calls["scikit-learn"] = mix if l2 else f"Lasso(alpha={setting(l1)})"
-    elif fit.family.name == "binomial" and size:
+    elif fit.family.is_binary and size:
         calls["scikit-learn"] = (
             f'LogisticRegression(C={setting(1 / (fit.nobs * size))}, l1_ratio={ratio:g}, solver="saga")'
         )

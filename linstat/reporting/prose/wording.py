@@ -10,6 +10,7 @@ from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import read_call
+from linstat.models.abilities import has_family
 from linstat.models.catalogue import located
 from linstat.reporting.prose.numbers import brief, exact
 from linstat.reporting.study import Study
@@ -36,8 +37,7 @@ _PROPER_NAMES = ("Poisson", "Gaussian", "Fisher")
 
 def model_name(study: Study[Any]) -> str:
     """As in "Poisson regression", without its link or its penalty."""
-    name = study.fit.title.split(" with ")[0].split(", ")[0]
-    return name if name.endswith(("regression", "analysis")) else f"{name} regression"
+    return study.fit.short_title
 
 
 def in_sentence(name: str) -> str:
@@ -80,8 +80,7 @@ def description(study: Study[Any]) -> str:
 def undoing(study: Study[Any]) -> tuple[str, str, Callable[[Array], Array]] | None:
     """For a least-squares response such as log(y): the function, the label of y, and the way back to it."""
     node = parse_expression(study.fit.design.response.expression)
-    family = getattr(study.fit, "family", None)
-    if node.kind != "call" or not getattr(family, "is_least_squares", True):
+    if node.kind != "call" or (has_family(study.fit) and not study.fit.family.is_least_squares):
         return None
     call = read_call(node)
     if call.function not in _UNDOING or call.argument.kind != "name":
@@ -107,8 +106,8 @@ class Scale:
 
 def scale(study: Study[Any]) -> Scale:
     fit, response = study.fit, study.response
-    link = getattr(getattr(fit, "family", None), "link", "identity")
-    ratio = getattr(fit, "ratio_kind", None) or "ratio"
+    link = fit.link
+    ratio = fit.ratio_kind or "ratio"
     if fit.design.response.kind == "classes":
         first = fit.design.response.levels[0]
         return Scale(f"odds of {response}", ratio, f"the log-odds of each class against {first}", 1.0)
@@ -149,7 +148,7 @@ def maximum_likelihood(study: Study[Any]) -> str:
     model = f"a {name} response with the {family.link} link"
     if fit.solution.model.firth:
         return f"The estimates maximise Firth's penalised likelihood for {model}."
-    along = ", along with its overdispersion α" if hasattr(family, "alpha") else ""
+    along = ", along with its overdispersion α" if family.overdispersion is not None else ""
     return f"The estimates are by maximum likelihood for {model}{along}."
 
 

@@ -69,14 +69,14 @@ def table(study: Regression) -> Iterator[Content]:
 
 
 def ratios(study: Regression) -> Iterator[Content]:
-    kind, (frame, curves) = getattr(study.fit, "ratio_kind", None), readable(study, study.once(wald))
+    kind, (frame, curves) = study.fit.ratio_kind, readable(study, study.once(wald))
     if kind is None or not len(frame):
         return
     heading, keys, note = kind.capitalize(), ("estimate", "lower", "upper"), curves
     if any(len(term.factors) > 1 for term in study.fit.design.terms):
         note += f" {INTERACTING}"
     crude = None
-    if study.fit.family.name == "binomial" and len(study.fit.design.variables) > 1:
+    if study.fit.family.is_binary and len(study.fit.design.variables) > 1:
         if study.affords(8, 6 * len(study.fit.design.variables)):
             crude = _crude(study)
         else:
@@ -140,7 +140,7 @@ def plot(study: Regression) -> Iterator[Content]:
     every, curves = readable(study, study.once(wald).dropna(subset="estimate"))
     if not len(every):
         return
-    classes, kind = classes_of(every)[:MOST_CLASSES], getattr(study.fit, "ratio_kind", None)
+    classes, kind = classes_of(every)[:MOST_CLASSES], study.fit.ratio_kind
     frame = leading(every, every["statistic"], max(MOST_IN_FOREST // len(classes), 6))
     names = frame.index.unique(-1)
     steps = steps_of(study, list(names)) if len(names) > 1 else np.ones(1)
@@ -234,7 +234,7 @@ def profiles(study: Regression) -> Iterator[Content]:
     except ConvergenceError as error:
         yield Paragraph(f"There are no profile-likelihood intervals. {error}", "aside")
         return
-    kind = getattr(fit, "ratio_kind", None)
+    kind = fit.ratio_kind
     shown = as_ratios if kind else precise
 
     def cells(row: Record) -> list[Cell]:

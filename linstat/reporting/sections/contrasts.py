@@ -17,7 +17,7 @@ MOST_VARIABLES = 4
 
 def ratios(study: Study[RegressionFit]) -> Iterator[Content]:
     fit, design = study.fit, study.fit.design
-    kind, curves = getattr(fit, "ratio_kind", None), bases(study)
+    kind, curves = fit.ratio_kind, bases(study)
     if kind is None or fit.family.has_classes:
         return
     partners: dict[str, str | None] = {}

@@ -7,6 +7,7 @@ import numpy as np
 from linstat.core.errors import listing
 from linstat.core.layout import Numbers
 from linstat.design.language.tokens import quote
+from linstat.models.abilities import has_family
 from linstat.models.fit import Fit
 from linstat.reporting.content import (
     Bars,
@@ -160,7 +161,11 @@ def _level_rows(study: Study[Fit], name: str, counts: dict[str, int]) -> Iterato
     marked = {design.references.get(name): "reference"}
     if is_response:
         marked = {design.response.event: "event"}
-        marked |= {next(iter(counts)): "reference"} if study.fit.model == "multinomial" else {}
+        marked |= (
+            {next(iter(counts)): "reference"}
+            if has_family(study.fit) and study.fit.family.has_classes
+            else {}
+        )
     ranked = sorted(counts, key=lambda level: (level not in marked, -counts[level]))
     rest = set(ranked[MOST_LEVELS - 3 :] if len(counts) > MOST_LEVELS else ())
     yield Row([study.term(name), "response" if is_response else "predictor"], "heading")

@@ -101,7 +101,7 @@ def comparisons(study: Study[RegressionFit]) -> Iterator[Content]:
     if cells > 1e6 or not study.affords(20, len(names)):
         yield Paragraph("Adjusted means are left out at this size; means() gives them.", "aside")
         return
-    kind, rows = getattr(fit, "ratio_kind", None), []
+    kind, rows = fit.ratio_kind, []
 
     def contrast(record: Record) -> list[Cell]:
         ends = ("estimate", "lower", "upper")

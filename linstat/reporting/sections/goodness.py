@@ -74,7 +74,7 @@ def explained(study: Study[Fit]) -> str:
 def overall_test(study: Study[Fit]) -> str:
     """As in "F(3, 338) = 405.7, p < 0.001"; empty if there is no such test."""
     fit, values = study.fit, study.once(all_statistics)
-    if not isinstance(fit, RegressionFit) or np.isnan(values["p"]):
+    if not has_tests(fit) or np.isnan(values["p"]):
         return ""
     df = fit.covariance.df
     name = f"χ²({values['df']:.0f})" if df == np.inf else f"F({values['df']:.0f}, {df:.0f})"
@@ -104,10 +104,10 @@ def criteria(study: Study[Fit]) -> Iterator[Content]:
         solution = fit.solution
         ratio = solution.pearson / solution.residual_df if solution.residual_df else np.nan
         rows.append(["Pearson χ² / df", statistic("", ratio), "Near 1 if the counts vary as the model says"])
-    if fit.design.response.kind == "event" and isinstance(fit, RegressionFit) and values["df"]:
+    if fit.design.response.kind == "event" and has_tests(fit) and values["df"]:
         rows.append(_events_per_parameter(study, values["df"]))
     note = ""
-    if "joint" in fit.likelihood_kind:
+    if fit.models_predictors:
         note = f"The likelihood is {fit.likelihood_kind}, so its AIC cannot be set beside a regression's."
     yield Table(
         "fit",
@@ -193,7 +193,7 @@ def iterations(study: Study[RegressionFit]) -> Iterator[Content]:
         note = (
             "A step's size is the largest change in any coefficient, in that coefficient's standard errors."
         )
-        if hasattr(study.fit.family, "alpha") and history.solver == "newton":
+        if study.fit.family.overdispersion is not None and history.solver == "newton":
             note += " The climb starts from the Poisson, and α is estimated again whenever the steps settle."
         yield Table(
             "iterations", f"The steps of {name}", [*columns, Column("Size of step", digits=2)], rows, note

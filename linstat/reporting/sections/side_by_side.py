@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import listing
+from linstat.models.abilities import has_coefficients, has_intervals
 from linstat.models.comparison import MOST_SHOWN, Comparison
 from linstat.models.fit import Fit
-from linstat.models.penalised.fit import PenalisedFit
 from linstat.reporting.content import (
     Cell,
     Column,
@@ -32,9 +32,9 @@ MOST_IN_FOREST = 14
 
 def _coefficients(study: Study[Any]) -> pd.DataFrame:
     fit = study.fit
-    if not hasattr(fit, "coefficients"):
+    if not has_coefficients(fit):
         return pd.DataFrame(columns=["estimate"])
-    return fit.coefficients() if isinstance(fit, PenalisedFit) else fit.coefficients(study.level)
+    return fit.coefficients(study.level) if has_intervals(fit) else fit.coefficients()
 
 
 def estimates(comparison: Comparison, each: Sequence[Study[Fit]]) -> Iterator[Content]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import listing
+from linstat.models.abilities import has_estimate
 from linstat.models.fit import Fit
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import (
@@ -92,7 +93,7 @@ def opening(study: Study[Fit]) -> Iterator[Content]:
     what = description(study)
     first = f"{'An' if what[0] in 'aeiou' else 'A'} {what}, fitted to {rows_fitted(study)}."
     # That an ordinary regression is by maximum likelihood can wait for the write-up.
-    usual = isinstance(study.fit, RegressionFit) and not study.fit.solution.model.firth
+    usual = has_estimate(study.fit) and not study.fit.solution.model.firth
     sentences = [
         first,
         goodness.explained(study),
@@ -110,7 +111,7 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
         return
     order = np.argsort(-every["statistic"].abs().fillna(0).to_numpy(), kind="stable")
     frame = every.iloc[np.sort(order[:MOST_ESTIMATES])].dropna(subset="estimate")
-    kind = getattr(study.fit, "ratio_kind", None) if study.fit.design.terms else None
+    kind = study.fit.ratio_kind if study.fit.design.terms else None
     design, ends = study.fit.design, ("estimate", "lower", "upper")
 
     def cells(name: Any, record: Record) -> list[Cell]:

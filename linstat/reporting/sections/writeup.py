@@ -9,12 +9,10 @@ from typing import Any
 import linstat
 from linstat.core.errors import listing
 from linstat.diagnostics.remedies.commands import Call
+from linstat.models.catalogue import located
 from linstat.models.fit import Fit
-from linstat.models.penalised.fit import PenalisedFit
-from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.code import translations
 from linstat.reporting.content import Bullets, Code, Content, Paragraph, Section
-from linstat.reporting.models.lda import separation
 from linstat.reporting.prose.interpretation import strongest
 from linstat.reporting.prose.methods import methods
 from linstat.reporting.prose.numbers import counted, significant
@@ -37,13 +35,8 @@ def _results(study: Study[Any]) -> str:
     if account.dropped:
         sentences[0] += f", after {account.read - account.used:,} of {account.read:,} rows were left out"
     sentences[0] += "."
-    if isinstance(study.fit, RegressionFit):
-        found = strongest(study, MOST_RESULTS)
-        if found and len(study.fit.design.variables) > 1:
-            sentences.append("Each estimate is adjusted for the other variables.")
-        sentences += found
-    sentences += [_shrunken(study)] if isinstance(study.fit, PenalisedFit) else []
-    sentences += [separation(study)] if study.fit.model == "lda" else []
+    if own := study.fit.spec.results:
+        sentences.append(located("reporting", own)(study))
     if test := goodness.overall_test(study):
         sentences.append(f"The test of the model against one with no predictors gives {test}.")
     explained = goodness.explained(study)
@@ -53,7 +46,15 @@ def _results(study: Study[Any]) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _shrunken(study: Study[Any]) -> str:
+def estimated(study: Study[Any]) -> str:
+    """The main estimates of a fit that has tests."""
+    found = strongest(study, MOST_RESULTS)
+    if found and len(study.fit.design.variables) > 1:
+        found = ["Each estimate is adjusted for the other variables.", *found]
+    return " ".join(found)
+
+
+def shrunken(study: Study[Any]) -> str:
     """The largest estimates of a penalised fit and, where it selects, how many it kept."""
     every, kept, largest = largest_of(study, MOST_RESULTS)
     largest = largest.sort_values("standardized", key=abs, ascending=False, kind="stable")

@@ -112,7 +112,7 @@ class Audit:
 def audit(fit: RegressionFit) -> Audit:
     """One pass for most fits. Nearly dependent columns and very close fits take a few more."""
     frame, rows, solution = Frame.of(fit), fit.rows, fit.solution
-    nuisance = getattr(fit.family, "alpha", 1.0)
+    nuisance = 1.0 if fit.family.overdispersion is None else fit.family.overdispersion
     if fit.family.has_dispersion and not solution.is_exact:
         nuisance = best_dispersion(solution.model, rows, solution.deviance, fit.nobs) / frame.dispersion_unit
     sums = sums_at(frame, rows, nuisance)

@@ -111,19 +111,15 @@ def _glm(family: Family, block: Block, columns: Array, reported: Array) -> Peer:
     weights = model.hessian_factor(params, scale=1.0, observed=False)
     bread = np.linalg.inv(-model.hessian(params, scale=1.0, observed=False))
     leverage = (columns @ bread * columns).sum(axis=1) * weights / count
-    clipped = ((mean < 1e-15) & (family.link != "identity")) | (
-        (1 - mean < 1e-15) & (family.name == "binomial")
-    )
+    clipped = ((mean < 1e-15) & (family.link != "identity")) | ((1 - mean < 1e-15) & (family.is_binary))
     if leverage[clipped].sum() > TOLERANCE / 2:
         raise NoReference(
             "statsmodels clips extreme means, which gives some of these rows a weight that they lack."
         )
     pearson = mass @ ((block.y - mean) ** 2 / theirs.variance(mean))
     loglik, loglik_how = _glm_loglik(family, theirs, block, mean, deviance)
-    given = ", handed linstat's α" * bool(getattr(family, "alpha", 0))
-    given += f", handed the response as {'0/1' if block.trials is None else 'a share'}" * (
-        family.name == "binomial"
-    )
+    given = ", handed linstat's α" * bool(family.overdispersion)
+    given += f", handed the response as {'0/1' if block.trials is None else 'a share'}" * (family.is_binary)
     return Peer(
         model,
         params,
@@ -143,7 +139,7 @@ def their_family(family: Family) -> Any:
     from statsmodels.genmod import families
     from statsmodels.genmod.families import links
 
-    if alpha := getattr(family, "alpha", None):
+    if alpha := family.overdispersion:
         kind: Any = partial(families.NegativeBinomial, alpha=alpha)
     else:
         kind = getattr(families, "Poisson" if alpha == 0 else family.name.title().replace("_", ""), None)
@@ -154,11 +150,11 @@ def their_family(family: Family) -> Any:
 
 
 def _require_tails(family: Family, y: Array, mean: Array) -> None:
-    if family.name == "binomial":
+    if family.is_binary:
         lost = ((y < 1) & (1 - mean < PRECISE_TAIL)) | ((y > 0) & (mean < 1e-11))
     else:
         lost = (y != 0) & (mean < 1e-15) & (family.link != "identity")
-    lost |= (y < 1e-15 * mean) & (family.name == "gamma")
+    lost |= (y < 1e-15 * mean) & (family.is_positive)
     if lost.any():
         raise NoReference(
             f"statsmodels clips extreme values, and {lost.sum():,} of these rows "
@@ -179,7 +175,7 @@ def _glm_loglik(family: Family, theirs: Any, block: Block, mean: Array, deviance
     if not family.has_dispersion:
         return at(1.0), "As statsmodels gives it."
     guess = deviance / count.sum()
-    if family.name == "gaussian":
+    if family.is_normal:
         return at(guess), "statsmodels' value, at the variance RSS/n."
     from scipy.optimize import minimize_scalar
 

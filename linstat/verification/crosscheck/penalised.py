@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from linstat.core.errors import LinstatError
 from linstat.core.rows import Rows
 from linstat.core.types import Array
+from linstat.models.abilities import has_selection
 from linstat.models.penalised.fit import PenalisedFit
 from linstat.models.penalised.lasso_fit import LassoFit
 from linstat.models.penalised.lasso_path import solve_lasso
@@ -34,7 +36,11 @@ def checks(fit: RidgeFit | LassoFit) -> list[Check]:
         try:
             small = _small(fit)
             problem = Problem.of(small)
-            parts = [_ridge(problem, small)] if isinstance(small, RidgeFit) else _lasso_parts(problem, small)
+            parts = (
+                _lasso_parts(problem, small)
+                if has_selection(small)
+                else [_ridge(problem, cast(RidgeFit, small))]
+            )
         except LinstatError as failure:
             return [not_comparable("Estimates", f"A sample of the rows could not be refitted. {failure}")]
         for part in parts:
@@ -51,7 +57,7 @@ def _small(fit: RidgeFit | LassoFit) -> RidgeFit | LassoFit:
     if fit.rows.size <= most:
         return fit
     rows = Rows.of(sample_of(fit, most))
-    if isinstance(fit, RidgeFit):
+    if not has_selection(fit):
         return fit.refit(rows)
     return replace(
         fit, **solve_lasso(fit.dataset_of(rows), fit.family, fit.options | {"grid": [fit.penalty]})
@@ -289,10 +295,7 @@ def _folds(problem: Problem, fit: LassoFit) -> Iterator[Check]:
         mean = without.expected(held)
         sizes.append(len(held))
         deviances.append(problem.family.deviance(held.y, mean) / len(held))
-        if (
-            fit.family.name != "gaussian"
-            and (np.abs(held.y - mean) / problem.family.variance(mean)).max() > 1e8
-        ):
+        if not fit.family.is_normal and (np.abs(held.y - mean) / problem.family.variance(mean)).max() > 1e8:
             yield not_comparable(name, "statsmodels clips the extreme means that a fold predicts.")
             return
     average = np.average(deviances, weights=sizes)

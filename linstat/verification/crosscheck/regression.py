@@ -69,8 +69,8 @@ def _checks(fit: RegressionFit, found: Audit) -> Iterator[Check]:
         yield from _uncertainty(fit, found, peer, coef, to_design @ matrix @ to_design.T, reason)
     yield from _measures(fit, found, peer)
     yield from _influence(fit, found, peer)
-    if hasattr(family, "alpha"):
-        yield _alpha(family.alpha, found, block, eta)
+    if family.overdispersion is not None:
+        yield _alpha(family.overdispersion, found, block, eta)
 
 
 def _covariance(fit: RegressionFit, block: Block, peer: Peer) -> tuple[Array, str]:
@@ -163,7 +163,7 @@ def _measures(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
     against_peer = partial(compared, tolerance=TOLERANCE, noise=residual_noise(fit, found))
     loglik = peer.loglik - fit.nobs * np.log(unit)
     yield against_peer("Log-likelihood", fit.loglik, loglik, reason=peer.loglik_how, scale=scale)
-    other = "α" if hasattr(family, "alpha") else "the dispersion"
+    other = "α" if family.overdispersion is not None else "the dispersion"
     counting = f", counting {other} as a parameter, which it does not" if family.nuisance else ""
     reason = f"From statsmodels' log-likelihood{counting}."
     criteria = np.array([2, np.log(fit.nobs)]) * (len(peer.params) + family.nuisance) - 2 * loglik
@@ -172,8 +172,8 @@ def _measures(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
         "AIC and BIC", [fit.aic, fit.bic], criteria, reason=reason, scale=2 * scale, labels=labels
     )
     deviance = fit.solution.deviance
-    name = "Residual sum of squares" if family.name == "gaussian" else "Deviance"
-    floor = 0 if family.name == "gaussian" else fit.nobs * ROUNDING if family.has_dispersion else scale
+    name = "Residual sum of squares" if family.is_normal else "Deviance"
+    floor = 0 if family.is_normal else fit.nobs * ROUNDING if family.has_dispersion else scale
     unit = found.frame.dispersion_unit
     reason, scale = "As statsmodels gives it.", max(deviance, floor * unit)
     yield against_peer(name, deviance, peer.deviance * unit, reason=reason, scale=scale)

@@ -142,7 +142,7 @@ class Derived:
 
 def derived_for(family: Family, block: Block) -> Derived:
     """The derivation that fits these rows. A negative binomial at α = 0 has the Poisson's."""
-    name = "poisson" if getattr(family, "alpha", None) == 0 else family.name
+    name = "poisson" if family.overdispersion == 0 else family.name
     return derive(name, family.link, block.weight is not None, block.trials is not None)
 
 

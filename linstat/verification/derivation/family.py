@@ -85,7 +85,8 @@ class _Steps:
         linear = sheet.by_row("Linear predictor", self.predictor, eta, entry(X * beta) + shift)
         sheet.values[eta] = self.predictor
         mean = sheet.by_row("Mean", family.mean(self.predictor), mu, derived.link.mean)
-        sheet.values |= derived.values(block, self.predictor, getattr(family, "alpha", self.dispersion))
+        nuisance = self.dispersion if family.overdispersion is None else family.overdispersion
+        sheet.values |= derived.values(block, self.predictor, nuisance)
         # A density's factors overflow floats, so SymPy's own numbers take a few rows.
         some = np.arange(0, len(block), -(-len(block) // 4))
         sheet.values[derived.density] = [
@@ -187,7 +188,7 @@ def count_in(block: Block) -> sp.Expr:
 
 def _model_text(trial: Trial) -> str:
     block, family = trial.block, trial.model.family
-    at_edge = getattr(family, "alpha", None) == 0
+    at_edge = family.overdispersion == 0
     said = densities.DENSITIES["poisson" if at_edge else family.name].said
     if block.trials is not None:
         said = r"the share of events in $m_i$ trials, each an event with probability $\mu_i$"

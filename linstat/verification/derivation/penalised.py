@@ -52,10 +52,25 @@ class Slopes(NamedTuple):
     """For a ridge whose matrices can be written out."""
 
 
-def checks(fit: RidgeFit | LassoFit) -> Iterator[Check]:
-    """The family's own steps, and then the penalty's."""
+def ridge_checks(fit: RidgeFit) -> Iterator[Check]:
+    """The family's own steps, then the posterior mode's, then ridge in matrices."""
     yield from row_steps(_trial(fit))
-    slopes = _slopes(fit)
+    slopes = _slopes(fit, with_information=len(fit.beta) <= MOST_COLUMNS)
+    sheet, shared = _at_the_estimates(fit, slopes)
+    yield from _posterior_mode(sheet, fit, slopes, shared)
+    yield from matrix_steps(fit, slopes.information)
+
+
+def lasso_checks(fit: LassoFit) -> Iterator[Check]:
+    """The family's own steps, and then the subgradient's."""
+    yield from row_steps(_trial(fit))
+    slopes = _slopes(fit, with_information=False)
+    sheet, shared = _at_the_estimates(fit, slopes)
+    yield from _subgradient(sheet, fit, slopes, shared)
+
+
+def _at_the_estimates(fit: PenalisedFit, slopes: Slopes) -> tuple[Sheet, list[Check]]:
+    """A sheet of the fit's values, and the checks that hold whatever the penalty."""
     sheet = Sheet({n: fit.nobs, b_j: slopes.b, g_j: slopes.gradient, variance: 1.0, deviance: fit.deviance})
     name = "Log-likelihood at the estimates"
     if np.isfinite(fit.loglik) and slopes.noise < MOST_NOISE:
@@ -70,11 +85,7 @@ def checks(fit: RidgeFit | LassoFit) -> Iterator[Check]:
                 "The intercept's score is zero", slopes.intercept, 0, reason, slopes.sizes[-1], slopes.noise
             )
         )
-    if isinstance(fit, RidgeFit):
-        yield from _posterior_mode(sheet, fit, slopes, shared)
-        yield from matrix_steps(fit, slopes.information)
-    else:
-        yield from _subgradient(sheet, fit, slopes, shared)
+    return sheet, shared
 
 
 def _trial(fit: PenalisedFit) -> Trial:
@@ -87,7 +98,7 @@ def _trial(fit: PenalisedFit) -> Trial:
     return Trial.near(GlmModel(fit.family, basis), block, gamma, -gamma / 10)
 
 
-def _slopes(fit: PenalisedFit) -> Slopes:
+def _slopes(fit: PenalisedFit, *, with_information: bool) -> Slopes:
     layout, family, coef = fit.design.layout, fit.family, fit.coef.to_numpy()
     glimpse = fit.rows.glimpse(min(200, 2_000_000 // len(coef) + 2))
     shift = np.append(0, glimpse.design_matrix().dense[:, 1:].mean(axis=0)) * layout.intercept
@@ -99,8 +110,6 @@ def _slopes(fit: PenalisedFit) -> Slopes:
         glimpse.y.mean() * layout.intercept,
     )
 
-    written = isinstance(fit, RidgeFit) and len(coef) <= MOST_COLUMNS
-
     def of(block: Block) -> tuple[Array, Array, Array, Array | None]:
         panel = block.design_matrix(shift)
         eta = panel.times(weights) + (0 if block.offset is None else block.offset)
@@ -110,7 +119,7 @@ def _slopes(fit: PenalisedFit) -> Slopes:
             squares = np.einsum("ij,ij->j", panel.dense, panel.dense)
             if panel.sparse is not None:
                 squares = np.append(squares, panel.sparse.sum(axis=0))
-            gram = panel.gram(each.expected() * dispersion) if written else None
+            gram = panel.gram(each.expected() * dispersion) if with_information else None
             return np.array(sums), panel.back(each.score()[:, 0]) * dispersion, squares, gram
 
     (loglik, rounding, spread_y), score, squares, gram = fit.rows.sum(of)
@@ -167,8 +176,8 @@ def _posterior_mode(sheet: Sheet, fit: RidgeFit, slopes: Slopes, shared: list[Ch
 
 def _subgradient(sheet: Sheet, fit: LassoFit, slopes: Slopes, shared: list[Check]) -> Iterator[Check]:
     sheet.values |= {strength: fit.penalty, ratio: fit.l1_ratio, spread: fit.response_scale}
-    corner = strength * (1 if fit.model == "lasso" else ratio)
-    smooth = sp.S.Zero if fit.model == "lasso" else strength * (1 - ratio) * b_j**2 / (2 * spread)
+    corner = strength * (1 if fit.l1_ratio == 1 else ratio)
+    smooth = sp.S.Zero if fit.l1_ratio == 1 else strength * (1 - ratio) * b_j**2 / (2 * spread)
     objective = sheet.let(sp.Symbol("Q"), deviance / (2 * n) + over_terms(corner * sp.Abs(b_j) + smooth))
     check = result_check(
         "Objective", fit.objective, objective, "The reported value against the displayed formula."

@@ -156,11 +156,11 @@ def _slope(fit: Any) -> tuple[float, float, float]:
 
 def _regression(model: Callable[..., Any], family: Family, rng: np.random.Generator) -> Experiment:
     columns, positive = _predictors(rng), not family.in_support(np.array([0.0]))[0] and family.link != "log"
-    beta = np.append(2.0 if positive else 0.0 if family.name == "binomial" else 1.0, SLOPES)
+    beta = np.append(2.0 if positive else 0.0 if family.is_binary else 1.0, SLOPES)
     dispersion, other = (0.25, r", and $\phi = 0.25$") if family.has_dispersion else (1.0, "")
-    if family.name == "gaussian":
+    if family.is_normal:
         dispersion, other = 1.0, r", and $\sigma = 1$"
-    if family.name == "negative_binomial":
+    if family.overdispersion is not None:
         family, other = replace(family, alpha=0.5), r", and $\alpha = 0.5$"  # type: ignore[call-arg]
     eta = columns @ beta
 
@@ -206,14 +206,14 @@ def _penalised(
 ) -> Experiment:
     require_choice("In a penalised fit, family", name, PENALISED_FAMILIES)
     family = family_named(name)
-    columns, beta = _predictors(rng), np.array([0.0, 0.3 if family.name == "binomial" else 0.2, -0.1])
+    columns, beta = _predictors(rng), np.array([0.0, 0.3 if family.is_binary else 0.2, -0.1])
     eta = columns @ beta
     weight = float(family.information(eta).mean())
 
     def draw() -> Array:
         return family.draw(eta, rng, 1.0, 1.0)
 
-    size /= 4 if family.name == "binomial" else 1
+    size /= 4 if family.is_binary else 1
     fit = model(FORMULA, _table(columns, draw()), family=name, **{option: size})
     spread = np.sqrt(1 + beta @ beta) if family.has_dispersion and l1_ratio else 1.0
     theory = Theory(
