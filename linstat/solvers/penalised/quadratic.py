@@ -29,6 +29,14 @@ class Quadratic:
             self.gram, self._order = np.pad(self.gram, (0, size - old)), np.resize(self._order, size)
         return self.gram
 
+    def narrow(self, keep: Array) -> None:
+        """Keep only these columns, among which are all that are not zero."""
+        places = np.flatnonzero(keep)
+        for start in range(0, len(places), 64):  # a few rows at a time, to need no second copy
+            some = places[start : start + 64]
+            self.gram[start : start + len(some), : len(places)] = self.gram[some].take(places, axis=1)
+        self._order[: self._count] = np.searchsorted(places, self._order[: self._count])
+
     def minimise(self, beta: Array, score: Array, penalty: Penalty, tolerance: float) -> Array:
         """From `beta`, whose score is given: the minimum for a penalty, or a row for each of its rows."""
         if penalty.l1.ndim == 1 and penalty.l2.any() and not penalty.l1.any():

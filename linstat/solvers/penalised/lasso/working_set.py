@@ -34,6 +34,8 @@ class WorkingSet(ABC):
     """It begins at the null fit, with the intercept's column alone. A row with no `share` is not fitted."""
 
     response_scale = 1.0
+    idle_share = 0.0
+    """The share of idle members that is not worth removing."""
     latest: SetMinimum
 
     def __init__(self, wide: WideDesign, family: Family, share: Array, scaling: Scaling) -> None:
@@ -50,9 +52,15 @@ class WorkingSet(ABC):
     def minimise(self, penalty: Penalty, tolerance: float) -> SetMinimum:
         """From the last minimum."""
 
-    @abstractmethod
-    def prune(self, near: Array) -> None:
-        """Let go of the members that are zero and not `near` their bound, if they cost anything."""
+    def prune(self, near: Array) -> Array | None:
+        """Let go of the members that are zero and not `near` their bound, if enough are. Gives those kept."""
+        keep = near | (self.gamma != 0)
+        keep[0] = True
+        if keep.mean() >= 1 - self.idle_share:
+            return None
+        self._store[: np.count_nonzero(keep)] = self.columns[keep]
+        self.members, self.gamma = self.members[keep], self.gamma[keep]
+        return keep
 
     def add(self, new: Array) -> None:
         size = len(self.members)
@@ -82,6 +90,8 @@ class WorkingSet(ABC):
 class LeastSquaresSet(WorkingSet):
     """The Gram matrix and its factor grow with the set, and serve the whole path."""
 
+    idle_share = 0.08
+
     def __init__(self, wide: WideDesign, family: Family, share: Array, scaling: Scaling) -> None:
         super().__init__(wide, family, share, scaling)
         response = response_of(wide.block)
@@ -96,8 +106,10 @@ class LeastSquaresSet(WorkingSet):
         self.gamma = self._quadratic.minimise(self.gamma, score, penalty, EXACT * self.response_scale)
         return self._record()
 
-    def prune(self, near: Array) -> None:
-        """An idle member costs next to nothing here."""
+    def prune(self, near: Array) -> Array | None:
+        if (keep := super().prune(near)) is not None:
+            self._quadratic.narrow(keep)
+        return keep
 
     def add(self, new: Array) -> None:
         first = len(self.members)
@@ -138,12 +150,6 @@ class LikelihoodSet(WorkingSet):
         if self.latest.gamma is not self.gamma:
             self._evaluate(self.gamma, False)
         return self.latest
-
-    def prune(self, near: Array) -> None:
-        keep = near | (self.gamma != 0) | (self.members == 0)
-        if not keep.all():
-            self._store[: np.count_nonzero(keep)] = self.columns[keep]
-            self.members, self.gamma = self.members[keep], self.gamma[keep]
 
     def _evaluate(self, gamma: Array, curved: bool) -> Point:
         columns, share, block = self.columns, self.share, self.wide.block
