@@ -1,9 +1,9 @@
 """Run every remedy that real data sets give rise to, and see whether it lessens its finding.
 
-    python benchmarks/remedies.py [--count 30] [--seed 0] [--models ols lasso]
+    python benchmarks/remedies.py [--sets 60] [--seed 0] [--models ols lasso]
 
-Some fits are given a cluster, an id or weights. A remedy that fails is a fault. One that leaves its finding
-as large is printed, since a second curve or a second group of rows may lie behind the first.
+The fits are the sweep's, some of them with a repeated id. A remedy that fails is a fault. One that leaves
+its finding as large is printed, since a second curve or a second group of rows may lie behind it.
 """
 
 import argparse
@@ -15,33 +15,19 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
-from sweep import MODELS, call_for, data_sets
+from sweep import CLUSTER, MODELS, load, runs, save
 
 import linstat
 from linstat.diagnostics.remedies.commands import Call
 
 
-def fits(models, count, seed):
-    """Fits to files in the working folder, which is where a remedy looks for them."""
-    rng, made = np.random.default_rng(seed), Counter()
-    for name, frame in data_sets(seed):
-        file = name.replace("/", "-") + ".csv"
-        groups = np.arange(len(frame)) * rng.choice([6, 15, 50]) // len(frame)
-        frame.assign(group_=groups, weight_=rng.uniform(100, 500, len(frame))).to_csv(file, index=False)
-        for model in models:
-            if made[model] < count and (call := call_for(model, frame, rng)):
-                made[model] += 1
-                formula, options = call
-                role = rng.choice(["cluster", "id", "", "", ""])
-                if role == "id" or (role and model in MODELS[:4] and "cov" not in options):
-                    options[str(role)] = "group_"
-                if model in ("ols", "glm") and rng.random() < 0.25:
-                    options["weights"] = "weight_"
-                with contextlib.suppress(linstat.LinstatError):
-                    yield getattr(linstat, model)(formula, file, **options)
-        if all(made[model] == count for model in models):
-            return
+def fits(given):
+    """Fits to a file in the working folder, which is where a remedy looks for it."""
+    for place, run in enumerate(runs(given)):
+        options = run.options | ({"id": CLUSTER} if place % 5 == 0 else {})
+        file = save(load(run.data), run.data.replace("/", "-") + ".csv", run.messy)
+        with contextlib.suppress(linstat.LinstatError):
+            yield getattr(linstat, run.model)(run.formula, file, **options)
 
 
 def outcome(fit, finding):
@@ -62,12 +48,13 @@ def outcome(fit, finding):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--count", type=int, default=30)
+    parser.add_argument("--sets", type=int, default=60)
+    parser.add_argument("--each", type=int, default=len(MODELS))
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--models", nargs="+", default=MODELS, choices=MODELS)
+    parser.add_argument("--models", nargs="+", default=list(MODELS), choices=MODELS)
     given, tally = parser.parse_args(), Counter()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for fit in fits(given.models, given.count, given.seed):
+        for fit in fits(given):
             try:
                 with warnings.catch_warnings(action="error"):
                     for finding in (each for each in linstat.diagnose(fit) if each.remedy.call):

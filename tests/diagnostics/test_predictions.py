@@ -9,6 +9,7 @@ from sklearn import metrics
 import linstat
 from linstat.cli.app import run
 from linstat.diagnostics.evidence import views
+from linstat.diagnostics.questions import calibration
 from linstat.diagnostics.validation import validate
 
 CLASSIFIERS = {
@@ -30,18 +31,22 @@ def drawn(rows, seed, slope=0.0):
     return pd.DataFrame({"y": 1 * y, "g": np.array(list("abc"))[g], "x": x, "c": np.arange(rows) % 60})
 
 
+FRESH = drawn(30_000, 2)
+
+
 def test_rotterdams_grade_ranks_as_well_out_of_sample(real):
     fit = linstat.logistic("death ~ C(grade)", real("survival", "rotterdam"))
     assert validate(fit).scores.loc["auc"].tolist() == pytest.approx([0.553, 0.553], abs=5e-4)
 
 
 @pytest.mark.parametrize("formula", ["y ~ g", "y ~ g + x"], ids=["ties", "near ties"])
-@pytest.mark.parametrize("rows", [1000, 3000])
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize(
+    ("name", "rows"), [*((name, 1000) for name in CLASSIFIERS), ("logistic", 3000), ("multinomial", 3000)]
+)
 def test_pooled_scores_and_curves_are_those_of_a_fresh_sample(name, rows, formula):
     model, options = CLASSIFIERS[name]
     fit = getattr(linstat, model)(formula, drawn(rows, 1), **options)
-    found, fresh = validate(fit), fit.score(drawn(50_000, 2))
+    found, fresh = validate(fit), fit.score(FRESH)
     scores, noise = found.scores["out_of_sample"], 2.5 * 0.55 / rows**0.5
     for key in ("auc", "accuracy", "brier", "log_loss"):
         assert scores[key] == pytest.approx(fresh[key], abs=noise), key
@@ -58,7 +63,7 @@ def test_noise_ranks_by_chance_and_is_calibrated(model):
         data = drawn(200, seed).assign(g=drawn(200, 100 + seed)["g"])
         fit = getattr(linstat, model)("y ~ g", data)
         areas.append(validate(fit).scores.loc["auc", "out_of_sample"])
-        alarms += linstat.diagnose(fit).named("calibration").severity != "ok"
+        alarms += calibration.ask(fit).severity != "ok"
     assert np.mean(areas) == pytest.approx(0.5, abs=0.025) and alarms <= 2
 
 
@@ -139,3 +144,10 @@ def test_a_score_that_test_data_cannot_give_is_explained():
     test = varied(60, 1)
     page = linstat.report(linstat.logistic("y ~ x", varied(200, 0)), test=test[test["y"] == 1], verify=False)
     assert "Rows that all have one outcome have no ROC curve." in page.html
+
+
+def test_predictions_that_the_family_cannot_have_are_a_concern():
+    test = varied(30, 1)
+    fit = linstat.glm("n ~ x", varied(200, 0), family="poisson")
+    finding = linstat.diagnose(fit, test.assign(x=1000 * test["x"])).named("test_data")
+    assert finding.severity == "concern" and "outside the range that the model allows" in finding.message

@@ -54,6 +54,7 @@ def table():
             "visits": rng.poisson(np.exp(1 + np.repeat(other[::5], 5))),
             "event": 1 * (x + noise > 0),
             "bent": 1 * (z**2 + noise / 2 > 1),
+            "stepped": 1 * (np.abs(x - 0.6) + noise / 4 < 0.8),
             "kind": np.array(list("abc"))[np.digitize(x + noise, [-0.7, 0.7])],
             "bent_kind": np.array(list("abc"))[np.digitize(z**2 + noise / 2, [0.3, 1.3])],
             "far": np.where((x + noise < -2.9), 7, x),
@@ -110,6 +111,7 @@ CASES = [
     ("unequal_covariances", "lda", "level ~ wide + x", {}),
     ("calibration", "lda", "level ~ x + z", {"priors": [0.9, 0.1]}),
     ("smoothing", "local", "wavy ~ x", {"bandwidth": 2}),
+    ("calibration", "lda", "stepped ~ x", {}),
     ("nonlinearity", "logistic", "bent ~ x + z", {}),
     ("nonlinearity", "multinomial", "bent_kind ~ x + z", {}),
     ("nonlinearity", "glm", "bent_count ~ x + z", {"family": "poisson"}),
@@ -183,6 +185,14 @@ def test_no_term_is_dropped_in_favour_of_controls(real):
     for formula, kept in (("y ~ x + copy + z", "y ~ x + z"), ("y ~ copy + z + x", "y ~ copy + z")):
         assert linstat.diagnose(linstat.ols(formula, FILE)).named("collinearity").remedy.call.formula == kept
     assert linstat.diagnose(linstat.ols("y ~ gap + x", FILE)).named("missing_data").remedy.call is None
+
+
+def test_a_remedy_that_would_not_help_is_not_offered(real):
+    fit = linstat.ols("rate ~ C(decay)", real("boot", "tau"), cov="HC3")
+    assert linstat.diagnose(fit).named("non_normality").remedy.call is None
+    only_events = {"x": np.arange(200) % 17, "y": np.where(np.arange(200) == 16, 9, 0)}
+    finding = linstat.diagnose(linstat.ols("y ~ x", only_events)).named("influence")
+    assert "the same in all other rows" in finding.message and finding.remedy.call is None
 
 
 def ran(command):

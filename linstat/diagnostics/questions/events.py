@@ -35,7 +35,7 @@ def ask(fit: RegressionFit) -> Finding | None:
         return Finding("ok", message)
     if fit.solution.model.firth:
         message += " Firth's penalty removes most of the bias that this causes, but the intervals stay wide."
-        return Finding("note", message, consequence=0.3)
+        return Finding("note", message, consequence=0.05)
     if len(fit.solution.gamma) > MOST_COEFFICIENTS:
         raise Unanswerable(
             f"with {each:.1f} events a coefficient, bias is likely, but measuring it is limited to "
@@ -51,6 +51,9 @@ def ask(fit: RegressionFit) -> Finding | None:
     estimate = fit.estimate
     biases = np.nan_to_num(np.abs(steadied - estimate.coef) / estimate.se) * slopes(fit)
     worst = biases.argmax()
+    if biases[worst] < MATERIAL_BIAS / 10:
+        message += " With so few, Wald intervals are unreliable, but Firth's correction finds no bias."
+        return Finding("note", message, consequence=0.05)
     message += (
         " With so few, estimates tend to be too large and Wald intervals unreliable. Firth's correction "
         f"takes {estimate.labels[worst]} {change(estimate.coef[worst], steadied[worst])}, by "
@@ -73,6 +76,5 @@ def _rarest(fit: RegressionFit) -> tuple[int, str]:
     rarest = int(np.argmin(counts))
     if response.levels is None:
         return counts[rarest], counted(counts[rarest], "event" if rarest else "non-event")
-    return counts[
-        rarest
-    ], f"{counted(counts[rarest], 'observation')} of the rarest outcome ({response.levels[rarest]})"
+    level = response.levels[rarest]
+    return counts[rarest], f"{counted(counts[rarest], 'observation')} of the rarest outcome ({level})"

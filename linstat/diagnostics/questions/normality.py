@@ -1,11 +1,16 @@
 """Are the errors close enough to normal?"""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
+from linstat.core.errors import LinstatError
+from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import (
     EVIDENCE,
+    Unanswerable,
     require_residuals,
     residuals_of,
     sample_of,
@@ -36,10 +41,8 @@ def ask(fit: RegressionFit) -> Finding | None:
         return Finding(
             "ok", f"The residuals are consistent with a normal distribution ({figures}).{sampling(fit)}"
         )
-    low, first, third, high = np.quantile(residuals, [0.025, 0.25, 0.75, 0.975])
-    limits = max(abs(low + 1.96), abs(high - 1.96)) / MATERIAL_LIMIT
-    middle = (third - first) / 1.349
-    width = min(ratio_size(middle, TOO_WIDE if middle < 1 else TOO_NARROW), 5)
+    low, high = np.quantile(residuals, [0.025, 0.975])
+    limits, width = _misplacement(residuals)
     kind = "have heavier tails than a normal's" if kurtosis > 0 else "have lighter tails than a normal's"
     if abs(skewness) > 0.5 and abs(low + high) > 0.4:
         kind = f"are skewed to the {'right' if skewness > 0 else 'left'}"
@@ -56,13 +59,30 @@ def ask(fit: RegressionFit) -> Finding | None:
         return Finding(
             "note",
             f"{message} That is too little to matter for most uses.{sampling(fit)}",
-            consequence=consequence,
+            consequence=as_note(consequence) if fit.covariance.is_robust else consequence,
         )
     message += " The coefficients' intervals depend far less on normality."
     if fit.covariance.is_robust:
         message += f" Robust ones do not assume it.{sampling(fit)}"
         return Finding("note", message, _remedy(fit, skewness), as_note(consequence))
     return Finding(severity(consequence), message + sampling(fit), _remedy(fit, skewness), consequence)
+
+
+def _misplacement(residuals: Array) -> tuple[float, float]:
+    """How wrong a 95% prediction interval's limits are, and a 50% one's width, in material multiples."""
+    low, first, third, high = np.quantile(residuals, [0.025, 0.25, 0.75, 0.975])
+    limits = max(abs(low + 1.96), abs(high - 1.96)) / MATERIAL_LIMIT
+    middle = (third - first) / 1.349
+    return limits, min(ratio_size(middle, TOO_WIDE if middle < 1 else TOO_NARROW), 5)
+
+
+def _log_is_more_normal(fit: RegressionFit) -> bool:
+    block = sample_of(fit)
+    try:
+        logged = residuals_of(fit.refit(Rows.of(replace(block, y=np.log(block.y)))))
+    except (LinstatError, Unanswerable):
+        return False
+    return max(_misplacement(logged.standardized)) < 0.8 * max(_misplacement(residuals_of(fit).standardized))
 
 
 def shape(moments: Array) -> tuple[float, float]:
@@ -94,7 +114,7 @@ def _remedy(fit: RegressionFit, skewness: float) -> Remedy:
     if fit.family.is_least_squares and not design.roles.weights and np.isin(sample_of(fit).y, (0, 1)).all():
         logistic = call.changed({"family": None, "link": None}, model="logistic")
         return Remedy("The response is 0 or 1, so model its odds.", logistic)
-    if skewness > 0.5 and (logged := formulas.logged_response(fit)):
+    if skewness > 0.5 and (logged := formulas.logged_response(fit)) and _log_is_more_normal(fit):
         return Remedy("Try the log of the response.", call.changed(formula=logged))
     advice = "Do not rely on the prediction intervals."
     if fit.covariance.is_robust:

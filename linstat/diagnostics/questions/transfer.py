@@ -40,12 +40,12 @@ def ask(fit: Fit, test: Holdout) -> Finding:
     before, after = table.loc[key]
     ratio = _loss_ratio(fit, test, before, after, squared=key == "rmse")
     p = _chance_of(fit, test, ratio)
-    message = (
-        f"On {counted(test.nobs, 'observation')} of {test.name}, the {SCORES[key].lower()} is "
-        f"{score_text(key, after)}, against {score_text(key, before)} {source}"
-    )
-    if ratio > 1:
-        message += f" ({evidence(p)})" if p < EVIDENCE else f", which chance can explain ({evidence(p)})"
+    message = f"On {counted(test.nobs, 'observation')} of {test.name}, "
+    if np.isnan(after):
+        message += "some predictions lie outside the range that the model allows"
+    else:
+        message += f"the {SCORES[key].lower()} is {score_text(key, after)}, "
+        message += f"against {score_text(key, before)} {source}{_verdict(ratio, p)}"
     message += f". {_averages(test)}"
     if _lacks_weights(fit, test):
         message += " The test data has no weights, so its scores are unweighted."
@@ -61,6 +61,12 @@ def ask(fit: Fit, test: Holdout) -> Finding:
     if stray:  # with evidence of harm, such a predictor is a concern even if it is a weak one
         consequence = max(consequence, 1.0 if consequence else 0.9)
     return Finding(severity(consequence), f"{message} {shifted}".strip(), remedy, consequence, table=table)
+
+
+def _verdict(ratio: float, p: float) -> str:
+    if ratio <= 1:
+        return ""
+    return f" ({evidence(p)})" if p < EVIDENCE else f", which chance can explain ({evidence(p)})"
 
 
 def _lacks_weights(fit: Fit, test: Holdout) -> bool:

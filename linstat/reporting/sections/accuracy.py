@@ -51,19 +51,20 @@ def verdict(study: Study[Fit]) -> str:
     """A sentence each on its error out of sample and on the test data, as far as they are known."""
     found, test, sentences = study.once(validation), study.held_out, []
     if not isinstance(found, str):
-        sentences.append(_headline("Out of sample", found.scores["out_of_sample"], found.forecast))
+        base_rate = found.forecast.prevalence.max() if found.forecast else None
+        sentences.append(_headline("Out of sample", found.scores["out_of_sample"], base_rate))
     if test:
-        sentences.append(_headline(f"On {test.name}", test.scores, test.forecast))
+        sentences.append(_headline(f"On {test.name}", test.scores))
     return " ".join(filter(None, sentences))
 
 
-def _headline(where: str, scores: pd.Series, forecast: Forecast | None) -> str:
+def _headline(where: str, scores: pd.Series, base_rate: float | None = None) -> str:
     texts = {key: score(str(key), value).text for key, value in scores.dropna().items()}
     if "auc" in texts:
         return f"{where}, the area under its ROC curve is {texts['auc']}."
-    if forecast:
-        base = f"against {percent(forecast.prevalence.max())} for always naming the commonest class"
-        return f"{where} it classifies {texts['accuracy']} correctly, {base}."
+    if "accuracy" in texts:
+        base = f", against {percent(base_rate)} for always naming the commonest class" if base_rate else ""
+        return f"{where} it classifies {texts['accuracy']} correctly{base}."
     return f"{where}, its root mean squared error is {texts['rmse']}." if "rmse" in texts else ""
 
 
@@ -177,6 +178,8 @@ def _confusion(where: str, forecast: Forecast) -> Table:
         Column("Total", "count"),
         Column("Correct", "percent"),
     ]
-    note = f"Always naming the commonest class would be correct for {percent(forecast.prevalence.max())}."
-    name = "confusion-held-out" if where == "held out" else "confusion"
+    commonest = percent(forecast.prevalence.max())
+    name, note = "confusion", f"Always naming the commonest class would be correct for {commonest}."
+    if where == "held out":
+        name, note = "confusion-held-out", f"The commonest class makes up {commonest} of the test data."
     return Table(name, f"Observed against predicted classes, {where}", columns, rows, note)
