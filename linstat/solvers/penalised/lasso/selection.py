@@ -36,7 +36,7 @@ def solver_for(
 
 
 def with_even_folds(rows: Rows, family: Family, folds: int, seed: int) -> Rows:
-    return with_folds(rows, folds, seed, classes=2 if family.name == "binomial" else 1)
+    return with_folds(rows, folds, seed, classes=2 if family.is_binary else 1)
 
 
 @dataclass(frozen=True, eq=False)
