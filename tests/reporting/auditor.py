@@ -63,6 +63,8 @@ def _is_restated(quoted, source, steps):
 def one_value_for_a_quantity(page):
     for sentences, cells in QUANTITIES:
         stated = [(found[0], number(found[1])) for sentence in sentences for found in page.find(sentence)]
+        if "leaving aside" in page.table("prediction").note and len(cells) > 1:
+            cells = [cell for cell in cells if cell[2] != "In sample"]  # which is then of other rows
         stated += [(cell, value) for cell in cells if (value := page.table(cell[0]).cell(*cell[1:]))]
         for (first, value), (second, other) in combinations(stated, 2):
             if not value.meets(other):

@@ -58,5 +58,6 @@ QUOTATIONS = [
 ]
 """A sentence, and the table and the column that must hold its number."""
 
-REASONS = r"\b(blank|dash)|is missing where|ha(s|ve) no(ne)?\b|cannot be (estimated|tested)"
+REASONS = r"no tests|No robust standard error|"
+REASONS += r"\b(blank|dash)|is missing where|ha(s|ve) no(ne)?\b|cannot be (estimated|tested)"
 REASONS += r"|No test of|not determine"

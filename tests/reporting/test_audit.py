@@ -7,7 +7,7 @@ import pytest
 import linstat
 from linstat.models.catalogue import MODELS
 from tests.reporting import auditor, phrases
-from tests.reporting.pages import FITS, fit_of, report_of
+from tests.reporting.pages import FITS, fit_of, report_of, simulated
 from tests.reporting.reader import Range, number
 
 
@@ -33,6 +33,20 @@ def test_the_auditor_knows_the_words_that_pages_use():
 def test_nor_does_one_at_another_level_with_no_checks():
     report = linstat.report(fit_of("counts"), level=0.8, verify=False)
     assert auditor.audit(report.html) == []
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("twice ~ x", {}),
+        ("y ~ x + C(person)", {"cluster": "person"}),
+        ("y ~ x + I(hour == 0)", {"cov": "HC3"}),
+    ],
+)
+def test_nor_does_one_that_lacks_some_tests(formula, options):
+    report = linstat.report(linstat.ols(formula, simulated(), **options), verify=False)
+    assert auditor.audit(report.html) == []
+    assert "smallest p-values" not in report.html.split('id="data"')[0]
 
 
 def test_a_number_stands_for_all_that_round_to_it():

@@ -134,6 +134,15 @@ def test_a_stated_difference_is_on_the_page_and_is_real(monkeypatch):
     assert printed.statsmodels_faults(fit)[0].startswith("errors")
 
 
+def test_the_page_warns_of_numbers_that_it_withholds():
+    fit = linstat.ols("y ~ x + C(person)", "data.csv", cluster="person")
+    assert printed.statsmodels_faults(fit) == []
+    assert all(
+        "no standard error for Intercept" in each.differences["withheld"]
+        for each in translate(fit).scripts.values()
+    )
+
+
 def test_the_model_frame_is_the_rows_used_as_they_were_read():
     fit = linstat.ols("y ~ gappy + g", linstat.omit("data.csv", [1]), weights="w")
     expected = simulated()[1:].dropna().query("w > 0")[["y", "gappy", "g", "w"]]

@@ -10,7 +10,7 @@ import pytest
 
 import linstat
 from linstat.diagnostics.remedies.commands import Call
-from linstat.reporting.code.dialects import literal
+from linstat.reporting.code.dialects.dialect import literal
 from linstat.reporting.content import Column, Page, Section, Table
 from linstat.reporting.exports.document import Document
 from linstat.reporting.exports.latex import OTHER_SCRIPTS, escaped, needs_fonts

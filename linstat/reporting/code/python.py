@@ -3,7 +3,8 @@
 import re
 
 from linstat.models.regression.fit import RegressionFit
-from linstat.reporting.code.dialects import Pandas, Patsy, literal
+from linstat.reporting.code.dialects.dialect import literal
+from linstat.reporting.code.dialects.patsy import Pandas, Patsy
 from linstat.reporting.code.script import Quantity, Script
 
 _LINKS = {"cloglog": "CLogLog", "inverse": "InversePower"}

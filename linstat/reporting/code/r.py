@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from linstat.models.regression.fit import RegressionFit
-from linstat.reporting.code.dialects import R
+from linstat.reporting.code.dialects.r import R
 from linstat.reporting.code.script import Quantity, Script
 
 _FAMILIES = {"gamma": "Gamma"}
@@ -73,9 +75,21 @@ def _multinomial(fit: RegressionFit, arguments: list[str]) -> Script:
         # Its summary takes a pseudo-inverse, which is wrong where the columns differ much in scale.
         last = "cbind(estimate = c(t(coef(fit))), se = sqrt(diag(solve(fit$Hessian, tol = 0))))"
     differences: dict[Quantity, str] = {}
+    if not fit.solution.model.firth and _condition(fit) > 1e5:
+        differences["estimates"] = (
+            "Some columns are nearly collinear, or far from zero, so nnet's optimiser may stop short of the "
+            f"maximum, where the log-likelihood is {fit.loglik:.6f}."
+        )
     if fit.covariance.is_robust:
         differences["errors"] = f"R gives classical standard errors, not {fit.covariance.description} ones."
     return Script([f"fit <- {call}", last], differences)
+
+
+def _condition(fit: RegressionFit) -> float:
+    """The condition number of the estimates' correlations."""
+    spread = fit.solution.model.to_design @ fit.solution.root
+    spread = spread[spread.any(axis=1)]
+    return float(np.linalg.cond(spread / np.linalg.norm(spread, axis=1, keepdims=True)) ** 2)
 
 
 def ridge(fit: Any) -> Script:

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-Quantity = Literal["estimates", "errors", "loglik"]
+Quantity = Literal["estimates", "errors", "loglik", "withheld"]
+"""The last stands for the numbers that a program prints where the report has none."""
 
 
 @dataclass(frozen=True)

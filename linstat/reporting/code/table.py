@@ -15,7 +15,9 @@ from linstat.design.complete import ZERO_CAUSES
 from linstat.design.language.expression import parse_expression
 from linstat.design.levels import LOGICAL
 from linstat.models.fit import Fit
-from linstat.reporting.code.dialects import Pandas, R, are_numbers, literal
+from linstat.reporting.code.dialects.dialect import are_numbers, literal
+from linstat.reporting.code.dialects.patsy import Pandas
+from linstat.reporting.code.dialects.r import R
 
 LARGEST_TRIED = 5_000_000
 """In bytes. A larger file takes too long to read again."""

@@ -4,14 +4,17 @@ A model's entry in the catalogue names a function for each program, which gives 
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from linstat.core.errors import listing
+from linstat.models.abilities import has_estimate
 from linstat.models.catalogue import located
 from linstat.models.fit import Fit
-from linstat.reporting.code.dialects import literal
+from linstat.reporting.code.dialects.dialect import literal
 from linstat.reporting.code.python import preamble
-from linstat.reporting.code.script import Script
+from linstat.reporting.code.script import Quantity, Script
 from linstat.reporting.code.table import Source
 from linstat.reporting.content import Code, Content, Paragraph
 from linstat.reporting.study import Study
@@ -39,9 +42,29 @@ def translate(fit: Fit) -> Translations:
             lines = [*reading(), *script.lines] if script.lines else []
             if lines and program == "statsmodels":
                 lines = [*preamble("\n".join(lines)), *lines]
-            scripts[program] = replace(script, lines=lines)
+            scripts[program] = Script(
+                lines, {**script.differences, **_withheld(fit)} if lines else script.differences
+            )
     export = "" if source.is_original else f"fit.model_frame().to_csv({literal(source.file)}, index=False)"
     return Translations(export, scripts)
+
+
+def _withheld(fit: Fit) -> dict[Quantity, str]:
+    """Other programs print what rounding or the choice of levels makes up, where linstat gives nothing."""
+    if not has_estimate(fit):
+        return {}
+    estimate = fit.estimate
+    names = listing(np.array(estimate.labels)[estimate.known & np.isnan(estimate.se)], most=4)
+    if not names:
+        return {}
+    found: dict[Quantity, str] = {
+        "withheld": f"The report has no standard error for {names}, and any printed here means nothing."
+    }
+    if fit.covariance.kind in ("HC2", "HC3") and fit.covariance.blind is not None:
+        found["errors"] = (
+            f"A row of leverage 1 may also leave this program with no {fit.covariance.kind} errors at all."
+        )
+    return found
 
 
 def elsewhere(study: Study[Any]) -> Iterator[Content]:

@@ -78,7 +78,7 @@ def out_of_sample(study: Study[Fit]) -> Iterator[Content]:
     else:
         opening = "A model flatters itself on the rows that it was fitted to."
         columns = {"In sample": found.scores["in_sample"], "Out of sample": found.scores["out_of_sample"]}
-        notes.append(f"Out of sample is by {found.method}.")
+        notes.append(f"Out of sample is by {found.method}. In sample is of the same rows.")
         if found.forecast:
             forecasts["out of sample"] = found.forecast
     if test:

@@ -37,6 +37,7 @@ from linstat.reporting.study import Study
 MOST_SENTENCES = 8
 MOST_IN_FOREST = 24
 MOST_CLASSES = 6
+NO_ERROR = "A dash marks a term that has no standard error, for the reason under the coefficients."
 
 Regression = Study[RegressionFit]
 
@@ -93,7 +94,7 @@ def ratios(study: Regression) -> Iterator[Content]:
             lambda row: [*as_ratios(row, *keys), row["p"]],
             note,
             compact=True,
-        )
+        ).explaining(NO_ERROR)
         return
 
     def cells(row: Record) -> list[Cell]:
@@ -111,7 +112,9 @@ def ratios(study: Regression) -> Iterator[Content]:
     note += " A crude ratio is from a model of that variable alone, on the same rows."
     if both["crude_estimate"].isna().any():
         note += " Terms in an interaction have none."
-    yield coefficient_table(study, "ratios", f"{heading}s, adjusted and crude", both, columns, cells, note)
+    yield coefficient_table(
+        study, "ratios", f"{heading}s, adjusted and crude", both, columns, cells, note
+    ).explaining("A cell is blank where a term has no standard error, or no crude ratio.")
 
 
 def _crude(study: Regression) -> pd.DataFrame | None:
@@ -215,6 +218,8 @@ def sensitivity(study: Regression) -> Iterator[Content]:
     )
     yield coefficient_table(
         study, "robust", title, both, [*columns, *interval_columns(study, group)], cells, note, compact=True
+    ).explaining(
+        f"A dash marks a term that has no robust error: {(fit if robust else other).covariance.blind_cause}."
     )
 
 

@@ -101,7 +101,7 @@ def comparisons(study: Study[RegressionFit]) -> Iterator[Content]:
     if cells > 1e6 or not study.affords(20, len(names)):
         yield Paragraph("Adjusted means are left out at this size; means() gives them.", "aside")
         return
-    kind, rows = fit.ratio_kind, []
+    kind, rows, gaps = fit.ratio_kind, [], False
 
     def contrast(record: Record) -> list[Cell]:
         ends = ("estimate", "lower", "upper")
@@ -112,6 +112,7 @@ def comparisons(study: Study[RegressionFit]) -> Iterator[Content]:
         rows.append(Row([f"{study.label(name)}: adjusted means"], "heading"))
         for level, record in found.means.to_dict("index").items():
             rows.append(Row([level, *precise(record, "estimate", "lower", "upper", digits=2)], "member"))
+        gaps |= found.means["se"].isna().any() or found.contrasts["p"].isna().any()
         pairs = [(a, b) for place, a in enumerate(levels) for b in levels[place + 1 :]]
         linked = "" if fit.family.link == "identity" else f" on the {fit.family.link} scale"
         rows.append(
@@ -124,6 +125,8 @@ def comparisons(study: Study[RegressionFit]) -> Iterator[Content]:
         "pairs are adjusted by Holm's method, and each interval has the level of the step that decides its "
         "pair, so that it agrees with its p-value."
     )
+    if gaps:
+        note += " A dash marks what the data do not determine, as where a combination of levels has no rows."
     columns = [
         Column("Level or pair", "text"),
         Column("Estimate"),

@@ -109,8 +109,7 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
     if not len(every):
         yield Paragraph(["The model is a curve, which ", link("Effects", "effects"), " draws."])
         return
-    order = np.argsort(-every["statistic"].abs().fillna(0).to_numpy(), kind="stable")
-    frame = every.iloc[np.sort(order[:MOST_ESTIMATES])].dropna(subset="estimate")
+    frame, chosen = _leading(every)
     kind = study.fit.ratio_kind if study.fit.design.terms else None
     design, ends = study.fit.design, ("estimate", "lower", "upper")
 
@@ -128,8 +127,9 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
         notes.append(INTERACTING)
     if study.fit.covariance.is_robust:
         notes.append(f"Standard errors are {study.fit.covariance.description}.")
-    if len(every) > MOST_ESTIMATES:
-        notes.append(f"These {len(frame)} of the {len(every):,} have the smallest p-values.")
+    notes.append(chosen)
+    if frame["p"].isna().any():
+        notes.append("A dash marks what these data cannot give, for the reason under the full table.")
     columns = [Column("Term", "text"), Column((kind or "estimate").capitalize()), *interval_columns(study)]
     rows = [cells(name, record) for name, record in frame.to_dict("index").items()]
     note: Text = [
@@ -139,6 +139,20 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
         " for the full table.",
     ]
     yield Table("main", "Main estimates", [*columns, Column("p", "p")], rows, note)
+
+
+def _leading(every: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The rows for the summary and, if it has no room for all, a sentence on which they are."""
+    estimated, tested = every.dropna(subset="estimate"), every.dropna(subset="p")
+    if len(estimated) <= MOST_ESTIMATES:
+        return estimated, ""
+    if len(tested) == 0:
+        return estimated[:MOST_ESTIMATES], f"These are the first {MOST_ESTIMATES} of {len(every):,}."
+    if len(tested) <= MOST_ESTIMATES:
+        return tested, f"No other of the {len(every):,} has a test."
+    order = np.lexsort((-tested["statistic"].abs(), tested["p"]))  # tiny p-values all round to zero
+    shown = tested.iloc[np.sort(order[:MOST_ESTIMATES])]
+    return shown, f"These {MOST_ESTIMATES} of the {len(every):,} have the smallest p-values."
 
 
 def largest_of(study: Study[Any], most: int) -> tuple[int, int, pd.DataFrame]:

@@ -25,15 +25,25 @@ MOST_RESULTS = 4
 
 
 def paragraphs(study: Study[Fit]) -> Iterator[Content]:
-    yield Section("methods", "Methods", [Paragraph(methods(study), "quote")])
+    yield Section("methods", "Methods", [Paragraph(" ".join([methods(study), *_validation(study)]), "quote")])
     yield Section("results", "Results", [Paragraph(_results(study), "quote")])
+
+
+def _validation(study: Study[Fit]) -> list[str]:
+    """How the scores that Results quotes were got."""
+    found = study.once(accuracy.validation)
+    sentences = [] if isinstance(found, str) else [f"Prediction was assessed by {found.method}."]
+    if study.held_out:
+        rows = counted(len(study.held_out.block), "row")
+        sentences.append(f"The model was also tested on {rows} that it was not fitted to.")
+    return sentences
 
 
 def _results(study: Study[Any]) -> str:
     account = study.fit.account
     sentences = [f"The analysis included {account.nobs:,} observations"]
     if account.dropped:
-        sentences[0] += f", after {account.read - account.used:,} of {account.read:,} rows were left out"
+        sentences[0] += f", from {account.used:,} of the {account.read:,} rows"
     sentences[0] += "."
     if own := study.fit.spec.results:
         sentences.append(located("reporting", own)(study))

@@ -1,10 +1,9 @@
-"""A design's formula as R and as patsy spell it, so that each builds the fit's own columns.
+"""A design's formula, spelt so that another program builds the fit's own columns.
 
 Names and levels are quoted, so that pasted code runs none of them.
 """
 
 import json
-import keyword
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
@@ -15,14 +14,11 @@ from linstat.core.layout import Factor, Levels, Product
 from linstat.design.design import Design
 from linstat.design.formula import unwrapped
 from linstat.design.language.expression import COMPARISONS, Node, parse_expression
-from linstat.design.language.functions import BASES, FunctionCall, read_call
+from linstat.design.language.functions import FunctionCall, read_call
 from linstat.design.language.tokens import TRUTHS
 from linstat.design.scope import written_level
 
 _CONDITIONS = (*COMPARISONS, "&", "|", "!")
-_R_RESERVED = {"if", "else", "repeat", "while", "function", "for", "next", "break", "in"}
-_R_RESERVED |= {"TRUE", "FALSE", "NULL", "Inf", "NaN", "NA"}
-_PATSY_RESERVED = {"C", "I", "Q", "np", "pd", "center", "standardize", "Treatment", "Sum", "powers", *BASES}
 
 
 def literal(text: object) -> str:
@@ -217,148 +213,3 @@ def _margins(term: Product, optional: list[str]) -> set[frozenset[str]]:
     """A term's sets of factors, with any of the optional ones left out."""
     choices = [(factor.key, None) if factor.key in optional else (factor.key,) for factor in term]
     return {frozenset(filter(None, keys)) for keys in product(*choices)}
-
-
-class R(Dialect):
-    def name(self, column: str) -> str:
-        if re.fullmatch(r"[A-Za-z][A-Za-z0-9._]*", column) and column not in _R_RESERVED:
-            return column
-        # Inside backticks R reads bytes, but no code points.
-        letters = (
-            c if c.isprintable() else "".join(f"\\x{byte:02x}" for byte in c.encode(errors="replace"))
-            for c in re.sub(r"([\\`])", r"\\\1", column)
-        )
-        return f"`{''.join(letters)}`"
-
-    def constant(self, value: str | bool) -> str:
-        return str(value).upper() if isinstance(value, bool) else literal(value)
-
-    def codes_alike(self, terms: list[Product]) -> bool:
-        """linstat codes terms as R does, unless leaving one out changes the others."""
-        return not len(self.aliased) or super().codes_alike(terms)
-
-    def formula(self, *extra: str) -> str:
-        roles = self.design.roles
-        offsets = [self.role("offset")] if roles.offset else []
-        offsets += [f"log({self.role('exposure')})"] if roles.exposure else []
-        return super().formula(*(f"offset({offset})" for offset in offsets), *extra)
-
-    def response(self) -> str:
-        response, trials, node = self.design.response, self.design.roles.trials, self.outcome()
-        left = self.expression(node)
-        if trials:
-            return f"cbind({left}, {self.role('trials')} - {self.number(node)})"
-        if response.event and response.levels != ("0", "1"):
-            return f"I({self.event()})"
-        if response.kind == "classes":
-            return f"factor({left}, c({', '.join(self.classes())}))"
-        return f"I({left})" if node.kind == "operator" else left
-
-    def factor(self, values: str, coding: Levels, levels: list[str], declared: bool) -> str:
-        factor = values if declared else f"factor({values})"
-        if coding.omit is None:
-            return factor
-        if not coding.sum_to_zero:
-            return (
-                f"relevel({factor}, {levels[coding.omit] if declared else coding.omit + 1})"
-                if coding.omit
-                else factor
-            )
-        if coding.omit != coding.count - 1:
-            factor = (
-                f"factor({values}, c({', '.join(levels[code] for code in (*coding.shown, coding.omit))}))"
-            )
-        return f"C({factor}, contr.sum)"
-
-    def call(self, call: FunctionCall, node: Node) -> str:
-        arguments, options = [self.expression(call.argument)], call.options
-        if call.function == "center":
-            return f"scale({arguments[0]}, scale = FALSE)"
-        if call.function == "poly":
-            arguments += (
-                [str(options["degree"]), "raw = TRUE"] if options["raw"] else [str(options["degree"])]
-            )
-        if call.function not in ("bs", "ns"):
-            return f"{call.function}({', '.join(arguments)})"
-        low, *inner, high = self._knots(node)
-        if options["df"] is not None and options["knots"] is None and options["Boundary.knots"] is None:
-            arguments.append(f"df = {options['df']}")
-        else:
-            arguments.append(f"knots = c({', '.join(inner)}), Boundary.knots = c({low}, {high})")
-        if options.get("degree", 3) != 3:
-            arguments.append(f"degree = {options['degree']}")
-        if options["intercept"]:
-            arguments.append("intercept = TRUE")
-        return f"splines::{call.function}({', '.join(arguments)})"
-
-    def operation(self, symbol: str, operands: list[str]) -> str:
-        if len(operands) == 1:
-            return symbol + operands[0]
-        return (symbol if symbol == "^" else f" {symbol} ").join(operands)
-
-    def column(self, matrix: str, place: int) -> str:
-        return f"{matrix}[, {place + 1}]"
-
-
-class Patsy(Dialect):
-    """Its bases are the functions in `python.BASIS_FUNCTIONS`, since patsy's own are not R's."""
-
-    def name(self, column: str) -> str:
-        bare = column.isascii() and column.isidentifier() and not keyword.iskeyword(column)
-        return column if bare and column not in _PATSY_RESERVED else f"Q({column!r})"
-
-    def constant(self, value: str | bool) -> str:
-        return repr(value)
-
-    def response(self) -> str:
-        response, trials, node = self.design.response, self.design.roles.trials, self.outcome()
-        left = self.number(node)
-        if trials:
-            return f"I({left}) + I({self.role('trials')} - {left})"
-        if response.kind == "classes":  # as codes, whose order statsmodels cannot change
-            return f"pd.Categorical({self.expression(node)}, [{', '.join(self.classes())}]).codes"
-        if response.event and response.levels != ("0", "1"):
-            return f"I(1 * ({self.event()}))"
-        return f"I{left}" if left.startswith("(") else left
-
-    def factor(self, values: str, coding: Levels, levels: list[str], declared: bool) -> str:
-        if coding.omit is None or not (coding.omit or coding.sum_to_zero):
-            return values if declared else f"C({values})"
-        # A whole number would be read as a position.
-        omitted = levels[coding.omit] if declared else coding.omit
-        return f"C({values}, {'Sum' if coding.sum_to_zero else 'Treatment'}({omitted}))"
-
-    def call(self, call: FunctionCall, node: Node) -> str:
-        argument, options = call.argument, call.options
-        if call.function == "I":
-            return f"I({self.expression(argument)})"
-        inner = self.number(argument) if self._is_condition(argument) else self.expression(argument)
-        if call.function == "poly":
-            return f"{'powers' if options['raw'] else 'poly'}({inner}, {options['degree']})"
-        if call.function in ("bs", "ns"):
-            arguments = [inner, f"[{', '.join(self._knots(node))}]"]
-            if options.get("degree", 3) != 3:
-                arguments.append(f"degree={options['degree']}")
-            if options["intercept"]:
-                arguments.append("intercept=True")
-            return f"{call.function}({', '.join(arguments)})"
-        if call.function == "scale":
-            return f"standardize({inner}, ddof=1)"
-        return f"center({inner})" if call.function == "center" else f"np.{call.function}({inner})"
-
-    def operation(self, symbol: str, operands: list[str]) -> str:
-        symbol = {"^": "**", "!": "~"}.get(symbol, symbol)
-        return f" {symbol} ".join(operands) if len(operands) == 2 else symbol + operands[0]
-
-    def column(self, matrix: str, place: int) -> str:
-        return f"{matrix}[:, {place}]"
-
-
-class Pandas(Patsy):
-    """Python outside a formula, where the table is `d`."""
-
-    def name(self, column: str) -> str:
-        return f"d[{literal(column)}]"
-
-    def call(self, call: FunctionCall, node: Node) -> str:
-        return self.number(call.argument) if call.function == "I" else super().call(call, node)

@@ -1,0 +1,1 @@
+"""A design's formula in other programs' words."""
