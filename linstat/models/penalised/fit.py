@@ -175,7 +175,7 @@ class PenalisedFit(Fit):
 
     def _standardized(self) -> Array:
         free = int(self.scaling.intercept)
-        return np.append([np.nan] * free, self.beta[free:] * self.scaling.deviation[1:])
+        return np.append(np.full(free, np.nan), self.beta[free:] * self.scaling.deviation[1:])
 
     def _logliks(self, deviances: Array) -> Array:
         if self.family.has_dispersion:

@@ -81,7 +81,7 @@ class LeastSquaresRidge:
         values = self.spectrum.eigenvalues / self.nobs
         low = min(values.min() / 1e3, self.plug_in().get("hkb", 0) / 10 or np.inf)
         positive = np.geomspace(max(low, values.min() * 1e-9), values.max() * 1e3, count - self.has_ols)
-        return np.append([0.0] * self.has_ols, positive)
+        return np.append(0.0, positive) if self.has_ols else positive
 
 
 def plug_in_rules(eigenvalues: Array, explained: Array, dispersion: float, nobs: int) -> dict[str, float]:

@@ -55,7 +55,9 @@ class LikelihoodRidge:
     @cached_property
     def _component_norms(self) -> Array:
         """What turns the spectrum's coordinates into principal components."""
-        return np.sqrt(np.append([self.nobs] * self.source.layout.intercept, self.spectrum.eigenvalues))
+        return np.sqrt(
+            np.append([self.nobs] if self.source.layout.intercept else [], self.spectrum.eigenvalues)
+        )
 
     @cached_property
     def _problem(self) -> tuple[Rows, ScaledColumns]:
