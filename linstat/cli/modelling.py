@@ -43,6 +43,8 @@ class Modelling:
     link: str | None = option(None, "identity, log, logit, probit, cloglog or inverse.", metavar="NAME")
     event: str | None = option(None, "The value of a two-valued response that is modelled.", metavar="VALUE")
     reference: str | None = option(None, "The class that the others are compared with.", metavar="CLASS")
+    lower: float | None = option(None, "Tobit: the limit at or below which the response is censored.")
+    upper: float | None = option(None, "Tobit: the limit at or above which it is.")
     firth: bool | None = option(None, "Use Firth's penalised likelihood, as under separation.")
     weights: str | None = _column("Precision weights; for a binomial or counts, sampling weights.")
     frequencies: str | None = _column("How many identical observations each row stands for.")
@@ -124,6 +126,9 @@ def fit_formulas(
     if "omit" in options:
         table = linstat.omit(table, options.pop("omit"))
     shared, notes = SharedTable(table, formulas, roles), []
+    if name is None and options.keys() & {"lower", "upper"}:
+        name = "tobit"
+        notes.append("The model is tobit, because a limit is given.")
     if name is None:
         name, reason = (
             ("glm", "a family is given")

@@ -54,7 +54,7 @@ class _Piece(NamedTuple):
             return [self.label]
         omit, note = None, ""
         if isinstance(self.columns, Levels):
-            omit, note = self.columns.omit, " vs mean" * self.columns.sum_to_zero
+            omit, note = self.columns.omit, " vs mean" if self.columns.sum_to_zero else ""
         return [f"{self.label}[{suffix}{note}]" for code, suffix in enumerate(self.suffixes) if code != omit]
 
     def in_full(self) -> "_Piece":
@@ -78,7 +78,7 @@ def code_terms(formula: ParsedFormula, scope: Scope, lone: int | None) -> Coding
     coded = list(_contrasted(formula, pieces))
     _require_size(coded)
     layout = Layout(formula.intercept, tuple(tuple(piece.columns for piece in term) for term in coded))
-    names, terms, references = ["Intercept"] * formula.intercept, [], {}
+    names, terms, references = ["Intercept"] if formula.intercept else [], [], {}
     for nodes, term in zip(formula.terms, coded, strict=True):
         start, labels = len(names), tuple(piece.label for piece in term)
         names += [

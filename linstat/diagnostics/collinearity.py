@@ -1,4 +1,7 @@
-"""Do the predictors overlap so much that their coefficients cannot be told apart?"""
+"""Do the predictors overlap so much that their coefficients cannot be told apart?
+
+Of a likelihood with several parts, it is asked of the first.
+"""
 
 from collections.abc import Callable
 
@@ -15,7 +18,7 @@ from linstat.diagnostics.finding import Finding, Remedy
 from linstat.diagnostics.remedies import formulas
 from linstat.diagnostics.remedies.commands import Call, as_ridge
 from linstat.diagnostics.wording import ratio_size
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.parametric import ParametricFit
 from linstat.models.regression.notes import alias_notes
 from linstat.models.text import number
 
@@ -27,9 +30,9 @@ PRECISE = 10
 MOST_COLUMNS = 2_000
 
 
-def ask(fit: RegressionFit) -> Finding | None:
+def ask(fit: ParametricFit) -> Finding | None:
     groups = _variables(fit)
-    tied = " ".join(alias_notes(fit.design, fit.solution.model.basis, "estimate"))
+    tied = " ".join(alias_notes(fit.design, fit.solution.model.bases[0], "estimate"))
     if len(groups) < 2:
         return Finding("note", tied, consequence=0.5) if tied else None
     factors, partners = _by_term(fit) if groups == _terms(fit) else _inflation(_centred(fit)[0], groups)
@@ -55,9 +58,10 @@ def ask(fit: RegressionFit) -> Finding | None:
     return Finding("concern", message, _remedy(fit, groups, worst, partners[worst]), consequence, table=table)
 
 
-def _imprecise(fit: RegressionFit, groups: dict[str, list[int]]) -> list[str]:
+def _imprecise(fit: ParametricFit, groups: dict[str, list[int]]) -> list[str]:
     strength = np.abs(fit.estimate.coef) / np.where(fit.estimate.se > 0, fit.estimate.se, np.nan)
-    strength = np.nan_to_num(strength, nan=np.inf).reshape(fit.family.predictors, -1).max(axis=0)
+    shape = fit.family.parts[0].predictors, len(fit.design.names)
+    strength = np.resize(np.nan_to_num(strength, nan=np.inf), shape).max(axis=0)
     return [name for name, columns in groups.items() if strength[columns].max() < PRECISE]
 
 
@@ -69,7 +73,7 @@ def _size(row: pd.Series) -> str:
 
 
 @once
-def inflation(fit: RegressionFit) -> pd.DataFrame:
+def inflation(fit: ParametricFit) -> pd.DataFrame:
     """Fox and Monette's generalised variance inflation factor of each term, as R's `car::vif` gives it.
 
     `se_factor` is GVIF^(1/(2·df)): how much wider the term's intervals are than with unrelated columns.
@@ -89,7 +93,7 @@ def _table(groups: dict[str, list[int]], factors: dict[str, float]) -> pd.DataFr
     return pd.DataFrame(table, pd.Index(list(groups), name="term"))
 
 
-def condition_indices(fit: RegressionFit) -> pd.DataFrame:
+def condition_indices(fit: ParametricFit) -> pd.DataFrame:
     """Belsley's indices of the columns scaled to unit length, with each coefficient's variance shared out.
 
     No change of units alters them. An index above 30 on which two coefficients load marks a near dependency.
@@ -102,19 +106,20 @@ def condition_indices(fit: RegressionFit) -> pd.DataFrame:
     return pd.DataFrame(parts / parts.sum(axis=0), index, np.array(fit.design.names)[known])
 
 
-def _root(fit: RegressionFit) -> Array:
+def _root(fit: ParametricFit) -> Array:
     """F with F′F = X′WX. Where the model spans a constant, the first row alone holds the columns' means."""
-    basis, m = fit.solution.model.basis, fit.family.predictors
+    model = fit.solution.model
+    basis, spans = model.bases[0], model.spans[: fit.family.parts[0].predictors]
     if basis.rank > MOST_COLUMNS:
         raise Unanswerable(f"the design has {basis.rank:,} columns, and the limit is {MOST_COLUMNS:,}")
-    information = np.einsum("aiaj->ij", fit.solution.information.reshape(m, basis.rank, m, basis.rank))
+    information = sum(fit.solution.information[span, span] for span in spans)
     return linalg.cholesky(information, check_finite=False) @ basis.from_design
 
 
 @once
-def _centred(fit: RegressionFit) -> tuple[Array, Array]:
+def _centred(fit: ParametricFit) -> tuple[Array, Array]:
     """A root of the columns' correlations, and which columns have a part in them."""
-    basis = fit.solution.model.basis
+    basis = fit.solution.model.bases[0]
     usable = fit.estimate.known[: len(fit.design.names)].copy()
     if basis.has_constant:  # without an intercept, one of the columns that add up to it has to go
         usable[np.abs(basis.to_design[:, 0]).argmax()] = False
@@ -122,7 +127,7 @@ def _centred(fit: RegressionFit) -> tuple[Array, Array]:
     return root / np.linalg.norm(root, axis=0).clip(1e-300), usable
 
 
-def _groups(fit: RegressionFit, key: Callable[[Term], str | None]) -> dict[str, list[int]]:
+def _groups(fit: ParametricFit, key: Callable[[Term], str | None]) -> dict[str, list[int]]:
     """The usable columns of the terms that share a key. Each column of a matrix stands alone."""
     design, usable = fit.design, _centred(fit)[1]
     groups: dict[str, list[int]] = {}
@@ -134,16 +139,16 @@ def _groups(fit: RegressionFit, key: Callable[[Term], str | None]) -> dict[str, 
     return groups
 
 
-def _terms(fit: RegressionFit) -> dict[str, list[int]]:
+def _terms(fit: ParametricFit) -> dict[str, list[int]]:
     return _groups(fit, lambda term: term.label)
 
 
 @once
-def _by_term(fit: RegressionFit) -> tuple[dict[str, float], dict[str, list[str]]]:
+def _by_term(fit: ParametricFit) -> tuple[dict[str, float], dict[str, list[str]]]:
     return _inflation(_centred(fit)[0], _terms(fit))
 
 
-def _variables(fit: RegressionFit) -> dict[str, list[int]]:
+def _variables(fit: ParametricFit) -> dict[str, list[int]]:
     """The overlap of x with x² or x:z changes with x's origin and harms nothing, so only variables count."""
 
     def key(term: Term) -> str | None:
@@ -189,7 +194,7 @@ def _log_volume(columns: Array) -> float:
     return float(np.log(np.abs(sides)).sum())
 
 
-def _remedy(fit: RegressionFit, groups: dict[str, list[int]], worst: str, partners: list[str]) -> Remedy:
+def _remedy(fit: ParametricFit, groups: dict[str, list[int]], worst: str, partners: list[str]) -> Remedy:
     """Nothing says which term the study is about, so none is dropped unless an earlier one duplicates it."""
     involved = [name for name in groups if name in (worst, *partners)]
     if factors := [name for name in involved if _is_factor(fit, name)]:
@@ -213,7 +218,7 @@ def _remedy(fit: RegressionFit, groups: dict[str, list[int]], worst: str, partne
     return Remedy(advice)
 
 
-def _is_factor(fit: RegressionFit, name: str) -> bool:
+def _is_factor(fit: ParametricFit, name: str) -> bool:
     """Whether a variable enters as a set of dummies."""
     design = fit.design
     return any(

@@ -48,6 +48,12 @@ QUESTIONS = {
         "few_events", "questions.events:ask", "Are there enough events for the coefficients?"
     ),
     "few_clusters": Question("few_clusters", "questions.clusters:ask", "Are there enough clusters?"),
+    "distribution": Question(
+        "distribution", "likelihood.distribution:ask", "Does the response follow the model's distribution?"
+    ),
+    "likelihood_influence": Question(
+        "influence", "likelihood.influence:ask", "Do a few rows decide the estimates?"
+    ),
     "unpenalised_curves": Question(
         "nonlinearity", "questions.unpenalised:curves", "Does the formula miss a curve?"
     ),
@@ -103,6 +109,7 @@ SYMPTOMS = {
     ),
     "unequal_variance": ("non_normality", "influence"),
     "overdispersion": ("influence",),
+    "distribution": ("influence",),
     "smoothing": ("unequal_variance", "influence"),
     "overfitting": ("calibration",),
     "unequal_covariances": ("calibration",),
@@ -110,7 +117,14 @@ SYMPTOMS = {
 }
 """The findings that each fault can cause by itself."""
 _AS_CAUSE = {"test_data": "poor fit to the test data"}
-SWAYED_BY_ROWS = ("nonlinearity", "unequal_variance", "non_normality", "overdispersion", "excess_zeros")
+SWAYED_BY_ROWS = (
+    "distribution",
+    "nonlinearity",
+    "unequal_variance",
+    "non_normality",
+    "overdispersion",
+    "excess_zeros",
+)
 
 
 def diagnose(fit: Any, test: Any = None) -> Findings:

@@ -8,7 +8,7 @@ from linstat.core.block import Block
 from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.models.fit import Fit
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.parametric import ParametricFit
 from linstat.models.text import number, p_value
 
 MATERIAL_RATIO = 1.25
@@ -101,11 +101,9 @@ def rows_named(fit: Fit, rows: Block) -> str:
     return f"{'rows' if len(names) > 1 else 'row'} {listing(names, most=6)}"
 
 
-def slopes(fit: RegressionFit) -> Array:
+def slopes(fit: ParametricFit) -> Array:
     """Which coefficients readers care about: all that have an estimate but the intercept, if any."""
-    chosen = fit.estimate.determined.copy()
-    if fit.design.layout.intercept:
-        chosen[:: len(fit.design.names)] = False
+    chosen = fit.estimate.determined & (fit.estimate.index.get_level_values(-1) != "Intercept")
     return chosen if chosen.any() else fit.estimate.known
 
 
@@ -114,7 +112,7 @@ def ratio_size(ratio: float, material: float = MATERIAL_RATIO) -> float:
     return abs(math.log(max(ratio, 1e-300))) / math.log(material)
 
 
-def worst_ratio(fit: RegressionFit, ratios: Array) -> tuple[str, float]:
+def worst_ratio(fit: ParametricFit, ratios: Array) -> tuple[str, float]:
     """The coefficient whose ratio is farthest from 1. The intercept is named only if it alone matters."""
     sizes = np.nan_to_num(np.abs(np.log(np.maximum(ratios, 1e-300))))
     worst = int((sizes * slopes(fit)).argmax())

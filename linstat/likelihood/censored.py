@@ -18,7 +18,7 @@ class CensoredNormal(RowLikelihood):
     upper: float = np.inf
 
     name = "censored_normal"
-    parts = (Part("mean"), Part("sigma", "log"))
+    parts = (Part("mean", meaning="latent mean"), Part("sigma", "log"))
 
     @property
     def kind(self) -> str:

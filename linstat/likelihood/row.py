@@ -30,6 +30,8 @@ class Part(NamedTuple):
     link: str = "identity"
     predictors: int = 1
     """How many linear predictors share that design, as the classes of a multinomial do."""
+    meaning: str = ""
+    """What a report calls it, as in "latent mean", if not by its name."""
 
 
 @dataclass(frozen=True)

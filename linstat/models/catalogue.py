@@ -33,6 +33,10 @@ class ModelSpec:
     """In `reporting`: gives the `Script` that fits it in R."""
     statsmodels_code: str | None = None
     """In `reporting`: the same for statsmodels, where that has the model."""
+    r_call: str | None = None
+    """For `code.r:from_call`: a call with {arguments}, and the likelihood's own fields in braces."""
+    density: str | None = None
+    """In `verification`: gives the `CaseDensity` of a fit's likelihood, for `likelihood.checks`."""
     left_out: str | None = None
     """In `diagnostics`: gives leave-one-out predictions, where they have a closed form."""
 
@@ -167,6 +171,37 @@ _LOCAL = ModelSpec(
     estimation="prose.wording:local",
     r_code="code.r:local",
 )
+_LIKELIHOOD = ModelSpec(
+    name="",
+    record="",
+    experiment="",
+    questions=("distribution", "likelihood_influence", "collinearity", "few_clusters", *_OF_PREDICTIONS),
+    checks=("likelihood.checks:checks", "table.checks:checks"),
+    pieces={
+        "summary": ("models.likelihood:main",),
+        "estimates": (
+            "models.likelihood:tables",
+            "models.likelihood:plots",
+            "models.likelihood:profiles",
+            "sections.coefficients:reading",
+        ),
+        "effects": ("figures.curves:adjusted", "sections.effects:marginal", "sections.effects:comparisons"),
+        "fit": ("sections.goodness:terms", "sections.goodness:iterations"),
+        "likelihood": ("figures.profile:three_tests", "sections.likelihood:solver_path"),
+    },
+    estimation="models.likelihood:estimation",
+    results="sections.writeup:estimated",
+    r_code="code.r:from_call",
+)
+"""What any `LikelihoodFit` gets. Its entry adds its name, record, density, experiment and call in R."""
+_TOBIT = replace(
+    _LIKELIHOOD,
+    name="tobit",
+    record="likelihood.record:TOBIT",
+    density="likelihood.censored:density",
+    experiment="likelihood.censored:experiment",
+    r_call="AER::tobit({arguments}, left = {lower}, right = {upper}, rel.tolerance = 1e-12, maxiter = 200)",
+)
 
 MODELS = {
     spec.name: spec
@@ -197,5 +232,6 @@ MODELS = {
         ),
         _LDA,
         _LOCAL,
+        _TOBIT,
     )
 }

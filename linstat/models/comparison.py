@@ -132,7 +132,9 @@ def _require_same_data(name: str, fit: Fit, other_name: str, other: Fit, jacobia
             "fit both to the rows that are complete for both."
         )
     if responses[0].label != responses[1].label:
-        remedy = " Pass jacobian=True to put both likelihoods on the scale of the data." * convertible
+        remedy = (
+            " Pass jacobian=True to put both likelihoods on the scale of the data." if convertible else ""
+        )
         raise DataError(
             f"{name} models {responses[0].label} and {other_name} {responses[1].label}. "
             f"Likelihoods of different responses do not compare.{remedy}"

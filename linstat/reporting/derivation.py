@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from linstat.models.abilities import has_tests
+from linstat.models.abilities import has_estimate
 from linstat.reporting.content import (
     Cell,
     Column,
@@ -64,7 +64,7 @@ def derive(
         f"The steps are checked on a simulated table of {ROWS} rows. {experiment.setting} {checks.verdict}"
     )
     steps = [Paragraph(with_math(opening), "lead"), *derivation(study)]
-    if has_tests(fit):
+    if has_estimate(fit):
         steps += [*three_tests(study), *solver_path(study)]
     sections = [
         Section("likelihood", "Derivation", steps),

@@ -144,7 +144,9 @@ def _solve(
 ) -> GlmSolution:
     """Climb to the maximum, and find the information and the measures of fit there."""
     newton = newton_for(model, rows, sizes)
-    model, gamma, path = maximise_model(model, rows, newton, start, curvature)
+    settled, gamma, path = maximise_model(model, rows, newton, start, curvature)
+    assert isinstance(settled, GlmModel)
+    model = settled
     family = model.family
 
     def of(block: Block) -> tuple[Array, NullSums]:

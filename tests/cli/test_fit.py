@@ -75,6 +75,7 @@ def test_every_option_of_every_model_has_a_flag():
         ("lasso", "y ~ x + z + w", {"penalty": "1se", "folds": 4, "seed": 3, "grid": 12}),
         ("elastic_net", "y ~ x + z", {"penalty": 0.3, "l1_ratio": 0.2}),
         ("lda", "b ~ x + z", {"priors": {"0": 0.2, "1": 0.8}, "shrinkage": 0.1}),
+        ("tobit", "k ~ x", {"lower": 0, "upper": 7}),
         ("local", "y ~ x", {"span": 0.9, "degree": 0, "robust": True}),
     ],
 )
@@ -84,6 +85,10 @@ def test_a_printed_command_gives_the_python_fit(command, model, formula, options
     assert found["model"] == model
     assert column(found, "estimate") == list(getattr(fit, "coef", []))
     assert_allclose(np.array(list(found["statistics"].values()), dtype=float), fit.statistics(), rtol=0)
+
+
+def test_a_limit_chooses_tobit(command):
+    assert command("fit small.csv 'k ~ x' --lower 0 --json").json["model"] == "tobit"
 
 
 def test_solver_settings(command):

@@ -25,6 +25,7 @@ MODELS = {
     "logistic elastic net": (partial(linstat.elastic_net, family="binomial"), "logistic"),
     "lda": (linstat.lda, "multinomial"),
     "local": (linstat.local, "ols"),
+    "tobit": (partial(linstat.tobit, lower=0), "ols"),
 }
 FORMULA = "y ~ x + z"
 

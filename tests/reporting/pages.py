@@ -52,6 +52,7 @@ FITS = {
     "lasso": lambda: linstat.lasso("count ~ x + g", simulated(), family="poisson", grid=12, folds=3),
     "elastic_net": lambda: linstat.elastic_net("y ~ x + z", simulated(), penalty=0.1),
     "local": lambda: linstat.local("y ~ z", simulated(), span=0.5),
+    "tobit": lambda: linstat.tobit("y ~ x + g", simulated(), lower=5),
     "clustered": lambda: linstat.ols("y ~ x + h", simulated(), frequencies="t", cluster="person"),
     "awkward": lambda: linstat.ols("`@time` ~ . + 里程:`$x$ 50%_a`", awkward()),
     "comparison": lambda: linstat.compare(

@@ -29,6 +29,7 @@ results <- function(fit, last) {
     found <- list(estimates = last[, 1], errors = last[, 2])
   } else {
     table <- if (inherits(last, "coeftest")) last else coef(last)
+    table <- table[rownames(table) != "Log(scale)", , drop = FALSE]
     found <- list(estimates = table[, 1], errors = table[, 2], p = table[, 4])
   }
   c(lapply(found, unname), list(loglik = as.numeric(logLik(fit)), design = model.matrix(terms(fit), d)))
@@ -77,7 +78,7 @@ def r_faults(fit):
 
 
 def _kept(fit):
-    return np.setdiff1d(np.arange(len(fit.design.names)), fit.solution.model.basis.aliased)
+    return np.setdiff1d(np.arange(len(fit.design.names)), fit.solution.model.bases[0].aliased)
 
 
 def _faults_by_column(fit, found, design, differences):
@@ -94,8 +95,8 @@ def _faults_by_column(fit, found, design, differences):
     if gaps.min(axis=1).max() > 1e-8:
         return ["the design has other columns"]
     for name in {"estimates", "errors", "p"} & set(found):
-        if np.size(found[name]) != len(fit.solution.gamma):
-            return [f"{np.size(found[name])} {name} for {len(fit.solution.gamma)}"]
+        if np.size(found[name]) != fit.estimate.known.sum():
+            return [f"{np.size(found[name])} {name} for {fit.estimate.known.sum()}"]
         found[name] = np.reshape(found[name], (-1, ours.shape[1]))[:, gaps.argmin(axis=1)].ravel()
     return _faults(fit, found, differences)
 

@@ -14,6 +14,7 @@ DATA = simulated()
 
 USUAL = {"logistic": "flag", "multinomial": "g", "lda": "g"}
 """Each model's response, where it is not y."""
+REQUIRED = {"tobit": {"lower": 4}}
 BINOMIAL, COUNTS = {"family": "binomial", "response": "flag"}, {"family": "poisson", "response": "count"}
 VARIATIONS = {
     "weights": [{"weights": "t"}, {"weights": "z"}, BINOMIAL | {"weights": "t"}, COUNTS | {"weights": "t"}],
@@ -45,6 +46,8 @@ VARIATIONS = {
     "degree": [{"degree": 0}, {"degree": 2}],
     "kernel": [{"kernel": "tricube"}],
     "robust": [{"robust": True}],
+    "lower": [{"lower": 4.5}],
+    "upper": [{"upper": 8}],
     "id": [],
     "memory": [],
 }
@@ -73,7 +76,7 @@ def test_every_option_shows(model):
     options = [name for name in signature(function).parameters if name not in ("formula", "data")]
     texts, shown = [], set()
     for option, variation in [("", {}), *((name, each) for name in options for each in VARIATIONS[name])]:
-        given = dict(variation)
+        given = REQUIRED.get(model, {}) | variation
         response = given.pop("response", USUAL.get(model, "y"))
         needs_classes = response == "y" and {"event", "firth"} & set(given)
         if set(given) <= set(options) and not needs_classes:

@@ -15,7 +15,7 @@ from linstat.reporting.sections.likelihood import derivation as steps
 from linstat.reporting.study import Study
 from linstat.verification.derivation.simulation import experiment_for, simulate
 
-MODELS = ["ols", "logistic", "glm", "multinomial", "ridge", "lasso", "elastic_net", "lda", "local"]
+MODELS = ["ols", "logistic", "glm", "multinomial", "ridge", "lasso", "elastic_net", "lda", "local", "tobit"]
 
 
 def blocks_of(fit, verified=True):

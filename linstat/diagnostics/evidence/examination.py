@@ -18,6 +18,7 @@ from linstat.likelihood.continuous import Gaussian
 from linstat.likelihood.family import Family
 from linstat.models.abilities import has_penalty, has_tests
 from linstat.models.fit import Fit
+from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
 
 F = TypeVar("F", bound=Fit)
@@ -120,7 +121,7 @@ def pearson(fit: RegressionFit, block: Block, eta: Array) -> Array:
     return scaled(fit.family.pearson(block.y, eta), None if precision is None else np.sqrt(precision))
 
 
-def require_residuals(fit: RegressionFit, df: int) -> None:
+def require_residuals(fit: ParametricFit, df: int) -> None:
     """Refuse a fit whose residuals have fewer degrees of freedom than a question needs."""
     if fit.solution.is_exact:
         raise Unanswerable("the fit is exact, so every residual is zero")

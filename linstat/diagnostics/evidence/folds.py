@@ -14,8 +14,9 @@ from linstat.diagnostics.evidence.examination import Unanswerable, deletions, ha
 from linstat.diagnostics.evidence.left_out import HeldOut
 from linstat.inference.covariance import classical
 from linstat.inference.scores import sort_key
-from linstat.models.abilities import has_tests
+from linstat.models.abilities import has_estimate, has_tests
 from linstat.models.fit import Fit
+from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
 from linstat.solvers.linear import inverse_root, root_of
 
@@ -28,7 +29,7 @@ MANY = 2_000
 def by_folds(fit: Fit) -> HeldOut:
     """Each row's prediction from the fit that lacks its fold."""
     one_step = has_tests(fit) and _one_step_serves(fit)
-    if has_tests(fit) and not one_step:
+    if has_estimate(fit) and not one_step:
         _require_refits(fit)
     classes = len(fit.design.response.levels or ()) or 1
     block = with_folds(Rows.of(sample_of(fit)), FOLDS, 0, classes).whole()
@@ -76,7 +77,7 @@ def _one_step_serves(fit: RegressionFit) -> bool:
     return fit.nobs >= 10 * size or size > MOST_REFITTED
 
 
-def _require_refits(fit: RegressionFit) -> None:
+def _require_refits(fit: ParametricFit) -> None:
     if (cluster := fit.design.roles.cluster) in fit.design.references:
         raise Unanswerable(f"each cluster of {cluster} has a coefficient, so a new one cannot be predicted")
     if len(fit.solution.gamma) > MOST_REFITTED:
@@ -99,17 +100,17 @@ def _stepped(fit: RegressionFit, block: Block, held: Array) -> Array:
 def _refitted(fit: Fit, block: Block, held: Array) -> Array:
     """Predictions of all rows from those that are not held; NaN for any that these cannot predict."""
     train = Rows.of(block[~held])
-    if has_tests(fit):
-        if (gamma := _nearby_maximum(fit, train)) is not None:
-            return _at(fit, gamma).expected(block)
+    if has_tests(fit) and (gamma := _nearby_maximum(fit, train)) is not None:
+        return _at(fit, gamma).expected(block)
+    if has_estimate(fit):
         fit = replace(fit, covariance=classical(fit.solution))
     try:
         refit = fit.refit(train)
     except LinstatError:
         return np.full_like(fit.expected(block), np.nan)
     expected = refit.expected(block)
-    if has_tests(refit):
-        expected[~refit.solution.model.basis.estimable(block)] = np.nan
+    if has_estimate(refit):
+        expected[~refit.solution.model.estimable(block)] = np.nan
     return expected
 
 

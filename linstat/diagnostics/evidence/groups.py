@@ -16,6 +16,7 @@ from linstat.diagnostics.evidence.examination import EVIDENCE, once, refit_witho
 from linstat.diagnostics.evidence.totals import EXTREME, totals_of
 from linstat.diagnostics.wording import ratio_size, slopes
 from linstat.inference.influence import Deletion
+from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
 from linstat.solvers.solution import GlmSolution
 
@@ -38,7 +39,7 @@ class Group:
     """Rows deleted together, and the fit without them."""
 
     rows: Block
-    refit: RegressionFit
+    refit: ParametricFit
     shifts: Array
     """Of each coefficient that readers care about, in standard errors."""
     changes: Array
@@ -47,7 +48,7 @@ class Group:
     """Whether they lie further from the refit than chance allows."""
     surprise: float
     inflation: float
-    """How many times as large they make the residuals' standard deviation."""
+    """How many times as large they make the residuals' standard deviation or, failing that, the errors."""
 
     @property
     def consequence(self) -> float:

@@ -8,7 +8,7 @@ from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import ratio_size, slopes
 from linstat.inference.jackknife import can_jackknife, jackknife_se
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.parametric import ParametricFit
 
 AMPLE = 40
 FEW = 20
@@ -18,7 +18,7 @@ MOST_CLUSTERS = 300
 """For the jackknife to be run unasked."""
 
 
-def ask(fit: RegressionFit) -> Finding | None:
+def ask(fit: ParametricFit) -> Finding | None:
     if not (name := fit.design.roles.cluster):
         return None
     require_residuals(fit, 1)
@@ -50,14 +50,14 @@ def ask(fit: RegressionFit) -> Finding | None:
     return Finding(severity(consequence), message, remedy, consequence, table=table)
 
 
-def _effective_clusters(fit: RegressionFit) -> float:
+def _effective_clusters(fit: ParametricFit) -> float:
     """How many clusters of equal size they are worth."""
     codes = fit.account.clusters or 0
     sizes = rows_of(fit).sum(lambda block: np.bincount(np.asarray(block.cluster), block.mass, codes))
     return float(sizes.sum() ** 2 / (sizes @ sizes))
 
 
-def _beside_jackknife(fit: RegressionFit) -> pd.DataFrame:
+def _beside_jackknife(fit: ParametricFit) -> pd.DataFrame:
     estimate = fit.estimate
     table = pd.DataFrame({"se": estimate.se, "jackknife_se": jackknife_se(estimate, rows_of(fit))})
     return table.assign(ratio=table["jackknife_se"] / table["se"]).set_axis(estimate.index)

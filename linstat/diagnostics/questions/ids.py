@@ -24,9 +24,9 @@ from linstat.diagnostics.wording import (
 )
 from linstat.inference.estimate import Estimate
 from linstat.inference.sandwich import covariance_of
-from linstat.models.abilities import has_tests
+from linstat.models.abilities import has_estimate
 from linstat.models.fit import Fit
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.parametric import ParametricFit
 
 MOST_ROWS = 200_000
 """A larger table is judged by all the rows of a sample of its ids."""
@@ -50,7 +50,7 @@ def ask(fit: Fit) -> Finding | None:
         return _among_clusters(fit, block, ids, message, part)
     correlation, p = _correlation(fit, block, ids)
     message += f", and residuals that share one have a correlation of {correlation:z.2f} ({evidence(p)})."
-    if has_tests(fit):
+    if has_estimate(fit):
         finding = _of_standard_errors(fit, replace(block, cluster=ids), p)
     else:
         finding = _of_predictions(roles.id, ids, correlation, p)
@@ -106,7 +106,7 @@ def _correlation(fit: Fit, block: Block, ids: Array) -> tuple[float, float]:
     return float(correlation), min(2 * float(special.ndtr(-z)) * len(found), 1)
 
 
-def _of_standard_errors(fit: RegressionFit, block: Block, p: float) -> Finding:
+def _of_standard_errors(fit: ParametricFit, block: Block, p: float) -> Finding:
     require_residuals(fit, 2)
     name, estimate, rows = fit.design.roles.id, fit.estimate, Rows.of(block)
 
@@ -130,7 +130,7 @@ def _of_standard_errors(fit: RegressionFit, block: Block, p: float) -> Finding:
     return Finding(severity(consequence), message, remedy, consequence)
 
 
-def _overturned(fit: RegressionFit, clustered: RegressionFit) -> str:
+def _overturned(fit: ParametricFit, clustered: ParametricFit) -> str:
     """A sentence on the first slope whose test has another verdict once it is clustered."""
     before, after = (each.coefficients()["p"].to_numpy() for each in (fit, clustered))
     changed = np.flatnonzero(crosses_threshold(before, after) & slopes(fit))

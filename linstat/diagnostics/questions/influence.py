@@ -22,7 +22,9 @@ from linstat.diagnostics.finding import NO_REMEDY, Finding, Remedy, Severity, se
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import change, crosses_threshold, p_change, row_names, rows_named, slopes
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
+from linstat.models.abilities import has_tests
 from linstat.models.fit import Fit
+from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
 
 
@@ -54,6 +56,11 @@ def _together(pool: Pool) -> Finding:
             raise Unanswerable(f"the refit without {rows} failed: {error}") from None
         if groups[-1].consequence >= 1:
             break
+    return judged(fit, groups)
+
+
+def judged(fit: ParametricFit, groups: list[Group]) -> Finding:
+    """The finding that these refits support."""
     if not groups:
         return Finding("ok", "Every row stands for too many observations to be a stray case.")
     worst = max(groups, key=lambda group: group.consequence)
@@ -80,20 +87,20 @@ def _worth_refitting(pool: Pool) -> list[Array]:
     return promising
 
 
-def _shifts(fit: RegressionFit, group: Group) -> Array:
+def _shifts(fit: ParametricFit, group: Group) -> Array:
     """In the fit's standard errors, or the refit's where it has none."""
     before, after = fit.estimate, group.refit.estimate
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.abs(after.coef - before.coef) / np.where(before.se > 0, before.se, after.se)
 
 
-def _slope_shifts(fit: RegressionFit, group: Group) -> Array:
+def _slope_shifts(fit: ParametricFit, group: Group) -> Array:
     return np.nan_to_num(_shifts(fit, group)) * slopes(fit)
 
 
-def _comparison(fit: RegressionFit, group: Group) -> pd.DataFrame:
+def _comparison(fit: ParametricFit, group: Group) -> pd.DataFrame:
     """The two fits side by side."""
-    columns = {}
+    columns: dict[str, Array] = {}
     for suffix, each in (("", fit), ("_without", group.refit)):
         table = each.coefficients()
         columns |= {key + suffix: table[key].to_numpy() for key in ("estimate", "se", "p")}
@@ -104,7 +111,7 @@ def _crossing(table: pd.DataFrame) -> Array:
     return crosses_threshold(table["p"].to_numpy(), table["p_without"].to_numpy())
 
 
-def _moves(fit: RegressionFit, table: pd.DataFrame, quoted: list[int]) -> str:
+def _moves(fit: ParametricFit, table: pd.DataFrame, quoted: list[int]) -> str:
     """These rows of the comparison, in words."""
     labels, rows, crossing = fit.estimate.labels, {j: table.iloc[j] for j in quoted}, _crossing(table)
     moves: list[str] = []
@@ -118,7 +125,7 @@ def _moves(fit: RegressionFit, table: pd.DataFrame, quoted: list[int]) -> str:
     return " ".join([sentence, *tests])
 
 
-def _slight(fit: RegressionFit, group: Group) -> Finding:
+def _slight(fit: ParametricFit, group: Group) -> Finding:
     """Any small table has rows that move an estimate a little. It is a note if they overturn a test."""
     table = _comparison(fit, group)
     shifts = _slope_shifts(fit, group)
@@ -135,18 +142,19 @@ def _slight(fit: RegressionFit, group: Group) -> Finding:
     return _finding("note", message, remedy, group.consequence, group, table, quoted)
 
 
-def _notable(fit: RegressionFit, group: Group) -> Finding:
+def _notable(fit: ParametricFit, group: Group) -> Finding:
     table, rows = _comparison(fit, group), group.rows
     sizes = np.where(slopes(fit), np.minimum(group.shifts, group.changes / MATERIAL_CHANGE), -1)
     quoted = [int(j) for j in np.argsort(-sizes)[:3] if sizes[j] >= 0.7 * sizes.max()]
     sentences = [f"Without {rows_named(fit, rows)}, {_moves(fit, table, quoted)}"]
     if group.outlying and fit.covariance.is_robust:
         sentences.append("Such rows widen the robust standard errors too, so the verdict uses the refit's.")
-    if (factor := widening(fit, group.refit.solution)) > 1.1:
+    if has_tests(group.refit) and (factor := widening(group.refit, group.refit.solution)) > 1.1:
         sentences.append(f"The verdict allows for overdispersion, which widens them {factor:,.1f} times.")
     if group.noise >= 1:
         fall = f"{group.inflation:,.1f}" if group.inflation < 1000 else "over 1,000"
-        sentences.append(f"The residuals' standard deviation falls by a factor of {fall}.")
+        spread = "residuals' standard deviation" if has_tests(group.refit) else "typical standard error"
+        sentences.append(f"The {spread} falls by a factor of {fall}.")
     if group.consequence < 1 and group.changes.max() < MATERIAL_CHANGE:
         sentences.append(f"That is under {MATERIAL_CHANGE:.0%} of the estimate.")
     elif group.outlying:
@@ -159,7 +167,7 @@ def _notable(fit: RegressionFit, group: Group) -> Finding:
     return _finding(severity(size), message, remedy, size, group, table, quoted)
 
 
-def _is_constant(fit: RegressionFit) -> bool:
+def _is_constant(fit: ParametricFit) -> bool:
     rows = rows_of(fit)
     first = rows.glimpse(1).y[0]
     return not rows.sum(lambda block: np.count_nonzero(block.y != first))

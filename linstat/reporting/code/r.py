@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from linstat.models.likelihood.fit import LikelihoodFit
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.code.dialects.r import R
 from linstat.reporting.code.script import Quantity, Script
@@ -90,6 +91,23 @@ def _condition(fit: RegressionFit) -> float:
     spread = fit.solution.model.to_design @ fit.solution.root
     spread = spread[spread.any(axis=1)]
     return float(np.linalg.cond(spread / np.linalg.norm(spread, axis=1, keepdims=True)) ** 2)
+
+
+def from_call(fit: LikelihoodFit) -> Script:
+    """For a row likelihood, whose catalogue entry has the call."""
+    r, roles = R(fit.design, fit.solution.model.bases[0].aliased.tolist()), fit.design.roles
+    arguments = [r.formula(), "data = d"]
+    if roles.weights:
+        weights = r.name(roles.weights)
+        arguments.append(
+            f"weights = {weights} / mean({weights})" if fit.has_sampling_weights else f"weights = {weights}"
+        )
+    fields = {name: repr(value).replace("inf", "Inf") for name, value in vars(fit.family).items()}
+    call = str(fit.spec.r_call).format(arguments=", ".join(arguments), **fields)
+    differences: dict[Quantity, str] = {}
+    if fit.covariance.is_robust:
+        differences["errors"] = f"R gives classical standard errors, not {fit.covariance.description} ones."
+    return Script([f"fit <- {call}", "summary(fit)"], differences)
 
 
 def ridge(fit: Any) -> Script:

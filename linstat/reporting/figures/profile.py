@@ -12,7 +12,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference import restriction
 from linstat.inference.profile import Profile
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Column, Content, Figure, Panel, Paragraph, Section, Table
 from linstat.reporting.figures import marks
 from linstat.reporting.figures.style import BLUE, GREEN, RED
@@ -47,14 +47,14 @@ class Curve:
     tests: dict[str, restriction.Test]
 
     @classmethod
-    def of(cls, fit: RegressionFit) -> "Curve":
+    def of(cls, fit: ParametricFit) -> "Curve":
         """For the coefficient whose test against zero is the most telling to look at."""
         estimate, solution, rows = fit.estimate, fit.solution, fit.rows
         with np.errstate(divide="ignore", invalid="ignore"):
             awkward = np.nan_to_num(
                 np.abs(np.log(np.abs(estimate.coef / estimate.se) / 2.5)), nan=np.inf, posinf=1e3
             )
-        awkward[:: len(fit.design.names)] += 1e4 * fit.design.layout.intercept
+        awkward[estimate.index.get_level_values(-1) == "Intercept"] += 1e4
         column = int(np.where(estimate.known, awkward, np.inf).argmin())
         value, se = estimate.coef[column], estimate.se[column]
         null = 0.0
@@ -93,7 +93,7 @@ class Curve:
         marks.name_axes(axes, f"Coefficient of {name}", "Log-likelihood less its maximum")
 
 
-def three_tests(study: Study[RegressionFit]) -> Iterator[Content]:
+def three_tests(study: Study[ParametricFit]) -> Iterator[Content]:
     """The profile curve against its quadratic approximations."""
     fit, sampled = study.fit, ""
     if fit.solution.is_exact or not len(fit.solution.gamma):

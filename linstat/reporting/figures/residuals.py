@@ -60,7 +60,7 @@ def against_fitted(study: Study[Any], _: Finding) -> Iterator[Content]:
         panels = [Panel(draw, f"{name}s against the fitted values of {study.response}.")]
         caption = f"The residuals should scatter about zero with no pattern.{_on_the_curve(x)}"
     if has_tests(fit) and _needs_quantile_residuals(fit):
-        panels.append(_quantiles(views.quantile_residuals(fit), "Quantile residual"))
+        panels.append(qq_panel(views.quantile_residuals(fit), "Quantile residual"))
         caption += f" {_QUANTILE_RESIDUALS}"
     yield Figure("residuals", "Residuals against fitted values", caption + sampling(fit), panels)
 
@@ -124,14 +124,14 @@ def normality(study: Study[RegressionFit], _: Finding) -> Iterator[Content]:
         "Normal errors follow the line, and stay mostly within the pointwise 95% envelope. A bow means "
         "skew, and ends that turn away from the line mean heavy tails."
     )
-    panel = _quantiles(residuals_of(study.fit).standardized, "Standardised residual")
+    panel = qq_panel(residuals_of(study.fit).standardized, "Standardised residual")
     yield Figure("qq", "Normal Q-Q plot", caption + sampling(study.fit), [panel])
 
 
 def dispersion(study: Study[Any], _: Finding) -> Iterator[Content]:
     if has_tests(fit := study.fit):
         caption = f"{_QUANTILE_RESIDUALS} Points steeper than the line mean counts that vary too much."
-        panel = _quantiles(views.quantile_residuals(fit), "Quantile residual")
+        panel = qq_panel(views.quantile_residuals(fit), "Quantile residual")
         yield Figure("quantile-residuals", "Quantile residuals", caption + sampling(fit), [panel])
 
 
@@ -169,7 +169,7 @@ def _binned(study: Study[Any]) -> Iterator[Panel]:
         )
 
 
-def _quantiles(residuals: Array, label: str) -> Panel:
+def qq_panel(residuals: Array, label: str) -> Panel:
     expected, seen, lower, upper = views.normal_quantiles(residuals)
 
     def draw(axes: "Axes") -> None:

@@ -12,7 +12,7 @@ from linstat.core.layout import Factor, Levels
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import BASES, read_call
 from linstat.inference import restriction
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.parametric import ParametricFit
 from linstat.reporting.prose.naming import ColumnFactor, expression_name, parts_of
 from linstat.reporting.prose.numbers import brief, counted, p_clause, ratio, to_precision
 from linstat.reporting.prose.wording import LOGARITHMS, scale
@@ -29,12 +29,14 @@ class Statement(NamedTuple):
     """The size of its test statistic, by which the few that are shown are chosen."""
 
 
-def statements(study: Study[RegressionFit]) -> list[Statement]:
+def statements(study: Study[ParametricFit]) -> list[Statement]:
     """In the formula's order; of a large model, only for the coefficients that are furthest from zero."""
+    if "part" in study.fit.coef.index.names:
+        return []  # a variable may act through several parts, so that no one coefficient describes it
     return list(_Reader(study).statements())
 
 
-def strongest(study: Study[RegressionFit], most: int) -> list[str]:
+def strongest(study: Study[ParametricFit], most: int) -> list[str]:
     found = study.once(statements)
     chosen = sorted(sorted(range(len(found)), key=lambda place: -found[place].strength)[:most])
     return [found[place].text for place in chosen]
@@ -42,7 +44,7 @@ def strongest(study: Study[RegressionFit], most: int) -> list[str]:
 
 @dataclass
 class _Reader:
-    study: Study[RegressionFit]
+    study: Study[ParametricFit]
 
     def __post_init__(self) -> None:
         self.design, self.scale = self.study.fit.design, scale(self.study)
@@ -58,7 +60,7 @@ class _Reader:
         fit, design = self.study.fit, self.design
         table, width = fit.coefficients(self.study.level), len(design.names)
         # A coefficient tied to an aliased column stands in for that one too, so it has no reading of its own.
-        tied = np.tile(fit.solution.model.basis.dependencies.any(axis=1), len(table) // width)
+        tied = fit.solution.model.dependencies[: len(table)].any(axis=1)
         sizes = np.where(tied, np.nan, table["statistic"].abs())
         wanted = {int(row) for row in np.argsort(-sizes)[:MOST_CANDIDATES] if np.isfinite(sizes[row])}
         told: set[str] = set()

@@ -10,7 +10,7 @@ from linstat.core.layout import Factor, Levels
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import BASES, read_call
 from linstat.diagnostics.remedies.commands import Call
-from linstat.models.abilities import has_tests
+from linstat.models.abilities import has_estimate
 from linstat.reporting.prose.numbers import brief, counted, exact
 from linstat.reporting.prose.wording import (
     SOLVERS,
@@ -150,9 +150,9 @@ def _estimation(study: Study[Any]) -> Iterator[str]:
     options = Call.of(fit).options
     if others := {name: value for name, value in options.items() if name not in _STATED | _IDLE}:
         yield f"The fit was made with {_settings(others)}."
-    if has_tests(fit):
+    if has_estimate(fit):
         yield inference(study, verb="were")
-    if has_tests(fit) or study.level != 0.95:
+    if has_estimate(fit) or study.level != 0.95:
         yield f"The confidence level was {study.confidence}."
     if study.seed:
         yield f"Random samples of the rows had the seed {study.seed}."

@@ -10,7 +10,8 @@ from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import read_call
-from linstat.models.abilities import has_family
+from linstat.likelihood.row import Part
+from linstat.models.abilities import has_estimate, has_family, has_tests
 from linstat.models.catalogue import located
 from linstat.reporting.prose.numbers import brief, exact
 from linstat.reporting.study import Study
@@ -104,8 +105,20 @@ class Scale:
     """Whether the outcome rises with the coefficient."""
 
 
+def part_scale(study: Study[Any], part: Part) -> Scale:
+    """What the coefficients of one part of a row likelihood measure."""
+    outcome = f"{part.meaning or part.name} of {study.response}"
+    if part.link == "identity":
+        return Scale(outcome, "difference", f"the {outcome}")
+    if part.link == "log":
+        return Scale(outcome, "ratio", f"the logarithm of the {outcome}", 1.0)
+    return Scale(outcome, f"difference on the {part.link} scale", f"the {part.link} of the {outcome}")
+
+
 def scale(study: Study[Any]) -> Scale:
     fit, response = study.fit, study.response
+    if has_estimate(fit) and not has_tests(study.fit):
+        return part_scale(study, fit.family.parts[0])
     link = fit.link
     ratio = fit.ratio_kind or "ratio"
     if fit.design.response.kind == "classes":

@@ -10,6 +10,7 @@ from linstat.core.errors import ConvergenceError, LinstatError
 from linstat.core.layout import Layout
 from linstat.inference.distributions import wald_table
 from linstat.inference.sandwich import covariance_of
+from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
 from linstat.models.regression.solving import estimate_on
 from linstat.reporting.content import Bullets, Cell, Column, Content, Figure, Paragraph, Section
@@ -42,11 +43,11 @@ NO_ERROR = "A dash marks a term that has no standard error, for the reason under
 Regression = Study[RegressionFit]
 
 
-def wald(study: Regression) -> pd.DataFrame:
+def wald(study: Study[ParametricFit]) -> pd.DataFrame:
     return study.fit.coefficients(study.level)
 
 
-def work_of_fit(study: Regression) -> float:
+def work_of_fit(study: Study[ParametricFit]) -> float:
     """The operations in a row of one pass of Newton's method."""
     width = study.fit.design.layout.dense_width
     return study.fit.family.predictors**2 * (4 * width + width**2 / 25)
@@ -169,7 +170,7 @@ def plot(study: Regression) -> Iterator[Content]:
     yield Figure("forest", f"{(kind or 'coefficient').capitalize()}s", caption, [panel])
 
 
-def reading(study: Regression) -> Iterator[Content]:
+def reading(study: Study[ParametricFit]) -> Iterator[Content]:
     found = study.once(statements)
     if not found:
         return

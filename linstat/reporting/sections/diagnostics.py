@@ -15,6 +15,7 @@ from linstat.models.abilities import has_tests
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Cell, Code, Column, Content, Paragraph, Section, Table, strong
 from linstat.reporting.figures import diagnostic_plots, residuals
+from linstat.reporting.models.likelihood import quantile_residuals
 from linstat.reporting.prose.numbers import counted, to_precision
 from linstat.reporting.study import Study
 
@@ -208,6 +209,7 @@ _EXTRAS: dict[str, tuple[Callable[[Study[Any], Finding], Iterator[Content]], ...
     "smoothing": (residuals.against_fitted,),
     "unequal_variance": (residuals.spread,),
     "non_normality": (residuals.normality,),
+    "distribution": (quantile_residuals,),
     "influence": (_row_numbers, _refit, diagnostic_plots.leverage, diagnostic_plots.added_variables),
     "collinearity": (_inflation,),
     "autocorrelation": (diagnostic_plots.correlogram,),

@@ -8,7 +8,8 @@ import pandas as pd
 from linstat.core.errors import listing
 from linstat.core.rows import Rows
 from linstat.inference.effects import effects
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.abilities import has_tests
+from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Cell, Column, Content, Paragraph, Row, Table
 from linstat.reporting.figures.estimates import Record, as_ratios, classes_of, interval_columns, precise
 from linstat.reporting.prose.wording import event
@@ -22,13 +23,19 @@ MOST_FACTORS = 3
 _DEFINITION = "A number's effect is a slope and a level's a difference, through every term that involves it."
 
 
-def marginal(study: Study[RegressionFit]) -> Iterator[Content]:
+def marginal(study: Study[ParametricFit]) -> Iterator[Content]:
     fit, design = study.fit, study.fit.design
     additive = all(len(term.factors) == 1 and term.label in design.variables for term in design.terms)
     if not design.variables:
         return
     contrasted = all(name in design.references for name, v in design.variables.items() if v.levels)
-    if additive and contrasted and design.layout.intercept and fit.family.link == "identity":
+    if (
+        additive
+        and contrasted
+        and design.layout.intercept
+        and has_tests(fit)
+        and fit.family.link == "identity"
+    ):
         yield Paragraph(
             "The model is linear and additive, so its average marginal effects are its coefficients."
         )
@@ -59,7 +66,7 @@ def marginal(study: Study[RegressionFit]) -> Iterator[Content]:
     )
 
 
-def _marginal_table(study: Study[RegressionFit], frame: pd.DataFrame, note: str) -> Table:
+def _marginal_table(study: Study[ParametricFit], frame: pd.DataFrame, note: str) -> Table:
     response = study.fit.design.response
     title = f"Average marginal effects on mean {study.response}"
     if response.kind != "number":
@@ -77,7 +84,7 @@ def _marginal_table(study: Study[RegressionFit], frame: pd.DataFrame, note: str)
     return Table("effects", title, [*columns, *interval_columns(study), Column("p", "p")], rows, note)
 
 
-def _changes(study: Study[RegressionFit], keys: set[str]) -> Iterator[tuple[str, str, str]]:
+def _changes(study: Study[ParametricFit], keys: set[str]) -> Iterator[tuple[str, str, str]]:
     """The variable, the change in it, and the key of each effect."""
     for name, variable in study.fit.design.variables.items():
         if variable.levels is None:
@@ -90,7 +97,7 @@ def _changes(study: Study[RegressionFit], keys: set[str]) -> Iterator[tuple[str,
         yield from ((study.label(name), f"{base} → {level}", f"{name}[{level}]") for level in present)
 
 
-def comparisons(study: Study[RegressionFit]) -> Iterator[Content]:
+def comparisons(study: Study[ParametricFit]) -> Iterator[Content]:
     """Adjusted means and all pairs, for factors whose coefficients leave some pairs uncompared."""
     fit, design = study.fit, study.fit.design
     counts = {name: len(variable.levels) for name, variable in design.variables.items() if variable.levels}
@@ -114,7 +121,8 @@ def comparisons(study: Study[RegressionFit]) -> Iterator[Content]:
             rows.append(Row([level, *precise(record, "estimate", "lower", "upper", digits=2)], "member"))
         gaps |= found.means["se"].isna().any() or found.contrasts["p"].isna().any()
         pairs = [(a, b) for place, a in enumerate(levels) for b in levels[place + 1 :]]
-        linked = "" if fit.family.link == "identity" else f" on the {fit.family.link} scale"
+        link = fit.family.link if has_tests(fit) else "identity"
+        linked = "" if link == "identity" else f" on the {link} scale"
         rows.append(
             Row([f"{study.label(name)}: {f'{kind}s' if kind else f'differences{linked}'}"], "heading")
         )

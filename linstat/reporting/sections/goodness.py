@@ -1,15 +1,15 @@
 """The Fit section: the likelihood and its criteria, tests of terms, and the solver's path."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from linstat.core.block import product, scaled
 from linstat.core.errors import ConvergenceError
-from linstat.models.abilities import has_tests
+from linstat.models.abilities import has_estimate, has_tests
 from linstat.models.fit import Fit
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Cell, Column, Content, Figure, Number, Panel, Paragraph, Row, Table
 from linstat.reporting.figures import marks
 from linstat.reporting.prose.numbers import brief, counted, fixed, p_clause, percent, significant
@@ -74,11 +74,11 @@ def explained(study: Study[Fit]) -> str:
 def overall_test(study: Study[Fit]) -> str:
     """As in "F(3, 338) = 405.7, p < 0.001"; empty if there is no such test."""
     fit, values = study.fit, study.once(all_statistics)
-    if not has_tests(fit) or np.isnan(values["p"]):
+    if not has_estimate(fit) or np.isnan(values["p"]):
         return ""
     df = fit.covariance.df
     name = f"χ²({values['df']:.0f})" if df == np.inf else f"F({values['df']:.0f}, {df:.0f})"
-    wald = "Wald " if fit.covariance.is_robust or fit.solution.model.firth else ""
+    wald = "Wald " if fit.covariance.is_robust or fit.solution.model.firth or not has_tests(fit) else ""
     return f"{wald}{name} = {significant(values['statistic'], 4)}, {p_clause(values['p'])}"
 
 
@@ -133,7 +133,7 @@ def _events_per_parameter(study: Study[Fit], df: float) -> list[Cell]:
     ]
 
 
-def terms(study: Study[RegressionFit]) -> Iterator[Content]:
+def terms(study: Study[ParametricFit]) -> Iterator[Content]:
     fit, design = study.fit, study.fit.design
     if not design.terms or fit.solution.is_exact:
         return
@@ -160,21 +160,27 @@ def terms(study: Study[RegressionFit]) -> Iterator[Content]:
     if "effect_size" in frame:
         columns["effect_size"] = Column("Partial η²" if squares else "Share of deviance", decimals=3)
         note += " The last column is the share that the term accounts for of what the others leave."
-    rows = [Row([study.term(label), *cells]) for label, *cells in frame[list(columns)].itertuples(name=None)]
-    if squares:
+    rows = [
+        Row([_term(study, label), *cells]) for label, *cells in frame[list(columns)].itertuples(name=None)
+    ]
+    if squares and has_tests(fit):
         rows.append(Row(["Residual", fit.solution.residual_df, fit.solution.deviance], "total"))
     title = (
         "Analysis of variance"
         if squares
         else "Analysis of deviance"
-        if refits and not why
+        if refits and not why and has_tests(fit)
         else "Tests of terms"
     )
     note = " ".join([note + why, *frame.attrs["notes"]])
     yield Table("terms", title, [Column("Term", "text"), *columns.values()], rows, note)
 
 
-def iterations(study: Study[RegressionFit]) -> Iterator[Content]:
+def _term(study: Study[ParametricFit], label: Any) -> str:
+    return f"{label[0]}: {study.term(label[1])}" if isinstance(label, tuple) else study.term(label)
+
+
+def iterations(study: Study[ParametricFit]) -> Iterator[Content]:
     history = study.fit.history
     if history is None or len(history.loglik) < 2:
         return
@@ -193,7 +199,11 @@ def iterations(study: Study[RegressionFit]) -> Iterator[Content]:
         note = (
             "A step's size is the largest change in any coefficient, in that coefficient's standard errors."
         )
-        if study.fit.family.overdispersion is not None and history.solver == "newton":
+        if (
+            has_tests(study.fit)
+            and study.fit.family.overdispersion is not None
+            and history.solver == "newton"
+        ):
             note += " The climb starts from the Poisson, and α is estimated again whenever the steps settle."
         yield Table(
             "iterations", f"The steps of {name}", [*columns, Column("Size of step", digits=2)], rows, note

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linstat.models.abilities import has_family
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Content, Figure, Formula, Notice, Panel, Paragraph, Section, Span, math
 from linstat.reporting.figures import marks
 from linstat.reporting.figures.style import colour
@@ -78,13 +78,13 @@ def _step(number: int, step: Step, checks: list[Check]) -> Section:
     return Section(f"step-{number}", step.title, blocks, worst)
 
 
-def solver_path(study: Study[RegressionFit]) -> Iterator[Content]:
+def solver_path(study: Study[ParametricFit]) -> Iterator[Content]:
     """The coefficients' history. That of the log-likelihood is among the measures of fit."""
     fit = study.fit
     if (history := fit.history) is None or len(history.loglik) < 2:
         return
     steps = np.unique(np.geomspace(1, len(history.loglik), 200).round().astype(int)) - 1
-    unit = np.linalg.norm(fit.solution.model.to_design @ fit.solution.root, axis=1) * np.sqrt(
+    unit = np.linalg.norm(fit.estimate.contrasts @ fit.solution.root, axis=1) * np.sqrt(
         fit.solution.dispersion
     )
     known = np.flatnonzero(unit > 0)
@@ -115,7 +115,7 @@ def solver_path(study: Study[RegressionFit]) -> Iterator[Content]:
     )
 
 
-def coefficient_name(study: Study[RegressionFit], column: int) -> str:
+def coefficient_name(study: Study[ParametricFit], column: int) -> str:
     """What to call one of the design's coefficients, with its class if it has one."""
     label = study.fit.estimate.index[column]
     return f"{study.term(label[1])} ({label[0]})" if isinstance(label, tuple) else study.term(label)

@@ -11,6 +11,7 @@ from scipy import special
 
 import linstat
 from linstat.core.block import Block
+from linstat.core.design_matrix import DesignMatrices, DesignMatrix
 from linstat.core.errors import DataError, LinstatError, listing, require_choice
 from linstat.core.progress import announce
 from linstat.core.rows import Rows
@@ -172,6 +173,27 @@ def _regression(model: Callable[..., Any], family: Family, rng: np.random.Genera
     setting = rf"The truth is $\eta = {_equation(beta)}${other}."
     return Experiment(
         fit, setting, "the slope of x1", beta[1], Theory(beta[1], sd), lambda b: replace(b, y=draw()), _slope
+    )
+
+
+def of_likelihood(
+    model: Callable[..., Any],
+    draw: Callable[[Array], Array],
+    constants: list[float],
+    setting: str,
+    rng: np.random.Generator,
+) -> Experiment:
+    """For a likelihood whose parts after the first are `constants`. `draw` gives a response from η."""
+    columns, beta = _predictors(rng), np.array([0.5, *SLOPES])
+    eta = np.column_stack([columns @ beta, np.tile(constants, (ROWS, 1))])
+    fit = model(FORMULA, _table(columns, draw(eta)))
+    # The expected information has no closed form, so it is the observed one's mean over many tables.
+    expected = np.mean([fit.family.expand(draw(eta), eta).curvature for _ in range(500)], axis=0)
+    designs = DesignMatrices((DesignMatrix(columns), *[DesignMatrix(columns[:, :1])] * len(constants)))
+    theory = Theory(beta[1], np.sqrt(np.linalg.inv(designs.gram(expected))[1, 1]))
+    setting = rf"The truth is $\eta = {_equation(beta)}$, {setting}."
+    return Experiment(
+        fit, setting, "the slope of x1", beta[1], theory, lambda b: replace(b, y=draw(eta)), _slope
     )
 
 

@@ -1,0 +1,169 @@
+"""The pieces of a report that any row likelihood gets: its parts' tables, and its other parameters."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.errors import listing
+from linstat.diagnostics.evidence.examination import sampling
+from linstat.diagnostics.finding import Finding
+from linstat.likelihood.row import Part
+from linstat.models.likelihood.fit import LikelihoodFit
+from linstat.reporting.content import Cell, Column, Content, Figure, Paragraph, Table, link
+from linstat.reporting.figures.estimates import (
+    STEPPED,
+    Record,
+    coefficient_table,
+    forest,
+    full_names,
+    interval_columns,
+    leading,
+    per,
+    precise,
+    readable,
+    steps_of,
+)
+from linstat.reporting.figures.residuals import qq_panel
+from linstat.reporting.prose.wording import in_sentence, inference, part_scale
+from linstat.reporting.sections.coefficients import MOST_IN_FOREST, wald, work_of_fit
+from linstat.reporting.sections.summary import MOST_ESTIMATES
+from linstat.reporting.study import Study
+
+_ENDS = ("estimate", "lower", "upper")
+
+
+def estimation(study: Study[LikelihoodFit]) -> str:
+    fit = study.fit
+    name = in_sentence(fit.family.name.replace("_", " "))
+    sentences = [
+        f"The estimates are by maximum likelihood for a {name} response, with the observed information."
+    ]
+    for part, own in zip(fit.family.parts[1:], fit.design.others, strict=True):
+        if own.formula:
+            sentences.append(f"The {part.name} part has the formula {own.formula} and the {part.link} link.")
+    if fit.tallies:
+        sentences.append(
+            f"Of the observations, {listing(f'{n:,} are {kind}' for kind, n in fit.tallies.items())}."
+        )
+    return " ".join(sentences)
+
+
+def _by_part(
+    study: Study[LikelihoodFit], frame: pd.DataFrame
+) -> Iterator[tuple[Part, Study[Any], pd.DataFrame]]:
+    """Each part that has a formula, a study that names its columns, and its rows of a table."""
+    fit = study.fit
+    for part, own in zip(fit.family.parts, fit.design.parts, strict=True):
+        if own.formula:
+            design = replace(fit.design, layout=own.layout, names=own.names, terms=own.terms)
+            naming = replace(study, fit=replace(fit, design=design), _worked_out={})
+            vars(naming)["sample"] = replace(study.sample, layout=own.layout)
+            yield part, naming, frame.loc[part.name] if frame.index.nlevels > 1 else frame
+
+
+def _name(study: Study[LikelihoodFit], base: str, part: Part) -> str:
+    return base if part == study.fit.family.parts[0] else f"{base}-{part.name}"
+
+
+def main(study: Study[LikelihoodFit]) -> Iterator[Content]:
+    for part, naming, frame in _by_part(study, study.once(wald)):
+        every, curves = readable(naming, frame) if naming.fit.design.terms else (frame, "")
+        shown, names = (
+            leading(every, every["statistic"], MOST_ESTIMATES).dropna(subset="estimate"),
+            full_names(naming),
+        )
+        if not len(shown):
+            continue
+        note = f"Estimates are on the scale of {part_scale(study, part).units}.{curves}"
+        if len(every) > MOST_ESTIMATES:
+            note += f" These {len(shown)} of the {len(every):,} have the smallest p-values."
+        rows: list[list[Cell]] = [
+            [names[name], *precise(row, *_ENDS), row["p"]] for name, row in shown.to_dict("index").items()
+        ]
+        columns = [Column("Term", "text"), Column("Estimate"), *interval_columns(study), Column("p", "p")]
+        title = f"Main estimates: {part.name}" if "part" in study.fit.coef.index.names else "Main estimates"
+        yield Table(
+            _name(study, "main", part),
+            title,
+            columns,
+            rows,
+            [note, " See ", link("Estimates", "estimates"), " for the full table."],
+        )
+
+
+def tables(study: Study[LikelihoodFit]) -> Iterator[Content]:
+    fit = study.fit
+    statistic = Column("z" if fit.covariance.df == np.inf else "t", decimals=2)
+    yield Paragraph(estimation(study))
+    for part, naming, frame in _by_part(study, study.once(wald)):
+        yield coefficient_table(
+            naming,
+            _name(study, "estimates", part),
+            f"Coefficients, on the scale of {part_scale(study, part).units}",
+            frame,
+            [Column("Estimate"), Column("SE"), *interval_columns(study), statistic, Column("p", "p")],
+            lambda row: [*precise(row, "estimate", "se", "lower", "upper"), row["statistic"], row["p"]],
+            " ".join([inference(study), *fit.notes]),
+        )
+    if len(constants := fit.constants(study.level)):
+        rows = [[name, *precise(row, *constants)] for name, row in constants.to_dict("index").items()]
+        columns = [Column("Parameter", "text"), Column("Estimate"), Column("SE"), *interval_columns(study)]
+        note = "Each interval is Wald's on the scale of the parameter's link, and so stays within its range."
+        yield Table("constants", "Other parameters", columns, rows, note)
+
+
+def plots(study: Study[LikelihoodFit]) -> Iterator[Content]:
+    for part, naming, frame in _by_part(study, study.once(wald).dropna(subset="estimate")):
+        every, curves = readable(naming, frame)
+        if not len(shown := leading(every, every["statistic"], MOST_IN_FOREST)):
+            continue
+        steps = steps_of(naming, list(shown.index)) if len(shown) > 1 else np.ones(1)
+        caption = f"Each point is an estimate and each line its {study.confidence} interval.{curves}"
+        if (steps != 1).any():
+            caption += STEPPED
+        if len(shown) < len(every):
+            caption += f" Shown are the {len(shown)} terms with the smallest p-values."
+        labels = [per(naming.term(name), step) for name, step in zip(shown.index, steps, strict=True)]
+        panel = forest(
+            labels, {"": shown.mul(steps, axis=0)}, f"Difference in {part_scale(study, part).units}"
+        )
+        yield Figure(_name(study, "forest", part), "Coefficients", caption, [panel])
+
+
+def profiles(study: Study[LikelihoodFit]) -> Iterator[Content]:
+    fit = study.fit
+    if fit.covariance.is_robust:
+        return
+    if not study.affords(work_of_fit(study), 24 * len(fit.solution.gamma)):
+        how = 'coefficients(method="profile") gives them.'
+        yield Paragraph(f"Profile-likelihood intervals are left out at this size; {how}", "aside")
+        return
+
+    def cells(row: Record) -> list[Cell]:
+        own: list[Cell] = [*precise(row, "estimate", "profile_lower", "profile_upper"), row["profile_p"]]
+        return [*own, *precise(row, "lower", "upper"), row["p"]]
+
+    columns = [Column("Estimate")]
+    for group in ("Profile likelihood", "Wald"):
+        columns += [*interval_columns(study, group), Column("p", "p", group=group)]
+    both = study.once(wald).join(fit.coefficients(study.level, "profile").add_prefix("profile_"))
+    for part, naming, frame in _by_part(study, both):
+        if len(shown := readable(naming, frame)[0]):
+            title = f"{study.confidence} intervals by profile likelihood, for {part_scale(study, part).units}"
+            note = "A profile interval holds the values that a likelihood-ratio test does not reject."
+            yield coefficient_table(
+                naming, _name(study, "profiles", part), title, shown, columns, cells, note, compact=True
+            )
+
+
+def quantile_residuals(study: Study[Any], finding: Finding) -> Iterator[Content]:
+    caption = (
+        "Each residual is the normal score of its response's place in the fitted distribution. A response "
+        "that has a probability of its own, as a count or a censored value does, is placed at random within "
+        "it. Under the model the points follow the line, mostly within the pointwise 95% envelope."
+    )
+    panel = qq_panel(finding.plot["residuals"], "Quantile residual")
+    yield Figure("qq", "Normal Q-Q plot of quantile residuals", caption + sampling(study.fit), [panel])

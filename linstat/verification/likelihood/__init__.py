@@ -1,0 +1,1 @@
+"""The checks of any row likelihood, from its density as plain mathematics."""
