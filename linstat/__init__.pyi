@@ -28,4 +28,5 @@ from .reporting.derivation import derive as derive
 from .reporting.reports import plot as plot
 from .reporting.reports import report as report
 from .verification.user.derivatives import check_derivation as check_derivation
+from .verification.user.steps.checking import check_steps as check_steps
 from .verification.verify import verify as verify

@@ -1,14 +1,16 @@
 """The commands that need no data: derivations, their checker, and the examples."""
 
+import json
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import linstat
 from linstat.cli.modelling import MODELS
-from linstat.cli.terminal import DISAGREES, conclude, progress, require_writable, say, show
-from linstat.core.errors import listing
+from linstat.cli.terminal import DISAGREES, Json, conclude, progress, require_writable, say, show
+from linstat.core.errors import DataError, listing
 
 UNDECIDED = 4
 """The exit code of a check that could not be made."""
@@ -35,37 +37,82 @@ def derive(
     conclude(page.checks)
 
 
+def _repeatable(text: str, metavar: str = "EXPR") -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
 def check(
-    logdensity: Annotated[str, typer.Argument(metavar="LOGDENSITY", help='As in "y*log(mu) - mu".')],
-    wrt: Annotated[
-        list[str], typer.Option(metavar="NAME", help="The parameter; for several, commas or repeat it.")
+    subject: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE|LOGDENSITY",
+            help='A derivation (- for standard input), or a log-density such as "y*log(mu) - mu".',
+        ),
     ],
+    wrt: Annotated[
+        list[str] | None, _repeatable("The parameter; for several, commas or repeat it.", "NAME")
+    ] = None,
     score: Annotated[
-        list[str] | None,
-        typer.Option(metavar="EXPR", help="Your first derivatives, in the parameters' order."),
+        list[str] | None, _repeatable("Your first derivatives, in the parameters' order.")
     ] = None,
     hessian: Annotated[
-        list[str] | None,
-        typer.Option(metavar="EXPR", help="Your second derivatives; a ; or a repeat ends a row."),
+        list[str] | None, _repeatable("Your second derivatives; a ; or a repeat ends a row.")
     ] = None,
-    assume: Annotated[str | None, typer.Option(metavar="TEXT", help='As in "sigma > 0, 0 < p < 1".')] = None,
+    information: Annotated[
+        list[str] | None, _repeatable("Your Fisher information, as for --hessian.")
+    ] = None,
+    mle: Annotated[list[str] | None, _repeatable('Your estimators, as in "mean(y)".')] = None,
+    shapes: Annotated[list[str] | None, _repeatable('As in "X: n x p, y: n, b: p".', "TEXT")] = None,
+    where: Annotated[list[str] | None, _repeatable('Definitions, as in "p = expit(X*b)".', "TEXT")] = None,
+    assume: Annotated[list[str] | None, _repeatable('As in "sigma > 0, 0 < p < 1".', "TEXT")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it, marked, as a page.")
+    ] = None,
+    as_json: Json = False,
     seed: Seed = 0,
 ) -> None:
-    """Check the score or Hessian that you worked out for a log-density."""
-    with progress():
-        checks = linstat.check_derivation(
-            logdensity,
-            ",".join(wrt),
-            score=",".join(score) if score else None,
-            hessian=";".join(hessian) if hessian else None,
-            assume=assume,
-            seed=seed,
-        )
-    show(repr(checks))
-    if checks.disagreeing:
-        raise typer.Exit(DISAGREES)
-    if any(check.status == "not_comparable" for check in checks):
-        raise typer.Exit(UNDECIDED)
+    """Check a derivation in a file, or the score, Hessian, information or estimator of a log-density.
+
+    Exit codes: 0 it all agrees, 2 it cannot be read, 3 something disagrees, 4 something is undecided.
+    """
+    claims = _joined(",", score=score, mle=mle) | _joined(";", hessian=hessian, information=information)
+    options = _joined(",", wrt=wrt, shapes=shapes, where=where, assume=assume)
+    inputs = [] if claims or subject == "-" else [Path(subject).expanduser()]
+    if output is not None and output.suffix.lower() not in (".html", ".htm"):
+        raise DataError(f"The marked derivation is a page, so {output.name} should end in .html.")
+    require_writable([output])
+    if claims and not wrt:
+        raise DataError("Name the parameters with --wrt.")
+    if claims:
+        marked = linstat.check_derivation(subject, **claims, **options, seed=seed)
+    else:
+        marked = linstat.check_steps(_derivation(inputs), **options, seed=seed)
+    show(json.dumps({"format": 1} | marked.as_dict(), indent=2, allow_nan=False) if as_json else repr(marked))
+    if output is not None:
+        from linstat.reporting.exports.document import Document
+        from linstat.reporting.marking import marked_page
+
+        Document(marked_page(marked, inputs[0].name if inputs else ""), inputs=tuple(inputs)).save(output)
+        say(f"Wrote {output}")
+    if marked.status != "agrees":
+        raise typer.Exit(DISAGREES if marked.disagreeing else UNDECIDED)
+
+
+def _joined(separator: str, **options: list[str] | None) -> dict[str, Any]:
+    return {name: separator.join(values) for name, values in options.items() if values}
+
+
+def _derivation(files: list[Path]) -> str:
+    """The text of the file, or of standard input if there is none."""
+    try:
+        return files[0].read_text(encoding="utf-8-sig") if files else sys.stdin.read()
+    except UnicodeDecodeError:
+        raise DataError("The derivation is not plain text in UTF-8. Save it as that.") from None
+    except FileNotFoundError:
+        raise DataError(
+            f"There is no file {files[0]}. If that is a log-density, there is nothing to check: "
+            "give --score, --hessian, --information or --mle."
+        ) from None
 
 
 def examples(

@@ -4,10 +4,12 @@ import math
 import sys
 import unicodedata
 from collections.abc import Sequence
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from linstat.core.direction import left_to_right
+
+if TYPE_CHECKING:  # the checker of derivations prints, and needs no tables
+    import pandas as pd
 
 MISSING = "–"
 _UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")
@@ -83,13 +85,15 @@ def entry(name: object, value: float | str) -> str:
     return p_value(value) if name == "p" else number(value)
 
 
-def cells(table: pd.DataFrame) -> pd.DataFrame:
+def cells(table: "pd.DataFrame") -> "pd.DataFrame":
     """A table of numbers as one of text."""
+    import pandas as pd
+
     columns = {name: [entry(name, value) for value in column.tolist()] for name, column in table.items()}
     return pd.DataFrame(columns, table.index)
 
 
-def text_table(table: pd.DataFrame) -> str:
+def text_table(table: "pd.DataFrame") -> str:
     """A table for a terminal: labels to the left, numbers to the right."""
     from rich.cells import cell_len
 

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html import escape
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from linstat.models.text import Printable, number, plain
+
+if TYPE_CHECKING:  # the checker of derivations starts sooner without it
+    import pandas as pd
 
 Status = Literal["agrees", "disagrees", "not_comparable"]
 
@@ -70,8 +72,10 @@ class Checks(Printable, tuple[Check, ...]):
             f"All {made} checks agree{rest}." if made > 1 else f"{made} check{'s' * (not made)} agreed{rest}."
         )
 
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         """A row a check."""
+        import pandas as pd
+
         columns = ["status", "against", "value", "reference", "difference", "tolerance", "where", "reason"]
         return pd.DataFrame(map(vars, self), columns=["name", *columns]).set_index("name")
 
@@ -104,7 +108,7 @@ def compared(
     *,
     against: str = "statsmodels",
     scale: ArrayLike | None = None,
-    labels: Sequence[Any] | pd.Index | None = None,
+    labels: "Sequence[Any] | pd.Index | None" = None,
     noise: ArrayLike = 0.0,
 ) -> Check:
     """Agrees if |value - reference| ≤ tolerance · scale in every entry. A NaN on one side alone disagrees.
@@ -119,6 +123,8 @@ def compared(
     >>> check.status, check.where, check.reference
     ('disagrees', 'b', 2.1)
     """
+    import pandas as pd
+
     if labels is None and isinstance(value, pd.Series):
         labels = value.index
     ours, theirs = np.broadcast_arrays(np.asarray(value, float), np.asarray(reference, float))

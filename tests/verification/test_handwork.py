@@ -75,17 +75,16 @@ def test_assumptions_narrow_where_it_must_hold():
     assert not check_derivation("sqrt(s^2)*t", "t", score="s", assume="s > 0").disagreeing
     assert check_derivation("y*t", "t", score="y^2").disagreeing
     assert not check_derivation("y*t", "t", score="y^2", assume="y %in% c(0, 1)").disagreeing
-    (check,) = check_derivation("log(t - 1e6)", "t", score="2/(t - 1e6)")
+    (check,) = check_derivation("log(t - 1e12)", "t", score="2/(t - 1e12)")
     assert check.status == "not_comparable"
-    assert check_derivation("log(t - 1e6)", "t", score="2/(t - 1e6)", assume="1e6 < t < 2e6").disagreeing
+    assert check_derivation("log(t - 1e12)", "t", score="2/(t - 1e12)", assume="1e12 < t < 2e12").disagreeing
 
 
 @pytest.mark.parametrize(
     ("logdensity", "options", "message"),
     [
         ("open(t)", {}, "no function 'open'"),
-        ("t + 'text'", {}, "Only numbers"),
-        ("sum(y*t)", {}, "one observation"),
+        ("t + 'text'", {}, "missing before"),
         ("log(t, 2)", {}, "one argument"),
         ("y*t^T", {}, "transpose"),
         ("y*u", {}, "wrt names 't'"),
@@ -98,10 +97,9 @@ def test_assumptions_narrow_where_it_must_hold():
         ("t/0", {}, "not a real number"),
         ("t*9^9^9", {}, "too large"),
         ("t*factorial(1e9)", {}, "too large"),
-        ("t*exp(exp(exp(9)))", {}, "workable size"),
-        ("exp(t + 1e9*log(2))", {}, "too large"),
+        ("t*exp(exp(exp(9)))", {}, "too large"),
         ("t*1e999999999", {}, "too long"),
-        ("+".join(["(t*y + 1)"] * 150), {}, "500 parts"),
+        ("+".join(["(t*y + 1)"] * 250), {}, "more than 200"),
     ],
 )
 def test_bad_input_gets_a_message(logdensity, options, message):

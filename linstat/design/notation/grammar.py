@@ -411,7 +411,10 @@ class Parser(Cursor):
         while self.at("_", "^"):
             if self.take().value == "^":
                 self.split_digit()
-                upper = [self.primary(takes_bracket=False)]
+                limit = self.primary(takes_bracket=False)
+                if limit.args:
+                    raise limit.error("An upper limit is the name of a dimension, such as n.")
+                upper = [replace(limit, kind="text")]
                 continue
             lower = self.subscript().strip("()")
             index = lower[2:-2].strip("=<") if lower.startswith("1<=") else lower.removesuffix("=1")

@@ -107,7 +107,9 @@ def tokens_of(text: str, known: Collection[str], latex: bool) -> list[Token]:
         elif match["turned"] == "^T" and ("T" in known or _name_ahead(text, start + 1, known)):
             found.append(Token("symbol", "^", start, stop := start + 1))
         elif match["word"]:
-            pieces = list(_words(match[0], start, known, latex))
+            pieces = list(
+                _words(match[0], start, known, latex, is_turned=bool(re.match(r"['′’ᵀ]|\^T", text[stop:])))
+            )
             found += pieces
             stop = pieces[-1].stop
         else:
@@ -169,7 +171,7 @@ def _meanings(match: re.Match[str], text: str) -> list[tuple[str, str]]:
     raise FormulaError(pointing(problem, text, *match.span()))
 
 
-def _words(word: str, start: int, known: Collection[str], latex: bool) -> Iterator[Token]:
+def _words(word: str, start: int, known: Collection[str], latex: bool, is_turned: bool) -> Iterator[Token]:
     """A run of letters as one name, or as several. What follows them is left for the next match."""
     plain = _MODULES.sub("", word)
     if word in TRUTHS:
@@ -190,7 +192,7 @@ def _words(word: str, start: int, known: Collection[str], latex: bool) -> Iterat
         return
     letters = re.split(r"[_.\d]" if latex else "_", word)[0]
     pieces = _factors(letters, known, latex)
-    if len(pieces) < 2 and not latex:
+    if not latex and len(pieces if is_turned else set(pieces)) < 2:  # yy is a slip, but yy' a product
         plain = re.sub(r"^ell$", "l", unicodedata.normalize("NFC", word))
         accented = unicodedata.normalize("NFD", word)
         if len(word) == 1 and accented[1:] in _ACCENTS:  # ȳ, typed as one character
@@ -214,4 +216,4 @@ def _factors(letters: str, known: Collection[str], latex: bool) -> list[str]:
                 return []
         pieces.append(piece)
         letters = letters[size:]
-    return pieces if latex or len(set(pieces)) > 1 else []
+    return pieces

@@ -107,13 +107,13 @@ def _expanded(node: Node, found: Expansion) -> Node:
 
 def _log_of(argument: Node, node: Node | None = None) -> Node:
     """A density's logarithm is taken without forming the density, which would underflow."""
+    if is_call(argument, "prod"):
+        return call("sum", _log_of(argument.args[0]), *argument.args[1:])
     if _is_exponential(argument):
         if argument.is_operator("*"):
             return operation("+", *map(_log_of, argument.args))
         if argument.is_operator("^"):
             return operation("*", argument.args[1], _log_of(argument.args[0]))
-        if is_call(argument, "prod"):
-            return call("sum", _log_of(argument.args[0]), *argument.args[1:])
         return argument.args[0]
     return node or call("log", argument)
 

@@ -81,7 +81,7 @@ def latex(node: Node) -> str:
         is_fraction = arg.is_operator("/") and binding < _POWER
         return _bracketed(arg) if loose and not is_fraction else latex(arg)
 
-    if node.kind == "name" or is_call(node, "pi"):
+    if node.kind in ("name", "text") or is_call(node, "pi"):
         return _latex_name(node.value)
     if node.kind == "number":
         return re.sub(r"[eE]\+?(-?\d+)", r"\\times 10^{\1}", node.value)

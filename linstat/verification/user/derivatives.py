@@ -1,214 +1,244 @@
-"""Checking derivatives that the user worked out."""
+"""Checking the score, Hessian, information and estimator that the user worked out for a log-density."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import sympy as sp
 
-from linstat.core.errors import DataError, FormulaError, suggestion
-from linstat.design.language.expression import parse_expression
-from linstat.verification.check import Check, Checks, not_comparable
-from linstat.verification.user.algebra import (
-    CONSTANTS,
-    is_provably_zero,
-    pieces,
-    precise,
-    spelled,
-    tidied,
-    to_sympy,
-    value_of,
-)
-from linstat.verification.user.domain import Domain, Point
+from linstat.core.errors import DataError, listing
+from linstat.design.language.expression import Node
+from linstat.design.notation.trees import call, operation
+from linstat.verification.check import Check
+from linstat.verification.user.claims import called, cells, is_function, one_each
+from linstat.verification.user.comparison import Comparison
+from linstat.verification.user.estimator import check_estimators
+from linstat.verification.user.information import Information
+from linstat.verification.user.likelihood import Likelihood, derivative_answers, read_density, require_real
+from linstat.verification.user.marked import Marked, Reading
+from linstat.verification.user.numeric import calculus
+from linstat.verification.user.numeric.arithmetic import Point
+from linstat.verification.user.numeric.calculus import Parameter
+from linstat.verification.user.numeric.domain import require_seed
+from linstat.verification.user.numeric.operations import Term
+from linstat.verification.user.numeric.shapes import SCALAR
+from linstat.verification.user.problem import MOST_PARAMETERS, Problem, as_tree, is_sympy
 
-MOST_PARAMETERS = 12
-TOLERANCE = 1e-30
-"""Relative, in arithmetic of sixty digits."""
-FEWEST_POINTS = 8
-LONGEST_SHOWN = 2000
-"""Operations in an expression that is still worth printing."""
-
-
-class Claim(NamedTuple):
-    name: str
-    given: sp.Expr
-    right: sp.Expr
+POINTS = 24
+ARRAY_POINTS = 6
+"""Each point of a vector or a matrix tries many numbers at once."""
 
 
+@np.errstate(all="ignore")
 def check_derivation(
-    logdensity: str,
-    wrt: str | Sequence[str],
+    logdensity: Any,
+    wrt: Any,
     *,
-    score: str | Sequence[str] | None = None,
-    hessian: str | Sequence[str] | Sequence[Sequence[str]] | None = None,
+    score: Any = None,
+    hessian: Any = None,
+    information: Any = None,
+    mle: Any = None,
+    shapes: str | Mapping[str, Any] | None = None,
+    where: str | Mapping[str, str] | None = None,
     assume: str | None = None,
     seed: int = 0,
-) -> Checks:
-    """Check the score or the Hessian of one observation's log-density: symbolically, or else numerically.
+) -> Marked:
+    """Check what you derived from a log-density. Each expression is plain text, LaTeX or SymPy's.
 
     Args:
-        logdensity: As in "y*log(mu) - mu". Any name but `pi` and `e` is a real number.
-        wrt: The parameters, as a list or with commas between them.
-        score: The first derivatives, in the same order and form.
+        logdensity: One observation's, as in "y*log(mu) - mu"; with `shapes` or a sum, the whole sample's.
+        wrt: The parameters, as a list or with commas between them. One may be a square, as "sigma^2".
+        score: The first derivatives, in the same order and form; or a function of the density's names.
         hessian: The second derivatives, as rows: a list of lists, or text with ";" between rows.
-            One triangle is enough.
-        assume: Where the result need hold, as in "sigma > 0, 0 < p < 1, y %in% c(0, 1)". By default it
-            is wherever the log-density is real.
-        seed: For the points of the numerical comparison.
+            One triangle is enough. It may be a function too.
+        information: The Fisher information, in the Hessian's form.
+        mle: The estimators, in which `n`, `sum` and `mean` run over the sample.
+        shapes: As in "X: n x p, y: n, b: p, S: n x n positive definite". Other names are numbers.
+        where: Definitions, as in "p = expit(X*b)".
+        assume: Where the result need hold, as in "sigma > 0, 0 < p < 1, y in {0, 1}". By default it is
+            wherever the log-density is real.
+        seed: For the random points.
 
-    >>> right, wrong = check_derivation("y*log(mu) - mu", "mu", score="(y - mu)/mu", hessian="y/mu^2")
-    >>> right.status, right.against
-    ('agrees', 'symbolically')
+    >>> right, wrong, best = check_derivation(
+    ...     "y*log(mu) - mu", "mu", score="(y - mu)/mu", hessian="y/mu^2", mle="mean(y)"
+    ... )
+    >>> right.status, right.against, best.status
+    ('agrees', 'symbolically', 'agrees')
     >>> print(wrong.reason)
     It should be -y/mu^2. Yours has the opposite sign.
     """
-    if score is None and hessian is None:
-        raise DataError("There is nothing to check. Give the score, the hessian, or both.")
-    if not isinstance(logdensity, str) or not isinstance(assume, str | None):
-        raise DataError('logdensity and assume are text, as in "y*log(mu) - mu" and "mu > 0".')
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise DataError(f"seed is a whole number from 0; it cannot be {seed!r}.")
-    tree = parse_expression(logdensity)
-    used = list(dict.fromkeys(node.value for node in tree.walk() if node.kind == "name"))
-    parameters = _parameters(wrt, used)
-    names = CONSTANTS | {
-        name: sp.Symbol(name) for name in used if name in parameters or name not in CONSTANTS
-    }
-    density = to_sympy(tree, names)
-    slopes = [density.diff(names[name]) for name in parameters]
-
-    def read(text: str) -> sp.Expr:
-        return to_sympy(parse_expression(text), names)
-
-    claims = []
+    if all(claim is None for claim in (score, hessian, information, mle)):
+        raise DataError("There is nothing to check. Give the score, the hessian, the information or the mle.")
+    if is_function(information) or is_function(mle):
+        raise DataError("A function may stand for the score or the hessian only.")
+    require_seed(seed)
+    problem = _problem(logdensity, wrt, shapes, where, assume)
+    density = read_density(problem, logdensity)
+    marking = _Marking(problem, density, seed)
     if score is not None:
-        entries = _listed(score)
-        if len(entries) != len(parameters):
-            raise DataError(
-                f"score has {len(entries)} entries, and needs one for each of {', '.join(parameters)}."
-            )
-        claims += [
-            Claim(f"Score in {n}", read(e), s) for n, e, s in zip(parameters, entries, slopes, strict=True)
-        ]
-    for i, j, entry in _cells(hessian, len(parameters)) if hessian is not None else ():
-        name = f"Hessian in {parameters[i]}" + f" and {parameters[j]}" * (i != j)
-        claims.append(Claim(name, read(entry), slopes[i].diff(names[parameters[j]])))
-    domain = Domain.read(assume or "", names)
-    needed = [density, *(claim.right for claim in claims)]
-    points = domain.points(needed, seed)
-    points += domain.across_kinks(points, needed, [claim.given for claim in claims])
-    return Checks(_judged(claim, domain, points) for claim in claims)
+        marking.derivatives("Score", score)
+    if hessian is not None:
+        marking.derivatives("Hessian", hessian)
+    if information is not None:
+        marking.information(information)
+    if mle is not None:
+        marking.estimators(mle)
+    reading = [Reading.of("log-density", density), *dict.fromkeys(marking.setting), *marking.claims]
+    return Marked(marking.checks, reading, marking.notes)
 
 
-def _listed(given: Any) -> list[str]:
-    if isinstance(given, str):
-        return [text for text, _ in pieces(given, ",")]
-    return [str(entry) for entry in given] if np.iterable(given) else [str(given)]
+def _problem(logdensity: Any, wrt: Any, shapes: Any, where: Any, assume: Any) -> Problem:
+    if isinstance(where, Mapping):
+        where = ", ".join(f"{word} = {body}" for word, body in where.items())
+    if not isinstance(logdensity, str) and not is_sympy(logdensity):
+        raise DataError('logdensity is text, as in "y*log(mu) - mu", or a SymPy expression.')
+    if not all(isinstance(text, str | None) for text in (where, assume)) or not isinstance(
+        shapes, str | Mapping | None
+    ):
+        raise DataError('shapes, where and assume are text, as in "y: n", "p = expit(x)" and "mu > 0".')
+    if is_sympy(logdensity):
+        from linstat.verification.user.advice.conversion import stated_assumptions, stated_shapes
 
-
-def _parameters(wrt: Any, used: list[str]) -> list[str]:
-    parameters = [name.strip("`") for name in _listed(wrt)]
-    for name in parameters:
-        if name not in used:
-            raise FormulaError(
-                f"wrt names {name!r}, which is not in the log-density. {suggestion(name, used)}"
-            )
-    if not 0 < len(set(parameters)) == len(parameters) <= MOST_PARAMETERS:
+        if not isinstance(shapes, Mapping):
+            shapes = f"{stated_shapes(logdensity)}, {shapes or ''}"
+        assume = f"{stated_assumptions(logdensity)}, {assume or ''}"
+    texts = [logdensity] if isinstance(logdensity, str) else []
+    problem = Problem.read(texts, wrt, shapes, where or "", assume or "")
+    if not problem.parameters:
         raise DataError(f"wrt takes from 1 to {MOST_PARAMETERS} parameters, each named once.")
-    return parameters
+    return problem
 
 
-def _cells(hessian: Any, size: int) -> list[tuple[int, int, str]]:
-    """The row, column and text of each entry of a square or a triangle."""
-    given = hessian.strip().rstrip(";").split(";") if isinstance(hessian, str) else hessian
-    rows = [_listed(row) for row in (given if np.iterable(given) else [given])]
-    lengths, rising = [len(row) for row in rows], list(range(1, size + 1))
-    if lengths not in ([size] * size, rising, rising[::-1]):
-        raise DataError(
-            f"hessian needs {size} row{'s' * (size > 1)} of {size}, or one triangle of them, but its "
-            "rows have "
-            f"{', '.join(map(str, lengths)) or 'no'} entries. Put commas within a row, and ; between rows."
+class _Marking:
+    """The checks of one call, as they are made."""
+
+    def __init__(self, problem: Problem, density: Node, seed: int) -> None:
+        self.problem, self.density, self.seed = problem, density, seed
+        self.checks: list[Check] = []
+        self.setting: list[Reading] = []
+        self.claims: list[Reading] = []
+        self.notes: list[str] = []
+
+    def _likelihood(
+        self, titles: Sequence[str], trees: Sequence[Node], estimating: bool = False
+    ) -> Likelihood:
+        likelihood = Likelihood(self.problem, self.density, trees, self.seed, estimating)
+        for tree in likelihood.claims:
+            require_real(tree, likelihood.scope)
+        self.setting += likelihood.reading()
+        self.claims += [Reading.of(t[0].lower() + t[1:], tree) for t, tree in zip(titles, trees, strict=True)]
+        return likelihood
+
+    def _title(self, kind: str, places: Sequence[int]) -> str:
+        return f"{kind} in {listing(dict.fromkeys(self.problem.parameters[place] for place in places))}"
+
+    def derivatives(self, kind: str, given: Any) -> None:
+        if is_function(given):
+            self.checks.append(_check_function(self._likelihood([], []), kind, given))
+            return
+        claims: list[tuple[tuple[int, ...], Node]]
+        if kind == "Score":
+            claims = [((i,), tree) for i, tree in enumerate(one_each(self.problem, "score", given))]
+        else:
+            claims = [((i, j), tree) for i, j, tree in cells(self.problem, "hessian", given)]
+        titles = [self._title(kind, places) for places, _ in claims]
+        likelihood = self._likelihood(titles, [tree for _, tree in claims])
+        points = likelihood.points(POINTS if likelihood.is_of_one else ARRAY_POINTS)
+        for title, (places, tree) in zip(titles, claims, strict=True):
+            variables = [self.problem.parameters[place] for place in places]
+            self.checks.append(_check_derivative(likelihood, title, variables, tree, points))
+
+    def information(self, given: Any) -> None:
+        claims = cells(self.problem, "information", given)
+        titles = [self._title("Information", cell[:2]) for cell in claims]
+        information = Information(self._likelihood(titles, [tree for *_, tree in claims]))
+        checks = [information.check(title, cell) for title, cell in zip(titles, claims, strict=True)]
+        if information.outcomes:
+            whose = "one observation's" if information.likelihood.is_of_one else "the sample's"
+            self.setting.append(
+                Reading("information", f"{whose}, as an expectation over {listing(information.outcomes)}")
+            )
+        if all(check.status == "agrees" for check in checks):
+            self.notes.append(information.variance(claims))
+            checks[-1] = replace(checks[-1], reason=f"{checks[-1].reason} {self.notes[-1]}")
+        self.checks += checks
+
+    def estimators(self, given: Any) -> None:
+        trees = one_each(self.problem, "mle", given)
+        likelihood = self._likelihood(
+            [f"Estimator of {each}" for each in self.problem.parameters], trees, True
         )
-    upper = lengths == rising[::-1]
-    return [(i, j + i * upper, entry) for i, row in enumerate(rows) for j, entry in enumerate(row)]
+        if likelihood.is_of_one:
+            self.setting.append(
+                Reading("sample", "the estimator has no sum, so the log-density is all the data's")
+            )
+        self.checks += check_estimators(likelihood, trees)
 
 
-def _judged(claim: Claim, domain: Domain, points: list[Point]) -> Check:
-    name, given, right = claim
-    settled = [found for point in points if (found := _settled(claim, domain, point))]
-    points, gaps = [point for point, _ in settled], [gap for _, gap in settled]
-    pairs = [(value_of(given, point), value_of(right, point)) for point in points]
-    wrong = [place for place, gap in enumerate(gaps) if gap > TOLERANCE]
-    if not wrong and is_provably_zero(given - right):
+def _check_derivative(
+    likelihood: Likelihood, title: str, variables: Sequence[Parameter], tree: Node, points: list[Point]
+) -> Check:
+    right = call("diff", likelihood.tree, *map(as_tree, variables))
+
+    def answers() -> Iterator[Node]:
+        return derivative_answers(likelihood.problem, likelihood.scope, right)
+
+    def comparison(reference: Node) -> Comparison:
+        return Comparison(likelihood.scope.term(reference), points, likelihood.domain, likelihood.build)
+
+    kind = likelihood.scope.declared[variables[0].name].kind
+    if len(variables) == 1 and kind in ("symmetric", "positive definite"):
+        # Books differ on whether an entry and its mirror image count as one variable or as two.
+        both = operation("+", right, call("transpose", right))
+        for other in (
+            operation("-", both, call("diag", call("diag", right))),
+            operation("/", both, Node("number", "2")),
+        ):
+            if (convention := comparison(other)).agrees(tree):
+                return convention.check(title, tree)
+    check = comparison(right).check(title, tree, answers)
+    if (
+        check.status != "disagrees"
+        and likelihood.is_of_one
+        and _is_proved(likelihood.problem.plain(tree), right)
+    ):
         return Check(
-            name, "agrees", np.nan, np.nan, 0.0, "SymPy reduces the difference to zero.", "symbolically"
+            title, "agrees", np.nan, np.nan, 0.0, "SymPy reduces the difference to zero.", "symbolically"
         )
-    if not wrong and len(points) < FEWEST_POINTS:
-        reason = "It could not be proved, and too few points were found where the log-density is real."
-        return not_comparable(name, f"{reason} Say where they lie, with assume.", against="numerically")
-    # The first point that shows the difference plainly, or else the one that shows it best.
-    place = next((place for place in wrong if gaps[place] > 0.01), int(np.argmax(gaps)))
-    ours, theirs = (np.nan if value is None else float(value) for value in pairs[place])
-    where = ", ".join(f"{symbol.name} = {float(points[place][symbol]):.12g}" for symbol in domain.symbols)
-    reason = f"It is not proved, but the two match to thirty digits at {len(points)} random points."
-    check = Check(name, "agrees", ours, theirs, TOLERANCE, reason, "numerically", gaps[place], where)
-    if not wrong:
-        return check
-    shown = (
-        spelled(tidied(right)) if sp.count_ops(right) <= LONGEST_SHOWN else "an expression too long to print"
+    return check
+
+
+def _is_proved(given: Node, right: Node) -> bool:
+    from linstat.verification.user.advice.algebra import NotSymbolic, is_provably_zero, to_sympy
+
+    with suppress(NotSymbolic):
+        return is_provably_zero(to_sympy(given) - to_sympy(right))
+    return False
+
+
+def _check_function(likelihood: Likelihood, kind: str, function: Callable[..., Any]) -> Check:
+    """Floats lose digits, so the points are tame and the tolerance is wide."""
+    scope, parameters = likelihood.scope, likelihood.problem.parameters
+    run = called(function, kind.lower(), [*scope.declared, *sorted(scope.dimensions)])
+    differentiate = calculus.gradient if kind == "Score" else calculus.hessian
+
+    def right(point: Point) -> np.ndarray:
+        found = np.array(differentiate(likelihood.term.at, point, parameters), dtype=object)
+        return found.reshape(len(found), -1)
+
+    def given(point: Point) -> np.ndarray:
+        flat, size = run(point), len(calculus.coordinates(parameters, point))
+        wanted = size if kind == "Score" else size**2
+        if len(flat) != wanted:
+            raise DataError(
+                f"The {kind.lower()} function gave {len(flat)} numbers, where {wanted} are needed."
+            )
+        return flat.reshape(size, -1)
+
+    points = likelihood.points(POINTS if likelihood.is_of_one else ARRAY_POINTS, tame=True)
+    comparison = Comparison(
+        Term(SCALAR, right), points, likelihood.domain, likelihood.build, 1e-7, floor=1e-10
     )
-    only_negative = all(domain.has_negative(points[i]) for i in wrong) and not domain.has_negative(points[0])
-    hint = " Yours is right where every name is positive; if they are, say so with assume." * only_negative
-    return replace(check, status="disagrees", reason=f"It should be {shown}.{hint or _hint(pairs)}")
-
-
-def _settled(claim: Claim, domain: Domain, point: Point) -> tuple[Point, float] | None:
-    """The gap at a point, in as many digits as it takes to vanish or to hold still."""
-    if (gap := _gap(claim, point)) <= TOLERANCE:
-        return point, gap
-    gaps = []
-    for digits in (400, 800):
-        with precise.workdps(digits):
-            point = {symbol: point[symbol] for symbol in domain.symbols}
-            if value_of(claim.right, point) is None:
-                return None
-            gaps.append(_gap(claim, point))
-        if gaps[-1] <= TOLERANCE:
-            return point, gaps[-1]
-    return (point, gaps[1]) if gaps[0] == gaps[1] else None
-
-
-def _gap(claim: Claim, point: Point) -> float:
-    ours, theirs = value_of(claim.given, point), value_of(claim.right, point)
-    if ours is None:  # what is too large on the way says nothing, but what is not real is wrong
-        return 0.0 if _overflows(claim.given, point) else np.inf
-    # A true zero may be left as rounding, far below the parts that cancelled.
-    parts = max((abs(point[part]) for side in claim[1:] for part in side.args if point.get(part)), default=0)
-    return float(abs(ours - theirs) / (max(abs(ours), abs(theirs), 1e-20 * parts) or 1))
-
-
-def _overflows(expression: sp.Expr, point: Point) -> bool:
-    failed = (part for part in sp.postorder_traversal(expression) if point.get(part) is None)
-    first = next(failed)
-    return (
-        first.is_Mul
-        or first.func in (sp.exp, sp.sinh, sp.cosh)
-        or all(point[part] > 0 for part in first.args)
-    )
-
-
-def _hint(pairs: list[tuple[Any, Any]]) -> str:
-    """Names the commonest slips: a factor, or a constant."""
-    pairs = [pair for pair in pairs if pair[0] is not None]
-    if len(pairs) < FEWEST_POINTS:
-        return ""
-    ratios = [ours / theirs for ours, theirs in pairs if abs(theirs) > 1e-20]
-    if ratios and ratios[0] and max(ratios) - min(ratios) <= 1e-20 * abs(ratios[0]):
-        factor = float(ratios[0])
-        return " Yours has the opposite sign." if factor == -1 else f" Yours is {factor:.12g} times that."
-    shifts = [ours - theirs for ours, theirs in pairs]
-    constant = max(shifts) - min(shifts) <= 1e-20 * abs(shifts[0])
-    return f" Yours is that {'plus' if shifts[0] > 0 else 'less'} {abs(float(shifts[0])):.12g}." * bool(
-        constant
-    )
+    gaps = comparison.gaps(Term(SCALAR, given))
+    return comparison.verdict(f"{kind} function", gaps, comparison.slip_in(gaps))

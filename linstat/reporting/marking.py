@@ -1,0 +1,66 @@
+"""A user's derivation as a page: each line as it was read, with its mark."""
+
+from collections.abc import Iterator
+
+from linstat.reporting.content import (
+    Code,
+    Content,
+    Facts,
+    Formula,
+    Notice,
+    Page,
+    Paragraph,
+    Section,
+    code,
+    math,
+)
+from linstat.verification.check import Check
+from linstat.verification.user.marked import Marked, Reading, counterexample
+
+
+def marked_page(marked: Marked, source: str = "") -> Page:
+    """`source` names the file that the derivation came from."""
+    checks = {check.name.casefold(): check for check in marked}
+    is_step = [each.label.casefold() in checks or each.label.startswith("line ") for each in marked.reading]
+    setting = [each for each, step in zip(marked.reading, is_step, strict=True) if not step]
+    steps = [each for each, step in zip(marked.reading, is_step, strict=True) if step]
+    blocks: list[Content] = [
+        Paragraph("Each line is shown as it was read, which is what was checked.", "aside")
+    ]
+    if setting:
+        blocks.append(
+            Facts([(_titled(each.label), math(each.latex) if each.latex else each.text) for each in setting])
+        )
+    blocks += [_step(place, each, checks.get(each.label.casefold())) for place, each in enumerate(steps, 1)]
+    blocks += [Paragraph(note) for note in marked.notes]
+    wrong = marked.first_wrong
+    banner = (
+        None
+        if wrong is None
+        else Notice("disagrees", f"{wrong.name} is the first that is wrong.", wrong.reason.splitlines()[0])
+    )
+    subtitle = [code(source), f": {marked.verdict}"] if source else marked.verdict
+    return Page("A derivation, checked", [Section("derivation", "The derivation", blocks)], subtitle, banner)
+
+
+def _titled(label: str) -> str:
+    return label[0].upper() + label[1:]
+
+
+def _step(place: int, reading: Reading, check: Check | None) -> Section:
+    shown = Formula(reading.latex) if reading.latex else Paragraph(reading.text)
+    if check is None:
+        return Section(f"step-{place}", f"{_titled(reading.label)}, a definition", [shown])
+    return Section(f"step-{place}", check.name, [shown, *_remarks(check)], check.status)
+
+
+def _remarks(check: Check) -> Iterator[Content]:
+    if check.status != "disagrees":
+        yield Paragraph(check.reason, "aside")
+        return
+    first, *rest = check.reason.splitlines()
+    yield Notice("disagrees", "This does not hold.", first)
+    if rest:
+        yield Code("\n".join(rest))
+    if example := counterexample(check):
+        yield Paragraph(example, "aside")

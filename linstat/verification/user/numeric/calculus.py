@@ -1,0 +1,79 @@
+"""Derivatives by central differences, in so many digits that they are exact to the last one compared."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linstat.verification.user.numeric.arithmetic import PRECISE, Point, precise
+
+Function = Callable[[Point], Any]
+
+
+class Parameter(NamedTuple):
+    name: str
+    squared: bool = False
+    """Whether derivatives and estimates are in the name's square, as for sigma^2."""
+
+    def __str__(self) -> str:
+        return f"{self.name}^2" if self.squared else self.name
+
+
+class Coordinate(NamedTuple):
+    """One number of a parameter."""
+
+    parameter: Parameter
+    place: tuple[int, ...] = ()
+
+    def value(self, point: Point) -> Any:
+        value = point[self.parameter.name]
+        value = value[self.place] if self.place else value
+        return value * value if self.parameter.squared else value
+
+    def set(self, point: Point, value: Any) -> Point:
+        name = self.parameter.name
+        if self.parameter.squared:
+            value = point.arithmetic.functions["sqrt"](value)
+        if not self.place:
+            return point.moved({name: value})
+        array = point[name].copy()
+        array[self.place] = value
+        return point.moved({name: array})
+
+
+def coordinates(parameters: Sequence[Parameter], point: Point) -> list[Coordinate]:
+    """A matrix's entries go column by column, as in vec."""
+    return [
+        Coordinate(parameter, place[::-1])
+        for parameter in parameters
+        for place in np.ndindex(np.shape(point[parameter.name])[::-1])
+    ]
+
+
+def partial(function: Function, point: Point, coordinate: Coordinate) -> Any:
+    """Good to the point's own precision, or in floats to about eight digits."""
+
+    def quotient(relative: Any) -> Any:
+        value = coordinate.value(point)
+        step = relative * (abs(value) or 1)
+        above, below = (function(coordinate.set(point, value + move)) for move in (step, -step))
+        return (above - below) / (2 * step)
+
+    if point.arithmetic is not PRECISE:
+        return quotient(1e-4)
+    half = precise.prec // 2
+    with precise.extraprec(half + 20):
+        return quotient(precise.ldexp(1, -half))
+
+
+def gradient(function: Function, point: Point, parameters: Sequence[Parameter]) -> list[Any]:
+    return [partial(function, point, coordinate) for coordinate in coordinates(parameters, point)]
+
+
+def hessian(function: Function, point: Point, parameters: Sequence[Parameter]) -> np.ndarray:
+    each = coordinates(parameters, point)
+    found = np.empty((len(each), len(each)), dtype=object)
+    for i, first in enumerate(each):
+        for j, second in enumerate(each[: i + 1]):
+            found[i, j] = found[j, i] = partial(lambda at, c=second: partial(function, at, c), point, first)  # type: ignore[misc]
+    return found

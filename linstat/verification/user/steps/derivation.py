@@ -1,0 +1,234 @@
+"""What a derivation's chains mean: which lines define, which names are parameters, and what is maximised."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from linstat.core.errors import FormulaError
+from linstat.design.language.expression import Node
+from linstat.design.notation.conditions import Condition
+from linstat.design.notation.definitions import Head, read_head
+from linstat.design.notation.lexer import is_latex
+from linstat.design.notation.trees import call, is_call, name, names_in, number, operation, subscripted
+from linstat.design.notation.vocabulary import FUNCTIONS, GREEK
+from linstat.verification.user.numeric.calculus import Parameter
+from linstat.verification.user.problem import Problem, as_parameter, bare_names, without_hat
+from linstat.verification.user.steps.script import Piece, Script
+
+LIKELIHOODS = ("l", "ll", "LL", "logL", "lnL", "loglik", "logLik", "L", "lik", "J", "Q")
+_DATA = ("x", "y", "X", "Y")
+_OF_AN_ESTIMATOR = re.compile(r"\b(?:Var|Cov|var|SE|se|Bias|MSE|Avar)\}?\s*(?:\\left)?[(\[].*(?:hat|\u0302)")
+
+
+class Member(NamedTuple):
+    """One expression of a chain."""
+
+    line: int
+    relation: str
+    text: str
+    tree: Node | None
+    """As written, less any "+ const". None for what is not read, such as an estimator's variance."""
+    has_constant: bool = False
+
+
+class Chain(NamedTuple):
+    members: list[Member]
+    defines: bool = False
+    """Whether its first link is a definition."""
+
+
+@contextmanager
+def on_line(line: int) -> Iterator[None]:
+    try:
+        yield
+    except FormulaError as error:
+        raise FormulaError(f"Line {line}: {error}") from None
+
+
+class Derivation:
+    def __init__(self, script: Script) -> None:
+        settings, pieces = script.settings, [piece for chain in script.chains for piece in chain]
+        latex = any(is_latex(piece.text) for piece in pieces)
+        self.problem = problem = Problem.read(
+            [], settings["wrt"], settings["shapes"], settings["where"], "", latex
+        )
+        heads = [self._head(chain) for chain in script.chains]
+        self._learn_names(pieces, [head for head, _ in heads if head])
+        self.chains = [Chain([self._member(piece) for piece in chain]) for chain in script.chains]
+        if not settings["wrt"]:
+            problem.parameters = self._parameters([head for head, _ in heads if head])
+        problem.assume(settings["assume"])
+        for place, (head, is_log) in enumerate(heads):
+            self._define(place, head, is_log)
+        for word in set(problem.definitions.arguments) - set(problem.definitions.bodies):
+            del problem.definitions.arguments[word]
+        self.chains = [chain for chain in self.chains if not self._is_assumption(chain)]
+        used = names_in(*self.trees)
+        if "sigma" in used and "sigma" not in problem.definitions.bodies:
+            problem.conditions.append(Condition(name("sigma"), ">", number(0)))
+        for word in ("x", "y") if not problem.has_matrices else ():
+            if word in problem.known:
+                problem.aliases |= {f"{word.upper()}{mark}": f"{word}{mark}" for mark in ("", "_i", "_j")}
+
+    @property
+    def trees(self) -> list[Node]:
+        return [member.tree for chain in self.chains for member in chain.members if member.tree is not None]
+
+    def _head(self, chain: list[Piece]) -> tuple[Head | None, bool]:
+        """What the chain's first link would define, and whether that is under a logarithm."""
+        if len(chain) < 2 or chain[1].relation not in "=∝" or _OF_AN_ESTIMATOR.search(chain[0].text):
+            return None, False
+        logged = re.fullmatch(r"\\?(?:log|ln)\s+(L\b.*)|\\?(?:log|ln)\s*\((L\b.*)\)", chain[0].text)
+        with on_line(chain[0].line):
+            head = read_head(
+                logged[1] or logged[2] if logged else chain[0].text, self.problem.known, self.problem.latex
+            )
+        is_built_in = (
+            head
+            and head.arguments is not None
+            and (head.name == "E" or (head.name in FUNCTIONS and len(head.name) > 1))
+        )
+        is_product = (
+            head
+            and head.name not in LIKELIHOODS
+            and self.problem.has_matrices
+            and all(c in self.problem.known for c in head.name)
+        )
+        return (None, False) if is_built_in or is_product else (head, bool(logged))
+
+    def _learn_names(self, pieces: list[Piece], heads: list[Head]) -> None:
+        """Short names first, so that np is seen to be n times p."""
+        problem = self.problem
+        for head in heads:
+            if head.arguments is not None:
+                problem.definitions.arguments.setdefault(head.name, head.arguments)
+        for short in (True, False):
+            found: set[str] = set()
+            for piece in (piece for piece in pieces if not _OF_AN_ESTIMATOR.search(piece.text)):
+                with on_line(piece.line):
+                    found |= bare_names(piece.text, problem.known, problem.latex)
+            problem.known |= {word for word in found if not short or len(word) == 1 or word in GREEK.values()}
+            splits = (
+                head.name
+                for head in heads
+                if head.arguments is None and head.name.islower() and set(head.name) <= problem.known
+            )
+            problem.known |= {head.name for head in heads} - set(splits)
+
+    def _member(self, piece: Piece) -> Member:
+        if _OF_AN_ESTIMATOR.search(piece.text):
+            return Member(*piece, None)
+        with on_line(piece.line):
+            tree = self.problem.parse(piece.text)
+        last = tree.args[-1] if tree.is_operator("+", "-") and len(tree.args) == 2 else None
+        if last is not None and last.kind == "name" and last.value in ("const", "constant", "C", "Const"):
+            return Member(*piece, tree.args[0], has_constant=True)
+        return Member(*piece, tree)
+
+    def _parameters(self, heads: list[Head]) -> list[Parameter]:
+        """What is differentiated in or given a hat; failing those, what the likelihood is a function of."""
+        defined = {subscripted(head.name)[0] for head in heads if head.name not in self._solved_for()}
+        variables = [
+            v for tree in self.trees for node in tree.walk() if is_call(node, "diff") for v in node.args[1:]
+        ]
+        used = set(names_in(*self.trees))
+        variables += [
+            name(word)
+            for word in names_in(*self.trees)
+            if without_hat(word) != word
+            and (without_hat(word) in used or without_hat(word) in self.problem.declared)
+        ]
+        variables = variables or [
+            each for head in heads if head.name in LIKELIHOODS for each in head.arguments or ()
+        ]
+        variables = variables or [name(word) for word in self._solved_for()]
+        found: dict[str, Parameter] = {}
+        for parameter in filter(None, map(as_parameter, variables)):
+            word = without_hat(parameter.name)
+            base = word.rpartition("_")[0]
+            word = base if base in self.problem.declared else word
+            if subscripted(word)[0] not in defined and (word not in _DATA or len(variables) == 1):
+                found.setdefault(word, Parameter(word, parameter.squared))
+        return list(found.values())
+
+    def _solved_for(self) -> list[str]:
+        """Names that stand alone on the left, after an earlier line has set something with them to zero."""
+        found, seen, defined, is_solving = [], set(), set(), False
+        for members, _ in self.chains:
+            trees = [member.tree for member in members if member.tree is not None]
+            word = trees[0].value if trees and trees[0].kind == "name" else ""
+            if word not in seen:
+                defined.add(word)
+            elif is_solving and word not in defined:
+                found.append(word)
+            seen |= set() if is_solving else set(names_in(*trees))
+            is_solving |= any(tree.value == "0" or is_call(tree, "diff") for tree in trees)
+        return found
+
+    def _define(self, place: int, head: Head | None, is_log: bool) -> None:
+        definitions, members = self.problem.definitions, self.chains[place].members
+        if head is None or head.name in definitions.bodies or (body := members[1].tree) is None:
+            return
+        word = without_hat(head.name)
+        is_estimate = word in self.problem.names or (
+            word.rpartition("_")[0] in self.problem.names and word.rpartition("_")[0] in self.problem.declared
+        )
+        if (
+            is_estimate
+            or head.name in self._solved_for()
+            or head.name in names_in(body)
+            or head.name not in self.problem.known
+            or head.name in self.problem.declared
+        ):
+            return
+        with on_line(members[0].line):
+            definitions.add(head, call("exp", body) if is_log else body)
+        definitions.as_written.pop()  # it is shown in its place among the lines
+        self.chains[place] = Chain(members, defines=True)
+
+    def _is_assumption(self, chain: Chain) -> bool:
+        """A line such as 0 < p < 1, of bare names and numbers, is taken as given."""
+        trees = [member.tree for member in chain.members]
+        bare = all(
+            t is not None
+            and not t.args
+            and t.value not in self.problem.definitions.bodies
+            and t.value == without_hat(t.value)
+            for t in trees
+        )
+        if not bare or len(trees) < 2 or any(member.relation[0] not in "<>" for member in chain.members[1:]):
+            return False
+        for left, right in zip(chain.members, chain.members[1:], strict=False):
+            self.problem.conditions.append(Condition(left.tree, right.relation, right.tree))  # type: ignore[arg-type]
+        return True
+
+    def objectives(self) -> Iterator[Node]:
+        """What the derivation may be maximising, the likeliest first."""
+        bodies, names = self.problem.definitions.bodies, set(self.problem.names)
+        slopes = [
+            node
+            for tree in self.trees
+            for node in tree.walk()
+            if is_call(node, "diff") and len(node.args) == 2
+        ]
+        differentiated = [node.args[0] for node in slopes]
+        named = [name(word) for word in LIKELIHOODS if word in bodies]
+        yield from (
+            tree
+            for tree in differentiated
+            if {node.value for node in tree.walk()} & set(LIKELIHOODS) & set(bodies)
+        )
+        yield from (*named, *differentiated)
+        for members, _ in self.chains:  # an equation with no function behind it is solved by least squares
+            left = members[0].tree
+            if left is not None and members[-1].text == "0" and names and not slopes:
+                yield operation("-", _squared(left, self.problem.has_matrices))
+                return
+        yield from self.trees[:1]
+
+
+def _squared(tree: Node, is_vector: bool) -> Node:
+    square = operation("^", replace(tree, bracketed=True), number(2))
+    return call("sum", square) if is_vector else square

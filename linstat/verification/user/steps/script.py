@@ -1,0 +1,162 @@
+"""The text of a derivation becomes chains of expressions, with the prose and the LaTeX layout left out."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from linstat.core.errors import DataError
+from linstat.design.notation.conditions import clauses
+from linstat.design.notation.vocabulary import FUNCTIONS, GREEK
+
+MOST_LINES = 200
+_SETTINGS = {"assume": "assume", "assuming": "assume", "shapes": "shapes", "where": "where", "wrt": "wrt"}
+_SETTINGS |= {"parameter": "wrt", "parameters": "wrt"}
+_SETTING = re.compile(rf"\s*({'|'.join(_SETTINGS)})\b\s*:?(.*)", re.IGNORECASE)
+_RELATIONS = {
+    "=": r"==|:=|=|≡|\\equiv|\\coloneqq|\\triangleq",
+    "<=": r"<=|≤|\\leq?|\\preceq",
+    ">=": r">=|≥|\\geq?|\\succeq",
+    "<": r"<|≺|\\lt|\\prec",
+    ">": r">|≻|\\gt|\\succ",
+    "∝": r"∝|\\propto",
+    "≈": r"≈|\\approx|\\simeq",
+}
+_RELATION = re.compile("|".join(rf"({pattern})(?!(?<=[a-z])[a-zA-Z])" for pattern in _RELATIONS.values()))
+_LAYOUT = re.compile(
+    r"""\#.*|(?<![*n])%(?!\*%|in%).*|\\(?:begin|end|label|tag|(?:sub)*section|documentclass|usepackage)\*?\{[^}]*\}
+    |\$\$|(?<!\\)\\[\[\]]|&|\\boxed|\\(?:notag|nonumber)|```\w*
+    |\\(?:inter)?text\{(?:[^}]*\s[^}]*|so|thus|hence|set|and)\}
+    |\s\((?:[a-zA-Z][a-z]*\s)*(?:by|rule|since|as|of|to|the)\s[a-zA-Z\s]*\)\s*$|\s\(\d+\)\s*$""",
+    re.VERBOSE,
+)
+_SET_EQUAL = re.compile(r"\\(?:overset|stackrel)\{(?:[^{}]|\{[^{}]*\})*\}\{=\}")
+_ARROW = re.compile(
+    r"<?=+>|<?-+>|[⇒⟹⇔⟺→∴]|\\(?:Rightarrow|Longrightarrow|Leftrightarrow|implies|iff|therefore|to)\b"
+)
+_OPENING = re.compile(
+    r"""^\s*(?:\(?\d+[.)]\s+(?=\D))?(?:[A-Za-z][\w\s,'-]*:(?!=)
+    |[A-Za-z\s,'-]*\b(?:so|hence|thus|therefore|then|let|set|setting|solve|solving|gives?|giving|yields?|get|have
+        |is|are|and|that|obtain|find|finally|now|define)\b,?(?=\s))?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_VARIABLE = (
+    rf"\s*(?:[\\({{]|[^\x00-\x7f]|(?:{'|'.join(GREEK.values())}|[A-Za-z])(?![A-Za-z])|[A-Za-z]d[A-Za-z]\b)"
+)
+_D = r"(?:\\mathrm\{d\}|\\text\{d\}|d)"
+_DERIVATIVE = re.compile(
+    rf"""(?<![\w\\])(?P<top>{_D})(?P<body>(?:\^?2|²|\^\{{2\}})?(?:\s*(?:log\s*|ln\s*)?(?:[^\W_]{{1,6}}(?:_\w)?(?:\([^()]*\))?|\(.*?\)))?\s*/\s*\(?)
+        (?P<under>{_D}(?={_VARIABLE})[^\s()]*(?:\([^()]*\)\S*)?(?:\s{_D}(?={_VARIABLE})\S*)?)
+    |(?<=frac\{{)(?P<frac_top>{_D})(?P<frac_body>(?!_)(?:[^{{}}]|\{{[^{{}}]*\}})*\}}\s*\{{)(?P<frac_under>{_D}(?={_VARIABLE})(?:[^{{}}]|\{{[^{{}}]*\}})*)""",
+    re.VERBOSE,
+)
+
+
+class Piece(NamedTuple):
+    line: int
+    relation: str
+    """To the piece before it; "" for the first of a chain."""
+    text: str
+
+
+@dataclass
+class Script:
+    settings: dict[str, str] = field(default_factory=lambda: dict.fromkeys(_SETTINGS.values(), ""))
+    chains: list[list[Piece]] = field(default_factory=list)
+    prose: list[int] = field(default_factory=list)
+    """The lines that were taken for words, and not read."""
+
+
+def read_script(text: str) -> Script:
+    r"""
+    >>> [[piece.text for piece in chain] for chain in read_script("So l = a\n = b => dl/da = 1").chains]
+    [['l', 'a', 'b'], ['∂l/∂a', '1']]
+    """
+    script = Script()
+    for number, line in enumerate(text.splitlines(), 1):
+        line = _LAYOUT.sub(" ", _SET_EQUAL.sub("=", line)).replace("\ufeff", "")
+        if (setting := _SETTING.match(line)) and (":" in line or _RELATION.search(line)):
+            script.settings[_SETTINGS[setting[1].lower()]] += f"{setting[2].strip().rstrip('.')}\n"
+            continue
+        statements = list(_statements(line))
+        if not statements and re.search(r"\w", line):
+            script.prose.append(number)
+        for statement in statements:
+            _add(script.chains, number, _DERIVATIVE.sub(_with_partials, statement))
+        if sum(map(len, script.chains)) > MOST_LINES:
+            raise DataError(f"The derivation has more than {MOST_LINES} steps, which is the limit. Split it.")
+    return script
+
+
+def _statements(line: str) -> Iterator[str]:
+    """The mathematics of a line. In a sentence, that stands between dollar signs and has a relation."""
+    stretches = re.split(r"\$|\\[()]", line)
+    if len(stretches) > 2 and re.search(r"[A-Za-z]{2}", " ".join(stretches[::2])):
+        maths = [
+            each
+            for each in stretches[1::2]
+            if _RELATION.search(each) and not re.search(r"dots|\.\.\.", each.partition("=")[2])
+        ]
+    else:
+        maths = " ".join(stretches).split("\\\\")
+    for part in (part for each in maths for part in _ARROW.split(each)):
+        part = re.sub(r"(?:[\s.,;]|\\q?quad|\\[,;])+$", "", _OPENING.sub("", part)).strip()
+        several = clauses(re.sub(r"\sand\s|\\qquad", ",", part), ",;")
+        if len(several) > 1 and all(_RELATION.search(each) for each in several):
+            yield from (_OPENING.sub("", each) for each in several)
+        elif re.sub(r"\\q?quad|\\[,;]|\s", "", part) and not _is_prose(part):
+            yield part
+
+
+def _is_prose(text: str) -> bool:
+    if _RELATION.search(text):
+        return False
+    words = re.findall(r"(?<![\\\w])[A-Za-z]{3,}(?![\w(])", text)
+    plain = [
+        word
+        for word in words
+        if word not in {*FUNCTIONS, *GREEK.values()} and not word.endswith(("bar", "hat"))
+    ]
+    return (
+        bool(re.search(r"~|\\sim", text)) or len(plain) > 1 or bool(plain and not re.search(r"[*/^+(]", text))
+    )
+
+
+def _with_partials(match: re.Match[str]) -> str:
+    """The d of a derivative becomes ∂, which no name can be mistaken for."""
+    under = re.sub(rf"(?<![\\A-Za-z]){_D}(?={_VARIABLE})", "∂", match["under"] or match["frac_under"])
+    under = re.sub(rf"(∂(?:{'|'.join(GREEK.values())}|[^\W\d_]))d(?={_VARIABLE})", r"\1∂", under)
+    return f"∂{match['body'] or match['frac_body']}{under}"
+
+
+def _add(chains: list[list[Piece]], line: int, statement: str) -> None:
+    """A line that starts with a relation or a sign goes on from the one before. So does a bare expression."""
+    pieces, start, relation, depth = [], 0, "", 0
+    for match in re.finditer(rf"{_RELATION.pattern}|[(\[{{]|[)\]}}]", statement):
+        depth += (match[0] in "([{") - (match[0] in ")]}")
+        if match.lastindex and not depth:
+            pieces.append(Piece(line, relation, statement[start : match.start()].strip()))
+            start, relation = match.end(), list(_RELATIONS)[match.lastindex - 1]
+    pieces.append(Piece(line, relation, statement[start:].strip()))
+    first, *rest = pieces
+    last = chains[-1][-1] if chains else None
+    is_blank = not re.sub(r"\\q?quad|\\[,;]|[{}\s]", "", first.text)
+    is_indented_sum = (
+        last is not None
+        and last.relation
+        and not rest
+        and re.sub(r"^(\\q?quad|\s)+", "", first.text)[:1] in "+-"
+    )
+    if last is None or (rest and not is_blank and last.text):
+        chains.append(pieces)
+    elif is_blank:
+        chains[-1] += rest
+    elif not last.text or last.text[-1] in "+-*" or is_indented_sum:
+        chains[-1][-1:] = [
+            last._replace(text=f"{last.text} {first.text}", line=last.line if last.text else line),
+            *rest,
+        ]
+    elif all(piece.line != last.line for piece in chains[-1][:-1]):
+        chains[-1].append(first._replace(relation="="))
+    else:
+        chains.append(pieces)
