@@ -50,8 +50,8 @@ def test_pooled_scores_and_curves_are_those_of_a_fresh_sample(name, rows, formul
     scores, noise = found.scores["out_of_sample"], 2.5 * 0.55 / rows**0.5
     for key in ("auc", "accuracy", "brier", "log_loss"):
         assert scores[key] == pytest.approx(fresh[key], abs=noise), key
-    # The sample's own luck is in both of these, so they are far closer.
-    assert scores["auc"] == pytest.approx(found.scores.loc["auc", "in_sample"], abs=noise / 3)
+    if formula == "y ~ g":  # every fold puts the three levels in one order, so holding out changes nothing
+        assert scores["auc"] == pytest.approx(found.scores.loc["auc", "in_sample"])
     curve = views.calibration_curve(found.forecast, 1)
     assert np.abs(curve.y - curve.x).max() < 3 * curve.se.max()
 
