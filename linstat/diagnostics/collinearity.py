@@ -207,7 +207,8 @@ def _remedy(fit: ParametricFit, groups: dict[str, list[int]], worst: str, partne
     first, second = (name for name in groups if name in (worst, partners[0]))
     pair, _ = _inflation(_centred(fit)[0], {name: groups[name] for name in (first, second)})
     duplicates = len(involved) == 2 and pair[worst] >= MATERIAL_INFLATION and second in fit.design.variables
-    if duplicates and (formula := formulas.without_variable(fit.design, second)):
+    # An aliased term might only step into the place of the one that is dropped.
+    if duplicates and fit.estimate.known.all() and (formula := formulas.without_variable(fit.design, second)):
         advice += (
             f" If {first} and {second} measure the same thing, keep one: the call keeps {first}, which "
             "comes first. If one is a control for the other, keep both."

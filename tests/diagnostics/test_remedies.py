@@ -191,6 +191,8 @@ def test_no_term_is_dropped_in_favour_of_controls(real):
 
 
 def test_a_remedy_that_would_not_help_is_not_offered(real):
+    fit = linstat.ols("ratio ~ math + verbal + sat", real("mosaicData", "SAT"))
+    assert linstat.diagnose(fit).named("collinearity").remedy.call.formula == fit.formula
     fit = linstat.ols("rate ~ C(decay)", real("boot", "tau"), cov="HC3")
     assert linstat.diagnose(fit).named("non_normality").remedy.call is None
     only_events = {"x": np.arange(200) % 17, "y": np.where(np.arange(200) == 16, 9, 0)}
