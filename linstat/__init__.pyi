@@ -27,6 +27,8 @@ from .models.penalised.ridge import ridge as ridge
 from .reporting.derivation import derive as derive
 from .reporting.reports import plot as plot
 from .reporting.reports import report as report
+from .reporting.tables.describe import describe as describe
+from .reporting.tables.table import table as table
 from .verification.user.derivatives import check_derivation as check_derivation
 from .verification.user.steps.checking import check_steps as check_steps
 from .verification.verify import verify as verify

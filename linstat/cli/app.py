@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 import linstat
-from linstat.cli import derivations, fitting, tables
+from linstat.cli import derivations, fitting, papers, tables
 from linstat.cli.groups import with_groups
 from linstat.cli.modelling import in_flags
 from linstat.cli.terminal import MEND, say
@@ -36,6 +36,8 @@ for command in (
     fitting.report,
     fitting.fit,
     fitting.compare,
+    papers.describe,
+    papers.table,
     tables.predict,
     tables.columns,
     derivations.derive,

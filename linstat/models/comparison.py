@@ -1,15 +1,17 @@
 """Models side by side, with tests where they are nested."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from linstat.core.errors import DataError, listing
 from linstat.inference.anova import describe_test
+from linstat.inference.estimate import spelt
 from linstat.inference.nesting import nested_test, overdispersion_test, reduction
 from linstat.inference.restriction import Restriction
 from linstat.models.fit import Fit
@@ -47,9 +49,14 @@ class Comparison(Printable):
             for name, fit in self.fits.items()
             if hasattr(fit, "coefficients")
         }
-        for table in tables.values():
-            table.index = pd.Index([":".join(k) if isinstance(k, tuple) else k for k in table.index])
-        return pd.concat(tables, names=["model", "term"]) if tables else pd.DataFrame(columns=["estimate"])
+        return _stacked(tables)
+
+    def ratios(self, level: float = 0.95) -> pd.DataFrame:
+        """The same for the odds, rate or other ratios of the models that have them."""
+        fits: dict[str, Any] = {name: fit for name, fit in self.fits.items() if fit.ratio_kind}
+        if not fits:
+            raise DataError("None of these models has coefficients that are log ratios. Use coefficients().")
+        return _stacked({name: fit.ratios(level) for name, fit in fits.items()})
 
     def _tables(self) -> list[pd.DataFrame]:
         shown: dict[str, dict[str, str]] = {name: {} for name in self.fits}
@@ -68,8 +75,25 @@ class Comparison(Printable):
             shown[name][term] = "aliased" if np.isnan(row["estimate"]) else number(row["estimate"]) + se
         tests = self.tests()
         tests.index = tests.pop("smaller") + " within " + tests.pop("larger")
-        tables = [pd.DataFrame(shown, dtype=object).fillna(""), self.statistics(), tests]
+        tables = [
+            pd.DataFrame(shown, dtype=object).fillna(""),
+            self._ratio_cells(crowded),
+            self.statistics(),
+            tests,
+        ]
         return [table for table in tables if len(table)]
+
+    def _ratio_cells(self, crowded: Container[str]) -> pd.DataFrame:
+        kinds = {name: fit.ratio_kind for name, fit in self.fits.items() if fit.ratio_kind}
+        shown: dict[str, dict[str, str]] = {}
+        for (name, term), row in self.ratios().dropna(subset="estimate").iterrows() if kinds else ():
+            if term not in crowded and term.rpartition(":")[2] != "Intercept":
+                digits = int(np.clip(np.nan_to_num(3 - np.log10(row["se"] / row["estimate"])), 4, 8))
+                estimate, lower, upper = (number(row[key], digits) for key in ("estimate", "lower", "upper"))
+                shown.setdefault(f"{name}: {kinds[name]} (95% CI)", {})[term] = (
+                    f"{estimate} ({lower} to {upper})"
+                )
+        return pd.DataFrame(shown, dtype=object).fillna("")
 
     def _heading(self) -> list[str]:
         return [f"{name}: {fit.formula}  ({fit.title})" for name, fit in self.fits.items()]
@@ -116,6 +140,11 @@ def compare(*fits: Fit, names: Sequence[str] | None = None, jacobian: bool = Fal
     return Comparison(named, (*_shared_notes(named), *notes, *more, *own), statistics, tests)
 
 
+def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    flat = {name: table.set_axis(list(map(spelt, table.index))) for name, table in tables.items()}
+    return pd.concat(flat, names=["model", "term"]) if flat else pd.DataFrame(columns=["estimate"])
+
+
 def _require_same_data(name: str, fit: Fit, other_name: str, other: Fit, jacobian: bool) -> None:
     first, second = fit.account, other.account
     responses = [each.design.response for each in (fit, other)]
@@ -154,12 +183,12 @@ def _shared_notes(fits: dict[str, Fit]) -> list[str]:
     stated = {name: f"The event is {response.label} = {response.event}" for name, response in events.items()}
     return [
         first.rows_used,
-        *_grouped(stated),
-        *_grouped({n: f"Standard errors are {e}" for n, e in errors.items()}),
+        *grouped(stated),
+        *grouped({n: f"Standard errors are {e}" for n, e in errors.items()}),
     ]
 
 
-def _grouped(statements: dict[str, str]) -> list[str]:
+def grouped(statements: dict[str, str]) -> list[str]:
     """Each statement once, naming its models unless it is the only one."""
     distinct = list(dict.fromkeys(statements.values()))
     if len(distinct) == 1:
@@ -183,7 +212,7 @@ def _statistics(fits: dict[str, Fit], jacobian: bool) -> tuple[pd.DataFrame, lis
     kinds = {name: f"The likelihood is {fit.likelihood_kind}" for name, fit in fits.items()}
     if len(set(kinds.values())) > 1:
         return table[["nobs", "parameters", *shared]], [
-            *_grouped(kinds),
+            *grouped(kinds),
             "These do not compare, so AIC and BIC are left out.",
         ]
     table, notes = table[["nobs", "parameters", "loglik", "aic", "bic", *shared]].copy(), []

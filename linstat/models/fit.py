@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from html import escape
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,15 @@ from linstat.design.model_frame import model_frame
 from linstat.inference.scores import Forecast, numeric_scores
 from linstat.models.catalogue import MODELS, ModelSpec
 from linstat.models.text import cells, entry, plain, printable, text_table
+
+
+class Grouping(NamedTuple):
+    """A column that sorts a fit's rows into groups, and has no coefficients."""
+
+    role: Literal["fixed effects", "groups", "clusters"]
+    column: str
+    size: int
+    """The number of groups."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -123,6 +132,17 @@ class Fit(ABC):
     def notes(self) -> list[str]:
         """Sentences that every output carries, such as which columns are aliased."""
         return []
+
+    @property
+    def groupings(self) -> list[Grouping]:
+        """Its absorbed effects, the groups of its random effects, and its clusters."""
+        column, clusters = self.design.roles.cluster, self.account.clusters
+        return [Grouping("clusters", column, clusters)] if column and clusters else []
+
+    @property
+    def ancillary(self) -> dict[str, float]:
+        """Estimates outside `coef` that a paper's table gives, such as cutpoints, under their rows' names."""
+        return {}
 
     @property
     def rows_used(self) -> str:

@@ -15,6 +15,7 @@ Learner: TypeAlias = Generator[Summarise, Any, tuple[float, ...]]
 """Yields what it wants from a pass, is sent the total, and in the end returns what it has learned."""
 
 BINS = 1 << 17
+_ROUNDING = 1e-11
 _SIGN = np.uint64(1 << 63)
 
 
@@ -25,9 +26,11 @@ class Histogram:
     bins: Array
     counts: Array
     shift: int
+    most: int
+    """The number of bins that it keeps to."""
 
     @classmethod
-    def of(cls, bins: Array, counts: Array | None, shift: int) -> "Histogram":
+    def of(cls, bins: Array, counts: Array | None, shift: int, most: int) -> "Histogram":
         """Tally unsorted bins, dropping trailing bits until few enough are left."""
         if counts is None:
             bins, counts = np.sort(bins), np.ones(len(bins))
@@ -35,44 +38,63 @@ class Histogram:
             order = np.argsort(bins)
             bins, counts = bins[order], counts[order]
         changes, more = bins[1:] ^ bins[:-1], 0
-        if len(changes) >= BINS:
-            more = int(np.partition(changes, -BINS)[-BINS]).bit_length()
+        if len(changes) >= most:
+            more = int(np.partition(changes, -most)[-most]).bit_length()
         starts = np.flatnonzero(np.concatenate([[len(bins) > 0], changes >> more > 0]))
-        return cls(bins[starts] >> more, np.add.reduceat(counts, starts), shift + more)
+        return cls(bins[starts] >> more, np.add.reduceat(counts, starts), shift + more, most)
 
     def __add__(self, other: "Histogram") -> "Histogram":
         shift = max(self.shift, other.shift)
         bins = np.concatenate([part.bins >> (shift - part.shift) for part in (self, other)])
-        return Histogram.of(bins, np.concatenate([self.counts, other.counts]), shift)
+        return Histogram.of(bins, np.concatenate([self.counts, other.counts]), shift, self.most)
 
 
-def quantiles(shares: Array, within: tuple[float, float] | None = None) -> Learner:
-    """Learn R's default quantiles of the values `within` a range, or nothing if there are none."""
-    histogram = yield partial(_tally, within, None)
+def quantiles(
+    shares: Array,
+    within: tuple[float, float] | None = None,
+    *,
+    weighted: bool = False,
+    bins: int | None = None,
+) -> Learner:
+    """Learn R's default quantiles of the values `within` a range, or nothing if there are none.
+
+    If `weighted`, the counts have no unit: a quantile is then the value at which their running share passes
+    its own, or the midpoint of two values between which it is met exactly.
+    """
+    bins = bins or BINS
+    histogram = yield partial(_tally, bins, within, None)
     if not len(histogram.bins):
         return ()
-    places = shares * (histogram.counts.sum() - 1)
-    ranks = np.concatenate([np.floor(places), np.ceil(places)])
+    total = histogram.counts.sum()
+    if weighted:
+        ranks, between = np.outer([1 - _ROUNDING, 1 + _ROUNDING], shares * total).ravel(), 0.5
+    else:
+        places = shares * (total - 1)
+        ranks, between = np.concatenate([np.floor(places), np.ceil(places)]), places - np.floor(places)
     while True:
         ends = np.cumsum(histogram.counts)
-        found = np.searchsorted(ends, ranks, side="right")
+        found = np.searchsorted(ends, ranks, side="right").clip(max=len(ends) - 1)
         if not histogram.shift:
             break
         # Look again at only the bins that hold a wanted rank, and count the ranks among those.
         chosen, which = np.unique(found, return_inverse=True)
         ranks += np.cumsum(histogram.counts[chosen])[which] - ends[found]
-        histogram = yield partial(_tally, within, (histogram.bins[chosen], histogram.shift))
+        histogram = yield partial(_tally, bins, within, (histogram.bins[chosen], histogram.shift))
     keys = histogram.bins[found]
     below, above = np.split(np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float64), 2)
-    return tuple((below + (places - np.floor(places)) * (above - below)).tolist())
+    return tuple((below + between * (above - below)).tolist())
 
 
 def _tally(
-    within: tuple[float, float] | None, only: tuple[Array, int] | None, x: Array, counts: Array | None
+    bins: int,
+    within: tuple[float, float] | None,
+    only: tuple[Array, int] | None,
+    x: Array,
+    counts: Array | None,
 ) -> Histogram:
     bits = (x + 0.0).view(np.uint64)
     keys = np.where(bits & _SIGN, ~bits, bits | _SIGN)
     keep = np.ones(len(x), dtype=bool) if within is None else (within[0] <= x) & (x <= within[1])
     if only is not None:
         keep &= np.isin(keys >> only[1], only[0])
-    return Histogram.of(keys[keep], None if counts is None else counts[keep], 0)
+    return Histogram.of(keys[keep], None if counts is None else counts[keep], 0, bins)

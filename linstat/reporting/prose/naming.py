@@ -82,11 +82,11 @@ def expression_name(design: Design, text: str, label: Label) -> str:
         node = parse_expression(text)
     except FormulaError:
         return text
-    return _reworded(node.args[0] if (node.kind, node.value) == ("call", "I") else node, label)
+    return reworded(node.args[0] if (node.kind, node.value) == ("call", "I") else node, label)
 
 
-def _reworded(node: Node, label: Label) -> str:
-    parts = [f"({_reworded(arg, label)})" if arg.bracketed else _reworded(arg, label) for arg in node.args]
+def reworded(node: Node, label: Label) -> str:
+    parts = [f"({reworded(arg, label)})" if arg.bracketed else reworded(arg, label) for arg in node.args]
     if node.kind == "name":
         return label(node.value)
     if node.kind == "call":

@@ -1,11 +1,13 @@
 """The coefficients of several fits, in one table and one plot."""
 
 from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+import linstat
 from linstat.core.errors import listing
 from linstat.models.abilities import has_coefficients, has_intervals
 from linstat.models.comparison import MOST_SHOWN, Comparison
@@ -86,7 +88,16 @@ def estimates(comparison: Comparison, each: Sequence[Study[Fit]]) -> Iterator[Co
         rows,
         " ".join(notes),
     ).explaining("A cell is blank where a model lacks the term or the measure.")
+    yield from _ratios({name: fit for name, fit in comparison.fits.items() if fit.ratio_kind}, each[0])
     yield from _forest(each, frames, labels, set(units.values()))
+
+
+def _ratios(fits: dict[str, Fit], study: Study[Fit]) -> Iterator[Content]:
+    if any(fit.design.terms for fit in fits.values()):
+        labels = {name: study.label(name) for fit in fits.values() for name in fit.design.response.variables}
+        made = linstat.table(fits, labels={**labels, **study.labels}, level=study.level, statistics=[])
+        ratios = replace(made.content, name="ratios", title="Ratios side by side")
+        yield ratios.explaining("A cell is blank where a model lacks the term.")
 
 
 def _estimate_rows(label: str, style: Any, found: list[dict[str, float] | None]) -> list[Row]:

@@ -1,0 +1,143 @@
+"""What one fit gives to a table of several: its estimates, under keys that other fits share."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from linstat.core.errors import FormulaError
+from linstat.core.layout import Levels
+from linstat.design.design import Design
+from linstat.design.formula import unwrapped
+from linstat.design.language.expression import parse_expression
+from linstat.models.abilities import has_coefficients, has_intervals
+from linstat.models.fit import Fit
+from linstat.reporting.prose.naming import ColumnFactor, parts_of, readable_names
+
+INTERCEPT = "Intercept"
+
+
+class Line(NamedTuple):
+    """A coefficient, or a factor's reference level."""
+
+    section: str
+    """Its class or its part; empty for the main part."""
+    term: frozenset[str]
+    key: frozenset[tuple[str, str | None]]
+    """Its factors with their levels, so that a:b meets b:a, and C(g) meets g."""
+    heading: str
+    """Its term's label, if it is one of several lines under that; else empty."""
+    label: str
+    names: tuple[str, ...]
+    """What a user may call it: its own name first, if it has one, and then its term's."""
+    variables: tuple[str, ...]
+    place: Any
+    """Its label in the fit's coefficients; None for a reference level."""
+
+
+@dataclass(frozen=True, eq=False)
+class FitColumn:
+    fit: Fit
+    frame: pd.DataFrame
+    """Its coefficients, or its ratios."""
+    ratio_kind: str | None
+    lines: list[Line]
+
+    @classmethod
+    def of(cls, fit: Fit, level: float, ratios: bool, labels: Mapping[str, str]) -> "FitColumn":
+        kind = fit.ratio_kind if ratios else None
+        frame = pd.DataFrame()
+        if kind:
+            frame = fit.ratios(level)  # type: ignore[attr-defined]
+        elif has_coefficients(fit):
+            frame = fit.coefficients(level) if has_intervals(fit) else fit.coefficients()
+        frame = frame.reindex(columns=["estimate", "se", "statistic", "p", "lower", "upper"])
+        return cls(fit, frame, kind, list(_lines(fit, frame.index, fit.account.origin.labels | dict(labels))))
+
+    def per(self, steps: Mapping[str, float]) -> "FitColumn":
+        """With the estimate of each of these numbers for a step of that size."""
+        frame, ends, lines = self.frame.copy(), ["estimate", "lower", "upper"], []
+        for line in self.lines:
+            if line.place is not None and (step := steps.get(line.names[0])):
+                before = self.frame.loc[line.place]
+                frame.loc[line.place, ends] = before[ends] ** step if self.ratio_kind else before[ends] * step
+                growth = before["estimate"] ** (step - 1) if self.ratio_kind else 1
+                frame.loc[line.place, "se"] = before["se"] * step * growth
+                line = line._replace(label=f"{line.label}, per {step:,.12g}")
+            lines.append(line)
+        return replace(self, frame=frame, lines=lines)
+
+
+def _lines(fit: Fit, index: pd.Index, labels: Mapping[str, str]) -> Iterator[Line]:
+    design, placed = fit.design, set()
+    sections = list(index.unique(0)) if index.nlevels > 1 else [None]
+    if index.names[0] == "part":
+        parts = [part for part in design.parts if part.formula]
+        designs = [replace(design, layout=own.layout, names=own.names, terms=own.terms) for own in parts]
+        titles = ["", *(f"{name[0].upper()}{name[1:]} part" for name in sections[1:])]
+    else:
+        designs = [design] * len(sections)
+        titles = [
+            "" if name is None else f"{name} against {(design.response.levels or ())[0]}" for name in sections
+        ]
+    for section, title, own in zip(sections, titles, designs, strict=False) if len(index) else ():
+        for line in _design_lines(own, title, labels):
+            place = line.place if section is None or line.place is None else (section, line.place)
+            if place is None or place in index:
+                placed.add(place)
+                yield line._replace(place=place)
+    for place in (place for place in index if place not in placed):
+        name = ":".join(place) if isinstance(place, tuple) else place
+        yield _lone("", name, labels)._replace(place=place)
+
+
+def _lone(section: str, name: str, labels: Mapping[str, str]) -> Line:
+    return Line(
+        section, frozenset([name]), frozenset([(name, None)]), "", labels.get(name, name), (name,), (), name
+    )
+
+
+def _design_lines(design: Design, section: str, labels: Mapping[str, str]) -> Iterator[Line]:
+    readable = readable_names(design, lambda name: labels.get(name, name))
+    if design.layout.intercept:
+        yield _lone(section, INTERCEPT, labels)
+    for place, term in enumerate(design.terms):
+        names, columns = design.names[term.span], list(parts_of(design, place))
+        factors = [_bare(part) for part in columns[0]]
+        (coding, *others), whole = design.layout.terms[place], (term.label, ":".join(factors))
+        label = labels.get(term.label) or " × ".join(
+            readable[bare] if bare == part.factor else labels.get(part.factor) or labels.get(bare, bare)
+            for bare, part in zip(factors, columns[0], strict=True)
+        )
+        headed = len(names) > 1 or any(isinstance(part.coding, Levels) for part in columns[0])
+        line = Line(
+            section,
+            frozenset(factors),
+            frozenset(),
+            label if headed else "",
+            label,
+            whole,
+            term.variables,
+            None,
+        )
+        if not others and isinstance(coding, Levels) and coding.omit is not None and not coding.sum_to_zero:
+            reference = design.references[term.label]
+            own = labels.get(f"{term.label}[{reference}]", reference)
+            yield line._replace(key=frozenset([(factors[0], reference)]), label=own)
+        for name, parts in zip(names, columns, strict=True):
+            levels = " × ".join(part.suffix for part in parts if part.suffix is not None)
+            key = frozenset(zip(factors, (part.suffix for part in parts), strict=True))
+            own = labels.get(name) or (levels if headed else label)
+            yield line._replace(key=key, label=own, names=(name, *whole), place=name)
+
+
+def _bare(part: ColumnFactor) -> str:
+    """A factor without its C(), unless that changes what its coefficients mean."""
+    if not isinstance(part.coding, Levels) or part.coding.sum_to_zero:
+        return part.factor
+    try:
+        inner = unwrapped(parse_expression(part.factor))
+    except FormulaError:
+        return part.factor
+    return inner.value if inner.kind == "name" else part.factor
