@@ -36,15 +36,15 @@ def _entries(given: Any) -> list[Any]:
     return inner if len(inner) > 1 else parts
 
 
-def _sides(entry: Any) -> tuple[str, Any]:
+def sides(entry: Any) -> tuple[str, Any]:
     """An entry may start with its name, as in "mu_hat = mean(x)"."""
-    sides = clauses(entry, "=") if isinstance(entry, str) else []
-    return (sides[0], sides[-1]) if len(sides) == 2 else ("", entry)
+    parts = clauses(entry, "=") if isinstance(entry, str) else []
+    return (parts[0], parts[-1]) if len(parts) == 2 and parts[0][-1] not in "<>!" else ("", entry)
 
 
 def one_each(problem: Problem, option: str, given: Any) -> list[Node]:
     """An expression for each parameter, in their order or under their names."""
-    pairs = list(given.items()) if isinstance(given, Mapping) else list(map(_sides, _entries(given)))
+    pairs = list(given.items()) if isinstance(given, Mapping) else list(map(sides, _entries(given)))
     if len(pairs) != len(problem.parameters):
         raise DataError(
             f"{option} has {len(pairs)} {'entry' if len(pairs) == 1 else 'entries'}, and needs one "
@@ -99,7 +99,7 @@ def cells(problem: Problem, option: str, given: Any) -> list[tuple[int, int, Nod
         )
     is_upper = lengths == rising[::-1]
     return [
-        (i, i + j if is_upper else j, problem.parse(_sides(entry)[1]))
+        (i, i + j if is_upper else j, problem.parse(sides(entry)[1]))
         for i, row in enumerate(rows)
         for j, entry in enumerate(row)
     ]

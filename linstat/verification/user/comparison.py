@@ -69,6 +69,8 @@ class Comparison:
     floor: float = 0.0
     where_real: bool = False
     """Whether to pass over points where the user's expression has no value, if it has at others."""
+    failure: str = "The two are not equal."
+    """What is said where no slip or right answer is found."""
     hidden: Sequence[str] = ()
     """Names on which the right value does not rest, and which a counterexample leaves out."""
     _used: set[str] = field(default_factory=set)
@@ -212,7 +214,7 @@ class Comparison:
             where += f", in entry {', '.join(map(str, entry))}"
         digits = round(-np.log10(self.tolerance))
         reason = f"It is not proved, but the two match to {digits} digits at {len(gaps)} random points."
-        status, reason = ("disagrees", advice or "The two are not equal.") if wrong else ("agrees", reason)
+        status, reason = ("disagrees", advice or self.failure) if wrong else ("agrees", reason)
         return Check(
             title,
             status,

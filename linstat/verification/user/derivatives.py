@@ -11,7 +11,7 @@ from linstat.core.errors import DataError, listing
 from linstat.design.language.expression import Node
 from linstat.design.notation.trees import call, operation
 from linstat.verification.check import Check
-from linstat.verification.user.claims import called, cells, is_function, one_each
+from linstat.verification.user.claims import called, cells, is_function, one_each, sides
 from linstat.verification.user.comparison import Comparison
 from linstat.verification.user.estimator import check_estimators
 from linstat.verification.user.information import Information
@@ -73,6 +73,7 @@ def check_derivation(
     if is_function(information) or is_function(mle):
         raise DataError("A function may stand for the score or the hessian only.")
     require_seed(seed)
+    logdensity = sides(logdensity)[1]
     problem = _problem(logdensity, wrt, shapes, where, assume)
     density = read_density(problem, logdensity)
     marking = _Marking(problem, density, seed)

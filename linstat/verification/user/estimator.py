@@ -182,7 +182,14 @@ def check_at_peaks(
     written = tree
     points = sorted((peak.point for _, peak in peaks), key=domain.has_negative)
     comparison = Comparison(
-        right, points, domain, build, tolerance, floor=tolerance / 100, hidden=problem.names
+        right,
+        points,
+        domain,
+        build,
+        tolerance,
+        floor=tolerance / 100,
+        failure="The maximum is elsewhere.",
+        hidden=problem.names,
     )
     check = comparison.check(title, tree, answers)
     if check.status == "agrees":

@@ -10,7 +10,7 @@ import numpy as np
 from linstat.core.errors import listing
 from linstat.design.language.expression import Node
 from linstat.design.notation.spelling import spelled
-from linstat.design.notation.trees import call, names_in
+from linstat.design.notation.trees import call, is_call, names_in, operation
 from linstat.verification.check import Check, not_comparable
 from linstat.verification.user.comparison import Comparison
 from linstat.verification.user.likelihood import Likelihood
@@ -31,7 +31,7 @@ class Information:
         self.expectation = Expectation(
             likelihood.term, likelihood.domain, self.parameters, self.outcomes, is_smooth=not likelihood.kinks
         )
-        count = 6 if likelihood.is_of_one else 3
+        count = 5 if likelihood.is_of_one else 3
         self.points: list[Point] = []
         self.matrices: dict[int, np.ndarray] = {}
         for attempt, point in enumerate(
@@ -119,6 +119,13 @@ class Information:
             return replace(check, reason=check.reason + note)
         return check
 
+    def _inverse(self, tree: Node) -> Node:
+        if tree.is_operator("/"):
+            above, below = tree.args
+            is_number = self.likelihood.build(above).shape == SCALAR
+            return operation("/", below, above) if is_number else operation("*", below, self._inverse(above))
+        return tree.args[0] if is_call(tree, "inv") else call("inv", tree)
+
     def variance(self, cells: Sequence[Cell]) -> str:
         """The sentence on the asymptotic variance, from an information that was found right."""
         likelihood, size = self.likelihood, len(self.parameters)
@@ -127,7 +134,7 @@ class Information:
         found = list(likelihood.answers(lambda forms: forms.variances(rows, likelihood.is_of_one)))
         is_diagonal = all(tree.value == "0" for (i, j), tree in entries.items() if i != j)
         if not found and is_diagonal and not likelihood.is_of_one:
-            found = [call("inv", entries[i, i]) for i in range(size)]
+            found = [self._inverse(entries[i, i]) for i in range(size)]
         if not found:
             return (
                 f"The asymptotic variance is the inverse of "
@@ -135,5 +142,5 @@ class Information:
             )
         parts = [f"{spelled(tree)} for {each}" for each, tree in zip(self.parameters, found, strict=True)]
         has_own_n = "n" in names_in(*(tree for row in rows for tree in row))
-        count = f", with {'N' if has_own_n else 'n'} observations," if likelihood.is_of_one else ""
+        count = f", with {'N' if has_own_n else 'n'} such observations," if likelihood.is_of_one else ""
         return f"The asymptotic variance{count} is {listing(parts)}."

@@ -71,6 +71,10 @@ class Likelihood:
         trees = [self.tree, *(side for each in self.conditions for side in (each.left, each.right))]
         own = names_in(*trees)
         self.data = [word for word in own if word not in problem.names and not word.startswith("entry_")]
+        if estimating and not self.data:
+            raise FormulaError(
+                "The log-density holds no data. Give its support with assume, as in 0 < x < theta."
+            )
         self.is_of_one = not problem.has_matrices and not has_reduction(self.tree)
         used = set(names_in(*self.claims))
         sample = upper_limit(self.tree, *self.claims) or ("N" if "N" in used - set(own) else "n")

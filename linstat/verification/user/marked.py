@@ -61,10 +61,10 @@ class Marked(Checks):
         if self.first_wrong is not None:
             if len(self) == 1:
                 return "It disagrees."
-            first = self.first_wrong.name[0].lower() + self.first_wrong.name[1:]
+            first = self.first_wrong.name
             if wrong == 1:
                 return f"1 of {len(self)} checks disagrees: {first}.{rest}"
-            return f"{wrong} of {len(self)} checks disagree. The first is {first}.{rest}"
+            return f"{wrong} of {len(self)} checks disagree. The first: {first}.{rest}"
         if unsure:
             return f"{unsure} of {len(self)} could not be decided, and none disagrees."
         return "It agrees." if len(self) == 1 else f"All {len(self)} checks agree."

@@ -87,6 +87,8 @@ class Problem:
         """`texts` are those whose names are the problem's own."""
         declared = read_shapes(shapes or "")
         problem = cls([], declared, known={*declared, *dimensions_of(declared)}, latex=latex)
+        if isinstance(wrt, str) and re.fullmatch(r"[\w\s^]+", wrt):
+            wrt = wrt.split()
         listed = clauses(wrt) if isinstance(wrt, str) else list(wrt) if isinstance(wrt, Iterable) else [wrt]
         for each in listed:
             parameter = as_parameter(problem.parse(each))

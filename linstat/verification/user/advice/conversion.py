@@ -11,7 +11,7 @@ from linstat.design.notation.trees import call, name, number, operation, with_ar
 from linstat.design.notation.vocabulary import FUNCTIONS, SPELLINGS
 
 _NAMES = {"absolute": "abs", "Abs": "abs", "total": "sum", "Transpose": "transpose", "Adjoint": "transpose"}
-_NAMES |= {"Inverse": "inv", "Determinant": "det", "Trace": "trace", "KroneckerProduct": "kron"}
+_NAMES |= {"Determinant": "det", "Trace": "trace", "KroneckerProduct": "kron"}
 
 
 def from_sympy(expr: sp.Basic, last: Collection[str] = ()) -> Node:
@@ -59,6 +59,8 @@ def from_sympy(expr: sp.Basic, last: Collection[str] = ()) -> Node:
         return call("sqrt", parts()[0]) if expr.exp == sp.S.Half else operation("^", *parts())
     if kind == "polygamma" and expr.args[0] in (0, 1):
         return call("digamma" if expr.args[0] == 0 else "trigamma", parts()[1])
+    if kind == "Inverse":
+        return call("inv", from_sympy(expr.args[0]))
     if kind in _NAMES or (isinstance(expr, sp.Expr) and kind in FUNCTIONS):
         return call(_NAMES.get(kind) or SPELLINGS.get(kind, kind), *parts())
     raise FormulaError(f"SymPy's {kind} is not something that can be checked.")

@@ -61,7 +61,8 @@ class Forms:
             for form in dict.fromkeys(forms):
                 named = self._named(form) if with_names else form
                 for each in dict.fromkeys((named, form)):
-                    for tidy in (_tidied(each), sp.Add(*map(_tidied, sp.Add.make_args(each))), each):
+                    terms = sp.Add.make_args(sp.expand_mul(each, deep=False))
+                    for tidy in (_tidied(each), sp.Add(*map(_tidied, terms)), sp.together(each), each):
                         yield self._named(tidy) if with_names else tidy
 
     def _named(self, expr: sp.Expr) -> sp.Expr:

@@ -71,9 +71,23 @@ def gradient(function: Function, point: Point, parameters: Sequence[Parameter]) 
 
 
 def hessian(function: Function, point: Point, parameters: Sequence[Parameter]) -> np.ndarray:
+    """At a precise point, and good to about twenty digits: a fraction of the work of nested `partial`s."""
     each = coordinates(parameters, point)
+    steps = [precise.ldexp(abs(one.value(point)) or 1, -42) for one in each]
+    centre = function(point)
+
+    def bend(*places: int) -> Any:
+        ends = [point, point]
+        for i in places:
+            ends = [
+                each[i].set(end, each[i].value(point) + sign * steps[i])
+                for end, sign in zip(ends, (1, -1), strict=True)
+            ]
+        return function(ends[0]) + function(ends[1]) - 2 * centre
+
+    alone = [bend(i) for i in range(len(each))]
     found = np.empty((len(each), len(each)), dtype=object)
-    for i, first in enumerate(each):
-        for j, second in enumerate(each[: i + 1]):
-            found[i, j] = found[j, i] = partial(lambda at, c=second: partial(function, at, c), point, first)  # type: ignore[misc]
+    for i, j in zip(*np.tril_indices(len(each)), strict=True):
+        mixed = alone[i] if i == j else (bend(i, j) - alone[i] - alone[j]) / 2
+        found[i, j] = found[j, i] = mixed / (steps[i] * steps[j])
     return found

@@ -40,6 +40,8 @@ class Expectation:
     outcomes: Sequence[str]
     is_smooth: bool = True
     """False if there is a kink, where the Hessian misses a spike."""
+    first_support: int = 0
+    """The one that served at the last point."""
 
     def information(self, point: Point) -> np.ndarray:
         if self.is_smooth:
@@ -89,7 +91,7 @@ class Expectation:
         if len(distinct) < 2 and np.abs(scores).max() > 1e-20:
             return None
         first, second = (as_floats(quantity(draws[place])) for place in distinct[[0, -1]])
-        if len(distinct) > 2 and np.allclose(first, second, rtol=1e-13, atol=1e-30):
+        if len(distinct) > 2 and np.allclose(first, second, rtol=1e-13, atol=1e-20 * np.abs(first).max()):
             return first
         values = as_floats([quantity(draws[place]) for place in distinct]).reshape(len(distinct), -1)
         design = design[distinct]
@@ -125,7 +127,8 @@ class Expectation:
             raise NoExpectation
         point = point.converted(FLOATS)
         here = self._score(point)
-        for supports in zip(*(self._supports(entry, point) for entry in entries), strict=True):
+        choices = list(enumerate(zip(*(self._supports(entry, point) for entry in entries), strict=True)))
+        for place, supports in choices[self.first_support :] + choices[: self.first_support]:
             with suppress(Undefined):
                 found = [
                     self._weighed(entry, point, nodes())
@@ -134,6 +137,7 @@ class Expectation:
                 mean = here + sum(chances @ scores - here for chances, _, scores in found)
                 spread = sum(chances @ (scores - chances @ scores) ** 2 for chances, _, scores in found)
                 if np.all(np.abs(mean) <= 1e-6 * np.sqrt(spread)):
+                    self.first_support = place
                     return found
         raise NoExpectation
 
@@ -188,9 +192,9 @@ class Expectation:
             return
         counts = np.arange(math.ceil(max(low, 0)), min(high, MOST_COUNT) + 0.5)
         if not self.domain.is_discrete(word):
+            yield lambda: _counted(np.array([0.0, 1.0]))
             yield lambda: self._integrated(entry, point, low, high)
             yield lambda: self._integrated(entry, point, max(low, 0), high)
-            yield lambda: _counted(np.array([0.0, 1.0]))
             yield lambda: self._integrated(entry, point, max(low, 0), min(high, 1))
         yield lambda: _counted(counts)
         yield lambda: _counted(counts[1:])

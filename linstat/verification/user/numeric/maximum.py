@@ -165,7 +165,9 @@ class Surface:
             values, axes = np.linalg.eigh(curvature)
             step = axes @ (axes.T @ slope / np.maximum(np.abs(values), 1e-9 * np.abs(values).max() + 1e-12))
             if np.all(np.abs(step) < 1e-5 * (np.abs(x) + 1e-2)):
-                return x, curvature
+                if values[-1] <= 1e-5 * np.abs(values).max():
+                    return x, curvature
+                step = axes[:, -1]  # it is a minimum or a saddle
             best, height = x, self.height(x)
             for length in 0.5 ** np.arange(30):
                 if (found := self.height(x + length * step)) > height:
