@@ -16,7 +16,7 @@ from linstat.data.table import DataTable, Loaded, Origin
 from linstat.data.value_labels import Labels
 from linstat.design.coding import code_terms
 from linstat.design.complete import ZERO_CAUSES, Complete, complete
-from linstat.design.design import CONSTANT, Design, PartDesign, Variable
+from linstat.design.design import CONSTANT, Design, PartDesign, RandomDesign, Variable
 from linstat.design.formula import ParsedFormula, read_formula, unwrapped
 from linstat.design.labelled import codes_where_computed, is_coded_0_and_1, label_of
 from linstat.design.language.functions import data_nodes, read_call
@@ -80,6 +80,7 @@ def prepare(
     others: Sequence[str | None] = (),
     groups: Sequence[str] = (),
     measured: Sequence[str] = (),
+    random: bool = False,
 ) -> Dataset:
     """Make `data` ready for a model whose response is a number, an event or one of several classes.
 
@@ -87,6 +88,7 @@ def prepare(
         others: For each further part of the likelihood, a formula such as "~ z", or None for a constant.
         groups: Columns to be coded in `Block.groups`.
         measured: Columns of numbers to be put in `Block.measured`.
+        random: Whether the model is one of random terms, which the formula must then have.
 
     >>> data = {"y": [1.0, 3.0, 2.0, 5.0], "g": ["a", "b", None, "b"]}
     >>> dataset = prepare("log(y) ~ g", data)
@@ -96,6 +98,7 @@ def prepare(
     table = open_table(data, memory=memory)
     first = read_formula(formula, table, roles)
     rest = {text: _read_part(text, first, table, roles) for text in others if text is not None}
+    _require_random_terms([first, *rest.values()], random)
     for name in (*groups, *measured):
         if name not in table.names:
             raise DataError(f"There is no column {name!r}. {table.unknown(name)}")
@@ -137,10 +140,18 @@ def prepare(
         coding = code_terms(part, scope, lone)
         coded[text] = PartDesign(text, coding.layout, coding.names, coding.terms)
         computed, references = computed | coding.computed, coding.references | references
+    varying = []
+    for bar, effects in first.random:
+        own = code_terms(effects, scope, None)
+        written = tuple(":".join(node.text for node in term) for term in effects.terms)
+        varying.append(
+            RandomDesign(bar.text, bar.grouping, bar.correlated, own.layout, own.names, own.terms, written)
+        )
+        computed |= own.computed
     na = tuple(codes) if isinstance(codes := origin.options.get("na"), list) else None
     design = Design(formula, roles, left, layout, names, terms, variables, references, computed, learned, na)
     further = tuple(CONSTANT if text is None else coded[text] for text in others)
-    design = replace(design, others=further, measured=tuple(measured))
+    design = replace(design, others=further, measured=tuple(measured), random=tuple(varying))
 
     if origin.omitted and origin.omitted[-1] > census.read:
         raise DataError(f"Row {origin.omitted[-1]:,} cannot be omitted: the table has {census.read:,} rows.")
@@ -187,6 +198,19 @@ def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
     if len(seen.levels) == 2:
         return "event"
     return "classes" if text or node is not plan.response else "number"
+
+
+def _require_random_terms(plans: list[ParsedFormula], wanted: bool) -> None:
+    bars = [bar for plan in plans for bar, _ in plan.random]
+    if bars and not wanted:
+        raise FormulaError(
+            f"{bars[0].text} is a random term, which only a mixed model has: fit the formula with mixed. To "
+            "stay with this model, leave the term out and give its groups as cluster."
+        )
+    if wanted and not bars:
+        raise FormulaError(
+            "A mixed model needs a random term, as in y ~ x + (1 | g). Without one, use ols or glm."
+        )
 
 
 def _read_part(text: str, first: ParsedFormula, table: DataTable, roles: Roles) -> ParsedFormula:

@@ -1,7 +1,7 @@
 """A formula with all that it has learned: enough to turn any rows into the same design columns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -25,7 +25,7 @@ from linstat.design.response import Response
 from linstat.design.roles import Roles
 from linstat.design.scope import Scope, as_numbers
 
-__all__ = ["Design", "PartDesign", "Response", "Term", "Variable"]
+__all__ = ["Design", "PartDesign", "RandomDesign", "Response", "Term", "Variable"]
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,21 @@ CONSTANT = PartDesign(None, Layout(True, ()), ("Intercept",), ())
 
 
 @dataclass(frozen=True)
+class RandomDesign:
+    """The columns of one random term."""
+
+    text: str
+    """As in "(x | g)"."""
+    grouping: tuple[str, ...]
+    correlated: bool
+    layout: Layout
+    names: tuple[str, ...]
+    terms: tuple[Term, ...]
+    written: tuple[str, ...]
+    """Each of `terms` as a formula spells it."""
+
+
+@dataclass(frozen=True)
 class Design:
     """It holds no rows, and only values that JSON can hold."""
 
@@ -101,6 +116,7 @@ class Design:
     """The parts after the first. `variables`, `references`, `computed` and `learned` serve them all."""
     measured: tuple[str, ...] = ()
     """The columns that the density reads besides the response."""
+    random: tuple[RandomDesign, ...] = field(default=(), metadata={"saved": False})
 
     @property
     def parts(self) -> tuple[PartDesign, ...]:

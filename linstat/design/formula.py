@@ -11,6 +11,7 @@ from typing import TypeVar
 from linstat.core import limits
 from linstat.core.errors import DataError, FormulaError
 from linstat.data.table import DataTable
+from linstat.design.language.bars import Bar, bars_in, read_bar
 from linstat.design.language.expression import Node, parse
 from linstat.design.language.functions import BASES, data_nodes, read_call
 from linstat.design.language.terms import ExpandedTerms
@@ -49,12 +50,14 @@ class ParsedFormula:
     """The columns that are the response or a factor by themselves, so that each level needs coefficients."""
     groups: tuple[str, ...] = ()
     """The columns that sort rows into groups, the cluster among them."""
+    random: tuple[tuple[Bar, "ParsedFormula"], ...] = ()
+    """Each random term, with its effects as a formula. `columns`, `needed` and `groups` cover them too."""
 
     def along_with(
         self, others: Sequence["ParsedFormula"], groups: Sequence[str], measured: Sequence[str]
     ) -> "ParsedFormula":
         """All that must be read and learned for these formulas of one response, and these further columns."""
-        plans = [self, *others]
+        plans = [self, *others, *(effects for _, effects in self.random)]
 
         def union(of: Callable[[ParsedFormula], Iterable[T]], *more: T) -> tuple[T, ...]:
             return tuple(dict.fromkeys([*(item for plan in plans for item in of(plan)), *more]))
@@ -120,11 +123,19 @@ def unwrapped(node: Node) -> Node:
 def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
     response, right = _sides(text)
     outcome = _variables(response)
-    taken = {*outcome, *roles.columns()}
+    bars = [bar for node in bars_in(right) for bar in read_bar(node)]
+    grouping = tuple(dict.fromkeys(name for bar in bars for name in bar.grouping))
+    taken = {*outcome, *roles.columns(), *grouping}
     expansion = ExpandedTerms(right, [name for name in names if name not in taken])
     uses = {node: _variables(node) for node in (response, *expansion.factors)}
-    if respelt := _match_names(text, list(uses), dict.fromkeys(names)):
+    in_bars = [
+        node for bar in bars_in(right) for side in bar.args for node in ExpandedTerms(side, ()).factors
+    ]
+    if respelt := _match_names(text, [*uses, *in_bars], dict.fromkeys(names)):
         return _read(respelt, names, roles)
+    if named_twice := set(grouping) & set(outcome):
+        raise right.error(f"{min(named_twice)} is the response, and cannot also name the groups.")
+    random = tuple((bar, _read(f"{response.text} ~ {bar.effects.text}", names, roles)) for bar in bars)
 
     factors = tuple(dict.fromkeys(factor for term in expansion.terms for factor in term))
     if not factors and not expansion.intercept:
@@ -136,9 +147,11 @@ def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
             raise factor.error(f"{unwrapped(response).text} is the response, and cannot also be a predictor.")
 
     used = (response, *factors)
-    mentions = Counter([*(name for node in used for name in uses[node]), *roles.columns()])
-    inside = [inner for node in used if (inner := unwrapped(node)) is not node]
-    labels = Counter([*(node.value for node in inside if node.kind == "name"), roles.cluster, roles.id])
+    slopes = {node: effects.uses[node] for _, effects in random for node in effects.factors}
+    read = {node: uses[node] for node in used} | slopes
+    mentions = Counter([*(name for own in read.values() for name in own), *roles.columns(), *grouping])
+    inside = [inner.value for node in read if (inner := unwrapped(node)) is not node and inner.kind == "name"]
+    labels = Counter([*inside, roles.cluster, roles.id, *grouping])
     return ParsedFormula(
         text,
         response,
@@ -151,7 +164,8 @@ def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
         needed=tuple(name for name, count in mentions.items() if name != roles.id or count > 1),
         whole=frozenset(node.value for node in map(unwrapped, used) if node.kind == "name"),
         as_written=frozenset(name for name, count in mentions.items() if labels[name] == count),
-        groups=(roles.cluster,) if roles.cluster else (),
+        groups=tuple(dict.fromkeys(filter(None, [roles.cluster, *grouping]))),
+        random=random,
     )
 
 
@@ -170,12 +184,9 @@ def _sides(text: str) -> tuple[Node, Node]:
         raise response.error(f"{response.value} makes predictors, not a response.")
     pending = [right]
     while pending:
-        if (node := pending.pop()).is_operator("|"):
-            raise node.error(
-                "Mixed models are not offered. For errors that are correlated within groups, use the "
-                "option cluster; for an intercept in each group, add the group as a factor."
-            )
-        pending.extend(node.args if node.kind == "operator" else ())
+        if (node := pending.pop()).is_operator("|", "||") and not node.bracketed:
+            raise node.error("A random term goes in brackets, as in y ~ x + (1 | g).")
+        pending.extend(node.args if node.kind == "operator" and not node.is_operator("|", "||") else ())
     return response, right
 
 

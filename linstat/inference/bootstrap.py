@@ -38,13 +38,11 @@ def resample(block: Block, rng: np.random.Generator) -> Block:
 
 def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int, seed: int) -> pd.DataFrame:
     """Percentile intervals, with the p-value that inverts them. Failed resamples are counted in a note."""
-    require_level(level)
+    require_resamples(level, resamples)
     if estimate.covariance.kind == "HAC":
         raise DataError('Resampling rows would break their order in time. With cov="HAC", use method="wald".')
     if not rows.parts.in_memory:
         raise DataError('The bootstrap needs the rows in memory. Use cov="HC3" instead, or raise memory.')
-    if resamples * (1 - level) < 2:
-        raise DataError(f"Level {level} takes at least {2 / (1 - level):.0f} resamples, not {resamples}.")
     if estimate.wald_only:
         raise DataError(f'method="bootstrap" {estimate.wald_only}. Use method="wald".')
     solution, block, rng = estimate.solution, rows.whole(), np.random.default_rng(seed)
@@ -59,18 +57,33 @@ def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int
             'undetermined or infinite. Merge rare levels, or use method="wald" or, with clusters, '
             'method="jackknife".'
         )
-    draws = np.array(fits) @ estimate.contrasts.T
+    return percentile_table(estimate, np.array(fits) @ estimate.contrasts.T, level, resamples)
+
+
+def require_resamples(level: float, resamples: int) -> None:
+    """Refuse so few resamples that none would fall outside the interval."""
+    require_level(level)
+    if resamples * (1 - level) < 2:
+        raise DataError(f"Level {level} takes at least {2 / (1 - level):.0f} resamples, not {resamples}.")
+
+
+def percentile_ends(draws: Array, level: float) -> Array:
+    """The ends are draws themselves, with as many outside them as a p-value below 1 - level allows."""
+    outside = math.ceil(round((1 - level) * (len(draws) + 1) - 1, 6) / 2) - 1
+    return np.sort(draws, axis=0)[[outside, -1 - outside]] if outside >= 0 else np.full(2, np.nan)
+
+
+def percentile_table(estimate: Estimate, draws: Array, level: float, resamples: int) -> pd.DataFrame:
+    """The table of coefficients, from a row of them for each resample that could be fitted."""
     draws[:, np.isnan(estimate.se)] = np.nan
     se = draws.std(axis=0, ddof=1)
-    # The ends are draws themselves, with as many outside them as a p-value below 1 - level allows.
-    outside = math.ceil(round((1 - level) * (len(fits) + 1) - 1, 6) / 2) - 1
-    lower, upper = np.sort(draws, axis=0)[[outside, -1 - outside]]
+    lower, upper = percentile_ends(draws, level)
     beyond = np.minimum((draws <= 0).sum(axis=0), (draws >= 0).sum(axis=0))
-    p = np.where(np.isnan(se), np.nan, np.minimum((2 * beyond + 1) / (len(fits) + 1), 1))
+    p = np.where(np.isnan(se), np.nan, np.minimum((2 * beyond + 1) / (len(draws) + 1), 1))
     table = estimate_table(
         estimate.coef, se, estimate.coef / np.where(se > 0, se, np.nan), p, lower, upper, estimate.index
     )
-    failed = resamples - len(fits)
+    failed = resamples - len(draws)
     note = f"{failed:,} of {resamples:,} resamples had no maximum and were left out."
     table.attrs["notes"] = [note] if failed else []
     return table

@@ -29,20 +29,33 @@ def on_response_scale(table: pd.DataFrame, family: Family) -> pd.DataFrame:
 
 def intervals(estimate: Estimate, block: Block, kind: str, level: float) -> pd.DataFrame:
     """A row for each of the block's. For classes, the columns are by class and then by quantity."""
+    require_kind(estimate, block, kind)
+    if isinstance(estimate.solution.model.family, ScalarFamily):
+        return intervals_about(estimate, block, *_predictors(estimate, block), kind, level)
+    if kind == "prediction":
+        raise DataError('This model has no prediction interval. Use kind="confidence" for its mean.')
+    return _delta_intervals(estimate, block, critical_value(level, estimate.covariance.df))
+
+
+def require_kind(estimate: Estimate, block: Block, kind: str) -> None:
+    """Refuse a kind of interval that these rows cannot have."""
     require_choice("kind", kind, ("confidence", "prediction"))
-    family, cutoff = estimate.solution.model.family, critical_value(level, estimate.covariance.df)
-    if kind == "prediction" and family.name in ("binomial", "multinomial") and block.trials is None:
+    is_outcome = estimate.solution.model.family.name in ("binomial", "multinomial") and block.trials is None
+    if kind == "prediction" and is_outcome:
         raise DataError(
             'A single outcome has no prediction interval. Use kind="confidence" for its probability'
             + (", or give the new rows their trials." if estimate.design.roles.trials else ".")
         )
-    if not isinstance(family, ScalarFamily):
-        if kind == "prediction":
-            raise DataError('This model has no prediction interval. Use kind="confidence" for its mean.')
-        return _delta_intervals(estimate, block, cutoff)
+
+
+def intervals_about(
+    estimate: Estimate, block: Block, eta: Array, se: Array, kind: str, level: float
+) -> pd.DataFrame:
+    """The intervals of a family with one predictor, from each row's η and its standard error."""
+    family, cutoff = estimate.solution.model.family, critical_value(level, estimate.covariance.df)
+    assert isinstance(family, ScalarFamily)
     if estimate.covariance.small_sample is not None:
         cutoff = critical_value(level, estimate.df(estimate.solution.model.design_matrix(block).array()))
-    eta, se = _predictors(estimate, block)
     table = pd.DataFrame({"estimate": eta, "se": se, "lower": eta - cutoff * se, "upper": eta + cutoff * se})
     table = on_response_scale(table, family)
     if kind == "confidence":

@@ -33,6 +33,15 @@ class Binomial(ScalarFamily):
             curvature = y * rise * (rise - bend) + rest * fall * (fall + bend)
         return Expansion(-(y * log_p + rest * log_q), y * rise - rest * fall, curvature)
 
+    def curvature_slope(self, y: Array, eta: Array) -> Array:
+        if self.link == "logit":
+            lean = np.tanh(eta / 2)
+            return lean * (lean**2 - 1) / 4
+        (_, _, rise, fall), bend = self._tails(eta), self.curve.bend(eta)
+        turn = -1 if self.link == "probit" else bend - 1  # the bend's own derivative
+        of_event = rise * ((bend - rise) * (2 * rise - bend) - turn)
+        return y * of_event + (1 - y) * fall * ((fall + bend) * (2 * fall + bend) + turn)
+
     def information(self, eta: Array) -> Array:
         _, _, rise, fall = self._tails(eta)
         return rise * fall

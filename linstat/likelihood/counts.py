@@ -33,6 +33,9 @@ class Poisson(ScalarFamily):
     def information(self, eta: Array) -> Array:
         return np.exp(eta)
 
+    def curvature_slope(self, y: Array, eta: Array) -> Array:
+        return np.exp(eta)
+
     def loss(self, y: Array, mu: Array) -> Array:
         return mu - special.xlogy(y, mu)
 
@@ -108,6 +111,17 @@ class NegativeBinomial(Poisson):
         size = 1 / self.alpha
         each = _by_count(lambda k: k * np.log(self.alpha) - np.log(k + size) - special.betaln(size, k + 1), y)
         return scaled(each, weight)
+
+    def curvature_slope(self, y: Array, eta: Array) -> Array:
+        mu = np.exp(eta)
+        return (1 + self.alpha * y) * mu * (1 - self.alpha * mu) / (1 + self.alpha * mu) ** 3
+
+    def alpha_slopes(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        """The derivatives in α of the score and of the curvature."""
+        mu = np.exp(eta)
+        damping = 1 / (1 + self.alpha * mu)
+        shared = mu * damping**2
+        return (mu - y) * shared, (y - 2 * mu * (1 + self.alpha * y) * damping) * shared
 
     def alpha_score(self, y: Array, eta: Array) -> Array:
         """The log-density's derivative in α, arranged so that nothing cancels as α nears zero."""

@@ -160,6 +160,10 @@ class ScalarFamily(Family):
     def information_trend(self, eta: Array, variance: Array) -> Array:
         return variance * self.information(eta) * (2 * self.curve.bend(eta) - self.variance_trend(eta))
 
+    def curvature_slope(self, y: Array, eta: Array) -> Array:
+        """The derivative in η of the observed curvature, which the gradient of a mixed model needs."""
+        raise NotImplementedError(f"the {self.name} family has no mixed model")
+
     def variance_trend(self, eta: Array) -> Array:
         """The derivative of log V in η."""
         mu = self.mean(eta)

@@ -6,6 +6,7 @@ from linstat.models.fit import Fit
 
 if TYPE_CHECKING:
     from linstat.models.lda.fit import LdaFit
+    from linstat.models.mixed.fit import MixedFit
     from linstat.models.parametric import ParametricFit
     from linstat.models.penalised.fit import PenalisedFit
     from linstat.models.penalised.lasso_fit import LassoFit
@@ -20,6 +21,11 @@ def has_estimate(fit: Fit) -> TypeGuard["ParametricFit"]:
 def has_tests(fit: Fit) -> TypeGuard["RegressionFit"]:
     """Whether it also has a GLM's deviance and residuals, and the classical tests that rest on them."""
     return "tests" in fit.abilities
+
+
+def has_random_effects(fit: Fit) -> TypeGuard["MixedFit"]:
+    """Whether its rows are in groups whose effects it integrates out, so that it has `variances`."""
+    return "random_effects" in fit.abilities
 
 
 def has_standard_errors(fit: Fit) -> bool:

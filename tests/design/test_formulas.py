@@ -112,7 +112,7 @@ def test_matrix_terms(small):
 @pytest.mark.parametrize(
     ("formula", "words"),
     [
-        ("y ~ x + (1 | g)", "Mixed models are not offered.*cluster"),
+        ("y ~ x + (1 | g)", "is a random term.*with mixed.*cluster"),
         ("y ~ x + x^2", r"I\(x\^2\)"),
         ("y ~ log(x)**2", r"I\(log\(x\)\^2\)"),
         ("y ~ I(__import__('os').getpid())", "operator is missing"),

@@ -12,7 +12,7 @@ from linstat.core.errors import FormulaError
 from linstat.design.language.tokens import TRUTHS, Token, pointing, quote, tokenize
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
-_BINDING = {"~": 1, "|": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, "%in%": 8, ":": 9, "^": 11}
+_BINDING = {"~": 1, "|": 2, "||": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, "%in%": 8, ":": 9, "^": 11}
 _BINDING |= dict.fromkeys(COMPARISONS, 5)
 _PREFIX_BINDING = {"!": 4, "+": 10, "-": 10}
 _CLOSING = {"(": ")", "[": "]"}

@@ -105,6 +105,8 @@ def data_nodes(node: Node) -> list[Node]:
         raise node.error("A dot stands for the other columns only as a term of its own.")
     if node.is_operator("~", ":", "%in%"):
         raise node.error(f"{node.value} combines terms, and has no meaning in arithmetic.")
+    if node.is_operator("||"):
+        raise node.error('Two bars make a random term, as in (x || g). For "or", write one.')
     found = []
     for operand in operands(node):
         if operand.kind == "call" and read_call(operand).function in ("C", *BASES):

@@ -9,6 +9,11 @@ Terms = dict[frozenset[int], None]
 """An ordered set of terms, each a set of factors numbered by their first appearance."""
 
 
+def is_bar(node: Node) -> bool:
+    """Whether it is a random term, such as `(1 | g)`."""
+    return node.is_operator("|", "||") and node.bracketed
+
+
 class ExpandedTerms:
     """The terms of one right side, in R's order: by degree, and then as written."""
 
@@ -26,7 +31,7 @@ class ExpandedTerms:
         """`adding` is False inside a removal, and None inside a product, where no number may stand."""
         # A loop down the left side, because a sum of thousands of names is too deep for recursion.
         chain = []
-        while node.kind == "operator" and len(node.args) == 2:
+        while node.kind == "operator" and len(node.args) == 2 and not is_bar(node):
             adding = adding if node.value in ("+", "-") else None
             chain.append((node, adding))
             node = node.args[0]
@@ -36,6 +41,10 @@ class ExpandedTerms:
         return terms
 
     def _operand(self, node: Node, adding: bool | None) -> Terms:
+        if is_bar(node):  # it is no fixed term, and `bars` reads it
+            if not adding:
+                raise node.error("A random term can only be added, as in y ~ x + (1 | g).")
+            return {}
         if node.is_operator("+"):
             return self._expand(node.args[0], adding)
         if node.is_operator("-") and adding is not None:

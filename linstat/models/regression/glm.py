@@ -8,6 +8,7 @@ from linstat.design.dataset import prepare
 from linstat.design.lifting import lift
 from linstat.design.roles import Roles
 from linstat.likelihood.catalogue import family_named
+from linstat.likelihood.family import ScalarFamily
 from linstat.models.fit import Classifier
 from linstat.models.parametric import fit_likelihood
 from linstat.models.regression.ratios import RatioFit
@@ -74,14 +75,8 @@ def glm(
     2.0
     """
     distribution, binomial = family_named(family, link), family == "binomial"
-    if not binomial and (trials is not None or event is not None):
-        raise DataError(f'trials and event go with family="binomial", not with "{family}".')
-    if exposure is not None and distribution.link not in ("log", "cloglog"):
-        raise DataError(
-            f"exposure multiplies a rate, which the {distribution.link} link does not model. Use offset."
-        )
     roles = Roles(weights, frequencies, trials, offset, exposure, cluster, time, id)
-    formula, roles = lift(formula, roles, rates=distribution.link in ("log", "cloglog"), trials=binomial)
+    formula, roles = lifted_for(distribution, formula, roles, event)
     dataset = prepare(
         formula, data, roles, response="event" if binomial else "number", event=event, memory=memory
     )
@@ -89,3 +84,15 @@ def glm(
     return fit_likelihood(
         BinomialFit if binomial else GlmFit, dataset, distribution, cov, lags, solver, firth=firth, own=own
     )
+
+
+def lifted_for(family: ScalarFamily, formula: str, roles: Roles, event: object) -> tuple[str, Roles]:
+    """The formula and the roles as `lift` gives them, once they are known to suit the family."""
+    binomial, rates = family.name == "binomial", family.link in ("log", "cloglog")
+    if not binomial and (roles.trials is not None or event is not None):
+        raise DataError(f'trials and event go with family="binomial", not with "{family.name}".')
+    if roles.exposure is not None and not rates:
+        raise DataError(
+            f"exposure multiplies a rate, which the {family.link} link does not model. Use offset."
+        )
+    return lift(formula, roles, rates=rates, trials=binomial)
