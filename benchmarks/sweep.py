@@ -110,6 +110,8 @@ def terms_for(model, numbers, factors, rng):
 def family_for(model, values, rng):
     if model == "logistic":
         return {"event": values.tolist()[0]}
+    if model == "tobit":
+        return {"lower": float(values.min())}
     if model != "glm":
         return {}
     if (values % 1 == 0).all():
