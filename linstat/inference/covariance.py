@@ -41,6 +41,8 @@ class Covariance:
     lags: int | None = None
     small_sample: SmallSample | None = None
     """It takes the place of `df` in tests and intervals."""
+    nested: int = 0
+    """The effects that are nested in the clusters, which the small-sample factor does not count."""
 
     @property
     def is_robust(self) -> bool:

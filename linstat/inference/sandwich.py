@@ -12,6 +12,7 @@ from linstat.core.folds import uniform
 from linstat.core.groups import Grouping, sum_by_group
 from linstat.core.rows import Rows
 from linstat.core.types import Array
+from linstat.inference.cluster_effects import nested_parameters
 from linstat.inference.covariance import Covariance, classical
 from linstat.inference.influence import deleted_scores
 from linstat.solvers.model import GlmModel
@@ -23,7 +24,7 @@ def covariance_of(solution: Solution, rows: Rows, kind: str, lags: int | None = 
     plain = classical(solution)
     if kind == "classical" or solution.is_exact:
         return plain
-    n, p = solution.nobs, len(solution.gamma)
+    n, p = solution.nobs, solution.rank
     if n <= p:
         raise DataError(
             f"A robust covariance needs more rows than coefficients, and there are {n} for {p}. "
@@ -34,8 +35,9 @@ def covariance_of(solution: Solution, rows: Rows, kind: str, lags: int | None = 
         groups = len(totals)
         if groups < 2:
             raise DataError("cluster has one value in the rows used; clustered errors need at least two.")
-        meat = totals.T @ totals * (groups / (groups - 1) * (n - 1) / (n - p))
-        robust = Covariance(kind, groups - 1, groups=groups)
+        nested = nested_parameters(solution.model, rows, [lambda block: np.asarray(block.cluster)])
+        meat = totals.T @ totals * (groups / (groups - 1) * (n - 1) / (n - p + nested))
+        robust = Covariance(kind, groups - 1, groups=groups, nested=nested)
     elif kind == "HAC":
         totals = group_scores(solution, rows, lambda block: block.time)
         lags = int(4 * (len(totals) / 100) ** (2 / 9)) if lags is None else lags

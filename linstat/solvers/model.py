@@ -32,6 +32,8 @@ class RegressionModel(ABC):
     bases: tuple[Basis, ...]
     """The working columns of each of the family's parts."""
     firth: bool = False
+    absorbed: int = 0
+    """The number of fixed effects that were fitted besides gamma."""
 
     @abstractmethod
     def design_matrix(self, block: Block) -> Any:

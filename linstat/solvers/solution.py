@@ -56,8 +56,13 @@ class Solution:
     history: History | None = None
 
     @property
+    def rank(self) -> int:
+        """The number of free coefficients, any absorbed fixed effects included."""
+        return len(self.gamma) + self.model.absorbed
+
+    @property
     def residual_df(self) -> int:
-        return self.nobs - len(self.gamma)
+        return self.nobs - self.rank
 
     @property
     def dispersion(self) -> float:
@@ -97,7 +102,7 @@ class GlmSolution(Solution):
 
     @property
     def residual_df(self) -> int:
-        return self.nobs * self.model.family.predictors - len(self.gamma)
+        return self.nobs * self.model.family.predictors - self.rank
 
     @property
     def dispersion(self) -> float:

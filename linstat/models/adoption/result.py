@@ -147,6 +147,8 @@ def _compare_errors(fit: RegressionFit, result: Any, sources: Array, reason: str
     gaps = np.abs(fit.se[present] / np.asarray(result.bse)[sources[present]] - 1)
     if not (gap := gaps.max()) > SAME_ERROR:
         return ["The standard errors are those of statsmodels too."] if gaps.notna().all() else []
+    if reason is None and fit.covariance.nested:
+        reason = "statsmodels counts the effects that are nested in the clusters as coefficients"
     if reason is None and not result.model.exog.any(axis=0).all():
         reason = "statsmodels counts its columns of zeros as coefficients"
     if reason is None:

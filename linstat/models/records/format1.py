@@ -50,7 +50,7 @@ def _regression(fit: Json) -> None:
     if solution["history"]:
         _rename(solution["history"], coef="coefficients")
     _rename(fit["covariance"], filling="meat", blind="noiseless_directions")
-    fit["covariance"]["small_sample"] = None
+    fit["covariance"] |= {"small_sample": None, "nested_effects": 0}
 
 
 def _penalised(fit: Json, model: str) -> None:

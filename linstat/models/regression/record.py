@@ -35,6 +35,7 @@ COVARIANCE = Record(
     noiseless_directions=Attribute("blind", optional(ARRAY)),
     groups=optional(COUNT),
     lags=optional(COUNT),
+    nested_effects=Attribute("nested", COUNT),
     small_sample=optional(
         one_of("kind", {"satterthwaite": Record(Satterthwaite, slopes=ARRAY, spread=ARRAY)})
     ),

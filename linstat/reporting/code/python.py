@@ -5,7 +5,7 @@ import re
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.code.dialects.dialect import literal
 from linstat.reporting.code.dialects.patsy import Pandas, Patsy
-from linstat.reporting.code.script import Quantity, Script
+from linstat.reporting.code.script import Quantity, Script, nested_factor
 
 _LINKS = {"cloglog": "CLogLog", "inverse": "InversePower"}
 _IMPORTS = {
@@ -59,6 +59,8 @@ def regression(fit: RegressionFit) -> Script:
         differences["loglik"] = "Its log-likelihood and AIC treat the weights in another way."
     lines.append(f"model = smf.{_model(fit)}")
     lines.append(f"fit = model.fit({', '.join([*_solver(fit), *_covariance(fit)])})")
+    if covariance.nested:
+        lines.append(f"fit.cov_params_default *= {nested_factor(fit)}  # less the effects nested in clusters")
     return Script([*lines, "print(fit.summary())"], differences)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from linstat.models.likelihood.fit import LikelihoodFit
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.code.dialects.r import R
-from linstat.reporting.code.script import Quantity, Script
+from linstat.reporting.code.script import Quantity, Script, nested_factor
 
 _FAMILIES = {"gamma": "Gamma"}
 _CONVERGED = "control = list(epsilon = 1e-12, maxit = 200)"
@@ -52,7 +52,8 @@ def _df(fit: RegressionFit) -> str:
 def _sandwich(fit: RegressionFit, r: R) -> str:
     covariance, roles = fit.covariance, fit.design.roles
     if covariance.kind == "cluster":
-        return f'vcovCL(fit, cluster = d${r.name(str(roles.cluster))}, type = "HC1")'
+        clustered = f'vcovCL(fit, cluster = d${r.name(str(roles.cluster))}, type = "HC1")'
+        return f"{clustered} * {nested_factor(fit)}" if covariance.nested else clustered
     if covariance.kind == "survey":
         return "sandwich(fit) * nrow(d) / (nrow(d) - 1)"
     if covariance.kind != "HAC":

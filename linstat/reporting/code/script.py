@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from linstat.models.parametric import ParametricFit
+
 Quantity = Literal["estimates", "errors", "loglik", "withheld"]
 """The last stands for the numbers that a program prints where the report has none."""
 
@@ -19,3 +21,9 @@ class Script:
     @property
     def text(self) -> str:
         return "\n".join(self.lines)
+
+
+def nested_factor(fit: ParametricFit) -> str:
+    """What takes the effects that are nested in the clusters out of another program's n - p."""
+    left = fit.nobs - fit.solution.rank
+    return f"{left} / {left + fit.covariance.nested}"

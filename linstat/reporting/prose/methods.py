@@ -116,6 +116,8 @@ def _roles(study: Study[Any]) -> Iterator[str]:
             yield f"Rows had the sampling weights in {study.label(column)}, scaled to a mean of 1."
         elif role in _ROLES:
             yield _ROLES[role].format(study.label(column))
+    if has_estimate(study.fit) and study.fit.covariance.nested:
+        yield "Fixed effects nested in the clusters were not counted in the small-sample correction."
 
 
 def _rows(study: Study[Any]) -> Iterator[str]:

@@ -90,9 +90,10 @@ def _covariance(fit: RegressionFit, block: Block, peer: Peer) -> tuple[Array, st
         matrix = sandwich.cov_cluster(
             summed, np.unique(np.asarray(block.cluster), return_inverse=True)[1], False
         )
-        return matrix * groups / (groups - 1) * (n - 1) / (
-            n - p
-        ), f"statsmodels' cov_cluster{bread}, times G/(G − 1)·(n − 1)/(n − p)."
+        nested = fit.covariance.nested
+        less = f", where p leaves out {nested:,} effects that are nested in the clusters" if nested else ""
+        reason = f"statsmodels' cov_cluster{bread}, times G/(G − 1)·(n − 1)/(n − p){less}."
+        return matrix * groups / (groups - 1) * (n - 1) / (n - p + nested), reason
     if kind == "HAC":
         times = np.unique(np.asarray(block.time), return_inverse=True)[1]
         return sandwich.cov_nw_groupsum(

@@ -238,6 +238,9 @@ def _covariance(
             rf"The standard errors come from a sandwich, whose meat $\bm{{B}}$ sums the outer products of "
             f"{_FILLINGS[kind]}"
         )
+        if nested := fit.covariance.nested:
+            sheet.values[p] -= nested
+            text += f". Here $p$ leaves out the {nested:,} effects that are nested in the clusters"
     elif fit.family.is_least_squares:
         s2 = sp.Symbol("s^2")
         gram = T(X) * X if fit.rows.glimpse(1).mass is None else T(X) * matrices("A")[0] * X
