@@ -61,8 +61,7 @@ class Estimate:
     @cached_property
     def known(self) -> Array:
         """Which of the design's coefficients are not aliased."""
-        known = self.solution.model.joined(lambda basis: ~np.isin(range(len(basis.unshift)), basis.aliased))
-        return known[: len(self._index)]
+        return self.solution.model.joined(lambda basis: basis.kept)[: len(self._index)]
 
     @property
     def contrasts(self) -> Array:

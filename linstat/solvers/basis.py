@@ -48,6 +48,13 @@ class Basis:
         """Whether Z's first column is ones."""
         return len(self.plain) > 0 and self.plain[0] == 0
 
+    @property
+    def kept(self) -> Array:
+        """Which design columns are not aliased."""
+        kept = np.ones(len(self.unshift), dtype=bool)
+        kept[self.aliased] = False
+        return kept
+
     @cached_property
     def confounded(self) -> Array:
         """Which design columns have a coefficient that such a choice decides, and so no estimate."""
@@ -68,7 +75,7 @@ class Basis:
     @cached_property
     def from_design(self) -> Array:
         """C, with X = ZC."""
-        kept = np.setdiff1d(np.arange(len(self.unshift)), self.aliased)
+        kept = np.flatnonzero(self.kept)
         coordinates = np.zeros((self.rank, len(self.unshift)))
         coordinates[:, kept] = np.linalg.inv(self.to_design[kept])
         coordinates[:, self.aliased] = -coordinates[:, kept] @ self.dependencies[kept]

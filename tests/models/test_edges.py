@@ -292,8 +292,8 @@ def test_a_fit_with_nearly_aliased_powers_predicts_its_own_rows():
 
 def test_a_streamed_fit_refuses_to_bring_back_a_row_for_every_time(tmp_path, monkeypatch):
     simulate("ols", 0, 5000).assign(t=np.arange(5000)).to_parquet(tmp_path / "rows.parquet")
-    monkeypatch.setattr("linstat.inference.sandwich.GROUP_CELLS", 1000)
-    with pytest.raises(DataError, match="time may have up to 500 different values"):
+    monkeypatch.setattr("linstat.core.groups.GROUP_CELLS", 1000)
+    with pytest.raises(DataError, match="times may have up to 500 different values"):
         linstat.ols("y ~ x", tmp_path / "rows.parquet", cov="HAC", time="t", memory=100_000)
 
 

@@ -12,7 +12,7 @@ from linstat.design.dataset import Dataset
 from linstat.design.design import Design
 from linstat.design.levels import find_level
 from linstat.likelihood.continuous import Gaussian
-from linstat.models.regression.solving import named_failures
+from linstat.models.failures import named_failures
 from linstat.solvers.lda import Discriminant, SingularScatter, discriminate, scatter_of
 
 _SHRINK = 'use shrinkage="auto" (--shrinkage auto)'

@@ -21,8 +21,8 @@ from linstat.inference.influence import Measures
 from linstat.inference.shrunk import ShrunkDeletion
 from linstat.likelihood.catalogue import family_named
 from linstat.likelihood.family import Family
+from linstat.models.failures import named_failures, require_support
 from linstat.models.fit import Fit
-from linstat.models.regression.solving import named_failures, require_support
 from linstat.solvers.glm import TooFewRows, solve_glm
 from linstat.solvers.least_squares import gaussian_loglik
 from linstat.solvers.penalised.scaling import Scaling, linear_predictor

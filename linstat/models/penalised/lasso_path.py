@@ -11,9 +11,9 @@ from linstat.core.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.design.dataset import Dataset
 from linstat.likelihood.family import Family
+from linstat.models.failures import named_failures
 from linstat.models.fit import holding
 from linstat.models.penalised.fit import Trace, require_variation, unpenalised
-from linstat.models.regression.solving import named_failures
 from linstat.solvers.least_squares import gaussian_loglik
 from linstat.solvers.newton import Point
 from linstat.solvers.penalised.lasso.path import PathSolver

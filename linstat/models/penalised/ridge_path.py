@@ -14,13 +14,13 @@ from linstat.core.types import Array
 from linstat.design.dataset import Dataset
 from linstat.inference.shrunk import weighted_spectrum
 from linstat.likelihood.family import Family
+from linstat.models.failures import named_failures
 from linstat.models.fit import holding
 from linstat.models.penalised.fit import (
     Trace,
     require_variation,
     unpenalised,
 )
-from linstat.models.regression.solving import named_failures
 from linstat.solvers.glm import solve_glm
 from linstat.solvers.least_squares import gaussian_loglik
 from linstat.solvers.penalised.ridge.least_squares import LeastSquaresRidge, plug_in_rules, refined_minimum

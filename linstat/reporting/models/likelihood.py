@@ -78,6 +78,8 @@ def main(study: Study[LikelihoodFit]) -> Iterator[Content]:
         if not len(shown):
             continue
         note = f"Estimates are on the scale of {part_scale(study, part).units}.{curves}"
+        if shown["se"].isna().any():
+            note += " A blank is a robust standard error that these data cannot give."
         if len(every) > MOST_ESTIMATES:
             note += f" These {len(shown)} of the {len(every):,} have the smallest p-values."
         rows: list[list[Cell]] = [
@@ -162,7 +164,7 @@ def profiles(study: Study[LikelihoodFit]) -> Iterator[Content]:
 def quantile_residuals(study: Study[Any], finding: Finding) -> Iterator[Content]:
     caption = (
         "Each residual is the normal score of its response's place in the fitted distribution. A response "
-        "that has a probability of its own, as a count or a censored value does, is placed at random within "
+        "that has a probability of its own, as a count or one at a limit does, is placed at random within "
         "it. Under the model the points follow the line, mostly within the pointwise 95% envelope."
     )
     panel = qq_panel(finding.plot["residuals"], "Quantile residual")

@@ -45,12 +45,9 @@ class LikelihoodAudit:
         root = inverse_root(self.sums[2])
         return None if root is None else root @ root.T
 
-    def covariance(self) -> Array:
-        """Of the working coefficients, of the kind that the fit has."""
-        assert self.bread is not None
-        kind, n, p = self.fit.covariance.kind, self.fit.nobs, len(self.bread)
-        if kind == "classical":
-            return self.bread
+    def meat(self) -> Array:
+        """Of the fit's sandwich, with its small-sample factor."""
+        kind, n, p = self.fit.covariance.kind, self.fit.nobs, len(self.fit.solution.gamma)
         if kind == "cluster":
             totals = self._totals("cluster")
             meat = totals.T @ totals * len(totals) / (len(totals) - 1) * (n - 1) / (n - p)
@@ -63,7 +60,7 @@ class LikelihoodAudit:
         else:
             factor = {"HC1": n / (n - p), "survey": n / (n - 1)}.get(kind, 1)
             meat = factor * self._squares(LEVERAGE_POWERS.get(kind))
-        return self.bread @ meat @ self.bread
+        return meat
 
     def _squares(self, power: float | None) -> Array:
         solution, density, bread = self.fit.solution, self.density, self.bread

@@ -12,14 +12,14 @@ from linstat.verification.check import TOLERANCE, Check, compared
 from linstat.verification.derivation.densities import LINKS, eta
 from linstat.verification.derivation.family import STEP_ROWS
 from linstat.verification.derivation.sheet import Sheet, formula_check, result_check
-from linstat.verification.derivation.symbolic import latex, partial
+from linstat.verification.derivation.symbolic import inverse, latex, matrices, partial
 from linstat.verification.likelihood.audit import LikelihoodAudit
 from linstat.verification.likelihood.density import CaseDensity
 from linstat.verification.likelihood.peer import cross_checks, labelled
 
 ARRIVED = 1e-6
 """Standard errors that a further Newton step may move an estimate."""
-_SANDWICH = r"\bm{V} = \bm{J}^{-1} \bm{B} \bm{J}^{-1}"
+score_vector, information, meat, covariance, step = matrices("U", "J", "B", "V", r"\delta")
 
 
 def checks(fit: LikelihoodFit) -> Iterator[Check]:
@@ -108,7 +108,10 @@ def _row_steps(fit: LikelihoodFit, density: CaseDensity, block: Block) -> Iterat
 
 def _maximum(audit: LikelihoodAudit) -> Iterator[Check]:
     fit, sheet = audit.fit, Sheet({})
-    (loglik, score, _), (known, labels) = audit.sums, labelled(fit)
+    (loglik, sheet.values[score_vector], sheet.values[information]), (known, labels) = (
+        audit.sums,
+        labelled(fit),
+    )
     if audit.bread is None:
         reason = "At the reported estimates the derived information is not finite and positive definite."
         yield Check("Estimates", "disagrees", np.nan, np.nan, np.nan, reason, "derivation")
@@ -116,20 +119,17 @@ def _maximum(audit: LikelihoodAudit) -> Iterator[Check]:
     weighted = bool(fit.design.roles.weights or fit.design.roles.frequencies)
     total, contrasts = r"\sum_i a_i" if weighted else r"\sum_i", fit.solution.model.to_design[known]
     reason = f"The reported values against the displayed formula, over all {fit.rows.size:,} rows."
-    sheet.lines += [
-        rf"\ell = {total} \ell_i",
-        rf"\bm{{U}}_k = {total} s_{{ik}} \bm{{x}}_{{ik}} = \bm{{0}}",
-        rf"\bm{{J}}_{{kl}} = {total} w_{{ikl}} \bm{{x}}_{{ik}} \bm{{x}}_{{il}}^{{\top}}",
-    ]
     text = (
-        r"At a maximum the score $\bm{U}$ is zero and the information $\bm{J}$ is positive definite, so a "
-        r"further Newton step, $\bm{J}^{-1}\bm{U}$, moves nothing."
+        rf"Over the rows, the log-likelihood is ${total} \ell_i$. The score $\bm{{U}}$ has the blocks "
+        rf"${total} s_{{ik}} \bm{{x}}_{{ik}}$, and the information $\bm{{J}}$ the blocks "
+        rf"${total} w_{{ikl}} \bm{{x}}_{{ik}} \bm{{x}}_{{il}}^{{\top}}$. At a maximum $\bm{{J}}$ is positive "
+        "definite and a further Newton step moves nothing."
     )
     if weighted:
         text += " $a_i$ is the row's weight times its frequency."
     errors, moves = (
         np.sqrt((contrasts @ audit.bread * contrasts).sum(axis=1)),
-        contrasts @ audit.bread @ score,
+        contrasts @ sheet.let(step, inverse(information) * score_vector),
     )
     yield from sheet.step(
         "The maximum",
@@ -138,13 +138,14 @@ def _maximum(audit: LikelihoodAudit) -> Iterator[Check]:
         compared("Newton step", 0, moves, ARRIVED, reason, against="derivation", scale=errors, labels=labels),
     )
 
-    sheet.lines.append(_SANDWICH if fit.covariance.is_robust else r"\bm{V} = \bm{J}^{-1}")
+    right = inverse(information)
     text = r"The standard errors are the roots of the diagonal of $\bm{V}$."
     if fit.covariance.is_robust:
+        sheet.values[meat], right = audit.meat(), right * meat * right
         text += rf" They are {fit.covariance.description}: $\bm{{B}}$ sums the outer products of the scores."
     ours = fit.estimate.errors(contrasts)  # NaN where a sandwich cannot see, as the fit's notes say
     theirs = np.sqrt(
-        np.where(np.isnan(ours), np.nan, (contrasts @ audit.covariance() * contrasts).sum(axis=1))
+        np.where(np.isnan(ours), np.nan, (contrasts @ sheet.let(covariance, right) * contrasts).sum(axis=1))
     )
     yield from sheet.step(
         "The covariance", text, result_check("Standard errors", ours, theirs, reason, labels=labels)
