@@ -192,3 +192,7 @@ def test_findings_name_what_was_planted():
     assert "curve with z" in concerns(bent)["distribution"]
     data.loc[9, ["z", "y"]] = 6, 15
     assert "Without row 10," in concerns(data)["influence"]
+
+
+def test_the_checks_allow_for_effects_within_clusters():
+    assert not linstat.verify(linstat.tobit("y ~ x + g", drawn(), lower=0, cluster="g")).disagreeing

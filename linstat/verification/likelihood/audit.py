@@ -50,7 +50,14 @@ class LikelihoodAudit:
         kind, n, p = self.fit.covariance.kind, self.fit.nobs, len(self.fit.solution.gamma)
         if kind == "cluster":
             totals = self._totals("cluster")
-            meat = totals.T @ totals * len(totals) / (len(totals) - 1) * (n - 1) / (n - p)
+            meat = (
+                totals.T
+                @ totals
+                * len(totals)
+                / (len(totals) - 1)
+                * (n - 1)
+                / (n - p + self.fit.covariance.nested)
+            )
         elif kind == "HAC":
             totals, lags = self._totals("time"), self.fit.covariance.lags or 0
             meat = totals.T @ totals
