@@ -1,19 +1,20 @@
-"""The checker on the whole corpus, under many seeds: python -m benchmarks.exercises [SEEDS] [WORD]
+"""The checker on the whole corpus of exercises, under many seeds: python -m benchmarks.exercises
 
 It prints each false or undecided verdict, their counts, and the slowest checks in processor time.
 """
 
+import argparse
 import sys
 import time
 from collections import Counter
 
-from tests.verification.exercises import EXERCISES
+from tests.verification.user.exercises import EXERCISES
 
 
-def main(seeds: int = 20, word: str = "") -> int:
+def main(seeds: range, word: str) -> int:
     counts: Counter[str] = Counter()
     slowest: dict[str, float] = {}
-    for seed in range(seeds):
+    for seed in seeds:
         for exercise in (each for each in EXERCISES if word in f"{each.model} {each.asked}"):
             for expected, answers in (("agrees", exercise.right), ("disagrees", exercise.wrong)):
                 for answer in answers:
@@ -36,4 +37,8 @@ def main(seeds: int = 20, word: str = "") -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 20, " ".join(sys.argv[2:])))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", nargs=2, type=int, default=(0, 19), metavar=("FIRST", "LAST"))
+    parser.add_argument("--only", default="", metavar="WORD", help="the exercises whose names hold it")
+    given = parser.parse_args()
+    sys.exit(main(range(given.seeds[0], given.seeds[1] + 1), given.only))

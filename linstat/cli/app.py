@@ -24,6 +24,8 @@ class _Command(TyperCommand):
     """Typer lets the last of a repeated option win, so `--cluster a --cluster b` would drop a in silence."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if ctx.ignore_unknown_options:  # a declared -o would be found within -log(x)
+            args = ["--output" if word == "-o" else word for word in args]
         *_, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
             if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):

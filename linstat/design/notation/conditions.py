@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from linstat.core.errors import FormulaError
 from linstat.design.language.expression import Node
-from linstat.design.notation.grammar import RELATIONS, Parser
+from linstat.design.notation.grammar import Parser
+from linstat.design.notation.operators import RELATIONS
 from linstat.design.notation.trees import call, number
 
 _IN_WORDS = {

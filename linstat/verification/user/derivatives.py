@@ -1,7 +1,6 @@
 """Checking the score, Hessian, information and estimator that the user worked out for a log-density."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +10,12 @@ from linstat.core.errors import DataError, listing
 from linstat.design.language.expression import Node
 from linstat.design.notation.trees import call, operation
 from linstat.verification.check import Check
+from linstat.verification.user.advice import answers
 from linstat.verification.user.claims import called, cells, is_function, one_each, sides
 from linstat.verification.user.comparison import Comparison
 from linstat.verification.user.estimator import check_estimators
 from linstat.verification.user.information import Information
-from linstat.verification.user.likelihood import Likelihood, derivative_answers, read_density, require_real
+from linstat.verification.user.likelihood import Likelihood, read_density, require_real
 from linstat.verification.user.marked import Marked, Reading
 from linstat.verification.user.numeric import calculus
 from linstat.verification.user.numeric.arithmetic import Point
@@ -182,8 +182,8 @@ def _check_derivative(
 ) -> Check:
     right = call("diff", likelihood.tree, *map(as_tree, variables))
 
-    def answers() -> Iterator[Node]:
-        return derivative_answers(likelihood.problem, likelihood.scope, right)
+    def offers() -> Iterator[Node]:
+        return answers.derivatives(likelihood.problem, likelihood.scope, right)
 
     def comparison(reference: Node) -> Comparison:
         return Comparison(likelihood.scope.term(reference), points, likelihood.domain, likelihood.build)
@@ -198,24 +198,16 @@ def _check_derivative(
         ):
             if (convention := comparison(other)).agrees(tree):
                 return convention.check(title, tree)
-    check = comparison(right).check(title, tree, answers)
+    check = comparison(right).check(title, tree, offers)
     if (
         check.status != "disagrees"
         and likelihood.is_of_one
-        and _is_proved(likelihood.problem.plain(tree), right)
+        and answers.is_proved(likelihood.problem.plain(tree), right)
     ):
         return Check(
             title, "agrees", np.nan, np.nan, 0.0, "SymPy reduces the difference to zero.", "symbolically"
         )
     return check
-
-
-def _is_proved(given: Node, right: Node) -> bool:
-    from linstat.verification.user.advice.algebra import NotSymbolic, is_provably_zero, to_sympy
-
-    with suppress(NotSymbolic):
-        return is_provably_zero(to_sympy(given) - to_sympy(right))
-    return False
 
 
 def _check_function(likelihood: Likelihood, kind: str, function: Callable[..., Any]) -> Check:

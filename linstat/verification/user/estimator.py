@@ -1,6 +1,6 @@
 """Checking an estimator: on random samples it must be the highest point, and not only a flat one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -9,10 +9,11 @@ import numpy as np
 
 from linstat.core.errors import FormulaError
 from linstat.design.language.expression import Node
-from linstat.design.notation.trees import call, name, names_in, substituted
+from linstat.design.notation.trees import call, names_in
 from linstat.verification.check import Check, not_comparable
+from linstat.verification.user.advice import answers
 from linstat.verification.user.comparison import FEWEST_POINTS, Comparison, fitted, gap_between
-from linstat.verification.user.likelihood import Likelihood, symbolic_answers
+from linstat.verification.user.likelihood import Likelihood
 from linstat.verification.user.numeric.arithmetic import PRECISE, Point, Undefined
 from linstat.verification.user.numeric.calculus import Parameter
 from linstat.verification.user.numeric.domain import Domain
@@ -168,17 +169,6 @@ def check_at_peaks(
 
         return Term(term.shape, run)
 
-    def answers() -> Iterator[Node]:
-        for word in sorted(
-            scope.observed
-            | {w for w, each in scope.declared.items() if each.shape.is_vector and w not in problem.names}
-        ):
-            yield from (call(function, name(word)) for function in ("mean", "max", "min", "median"))
-            yield call("max", call("abs", name(word)))
-        hats = {word: name(f"{word}_hat") for word in problem.names}
-        for answer in symbolic_answers(problem, scope, lambda forms: forms.estimators(loglik, parameter)):
-            yield substituted(answer, hats)
-
     written = tree
     points = sorted((peak.point for _, peak in peaks), key=domain.has_negative)
     comparison = Comparison(
@@ -191,9 +181,11 @@ def check_at_peaks(
         failure="The maximum is elsewhere.",
         hidden=problem.names,
     )
-    check = comparison.check(title, tree, answers)
+    check = comparison.check(title, tree, lambda: answers.estimators(problem, scope, loglik, parameter))
     if check.status == "agrees":
-        return replace(check, against="as the maximum")
+        return replace(
+            check, reason=f"It is the maximum on {len(peaks)} random samples.", against="as the maximum"
+        )
     varying = sorted(scope.observed & set(names_in(problem.plain(tree))) - {"x", "y"})
     if check.status == "disagrees" and varying and len(scope.observed) > 1:
         note = (

@@ -12,6 +12,7 @@ from linstat.design.language.expression import Node
 from linstat.design.notation.spelling import spelled
 from linstat.design.notation.trees import call, is_call, names_in, operation
 from linstat.verification.check import Check, not_comparable
+from linstat.verification.user.advice import answers
 from linstat.verification.user.comparison import Comparison
 from linstat.verification.user.likelihood import Likelihood
 from linstat.verification.user.numeric.arithmetic import Point
@@ -107,12 +108,17 @@ class Information:
             )
             return not_comparable(title, reason, against="numerically")
 
-        def answers() -> Iterator[Node]:
-            return likelihood.answers(
-                lambda forms: forms.informations(likelihood.tree, pair, self.parameters, self.outcomes)
+        def offers() -> Iterator[Node]:
+            problem, scope = likelihood.problem, likelihood.scope
+            second = call("diff", operation("-", likelihood.tree), *map(as_tree, pair))
+            yield from answers.derivatives(problem, scope, second) if scope.has_matrices else ()
+            yield from answers.in_scalars(
+                problem,
+                scope,
+                lambda forms: forms.informations(likelihood.tree, pair, self.parameters, self.outcomes),
             )
 
-        check = comparison.check(title, tree, answers)
+        check = comparison.check(title, tree, offers)
         left = set(self.outcomes) & likelihood.scope.base_names(likelihood.problem.plain(tree))
         if check.status == "disagrees" and left:
             note = f" Yours still depends on {listing(sorted(left))}: take the expectation."
@@ -131,7 +137,13 @@ class Information:
         likelihood, size = self.likelihood, len(self.parameters)
         entries = {(j, i): tree for i, j, tree in cells} | {(i, j): tree for i, j, tree in cells}
         rows = [[likelihood.problem.plain(entries[i, j]) for j in range(size)] for i in range(size)]
-        found = list(likelihood.answers(lambda forms: forms.variances(rows, likelihood.is_of_one)))
+        found = list(
+            answers.in_scalars(
+                likelihood.problem,
+                likelihood.scope,
+                lambda forms: forms.variances(rows, likelihood.is_of_one),
+            )
+        )
         is_diagonal = all(tree.value == "0" for (i, j), tree in entries.items() if i != j)
         if not found and is_diagonal and not likelihood.is_of_one:
             found = [self._inverse(entries[i, i]) for i in range(size)]

@@ -1,9 +1,8 @@
 """A log-density, taken for one observation or for a whole sample, as the claims about it require."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,9 +17,6 @@ from linstat.verification.user.numeric.evaluation import Scope
 from linstat.verification.user.numeric.operations import Term
 from linstat.verification.user.numeric.shapes import SCALAR, ShapeError
 from linstat.verification.user.problem import Problem, has_reduction, require_known, upper_limit
-
-if TYPE_CHECKING:
-    from linstat.verification.user.advice.forms import Forms
 
 _USUAL_OUTCOMES = ("y", "Y", "x", "X", "k", "t", "z")
 
@@ -161,9 +157,6 @@ class Likelihood:
         if self.is_summed:
             yield Reading("sample", "the log-likelihood is the sum of the log-density's entries")
 
-    def answers(self, ask: Callable[["Forms"], Iterator[Node] | list[Node]]) -> Iterator[Node]:
-        return symbolic_answers(self.problem, self.scope, ask)
-
 
 def likeliest_outcomes(words: Sequence[str], avoided: Collection[str] = ()) -> list[str]:
     """By the usual letters. Numbered names, such as y1 and y2, are one outcome together."""
@@ -176,18 +169,6 @@ def likeliest_outcomes(words: Sequence[str], avoided: Collection[str] = ()) -> l
 
     first = min(words, key=rank, default="")
     return [word for word in words if word == first or (word != stem(word) == stem(first) != first)]
-
-
-def symbolic_answers(
-    problem: Problem, scope: Scope, ask: Callable[["Forms"], Iterator[Node] | list[Node]]
-) -> Iterator[Node]:
-    """What SymPy offers, if the names are numbers and the expressions are small enough."""
-    if not scope.has_matrices and scope.sample != "#n":
-        from linstat.verification.user.advice.algebra import NotSymbolic
-        from linstat.verification.user.advice.forms import Forms
-
-        with suppress(NotSymbolic):
-            yield from ask(Forms(problem, scope.observed, scope.sample or "n"))
 
 
 def require_real(tree: Node, scope: Scope) -> None:
@@ -208,8 +189,3 @@ def require_real(tree: Node, scope: Scope) -> None:
                 raise node.error("This is too large to work with. Put a name in its place.") from None
             except Undefined:
                 raise node.error("This is not a real number.") from None
-
-
-def derivative_answers(problem: Problem, scope: Scope, derivative: Node) -> Iterator[Node]:
-    """Forms of a `diff` tree, worked out."""
-    yield from symbolic_answers(problem, scope, lambda forms: [forms.simplest(forms.symbolic(derivative))])

@@ -51,7 +51,7 @@ class Forms:
                 )
         if not trees:
             raise NotSymbolic
-        return min(trees, key=lambda tree: len(spelled(tree).replace(" ", "")))
+        return min(trees, key=_length)
 
     def _rewritings(self, expr: sp.Expr, with_names: bool) -> Iterator[sp.Expr]:
         for start in dict.fromkeys((_in_expit(expr), expr)):
@@ -100,10 +100,10 @@ class Forms:
 
         return expr.replace(total, apart)
 
-    def estimators(self, loglik: Node, parameter: Parameter) -> Iterator[Node]:
+    def estimators(self, loglik: sp.Expr, parameter: Parameter) -> Iterator[Node]:
         """The root of the score, where that is linear in the parameter or in its square."""
         symbol, unknown = sp.Symbol(parameter.name), sp.Dummy()
-        score = derivative(self.symbolic(loglik), [parameter])
+        score = derivative(loglik, [parameter])
         for deep in (False, True):
             spread = self._apart(score, deep)
             sums = {each: sp.Dummy() for each in spread.atoms(total)}
@@ -155,6 +155,12 @@ class Forms:
         ]
         size = sp.Symbol("N" if matrix.has(SIZE) else "n") if per_observation else 1
         return [self.simplest(minor / determinant / size) for minor in minors]
+
+
+def _length(tree: Node) -> int:
+    """A product is worth a few more characters than a sum: p*(1 - p) and not p - p^2."""
+    is_sum = tree.is_operator("+", "-") and len(tree.args) == 2
+    return len(spelled(tree).replace(" ", "")) + (2 if is_sum else 0)
 
 
 def _linear_root(expr: sp.Expr, unknown: sp.Symbol) -> sp.Expr | None:

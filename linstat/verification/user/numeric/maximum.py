@@ -126,15 +126,20 @@ class Surface:
         x, curvature = self._newton(x)
         if curvature is None and np.abs(x).max() < FARTHEST:
             x = self._along_axes(x)
-        top, self.at_open_edge = self.height(x), False
+        if np.abs(x).max() >= FARTHEST:
+            return None
+        exact = np.array([PRECISE.number(value) for value in x], dtype=object)
+        self.at_open_edge = False
+        top = self.height(exact)  # in floats, an underflow would pass for the edge of the support
+        if top == -math.inf:  # floats rounded an edge outward
+            top, self.at_open_edge = self.height(x), False
         level = 1e-9 * (1 + abs(top))
         steps = np.diag(1e-5 * (np.abs(x) + 1))
-        rises = any(self.height(x + step) > top + level for step in (*steps, *-steps))
-        if rises or self.at_open_edge or np.abs(x).max() >= FARTHEST:
+        rises = any(self.height(exact + step) > top + level for step in (*steps, *-steps))
+        if rises or self.at_open_edge:
             return None
         if np.abs(x).max() > 5 and self.height(2 * x) > top - level:  # it levels off, as under separation
             return None
-        exact = np.array([PRECISE.number(value) for value in x], dtype=object)
         sharp = None if curvature is None else self._polished(exact, curvature)
         point = self.point(exact if sharp is None else sharp)
         return None if point is None else Peak(point, is_sharp=sharp is not None)

@@ -1,0 +1,109 @@
+"""Whole derivations, a line a step."""
+
+import pytest
+
+import linstat
+from linstat import check_steps
+
+EXPONENTIAL = """\
+assume: x > 0
+L(lambda) = prod(lambda*exp(-lambda*x))
+          = lambda^n * exp(-lambda*sum(x))
+Taking logs:
+l(lambda) = log L(lambda) = n log(lambda) - lambda sum(x)
+dl/dlambda = n/lambda - sum(x) = 0
+n/lambda = sum(x)
+lambda_hat = n/sum(x) = 1/xbar
+d2l/dlambda2 = -n/lambda^2 < 0
+I(lambda) = -E[d^2l/dlambda^2] = n/lambda^2
+"""
+NORMAL = r"""Let $X_1, \dots, X_n \sim N(\mu, \sigma^2)$, with $\sigma > 0$.
+\begin{align*}
+L(\mu,\sigma^2) &= \prod_{i=1}^n \frac{1}{\sqrt{2\pi\sigma^2}} e^{-\frac{(x_i-\mu)^2}{2\sigma^2}} \\
+\ell(\mu,\sigma^2) &= \log L(\mu, \sigma^2) \\
+ &= -\frac{n}{2}\log\sigma^2 - \frac{1}{2\sigma^2}\sum_i (x_i-\mu)^2 + \text{const} \\
+\frac{\partial \ell}{\partial \mu} &= \frac{1}{\sigma^2}\sum_i (x_i-\mu) = 0 \implies \hat\mu = \bar{X} \\
+\frac{\partial \ell}{\partial \sigma^2} &= -\frac{n}{2\sigma^2} + \frac{1}{2\sigma^4}\sum_i (x_i-\mu)^2 \\
+\hat\sigma^2 &= \frac{1}{n}\sum_i (x_i-\bar x)^2. \quad \text{(the usual one)}
+\end{align*}
+"""
+SQUARES = """\
+shapes: X: n x p, y: n, b: p
+RSS(b) = (y - Xb)'(y - Xb)
+ = y'y - 2b'X'y + b'X'Xb
+dRSS/db = -2X'y + 2X'Xb
+Setting this to zero gives X'Xb = X'y
+b_hat = (X'X)^-1 X'y
+"""
+BINOMIAL = """\
+L(p) = choose(n,k) p^k (1-p)^(n-k)
+∝ p^k (1-p)^(n-k)
+d/dp log L(p) = k/p - (n-k)/(1-p) = 0
+k = np
+p = k/n
+"""
+UNIFORM = r"""L(\theta) = \prod_i \frac{1}{\theta} \mathbb{1}\{0 \le x_i \le \theta\}
+\hat\theta = \max_i x_i
+"""
+CHAIN_RULE = """\
+z = w*x + b
+σ(u) = 1/(1 + e^(-u))
+p = σ(z)
+l = y*log(p) + (1-y)*log(1-p)
+dl/dw = dl/dp * dp/dz * dz/dw = (y-p)*x
+"""
+ALGEBRA = "(a + b)^2\na^2 + 2ab + b^2\n"
+
+
+@pytest.mark.parametrize("text", [EXPONENTIAL, NORMAL, SQUARES, BINOMIAL, UNIFORM, CHAIN_RULE, ALGEBRA])
+def test_right_derivations_agree(text):
+    assert check_steps(text).status == "agrees"
+
+
+@pytest.mark.parametrize(
+    ("text", "right", "wrong", "step", "slip"),
+    [
+        (EXPONENTIAL, "lambda^n *", "lambda *", "Line 3", ""),
+        (EXPONENTIAL, "n/lambda - sum", "n/lambda + sum", "Line 6", "The sign of sum(x) is wrong"),
+        (EXPONENTIAL, "n/lambda = sum", "1/lambda = sum", "Line 7", "It should be mean(x)"),
+        (EXPONENTIAL, "hat = n/sum(x)", "hat = sum(x)/n", "Line 8", "inverse"),
+        (EXPONENTIAL, "< 0", "> 0", "Line 9, step 2", "inequality"),
+        (EXPONENTIAL, "] = n/", "] = 2n/", "Line 10, step 2", "2 times"),
+        (NORMAL, r"-\frac{n}{2}\log", r"-\frac{1}{2}\log", "Line 5", "n"),
+        (NORMAL, r"\frac{1}{n}", r"\frac{1}{n-1}", "Line 8", "n - 1 should be just n"),
+        (SQUARES, "+ 2X'Xb", "+ 2X*Xb", "Line 4", "A transpose is missing from X"),
+        (SQUARES, "- 2b'X'y", "- b'X'y", "Line 3", "The factor 2 is missing"),
+        (BINOMIAL, "∝ p^k", "∝ p^n", "Line 2", "n should be k"),
+        (UNIFORM, r"\max", r"\min", "Line 2", "max"),
+        (ALGEBRA, "2ab", "ab", "Line 2", "The factor 2 is missing"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_the_first_slip_is_named(text, right, wrong, step, slip):
+    assert right in text
+    first = check_steps(text.replace(right, wrong, 1)).first_wrong
+    assert first.name == step and slip in first.reason
+
+
+def test_a_line_that_holds_only_at_the_maximum_is_no_identity():
+    checks = check_steps("l(m) = -sum((x - m)^2)\ndl/dm = 2*sum(x - m)\n= 5*sum(x - m)")
+    assert checks.first_wrong.name == "Line 3"
+
+
+def test_what_cannot_be_checked_is_not_passed():
+    assert check_steps(EXPONENTIAL + "Var(lambda_hat) = 7").status == "not_comparable"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Only words here.", "no step to check"),
+        ("a = b", "no step to check"),
+        ("x + x = 2x\n= x/2y", "Line 2: It is unclear"),
+        ("x + x" + "\n= 2x" * 300, "more than 200 steps"),
+    ],
+    ids=["words", "definition", "ambiguous", "long"],
+)
+def test_bad_input_gets_a_message(text, message):
+    with pytest.raises(linstat.LinstatError, match=message):
+        check_steps(text)
