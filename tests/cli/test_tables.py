@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 import linstat
 from tests.models.stored.make import NEW, stored
 
-read_exactly = partial(pd.read_csv, float_precision="round_trip")
+read_exactly = partial(pd.read_csv, engine="pyarrow")
 
 
 def test_a_saved_fit_predicts_every_row(command):

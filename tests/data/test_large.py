@@ -196,7 +196,8 @@ def test_the_report_uses_all_rows_and_says_what_is_a_sample(client, tmp_path, wh
     data = open_table(path, memory="1MB") if where == "streamed" else dd.from_pandas(table, 3, sort=False)
     linstat.report(linstat.ols("y ~ x", data), page := tmp_path / "report.html", verify=False)
     text = page.read_text("utf-8")
-    for part in ("30,000", "case29998", "read in parts", "sample"):
+    assert "case29998" not in text  # an index often holds patients' numbers
+    for part in ("30,000", "29999", "read in parts", "sample"):
         assert part in text
 
 

@@ -21,7 +21,7 @@ from tests.reporting.pages import LEVELS, fit_of, report_of
 def test_csv_keeps_every_digit_and_names_every_row(tmp_path):
     paths = report_of("multinomial").save_tables(tmp_path / "out.csv")
     assert len(paths) == len(report_of("multinomial").tables)
-    table = pd.read_csv(tmp_path / "out-estimates.csv", index_col=0, float_precision="round_trip")
+    table = pd.read_csv(tmp_path / "out-estimates.csv", index_col=0, engine="pyarrow")
     assert table.index[-1] == "Gentoo against Adelie: bill_length_mm"
     assert table["Estimate"].tolist() == fit_of("multinomial").coef.tolist()
     report_of("comparison").save_tables(tmp_path / "both.csv", "estimates")

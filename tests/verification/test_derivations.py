@@ -22,8 +22,8 @@ SLIPS = {"sign": lambda v: -v, "half": lambda v: v / 2, "constant": lambda v: v 
 
 
 def steps_of(fit):
-    checks = located("verification", fit.spec.checks[-1])(fit)
-    return [check for check in checks if check.step]
+    derivations = [name for name in fit.spec.checks if not name.startswith(("crosscheck.", "table."))]
+    return [check for name in derivations for check in located("verification", name)(fit) if check.step]
 
 
 def failing(fit):

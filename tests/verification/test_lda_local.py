@@ -47,8 +47,8 @@ def test_a_discriminant_agrees(formula, options, rows):
         ("priors", "Priors"),
         ("means", "Class means"),
         ("within", "Within-class scatter"),
-        ("sphere", "Log-likelihood"),
-        ("sphere", "Standard errors"),
+        ("whitening", "Log-likelihood"),
+        ("whitening", "Standard errors"),
         ("centres", "Wilks' lambda"),
         ("centres", "Class probabilities"),
     ],
@@ -59,7 +59,7 @@ def test_a_spoilt_discriminant_is_caught(field, name):
     assert statuses(cross_lda.checks(replace(fit, solution=spoilt)))[name] == "disagrees"
 
 
-@pytest.mark.parametrize("field", ["sphere", "centres"])
+@pytest.mark.parametrize("field", ["whitening", "centres"])
 @pytest.mark.parametrize("options", [{}, {"shrinkage": 0.2, "priors": "equal"}])
 def test_a_sample_hides_no_error_in_a_large_discriminant(field, options, monkeypatch):
     monkeypatch.setattr(cross_lda, "SAMPLE_ROWS", 500)
