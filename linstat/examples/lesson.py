@@ -90,7 +90,7 @@ def chart(x: str, y: str, *layers: Layer, title: str = "", wide: bool = False, *
         axes.set(**settings)
         marks.name_axes(axes, x, y, title)
 
-    alt = f"{title}{': ' * bool(title)}{y} against {x}."
+    alt = f"{title}: {y} against {x}." if title else f"{y} against {x}."
     return Panel(draw, alt, 5.2, 3.2) if wide else Panel(draw, alt)
 
 

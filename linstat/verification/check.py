@@ -65,12 +65,12 @@ class Checks(Printable, tuple[Check, ...]):
         """A sentence that counts them by status."""
         wrong = len(self.disagreeing)
         made = sum(check.status != "not_comparable" for check in self)
-        rest = f"; {len(self) - made} could not be made" * (made < len(self))
+        rest = f"; {len(self) - made} could not be made" if made < len(self) else ""
         if wrong:
-            return f"{wrong} of {made} checks disagree{'s' * (wrong == 1)}{rest}."
-        return (
-            f"All {made} checks agree{rest}." if made > 1 else f"{made} check{'s' * (not made)} agreed{rest}."
-        )
+            return f"{wrong} of {made} checks {'disagrees' if wrong == 1 else 'disagree'}{rest}."
+        if made > 1:
+            return f"All {made} checks agree{rest}."
+        return f"1 check agreed{rest}." if made else f"0 checks agreed{rest}."
 
     def table(self) -> "pd.DataFrame":
         """A row a check."""
@@ -82,10 +82,10 @@ class Checks(Printable, tuple[Check, ...]):
     def _lines(self) -> list[str]:
         lines = []
         for check in self:
-            gap = f": off by {number(check.difference, 2)}" * bool(np.isfinite(check.difference))
+            gap = f": off by {number(check.difference, 2)}" if np.isfinite(check.difference) else ""
             lines.append(f"{check.status:<15}{check.name} ({check.against}){gap}")
             if check.status == "disagrees" and not np.isnan([check.value, check.reference]).all():
-                place = f"{check.where}: " * bool(check.where)
+                place = f"{check.where}: " if check.where else ""
                 lines.append(f"{'':<17}{place}{check.value:.12g} against {check.reference:.12g}")
             if check.status != "agrees":
                 lines.append(f"{'':<17}{check.reason}")

@@ -1,4 +1,4 @@
-"""One contract over all models."""
+"""One contract over the catalogue: a model that lacks its findings, checks, report or saved form fails."""
 
 import inspect
 from functools import cache, partial
@@ -9,7 +9,11 @@ import polars as pl
 import pytest
 
 import linstat
+from linstat.diagnostics.diagnose import QUESTIONS
 from linstat.diagnostics.remedies.commands import Call
+from linstat.models import catalogue
+from linstat.reporting import outline
+from linstat.reporting.study import Study
 from tests.models.simulated import simulate
 
 MODELS = {
@@ -45,6 +49,29 @@ def name(request):
 
 def outcome(fit, data):
     return (fit.probabilities(data) if hasattr(fit, "probabilities") else fit.predict(data)).to_numpy()
+
+
+def test_the_contract_covers_the_catalogue():
+    covered = [fitted(name)[0].spec for name in MODELS]
+    assert [name for name, spec in catalogue.MODELS.items() if spec not in covered] == []
+
+
+def test_its_entry_names_what_every_layer_needs(name):
+    spec = fitted(name)[0].spec
+    assert set(spec.questions) <= set(QUESTIONS)
+    assert len(spec.questions) >= 3
+    assert {"summary", "estimates"} <= set(spec.pieces) <= set(outline.SECTIONS)
+    pieces = [piece for section in spec.pieces.values() for piece in section]
+    for piece in [*pieces, spec.estimation, spec.r_code]:
+        assert callable(catalogue.located("reporting", piece))
+    assert callable(catalogue.located("verification", spec.experiment))
+
+
+def test_its_report_has_every_section_and_a_checked_derivation(name):
+    fit, _ = fitted(name)
+    study = Study(fit, verify=True)
+    assert [section for section in outline.SECTIONS if not any(outline.contents(study, section))] == []
+    assert any(check.step for check in study.checks)
 
 
 def test_criteria_follow_from_the_likelihood(name):

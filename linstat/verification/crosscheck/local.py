@@ -139,8 +139,10 @@ def _at_rows(peer: LocalPeer) -> Iterator[Check]:
     labels = [f"row {place + 1}" for place in fit.rows.whole().position[list(found)]]
     tolerance, scale = TOLERANCE, fit.y.std() + 1e-7 * abs(level)
     how = f"Its WLS with the kernel's weights, at {len(found)} rows across the data"
-    how += f" ({len(tried) - len(found)} more are all but singular)" * (len(found) < len(tried))
-    how += ", times linstat's robustness weights" * fit.robust
+    if len(found) < len(tried):
+        how += f" ({len(tried) - len(found)} more are all but singular)"
+    if fit.robust:
+        how += ", times linstat's robustness weights"
     unit = "the response's standard deviation"
     if fit.smooth.interpolation_error:
         tolerance, scale, unit = (
@@ -194,7 +196,7 @@ def _totals(peer: LocalPeer) -> Iterator[Check]:
         if slope < SETTLED * fresh:
             robustness, slope = roots[1] ** 2, fresh
         spread = rest @ (y - residuals + robustness * residuals / slope)
-    reason = f"The root of RSS over tr (I − L)′(I − L){', for pseudo-values' * fit.robust}."
+    reason = f"The root of RSS over tr (I − L)′(I − L){', for pseudo-values' if fit.robust else ''}."
     yield check("Sigma", fit.sigma, np.sqrt(spread @ spread / np.sum(rest**2)), reason=reason)
     logs = -(np.log(2 * np.pi * np.mean(residuals**2)) + residuals**2 / np.mean(residuals**2)) / 2
     reason = "Gaussian log-densities of those residuals, with variance RSS/n."

@@ -61,7 +61,8 @@ def second_optimiser(fit: RegressionFit, found: Audit) -> Check:
         "SciPy's L-BFGS on the derived log-likelihood, started up to three standard errors away. The gap is "
         "in standard errors."
     )
-    reason += f" It reached a maximum that is higher by {gain:.3g}." * bool(gain > level)
+    if gain > level:
+        reason += f" It reached a maximum that is higher by {gain:.3g}."
     scale = np.maximum(np.linalg.norm(frame.to_design @ root, axis=1), 1e-9 * found.coef_scale)
     return compared(
         name,

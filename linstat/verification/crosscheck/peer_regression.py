@@ -88,7 +88,7 @@ def _least_squares(block: Block, columns: Array) -> Peer:
         loglik,
         rss,
         columns * (result.resid * root / count)[:, None],
-        "OLS" + ", on rows scaled by the roots of their weights" * weighted,
+        "OLS, on rows scaled by the roots of their weights" if weighted else "OLS",
         "statsmodels' value, with the weights' term put back." if weighted else "As statsmodels gives it.",
         leverage=result.get_influence().hat_matrix_diag / count,
         ols=result if block.count is None else None,
@@ -118,8 +118,9 @@ def _glm(family: Family, block: Block, columns: Array, reported: Array) -> Peer:
         )
     pearson = mass @ ((block.y - mean) ** 2 / theirs.variance(mean))
     loglik, loglik_how = _glm_loglik(family, theirs, block, mean, deviance)
-    given = ", handed linstat's α" * bool(family.overdispersion)
-    given += f", handed the response as {'0/1' if block.trials is None else 'a share'}" * (family.is_binary)
+    given = ", handed linstat's α" if family.overdispersion else ""
+    if family.is_binary:
+        given += f", handed the response as {'0/1' if block.trials is None else 'a share'}"
     return Peer(
         model,
         params,
@@ -215,7 +216,9 @@ def _multinomial(block: Block, columns: Array) -> Peer:
     if not np.isfinite(loglik):
         raise NoReference("statsmodels' probabilities overflow or vanish at the maximum.")
     scores = model.score_obs(params)[np.cumsum(count) - 1]
-    how = "MNLogit from its own start" + ", on repeated rows" * (block.count is not None)
+    how = "MNLogit from its own start"
+    if block.count is not None:
+        how += ", on repeated rows"
     return Peer(
         model,
         params,

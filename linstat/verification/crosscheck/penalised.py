@@ -71,7 +71,8 @@ def _estimates(problem: Problem, b: Array, reason: str, noise: float) -> Iterato
     if fit.deviance <= 1e-12 * fit.null.deviance:
         yield not_comparable("Log-likelihood", "The fit is exact to within rounding.")
         return
-    reason = "Its own, at its estimates" + ", with the variance at RSS/n" * fit.family.has_dispersion + "."
+    variance = ", with the variance at RSS/n" if fit.family.has_dispersion else ""
+    reason = f"Its own, at its estimates{variance}."
     size, lost = max(abs(fit.loglik), fit.nobs), noise * np.sqrt(fit.null.deviance / fit.deviance)
     yield compared("Log-likelihood", fit.loglik, problem.loglik(b), TOLERANCE, reason, scale=size, noise=lost)
 

@@ -69,7 +69,9 @@ def refitted(fit: F, most: int) -> F:
 
 def on_sample(checks: Iterable[Check], small: Fit, whole: Fit, detail: str = "") -> list[Check]:
     """Checks of `small`, whose reasons say so if that is a sample of `whole`."""
-    said = f" Both refitted a seeded sample of {small.rows.size:,} rows{detail}." * (small is not whole)
+    said = (
+        f" Both refitted a seeded sample of {small.rows.size:,} rows{detail}." if small is not whole else ""
+    )
     return [replace(check, reason=check.reason + said) for check in checks]
 
 

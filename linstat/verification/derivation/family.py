@@ -193,16 +193,18 @@ def _model_text(trial: Trial) -> str:
     if block.trials is not None:
         said = r"the share of events in $m_i$ trials, each an event with probability $\mu_i$"
     weighted = "divides the variance" if family.has_dispersion else "multiplies the log-density"
-    return (
+    offset = "" if block.offset is None else ", which includes the offset $o_i$"
+    text = (
         rf"The response $y_i$ is {said}. The {family.link} link ties $\mu_i$ to the row's linear "
-        r"predictor $\eta_i$"
-        + ", which includes the offset $o_i$" * (block.offset is not None)
-        + "."
-        + f" The weight $a_i$ {weighted}." * (block.weight is not None)
-        + r" This is the negative binomial at its estimate, $\alpha = 0$." * at_edge
+        rf"predictor $\eta_i${offset}."
     )
+    if block.weight is not None:
+        text += f" The weight $a_i$ {weighted}."
+    if at_edge:
+        text += r" This is the negative binomial at its estimate, $\alpha = 0$."
+    return text
 
 
 def loglik_text(block: Block) -> str:
-    repeated = " Row $i$ stands for $c_i$ observations." * (block.count is not None)
+    repeated = " Row $i$ stands for $c_i$ observations." if block.count is not None else ""
     return f"The rows are independent, so their log-densities add. Every constant is kept.{repeated}"

@@ -93,7 +93,9 @@ def _moments(sheet: Sheet, fit: LdaFit, kept: Array, origin: Array, reason: str)
         "covariance. With "
         r"$\bm{G}$ marking each row's class, the likeliest means $\hat{\bm{M}}$ are the class averages. "
         r"$\bm{C}$ holds each row's class mean less the grand mean."
-    ) + r" The covariance is shrunk by $a$ towards the diagonal $\bm{D}$." * bool(fit.shrinkage)
+    )
+    if fit.shrinkage:
+        text += r" The covariance is shrunk by $a$ towards the diagonal $\bm{D}$."
     return sheet.step(
         "The model and its moments",
         text,

@@ -36,7 +36,8 @@ def normal_equations(fit: RegressionFit, found: Audit) -> Iterator[Check]:
         r"The score is linear in $\bm{\beta}$, so setting it to zero gives the normal equations and a "
         "closed form."
     )
-    text += r" The diagonal matrix $\bm{A}$ holds each row's weight times its frequency." * (middle != 1)
+    if middle != 1:
+        text += r" The diagonal matrix $\bm{A}$ holds each row's weight times its frequency."
     yield from sheet.step("The normal equations", text, check)
     if fit.solution.is_exact:
         return

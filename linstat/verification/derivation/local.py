@@ -84,7 +84,8 @@ def _steps(sheet: Sheet, fit: LocalFit, row: int, formula: sp.Expr, noise: float
         "To fit at a point $x_0$, weigh each row by its distance $d_i$ from it. The kernel's width $h$ "
         f"is {width}."
     )
-    text += " The robustness weight $r_i$ discounts outliers." * fit.robust
+    if fit.robust:
+        text += " The robustness weight $r_i$ discounts outliers."
     yield from sheet.step("The weights at a point", text, check)
 
     level, size = fit.y[row], fit.y.std() or 1.0  # measuring from a nearby response keeps the digits

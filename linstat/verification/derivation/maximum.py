@@ -140,7 +140,7 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
         reason = f"The reported value, against the squared residuals summed over {rows}."
         checks.append(result_check("Minimised sum of squares", fit.solution.deviance, rss, reason))
     text = (
-        rf"At the maximum the {'penalised ' * firth}score $\bm{{U}}$ is zero, so Newton's step "
+        rf"At the maximum the {'penalised score' if firth else 'score'} $\bm{{U}}$ is zero, so Newton's step "
         r"$\bm{\delta}$ moves nothing, and the likelihood falls away in every direction."
     )
     if not fit.solution.is_exact:
@@ -190,7 +190,7 @@ def _nuisance(sheet: Sheet, fit: RegressionFit, found: Audit) -> list[Check]:
         "The dispersion's score is zero", found.nuisance + rise / curvature, reason, AGAINST
     )
     best = found.nuisance * found.frame.dispersion_unit
-    digamma = r" Here $\psi$ is the digamma function." * summed.has(sp.polygamma)
+    digamma = r" Here $\psi$ is the digamma function." if summed.has(sp.polygamma) else ""
     return sheet.step(
         "The dispersion",
         f"The log-likelihood is maximised over ${name}$ too, at {number(best)}.{digamma}",

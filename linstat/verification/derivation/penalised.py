@@ -183,10 +183,11 @@ def _subgradient(sheet: Sheet, fit: LassoFit, slopes: Slopes, shared: list[Check
         "Objective", fit.objective, objective, "The reported value against the displayed formula."
     )
     text = f"The estimates minimise $Q$, where $D$ is the deviance, $\\lambda$ is the penalty, {_COLUMNS}."
-    text += (
-        " The share $r$ of the penalty is the lasso's. The constant $c$ is the spread of a Gaussian "
-        "response, and otherwise 1." * (smooth != 0)
-    )
+    if smooth != 0:
+        text += (
+            " The share $r$ of the penalty is the lasso's. The constant $c$ is the spread of a Gaussian "
+            "response, and otherwise 1."
+        )
     yield from sheet.step("The penalty", text, check, *shared)
 
     pull = slopes.gradient if smooth == 0 else sheet.let(v_j, g_j - smooth.diff(b_j))

@@ -249,7 +249,8 @@ def _penalised(
         return fit.coef["x1"], np.nan if l1_ratio else fit.se["x1"], np.inf
 
     setting = rf"The truth is $\eta = {_equation(beta)}$, and the penalty is held at {size:g}."
-    setting += " The theory takes the log-likelihood as quadratic." * (not family.has_dispersion)
+    if not family.has_dispersion:
+        setting += " The theory takes the log-likelihood as quadratic."
     return Experiment(
         fit, setting, "the slope of x1", beta[1], theory, lambda b: replace(b, y=draw()), measure
     )
