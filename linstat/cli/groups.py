@@ -8,6 +8,8 @@ from typing import Any
 
 import typer
 
+from linstat.core.errors import DataError
+
 
 def option(default: Any, text: str, *names: str, metavar: str | None = None) -> Any:
     """A field that is an option. Its flag is the field's name, unless `names` are given."""
@@ -50,6 +52,19 @@ def flag(name: str) -> str:
     '--l1-ratio'
     """
     return "--" + name.replace("_", "-")
+
+
+def pairs(texts: list[str] | None, option: str, example: str) -> dict[str, str]:
+    """The values of a repeated option that are written NAME=TEXT."""
+    for text in texts or ():
+        if "=" not in text:
+            raise DataError(f'{option} cannot be {text!r}. Write it like "{example}".')
+    return dict(text.split("=", 1) for text in texts or ())
+
+
+def items(text: str) -> list[str]:
+    """What commas separate."""
+    return [item.strip() for item in text.split(",")]
 
 
 def _parameter(group: Any, field: dataclasses.Field[Any]) -> inspect.Parameter:

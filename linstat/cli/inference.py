@@ -5,7 +5,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from linstat.cli.groups import accepts, flag, given, option
+from linstat.cli.groups import accepts, flag, given, items, option, pairs
 from linstat.core.errors import DataError
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ _TITLES = {
     "standardized": "Standardised coefficients",
     "anova": "Tests of terms",
     "hypotheses": "Tests of hypotheses",
+    "combinations": "Functions of the coefficients, by the delta method",
     "effects": "Average marginal effects",
     "means": "Adjusted means",
     "contrasts": "Pairwise contrasts",
@@ -25,6 +26,9 @@ _MEMBERS = {
     "hypothesis": "test",
     "test_method": "test",
     "adjust": "means",
+    "by": "effects",
+    "at": "effects",
+    "effects_scale": "effects",
 }
 """The fit's method behind each option that is not named after it."""
 
@@ -44,17 +48,26 @@ class Inference:
         None, 'A joint test, as in "a = b, c = 0". Repeat it for several.', metavar="TEXT"
     )
     test_method: str | None = option(None, "For --anova and --hypothesis: lr, score or wald.", metavar="NAME")
+    combine: list[str] | None = option(
+        None, 'Functions of the coefficients, as in "a + b, a / b".', metavar="TEXT"
+    )
     effects: bool | None = option(None, "Average marginal effects.")
     means: str | None = option(None, "A factor's adjusted means and pairwise contrasts.", metavar="FACTOR")
     adjust: str | None = option(
         None, "Of those contrasts: tukey (the default), holm, bonferroni or none.", metavar="NAME"
     )
+    by: list[str] | None = option(None, "Give effects and means in each subgroup of it.", metavar="COLUMN")
+    at: list[str] | None = option(None, "Give them at some values, as in age=40,60.", metavar="TEXT")
+    effects_scale: str | None = option(None, "Of --effects: response (the default) or link.", metavar="NAME")
 
     def __post_init__(self) -> None:
         for name, needs, met in (
             ("resamples", "--method bootstrap", self.method == "bootstrap"),
             ("test_method", "--anova or --hypothesis", self.anova is not None or self.hypothesis),
             ("adjust", "--means", self.means),
+            ("by", "--effects or --means", self.effects or self.means),
+            ("at", "--effects or --means", self.effects or self.means),
+            ("effects_scale", "--effects", self.effects),
         ):
             if name in given(self) and not met:
                 raise DataError(f"{flag(name)} goes with {needs}.")
@@ -84,6 +97,8 @@ class Inference:
         for name, table in others.items():
             title = _TITLES.get(name) or f"{fit.ratio_kind.capitalize()}s"
             title += f" ({table.attrs['method']})" if "method" in table.attrs else ""
+            if name == "effects" and self.effects_scale == "link":
+                title += f", on the {fit.link} scale"
             if name == "contrasts" and not fit.family.has_classes and fit.family.link != "identity":
                 title += f", on the {fit.family.link} scale"
             notes = [plain(note) for note in table.attrs.get("notes", ()) if note not in fit.notes]
@@ -113,11 +128,17 @@ class Inference:
             tests = [fit.test(text, **how) for text in self.hypothesis]
             tables["hypotheses"] = pd.DataFrame(tests).astype({"df": int}).rename_axis("hypothesis")
             tables["hypotheses"].attrs = tests[0].attrs
+        if self.combine:
+            tables["combinations"] = fit.combine(self.combine, level)
+        at = {name: items(text) for name, text in pairs(self.at, "--at", "age=40,60").items()}
         if self.effects:
-            tables["effects"] = fit.effects(level=level)
+            scale = self.effects_scale or "response"
+            tables["effects"] = fit.effects(level=level, by=self.by, at=at, scale=scale)
         if self.means:
-            found = fit.means(self.means, self.adjust or "tukey", level)
+            found = fit.means(self.means, self.adjust or "tukey", level, by=self.by, at=at)
             tables |= {"means": found.means, "contrasts": found.contrasts}
+            if found.test is not None:
+                tables["contrasts"]["p_differ"] = found.test["p"]
         return tables
 
 

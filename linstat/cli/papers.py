@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import linstat
+from linstat.cli.groups import items, pairs
 from linstat.cli.modelling import Climbing, Modelling, Tuning, fit_formulas
 from linstat.cli.reading import Data, FileOptions
 from linstat.cli.terminal import Json, Level, progress, require_writable, say, show
@@ -56,7 +57,7 @@ def describe(
     """A paper's Table 1: means, quartiles, counts and missing values, by group."""
     _require_output(output)
     with progress(), reading.open(data) as source:
-        kinds = _pairs([text for text in summary or () if "=" in text], "--summary", "stay=median")
+        kinds = pairs([text for text in summary or () if "=" in text], "--summary", "stay=median")
         general = next((text for text in summary or () if "=" not in text), "both")
         described = columns or [name for name in source.names if name not in (by, weights, frequencies)]
         made = linstat.describe(
@@ -69,7 +70,7 @@ def describe(
             overall=overall,
             differences=differences,
             tests=tests,
-            labels=_pairs(label, "--label", "mass=Body mass"),
+            labels=pairs(label, "--label", "mass=Body mass"),
             digits=digits,
             title=title,
         )
@@ -118,11 +119,11 @@ def table(
     indicators = [text if "=" in text else f"{text}={text}" for text in indicate or ()]
     wishes: dict[str, Any] = {
         "stars": [_number(text, "--thresholds") for text in thresholds.split(",")] if thresholds else stars,
-        "indicate": {key: _items(text) for key, text in _pairs(indicators, "--indicate", "firm").items()},
-        "per": {key: _number(text, "--per") for key, text in _pairs(per, "--per", "age=10").items()},
-        "rows": {key: _items(text) for key, text in _pairs(row, "--row", "Sample=All,Women").items()},
-        "statistics": None if statistics is None else list(filter(None, _items(statistics))),
-        "labels": _pairs(label, "--label", "mass=Body mass"),
+        "indicate": {key: items(text) for key, text in pairs(indicators, "--indicate", "firm").items()},
+        "per": {key: _number(text, "--per") for key, text in pairs(per, "--per", "age=10").items()},
+        "rows": {key: items(text) for key, text in pairs(row, "--row", "Sample=All,Women").items()},
+        "statistics": None if statistics is None else list(filter(None, items(statistics))),
+        "labels": pairs(label, "--label", "mass=Body mass"),
     }
     data, *formulas = sources
     with progress():
@@ -174,17 +175,6 @@ def _deliver(made: "PaperTable", output: Path | None, json: bool) -> None:
     )
     if output:
         say(f"Wrote {output}")
-
-
-def _pairs(texts: list[str] | None, option: str, example: str) -> dict[str, str]:
-    for text in texts or ():
-        if "=" not in text:
-            raise DataError(f'{option} cannot be {text!r}. Write it like "{example}".')
-    return dict(text.split("=", 1) for text in texts or ())
-
-
-def _items(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",")]
 
 
 def _number(text: str, option: str) -> float:

@@ -1,6 +1,7 @@
 """Average marginal effects, taken through the formula: x and I(x^2) move together."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from linstat.core.block import Block, product, scaled
 from linstat.core.design_matrix import DesignMatrix
-from linstat.core.errors import listing, require_choice
+from linstat.core.errors import DataError, listing, require_choice
 from linstat.core.layout import Levels, Numbers
 from linstat.core.rows import Rows
 from linstat.core.types import Array
@@ -17,12 +18,12 @@ from linstat.design.language.expression import parse_expression
 from linstat.inference.averages import (
     Average,
     VariableTerms,
-    index_by_class,
     jacobian,
     stacked,
     through_predictor,
 )
 from linstat.inference.estimate import Estimate
+from linstat.inference.strata import WHOLE, Stratum, as_record, equality_test, index_of, verdict
 
 STEP = 6e-6
 """The cube root of the machine's precision, where a central difference errs least."""
@@ -31,35 +32,107 @@ Effect = Callable[[Block, DesignMatrix, Array, Array], Average]
 """Of a block, its working columns, its η and each row's weight in the average."""
 
 
-def effects(estimate: Estimate, rows: Rows, variables: Sequence[str] | None, level: float) -> pd.DataFrame:
-    """The mean's average slope in each number, and its average change from each factor's reference."""
-    design, model, gamma = estimate.design, estimate.solution.model, estimate.solution.gamma
-    names = list(design.variables) if variables is None else list(variables)
+def effects(
+    estimate: Estimate,
+    rows: Rows,
+    variables: Sequence[str] | None,
+    level: float,
+    strata: Sequence[Stratum] = (WHOLE,),
+    scale: str = "response",
+) -> pd.DataFrame:
+    """The mean's average slope in each number, and its average change from each factor's reference.
+
+    Each is given in every stratum. On the "link" scale they are of the first linear predictor.
+    """
+    design, model, axes = estimate.design, estimate.solution.model, list(strata[0].labels)
+    require_choice("scale", scale, ("response", "link"))
+    if (linked := scale == "link") and model.owners.count(0) > 1:
+        raise DataError(
+            "Each class has a linear predictor of its own, so effects are of probabilities alone."
+        )
+    fixed = [name for name in axes if design.variables[name].levels or name in strata[0].within]
+    names = [name for name in design.variables if name not in fixed] if variables is None else list(variables)
     for name in names:
         require_choice("The variable", name, design.variables)
     jumping = [name for name in names if _jumps(design, name)]
-    sample, sampled = rows.sample(10_000), estimate.has_sampling_weights
-    wanted: dict[str, Effect] = {}
-    for name in (name for name in names if name not in jumping):
-        wanted |= _effects_of(
-            design.variables[name], VariableTerms.of(estimate, name), estimate.solution.beta, sample
-        )
-
-    def of(block: Block) -> tuple[float, tuple[Average, ...]]:
-        matrix, eta = model.predictor(block, gamma)
-        people = block.mass if sampled else product(block.count, block.trials)
-        share = scaled(np.ones(len(block)), people)
-        with np.errstate(all="ignore"):  # a slope that does not exist, as sqrt's at zero, comes out as NaN
-            return share.sum(), tuple(effect(block, matrix, eta, share) for effect in wanted.values())
-
-    values, gradients = np.zeros(0), np.zeros((0, len(gamma)))
-    if wanted:
-        total, sums = rows.sum(of, cells=model.cells)
-        values, gradients = (part / total for part in stacked(list(sums)))
-    table = estimate.table(values, gradients, level, index_by_class(estimate, list(wanted), "term"))
+    sample, beta = rows.sample(10_000), estimate.solution.beta
+    by_variable = {
+        name: _effects_of(design.variables[name], VariableTerms.of(estimate, name), beta, sample, linked)
+        for name in names
+        if name not in jumping
+    }
+    wanted = {key: effect for own in by_variable.values() for key, effect in own.items()}
+    by_class = model.family.has_classes and not linked
+    classes = len(design.response.levels or ()) if by_class else 1
+    values = np.full((classes, len(wanted), len(strata)), np.nan)
+    gradients = np.zeros((*values.shape, len(estimate.solution.gamma)))
+    sums = _sums(estimate, rows, list(wanted.values()), strata, linked) if wanted else {}
+    for place, (total, averages) in sums.items():
+        own, slopes = stacked(list(averages))
+        values[:, :, place] = own.reshape(classes, -1) / total
+        gradients[:, :, place] = slopes.reshape(classes, len(wanted), -1) / total
+    keys = [(key, *stratum.labels.values()) for key in wanted for stratum in strata]
+    index = index_of(estimate, keys, ["term", *axes], by_class)
+    table = estimate.table(values.ravel(), gradients.reshape(-1, gradients.shape[-1]), level, index)
+    if len(strata) > 1:
+        owners = np.array([name for name, own in by_variable.items() for _ in own])
+        _add_tests(table, estimate, owners, values, gradients, linked)
     if jumping:
         table.attrs["notes"].append(f"No slope for {listing(jumping)}, which the formula cuts into steps.")
     return table
+
+
+def _sums(
+    estimate: Estimate, rows: Rows, wanted: list[Effect], strata: Sequence[Stratum], linked: bool
+) -> dict[int, tuple[float, tuple[Average, ...]]]:
+    """For each stratum that has rows, their weight and the sum of each effect."""
+    design, model, gamma = estimate.design, estimate.solution.model, estimate.solution.gamma
+    sampled, is_linear = estimate.has_sampling_weights, linked or model.family.is_least_squares
+
+    def within(stratum: Stratum, block: Block) -> tuple[float, tuple[Average, ...]]:
+        if stratum.held:
+            held = {name: np.full(len(block), value) for name, value in stratum.held.items()}
+            given = {name: block.columns[name] for name in design.variables} | held
+            block = replace(block, columns=block.columns | design.evaluate(given))
+        matrix, eta = model.predictor(block, gamma)
+        people = block.mass if sampled else product(block.count, block.trials)
+        share = scaled(np.ones(len(block)), people)
+        # Through a link, an effect depends on where it starts from, which must be determined too.
+        unfounded = 0 if is_linear or not stratum.held else np.count_nonzero(~model.estimable(block))
+        found = (effect(block, matrix, eta, share) for effect in wanted)
+        return share.sum(), tuple(each._replace(breach=each.breach + unfounded) for each in found)
+
+    def of(block: Block) -> dict[int, tuple[float, tuple[Average, ...]]]:
+        sums = {}
+        for place, stratum in enumerate(strata):
+            own = block
+            for name, value in stratum.within.items():
+                own = own[own.columns[name] == value]
+            if len(own):
+                with np.errstate(all="ignore"):  # a slope that does not exist, as sqrt's at zero, is NaN
+                    sums[place] = within(stratum, own)
+        return sums
+
+    return rows.sum(of, cells=model.cells)
+
+
+def _add_tests(
+    table: pd.DataFrame, estimate: Estimate, owners: Array, values: Array, gradients: Array, linked: bool
+) -> None:
+    """For each variable, the test that its effects differ between the strata."""
+    strata, p = values.shape[-1], np.full(values.shape, np.nan)
+    table.attrs["tests"] = {}
+    for name in dict.fromkeys(owners.tolist()):
+        own = owners == name
+        slopes = gradients[:, own].reshape(-1, strata, gradients.shape[-1])
+        test = equality_test(estimate, values[:, own].reshape(-1, strata), slopes)
+        p[:, own], table.attrs["tests"][name] = test.p, as_record(test)
+        table.attrs["notes"].append(verdict(estimate, f"the effects of {name}", test))
+    table["p_differ"] = p.ravel()
+    if not linked and estimate.solution.model.family.parts[0].link != "identity":
+        table.attrs["notes"].append(
+            "On the response's scale, effects can differ though the formula has no interaction."
+        )
 
 
 def _jumps(design: Design, name: str) -> bool:
@@ -79,7 +152,9 @@ def _jumps(design: Design, name: str) -> bool:
     return any(node.kind == "name" and node.value == name for test in tests for node in test.walk())
 
 
-def _effects_of(variable: Variable, part: VariableTerms, beta: Array, sample: Block) -> dict[str, Effect]:
+def _effects_of(
+    variable: Variable, part: VariableTerms, beta: Array, sample: Block, linked: bool
+) -> dict[str, Effect]:
     name, design = variable.name, part.design
     if variable.levels is not None:
         terms = [term for own in design.parts for term in own.terms]
@@ -87,14 +162,16 @@ def _effects_of(variable: Variable, part: VariableTerms, beta: Array, sample: Bl
         declared = next((design.references[f] for f in [name, *factors] if f in design.references), None)
         base = variable.levels.index(declared) if declared in variable.levels else 0
         return {
-            f"{name}[{level}]": partial(_change, part, beta, name, code, base)
+            f"{name}[{level}]": partial(_change, part, beta, linked, name, code, base)
             for code, level in enumerate(variable.levels)
             if code != base
         }
     spreads = np.atleast_1d(sample.columns[name].std(axis=0))
     matrix = sample.columns[name].ndim == 2
     return {
-        f"{name}[{column}]" if matrix else name: partial(_slope, part, beta, name, column, spread or 1.0)
+        f"{name}[{column}]" if matrix else name: partial(
+            _slope, part, beta, linked, name, column, spread or 1.0
+        )
         for column, spread in enumerate(spreads)
     }
 
@@ -102,6 +179,7 @@ def _effects_of(variable: Variable, part: VariableTerms, beta: Array, sample: Bl
 def _change(
     part: VariableTerms,
     beta: Array,
+    linked: bool,
     name: str,
     code: int,
     base: int,
@@ -111,6 +189,11 @@ def _change(
     share: Array,
 ) -> Average:
     """The mean with every row at one level, less that with every row at the reference."""
+    if linked:
+        after, before = (
+            part.design_matrix(block, {name: np.full(len(block), each)}) for each in (code, base)
+        )
+        return _in_predictor(part, beta, after.minus(before), share)
     seen = part.design_matrix(block, {})
 
     def at(level: int) -> Average:
@@ -127,6 +210,7 @@ def _change(
 def _slope(
     part: VariableTerms,
     beta: Array,
+    linked: bool,
     name: str,
     column: int,
     spread: float,
@@ -149,6 +233,8 @@ def _slope(
         down[:, column] -= step
         above, below = (part.design_matrix(block, {name: side.reshape(values.shape)}) for side in (up, down))
         change = DesignMatrix(above.minus(below).array() / (up - down)[:, [column]])
+    if linked:
+        return _in_predictor(part, beta, change, share)
     rate = part.move(change, beta).reshape(eta.shape)
     slopes = jacobian(model, eta, share)
     gradient = part.gradient(change, slopes)
@@ -162,3 +248,11 @@ def _slope(
     return Average(
         np.einsum("nkm,nm->k", slopes, rate.reshape(len(block), -1)), gradient, part.breach(change)
     )
+
+
+def _in_predictor(part: VariableTerms, beta: Array, change: DesignMatrix, share: Array) -> Average:
+    """What a change in a variable's columns adds to the first linear predictor."""
+    slopes = np.zeros((len(share), 1, len(part.model.owners)))
+    slopes[:, 0, 0] = share
+    moves = part.move(change, beta).reshape(len(share), -1)
+    return Average(share @ moves[:, :1], part.gradient(change, slopes), part.breach(change))

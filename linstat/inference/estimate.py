@@ -119,7 +119,9 @@ class Estimate:
         """The Wald table of `values` whose gradients in gamma are `weights`. NaN marks what is aliased."""
         se = np.where(np.isnan(values), np.nan, self.errors(np.nan_to_num(weights)))
         table = wald_table(values, se, self.df(np.nan_to_num(weights)), level, index)
-        names = np.array([" ".join(name) if isinstance(name, tuple) else str(name) for name in index])
+        names = np.array(
+            [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in index]
+        )
         undetermined, unseen = names[np.isnan(values)], names[np.isnan(se) & ~np.isnan(values)]
         notes = [f"The data do not determine {listing(undetermined)}."] if len(undetermined) else []
         table.attrs["notes"] = notes + self.blind_notes(unseen)

@@ -1,6 +1,7 @@
 """Linear hypotheses written with the coefficients' names, as in "x = 2*z, g[b] = g[c]"."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 
@@ -14,13 +15,13 @@ from linstat.inference.restriction import Restriction
 def restriction_from(estimate: Estimate, hypothesis: str) -> Restriction:
     """Read equations separated by commas. One with no equals sign is set to zero."""
     labels = estimate.labels
-    equations = np.array([_equation(text, labels) for text in _mark_names(hypothesis, labels).split(",")])
+    equations = np.array([_equation(text, labels) for text in mark_names(hypothesis, labels).split(",")])
     weights, values = equations[:, :-1], -equations[:, -1]
     if not np.isfinite(equations).all() or not weights.any(axis=1).all():
         raise FormulaError(
             f"Each equation of {hypothesis!r} must involve a coefficient, with finite numbers."
         )
-    _require_estimates(estimate, weights)
+    require_estimates(estimate, weights, "test")
     kept: list[int] = []
     scaled = equations / np.maximum(np.abs(equations).max(axis=0), 1e-300)
     for row in range(len(equations)):
@@ -31,23 +32,23 @@ def restriction_from(estimate: Estimate, hypothesis: str) -> Restriction:
     return Restriction.of(estimate.solution, weights[kept] @ estimate.contrasts, values[kept])
 
 
-def _require_estimates(estimate: Estimate, weights: Array) -> None:
+def require_estimates(estimate: Estimate, weights: Array, verb: str) -> None:
     """Coefficients that are confounded can still be tested in a combination that the data determine."""
     model, labels = estimate.solution.model, estimate.labels
     ties = model.diagonal(lambda basis: basis.dependencies[:, list(basis.arbitrary)])[: len(labels)]
     used, confounded = weights.any(axis=0), ties.any(axis=1)
     if (aliased := used & ~estimate.known & ~confounded).any():
         raise DataError(
-            f"{labels[int(aliased.argmax())]} is aliased, so it has no estimate to test. Leave it out."
+            f"{labels[int(aliased.argmax())]} is aliased, so it has no estimate to {verb}. Leave it out."
         )
     if (np.abs(weights @ ties) > 1e-8 * (np.abs(weights) @ np.abs(ties))).any():
         raise DataError(
             f"{labels[int((used & confounded).argmax())]} is confounded with other coefficients, so it has "
-            "no estimate to test. Leave it out, or merge the levels that overlap."
+            f"no estimate to {verb}. Leave it out, or merge the levels that overlap."
         )
 
 
-def _mark_names(text: str, labels: list[str]) -> str:
+def mark_names(text: str, labels: list[str], functions: Collection[str] = ()) -> str:
     """Replace each label by a plain name, because labels such as I(x^2) and g[a, b] look like syntax."""
     spellings = {spelling: place for place, label in enumerate(labels) for spelling in (label, f"`{label}`")}
     spellings |= {
@@ -55,9 +56,18 @@ def _mark_names(text: str, labels: list[str]) -> str:
     }
     names = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
     known = re.compile(rf"(?<![\w.])(?:{names})(?![\w.\[(:])")
-    for word in re.findall(r"(?<![\w.])[^\W\d][^\s+*/=,]*|`[^`]*`", known.sub(" ", text)):
+    rest = re.sub(
+        r"(?<![\w.])(\w+)\(", lambda call: " " if call[1] in functions else call[0], known.sub(" ", text)
+    )
+    for word in re.findall(r"(?<![\w.])[^\W\d][^\s+*/=,]*|`[^`]*`", rest):
+        word = word if "(" in word else word.rstrip(")")
         raise FormulaError(f"The fit has no coefficient {word!r}. {suggestion(word.strip('`'), labels)}")
     return known.sub(lambda match: f" b{spellings[match[0]]} ", text)
+
+
+def unmarked(text: str, labels: list[str]) -> str:
+    """A part of a marked text, as it was written."""
+    return re.sub(r" b(\d+) ", lambda match: labels[int(match[1])], text).strip()
 
 
 def _equation(text: str, labels: list[str]) -> Array:
@@ -69,7 +79,7 @@ def _equation(text: str, labels: list[str]) -> Array:
             return left - right
     except FormulaError:
         pass  # its message would show the marked names
-    written = re.sub(r" b(\d+) ", lambda match: labels[int(match[1])], text).strip()
+    written = unmarked(text, labels)
     raise FormulaError(f'{written!r} is not a linear equation in the coefficients, such as "a = 2*b + 1".')
 
 

@@ -1,7 +1,9 @@
 """Adjusted means: a factor's levels compared with numbers at their means and other factors balanced."""
 
-from itertools import combinations
-from math import prod
+from collections.abc import Sequence
+from itertools import combinations, pairwise, product
+from math import comb
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +12,15 @@ from linstat.core.block import Block, scaled
 from linstat.core.errors import DataError, listing, require_choice
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.inference.averages import Average, index_by_class, jacobian, stacked, through_predictor
+from linstat.inference.averages import Average, jacobian, stacked, through_predictor
 from linstat.inference.distributions import critical_value
 from linstat.inference.estimate import Estimate
+from linstat.inference.grid import ABSENT, balanced_grid
 from linstat.inference.prediction import on_response_scale
+from linstat.inference.restriction import Test
+from linstat.inference.strata import WHOLE, Stratum, as_record, equality_test, index_of, verdict
 from linstat.likelihood.family import ScalarFamily
 
-MAX_GRID = 2_000_000
 MAX_LEVELS = 200
 METHODS = {
     "tukey": "Tukey's method",
@@ -27,38 +31,108 @@ ADJUSTMENTS = (*METHODS, "none")
 
 
 def adjusted_means(
-    estimate: Estimate, rows: Rows, factor: str, adjust: str, level: float
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The means and their pairwise contrasts. With several predictors, both are on the response's scale."""
-    variables, model = estimate.design.variables, estimate.solution.model
-    factors = [name for name, variable in variables.items() if variable.levels]
+    estimate: Estimate,
+    rows: Rows,
+    factor: str,
+    adjust: str,
+    level: float,
+    strata: Sequence[Stratum] = (WHOLE,),
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series | None]:
+    """The means, their pairwise contrasts in each stratum, and the test that those differ between strata.
+
+    With several predictors, means and contrasts are both on the response's scale.
+    """
+    variables, family = estimate.design.variables, estimate.solution.model.family
+    factors, axes = [name for name, variable in variables.items() if variable.levels], list(strata[0].labels)
     if factor not in factors:
         hint = f"Its factors are {listing(factors)}." if factors else "Write C(x) to make one of a number."
         raise DataError(f"{factor!r} is not a factor of the model. {hint}")
+    if factor in axes:
+        raise DataError(f"The means are of {factor}, so it cannot be in by or at as well.")
     require_choice("adjust", adjust, ADJUSTMENTS)
-    levels = list(variables[factor].levels or ())
-    cells = prod(len(variables[name].levels or ()) for name in factors)
-    if len(levels) > MAX_LEVELS or cells > MAX_GRID:
+    levels = variables[factor].levels or ()
+    if len(levels) > MAX_LEVELS:
         raise DataError(
-            f"Adjusted means take up to {MAX_LEVELS} levels and {MAX_GRID:,} combinations of all factors; "
-            f"here there are {len(levels):,} and {cells:,}. Use effects() instead."
+            f"Adjusted means take up to {MAX_LEVELS} levels, and {factor} has {len(levels):,}. "
+            "Use effects() instead."
         )
-    centre = _centre(estimate, rows)
-    values, gradients = stacked(
-        [_average(estimate, _grid(estimate, centre, factor, i)) for i in range(len(levels))]
+    centre, (codes, share, nests) = _centre(estimate, rows), balanced_grid(estimate, rows)
+    # Where the factor is nested, a stratum has only some of its levels.
+    cells: dict[tuple[int, int], Average] = {}
+    for place, stratum in enumerate(strata):
+        fixed = stratum.within | stratum.held
+        inside = np.all([share > 0, *(codes[name] == fixed[name] for name in fixed if name in codes)], axis=0)
+        numbers = centre | {name: np.array(value) for name, value in fixed.items() if name not in codes}
+        for code in range(len(levels)):
+            if (own := inside & (codes[factor] == code)).any():
+                chosen = {name: values[own] for name, values in codes.items()}
+                cells[place, code] = _average(estimate, chosen, numbers, share[own] / share[own].sum())
+    if not cells:
+        raise DataError(f"No row has these levels of {listing(axes)} together.")
+    values, gradients = stacked(list(cells.values()))
+    places = [tuple(stratum.labels.values()) for stratum in strata]
+    keys = [(*places[place], levels[code]) for place, code in cells]
+    means = estimate.table(
+        values, gradients, level, index_of(estimate, keys, [*axes, factor], family.has_classes)
     )
-    means = estimate.table(values, gradients, level, index_by_class(estimate, levels, factor))
-    if isinstance(model.family, ScalarFamily):
-        means = on_response_scale(means, model.family)
-    pairs = np.array(list(combinations(range(len(levels)), 2)))
-    groups = np.arange(len(values)).reshape(-1, len(levels))
-    first, second = groups[:, pairs[:, 0]].ravel(), groups[:, pairs[:, 1]].ravel()
-    index = index_by_class(estimate, [f"{levels[a]} - {levels[b]}" for a, b in pairs], "contrast")
-    contrasts = estimate.table(
-        values[first] - values[second], gradients[first] - gradients[second], level, index
-    )
-    _adjust(contrasts, adjust, len(levels), contrasts.get("df", estimate.covariance.df), level)
-    return means[["estimate", "se", "lower", "upper"]], contrasts
+    if isinstance(family, ScalarFamily):
+        means = on_response_scale(means, family)
+    means.attrs["notes"] += [
+        f"{name} lies within {listing(outer)}, so only the combinations that occur are averaged."
+        for name, outer in nests.items()
+    ]
+    by_cell = values.reshape(-1, len(cells)), gradients.reshape(-1, len(cells), gradients.shape[1])
+    members: dict[tuple[Any, ...], dict[str, int]] = {}
+    for cell, (*place, name) in enumerate(keys):
+        members.setdefault(tuple(place), {})[name] = cell
+    contrasts, test = _contrasts(estimate, *by_cell, members, axes, adjust, level), None
+    if len(strata) > 1:
+        found = _interaction(estimate, *by_cell, list(members.values()))
+        contrasts.attrs["notes"].append(verdict(estimate, f"the contrasts at each {listing(axes)}", found))
+        test = pd.Series(as_record(found), name="contrasts differ")
+    return means[["estimate", "se", "lower", "upper"]], contrasts, test
+
+
+def _contrasts(
+    estimate: Estimate,
+    values: Array,
+    gradients: Array,
+    members: dict[tuple[Any, ...], dict[str, int]],
+    axes: list[str],
+    adjust: str,
+    level: float,
+) -> pd.DataFrame:
+    """`values` has a row a class and a column a cell, and `members` has each stratum's cells by level."""
+    pairs = [(place, a, b) for place, own in members.items() for a, b in combinations(own, 2)]
+    first, second = ([members[pair[0]][pair[side]] for pair in pairs] for side in (1, 2))
+    keys = [(*place, f"{a} - {b}") for place, a, b in pairs]
+    index = index_of(estimate, keys, [*axes, "contrast"], estimate.solution.model.family.has_classes)
+    slopes = (gradients[:, first] - gradients[:, second]).reshape(-1, gradients.shape[2])
+    table = estimate.table((values[:, first] - values[:, second]).ravel(), slopes, level, index)
+    sizes = np.tile([len(members[place]) for place, *_ in pairs], len(values))
+    for size in np.unique(sizes[sizes > 2]).tolist() if adjust != "none" else ():
+        own = table[sizes == size].copy()
+        _adjust(own, adjust, size, own.get("df", estimate.covariance.df), level)
+        table[sizes == size] = own.to_numpy()
+        where = f" at each {listing(axes)}" if axes else ""
+        table.attrs["notes"].append(f"Adjusted for {comb(size, 2)} comparisons{where} by {METHODS[adjust]}.")
+    return table
+
+
+def _interaction(estimate: Estimate, values: Array, gradients: Array, members: list[dict[str, int]]) -> Test:
+    """The test that contrasts are the same in every stratum that determines them."""
+    known = np.isfinite(values).all(axis=0)
+    members = [{name: cell for name, cell in own.items() if known[cell]} for own in members]
+    levels = list(dict.fromkeys(name for own in members for name in own))
+    complete = all(len(own) == len(levels) for own in members)
+    pairs = list(pairwise(levels) if complete else combinations(levels, 2))
+    gaps = np.full((len(pairs), len(values), len(members)), np.nan)
+    slopes = np.zeros((*gaps.shape, gradients.shape[2]))
+    for (pair, (a, b)), (place, own) in product(enumerate(pairs), enumerate(members)):
+        if a in own and b in own:
+            gaps[pair, :, place] = values[:, own[a]] - values[:, own[b]]
+            slopes[pair, :, place] = gradients[:, own[a]] - gradients[:, own[b]]
+    return equality_test(estimate, gaps.reshape(-1, len(members)), slopes.reshape(-1, *slopes.shape[2:]))
 
 
 def _centre(estimate: Estimate, rows: Rows) -> dict[str | None, Array]:
@@ -72,27 +146,22 @@ def _centre(estimate: Estimate, rows: Rows) -> dict[str | None, Array]:
     return {name: total / estimate.solution.nobs for name, total in rows.sum(of).items()}
 
 
-def _grid(estimate: Estimate, centre: dict[str | None, Array], factor: str, code: int) -> Block:
-    """Every combination of the other factors' levels, with `factor` at one level."""
-    design = estimate.design
-    codes = {name: np.arange(len(v.levels)) for name, v in design.variables.items() if v.levels} | {
-        factor: [code]
-    }
-    crossed = {name: axis.ravel() for name, axis in zip(codes, np.meshgrid(*codes.values()), strict=True)}
-    size = len(crossed[factor])
-    held = {name: np.broadcast_to(mean, (size, *np.shape(mean))) for name, mean in centre.items()}
-    columns = design.evaluate(crossed | {name: values for name, values in held.items() if name is not None})
-    return Block(
+def _average(
+    estimate: Estimate, codes: dict[str, Array], numbers: dict[str | None, Array], shares: Array
+) -> Average:
+    """Over some combinations of levels, with the numbers and the offset held."""
+    design, model, gamma = estimate.design, estimate.solution.model, estimate.solution.gamma
+    size = len(shares)
+    held = {name: np.broadcast_to(value, (size, *np.shape(value))) for name, value in numbers.items()}
+    variables = {name: values.clip(min=0) for name, values in codes.items()}
+    columns = design.evaluate(variables | {name: values for name, values in held.items() if name is not None})
+    grid = Block(
         design.layout, columns, np.arange(size), pd.RangeIndex(size), np.zeros(size), offset=held.get(None)
     )
 
-
-def _average(estimate: Estimate, grid: Block) -> Average:
-    model, gamma = estimate.solution.model, estimate.solution.gamma
-
     def of(block: Block) -> Average:
         matrix, eta = model.predictor(block, gamma)
-        share = np.full(len(block), 1 / len(grid))
+        share = shares[block.position]
         breach = np.atleast_1d(np.count_nonzero(~model.estimable(block)))
         if eta.ndim == 1:
             return Average(np.atleast_1d(share @ eta), matrix.back(share)[None], breach)
@@ -102,14 +171,13 @@ def _average(estimate: Estimate, grid: Block) -> Average:
             breach,
         )
 
-    return Rows.of(grid).sum(of, cells=model.cells)
+    found = Rows.of(grid).sum(of, cells=model.cells)
+    return found._replace(breach=found.breach + any(ABSENT in values for values in codes.values()))
 
 
 def _adjust(table: pd.DataFrame, adjust: str, levels: int, df: Array | float, level: float) -> None:
-    """Widen the p-values and intervals alike, for the number of pairs (within each class)."""
+    """Widen the p-values and intervals alike, for the number of pairs in each class and stratum."""
     pairs = levels * (levels - 1) // 2
-    if adjust == "none" or pairs == 1:
-        return
     if adjust == "tukey":
         from scipy.stats import studentized_range
 
@@ -123,7 +191,6 @@ def _adjust(table: pd.DataFrame, adjust: str, levels: int, df: Array | float, le
         table["p"] = np.minimum(adjusted, 1).ravel()
         cutoff = np.vectorize(critical_value)(1 - (1 - level) / shares.ravel(), df)
     table["lower"], table["upper"] = (table["estimate"] + sign * cutoff * table["se"] for sign in (-1, 1))
-    table.attrs["notes"].append(f"Adjusted for {pairs} comparisons by {METHODS[adjust]}.")
 
 
 def _holm(p: Array, alpha: float) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """A fit with an `Estimate`, and all the inference that follows from one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -16,6 +16,7 @@ from linstat.design.dataset import Dataset
 from linstat.inference import restriction
 from linstat.inference.anova import anova, depends_on_coding, describe_test
 from linstat.inference.bootstrap import bootstrap_table
+from linstat.inference.combinations import combine
 from linstat.inference.covariance import Covariance
 from linstat.inference.distributions import wald_table
 from linstat.inference.effects import effects
@@ -26,6 +27,7 @@ from linstat.inference.jackknife import jackknife_table
 from linstat.inference.means import adjusted_means
 from linstat.inference.prediction import intervals
 from linstat.inference.profile import profile_table
+from linstat.inference.strata import At, By, strata_of
 from linstat.likelihood.row import RowLikelihood
 from linstat.models.fit import Fit, holding, options_of, spread
 from linstat.models.history import Path, path_of
@@ -206,15 +208,50 @@ class ParametricFit(Fit):
         series.attrs["method"] = describe_test(self.estimate, method)
         return series
 
-    def effects(self, variables: Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
-        """Average marginal effects on the mean response: a row a number, and one for each level's change."""
-        return effects(
-            self.estimate, self.rows, [variables] if isinstance(variables, str) else variables, level
-        )
+    def combine(
+        self, expressions: str | Sequence[str] | Mapping[str, str], level: float = 0.95
+    ) -> pd.DataFrame:
+        """Functions of the coefficients by the delta method, as in "a + b, a / b" or {"Peak": "-a / (2*b)"}.
 
-    def means(self, factor: str, adjust: str = "tukey", level: float = 0.95) -> Means:
-        """A factor's adjusted means, with contrasts adjusted by "tukey", "holm", "bonferroni" or "none"."""
-        return Means(*adjusted_means(self.estimate, self.rows, factor, adjust, level))
+        >>> import linstat
+        >>> fit = linstat.ols("y ~ x", {"x": [1, 2, 3, 4, 5, 6], "y": [3, 5, 4, 8, 9, 8]})
+        >>> fit.combine("Intercept + 2*x, exp(x)")["estimate"].round(2).to_dict()
+        {'Intercept + 2*x': 4.41, 'exp(x)': 3.23}
+        """
+        return combine(self.estimate, expressions, level)
+
+    def effects(
+        self,
+        variables: Sequence[str] | None = None,
+        level: float = 0.95,
+        *,
+        by: By = None,
+        at: At = None,
+        scale: str = "response",
+    ) -> pd.DataFrame:
+        """Average marginal effects on the mean response: a row a number, and one for each level's change.
+
+        Args:
+            by: Variables whose values make subgroups. Each effect is averaged over each subgroup's own rows.
+            at: Values to give every row in turn, as in {"age": [40, 60]}.
+            scale: "response", or "link" for effects on the linear predictor, such as log odds ratios.
+
+        With `by` or `at`, `p_differ` tests that a variable's effects differ, and `attrs["tests"]` has more.
+        """
+        rows, names = self.rows, [variables] if isinstance(variables, str) else variables
+        return effects(self.estimate, rows, names, level, strata_of(self.design, rows, by, at), scale)
+
+    def means(
+        self, factor: str, adjust: str = "tukey", level: float = 0.95, *, by: By = None, at: At = None
+    ) -> Means:
+        """A factor's adjusted means, with contrasts adjusted by "tukey", "holm", "bonferroni" or "none".
+
+        They are given at each value of the variables in `by`, and of those that `at` gives values to.
+        """
+        rows = self.rows
+        return Means(
+            *adjusted_means(self.estimate, rows, factor, adjust, level, strata_of(self.design, rows, by, at))
+        )
 
     def summary(
         self, level: float = 0.95, method: str = "wald", *, resamples: int = 1999, seed: int = 0

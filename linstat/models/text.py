@@ -82,7 +82,7 @@ def entry(name: object, value: float | str) -> str:
         return value
     if name in ("loglik", "aic", "bic") and math.isfinite(value):
         return f"{value:,.2f}"
-    return p_value(value) if name == "p" else number(value)
+    return p_value(value) if name in ("p", "p_differ") else number(value)
 
 
 def cells(table: "pd.DataFrame") -> "pd.DataFrame":

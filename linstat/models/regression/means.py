@@ -13,6 +13,8 @@ class Means(Printable):
 
     means: pd.DataFrame
     contrasts: pd.DataFrame
+    test: pd.Series | None = None
+    """With `by` or `at`: `df`, `statistic` and `p` of the test that the contrasts differ."""
 
     def __repr__(self) -> str:
         notes = [*self.means.attrs["notes"], *self.contrasts.attrs["notes"]]
