@@ -11,11 +11,12 @@ from linstat.reporting.content import (
     Page,
     Paragraph,
     Section,
+    Text,
     code,
     math,
 )
 from linstat.verification.check import Check
-from linstat.verification.user.marked import Marked, Reading, counterexample
+from linstat.verification.user.marked import Mark, Marked, Reading, counterexample
 
 
 def marked_page(marked: Marked, source: str = "") -> Page:
@@ -32,14 +33,14 @@ def marked_page(marked: Marked, source: str = "") -> Page:
             Facts([(_titled(each.label), math(each.latex) if each.latex else each.text) for each in setting])
         )
     blocks += [_step(place, each, checks.get(each.label.casefold())) for place, each in enumerate(steps, 1)]
-    blocks += [Paragraph(note) for note in marked.notes]
+    blocks += [Paragraph(note) for note in marked.notes if not any(note in check.reason for check in marked)]
     wrong = marked.first_wrong
     banner = (
         None
         if wrong is None
-        else Notice("disagrees", f"{wrong.name} is the first that is wrong.", wrong.reason.splitlines()[0])
+        else Notice("disagrees", f"{wrong.name} is the first that is wrong.", _advice(Mark.of(wrong)))
     )
-    subtitle = [code(source), f": {marked.verdict}"] if source else marked.verdict
+    subtitle: Text = [code(source), f": {marked.verdict}"] if source else marked.verdict
     return Page("A derivation, checked", [Section("derivation", "The derivation", blocks)], subtitle, banner)
 
 
@@ -51,16 +52,20 @@ def _step(place: int, reading: Reading, check: Check | None) -> Section:
     shown = Formula(reading.latex) if reading.latex else Paragraph(reading.text)
     if check is None:
         return Section(f"step-{place}", f"{_titled(reading.label)}, a definition", [shown])
-    return Section(f"step-{place}", check.name, [shown, *_remarks(check)], check.status)
+    return Section(f"step-{place}", check.name, [shown, *_remarks(Mark.of(check))], check.status)
 
 
-def _remarks(check: Check) -> Iterator[Content]:
-    if check.status != "disagrees":
-        yield Paragraph(check.reason, "aside")
+def _remarks(mark: Mark) -> Iterator[Content]:
+    if mark.status != "disagrees":
+        yield Paragraph(mark.reason, "aside")
         return
-    first, *rest = check.reason.splitlines()
-    yield Notice("disagrees", "This does not hold.", first)
-    if rest:
-        yield Code("\n".join(rest))
-    if example := counterexample(check):
+    yield Notice("disagrees", "This does not hold.", _advice(mark))
+    if pointer := mark.remarks.splitlines()[1:]:
+        yield Code("\n".join(pointer))
+    if example := counterexample(mark):
         yield Paragraph(example, "aside")
+
+
+def _advice(mark: Mark) -> Text:
+    remark = mark.remarks.partition("\n")[0]
+    return remark if mark.answer is None else ["It should be ", math(mark.answer.latex), f". {remark}"]

@@ -83,9 +83,9 @@ class Parser(ConstructParser):
     def _function(self, function: str, token: Token) -> Node | None:
         """The call that starts with this word, or None if the word is a name here."""
         is_letter = token.value in GREEK.values() or len(token.value) == 1
-        if token.value in self.known and (is_letter or not self.at("(")):
-            if function == "gamma" and self.at("(") and not self.latex:  # as in gamma(gamma)
-                return self.node("call", function, token, *self.arguments())
+        # A parameter may share its name with a function, as in gamma(gamma) and beta(alpha, beta).
+        may_be_called = self.at("(") and (not is_letter or function in ("gamma", "beta", "Phi"))
+        if token.value in self.known and not may_be_called:
             return None
         if function == "digamma" and self.at("'") and self.at("(", ahead=1) and self.take():
             function = "trigamma"
@@ -135,7 +135,8 @@ class Parser(ConstructParser):
         return argument
 
     def arguments(self, separators: tuple[str, ...] = (",",)) -> list[Node]:
-        closing, arguments = CLOSING[self.take().value], []
+        closing = CLOSING[self.take().value]
+        arguments: list[Node] = []
         with self.inside("arguments" if "|" in separators else ""):
             while not self.at(closing):
                 if self.token.kind == "word" and self.at("=", ahead=1) and (arguments or "|" in separators):

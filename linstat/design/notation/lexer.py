@@ -68,6 +68,7 @@ _TOKEN = re.compile(
         |nolimits|nonumber)(?![a-zA-Z])\.?)
     |(?P<turned>\^\s*(?:{_TURNED}|\{{\s*(?:\\!)?\s*{_TURNED}\s*\}})|\.T\b)
     |(?P<inverse_turned>\^\{{\s*-\s*{_TURNED}\s*\}})
+    |(?P<star>\^(?:\*|\\ast|\\star|\{{\s*(?:\*|\\ast|\\star)\s*\}}))
     |(?P<row>\^\{{\((?P<row_index>[a-z])\)\}})
     |(?P<indicator>\\math(?:bb|bbm|ds|bf)\s*\{{?[1I]\}}?_?(?=\s*(?:\\left)?(?:[(\[{{]|\\\{{)[^)\]}}]*(?:[<>]|\\[lg]e))
         |[1𝟙](?=\{{[^}}]*[<>≤≥]))
@@ -141,6 +142,8 @@ def _meanings(match: re.Match[str], text: str) -> list[tuple[str, str]]:
             return [("symbol", "'")]
         case "inverse_turned":
             return [("symbol", "'"), ("symbol", "^"), ("symbol", "-"), ("number", "1")]
+        case "star":
+            return [("accent", "hat")]
         case "row":
             return [("symbol", "_"), ("word", match["row_index"])]
         case "indicator" | "ones":
@@ -154,8 +157,8 @@ def _meanings(match: re.Match[str], text: str) -> list[tuple[str, str]]:
         case "raised":
             power = spelt.lstrip("−")
             sign = [("symbol", "-")] if power != spelt else []
-            value = ("number" if power.isdigit() else "word", power)
-            return [("symbol", "^"), ("symbol", "{"), *sign, value, ("symbol", "}")]
+            raised = ("number" if power.isdigit() else "word", power)
+            return [("symbol", "^"), ("symbol", "{"), *sign, raised, ("symbol", "}")]
         case "lowered":
             return [("symbol", "_"), ("word", spelt)]
     value = match["styled"] or match[0]

@@ -148,7 +148,7 @@ def _latex_call(node: Node, tight: str) -> str:
             over = node.args[-1] if node.args[-1].kind == "keyword" else None
             limits = "" if over is None else f"_{{{over.value}}}"
             if over is not None and over.args:
-                limits = f"_{{{over.value}=1}}^{{{latex(over.args[0])}}}"
+                limits = rf"\limits_{{{over.value}=1}}^{{{latex(over.args[0])}}}"
             return rf"\{node.value}{limits} {tight if _binding(node.args[0]) < _PRODUCT else first}"
     arguments = [arg for arg in node.args if arg.kind != "keyword" or node.value not in REDUCTIONS]
     return _LATEX_FUNCTIONS.get(node.value, _latex_name(node.value)) + _bracketed(*arguments)

@@ -107,7 +107,8 @@ def cells(problem: Problem, option: str, given: Any) -> list[tuple[int, int, Nod
 
 def called(function: Callable[..., Any], option: str, names: Iterable[str]) -> Callable[[Point], np.ndarray]:
     """A user's function at a point, as flat floats. Its arguments are taken by name; lambda_ is lambda."""
-    known, wanted = list(names), {}
+    known = list(names)
+    wanted: dict[str, str] = {}
     for argument in inspect.signature(function).parameters.values():
         word = argument.name if argument.name in known else argument.name.removesuffix("_")
         if argument.kind == argument.VAR_KEYWORD:

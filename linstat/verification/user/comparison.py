@@ -10,8 +10,9 @@ import numpy as np
 from linstat.core.errors import LinstatError
 from linstat.design.language.expression import Node
 from linstat.design.notation.spelling import spelled
-from linstat.verification.check import Check, not_comparable
+from linstat.verification.check import Check, Status, not_comparable
 from linstat.verification.user.advice.slips import Repair, overall_slip, repair, whole_repairs
+from linstat.verification.user.marked import Mark, Reading, should_be
 from linstat.verification.user.numeric.arithmetic import (
     DIGITS,
     FLOATS,
@@ -168,36 +169,32 @@ class Comparison:
         given, self._used = self.term(tree), self.domain.scope.base_names(tree)
         if given.shape != self.right.shape:
             problem = f"Yours is {given.shape}, and the right value is {self.right.shape}."
-            advice = self._advice(tree, answers, [])
-            return Check(
-                title, "disagrees", np.nan, np.nan, self.tolerance, f"{advice} {problem}".strip(), "shapes"
-            )
-        gaps = self.gaps(given)
-        wrong = [gap for gap in gaps if gap.size > self.tolerance]
-        if not wrong:
-            return self.verdict(title, gaps)
-        signs = [self.domain.has_negative(gap.point) for gap in gaps if gap.size <= self.tolerance]
-        if signs.count(False) >= 2 and all(self.domain.has_negative(gap.point) for gap in wrong):
-            hint = "Yours is right where every name is positive; if they are, say so with assume."
-            return self.verdict(title, gaps, self._advice(tree, answers, gaps, hint))
-        return self.verdict(title, gaps, self._advice(tree, answers, gaps))
-
-    def slip_in(self, gaps: list[Gap]) -> str:
-        return overall_slip([(gap.ours, gap.theirs) for gap in gaps if gap.ours is not None]).replace(
-            " that", " the right value"
+            if self.right.shape == SCALAR and given.shape == Shape(self.domain.scope.sample):
+                problem = "Yours has a value for each observation. Is a sum missing?"
+            check = Check(title, "disagrees", np.nan, np.nan, self.tolerance, problem, "shapes")
+            return self._advised(check, tree, answers, "", problem)
+        check = self.verdict(title, gaps := self.gaps(given))
+        return (
+            self._advised(check, tree, answers, self.slip_in(gaps)) if check.status == "disagrees" else check
         )
 
-    def _advice(
-        self, tree: Node, answers: Callable[[], Iterable[Node]], gaps: list[Gap], hint: str = ""
-    ) -> str:
-        slip = hint or overall_slip([(gap.ours, gap.theirs) for gap in gaps if gap.ours is not None])
+    def slip_in(self, gaps: list[Gap]) -> str:
+        """What the values alone show."""
+        negative = [(gap.size > self.tolerance, self.domain.has_negative(gap.point)) for gap in gaps]
+        if negative.count((False, False)) >= 2 and (True, False) not in negative:
+            return "Yours is right where every name is positive; if they are, say so with assume."
+        return overall_slip([(gap.ours, gap.theirs) for gap in gaps if gap.ours is not None])
+
+    def _advised(
+        self, check: Check, tree: Node, answers: Callable[[], Iterable[Node]], slip: str, more: str = ""
+    ) -> Check:
         answer = next((each for each in answers() if self.agrees(each)), None)
         mended = None if slip and answer else self.repaired(tree)
         if mended is not None:
             slip, answer = slip or mended.slip, answer or mended.tree
-        if answer is None:
-            return slip.replace(" that", " the right value")
-        return f"It should be {spelled(answer)}. {slip}".strip()
+        shown = None if answer is None else Reading.of("answer", answer)
+        sentences = [should_be(shown) if shown else "", slip, more]
+        return Mark.of(check, reason=" ".join(filter(None, sentences)) or check.reason, answer=shown)
 
     def verdict(self, title: str, gaps: list[Gap], advice: str = "") -> Check:
         wrong = [gap for gap in gaps if gap.size > self.tolerance]
@@ -211,10 +208,11 @@ class Comparison:
         where = self.domain.described(point, set(point) - (set(self.hidden) - self._used))
         if place:
             entry = [max(place) + 1] if 1 in theirs.shape else [each + 1 for each in place]
-            where += f", in entry {', '.join(map(str, entry))}"
+            where += f", in entry [{', '.join(map(str, entry))}]"
         digits = round(-np.log10(self.tolerance))
         reason = f"It is not proved, but the two match to {digits} digits at {len(gaps)} random points."
-        status, reason = ("disagrees", advice or self.failure) if wrong else ("agrees", reason)
+        status: Status = "disagrees" if wrong else "agrees"
+        reason = (advice or self.failure) if wrong else reason
         return Check(
             title,
             status,
@@ -225,4 +223,4 @@ class Comparison:
             "numerically",
             size,
             where,
-        )  # type: ignore[arg-type]
+        )

@@ -234,4 +234,4 @@ def _check_function(likelihood: Likelihood, kind: str, function: Callable[..., A
         Term(SCALAR, right), points, likelihood.domain, likelihood.build, 1e-7, floor=1e-10
     )
     gaps = comparison.gaps(Term(SCALAR, given))
-    return comparison.verdict(f"{kind} function", gaps, comparison.slip_in(gaps))
+    return comparison.verdict(f"{kind} function", gaps, advice=comparison.slip_in(gaps))

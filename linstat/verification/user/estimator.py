@@ -21,7 +21,7 @@ from linstat.verification.user.numeric.maximum import Peak, Surface
 from linstat.verification.user.numeric.operations import Term
 from linstat.verification.user.problem import Problem, as_tree
 
-SAMPLES = 12
+SAMPLES = 20
 NO_MAXIMUM = "No sample was found on which the log-likelihood has a maximum."
 
 
@@ -31,8 +31,8 @@ def check_estimators(likelihood: Likelihood, trees: Sequence[Node]) -> list[Chec
     parameters, titles = problem.parameters, [f"Estimator of {each}" for each in problem.parameters]
     claimed = _joint(likelihood, trees)
     passed, peaks, unbounded = 0, [], []
-    wanted = SAMPLES if not problem.has_matrices else SAMPLES // 2
-    for point in domain.points([likelihood.term], 3 * SAMPLES, tame=True):
+    wanted = SAMPLES if not problem.has_matrices else 6
+    for point in domain.points([likelihood.term], 8 if problem.has_matrices else 2 * SAMPLES, tame=True):
         surface = Surface(likelihood.term, domain, parameters, point)
         estimate = claimed(point)
         higher = None if estimate is None else surface.beaten(estimate)
@@ -47,7 +47,7 @@ def check_estimators(likelihood: Likelihood, trees: Sequence[Node]) -> list[Chec
     if not peaks and passed >= FEWEST_POINTS:
         reason = f"On {passed} random samples, no higher point was found, near it or far from it."
         return [Check(title, "agrees", np.nan, np.nan, 1e-14, reason, "as the maximum") for title in titles]
-    if not peaks and not passed and len(unbounded) >= SAMPLES:
+    if not peaks and not passed and len(unbounded) >= wanted:
         reason = (
             "The log-likelihood rises away from yours, and has no maximum. Is its sign right? "
             "If the data bound a parameter, say so with assume, as in 0 < x < theta."
@@ -123,7 +123,7 @@ def find_peaks(
 ) -> list[tuple[Surface, Peak]]:
     """Random samples that have a maximum, each with it."""
     found = []
-    for point in domain.points([loglik], 4 * count, tame=True):
+    for point in domain.points([loglik], (2 if domain.scope.has_matrices else 4) * count, tame=True):
         surface = Surface(loglik, domain, parameters, point)
         if (peak := surface.peak()) is not None:
             found.append((surface, peak))

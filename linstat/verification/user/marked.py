@@ -1,7 +1,7 @@
 """The checks of a user's derivation, with how it was read."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any, NamedTuple
 
@@ -28,6 +28,31 @@ class Reading(NamedTuple):
         return cls(label, spelled(tree), latex(tree))
 
 
+@dataclass(frozen=True)
+class Mark(Check):
+    """A check of the user's own work."""
+
+    answer: Reading | None = field(default=None, repr=False)
+    """What it should be, if that was found."""
+    line: int | None = None
+    """Its place in a derivation's text."""
+
+    @classmethod
+    def of(cls, check: Check, **changes: Any) -> "Mark":
+        return cls(**vars(check) | changes)
+
+    @property
+    def remarks(self) -> str:
+        """The reason, less its opening sentence that gives the answer."""
+        return (
+            self.reason if self.answer is None else self.reason.removeprefix(should_be(self.answer)).strip()
+        )
+
+
+def should_be(answer: Reading) -> str:
+    return f"It should be {answer.text}."
+
+
 class Marked(Checks):
     """Checks in order. `reading` says how the input was understood, and `notes` what follows from it."""
 
@@ -37,7 +62,7 @@ class Marked(Checks):
     def __new__(
         cls, checks: Iterable[Check], reading: Iterable[Reading] = (), notes: Iterable[str] = ()
     ) -> "Marked":
-        made = super().__new__(cls, checks)
+        made = super().__new__(cls, map(Mark.of, checks))
         made.reading, made.notes = tuple(reading), tuple(notes)
         return made
 
@@ -75,9 +100,9 @@ class Marked(Checks):
         def entry(check: Check) -> dict[str, Any]:
             numbers = {key: getattr(check, key) for key in ("value", "reference", "difference", "tolerance")}
             words = {key: getattr(check, key) for key in ("name", "status", "against", "reason", "where")}
-            line = re.match(r"Line (\d+)", check.name)
+            mark = Mark.of(check)
             finite = {key: value if np.isfinite(value) else None for key, value in numbers.items()}
-            return words | finite | {"line": int(line[1]) if line else None}
+            return words | finite | {"line": mark.line, "answer": mark.answer and mark.answer.text}
 
         return {
             "status": self.status,

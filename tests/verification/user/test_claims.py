@@ -57,9 +57,9 @@ def test_the_right_answer_is_shown_in_a_simple_form(logdensity, wrt, options, wr
     [
         ({"score": "y/m + 1"}, "plus 2"),
         ({"score": "sum(y)/m - 1"}, "The factor n is missing from 1"),
-        ({"information": "m"}, "Yours is its inverse"),
+        ({"information": "m"}, "Yours is the inverse"),
         ({"information": "y/m^2"}, "still depends on y"),
-        ({"mle": "sum(y)/(n - 1)"}, "n - 1 should be just n"),
+        ({"mle": "sum(y)/(n - 1)"}, "n - 1 in place of n"),
     ],
 )
 def test_the_likely_slip_is_named(claim, slip):
@@ -170,3 +170,9 @@ def test_bad_input_gets_a_message(options, message):
 @pytest.mark.parametrize("seed", [2, 3])
 def test_an_underflow_is_not_the_edge_of_the_support(seed):
     assert check_derivation("log(r*exp(-r*x))", "r", mle="1/mean(x)", seed=seed).status == "agrees"
+
+
+def test_symmetry_does_not_pass_a_wrong_support():
+    assert (
+        check_derivation("-log(1 + (x - t)^2)", "t", information="1/2", assume="t = 0.5").status == "agrees"
+    )

@@ -70,10 +70,10 @@ def test_right_derivations_agree(text):
         (EXPONENTIAL, "< 0", "> 0", "Line 9, step 2", "inequality"),
         (EXPONENTIAL, "] = n/", "] = 2n/", "Line 10, step 2", "2 times"),
         (NORMAL, r"-\frac{n}{2}\log", r"-\frac{1}{2}\log", "Line 5", "n"),
-        (NORMAL, r"\frac{1}{n}", r"\frac{1}{n-1}", "Line 8", "n - 1 should be just n"),
+        (NORMAL, r"\frac{1}{n}", r"\frac{1}{n-1}", "Line 8", "n - 1 in place of n"),
         (SQUARES, "+ 2X'Xb", "+ 2X*Xb", "Line 4", "A transpose is missing from X"),
         (SQUARES, "- 2b'X'y", "- b'X'y", "Line 3", "The factor 2 is missing"),
-        (BINOMIAL, "∝ p^k", "∝ p^n", "Line 2", "n should be k"),
+        (BINOMIAL, "∝ p^k", "∝ p^n", "Line 2", "n in place of k"),
         (UNIFORM, r"\max", r"\min", "Line 2", "max"),
         (ALGEBRA, "2ab", "ab", "Line 2", "The factor 2 is missing"),
     ],
@@ -88,6 +88,20 @@ def test_the_first_slip_is_named(text, right, wrong, step, slip):
 def test_a_line_that_holds_only_at_the_maximum_is_no_identity():
     checks = check_steps("l(m) = -sum((x - m)^2)\ndl/dm = 2*sum(x - m)\n= 5*sum(x - m)")
     assert checks.first_wrong.name == "Line 3"
+
+
+@pytest.mark.parametrize(
+    ("given", "right", "wrong"),
+    [
+        ("L(r) = prod(r*exp(-r*x))", "l(r) = n*log(r) - r*sum(x)", "l(r) = n*log(r) + r*sum(x)"),
+        ("L(r) = prod(dpois(x, r))", "logL = sum(x)*log(r) - n*r", "logL = sum(x)*log(r) - r"),
+        ("f(x) = r*exp(-r*x)", "L(r) = r^n*exp(-r*n*xbar)", "L(r) = r*exp(-r*sum(x))"),
+    ],
+)
+def test_a_likelihood_is_set_against_the_one_before_though_it_does_not_name_it(given, right, wrong):
+    checks = check_steps(f"{given}\n{right}")
+    assert checks.status == "agrees" and checks.notes == ("The definition of line 1 was taken as given.",)
+    assert check_steps(f"{given}\n{wrong}").first_wrong.line == 2
 
 
 def test_what_cannot_be_checked_is_not_passed():

@@ -36,19 +36,21 @@ def overall_slip(pairs: Sequence[tuple[Any, Any]]) -> str:
     factor = ours[largest] / theirs[largest] if abs(theirs[largest]) > 1e-20 else 0
     if factor and abs(factor - 1) > 1e-5 and np.allclose(ours, factor * theirs, rtol=1e-6, atol=1e-20):
         return (
-            "Yours has the opposite sign." if np.isclose(factor, -1) else f"Yours is {factor:.6g} times that."
+            "Yours has the opposite sign."
+            if np.isclose(factor, -1)
+            else f"Yours is {factor:.6g} times the right value."
         )
     shift = ours[smallest] - theirs[smallest]
     if np.ptp(theirs) > 1e-9 and np.all(
         np.abs(ours - theirs - shift) <= 1e-9 * abs(shift) + 1e-14 * np.abs(theirs)
     ):
-        return f"Yours is that {'plus' if shift > 0 else 'less'} {abs(shift):.6g}."
+        return f"Yours is the right value {'plus' if shift > 0 else 'less'} {abs(shift):.6g}."
     if all(a.ndim == 2 and a.shape[0] == a.shape[1] and np.allclose(a.T, b) for a, b in arrays):
-        return "Yours is its transpose."
+        return "Yours is the transpose of the right value."
     if all(a.ndim == 0 or a.shape[0] == a.shape[1] for a, _ in arrays) and all(
         np.allclose(np.dot(a, b), np.eye(len(np.atleast_1d(a))), atol=1e-5) for a, b in arrays
     ):
-        return "Yours is its inverse."
+        return "Yours is the inverse of the right value."
     return ""
 
 
@@ -86,7 +88,7 @@ def _signs(node: Node) -> Iterator[tuple[Node, str]]:
         if not _is_sum(left):
             yield with_args(node, negated(left), right), f"The sign of {spelled(left)} is wrong."
         if node.value == "-" and node.bracketed:
-            yield with_args(node, right, left), f"{spelled(node)} is the wrong way round."
+            yield with_args(node, right, left), f"The difference {spelled(node)} is the wrong way round."
     elif node.is_operator("-"):
         yield node.args[0], f"The minus sign of {spelled(node)} does not belong."
     elif is_call(node, "exp", "expit"):
@@ -101,7 +103,7 @@ def negated(node: Node) -> Node:
 
 def _transposes(node: Node) -> Iterator[tuple[Node, str]]:
     if is_call(node, "transpose"):
-        yield node.args[0], f"{spelled(node.args[0])} should not be transposed."
+        yield node.args[0], f"The transpose of {spelled(node.args[0])} does not belong."
     elif node.kind == "name" or node.bracketed:
         yield call("transpose", node), f"A transpose is missing from {spelled(node)}."
         yield call("inv", node), f"An inverse is missing from {spelled(node)}."
@@ -125,23 +127,23 @@ def _numbers(node: Node) -> Iterator[tuple[Node, str]]:
         value = int(node.value)
         for other in dict.fromkeys((value + 1, value - 1, 2 * value, value // 2)):
             if other > 0 and other != value:
-                yield number(other), f"A {value} should be {other}."
+                yield number(other), f"Yours has {value} in place of {other}."
 
 
 def _confusions(node: Node) -> Iterator[tuple[Node, str]]:
     for other in _CONFUSED.get(node.value, []) if node.kind == "call" else []:
-        yield replace(node, value=other), f"It takes {other} where yours has {node.value}."
+        yield replace(node, value=other), f"Yours has {node.value} in place of {other}."
     if node.is_operator("/"):
-        yield with_args(node, *node.args[::-1]), f"{spelled(node)} is upside down."
+        yield with_args(node, *node.args[::-1]), f"The fraction {spelled(node)} is upside down."
     if node.is_operator("*", "/"):
         other, verb = ("/", "divide") if node.value == "*" else ("*", "multiply")
-        yield replace(node, value=other), f"{spelled(node.args[1])} should {verb}."
+        yield replace(node, value=other), f"It should {verb} by {spelled(node.args[1])}."
 
 
 def _extras(node: Node) -> Iterator[tuple[Node, str]]:
     if _is_sum(node):
         left, right = node.args
-        yield left, f"{spelled(node)} should be just {spelled(left)}."
+        yield left, f"Yours has {spelled(node)} in place of {spelled(left)}."
         yield (right if node.value == "+" else negated(right)), f"The term {spelled(left)} does not belong."
     elif node.is_operator("*", "@", "/"):
         left, right = node.args
@@ -151,12 +153,12 @@ def _extras(node: Node) -> Iterator[tuple[Node, str]]:
             f"The factor {spelled(left)} does not belong.",
         )
     elif node.is_operator("^") or is_call(node, "sqrt", "inv", "log", "abs"):
-        yield node.args[0], f"{spelled(node)} should be just {spelled(node.args[0])}."
+        yield node.args[0], f"Yours has {spelled(node)} in place of {spelled(node.args[0])}."
 
 
 def _powers(node: Node) -> Iterator[tuple[Node, str]]:
     if node.kind == "name" or node.bracketed:
-        yield operation("^", node, number(2)), f"{spelled(node)} should be squared."
+        yield operation("^", node, number(2)), f"The square of {spelled(node)} is missing."
     if node.is_operator("/") or is_call(node, "mean"):
         yield call("sqrt", node), f"The square root of {spelled(node)} is missing."
 
@@ -179,7 +181,9 @@ def _missing(node: Node, factors: Sequence[str]) -> Iterator[tuple[Node, str]]:
 def _names(node: Node, factors: Sequence[str]) -> Iterator[tuple[Node, str]]:
     if node.kind == "name":
         yield from (
-            (name(word), f"A {node.value} should be {word}.") for word in factors if word != node.value
+            (name(word), f"Yours has {node.value} in place of {word}.")
+            for word in factors
+            if word != node.value
         )
 
 

@@ -1,6 +1,7 @@
 """Derivatives by central differences, in so many digits that they are exact to the last one compared."""
 
 from collections.abc import Callable, Sequence
+from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,7 +88,7 @@ def hessian(function: Function, point: Point, parameters: Sequence[Parameter]) -
 
     alone = [bend(i) for i in range(len(each))]
     found = np.empty((len(each), len(each)), dtype=object)
-    for i, j in zip(*np.tril_indices(len(each)), strict=True):
+    for i, j in combinations_with_replacement(range(len(each)), 2):
         mixed = alone[i] if i == j else (bend(i, j) - alone[i] - alone[j]) / 2
         found[i, j] = found[j, i] = mixed / (steps[i] * steps[j])
     return found

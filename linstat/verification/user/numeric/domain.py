@@ -17,7 +17,7 @@ from linstat.verification.user.numeric.evaluation import Scope
 from linstat.verification.user.numeric.operations import COMPARISONS, Term
 from linstat.verification.user.numeric.shapes import SCALAR, Declared
 
-TRIES = 600
+TURNS, TRIES = 150, 5
 _STYLES = ("share", "positive", "signed", "mixed", "negative", "wide")
 """In (0, 1); up to 5; of both signs; each name in one of those; mostly below zero; of many sizes."""
 
@@ -64,11 +64,14 @@ class Domain:
         styles = _STYLES[:-1] if tame else _STYLES
 
         def found() -> Iterator[Point]:
-            for attempt in range(TRIES):
-                style = styles[attempt % len(styles)] if attempt < TRIES * 2 // 3 else "far"
-                point = self.drawn(Point(self._sizes(), PRECISE), self.order, style)
-                if point is not None and self.admits(point, needed):
-                    yield point
+            for turn in range(TURNS):
+                style = styles[turn % len(styles)] if turn < TURNS * 2 // 3 else "far"
+                # A style gets several tries, or the easy ones would crowd out such as negative data.
+                for attempt in range(TRIES):
+                    point = self.drawn(Point(self._sizes(), PRECISE), self.order, style, is_retry=attempt > 0)
+                    if point is not None and self.admits(point, needed):
+                        yield point
+                        break
 
         return islice(found(), count)
 
@@ -82,11 +85,14 @@ class Domain:
             return False
         return True
 
-    def drawn(self, point: Point, names: Sequence[str], style: str) -> Point | None:
+    def drawn(self, point: Point, names: Sequence[str], style: str, is_retry: bool = False) -> Point | None:
         """The point with new values of these names; None if they cannot meet an equality."""
         point = Point({word: value for word, value in point.items() if word not in names}, PRECISE)
         for word in names:
-            point[word] = self._value(word, point, style)
+            is_eased = is_retry and self.scope.declared[word].shape == SCALAR and self.rng.random() < 0.6
+            point[word] = self._value(
+                word, point, "positive" if is_eased else style, 0.25 if is_retry and not is_eased else 1
+            )
         return self.settled(point, names)
 
     def settled(self, point: Point, movable: Collection[str]) -> Point | None:
@@ -112,10 +118,13 @@ class Domain:
     def bounds(self, word: str, point: Point) -> tuple[Any, Any]:
         """What it is said to lie between, as far as the names drawn so far say. They may be infinite."""
         low, high = (0.0 if self.scope.declared[word].kind == "positive" else -math.inf), math.inf
-        for (left, relation, right), *terms, names in self.rules:
+        for (left, relation, right), left_term, right_terms, names in self.rules:
             if relation[0] not in "<>" or not names - {word} <= point.keys():
                 continue
-            for own, other, term, is_above in ((left, right, terms[1][0], ">"), (right, left, terms[0], "<")):
+            for own, other, term, is_above in (
+                (left, right, right_terms[0], ">"),
+                (right, left, left_term, "<"),
+            ):
                 if self._is_name(own, word) and word not in self.scope.base_names(other):
                     with suppress(Undefined):
                         limit = as_floats(term.at(point))
@@ -145,7 +154,7 @@ class Domain:
             for n, size in (*zip(few, small, strict=False), *zip(many, big, strict=False))
         }
 
-    def _value(self, word: str, point: Point, style: str) -> Any:
+    def _value(self, word: str, point: Point, style: str, scale: float) -> Any:
         declared = self.scope.declared[word]
         size = (point.size(declared.shape.rows), point.size(declared.shape.columns))
         if choices := self.rules_on(word, "in"):
@@ -154,7 +163,9 @@ class Domain:
         else:
             numbers = self._of_kind(declared, size)
             if numbers is None:
-                numbers = self._between(*self.bounds(word, point), size, style, whole=self.is_discrete(word))
+                numbers = self._between(
+                    *self.bounds(word, point), size, style, scale, whole=self.is_discrete(word)
+                )
             found = np.frompyfunc(lambda x: PRECISE.number(f"{x:.12g}"), 1, 1)(numbers)
         return found[0, 0] if declared.shape == SCALAR else found
 
@@ -179,10 +190,12 @@ class Domain:
                 ).reshape(size)
         return None
 
-    def _between(self, low: Any, high: Any, size: tuple[int, int], style: str, whole: bool) -> np.ndarray:
+    def _between(
+        self, low: Any, high: Any, size: tuple[int, int], style: str, scale: float, whole: bool
+    ) -> np.ndarray:
         """Short decimals, so that a counterexample can be checked by hand."""
         rng = self.rng
-        scale = {"wide": 10.0 ** rng.integers(-1, 3), "far": 10.0 ** rng.integers(-2, 9)}.get(style, 1.0)
+        scale *= {"wide": 10.0 ** rng.integers(-1, 3), "far": 10.0 ** rng.integers(-2, 9)}.get(style, 1.0)
         if style in ("mixed", "wide", "far"):
             style = rng.choice(_STYLES[:3])
         share = rng.integers(51, 950, size) / 1000

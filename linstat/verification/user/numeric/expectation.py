@@ -24,6 +24,8 @@ TOLERANCE = 1e-5
 MOST_COUNT = 400
 
 Quantity = Callable[[Point], Any]
+Distribution = tuple[np.ndarray, list[Point], np.ndarray]
+"""The chances of one observation's outcomes, the points that have them, and their scores."""
 Nodes = tuple[np.ndarray, np.ndarray]
 """Values of the outcome, and the logarithms of their weights."""
 
@@ -40,8 +42,8 @@ class Expectation:
     outcomes: Sequence[str]
     is_smooth: bool = True
     """False if there is a kink, where the Hessian misses a spike."""
-    first_support: int = 0
-    """The one that served at the last point."""
+    support: int | None = None
+    """The place, among those that are tried, of the one that has served so far."""
 
     def information(self, point: Point) -> np.ndarray:
         if self.is_smooth:
@@ -120,26 +122,32 @@ class Expectation:
         parts = [as_floats(quantity(entry.set(point, entry.value(other)))) - here for entry in entries]
         return np.allclose(here + sum(parts), as_floats(quantity(other)), rtol=1e-9)
 
-    def _distributions(self, point: Point) -> list[tuple[np.ndarray, list[Point], np.ndarray]]:
-        """For each observation: the chances of its outcomes, the points that have them, and their scores."""
+    def _distributions(self, point: Point) -> list[Distribution]:
+        """One for each observation."""
         entries = coordinates([Parameter(self.outcomes[0])], point)
         if len(self.outcomes) > 1 or (len(entries) > 1 and not self._is_a_sum(self.loglik.at, point)):
             raise NoExpectation
         point = point.converted(FLOATS)
-        here = self._score(point)
-        choices = list(enumerate(zip(*(self._supports(entry, point) for entry in entries), strict=True)))
-        for place, supports in choices[self.first_support :] + choices[: self.first_support]:
+        # At one point, symmetry can zero the mean score on a wrong support. So a new one is tried at two.
+        nearby = point.moved({each.name: point[each.name] * 0.987 for each in self.parameters})
+        count = len(list(self._supports(entries[0], point)))
+        for support in sorted(range(count), key=lambda each: each != self.support):
             with suppress(Undefined):
-                found = [
-                    self._weighed(entry, point, nodes())
-                    for entry, nodes in zip(entries, supports, strict=True)
-                ]
-                mean = here + sum(chances @ scores - here for chances, _, scores in found)
-                spread = sum(chances @ (scores - chances @ scores) ** 2 for chances, _, scores in found)
-                if np.all(np.abs(mean) <= 1e-6 * np.sqrt(spread)):
-                    self.first_support = place
-                    return found
+                found = self._on_support(support, entries, point)
+                if support != self.support and count > 1:
+                    self._on_support(support, entries, nearby)
+                self.support = support
+                return found
         raise NoExpectation
+
+    def _on_support(self, support: int, entries: list[Coordinate], point: Point) -> list[Distribution]:
+        here = self._score(point)
+        found = [self._weighed(each, point, list(self._supports(each, point))[support]()) for each in entries]
+        mean = here + sum(chances @ scores - here for chances, _, scores in found)
+        spread = sum(chances @ (scores - chances @ scores) ** 2 for chances, _, scores in found)
+        if not np.all(np.abs(mean) <= 1e-6 * np.sqrt(spread)):
+            raise NoExpectation
+        return found
 
     def _score(self, point: Point) -> np.ndarray:
         slopes = []
@@ -157,9 +165,7 @@ class Expectation:
                 heights[place] = self.loglik.at(entry.set(point, value))
         return np.nan_to_num(heights, nan=-math.inf, neginf=-math.inf)
 
-    def _weighed(
-        self, entry: Coordinate, point: Point, nodes: Nodes
-    ) -> tuple[np.ndarray, list[Point], np.ndarray]:
+    def _weighed(self, entry: Coordinate, point: Point, nodes: Nodes) -> Distribution:
         values, log_weights = nodes
         logs = self._heights(entry, point, values) + log_weights
         if not np.isfinite(logs.max()):

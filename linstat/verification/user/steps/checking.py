@@ -16,7 +16,7 @@ from linstat.design.notation.spelling import latex, latex_relation, spelled
 from linstat.design.notation.trees import is_call, names_in
 from linstat.verification.check import Check, not_comparable
 from linstat.verification.user.likelihood import require_real
-from linstat.verification.user.marked import Marked, Reading
+from linstat.verification.user.marked import Mark, Marked, Reading
 from linstat.verification.user.numeric.calculus import Parameter
 from linstat.verification.user.numeric.domain import require_seed
 from linstat.verification.user.numeric.shapes import ShapeError
@@ -76,6 +76,13 @@ def check_steps(
         if script.prose
         else []
     )
+    if lines := list(dict.fromkeys(marking.defining)):
+        which = (
+            f"definitions of lines {listing(lines)} were"
+            if lines[1:]
+            else f"definition of line {lines[0]} was"
+        )
+        context.notes.append(f"The {which} taken as given.")
     return Marked(marking.checks, [*context.setting(), *unread, *marking.lines], context.notes)
 
 
@@ -87,6 +94,7 @@ class _Marking:
         self.checks: list[Check] = []
         self.lines: list[Reading] = []
         self.seen: set[str] = set()
+        self.defining: list[int] = []
         self.is_solving = False
 
     def mark(self, chain: Chain) -> None:
@@ -97,11 +105,12 @@ class _Marking:
             title = f"Line {right.line}" + (f", step {earlier + 1}" if earlier else "")
             self.lines.append(_reading(title.lower(), None if place else left, right))
             if chain.defines and not place:
+                self.defining.append(right.line)
                 continue
             with on_line(right.line):
                 is_equation |= self._may_be_equation(left, right, is_first=not place)
                 check = self._link(title, left, right, is_equation)
-            self.checks.append(self._explained(check, right))
+            self.checks.append(Mark.of(self._explained(check, right), line=right.line))
             self.seen |= set(names_in(right.tree)) if right.tree else set()
         self.is_solving |= any(
             is_call(node, "diff") or node.value == "0"

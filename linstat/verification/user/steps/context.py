@@ -21,7 +21,7 @@ from linstat.verification.user.problem import (
     require_known,
     upper_limit,
 )
-from linstat.verification.user.steps.derivation import Derivation, on_line
+from linstat.verification.user.steps.derivation import Derivation, is_product, on_line
 
 POINTS = 12
 
@@ -71,7 +71,11 @@ class Context:
                 if self.scope.term(plain).shape == SCALAR and set(self.problem.names) & self.scope.base_names(
                     plain
                 ):
-                    return self.problem.plain(call("log", tree)) if _is_product(plain, tree.value) else plain
+                    return (
+                        self.problem.plain(call("log", tree))
+                        if is_product(plain) and tree.value not in ("J", "Q")
+                        else plain
+                    )
         return None
 
     @cached_property
@@ -123,11 +127,3 @@ class Context:
 
 def has_expectation(*trees: Node) -> bool:
     return any(is_call(node, "E") for tree in trees for node in tree.walk())
-
-
-def _is_product(tree: Node, title: str) -> bool:
-    """Whether it is a likelihood and not its logarithm. An L that is a sum is a loss."""
-    if not tree.is_operator("*", "/", "^") or title != "L":
-        return is_call(tree, "prod")
-    powers = (node.args[1] for node in tree.walk() if node.is_operator("^"))
-    return any(map(names_in, powers)) or any(is_call(arg, "prod", "exp") for arg in tree.args)

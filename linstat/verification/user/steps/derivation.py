@@ -11,13 +11,31 @@ from linstat.design.language.expression import Node
 from linstat.design.notation.conditions import Condition
 from linstat.design.notation.definitions import Head, read_head
 from linstat.design.notation.lexer import is_latex
-from linstat.design.notation.trees import call, is_call, name, names_in, number, operation, subscripted
-from linstat.design.notation.vocabulary import FUNCTIONS, GREEK
+from linstat.design.notation.trees import (
+    call,
+    is_call,
+    name,
+    names_in,
+    number,
+    operation,
+    rewritten,
+    subscripted,
+)
+from linstat.design.notation.vocabulary import DENSITIES, FUNCTIONS, GREEK
 from linstat.verification.user.numeric.calculus import Parameter
-from linstat.verification.user.problem import Problem, as_parameter, bare_names, without_hat
+from linstat.verification.user.problem import (
+    Problem,
+    as_parameter,
+    as_tree,
+    bare_names,
+    has_reduction,
+    without_hat,
+)
 from linstat.verification.user.steps.script import Piece, Script
 
-LIKELIHOODS = ("l", "ll", "LL", "logL", "lnL", "loglik", "logLik", "L", "lik", "J", "Q")
+_LOGARITHMS = ("l", "ll", "LL", "logL", "lnL", "loglik", "logLik")
+LIKELIHOODS = (*_LOGARITHMS, "L", "lik", "J", "Q")
+_DENSITIES = ("f", "p", "P")
 _DATA = ("x", "y", "X", "Y")
 _OF_AN_ESTIMATOR = re.compile(r"\b(?:Var|Cov|var|SE|se|Bias|MSE|Avar)\}?\s*(?:\\left)?[(\[].*(?:hat|\u0302)")
 
@@ -59,6 +77,8 @@ class Derivation:
         self.chains = [Chain([self._member(piece) for piece in chain]) for chain in script.chains]
         if not settings["wrt"]:
             problem.parameters = self._parameters([head for head, _ in heads if head])
+        if len(problem.parameters) == 1 and not problem.has_matrices:
+            self.chains = [Chain([self._primed(each) for each in members]) for members, _ in self.chains]
         problem.assume(settings["assume"])
         for place, (head, is_log) in enumerate(heads):
             self._define(place, head, is_log)
@@ -127,6 +147,21 @@ class Derivation:
             return Member(*piece, tree.args[0], has_constant=True)
         return Member(*piece, tree)
 
+    def _primed(self, member: Member) -> Member:
+        """Where there are no matrices, l' is the derivative."""
+
+        def change(node: Node) -> Node:
+            if not is_call(node, "transpose") or node.args[0].value not in (*LIKELIHOODS, "diff"):
+                return node
+            inner, variable = node.args[0], as_tree(self.problem.parameters[0])
+            return (
+                call("diff", *inner.args, variable)
+                if is_call(inner, "diff")
+                else call("diff", inner, variable)
+            )
+
+        return member._replace(tree=member.tree and rewritten(member.tree, change))
+
     def _parameters(self, heads: list[Head]) -> list[Parameter]:
         """What is differentiated in or given a hat; failing those, what the likelihood is a function of."""
         defined = {subscripted(head.name)[0] for head in heads if head.name not in self._solved_for()}
@@ -187,6 +222,31 @@ class Derivation:
             definitions.add(head, call("exp", body) if is_log else body)
         definitions.as_written.pop()  # it is shown in its place among the lines
         self.chains[place] = Chain(members, defines=True)
+        if (implied := self._implied(head.name, body, is_log)) is not None:
+            is_logarithm = is_log or head.name in _LOGARITHMS
+            first = members[0]._replace(tree=implied, has_constant=is_logarithm)
+            second = members[1] if is_logarithm else members[1]._replace(relation="∝")
+            self.chains[place] = Chain([first, second, *members[2:]])
+
+    def _implied(self, word: str, body: Node, is_log: bool) -> Node | None:
+        """What L or its logarithm must be, from an earlier likelihood or density that it does not name."""
+        definitions, parameters = self.problem.definitions, set(self.problem.names)
+        earlier = {each: tree for each, tree in definitions.bodies.items() if each != word}
+        mentioned = {node.value for node in body.walk()}
+        if word not in (*_LOGARITHMS, "L") or not parameters or mentioned & {"L", *_DENSITIES} & set(earlier):
+            return None
+        source = name("L") if "L" in earlier and is_product(earlier["L"]) else None
+        for density in (
+            each
+            for each in _DENSITIES
+            if source is None and each in earlier and definitions.arguments.get(each)
+        ):
+            own, used = _bases(earlier[density]), _bases(definitions.written_out(body))
+            if own & parameters and used - {"n", "pi", "e"} <= own and not self.problem.has_matrices:
+                source = call(density, *definitions.arguments[density])
+                is_of_sample = has_reduction(definitions.written_out(body)) or "n" in used - own
+                source = call("prod", source) if is_of_sample else source
+        return source if source is None or (word == "L" and not is_log) else call("log", source)
 
     def _is_assumption(self, chain: Chain) -> bool:
         """A line such as 0 < p < 1, of bare names and numbers, is taken as given."""
@@ -232,3 +292,16 @@ class Derivation:
 def _squared(tree: Node, is_vector: bool) -> Node:
     square = operation("^", replace(tree, bracketed=True), number(2))
     return call("sum", square) if is_vector else square
+
+
+def is_product(tree: Node) -> bool:
+    """Whether it has the look of a likelihood, and not of a logarithm or a loss."""
+    if tree.is_operator("*", "/"):
+        return not any(is_call(arg, "sum", "log") for arg in tree.args) and any(map(is_product, tree.args))
+    return is_call(tree, "prod", "exp", *DENSITIES) or (
+        tree.is_operator("^") and bool(names_in(tree.args[1]))
+    )
+
+
+def _bases(tree: Node) -> set[str]:
+    return {subscripted(word.removesuffix("_bar"))[0] for word in names_in(tree)}
