@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,10 @@ def check_estimators(likelihood: Likelihood, trees: Sequence[Node]) -> list[Chec
     claimed = _joint(likelihood, trees)
     passed, peaks, unbounded = 0, [], []
     wanted = SAMPLES if not problem.has_matrices else 6
-    for point in domain.points([likelihood.term], 8 if problem.has_matrices else 2 * SAMPLES, tame=True):
+    samples = domain.points([likelihood.term], 8 if problem.has_matrices else 2 * SAMPLES, tame=True)
+    first = list(islice(samples, 6))
+    beyond = domain.across_kinks(first, likelihood.claims, [likelihood.term])
+    for point in chain(first[:3], beyond[:6], first[3:], samples):
         surface = Surface(likelihood.term, domain, parameters, point)
         estimate = claimed(point)
         higher = None if estimate is None else surface.beaten(estimate)

@@ -73,9 +73,10 @@ def test_the_likely_slip_is_named(claim, slip):
         ("-(y - a)^2 + (x - b)^2", "a, b", "mean(y), mean(x)", None),
         ("-log(abs(t)) - (x - t)^2/(2*t^2)", "t", "(-xbar - sqrt(xbar^2 + 4*mean(x^2)))/2", "x > 0"),
         ("-(x - m)^2", "m", "mean(x)", "m >= 0"),
+        ("-abs(x - m)", "m", "min(median(x), 100)", None),
         ("-(x - m)^2", "m", "mean(x)*1.0000000001", None),
     ],
-    ids=["minimum", "saddle", "lower peak", "outside", "nearly"],
+    ids=["minimum", "saddle", "lower peak", "outside", "beyond a kink", "nearly"],
 )
 def test_a_root_of_the_score_is_not_enough(logdensity, wrt, mle, assume):
     assert check_derivation(logdensity, wrt, mle=mle, assume=assume).status == "disagrees"

@@ -104,6 +104,10 @@ def test_a_likelihood_is_set_against_the_one_before_though_it_does_not_name_it(g
     assert check_steps(f"{given}\n{wrong}").first_wrong.line == 2
 
 
+def test_an_estimator_needs_no_hat_or_derivative():
+    assert check_steps("l(r) = n*log(r) - r*sum(x)\nr = mean(x)").first_wrong.answer.text == "n/sum(x)"
+
+
 def test_what_cannot_be_checked_is_not_passed():
     assert check_steps(EXPONENTIAL + "Var(lambda_hat) = 7").status == "not_comparable"
 

@@ -68,7 +68,7 @@ class Domain:
                 style = styles[turn % len(styles)] if turn < TURNS * 2 // 3 else "far"
                 # A style gets several tries, or the easy ones would crowd out such as negative data.
                 for attempt in range(TRIES):
-                    point = self.drawn(Point(self._sizes(), PRECISE), self.order, style, is_retry=attempt > 0)
+                    point = self.drawn(Point(self._sizes(), PRECISE), self.order, style, attempt)
                     if point is not None and self.admits(point, needed):
                         yield point
                         break
@@ -85,14 +85,17 @@ class Domain:
             return False
         return True
 
-    def drawn(self, point: Point, names: Sequence[str], style: str, is_retry: bool = False) -> Point | None:
-        """The point with new values of these names; None if they cannot meet an equality."""
+    def drawn(self, point: Point, names: Sequence[str], style: str, attempt: int = 0) -> Point | None:
+        """The point with new values of these names; None if they cannot meet an equality.
+
+        Later attempts make more numbers positive, and then samples smaller, as parameters often need.
+        """
         point = Point({word: value for word, value in point.items() if word not in names}, PRECISE)
         for word in names:
-            is_eased = is_retry and self.scope.declared[word].shape == SCALAR and self.rng.random() < 0.6
-            point[word] = self._value(
-                word, point, "positive" if is_eased else style, 0.25 if is_retry and not is_eased else 1
-            )
+            if attempt and self.scope.declared[word].shape == SCALAR and self.rng.random() < 0.7:
+                point[word] = self._value(word, point, self.rng.choice(["share", "positive"]), 1)
+            else:
+                point[word] = self._value(word, point, style, 0.25 if attempt > TRIES // 2 else 1)
         return self.settled(point, names)
 
     def settled(self, point: Point, movable: Collection[str]) -> Point | None:

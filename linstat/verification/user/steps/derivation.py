@@ -189,14 +189,16 @@ class Derivation:
         return list(found.values())
 
     def _solved_for(self) -> list[str]:
-        """Names that stand alone on the left, after an earlier line has set something with them to zero."""
+        """Names that stand alone on the left, once a derivative is taken or if the likelihood is in them."""
+        signatures = self.problem.definitions.arguments
+        arguments = names_in(*(each for word in LIKELIHOODS for each in signatures.get(word, ())))
         found, seen, defined, is_solving = [], set(), set(), False
         for members, _ in self.chains:
             trees = [member.tree for member in members if member.tree is not None]
             word = trees[0].value if trees and trees[0].kind == "name" else ""
             if word not in seen:
                 defined.add(word)
-            elif is_solving and word not in defined:
+            elif (is_solving and word not in defined) or word in arguments:
                 found.append(word)
             seen |= set() if is_solving else set(names_in(*trees))
             is_solving |= any(tree.value == "0" or is_call(tree, "diff") for tree in trees)
