@@ -24,7 +24,7 @@ from linstat.verification.user.numeric.arithmetic import (
 )
 from linstat.verification.user.numeric.domain import Domain
 from linstat.verification.user.numeric.operations import Term, sized, transposed
-from linstat.verification.user.numeric.shapes import SCALAR, Shape, ShapeError
+from linstat.verification.user.numeric.shapes import SCALAR, UNNAMED_SIZE, Shape, ShapeError
 
 TOLERANCE = 1e-30
 """Relative."""
@@ -160,7 +160,7 @@ class Comparison:
         numbers = [
             word for word, each in scope.declared.items() if each.shape == SCALAR or word in scope.observed
         ]
-        factors = [*({scope.sample} - {"", "#n"}), *numbers[:6]]
+        factors = [*({scope.sample} - {"", UNNAMED_SIZE}), *numbers[:6]]
         local = repair(tree, self.agrees, factors, scope.has_matrices)
         return local or next((each for each in whole_repairs(tree, factors) if self.agrees(each.tree)), None)
 

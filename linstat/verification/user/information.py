@@ -80,14 +80,10 @@ class Information:
             found = self.matrix(point)[np.ix_(owners == pair[0].name, owners == pair[1].name)]
             if shape == SCALAR:
                 return found[0, 0]
-            return found.reshape(
-                np.shape(point[pair[0].name])
-                if found.shape[1] == 1
-                else np.shape(point[pair[1].name])
-                if len(found) == 1
-                else found.shape,
-                order="F",
-            )
+            if 1 not in found.shape:
+                return found
+            array = pair[0] if len(found) > 1 else pair[1]  # beside a number, a block has the other's shape
+            return found.reshape(np.shape(point[array.name]), order="F")
 
         floor = 1e-7 * min((np.abs(matrix).max() for matrix in self.matrices.values()), default=0)
         comparison = Comparison(

@@ -15,7 +15,7 @@ from linstat.verification.user.numeric.arithmetic import PRECISE, Point, TooLarg
 from linstat.verification.user.numeric.domain import Domain, kinks
 from linstat.verification.user.numeric.evaluation import Scope
 from linstat.verification.user.numeric.operations import Term
-from linstat.verification.user.numeric.shapes import SCALAR, ShapeError
+from linstat.verification.user.numeric.shapes import SCALAR, UNNAMED_SIZE, ShapeError
 from linstat.verification.user.problem import Problem, has_reduction, require_known, upper_limit
 
 _USUAL_OUTCOMES = ("y", "Y", "x", "X", "k", "t", "z")
@@ -27,19 +27,8 @@ def read_density(problem: Problem, given: object) -> Node:
     raw = problem.definitions.written_out(written)
     used = names_in(raw)
     problem.known |= set(used)
-    if not problem.has_matrices and not has_reduction(raw):  # one observation's, in which x_i is just x
-        problem.literal |= {word for word in used if subscripted(word)[1] != "i"}
-        for word in used + names_in(*(side for each in problem.conditions for side in each[::2])):
-            base = word[:-2] if word.endswith("_i") and word[:-2] not in used else word
-            if word in problem.names:
-                problem.literal.add(word)
-                continue
-            problem.known.add(base)
-            spellings = (word, f"{base}_i", base.swapcase(), f"{base.swapcase()}_i")
-            taken = {*used, *problem.names, *problem.definitions.bodies} - {word}
-            problem.aliases |= {
-                each: base for each in spellings if each not in taken and each not in (base, "N")
-            }
+    if not problem.has_matrices and not has_reduction(raw):
+        _learn_spellings(problem, used)
     reached = {word for each in used for word in (each, each.rpartition("_")[0])}
     reached |= {word.upper() for word in reached if word.upper() in problem.declared}
     for word in problem.names:
@@ -51,8 +40,21 @@ def read_density(problem: Problem, given: object) -> Node:
     return written
 
 
+def _learn_spellings(problem: Problem, used: list[str]) -> None:
+    """In one observation's log-density, x_i is just x, and claims may write it x, x_i, X or X_i."""
+    problem.literal |= {word for word in used if subscripted(word)[1] != "i" or word in problem.names}
+    assumed = names_in(*(side for each in problem.conditions for side in (each.left, each.right)))
+    for word in (word for word in used + assumed if word not in problem.names):
+        base = word[:-2] if word.endswith("_i") and word[:-2] not in used else word
+        problem.known.add(base)
+        spellings = {word, f"{base}_i", base.swapcase(), f"{base.swapcase()}_i"}
+        taken = {*used, *problem.names, *problem.definitions.bodies} - {word}
+        problem.aliases |= dict.fromkeys(spellings - taken - {base, "N"}, base)
+
+
 class Likelihood:
-    """
+    """A log-density with its names' shapes, and the points at which it can be tried.
+
     Args:
         claims: As written. If they sum over a sample, so does a log-density of one observation.
         estimating: Whether they are estimators, which belong to a sample even if they hold no sum.
@@ -75,34 +77,14 @@ class Likelihood:
         used = set(names_in(*self.claims))
         sample = upper_limit(self.tree, *self.claims) or ("N" if "N" in used - set(own) else "n")
         observed: dict[str, str] = {}
+        speaks_of_sample = has_reduction(*self.claims) or sample in used - set(own)
+        is_all_the_data = "n" in own or len(used & set(self.data)) > 1  # as a binomial's y/n takes it to be
         if not self.is_of_one:
             observed = problem.observed_in([self.tree, *self.claims], sample)
             sample = sample if observed or not problem.has_matrices else ""
-        elif (
-            has_reduction(*self.claims)
-            or sample in used - set(own)
-            or (estimating and "n" not in own and len(used & set(self.data)) < 2)
-        ):
-            sample = "#n" if sample in own else sample
-            found = problem.observed_in(self.claims, sample)
-            indexed = [
-                word[:-2]
-                for word in names_in(problem.definitions.written_out(density))
-                if word.endswith("_i")
-            ]
-            usual = self.outcomes(avoided=() if estimating else used)
-            flags = [
-                each.left.value
-                for each in self.conditions
-                if each.relation == "in" and each.left.value not in used
-            ]
-            chosen = {
-                *found,
-                *indexed,
-                *flags,
-                *(usual if self.expansion.outcomes or not found or usual[:1] == ["y"] else ()),
-            }
-            observed = {word: sample for word in self.data if word in chosen and word not in problem.declared}
+        elif speaks_of_sample or (estimating and not is_all_the_data):
+            sample = UNNAMED_SIZE if sample in own else sample
+            observed = dict.fromkeys(self._observed(density, sample, estimating), sample)
             self.tree, self.is_of_one = call("sum", self.tree), False
         else:
             sample = ""
@@ -118,9 +100,21 @@ class Likelihood:
             raise ShapeError(f"A log-density is a number, and this one is {self.term.shape}.")
         self.domain = Domain(self.scope, self.conditions, seed)
 
+    def _observed(self, density: Node, sample: str, estimating: bool) -> list[str]:
+        """The names of one observation's log-density that differ from one observation to the next."""
+        problem, used = self.problem, names_in(*self.claims)
+        found = set(problem.observed_in(self.claims, sample))
+        outcomes = self.outcomes(avoided=() if estimating else used)
+        if self.expansion.outcomes or not found or outcomes[:1] == ["y"]:
+            found |= set(outcomes)
+        written = names_in(problem.definitions.written_out(density))
+        found |= {word.removesuffix("_i") for word in written if word.endswith("_i")}
+        # A flag, such as one for censoring, varies even if the claim has forgotten it.
+        found |= {each.left.value for each in self.conditions if each.relation == "in"} - set(used)
+        return [word for word in self.data if word in found and word not in problem.declared]
+
     def outcomes(self, avoided: Collection[str] = ()) -> list[str]:
         """The random names: those of named densities, or y, or the likeliest that is not `avoided`."""
-
         named = [[subscripted(word)[0] for word in names_in(tree)] for tree in self.expansion.outcomes]
         found = [
             word

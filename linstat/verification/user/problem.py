@@ -19,6 +19,7 @@ from linstat.verification.user.numeric.evaluation import Scope
 from linstat.verification.user.numeric.shapes import SCALAR, Declared, Shape, dimensions_of, read_shapes
 
 MOST_PARAMETERS = 12
+USUAL_DATA = ("x", "y", "X", "Y")
 _OF_A_SAMPLE = {"bar": "mean", "(n)": "max", "max": "max", "(1)": "min", "min": "min"}
 
 
@@ -211,25 +212,13 @@ class Problem:
             over = node.args[-1]
             size = over.args[0].value if over.kind == "keyword" and over.args else ""
             words = [word for word in _names_outside(node.args[0]) if word not in {*self.names, *taken, size}]
-            indexed = [
-                subscripted(w)[0]
-                for w in words
-                if set(subscripted(w)[1]) & {"i", "j", over.value} and len(subscripted(w)[1]) == 1
-            ]
-            is_indexed = indexed or over.kind == "keyword"
-            sure = indexed or [
-                w
-                for w in words
-                if w in ("x", "y", "X", "Y")
-                or (len(words) == 1 and not is_indexed and node.value not in ("sum", "prod"))
-            ]
+            indexed = [base for base, index in map(subscripted, words) if index in ("i", "j", over.value)]
+            is_summary = len(words) == 1 and over.kind != "keyword" and node.value not in ("sum", "prod")
+            sure = indexed or [word for word in words if is_summary or word in USUAL_DATA]
             certain |= {word: size or certain.get(word, "") for word in sure if word not in taken}
-            inside |= {} if indexed else dict.fromkeys(words, size)
-        found = (
-            certain
-            if self.has_matrices
-            else {w: size for w, size in inside.items() if w not in outside} | certain
-        )
+            if not indexed and not self.has_matrices:
+                inside |= dict.fromkeys(words, size)
+        found = {word: size for word, size in inside.items() if word not in outside} | certain
         return {word: size or sample for word, size in found.items()}
 
 

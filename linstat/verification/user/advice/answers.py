@@ -9,6 +9,7 @@ from linstat.design.language.expression import Node
 from linstat.design.notation.trees import call, name, substituted
 from linstat.verification.user.numeric.calculus import Parameter
 from linstat.verification.user.numeric.evaluation import Scope
+from linstat.verification.user.numeric.shapes import UNNAMED_SIZE
 from linstat.verification.user.problem import Problem, as_parameter
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def in_scalars(problem: Problem, scope: Scope, ask: Callable[["Forms"], Iterable[Node]]) -> Iterator[Node]:
-    if not scope.has_matrices and scope.sample != "#n":
+    if not scope.has_matrices and scope.sample != UNNAMED_SIZE:
         from linstat.verification.user.advice.algebra import NotSymbolic
         from linstat.verification.user.advice.forms import Forms
 

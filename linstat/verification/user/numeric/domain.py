@@ -15,7 +15,7 @@ from linstat.design.notation.trees import is_call, operation
 from linstat.verification.user.numeric.arithmetic import FLOATS, PRECISE, Point, Undefined, as_floats, shown
 from linstat.verification.user.numeric.evaluation import Scope
 from linstat.verification.user.numeric.operations import COMPARISONS, Term
-from linstat.verification.user.numeric.shapes import SCALAR, Declared
+from linstat.verification.user.numeric.shapes import SCALAR, UNNAMED_SIZE, Declared
 
 TURNS, TRIES = 150, 5
 _STYLES = ("share", "positive", "signed", "mixed", "negative", "wide")
@@ -234,7 +234,7 @@ class Domain:
 
     def described(self, point: Point, names: Collection[str] | None = None) -> str:
         chosen = [word for word in self.scope.declared if names is None or word in names]
-        sizes = [size for size in sorted(self.scope.dimensions) if size == self.scope.sample != "#n"]
+        sizes = [size for size in sorted(self.scope.dimensions) if size == self.scope.sample != UNNAMED_SIZE]
         return ", ".join(f"{word} = {shown(point[word])}" for word in (*sizes, *chosen))
 
     def has_negative(self, point: Point) -> bool:

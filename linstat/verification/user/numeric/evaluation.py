@@ -18,7 +18,14 @@ from linstat.verification.user.numeric import operations as op
 from linstat.verification.user.numeric.arithmetic import Arithmetic, Point, Undefined, precise
 from linstat.verification.user.numeric.calculus import Coordinate, Parameter, coordinates, partial
 from linstat.verification.user.numeric.operations import Term
-from linstat.verification.user.numeric.shapes import IDENTITY, SCALAR, Declared, Shape, dimensions_of
+from linstat.verification.user.numeric.shapes import (
+    IDENTITY,
+    SCALAR,
+    UNNAMED_SIZE,
+    Declared,
+    Shape,
+    dimensions_of,
+)
 
 
 @dataclass
@@ -130,7 +137,7 @@ class _Builder:
             return Term(IDENTITY, lambda point: point.arithmetic.number(1))
         if word.startswith("I_") and word[2:] in scope.dimensions:
             return op.eye(word[2:])
-        known = sorted({*scope.declared, *scope.dimensions} - {"#n"})
+        known = sorted({*scope.declared, *scope.dimensions} - {UNNAMED_SIZE})
         raise node.error(f"The log-density has no {word!r}. {suggestion(word, known)}")
 
     def _entry(self, node: Node, array: Term, subscripts: str) -> Term:

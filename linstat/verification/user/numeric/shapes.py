@@ -46,6 +46,8 @@ class Shape(NamedTuple):
         )
 
 
+UNNAMED_SIZE = "#n"
+"""The sample's size, where the log-density has an n of its own."""
 SCALAR = Shape("1")
 IDENTITY = Shape("?", "?")
 """Of a multiple of I, whose size follows from its use. Its value is that multiple."""

@@ -24,6 +24,7 @@ from linstat.design.notation.trees import (
 from linstat.design.notation.vocabulary import DENSITIES, FUNCTIONS, GREEK
 from linstat.verification.user.numeric.calculus import Parameter
 from linstat.verification.user.problem import (
+    USUAL_DATA,
     Problem,
     as_parameter,
     as_tree,
@@ -36,7 +37,6 @@ from linstat.verification.user.steps.script import Piece, Script
 _LOGARITHMS = ("l", "ll", "LL", "logL", "lnL", "loglik", "logLik")
 LIKELIHOODS = (*_LOGARITHMS, "L", "lik", "J", "Q")
 _DENSITIES = ("f", "p", "P")
-_DATA = ("x", "y", "X", "Y")
 _OF_AN_ESTIMATOR = re.compile(r"\b(?:Var|Cov|var|SE|se|Bias|MSE|Avar)\}?\s*(?:\\left)?[(\[].*(?:hat|\u0302)")
 
 
@@ -184,7 +184,7 @@ class Derivation:
             word = without_hat(parameter.name)
             base = word.rpartition("_")[0]
             word = base if base in self.problem.declared else word
-            if subscripted(word)[0] not in defined and (word not in _DATA or len(variables) == 1):
+            if subscripted(word)[0] not in defined and (word not in USUAL_DATA or len(variables) == 1):
                 found.setdefault(word, Parameter(word, parameter.squared))
         return list(found.values())
 
