@@ -16,6 +16,7 @@ from .solvers.optimisers import Solver as Solver
 
 __version__: str
 from .data.omitted import omit as omit
+from .diagnostics.accuracy.performance import performance as performance
 from .diagnostics.diagnose import diagnose as diagnose
 from .models.comparison import compare as compare
 from .models.lda.fit import lda as lda

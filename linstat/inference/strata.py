@@ -79,7 +79,13 @@ def index_of(estimate: Estimate, keys: list[tuple[Any, ...]], names: list[str], 
         keys, names = [(each, *key) for each in classes for key in keys], ["class", *names]
     if len(names) == 1:
         return pd.Index([key for (key,) in keys], name=names[0])
-    return pd.MultiIndex.from_tuples(keys, names=names)
+    return nested_index(keys, names)
+
+
+def nested_index(keys: Sequence[tuple[Any, ...]], names: list[str]) -> pd.MultiIndex:
+    """Its levels are in the keys' order, so that pandas takes it as sorted and selects with no warning."""
+    coded = [pd.factorize(pd.Index([key[place] for key in keys])) for place in range(len(names))]
+    return pd.MultiIndex([levels for _, levels in coded], [codes for codes, _ in coded], names=names)
 
 
 def equality_test(estimate: Estimate, values: Array, gradients: Array) -> restriction.Test:

@@ -33,7 +33,11 @@ SECTIONS = {
     ),
     "estimates": Outline("Estimates"),
     "effects": Outline("Effects"),
-    "fit": Outline("Fit", ("sections.goodness:criteria",), ("sections.accuracy:out_of_sample",)),
+    "fit": Outline(
+        "Fit",
+        ("sections.goodness:criteria",),
+        ("sections.accuracy:out_of_sample", "sections.performance:as_a_prediction_model"),
+    ),
     "diagnostics": Outline("Diagnostics", ("sections.diagnostics:findings",)),
     "likelihood": Outline("Likelihood", ("sections.likelihood:derivation",)),
     "cross-check": Outline("Cross-check", ("sections.checks:cross_check",)),

@@ -145,9 +145,9 @@ def test_subgroups_average_to_the_whole_in_any_model(trial, model):
 
 
 def test_streamed_rows_give_the_same(trial, tmp_path):
-    pd.concat([trial] * 20).sort_values("site").to_csv(path := tmp_path / "trial.csv", index=False)
+    pd.concat([trial] * 3).sort_values("site").to_csv(path := tmp_path / "trial.csv", index=False)
     whole, streamed = (
-        linstat.logistic(f"{LOGIT} + region + site", path, memory=size) for size in (None, "40kB")
+        linstat.logistic(f"{LOGIT} + region + site", path, memory=size) for size in (None, "30kB")
     )
     assert not streamed.rows.parts.in_memory
     pd.testing.assert_frame_equal(

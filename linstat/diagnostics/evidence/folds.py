@@ -30,7 +30,7 @@ def by_folds(fit: Fit) -> HeldOut:
     """Each row's prediction from the fit that lacks its fold."""
     one_step = has_tests(fit) and _one_step_serves(fit)
     if has_estimate(fit) and not one_step:
-        _require_refits(fit)
+        require_refits(fit)
     classes = len(fit.design.response.levels or ()) or 1
     block = with_folds(Rows.of(sample_of(fit)), FOLDS, 0, classes).whole()
     inside, folds = fit.expected(block), np.unique(np.asarray(block.fold))
@@ -38,7 +38,10 @@ def by_folds(fit: Fit) -> HeldOut:
     announce("Cross-validating")
     for fold in folds if len(folds) > 1 else ():
         held = block.fold == fold
-        expected = _stepped(fit, block, held) if one_step and has_tests(fit) else _refitted(fit, block, held)
+        if one_step and has_tests(fit):
+            expected = _stepped(fit, block, held)
+        else:
+            expected = predictions_from(fit, Rows.of(block[~held]), block)
         outside[held] = expected[held]
         if has_outcomes(fit):
             ranking[held] = aligned(expected, inside)[held]
@@ -77,11 +80,11 @@ def _one_step_serves(fit: RegressionFit) -> bool:
     return fit.nobs >= 10 * size or size > MOST_REFITTED
 
 
-def _require_refits(fit: ParametricFit) -> None:
+def require_refits(fit: ParametricFit) -> None:
     if (cluster := fit.design.roles.cluster) in fit.design.references:
         raise Unanswerable(f"each cluster of {cluster} has a coefficient, so a new one cannot be predicted")
     if len(fit.solution.gamma) > MOST_REFITTED:
-        raise Unanswerable(f"it takes {FOLDS} refits, which are limited to {MOST_REFITTED:,} coefficients")
+        raise Unanswerable(f"it takes many refits, which are limited to {MOST_REFITTED:,} coefficients")
 
 
 def _stepped(fit: RegressionFit, block: Block, held: Array) -> Array:
@@ -97,9 +100,8 @@ def _stepped(fit: RegressionFit, block: Block, held: Array) -> Array:
     return expected
 
 
-def _refitted(fit: Fit, block: Block, held: Array) -> Array:
-    """Predictions of all rows from those that are not held; NaN for any that these cannot predict."""
-    train = Rows.of(block[~held])
+def predictions_from(fit: Fit, train: Rows, block: Block) -> Array:
+    """Predictions of a block by the model fitted to other rows; NaN for any that these cannot predict."""
     if has_tests(fit) and (gamma := _nearby_maximum(fit, train)) is not None:
         return _at(fit, gamma).expected(block)
     if has_estimate(fit):

@@ -25,7 +25,7 @@ from linstat.core.process import silenced
 from linstat.reporting import content
 from linstat.reporting.content import Panel
 from linstat.reporting.figures import style
-from linstat.reporting.figures.lettering import END_LABEL, LINE, fitted, width_of
+from linstat.reporting.figures.lettering import COLUMN_CELL, END_LABEL, LINE, fitted, width_of
 from linstat.reporting.figures.ticks import log_ticks, round_ticks, tick_labels
 
 _UNDATED: dict[str, dict[str, Any]] = {
@@ -114,7 +114,8 @@ def _finish(axes: Axes, width: float, height: float) -> tuple[float, float, floa
     ends = [text.get_text() for text in axes.texts if text.get_gid() == END_LABEL]
     beside = max(map(width_of, _settle(axes.yaxis, max(round(height * 2), 3))), default=-0.08) + 0.14
     left = beside + _name(axes.yaxis, height - 0.55) + 0.02
-    right = max([0.14, *(width_of(text) + 0.12 for text in ends)])
+    columns = [text.get_position()[0] / 72 for text in axes.texts if text.get_gid() == COLUMN_CELL]
+    right = max([0.14, *(width_of(text) + 0.12 for text in ends), *(end + 0.03 for end in columns)])
     below = _settle(axes.xaxis, max(round((width - left - right) * 1.9), 3), width - left - right)
     under = 0.13 + LINE * max((text.count("\n") + 1 for text in below), default=0)
     right = max(right, width_of(below[-1]) / 2 if below and len(below[-1]) < 12 else 0)

@@ -10,6 +10,8 @@ LINE = 0.155
 """The height of a line of text, in inches."""
 END_LABEL = "end-label"
 """The id of a text that stands in a panel's right margin."""
+COLUMN_CELL = "column-cell"
+"""The id of one that ends some points into that margin."""
 
 
 def width_of(text: str) -> float:

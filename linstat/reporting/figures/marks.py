@@ -3,13 +3,13 @@
 Anything drawn with a `label` gets an entry in a key above the panel.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.reporting.figures.lettering import END_LABEL, fitted
+from linstat.reporting.figures.lettering import COLUMN_CELL, END_LABEL, fitted
 from linstat.reporting.figures.lettering import series as series
 from linstat.reporting.figures.lettering import width_of as width_of
 from linstat.reporting.figures.style import BLUE, FAINT, GREY, INK, RULE, TEXT_SIZE
@@ -182,6 +182,17 @@ def name_rows(axes: "Axes", labels: Sequence[str], room: float = 2.0, lines: int
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0, pad=5)
     axes.spines["left"].set_visible(False)
+
+
+def text_columns(axes: "Axes", columns: Mapping[str, Sequence[str]]) -> None:
+    """Columns of text in the right margin, with their headers at height 0 and their cells from 1."""
+    end, place = 0.0, axes.get_yaxis_transform()
+    for header, cells in columns.items():
+        end += max(map(width_of, [header, *cells])) + 0.1
+        style: dict[str, Any] = {"textcoords": "offset points", "ha": "right", "va": "center"}
+        for row, text in enumerate([header, *cells]):
+            colour = INK if row else GREY
+            axes.annotate(text, (1, row), (72 * end, 0), place, color=colour, gid=COLUMN_CELL, **style)
 
 
 def guides(axes: "Axes", rows: int) -> None:

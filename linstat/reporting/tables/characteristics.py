@@ -14,6 +14,7 @@ from linstat.core.types import Array
 from linstat.design.formula import unwrapped
 from linstat.design.language.expression import Node
 from linstat.design.levels import LOGICAL
+from linstat.inference.strata import nested_index
 from linstat.models.text import MISSING
 from linstat.reporting.content import Cell, Column, Number, Row, Table
 from linstat.reporting.prose.naming import reworded
@@ -72,7 +73,7 @@ class Characteristics:
         )
 
     def numbers(self) -> pd.DataFrame:
-        """A row for each column, level and group. A number has the level ""."""
+        """A row for each group under each number, and under each level as in "sex[m]"."""
         records = {}
         for name in self.nodes:
             between = {"smd": self._difference(name)} if self.style.differences else {}
@@ -80,8 +81,9 @@ class Characteristics:
             for level in self._levels(name) or [""]:
                 for group in self.shown_groups:
                     own = self._record(name, level, group) | {"missing": self._missing(name, group)}
-                    records[name, level, self._heading(group, bare=True)] = own | between
-        index = pd.MultiIndex.from_tuples(records, names=["column", "level", "group"])
+                    key = f"{name}[{level}]" if self._levels(name) else name
+                    records[key, self._heading(group, bare=True)] = own | between
+        index = nested_index(list(records), ["characteristic", "group"])
         return pd.DataFrame(list(records.values()), index, _NUMBERS, dtype=float)
 
     def _record(self, name: str, level: str, group: Group) -> dict[str, float]:
@@ -258,4 +260,6 @@ class Characteristics:
 
     def _label(self, node: Node) -> str:
         labels = self.style.labels
-        return labels.get(node.text) or reworded(unwrapped(node), lambda name: labels.get(name, name))
+        inner = unwrapped(node)
+        inner = inner.args[0] if (inner.kind, inner.value) == ("call", "I") else inner
+        return labels.get(node.text) or reworded(inner, lambda name: labels.get(name, name))

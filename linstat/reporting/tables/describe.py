@@ -54,7 +54,7 @@ def describe(
 
     >>> data = {"arm": list("aaabbb"), "age": [50, 60, 70, 55, None, 75], "sex": list("fmfmmf")}
     >>> first = describe(data, ["age", "sex"], by="arm")
-    >>> first.numbers.loc[("age", "", "b"), ["n", "missing", "mean"]].tolist()
+    >>> first.numbers.loc[("age", "b"), ["n", "missing", "mean"]].tolist()
     [2.0, 1.0, 65.0]
     """
     require_digits(digits)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -56,10 +57,11 @@ class FitColumn:
         return cls(fit, frame, kind, list(_lines(fit, frame.index, fit.account.origin.labels | dict(labels))))
 
     def per(self, steps: Mapping[str, float]) -> "FitColumn":
-        """With the estimate of each of these numbers for a step of that size."""
+        """With the estimates of these numbers, and of its interactions, for a step of that size."""
         frame, ends, lines = self.frame.copy(), ["estimate", "lower", "upper"], []
         for line in self.lines:
-            if line.place is not None and (step := steps.get(line.names[0])):
+            step = prod(steps.get(factor, 1) for factor, level in line.key if level is None)
+            if line.place is not None and step != 1:
                 before = self.frame.loc[line.place]
                 frame.loc[line.place, ends] = before[ends] ** step if self.ratio_kind else before[ends] * step
                 growth = before["estimate"] ** (step - 1) if self.ratio_kind else 1
@@ -106,11 +108,15 @@ def _design_lines(design: Design, section: str, labels: Mapping[str, str]) -> It
         names, columns = design.names[term.span], list(parts_of(design, place))
         factors = [_bare(part) for part in columns[0]]
         (coding, *others), whole = design.layout.terms[place], (term.label, ":".join(factors))
-        label = labels.get(term.label) or " × ".join(
+        spelt = [
             readable[bare] if bare == part.factor else labels.get(part.factor) or labels.get(bare, bare)
             for bare, part in zip(factors, columns[0], strict=True)
-        )
-        headed = len(names) > 1 or any(isinstance(part.coding, Levels) for part in columns[0])
+        ]
+        headed = len(names) > 1 or (not others and isinstance(coding, Levels))
+        if not headed:  # an interaction with one column says its levels in its label
+            pairs = zip(spelt, columns[0], strict=True)
+            spelt = [name if part.suffix is None else f"{name} ({part.suffix})" for name, part in pairs]
+        label = labels.get(term.label) or " × ".join(spelt)
         line = Line(
             section,
             frozenset(factors),

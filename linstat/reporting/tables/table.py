@@ -144,6 +144,8 @@ def _chosen(candidates: list[Line], every: list[Line], keep: list[str], hide: li
     chosen = [line for line in candidates if not _among(line, hide)]
     if keep:
         chosen = list(dict.fromkeys(line for name in keep for line in chosen if _among(line, [name])))
+    else:
+        chosen.sort(key=lambda line: (len(line.term), bool(line.variables)))
     # A reference level stands as long as any level that is compared with it does.
     terms = {(line.section, line.term) for line in chosen if line.place is not None}
     references = [line for line in candidates if line.place is None and (line.section, line.term) in terms]
@@ -171,7 +173,13 @@ def _indicated(
 def _require_steps(per: Mapping[str, float], columns: list[FitColumn]) -> None:
     if not isinstance(per, Mapping):
         raise DataError('per gives each number its step, as in {"age": 10}.')
-    numbers = [line.names[0] for own in columns for line in own.lines if line.variables and not line.heading]
+    numbers = {
+        name: None
+        for own in columns
+        for line in own.lines
+        for name, level in line.key
+        if level is None and line.variables
+    }
     for name, step in per.items():
         require_choice("A name in per", name, numbers)
         if not is_number(step) or not 0 < step < math.inf:

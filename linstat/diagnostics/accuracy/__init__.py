@@ -1,0 +1,1 @@
+"""How well a model predicts an event: discrimination, calibration and net benefit."""
