@@ -86,6 +86,39 @@ QUESTIONS = {
     "missing_data": Question(
         "missing_data", "questions.missing:ask", "Could the dropped rows change the answer?"
     ),
+    "missing_random_slope": Question(
+        "missing_random_slope", "mixed.formula:slopes", "Does a slope differ between groups?"
+    ),
+    "within_between": Question(
+        "within_between",
+        "mixed.formula:within_and_between",
+        "Is a slope the same within groups as between them?",
+    ),
+    "influential_groups": Question(
+        "influential_groups", "mixed.influence:groups", "Does one group decide the estimates?"
+    ),
+    "few_groups": Question("few_groups", "mixed.groups:few", "Are there enough groups?"),
+    "non_normal_effects": Question(
+        "non_normal_effects", "mixed.groups:normality", "Are the groups' effects close enough to normal?"
+    ),
+    "singular_fit": Question(
+        "singular_fit", "mixed.groups:singular", "Can the rows support every random term?"
+    ),
+    "approximation": Question(
+        "approximation", "mixed.groups:approximation", "Is the likelihood integrated accurately?"
+    ),
+}
+QUESTIONS |= {
+    f"mixed_{key}": QUESTIONS[usual]._replace(function=f"mixed.{function}")
+    for key, usual, function in (
+        ("curves", "nonlinearity", "formula:curves"),
+        ("influence", "influence", "influence:rows"),
+        ("spread", "unequal_variance", "residuals:spread"),
+        ("normality", "non_normality", "residuals:normality"),
+        ("dispersion", "overdispersion", "residuals:dispersion"),
+        ("zeros", "excess_zeros", "residuals:zeros"),
+        ("autocorrelation", "autocorrelation", "residuals:autocorrelation"),
+    )
 }
 """A model's entry in `models.catalogue` says which are asked of it."""
 
@@ -110,6 +143,7 @@ SYMPTOMS = {
     "unequal_variance": ("non_normality", "influence"),
     "overdispersion": ("influence",),
     "distribution": ("influence",),
+    "missing_random_slope": ("influential_groups", "unequal_variance", "autocorrelation", "overdispersion"),
     "smoothing": ("unequal_variance", "influence"),
     "overfitting": ("calibration",),
     "unequal_covariances": ("calibration",),

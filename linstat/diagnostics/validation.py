@@ -64,7 +64,7 @@ def _held_out(fit: Fit) -> HeldOut:
     exact: HeldOut | None = located("diagnostics", fit.spec.left_out)(fit) if fit.spec.left_out else None
     if exact is None:
         return by_folds(fit)
-    if not has_outcomes(fit):
+    if not has_outcomes(fit) or exact.ranking is not None:
         return exact
     # Leaving out one row at a time never shows how a single fit would order two of them.
     method = exact.method

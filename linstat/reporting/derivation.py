@@ -64,7 +64,7 @@ def derive(
         f"The steps are checked on a simulated table of {ROWS} rows. {experiment.setting} {checks.verdict}"
     )
     steps = [Paragraph(with_math(opening), "lead"), *derivation(study)]
-    if has_estimate(fit):
+    if has_estimate(fit) and not fit.estimate.wald_only:
         steps += [*three_tests(study), *solver_path(study)]
     sections = [
         Section("likelihood", "Derivation", steps),

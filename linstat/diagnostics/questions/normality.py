@@ -42,7 +42,7 @@ def ask(fit: RegressionFit) -> Finding | None:
             "ok", f"The residuals are consistent with a normal distribution ({figures}).{sampling(fit)}"
         )
     low, high = np.quantile(residuals, [0.025, 0.975])
-    limits, width = _misplacement(residuals)
+    limits, width = misplacement(residuals)
     kind = "have heavier tails than a normal's" if kurtosis > 0 else "have lighter tails than a normal's"
     if abs(skewness) > 0.5 and abs(low + high) > 0.4:
         kind = f"are skewed to the {'right' if skewness > 0 else 'left'}"
@@ -68,7 +68,7 @@ def ask(fit: RegressionFit) -> Finding | None:
     return Finding(severity(consequence), message + sampling(fit), _remedy(fit, skewness), consequence)
 
 
-def _misplacement(residuals: Array) -> tuple[float, float]:
+def misplacement(residuals: Array) -> tuple[float, float]:
     """How wrong a 95% prediction interval's limits are, and a 50% one's width, in material multiples."""
     low, first, third, high = np.quantile(residuals, [0.025, 0.25, 0.75, 0.975])
     limits = max(abs(low + 1.96), abs(high - 1.96)) / MATERIAL_LIMIT
@@ -82,7 +82,7 @@ def _log_is_more_normal(fit: RegressionFit) -> bool:
         logged = residuals_of(fit.refit(Rows.of(replace(block, y=np.log(block.y)))))
     except (LinstatError, Unanswerable):
         return False
-    return max(_misplacement(logged.standardized)) < 0.8 * max(_misplacement(residuals_of(fit).standardized))
+    return max(misplacement(logged.standardized)) < 0.8 * max(misplacement(residuals_of(fit).standardized))
 
 
 def shape(moments: Array) -> tuple[float, float]:

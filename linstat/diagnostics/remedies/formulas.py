@@ -31,11 +31,16 @@ def replacing(design: Design, old: Collection[Term], new: str = "") -> str:
             right.append(text)
         elif term == first and new:
             right.append(new)
+    right += [term.text for term in design.random]
     return f"{design.response.expression} ~ {' + '.join(right) or 1}"
 
 
 def without_variable(design: Design, name: str) -> str | None:
     """The formula less every term that uses a variable, or None if that leaves nothing to estimate."""
+    if any(
+        name in term.grouping or any(name in own.variables for own in term.terms) for term in design.random
+    ):
+        return None
     old = {term for term in design.terms if name in term.variables}
     return replacing(design, old) if design.layout.intercept or len(old) < len(design.terms) else None
 

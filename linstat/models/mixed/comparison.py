@@ -17,6 +17,8 @@ from linstat.models.parametric import ParametricFit
 def on_one_footing(fits: dict[str, Fit]) -> tuple[dict[str, Fit], list[str]]:
     """The fits, refitted where their criteria would not compare, and a sentence on each such change."""
     mixed = {name: fit for name, fit in fits.items() if has_random_effects(fit)}
+    if any(fit.dataset is None for fit in mixed.values()):
+        mixed = {}  # a loaded fit cannot be refitted, and its kind of likelihood says what it compares with
     restricted = [name for name, fit in mixed.items() if fit.solution.reml]
     designs = [
         (sorted(fit.design.names), fit.design.learned, fit.design.roles.offset) for fit in fits.values()
@@ -59,9 +61,15 @@ def mixed_test(small: ParametricFit, large: ParametricFit) -> tuple[Test, str] |
         return None
     if small.covariance.is_robust or large.covariance.is_robust:
         return Test(df, np.nan, np.nan, np.nan, "a likelihood ratio would ignore the robust covariance"), ""
-    gain = max(2 * (large.loglik - small.loglik), 0.0)
+    return likelihood_ratio(small, large)
+
+
+def likelihood_ratio(small: ParametricFit, large: ParametricFit) -> tuple[Test, str]:
+    """For models that are known to be nested."""
+    df, gain = large.parameters - small.parameters, max(2 * (large.loglik - small.loglik), 0.0)
     name = f"{'restricted ' if has_random_effects(large) and large.solution.reml else ''}likelihood-ratio"
-    on_edge = adds_alpha + sum(len(effects) == 1 for _, effects in more - fewer)
+    new_variances = sum(len(effects) == 1 for _, effects in _covariances(large) - _covariances(small))
+    on_edge = new_variances + (small.family.name != large.family.name)
     if not on_edge:
         return Test(df, gain, float(special.chdtrc(df, gain)), gain), f"{name} chi-square"
     # Stram and Lee's mixture is right for one new variance, and errs on the safe side for several.

@@ -13,12 +13,12 @@ from linstat.core.errors import DataError, listing, require_choice
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.data.sources import open_table
-from linstat.inference.anova import anova, depends_on_coding
+from linstat.inference.anova import anova, depends_on_coding, overall_test
 from linstat.inference.bootstrap import percentile_ends, percentile_table
 from linstat.inference.estimate import Estimate
 from linstat.inference.restriction import choose_method
 from linstat.likelihood.family import ScalarFamily
-from linstat.models.fit import Classifier, holding, spread
+from linstat.models.fit import Classifier, Grouping, holding, spread
 from linstat.models.mixed import prediction, variances
 from linstat.models.mixed.bootstrap import simulated_fits
 from linstat.models.mixed.groups import Component, Groups, components_of, with_new_codes
@@ -95,7 +95,23 @@ class MixedFit(ParametricFit):
 
     @property
     def likelihood_kind(self) -> str:
-        return "a restricted density (REML)" if self.solution.reml else super().likelihood_kind
+        if self.solution.reml:
+            return f"restricted (REML), for the fixed terms {listing(sorted(self.design.names), most=10_000)}"
+        return super().likelihood_kind
+
+    @property
+    def groupings(self) -> list[Grouping]:
+        return [*(Grouping("groups", *each) for each in self.group_counts.items()), *super().groupings]
+
+    @property
+    def ancillary(self) -> dict[str, float]:
+        names = {"sd": "Residual SD", "alpha": "Overdispersion α"}
+        return {
+            names[term]
+            if term in names
+            else f"{term.replace('sd(', 'SD(', 1).replace('cor(', 'Cor(', 1)}: {group}": value
+            for (group, term), value in self.variances(method=None)["estimate"].items()
+        }
 
     @property
     def notes(self) -> list[str]:
@@ -239,6 +255,10 @@ class MixedFit(ParametricFit):
     def _statistics(self) -> dict[str, float]:
         solution, nobs = self.solution, self.nobs
         shares = variances.shares(solution, solution.explained * nobs / (nobs - 1))
+        test = overall_test(self.estimate)
+        shares |= {"df": test.df, "statistic": test.statistic, "p": test.p}
+        if self.covariance.small_sample is not None:
+            shares["denominator_df"] = test.denominator_df or np.nan
         if self.family.is_least_squares:
             return shares | {"sigma": np.sqrt(solution.variance)}
         return shares | ({"alpha": solution.point[-1]} if self.family.nuisance else {})

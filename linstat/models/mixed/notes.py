@@ -62,6 +62,26 @@ def _keeping(term: RandomDesign, columns: np.ndarray) -> str:
     return bar_text(" + ".join(slopes if intercept else ["0", *slopes]), term.grouping, term.correlated)
 
 
+def laplace_note(solution: MixedSolution) -> str:
+    """For a fit in which Laplace's error is material."""
+    error = solution.laplace_error
+    assert error is not None
+    if solution.nodes > 1:
+        return (
+            "Laplace's approximation is poor for these groups, so the likelihood was integrated by adaptive "
+            f"quadrature with {solution.nodes} nodes. quadrature=1 gives Laplace's answer, as lme4 does."
+        )
+    size = f"the coefficients by about {error.coefficients:.1f} standard errors"
+    if abs(error.sd) > 0.03:
+        size = f"a standard deviation by about {abs(error.sd):.0%}"
+    is_scalar = [term.width for term in solution.structure.terms] == [1]
+    return (
+        "These estimates maximise Laplace's approximation, which is poor for these groups, and not the "
+        f"likelihood itself: a better integral would move {size}."
+        f"{' Leave quadrature out to integrate it accurately.' if is_scalar else ''}"
+    )
+
+
 def mixed_notes(design: Design, solution: MixedSolution) -> list[str]:
     notes, family, error = [], solution.model.family, solution.laplace_error
     if clauses := edges(design, solution):
@@ -73,27 +93,7 @@ def mixed_notes(design: Design, solution: MixedSolution) -> list[str]:
             f"failure to converge.{advice}"
         )
     if error is not None and error.is_material:
-        size = (
-            f"a standard deviation by about {abs(error.sd):.0%}"
-            if abs(error.sd) > 0.03
-            else f"the coefficients by about {error.coefficients:.1f} standard errors"
-        )
-        if solution.nodes > 1:
-            notes.append(
-                "Laplace's approximation is poor for these groups, so the likelihood was integrated by "
-                f"adaptive quadrature with {solution.nodes} nodes. quadrature=1 gives Laplace's answer, as "
-                f"lme4 does."
-            )
-        else:
-            remedy = (
-                "Leave quadrature out to integrate it accurately."
-                if solution.space.widths[: len(solution.roots)] == (1,)
-                else "Quadrature can check a model with one scalar effect."
-            )
-            notes.append(
-                "These estimates maximise Laplace's approximation, which is poor for these groups, and not "
-                f"the likelihood itself: a better integral would move {size}. {remedy}"
-            )
+        notes.append(laplace_note(solution))
     if not family.is_least_squares:
         notes.append(
             "Coefficients, ratios, means and effects are conditional: they hold within a group, at random "

@@ -10,7 +10,7 @@ import numpy as np
 from linstat.core.block import Block
 from linstat.core.errors import listing
 from linstat.core.types import Array
-from linstat.models.abilities import has_coefficients, has_estimate
+from linstat.models.abilities import has_coefficients, has_estimate, has_random_effects
 from linstat.reporting.content import Content, Figure, Panel, Paragraph
 from linstat.reporting.figures import marks
 from linstat.reporting.figures.style import FAINT, GREY, MARKERS, PALETTE, colour
@@ -219,10 +219,11 @@ def _band(study: Study[Any]) -> str:
 
 
 def _scale(study: Study[Any]) -> str:
+    typical = " It is for a group whose random effects are zero." if has_random_effects(study.fit) else ""
     if not (undone := undoing(study)):
-        return ""
+        return typical
     kind = "geometric means" if undone[0] in LOGARITHMS else "medians"
-    return f" Predictions of {study.response} are transformed back, so they estimate {kind}."
+    return f"{typical} Predictions of {study.response} are transformed back, so they estimate {kind}."
 
 
 def _caption(source: Predictor, every: list[Curves], chosen: int) -> str:

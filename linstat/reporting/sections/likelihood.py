@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from linstat.models.abilities import has_family
+from linstat.models.abilities import has_family, has_random_effects
 from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Content, Figure, Formula, Notice, Panel, Paragraph, Section, Span, math
 from linstat.reporting.figures import marks
@@ -46,7 +46,11 @@ def derivation(study: Study[Any]) -> Iterator[Content]:
         "aside",
     )
     table = check_table("derivation", "The checks of each step", groups, "Derivation")
-    yield Section("derivation-checks", "The checks", [note, table] if has_family(study.fit) else [table])
+    yield Section(
+        "derivation-checks",
+        "The checks",
+        [note, table] if has_family(study.fit) and not has_random_effects(study.fit) else [table],
+    )
 
 
 def with_math(text: str) -> list[str | Span]:

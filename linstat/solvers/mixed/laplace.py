@@ -42,6 +42,7 @@ class LaplaceMarginal:
     """A `Marginal` of rows in memory. Each search for the modes starts from the last."""
 
     nudge = 1e-5
+    nodes = 1
 
     def __init__(
         self, block: Block, family: ScalarFamily, basis: Basis, sizes: Array, structure: Structure
@@ -114,7 +115,7 @@ class LaplaceMarginal:
             right = matrix.back(last.weight * (last.eta - fixed) + last.score)
             (effects,), (pulls,) = Elimination(factors, last.elimination.gram, roots).solve(right[None])
         eta = fixed + matrix.times(effects)
-        if last:
+        if last and self.nodes == 1:  # Laplace's loss allows for a mode that is not quite reached
             moved = np.abs(eta - last.eta).max()
             tolerance = float(np.clip(1e-2 * moved**2, 1e-9, 1e-4))
         height, score, weight = self._expand(family, eta, effects @ pulls / 2)

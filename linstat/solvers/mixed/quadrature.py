@@ -23,6 +23,8 @@ class Direction(NamedTuple):
     loading: Array
     """What it adds to each row's η."""
     modes: Array
+    left: Array
+    """The step in them that was too small to take."""
 
 
 class Integral(NamedTuple):
@@ -36,8 +38,6 @@ class Integral(NamedTuple):
 
 class QuadratureMarginal(LaplaceMarginal):
     """For a single term with a single column."""
-
-    nodes = 1
 
     def integrate(self, point: Array, family: Any, mode: Mode) -> tuple[float, Array, list[Array]]:
         loss, gradient, precisions = super().integrate(point, family, mode)
@@ -61,10 +61,10 @@ def correction(marginal: LaplaceMarginal, point: Array, mode: Mode, nodes: int) 
             for variance, axis in zip(spectra[term][0], spectra[term][1].T, strict=True):
                 if variance <= TINY * space.floors[term]:
                     continue
-                sd, modes = np.sqrt(variance), axis @ factor.of(mode.effects)[place]
-                found = _integrate(
-                    marginal, family, mode, Direction(codes, sd * axis @ values[place], modes / sd), nodes
-                )
+                sd = np.sqrt(variance)
+                modes, left = (axis @ factor.of(each)[place] / sd for each in (mode.effects, mode.left))
+                along = Direction(codes, sd * axis @ values[place], modes, left)
+                found = _integrate(marginal, family, mode, along, nodes)
                 loss += found.loss
                 gradient[: len(space.units)] += marginal.fixed.back(found.in_eta)
                 gradient[-1] += found.in_alpha
@@ -74,7 +74,7 @@ def correction(marginal: LaplaceMarginal, point: Array, mode: Mode, nodes: int) 
 
 def _integrate(marginal: LaplaceMarginal, family: Any, mode: Mode, along: Direction, nodes: int) -> Integral:
     """With g(u) a group's loss and penalty, the integral of exp(-g) at nodes û + x/√h, where h = g″(û)."""
-    (codes, loading, modes), y, mass = along, marginal.block.y, marginal.mass
+    (codes, loading, modes, left), y, mass = along, marginal.block.y, marginal.mass
 
     def by_group(values: Array) -> Array:
         return np.bincount(codes, values, len(modes))
@@ -125,7 +125,9 @@ def _integrate(marginal: LaplaceMarginal, family: Any, mode: Mode, along: Direct
         score, curvature = family.alpha_slopes(y, mode.eta)
         each = family.alpha_score(y, mode.eta) + through_bend * curvature * loading**2 + through_mode * score
         in_alpha += scaled(each, mass).sum()
-    return Integral(-float(total.sum()), in_eta + indirect, float(in_log_sd), float(in_alpha))
+    return Integral(
+        float(in_mode @ (bend * left) - total.sum()), in_eta + indirect, float(in_log_sd), float(in_alpha)
+    )
 
 
 @cache

@@ -96,14 +96,18 @@ class MixedSolution(Solution):
             total += ((root.T @ term.values(block)) ** 2).sum(axis=0) * is_new
         return total
 
+    def drawn_effects(self, rng: np.random.Generator) -> Array:
+        """New effects for every group."""
+        pairs = zip(self.structure.factors, self.structure.by_factor(self.roots), strict=True)
+        return np.concatenate(
+            [root @ rng.standard_normal((f.width, f.groups)) for f, root in pairs], axis=None
+        )
+
     def draw(self, block: Block, rng: np.random.Generator) -> Array:
         """A response simulated with new effects for every group."""
-        factors, roots = self.structure.factors, self.structure.by_factor(self.roots)
-        effects = [
-            root @ rng.standard_normal((f.width, f.groups)) for f, root in zip(factors, roots, strict=True)
-        ]
-        eta = self.predictor(block, conditional=False)
-        eta = eta + self.structure.matrix(block).times(np.concatenate(effects, axis=None))
+        eta = self.predictor(block, conditional=False) + self.structure.matrix(block).times(
+            self.drawn_effects(rng)
+        )
         return self.model.family.draw(
             eta, rng, 1.0 if block.precision is None else block.precision, self.variance
         )

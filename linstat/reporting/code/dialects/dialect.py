@@ -70,6 +70,9 @@ class Dialect(ABC):
     def column(self, matrix: str, place: int) -> str: ...
 
     def formula(self, *extra: str) -> str:
+        return f"{self.response()} ~ {self.right_side(*extra)}"
+
+    def right_side(self, *extra: str) -> str:
         layout = self.design.layout
         kept = {
             term: span
@@ -83,11 +86,11 @@ class Dialect(ABC):
             terms = [
                 column
                 for term, span in kept.items()
-                for place, column in enumerate(self._columns(term), span.start)
+                for place, column in enumerate(self.columns(term), span.start)
                 if place not in self.aliased
             ]
         terms = [*terms, *extra] if layout.intercept else ["0", *terms, *extra]
-        return f"{self.response()} ~ {' + '.join(terms) or '1'}"
+        return " + ".join(terms) or "1"
 
     def codes_alike(self, terms: list[Product]) -> bool:
         """Whether each term spans just those of its margins that no earlier term does, as patsy has it."""
@@ -189,7 +192,7 @@ class Dialect(ABC):
             return self.expression(parse_expression(self.design.computed[factor.key]))
         return self.name(factor.key)
 
-    def _columns(self, term: Product) -> Iterator[str]:
+    def columns(self, term: Product) -> Iterator[str]:
         """A term's columns one by one, as numbers that no program will code in its own way."""
         for parts in product(*map(self._parts, reversed(term))):
             lone = len(term) == 1 and not isinstance(term[0], Levels) and term[0].width == 1

@@ -1,0 +1,1 @@
+"""Questions for a mixed model. Most screen with the variances held, and then judge by one refit."""

@@ -1,0 +1,128 @@
+"""Does one group, or one row, decide the estimates?"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from linstat.core.errors import LinstatError
+from linstat.core.groups import Grouping
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.diagnostics.evidence.examination import EVIDENCE, Unanswerable
+from linstat.diagnostics.finding import Finding, Remedy, Severity, as_note
+from linstat.diagnostics.mixed.examination import Examined, examined
+from linstat.diagnostics.remedies.commands import Call
+from linstat.diagnostics.wording import change, rows_named
+from linstat.models.mixed.fit import MixedFit
+
+MATERIAL_SHIFT = 0.5
+"""In standard errors of the fit without it."""
+MOST_OMITTED = 60
+"""Rows that a remedy may list."""
+
+
+class Suspect(NamedTuple):
+    """The part whose deletion moves a coefficient most, with the variances held."""
+
+    code: int
+    shifts: Array
+    """Each part's largest move, in standard errors."""
+    shares: Array
+    """The suspect's share of the information about each coefficient."""
+
+
+def _screen(found: Examined, codes: Array, scores: Array) -> Suspect:
+    fit, by = found.fit, Grouping.of(codes)
+    fixed, contrasts = fit.solution.model.design_matrix(found.block).array(), fit.estimate.contrasts
+    information = found.unabsorbed.T * found.weight @ fixed
+    levers = np.linalg.solve(information, contrasts[fit.estimate.determined].T)
+    reach, unit = found.unabsorbed @ levers, (contrasts[fit.estimate.determined].T * levers).sum(axis=0)
+    shares = (by.sum(reach * (fixed @ levers) * found.weight[:, None]) / unit).clip(1e-12, 1)
+    moves = abs(by.sum(reach * scores[:, None])) / np.sqrt(unit * fit.solution.variance) / (1.001 - shares)
+    worst = int(moves.max(axis=1).argmax())
+    return Suspect(int(by.keys[worst]), moves.max(axis=1), shares[worst])
+
+
+def groups(fit: MixedFit) -> Finding | None:
+    if not len(fit.solution.gamma):
+        return None
+    found, findings = examined(fit), []
+    solution = found.fit.solution
+    matrix = solution.structure.matrix(found.block)
+    for factor, codes, values, count in zip(*matrix, solution.counts, strict=True):
+        if count >= 4:
+            own = (factor.of(solution.effects)[:, codes] * values).sum(axis=0)
+            suspect = _screen(found, codes, found.score + found.weight * own)
+            # A group's label is often a person's id, so it is shown only on request.
+            if fit.design.roles.id:
+                name = f"{factor.name} {found.fit.groups[factor.name].labels[suspect.code]}"
+            else:
+                first = rows_named(fit, found.block[codes == suspect.code][:1])
+                name = f"the group of {factor.name} that has {first}"
+            plot = {"grouping": factor.name, "shifts": suspect.shifts}
+            findings.append(
+                _judged(fit, suspect, codes == suspect.code, name, f"group of {factor.name}", plot)
+            )
+    if not findings:
+        raise Unanswerable("it needs four groups")
+    return max(findings, key=lambda finding: finding.consequence)
+
+
+def rows(fit: MixedFit) -> Finding | None:
+    if not len(fit.solution.gamma):
+        return None
+    found = examined(fit)
+    single = np.ones(len(found.block), dtype=bool) if found.block.count is None else found.block.count == 1
+    if not single.any():
+        raise Unanswerable("every row stands for several observations")
+    codes, scores = np.arange(len(single)), found.score * single
+    suspect = _screen(found, codes, scores / (1 - found.deletion.leverage))
+    name = rows_named(fit, found.block[codes == suspect.code])
+    return _judged(fit, suspect, codes == suspect.code, name, "row", {})
+
+
+def _judged(
+    fit: MixedFit, suspect: Suspect, own: Array, name: str, kind: str, plot: dict[str, object]
+) -> Finding:
+    """By a refit. A move is evidence if it is more than that of a part with its share of the information."""
+    found, count = examined(fit), len(suspect.shifts)
+    if suspect.shifts.max() < MATERIAL_SHIFT / 2:
+        message = (
+            f"No {kind} moves an estimate by more than about {suspect.shifts.max():.2f} standard errors."
+        )
+        return Finding("ok", message + found.scope, plot=plot)
+    try:
+        refit = found.fit.refit(Rows.of(found.block[~own]))
+    except LinstatError as error:
+        return Finding(
+            "note", f"Without {name}, the model cannot be fitted. {error}", consequence=0.9, plot=plot
+        )
+    before, after = (each.coefficients()[found.fit.estimate.determined] for each in (found.fit, refit))
+    shifts = (abs(after["estimate"] - before["estimate"]) / after["se"]).fillna(0).to_numpy()
+    df = np.minimum(after["df"] if "df" in after else count - 2, count - 2)
+    chances = 2 * special.stdtr(np.maximum(df, 1), -shifts / np.sqrt(suspect.shares))
+    unusual = np.asarray(chances * count * len(shifts) < 2 * EVIDENCE)
+    worst = int(np.argmax(shifts + 1e3 * (unusual & (shifts >= MATERIAL_SHIFT))))
+    term, size = before.index[worst], float(shifts[worst] / MATERIAL_SHIFT)
+    message = (
+        f"Without {name}, {term} goes "
+        f"{change(before['estimate'].iloc[worst], after['estimate'].iloc[worst])}, which is "
+        f"{shifts[worst]:,.2f} of its standard errors then."
+    )
+    table = before[["estimate", "se", "p"]].join(after[["estimate", "se", "p"]].add_suffix("_without"))
+    table = table.assign(shift=pd.Series(shifts, table.index), quoted=table.index == term)
+    positions = found.block.position[own]
+    plot = plot | {"positions": positions.tolist(), "unit": "without them"}
+    if size < 1 or not unusual[worst]:
+        message += (
+            " That is no more than chance would give." if size >= 1 else " That is too little to matter."
+        )
+        grade: Severity = "note" if size >= 2 else "ok"
+        return Finding(grade, message + found.scope, consequence=as_note(size), table=table, plot=plot)
+    call = (
+        Call.of(fit).changed(omit=tuple((positions + 1).tolist())) if len(positions) <= MOST_OMITTED else None
+    )
+    remedy = Remedy("Check its data. If that is right, report the fit both with and without it.", call)
+    return Finding("concern", message + found.scope, remedy, size, table=table, plot=plot)

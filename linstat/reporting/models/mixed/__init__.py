@@ -1,0 +1,1 @@
+"""What a report adds for a mixed model."""
