@@ -177,3 +177,7 @@ def test_symmetry_does_not_pass_a_wrong_support():
     assert (
         check_derivation("-log(1 + (x - t)^2)", "t", information="1/2", assume="t = 0.5").status == "agrees"
     )
+
+
+def test_mirror_images_do_not_pass_for_a_constant_hessian():
+    assert check_derivation("-log(1 + (x - t)^2)", "t", information="1/2", seed=9).status == "agrees"

@@ -289,6 +289,8 @@ def _solved(rule: Rule, point: Point, word: str) -> Point:
         value = point[word]
         if np.size(shift) == np.size(value):
             value = np.add(value, shift)
+        elif not np.ndim(value):
+            raise Undefined  # one number cannot meet several equalities
         else:
             value = value.copy()
             value[-np.size(shift) :, -1] += np.ravel(shift)

@@ -92,10 +92,12 @@ class Expectation:
         distinct = np.unique(design.round(12), axis=0, return_index=True)[1]
         if len(distinct) < 2 and np.abs(scores).max() > 1e-20:
             return None
-        first, second = (as_floats(quantity(draws[place])) for place in distinct[[0, -1]])
-        if len(distinct) > 2 and np.allclose(first, second, rtol=1e-13, atol=1e-20 * np.abs(first).max()):
+        # Four equal values show it to be free of the outcome; two could be mirror images.
+        first, *others = (as_floats(quantity(draws[place])) for place in distinct[:4])
+        if len(others) == 3 and np.allclose(others, first, rtol=1e-13, atol=1e-20 * np.abs(first).max()):
             return first
-        values = as_floats([quantity(draws[place]) for place in distinct]).reshape(len(distinct), -1)
+        rest = [as_floats(quantity(draws[place])) for place in distinct[4:]]
+        values = np.reshape([first, *others, *rest], (len(distinct), -1))
         design = design[distinct]
         undo = np.linalg.pinv(design, rcond=1e-10)
         is_exact = np.abs(design @ undo @ values - values).max() <= 1e-10 * np.abs(values).max()
