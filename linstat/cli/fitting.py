@@ -74,6 +74,9 @@ def fit(
     diagnose: Annotated[
         bool | None, typer.Option(help="Look for concerns; by default unless --json.")
     ] = None,
+    performance: Annotated[
+        bool, typer.Option("--performance", help="An event's AUC, calibration and Brier score.")
+    ] = False,
     verify: Annotated[bool, typer.Option(help="Check the numbers and the derivation.")] = False,
 ) -> None:
     """Fit a model and print its estimates."""
@@ -88,6 +91,7 @@ def fit(
         held_out, scores = _score(model, test, reading, stack)
         require_writable([save], table.paths | (held_out.paths if held_out else set()))
         result = inference.tables(model, level, seed) if json else inference.text(model, level, seed)
+        judged = linstat.performance(model, held_out, level=level, seed=seed) if performance else None
         findings = linstat.diagnose(model, held_out) if wants_findings else None
         notes += _missing_codes(model) if findings is not None else []
         checks = linstat.verify(model) if verify else None
@@ -95,8 +99,12 @@ def fit(
             linstat.save(model, save)
     if isinstance(result, str):
         extras = [] if scores is None else [f"On {test}: {scores_line(scores)}"]
+        extras += [f"As a prediction model\n{judged}"] if judged else []
         parts = [result, *extras, *map(repr, findings.concerns if findings else ())]
     else:
+        if judged:
+            result["performance"] = judged.measures.copy()
+            result["performance"].attrs["notes"] = list(judged.notes)
         parts = [
             documents.dumps(
                 documents.of_fit(model, level, result) | documents.extras(scores, findings, checks)

@@ -1,11 +1,17 @@
 """A prediction model's measures, against pROC and a bootstrap written in R."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import linstat
+from linstat.cli.app import run
+from linstat.diagnostics.evidence.holdout import Holdout
+from linstat.reporting.sections.performance import as_a_prediction_model
+from linstat.reporting.study import Study
 
 FORMULA = "died ~ arm*sex + age + x + region"
 ENDS = ["lower", "estimate", "upper"]
@@ -115,3 +121,17 @@ def test_what_has_no_measure(trial):
         linstat.performance(linstat.ols("y ~ age", trial))
     with pytest.raises(linstat.DataError, match="whole number"):
         linstat.performance(fit, resamples=-1)
+
+
+def test_in_the_report_and_on_the_command_line(judged, trial, tmp_path, capsys):
+    train, test = tmp_path / "train.csv", tmp_path / "test.csv"
+    trial[:150].to_csv(train, index=False)
+    trial[150:].to_csv(test, index=False)
+    with pytest.raises(SystemExit, match="0"):
+        run(["fit", str(train), FORMULA, "--performance", "--test", str(test), "--json"])
+    printed = [row["estimate"] for row in json.loads(capsys.readouterr().out)["performance"]]
+    assert_allclose(printed, judged.measures["estimate"])
+    fit = linstat.logistic(FORMULA, train)
+    (section,) = as_a_prediction_model(Study(fit, held_out=Holdout.of(fit, test)))
+    shown = [row.cells[1].value for row in section.blocks[1].rows if row.style == "member"]
+    assert_allclose(np.reshape(shown, (4, 3)).T.ravel(), printed)
