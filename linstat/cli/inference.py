@@ -38,9 +38,9 @@ class Inference:
     heading = "Inference"
 
     method: str | None = option(
-        None, "Intervals and p-values: wald (the default), profile, bootstrap or jackknife.", metavar="NAME"
+        None, "Intervals and p-values: wald (the default), profile, bootstrap or wild.", metavar="NAME"
     )
-    resamples: int | None = option(None, "Of the bootstrap; 1,999 by default.")
+    resamples: int | None = option(None, "Of the bootstrap; 1,999 by default, or 9,999 if it is wild.")
     ratios: bool | None = option(None, "Odds, rate or relative-risk ratios.")
     standardized: bool | None = option(None, "Coefficients per standard deviation.")
     anova: int | None = option(None, "A test of each term, of type 1, 2 or 3.", metavar="TYPE")
@@ -62,7 +62,7 @@ class Inference:
 
     def __post_init__(self) -> None:
         for name, needs, met in (
-            ("resamples", "--method bootstrap", self.method == "bootstrap"),
+            ("resamples", "--method bootstrap or wild", self.method in ("bootstrap", "wild")),
             ("test_method", "--anova or --hypothesis", self.anova is not None or self.hypothesis),
             ("adjust", "--means", self.means),
             ("by", "--effects or --means", self.effects or self.means),

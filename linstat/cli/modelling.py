@@ -47,12 +47,15 @@ class Modelling:
     upper: float | None = option(None, "Tobit: the limit at or above which it is.")
     firth: bool | None = option(None, "Use Firth's penalised likelihood, as under separation.")
     weights: str | None = _column("Precision weights; for a binomial or counts, sampling weights.")
+    sampling_weights: str | None = _column("A survey's weights, for design-based errors.")
     frequencies: str | None = _column("How many identical observations each row stands for.")
     trials: str | None = _column("The trials among which a binomial response counts events.")
     offset: str | None = _column("Added to the linear predictor.")
     exposure: str | None = _column("Its logarithm is added, so that coefficients describe rates.")
-    cov: str | None = option(None, "Standard errors: classical, HC0 to HC3, or HAC.", metavar="KIND")
-    cluster: str | None = _column("Cluster ids, for cluster-robust errors.")
+    cov: str | None = option(
+        None, "Standard errors: classical, HC0 to HC3, HAC, or CR2 with --cluster.", metavar="KIND"
+    )
+    cluster: str | None = _column("Cluster ids, for cluster-robust errors; firm,year for two-way ones.")
     time: str | None = _column("The order of the rows, for HAC and the check of autocorrelation.")
     lags: int | None = option(None, "How far HAC looks back.")
     id: str | None = _column("Labels the rows in the output; index is the file's row names.")
@@ -122,6 +125,8 @@ def fit_formulas(
         if "solver" not in settings:
             raise DataError(f"{flag(next(iter(settings)))} is a solver's setting, and needs --solver.")
         options["solver"] = linstat.Solver(settings.pop("solver"), seed=seed or 0, **settings)
+    if "," in (cluster := options.get("cluster", "")) and cluster not in table.names:
+        options["cluster"] = [column.strip() for column in cluster.split(",")]
     roles = Roles(**{role.name: options.get(role.name) for role in fields(Roles)})
     if "omit" in options:
         table = linstat.omit(table, options.pop("omit"))

@@ -39,6 +39,8 @@ class Block:
     """Added to the linear predictor; it includes the log of an exposure."""
     cluster: Array | None = None
     """Integer codes from zero."""
+    clustered_by: tuple[str, ...] = ()
+    """The names of that column and of any second one, whose codes are in `groups`."""
     time: Array | None = None
     fold: Array | None = None
     groups: dict[str, Array] = field(default_factory=dict)
@@ -58,7 +60,7 @@ class Block:
         }
         for name in _BY_NAME:
             arrays[name] = {key: values[rows] for key, values in getattr(self, name).items()}
-        return Block(self.layout, label=self.label[rows], **arrays)
+        return Block(self.layout, label=self.label[rows], clustered_by=self.clustered_by, **arrays)
 
     @property
     def precision(self) -> Array | None:

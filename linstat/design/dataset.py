@@ -115,10 +115,9 @@ def prepare(
     left = describe_response(plan, response, outcomes, event, reference, offset)
     grouped = {name: seen.levels for name, seen in census.groups.items()}
     clusters = grouped.get(roles.cluster or "")
-    if clusters and len(clusters) < 2:
-        raise DataError(
-            f"All rows used are in one cluster of {roles.cluster}. Clustered errors need several."
-        )
+    for name in roles.clusters:
+        if len(grouped[name]) < 2:
+            raise DataError(f"All rows used are in one cluster of {name}. Clustered errors need several.")
 
     widths, origin = census.matrices[0], loaded.origin
     levels = {name: census.factors[name].levels for name in plan.predictors if name in census.factors}

@@ -138,6 +138,7 @@ class Design:
             self._columns({name: variable.conform(rows) for name, variable in self.variables.items()}, rows),
             y=self.response.encode(rows, self.learned) if response else np.zeros(len(rows)),
             cluster=codes.get(self.roles.cluster or ""),
+            clustered_by=tuple(name for name in self.roles.clusters if name in codes),
             groups=codes,
             measured={name: rows.numbers(name) for name in self.measured if response},
             **rows.arrays(),

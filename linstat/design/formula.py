@@ -83,15 +83,13 @@ def read_formula(text: str, table: DataTable, roles: Roles) -> ParsedFormula:
         raise FormulaError(f'The formula comes first, as text like "y ~ x", not a {type(text).__name__}.')
     for role, name in roles.given.items():
         if role == "cluster" and _names_several(name, names):
-            raise DataError(
-                "cluster takes one column: two-way clustering is not offered. If one grouping lies within "
-                "the other, cluster by the larger."
-            )
+            raise DataError('For two-way clusters, give a list of the columns, as in ["firm", "year"].')
         if not isinstance(name, str):
             raise DataError(f"{role} is the name of a column, not a {type(name).__name__}.")
         for column in roles.columns(role):
             if column not in names and not (role in OF_INDEX and column in table.index_names):
-                raise DataError(f"There is no column {column!r} for {role}. {table.unknown(column)}")
+                option = role.removeprefix("second_")
+                raise DataError(f"There is no column {column!r} for {option}. {table.unknown(column)}")
     try:
         return _read(text, names, roles)
     except _UnknownName as unknown:
@@ -108,9 +106,9 @@ def read_formula(text: str, table: DataTable, roles: Roles) -> ParsedFormula:
 
 
 def _names_several(given: object, names: tuple[str, ...]) -> bool:
-    """Whether it is a list of columns, or text such as "firm, year"."""
-    parts = re.split(r"[\s,+]+", given) if isinstance(given, str) and given not in names else given
-    return isinstance(parts, list | tuple) and len(parts) > 1 and all(part in names for part in parts)
+    """Whether it is text such as "firm, year"."""
+    parts = re.split(r"[\s,+]+", given) if isinstance(given, str) and given not in names else []
+    return len(parts) > 1 and all(part in names for part in parts)
 
 
 def unwrapped(node: Node) -> Node:
@@ -151,7 +149,7 @@ def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
     read = {node: uses[node] for node in used} | slopes
     mentions = Counter([*(name for own in read.values() for name in own), *roles.columns(), *grouping])
     inside = [inner.value for node in read if (inner := unwrapped(node)) is not node and inner.kind == "name"]
-    labels = Counter([*inside, roles.cluster, roles.id, *grouping])
+    labels = Counter([*inside, *roles.clusters, roles.id, *grouping])
     return ParsedFormula(
         text,
         response,
@@ -164,7 +162,7 @@ def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
         needed=tuple(name for name, count in mentions.items() if name != roles.id or count > 1),
         whole=frozenset(node.value for node in map(unwrapped, used) if node.kind == "name"),
         as_written=frozenset(name for name, count in mentions.items() if labels[name] == count),
-        groups=tuple(dict.fromkeys(filter(None, [roles.cluster, *grouping]))),
+        groups=tuple(dict.fromkeys([*roles.clusters, *grouping])),
         random=random,
     )
 

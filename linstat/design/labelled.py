@@ -20,7 +20,7 @@ def codes_where_computed(
     """With codes for the columns that these expressions or roles compute with, and for `numbers`."""
     if not loaded.origin.value_labels:
         return loaded
-    amounts = replace(roles, cluster=None, id=None).columns()
+    amounts = replace(roles, cluster=None, second_cluster=None, id=None).columns()
     computed = _computed_with([unwrapped(node) for node in nodes], loaded.origin.value_labels)
     return value_labels.as_numeric_codes(loaded, dict.fromkeys([*numbers, *computed, *amounts]))
 

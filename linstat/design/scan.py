@@ -94,7 +94,7 @@ def _census(rows: Complete, formula: ParsedFormula) -> Census:
             matrices[name] = value.shape[1]
     groups = {}
     for name in formula.groups:
-        ids, role = rows.variables[name], "cluster" if name == rows.roles.cluster else "A grouping"
+        ids, role = rows.variables[name], "cluster" if name in rows.roles.clusters else "A grouping"
         groups[name] = LevelsSeen.of(ids if isinstance(ids, Coded) else as_vector(ids, name, role))
     counts = rows.role("frequencies")
     nobs = len(rows) if counts is None else int(counts.sum())

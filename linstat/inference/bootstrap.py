@@ -41,6 +41,8 @@ def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int
     require_resamples(level, resamples)
     if estimate.covariance.kind == "HAC":
         raise DataError('Resampling rows would break their order in time. With cov="HAC", use method="wald".')
+    if estimate.covariance.kind == "two-way":
+        raise DataError('No resample keeps two sets of clusters whole. Use method="wild".')
     if not rows.parts.in_memory:
         raise DataError('The bootstrap needs the rows in memory. Use cov="HC3" instead, or raise memory.')
     if estimate.wald_only:
@@ -55,7 +57,7 @@ def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int
         raise ConvergenceError(
             f"Only {len(fits)} of {resamples} resamples could be fitted: in the others a coefficient was "
             'undetermined or infinite. Merge rare levels, or use method="wald" or, with clusters, '
-            'method="jackknife".'
+            'method="wild".'
         )
     return percentile_table(estimate, np.array(fits) @ estimate.contrasts.T, level, resamples)
 

@@ -1,6 +1,6 @@
 """The covariance of the estimates, and what it cannot say."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -8,7 +8,13 @@ import numpy as np
 from linstat.core.types import Array
 from linstat.solvers.solution import Solution
 
-KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
+KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC", "CR2")
+_CLUSTERED = {
+    "cluster": "cluster-robust",
+    "two-way": "two-way cluster-robust",
+    "CR2": "CR2 cluster-robust",
+    "survey": "design-based",
+}
 
 
 class SmallSample(Protocol):
@@ -29,7 +35,7 @@ class Covariance:
     """
 
     kind: str
-    """One of `KINDS`, "cluster", or "survey" for independent rows with sampling weights."""
+    """One of `KINDS`, "cluster", "two-way", or "survey" for a sample of rows or of clusters."""
     df: float
     """The degrees of freedom of its t and F tests; infinite for z and chi-square."""
     meat: Array | None = None
@@ -37,12 +43,14 @@ class Covariance:
     blind: Array | None = None
     """Orthonormal directions in which the residuals vanish by construction, so a sandwich sees no noise."""
     groups: int | None = None
-    """The number of clusters, or of distinct times."""
+    """The number of clusters, the lesser if there are two, or of distinct times."""
     lags: int | None = None
     small_sample: SmallSample | None = None
     """It takes the place of `df` in tests and intervals."""
     nested: int = 0
-    """The effects that are nested in the clusters, which the small-sample factor does not count."""
+    """The effects that are nested in the clusters, which no small-sample correction counts."""
+    clusters: dict[str, int] = field(default_factory=dict)
+    """Each column that it is clustered by, with its number of clusters."""
 
     @property
     def is_robust(self) -> bool:
@@ -51,8 +59,9 @@ class Covariance:
     @property
     def description(self) -> str:
         """How a caption names it."""
-        if self.kind == "cluster":
-            return f"cluster-robust ({self.groups:,} clusters)"
+        if self.clusters:
+            counts = " and ".join(f"{count:,} clusters of {name}" for name, count in self.clusters.items())
+            return f"{_CLUSTERED[self.kind]} ({counts})"
         if self.kind == "HAC":
             return f"Newey-West ({self.lags} {'lag' if self.lags == 1 else 'lags'})"
         if self.kind == "survey":
@@ -62,10 +71,11 @@ class Covariance:
     @property
     def blind_cause(self) -> str:
         """Why it cannot estimate something."""
-        if self.kind == "cluster":
-            return (
+        if self.clusters:
+            cause = (
                 "it rests on what is fitted within a single cluster, whose residuals then show no variation"
             )
+            return f"{cause}, or its two-way variance is negative" if self.kind == "two-way" else cause
         if self.kind == "HAC":
             return "it rests on what is fitted at a single time, whose residuals then show no variation"
         return "it rests on rows that are fitted exactly (leverage 1, or no spread), which show no variation"

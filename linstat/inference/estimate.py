@@ -81,8 +81,9 @@ class Estimate:
     @property
     def has_sampling_weights(self) -> bool:
         """Whether its weights say how much of a population a row stands for, and nothing of its variance."""
-        weighted = self.design.roles.weights is not None
-        return weighted and self.covariance.is_robust and not self.solution.model.family.has_dispersion
+        roles = self.design.roles
+        implied = self.covariance.is_robust and not self.solution.model.family.has_dispersion
+        return roles.sampling_weights is not None or (roles.weights is not None and implied)
 
     @cached_property
     def coef(self) -> Array:

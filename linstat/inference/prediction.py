@@ -85,10 +85,12 @@ def _predictors(estimate: Estimate, block: Block) -> tuple[Array, Array]:
     model, gamma = estimate.solution.model, estimate.solution.gamma
     covariance, blind = estimate.matrix, estimate.covariance.blind
     unseen = None if blind is None else estimate.solution.root @ blind
+    is_two_way = estimate.covariance.kind == "two-way"
 
     def of(rows: Block) -> Array:
         matrix, eta = model.predictor(rows, gamma)
-        variance = np.maximum(matrix.quadratic(covariance), 0)
+        variance = matrix.quadratic(covariance)
+        variance[variance < 0] = np.nan if is_two_way else 0  # only that covariance can be truly negative
         if unseen is not None:
             variance[
                 (matrix.times(unseen) ** 2).sum(axis=1) > 1e-12 * matrix.quadratic(estimate.solution.bread)

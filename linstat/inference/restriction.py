@@ -168,12 +168,14 @@ def test(
             return Test(size, *joint_test(chi_square, size, covariance.df), gain)
         contrasts = held.axes.T if held.contrasts is None else held.contrasts
         scale, df = covariance.small_sample.joint(contrasts - contrasts @ given.axes @ given.axes.T, size)
+        if df <= 0:
+            return Test(size, np.nan, np.nan, gain, "it rests on too few clusters for so many constraints")
         return Test(size, *joint_test(scale * chi_square, size, df), gain, denominator_df=df)
 
     if covariance.is_robust:
         axes = (held.axes @ turn).T
-        if covariance.kind == "cluster" and held.size > covariance.df:
-            note = f"{covariance.groups} clusters can test {covariance.df:.0f} constraints, not {held.size}"
+        if covariance.clusters and held.size >= (clusters := covariance.groups or 0):
+            note = f"{clusters} clusters can test {clusters - 1} constraints, not {held.size}"
             return Test(size, np.nan, np.nan, gain, note)
         spread = estimate.covary(axes)
         if not covariance.sees(axes).all() or np.linalg.eigvalsh(spread)[0] < 1e-13 * solution.dispersion:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,18 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.errors import DataError
 from linstat.core.folds import uniform
-from linstat.core.groups import Grouping, sum_by_group
+from linstat.core.groups import Grouping, GroupSums, sum_by_group
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.cluster_effects import nested_parameters
+from linstat.inference.clusters.bell_mccaffrey import bias_reduced
+from linstat.inference.clusters.sums import (
+    both_clusters,
+    cluster_sums,
+    first_cluster,
+    second_cluster,
+    split_pairs,
+)
 from linstat.inference.covariance import Covariance, classical
 from linstat.inference.influence import deleted_scores
 from linstat.solvers.model import GlmModel
@@ -20,7 +29,7 @@ from linstat.solvers.solution import Solution
 
 
 def covariance_of(solution: Solution, rows: Rows, kind: str, lags: int | None = None) -> Covariance:
-    """The covariance of this kind: one of `KINDS`, "cluster" or "survey"."""
+    """The covariance of this kind: one of `KINDS`, "cluster", "two-way" or "survey"."""
     plain = classical(solution)
     if kind == "classical" or solution.is_exact:
         return plain
@@ -30,16 +39,11 @@ def covariance_of(solution: Solution, rows: Rows, kind: str, lags: int | None = 
             f"A robust covariance needs more rows than coefficients, and there are {n} for {p}. "
             'Use fewer terms, or cov="classical".'
         )
-    if kind == "cluster":
-        totals = group_scores(solution, rows, lambda block: block.cluster)
-        groups = len(totals)
-        if groups < 2:
-            raise DataError("cluster has one value in the rows used; clustered errors need at least two.")
-        nested = nested_parameters(solution.model, rows, [lambda block: np.asarray(block.cluster)])
-        meat = totals.T @ totals * (groups / (groups - 1) * (n - 1) / (n - p + nested))
-        robust = Covariance(kind, groups - 1, groups=groups, nested=nested)
-    elif kind == "HAC":
-        totals = group_scores(solution, rows, lambda block: block.time)
+    names = rows.glimpse(1).clustered_by
+    if names and kind in ("cluster", "two-way", "CR2", "survey"):
+        return _clustered(solution, rows, kind, names)
+    if kind == "HAC":
+        totals = group_scores(solution, rows, lambda block: block.time).sums
         lags = int(4 * (len(totals) / 100) ** (2 / 9)) if lags is None else lags
         if not 0 <= lags < len(totals) - 1:
             raise DataError(f"lags is {lags}, but {len(totals)} distinct times allow 0 to {len(totals) - 2}.")
@@ -52,9 +56,42 @@ def covariance_of(solution: Solution, rows: Rows, kind: str, lags: int | None = 
         meat = _row_scores(solution, rows, kind) * (n / (n - p) if kind == "HC1" else 1)
         robust = Covariance(kind, plain.df)
     meat = solution.root.T @ meat @ solution.root
-    spread = np.linalg.eigvalsh(meat)
-    suspect = solution.model.firth or spread[0] < 1e-8 * solution.dispersion
-    return replace(robust, meat=meat, blind=_blind(solution, rows, kind) if suspect else None)
+    key = attrgetter("time" if kind == "HAC" else "position")
+    return replace(robust, meat=meat, blind=_blind(solution, rows, meat, key))
+
+
+def _clustered(solution: Solution, rows: Rows, kind: str, names: tuple[str, ...]) -> Covariance:
+    keys = [first_cluster, second_cluster][: len(names)]
+    if kind == "two-way":
+        pairs, cells = group_scores(solution, rows, both_clusters)
+        totals = [Grouping.of(codes).sum(cells) for codes in split_pairs(pairs)]
+    else:
+        totals = [group_scores(solution, rows, first_cluster).sums]
+    clusters = dict(zip(names, map(len, totals), strict=True))
+    if (count := min(clusters.values())) < 2:
+        raise DataError("cluster has one value in the rows used; clustered errors need at least two.")
+    meats = [solution.root.T @ (each.T @ each) @ solution.root for each in totals]
+    blinds = [_blind(solution, rows, meat, key) for meat, key in zip(meats, keys, strict=True)]
+    found = Covariance(kind, count - 1, blind=_spanning(blinds), groups=count, clusters=clusters)
+    if kind == "CR2":
+        meat, small_sample = bias_reduced(cluster_sums(solution, rows, first_cluster, count), len(meats[0]))
+        return replace(found, meat=meat, small_sample=small_sample)
+    n, p, nested = solution.nobs, solution.rank, nested_parameters(solution.model, rows, keys)
+    meat = sum(meats)
+    if kind == "survey":  # svyglm's, which takes a degree of freedom from the clusters for each coefficient
+        return replace(found, meat=meat * (count / (count - 1)), df=max(count - p + nested, 1), nested=nested)
+    if kind == "two-way":  # a pair's products are in both sums
+        meat = meat - solution.root.T @ (cells.T @ cells) @ solution.root
+    return replace(found, meat=meat * (count / (count - 1) * (n - 1) / (n - p + nested)), nested=nested)
+
+
+def _spanning(each: list[Array | None]) -> Array | None:
+    """Orthonormal columns that span all of these."""
+    given = [directions for directions in each if directions is not None]
+    if len(given) < 2:
+        return given[0] if given else None
+    axes, sizes, _ = np.linalg.svd(np.hstack(given), full_matrices=False)
+    return axes[:, sizes > 1e-6]
 
 
 def _row_scores(solution: Solution, rows: Rows, kind: str) -> Array:
@@ -73,7 +110,7 @@ def _row_scores(solution: Solution, rows: Rows, kind: str) -> Array:
     return rows.sum(of, cells=model.cells)
 
 
-def group_scores(solution: Solution, rows: Rows, key: Callable[[Block], Any]) -> Array:
+def group_scores(solution: Solution, rows: Rows, key: Callable[[Block], Any]) -> GroupSums:
     """The summed score of each group, in the order of the keys."""
     model, gamma = solution.model, solution.gamma
 
@@ -83,7 +120,7 @@ def group_scores(solution: Solution, rows: Rows, key: Callable[[Block], Any]) ->
         each = zip(model.each(matrix), scores, strict=True)
         return np.hstack([own.totals(grouping.weighing(score)) for own, score in each])
 
-    return sum_by_group(rows, key, total, cells=model.cells).sums
+    return sum_by_group(rows, key, total, cells=model.cells)
 
 
 def _bartlett(totals: Array, lags: int) -> Array:
@@ -93,7 +130,7 @@ def _bartlett(totals: Array, lags: int) -> Array:
     return windows.T @ windows / (lags + 1)
 
 
-def _blind(solution: Solution, rows: Rows, kind: str) -> Array | None:
+def _blind(solution: Solution, rows: Rows, meat: Array, key: Callable[[Block], Any]) -> Array | None:
     """The directions that are fitted within single groups.
 
     Give each group a random number u. Multiplying a fitted direction by u leaves it inside the model
@@ -101,14 +138,15 @@ def _blind(solution: Solution, rows: Rows, kind: str) -> Array | None:
     of what remains of uZ after regressing it on Z.
     """
     model, gamma, root = solution.model, solution.gamma, solution.root
+    if not model.firth and np.linalg.eigvalsh(meat)[0] >= 1e-8 * solution.dispersion:
+        return None
 
     def of(block: Block) -> tuple[Array, Array, Array]:
         matrix, eta = model.predictor(block, gamma)
         weight = scaled(model.information(block, eta), block.mass)
         if not isinstance(model, GlmModel):  # a row's observed information may be indefinite
             weight = np.abs(weight) * np.eye(model.family.predictors)
-        keys = np.asarray({"cluster": block.cluster, "HAC": block.time}.get(kind, block.position))
-        u = uniform(keys.astype(float).view(np.uint64), seed=0)
+        u = uniform(np.asarray(key(block)).astype(float).view(np.uint64), seed=0)
         return matrix.gram(weight), matrix.gram(scaled(weight, u)), matrix.gram(scaled(weight, u**2))
 
     plain, first, second = (root.T @ gram @ root for gram in rows.sum(of, cells=model.cells))

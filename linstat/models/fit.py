@@ -119,6 +119,11 @@ class Fit(ABC):
         return False
 
     @property
+    def has_likelihood(self) -> bool:
+        """Whether what it maximises is a true likelihood. If not, `loglik`, `aic` and `bic` are NaN."""
+        return True
+
+    @property
     def spans_constant(self) -> bool:
         """Whether it can fit a constant. If not, its R² measures variation about zero."""
         return self.design.layout.intercept
@@ -281,11 +286,13 @@ class Fit(ABC):
     def _headline(self) -> str:
         values = self.statistics()
         names = [name for name in self.headline if name in values]
+        if not self.has_likelihood:
+            names = [name for name in names if not math.isnan(values[name])]
         titles = _NAMES if self.spans_constant else _NAMES | _UNCENTRED_NAMES
         return ", ".join(f"{titles.get(name, name)} {entry(name, float(values[name]))}" for name in names)
 
     def _footing(self) -> list[str]:
-        return [self._headline(), *self.notes]
+        return list(filter(None, [self._headline(), *self.notes]))
 
     def _text(self, table: pd.DataFrame | None, footing: list[str]) -> str:
         body = [] if table is None else ["", text_table(table), ""]
@@ -327,7 +334,7 @@ def spread(table: pd.DataFrame, block: Block, index: pd.Index) -> pd.DataFrame:
 
 def options_of(dataset: Dataset, own: dict[str, Any]) -> dict[str, Any]:
     """A fit's `options`: the model's own that are not None, then those that name columns."""
-    given = {name: value for name, value in own.items() if value is not None} | dataset.design.roles.given
+    given = {name: value for name, value in own.items() if value is not None} | dataset.design.roles.options
     return {name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()}
 
 
@@ -336,7 +343,10 @@ def holding(dataset: Dataset, options: dict[str, Any]) -> dict[str, Any]:
     return {"design": dataset.design, "account": dataset.account, "options": options, "dataset": dataset}
 
 
-_ROLE_NAMES = {role: role for role in ("weights", "frequencies", "trials", "offset", "exposure")}
+_ROLE_NAMES = {
+    role: role.replace("_", " ")
+    for role in ("weights", "sampling_weights", "frequencies", "trials", "offset", "exposure")
+}
 _UNCENTRED_NAMES = {
     "r2": "uncentred R-squared (about zero, with no intercept)",
     "adj_r2": "adjusted uncentred R-squared",

@@ -16,6 +16,7 @@ from linstat.design.dataset import Dataset
 from linstat.inference import restriction
 from linstat.inference.anova import anova, depends_on_coding, describe_test
 from linstat.inference.bootstrap import bootstrap_table
+from linstat.inference.clusters.wild import describe_wild, wild_table
 from linstat.inference.combinations import combine
 from linstat.inference.covariance import Covariance
 from linstat.inference.distributions import wald_table
@@ -23,13 +24,12 @@ from linstat.inference.effects import effects
 from linstat.inference.estimate import Estimate
 from linstat.inference.hypotheses import restriction_from
 from linstat.inference.influence import Deletion, Measures
-from linstat.inference.jackknife import jackknife_table
 from linstat.inference.means import adjusted_means
 from linstat.inference.prediction import intervals
 from linstat.inference.profile import profile_table
 from linstat.inference.strata import At, By, strata_of
 from linstat.likelihood.row import RowLikelihood
-from linstat.models.fit import Fit, holding, options_of, spread
+from linstat.models.fit import Fit, Grouping, holding, options_of, spread
 from linstat.models.history import Path, path_of
 from linstat.models.regression.means import Means
 from linstat.models.regression.notes import dependency, notes_on
@@ -37,6 +37,8 @@ from linstat.models.regression.solving import covariance_kind, estimate_on
 from linstat.models.regression.weights import takes_sampling_weights, with_relative_weights
 from linstat.solvers.optimisers import Solver
 from linstat.solvers.solution import Solution
+
+RESAMPLES = {"bootstrap": 1_999, "wild": 9_999}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -88,8 +90,17 @@ class ParametricFit(Fit):
         return self.family.kind
 
     @property
+    def has_likelihood(self) -> bool:
+        return not self.has_sampling_weights
+
+    @property
+    def groupings(self) -> list[Grouping]:
+        counts = self.covariance.clusters.items()
+        return [Grouping("clusters", name, count) for name, count in counts] or super().groupings
+
+    @property
     def loglik(self) -> float:
-        return self.solution.loglik
+        return self.solution.loglik if self.has_likelihood else np.nan
 
     @property
     def parameters(self) -> int:
@@ -134,18 +145,18 @@ class ParametricFit(Fit):
         )
 
     def coefficients(
-        self, level: float = 0.95, method: str = "wald", *, resamples: int = 1999, seed: int = 0
+        self, level: float = 0.95, method: str = "wald", *, resamples: int | None = None, seed: int = 0
     ) -> pd.DataFrame:
         """A row a term. `method` gives the interval and the p-value.
 
-        It is "wald", "profile", "bootstrap" or, with clusters, "jackknife".
+        It is "wald", "profile", "bootstrap" (1,999 resamples by default) or, with clusters, "wild" (9,999).
         """
-        require_choice("method", method, ("wald", "profile", "bootstrap", "jackknife"))
-        estimate = self.estimate
+        require_choice("method", method, ("wald", "profile", "bootstrap", "wild"))
+        estimate, resamples = self.estimate, _resamples(method, resamples)
         if method == "bootstrap":
             table = bootstrap_table(estimate, self.rows, level, resamples, seed)
-        elif method == "jackknife":
-            table = jackknife_table(estimate, self.rows, level)
+        elif method == "wild":
+            table = wild_table(estimate, self.rows, level, resamples, seed)
         elif method == "profile":
             table = profile_table(estimate, self.rows, level)
         else:
@@ -254,11 +265,15 @@ class ParametricFit(Fit):
         )
 
     def summary(
-        self, level: float = 0.95, method: str = "wald", *, resamples: int = 1999, seed: int = 0
+        self, level: float = 0.95, method: str = "wald", *, resamples: int | None = None, seed: int = 0
     ) -> str:
         """What it prints, with the intervals of `coefficients` at another level or by another method."""
         table = self.coefficients(level, method, resamples=resamples, seed=seed)
-        return self._text(table, [self._caption(level, method), self._headline(), *table.attrs["notes"]])
+        caption = self._caption(level, method)
+        if method == "wild":
+            how = describe_wild(self.covariance, _resamples(method, resamples))
+            caption += f" The p-values and {100 * level:g}% intervals are by {how}."
+        return self._text(table, list(filter(None, [caption, self._headline(), *table.attrs["notes"]])))
 
     def _summary_table(self) -> pd.DataFrame:
         return self.coefficients()
@@ -268,14 +283,14 @@ class ParametricFit(Fit):
 
     def _caption(self, level: float, method: str) -> str:
         if method == "bootstrap":
-            return (
-                f"Standard errors, p-values and {100 * level:g}% percentile intervals are by the bootstrap."
+            units = "".join(
+                f" of {count:,} clusters of {name}" for name, count in self.covariance.clusters.items()
             )
+            found = f"Standard errors, p-values and {100 * level:g}% percentile intervals"
+            return f"{found} are by the bootstrap{units}."
         df, errors = self.covariance.df, f"Standard errors are {self.covariance.description}"
-        if method == "jackknife":
-            errors = (
-                f"Standard errors are the larger of the jackknife's and the {self.covariance.description}"
-            )
+        if method == "wild":
+            return f"{errors}."
         if method == "profile":
             return f"{errors}; likelihood-ratio tests and {100 * level:g}% profile intervals."
         tests = "z tests" if df == np.inf else f"t tests on {df:,.0f} df"
@@ -297,6 +312,10 @@ class ParametricFit(Fit):
                 f"in the fitted rows {ties}, but not in this one. Drop the row, or the aliased term."
             )
         return block, index
+
+
+def _resamples(method: str, given: int | None) -> int:
+    return RESAMPLES.get(method, 0) if given is None else given
 
 
 F = TypeVar("F", bound=ParametricFit)

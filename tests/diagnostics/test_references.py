@@ -58,11 +58,8 @@ def test_classical_tests(cars):
         assert_allclose(table.loc[name, ["statistic", "p"]].astype(float), values, rtol=1e-6, err_msg=name)
 
 
-def test_robust_ratios_and_the_jackknife(cars, real):
+def test_robust_ratios(cars):
     assert_allclose(hc3_ratios(cars), R["hc3_ratios"])
-    clustered = linstat.ols(cars.formula, real("datasets", "mtcars"), cluster="carb")
-    table = linstat.diagnose(clustered).named("few_clusters").table
-    assert_allclose(table["jackknife_se"] * np.sqrt(5 / 6), R["jackknife"], rtol=1e-6)
 
 
 def test_duncans_refit(real):

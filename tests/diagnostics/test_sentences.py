@@ -122,16 +122,6 @@ def test_a_large_table_is_judged_by_a_sample_of_whole_ids(panel, monkeypatch):
     assert finding.severity == "concern" and rows == 6 * ids < 600 and "sample of the ids" in finding.message
 
 
-def test_the_jackknife_is_refitting_without_each_cluster(panel):
-    data = panel.assign(g=panel["who"] ** 2 % 7)
-    fit = linstat.ols("alike ~ x + z", data, cluster="g")
-    moves = [linstat.ols(fit.formula, data[data["g"] != g]).coef - fit.coef for g in data["g"].unique()]
-    expected = np.maximum(np.linalg.norm(moves, axis=0), fit.se)
-    assert fit.coefficients(method="jackknife")["se"].tolist() == pytest.approx(expected.tolist())
-    with pytest.raises(linstat.DataError, match="needs cluster"):
-        linstat.ols(fit.formula, data).coefficients(method="jackknife")
-
-
 @pytest.mark.parametrize(
     ("formula", "family"), [("type ~ bmi + glu", "binomial"), ("npreg ~ age + bmi", "poisson")]
 )

@@ -97,7 +97,7 @@ def estimates_are_restated_as_they_are(page):
             yield f"{ratio.place} is not the exponential of an estimate"
     for name, *columns in (
         ("without-influential-rows", "Estimate", "SE"),
-        ("cluster-jackknife", "Clustered"),
+        ("cluster-cr2", "Clustered"),
     ):
         for row in page.table(name).rows:
             values = list(filter(None, map(row.get, columns)))

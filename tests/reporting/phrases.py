@@ -29,7 +29,7 @@ QUANTITIES = [
     (["counts vary # times as much as the (?:Poisson|binomial)"], [("fit", "Pearson χ² / df", "Value")]),
     (["Wilks' Λ = #"], [("dimensions", "LD1", "Wilks")]),
     (["canonical correlation of #"], [("dimensions", "LD1", "Canonical")]),
-    (["\\(# clusters\\)", "in # clusters", "There are # clusters"], []),
+    (["\\(# clusters", "in # clusters", "There are # clusters"], []),
     (["(?:no predictors:|no predictors gives) [^=]+= #"], []),
     *(
         ([words + sentence], [("prediction", name, column)])
@@ -54,7 +54,7 @@ QUOTATIONS = [
     ("a shift of # standard errors", "without-influential-rows", "Shift"),
     ("goes from # to \\S+ a shift", "without-influential-rows", "Estimate", "All rows"),
     ("goes from \\S+ to #: a shift", "without-influential-rows", "Estimate", "Without"),
-    ("a standard error # times the present", "cluster-jackknife", "Ratio"),
+    ("an interval # times as wide", "cluster-cr2", "Width"),
 ]
 """A sentence, and the table and the column that must hold its number."""
 

@@ -27,6 +27,8 @@ results <- function(fit, last) {
     found <- list(estimates = c(t(last$coefficients)), errors = c(t(last$standard.errors)))
   } else if (inherits(fit, "multinom")) {
     found <- list(estimates = last[, 1], errors = last[, 2])
+  } else if (inherits(last, "coef_test_clubSandwich")) {
+    found <- list(estimates = last$beta, errors = last$SE, p = last$p_Satt)
   } else {
     table <- if (inherits(last, "coeftest")) last else coef(last)
     table <- table[rownames(table) != "Log(scale)", , drop = FALSE]

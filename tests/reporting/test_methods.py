@@ -22,8 +22,14 @@ VARIATIONS = {
     "trials": [{"family": "binomial", "response": "k", "trials": trials} for trials in ("t", "big")],
     "offset": [{"offset": "x"}, {"offset": "z"}],
     "exposure": [COUNTS | {"exposure": "t"}, COUNTS | {"exposure": "z"}],
-    "cov": [{"cov": "HC1"}, {"cov": "HC3"}, COUNTS | {"weights": "t", "cov": "classical"}],
-    "cluster": [{"cluster": "person"}, {"cluster": "day"}],
+    "cov": [
+        {"cov": "CR2", "cluster": "day"},
+        {"cov": "HC1"},
+        {"cov": "HC3"},
+        COUNTS | {"weights": "t", "cov": "classical"},
+    ],
+    "cluster": [{"cluster": "person"}, {"cluster": "day"}, {"cluster": ["person", "day"]}],
+    "sampling_weights": [{"sampling_weights": "z"}, {"sampling_weights": "z", "cluster": "day"}],
     "time": [{"cov": "HAC", "time": "day", "lags": 2}, {"cov": "HAC", "time": "hour", "lags": 2}],
     "lags": [{"cov": "HAC", "time": "day", "lags": 1}],
     "solver": [{"solver": "lbfgs"}],
@@ -79,7 +85,8 @@ def test_every_option_shows(model):
         given = REQUIRED.get(model, {}) | variation
         response = given.pop("response", USUAL.get(model, "y"))
         needs_classes = response == "y" and {"event", "firth"} & set(given)
-        if set(given) <= set(options) and not needs_classes:
+        one_way_only = isinstance(given.get("cluster"), list) and "sampling_weights" not in options
+        if set(given) <= set(options) and not needs_classes and not one_way_only:
             texts.append((variation, text(function(f"{response} ~ x + z", DATA, **given))))
             shown.add(option)
     assert shown >= {name for name in options if VARIATIONS[name]}

@@ -50,7 +50,7 @@ def ask(fit: RegressionFit) -> Finding | None:
     part = f" This rests on a stretch of {len(block):,} rows." if len(block) < rows_of(fit).size else ""
     if p >= EVIDENCE:
         return Finding("ok", message + part, plot=plot)
-    if fit.covariance.kind == "cluster":
+    if fit.covariance.clusters:
         message += " Clustered errors allow for this within a cluster, but not from one cluster to another."
         return Finding("note", message + part, consequence=0.5, plot=plot)
     needed = min(max(_bandwidth(acf[0], length), int(lags[peak])), max(length // 4, 1))

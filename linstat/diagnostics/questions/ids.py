@@ -34,7 +34,7 @@ MOST_ROWS = 200_000
 
 def ask(fit: Fit) -> Finding | None:
     roles = fit.design.roles
-    if not roles.id or roles.id == roles.cluster:
+    if not roles.id or roles.id in roles.clusters:
         return None
     block = _rows_of_whole_ids(fit)
     ids, distinct = pd.factorize(block.label)
@@ -51,7 +51,7 @@ def ask(fit: Fit) -> Finding | None:
     correlation, p = _correlation(fit, block, ids)
     message += f", and residuals that share one have a correlation of {correlation:z.2f} ({evidence(p)})."
     if has_estimate(fit):
-        finding = _of_standard_errors(fit, replace(block, cluster=ids), p)
+        finding = _of_standard_errors(fit, replace(block, cluster=ids, clustered_by=(roles.id,)), p)
     else:
         finding = _of_predictions(roles.id, ids, correlation, p)
     return replace(finding, message=f"{message} {finding.message}{part}")
@@ -72,8 +72,10 @@ def _rows_of_whole_ids(fit: Fit) -> Block:
 
 
 def _among_clusters(fit: Fit, block: Block, ids: Array, message: str, part: str) -> Finding:
-    cluster = fit.design.roles.cluster
-    spread = int((pd.Series(block.cluster).groupby(ids).nunique() > 1).sum())
+    spread, cluster = min(
+        (int((pd.Series(block.groups[name]).groupby(ids).nunique() > 1).sum()), name)
+        for name in block.clustered_by
+    )
     if not spread:
         return Finding("ok", f"{message}, but each lies within one cluster of {cluster}.{part}")
     message += (

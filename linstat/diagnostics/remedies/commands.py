@@ -125,7 +125,7 @@ def as_ridge(fit: Fit) -> Call | None:
     family = fit.family
     if family.has_classes or not (family.is_least_squares or family.is_canonical):
         return None
-    if {"weights", "frequencies", "trials", "cluster"} & fit.options.keys():
+    if {"weights", "sampling_weights", "frequencies", "trials", "cluster"} & fit.options.keys():
         return None
     options = {name: v for name, v in fit.options.items() if name in ("event", "offset", "exposure", "id")}
     options |= {} if family.is_least_squares else {"family": family.name}

@@ -1,6 +1,7 @@
 """The tobit model: linear regression of a response that is censored at known limits."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,8 +40,9 @@ def tobit(
     upper: float | None = None,
     weights: str | None = None,
     offset: str | None = None,
+    sampling_weights: str | None = None,
     cov: str | None = None,
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     time: str | None = None,
     lags: int | None = None,
     frequencies: str | None = None,
@@ -53,7 +55,7 @@ def tobit(
         lower: A response at or below it is known only to be no greater. It is on the response's scale in
             the formula, so with `log(y)` it is a logarithm.
         upper: A response at or above it is known only to be no less.
-        weights: The column of sampling weights.
+        weights: Taken as sampling weights, as for counts.
 
     >>> fit = tobit("y ~ x", {"x": [1, 2, 3, 4, 5, 6], "y": [0, 0, 2, 1, 4, 4]}, lower=0)
     >>> fit.coef.round(2).to_dict(), float(fit.statistics()["sigma"].round(2))
@@ -73,7 +75,15 @@ def tobit(
         raise DataError(
             "tobit needs the limit at which the response is censored: give lower=0, say, or upper."
         )
-    roles = Roles(weights=weights, frequencies=frequencies, offset=offset, cluster=cluster, time=time, id=id)
+    roles = Roles(
+        weights=weights,
+        frequencies=frequencies,
+        offset=offset,
+        cluster=cluster,
+        time=time,
+        id=id,
+        sampling_weights=sampling_weights,
+    )
     formula, roles = lift(formula, roles)
     dataset = prepare(formula, data, roles, memory=memory, others=[None])
     if not dataset.rows.sum(lambda block: int(family.tallies(block.y)["uncensored"].sum())):

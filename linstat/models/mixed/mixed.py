@@ -61,6 +61,7 @@ def mixed(
     require_choice("family", family, FAMILIES)
     distribution = family_named(family, link)
     roles = Roles(weights, frequencies, trials, offset, exposure, cluster, time, id)
+    roles.require_one_clustering("mixed")
     _require_options(distribution, roles, reml, quadrature, cov)
     formula, roles = lifted_for(distribution, formula, roles, event)
     response: Any = "event" if family == "binomial" else "number"

@@ -101,7 +101,9 @@ def _clustered(solution: MixedSolution, dataset: Dataset) -> Covariance:
     sizes, axes = np.linalg.eigh(meat)
     blind = axes[:, sizes < 1e-12 * solution.variance]
     meat *= count / (count - 1) * (solution.nobs - 1) / solution.residual_df
-    return Covariance("cluster", count - 1, meat, blind if blind.size else None, groups=count)
+    return Covariance(
+        "cluster", count - 1, meat, blind if blind.size else None, groups=count, clusters={cluster: count}
+    )
 
 
 def is_within(rows: Rows, inner: str, outer: str) -> bool:

@@ -47,6 +47,7 @@ def lasso(
     """
     own = _options(penalty, grid, folds, family, standardize, event, seed)
     roles = Roles(offset=offset, exposure=exposure, cluster=cluster, id=id)
+    roles.require_one_clustering("lasso")
     return lasso_fit(**_fields(formula, data, roles, own, memory))
 
 
@@ -85,6 +86,7 @@ def elastic_net(
         )
     own = _options(penalty, grid, folds, family, standardize, event, seed) | {"l1_ratio": float(l1_ratio)}
     roles = Roles(offset=offset, exposure=exposure, cluster=cluster, id=id)
+    roles.require_one_clustering("elastic_net")
     return elastic_net_fit(**_fields(formula, data, roles, own, memory))
 
 

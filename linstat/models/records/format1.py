@@ -20,6 +20,7 @@ def migrate(old: Json) -> Json:
     fit["rows"]["origin"]["value_labels"] = {}
     fit["design"]["response"]["zero_to_one"] = False
     fit["design"] |= {"other_parts": [], "measured": []}
+    fit["design"]["roles"] |= {"second_cluster": None, "sampling_weights": None}
     for product in fit["design"]["layout"]["terms"]:
         for factor in product:
             factor["kind"] = factor.pop("class")
@@ -50,7 +51,9 @@ def _regression(fit: Json) -> None:
     if solution["history"]:
         _rename(solution["history"], coef="coefficients")
     _rename(fit["covariance"], filling="meat", blind="noiseless_directions")
-    fit["covariance"] |= {"small_sample": None, "nested_effects": 0}
+    fit["covariance"] |= {"small_sample": None, "nested_effects": 0, "clusters": {}}
+    if fit["covariance"]["kind"] == "cluster":
+        fit["covariance"]["clusters"] = {fit["design"]["roles"]["cluster"]: fit["covariance"]["groups"]}
 
 
 def _penalised(fit: Json, model: str) -> None:

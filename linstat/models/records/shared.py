@@ -39,6 +39,8 @@ ROLES = Record(
     cluster=optional(TEXT),
     time=optional(TEXT),
     id=optional(TEXT),
+    second_cluster=optional(TEXT),
+    sampling_weights=optional(TEXT),
 )
 RESPONSE = Record(
     Response,

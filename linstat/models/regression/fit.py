@@ -68,8 +68,11 @@ class RegressionFit(ParametricFit):
         solution, null, family = self.solution, self.solution.null, self.family
         constant = int(solution.model.basis.has_constant)
         df = len(solution.gamma) - constant * family.predictors
+        test: dict[str, float] = {}
         if family.is_least_squares or self.covariance.is_robust or solution.model.firth:
-            _, statistic, p, *_ = overall_test(self.estimate)
+            overall = overall_test(self.estimate)
+            statistic, p = overall.statistic, overall.p
+            test = {} if overall.denominator_df is None else {"denominator_df": overall.denominator_df}
         else:
             gain = (
                 null.deviance - solution.deviance
@@ -77,8 +80,9 @@ class RegressionFit(ParametricFit):
                 else 2 * (self.loglik - null.loglik)
             )
             statistic, p = joint_test(max(gain, 0) / solution.dispersion, df, self.covariance.df)
-        values = {"null_loglik": null.loglik, "deviance": solution.deviance, "null_deviance": null.deviance}
-        values |= {"residual_df": solution.residual_df, "df": df, "statistic": statistic, "p": p}
+        null_loglik = null.loglik if self.has_likelihood else np.nan
+        values = {"null_loglik": null_loglik, "deviance": solution.deviance, "null_deviance": null.deviance}
+        values |= {"residual_df": solution.residual_df, "df": df, "statistic": statistic, "p": p} | test
         if family.is_least_squares:
             left = solution.deviance / null.deviance
             adjusted = 1 - left * (self.nobs - constant) / solution.residual_df
@@ -86,5 +90,7 @@ class RegressionFit(ParametricFit):
         if family.has_dispersion:
             return values | {"dispersion": solution.dispersion}
         alpha = {"alpha": family.alpha} if hasattr(family, "alpha") else {}
-        explained = 1 - (self.loglik - null.grouping) / (null.loglik - null.grouping)  # as with a row a trial
+        explained = 1 - (solution.loglik - null.grouping) / (
+            null.loglik - null.grouping
+        )  # as with a row a trial
         return values | {"pseudo_r2": explained} | alpha

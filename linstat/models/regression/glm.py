@@ -1,5 +1,6 @@
 """Generalised linear models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,8 +48,9 @@ def glm(
     exposure: str | None = None,
     event: object = None,
     firth: bool = False,
+    sampling_weights: str | None = None,
     cov: str | None = None,
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     time: str | None = None,
     lags: int | None = None,
     frequencies: str | None = None,
@@ -75,7 +77,9 @@ def glm(
     2.0
     """
     distribution, binomial = family_named(family, link), family == "binomial"
-    roles = Roles(weights, frequencies, trials, offset, exposure, cluster, time, id)
+    roles = Roles(
+        weights, frequencies, trials, offset, exposure, cluster, time, id, sampling_weights=sampling_weights
+    )
     formula, roles = lifted_for(distribution, formula, roles, event)
     dataset = prepare(
         formula, data, roles, response="event" if binomial else "number", event=event, memory=memory

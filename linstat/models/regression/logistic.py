@@ -1,5 +1,6 @@
 """Logistic regression: a Bernoulli response whose log-odds are linear."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,8 +32,9 @@ def logistic(
     *,
     event: object = None,
     firth: bool = False,
-    cov: str = "classical",
-    cluster: str | None = None,
+    sampling_weights: str | None = None,
+    cov: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     time: str | None = None,
     lags: int | None = None,
     frequencies: str | None = None,
@@ -51,7 +53,9 @@ def logistic(
     >>> float(logistic("y ~ x", data).coef["x"].round(4))
     0.5941
     """
-    roles = Roles(frequencies=frequencies, cluster=cluster, time=time, id=id)
+    roles = Roles(
+        frequencies=frequencies, cluster=cluster, time=time, id=id, sampling_weights=sampling_weights
+    )
     formula, roles = lift(formula, roles, trials=True)
     dataset = prepare(formula, data, roles, response="event", event=event, memory=memory)
     if roles.offset or roles.trials:  # options that only glm has

@@ -1,5 +1,6 @@
 """Multinomial logistic regression: each class's log-odds against a reference class are linear."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,8 +33,9 @@ def multinomial(
     *,
     reference: object = None,
     firth: bool = False,
-    cov: str = "classical",
-    cluster: str | None = None,
+    sampling_weights: str | None = None,
+    cov: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     time: str | None = None,
     lags: int | None = None,
     frequencies: str | None = None,
@@ -50,7 +52,9 @@ def multinomial(
     >>> fit.ratios()["estimate"].round(6).to_dict()
     {('b', 'Intercept'): 2.0, ('c', 'Intercept'): 4.0}
     """
-    roles = Roles(frequencies=frequencies, cluster=cluster, time=time, id=id)
+    roles = Roles(
+        frequencies=frequencies, cluster=cluster, time=time, id=id, sampling_weights=sampling_weights
+    )
     dataset = prepare(formula, data, roles, response="classes", reference=reference, memory=memory)
     family = Multinomial(classes=len(dataset.design.response.levels or ()))
     return fit_likelihood(

@@ -23,8 +23,14 @@ def notes_on(estimate: Estimate) -> list[str]:
         notes += estimate.blind_notes(np.array(estimate.labels)[estimate.determined & np.isnan(estimate.se)])
     if estimate.has_sampling_weights:
         notes.append(
-            "The sampling weights are scaled to average 1. A weighted likelihood is no true one, so AIC and "
-            "BIC are rough guides only, and tests use the robust covariance."
+            "The sampling weights are scaled to average 1. A weighted likelihood is no true one, so there "
+            "is no AIC, and tests are Wald's."
+        )
+    covariance = estimate.covariance
+    if covariance.kind == "survey" and 2 * covariance.df < (covariance.groups or 0):
+        notes.append(
+            f"Each coefficient takes a degree of freedom from the {covariance.groups:,} clusters, so the "
+            'tests may be very cautious. cov="CR2" gives each term its own.'
         )
     if solution.is_exact:
         notes.append(

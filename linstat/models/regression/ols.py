@@ -1,5 +1,6 @@
 """Linear regression: Gaussian errors, whose maximum likelihood is least squares."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,8 +31,9 @@ def ols(
     data: Any,
     *,
     weights: str | None = None,
-    cov: str = "classical",
-    cluster: str | None = None,
+    sampling_weights: str | None = None,
+    cov: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     time: str | None = None,
     lags: int | None = None,
     frequencies: str | None = None,
@@ -45,8 +47,10 @@ def ols(
         formula: As in R: "y ~ x + log(z) + g".
         data: A path or glob, a pandas, polars, Arrow or Dask table, or a dict of arrays.
         weights: The column of precision weights: a row's variance is σ² over its weight.
-        cov: "classical", "HC0" to "HC3", or "HAC" with `time`.
-        cluster: The column of cluster ids, for cluster-robust errors.
+        sampling_weights: The column of a survey's weights, for design-based errors. `cluster` is then the
+            sampling unit.
+        cov: "classical" (the default), "HC0" to "HC3", "HAC" with `time`, or "CR2" with `cluster`.
+        cluster: The column of cluster ids, for cluster-robust errors, or a list of two for two-way ones.
         time: The column that orders the rows, for "HAC" and for the check of autocorrelation.
         lags: How far "HAC" looks back; by default 4·(T/100)^(2/9) for T distinct times.
         frequencies: The column that says how many identical observations each row stands for.
@@ -57,7 +61,14 @@ def ols(
     >>> ols("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 4]}).coef.round(2).to_dict()
     {'Intercept': 0.5, 'x': 0.8}
     """
-    roles = Roles(weights=weights, frequencies=frequencies, cluster=cluster, time=time, id=id)
+    roles = Roles(
+        weights=weights,
+        frequencies=frequencies,
+        cluster=cluster,
+        time=time,
+        id=id,
+        sampling_weights=sampling_weights,
+    )
     formula, roles = lift(formula, roles)
     dataset = prepare(formula, data, roles, memory=memory)
     if roles.offset:  # an option that only glm has

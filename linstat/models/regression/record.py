@@ -2,9 +2,21 @@
 
 from typing import Any
 
+from linstat.inference.clusters.bell_mccaffrey import BellMcCaffrey
 from linstat.inference.covariance import Covariance
 from linstat.inference.satterthwaite import Satterthwaite
-from linstat.models.records.forms import ARRAY, COUNT, FLAG, NUMBER, TEXT, Attribute, Record, one_of, optional
+from linstat.models.records.forms import (
+    ARRAY,
+    COUNT,
+    FLAG,
+    NUMBER,
+    TEXT,
+    Attribute,
+    Record,
+    dict_of,
+    one_of,
+    optional,
+)
 from linstat.models.records.shared import BASIS, FAMILY, FIT, NULL
 from linstat.models.regression.glm import BinomialFit, GlmFit
 from linstat.models.regression.logistic import LogisticFit
@@ -36,8 +48,15 @@ COVARIANCE = Record(
     groups=optional(COUNT),
     lags=optional(COUNT),
     nested_effects=Attribute("nested", COUNT),
+    clusters=dict_of(COUNT),
     small_sample=optional(
-        one_of("kind", {"satterthwaite": Record(Satterthwaite, slopes=ARRAY, spread=ARRAY)})
+        one_of(
+            "kind",
+            {
+                "satterthwaite": Record(Satterthwaite, slopes=ARRAY, spread=ARRAY),
+                "bell_mccaffrey": Record(BellMcCaffrey, own=ARRAY, pulls=ARRAY),
+            },
+        )
     ),
 )
 

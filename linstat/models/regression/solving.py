@@ -32,14 +32,22 @@ def covariance_kind(cov: str | None, roles: Roles, family: RowLikelihood, lags: 
     """The covariance that the options ask for, or else the one that suits the weights."""
     if cov is not None:
         require_choice("cov", cov, KINDS)
-    if roles.cluster and cov not in (None, "classical"):
+    if roles.cluster and cov not in (None, "classical", "CR2"):
         raise DataError(f"cluster gives a robust covariance of its own, so leave out cov={cov!r}.")
+    if cov == "CR2" and len(roles.clusters) != 1:
+        raise DataError('cov="CR2" needs one column as cluster. For rows that are independent, it is "HC2".')
+    if cov == "classical" and roles.sampling_weights:
+        raise DataError(
+            'Classical standard errors are wrong for sampling_weights, so leave out cov="classical".'
+        )
     if cov == "HAC" and not roles.time:
         raise DataError('cov="HAC" needs the order of the rows: name the column that gives it, as time.')
     if lags is not None and (cov != "HAC" or not isinstance(lags, int | np.integer)):
         raise DataError('lags is a whole number, and goes with cov="HAC".')
-    if roles.cluster:
-        return "cluster"
+    if roles.second_cluster:
+        return "two-way"
+    if roles.cluster and cov != "CR2":
+        return "survey" if roles.sampling_weights else "cluster"
     return cov or ("survey" if takes_sampling_weights(roles, family) else "classical")
 
 

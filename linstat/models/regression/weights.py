@@ -1,4 +1,4 @@
-"""Weights in a family with no dispersion. Counts have `frequencies` and `trials`, so these are a sample's."""
+"""Sampling weights, which say how much of a population each row stands for."""
 
 from dataclasses import replace
 
@@ -11,8 +11,8 @@ from linstat.likelihood.row import RowLikelihood
 
 
 def takes_sampling_weights(roles: Roles, family: RowLikelihood) -> bool:
-    """Whether there are weights, and no dispersion to absorb their scale."""
-    return roles.weights is not None and not family.has_dispersion
+    """Whether the weights are declared so, or the family has no dispersion that precisions could divide."""
+    return roles.weights is not None and (roles.sampling_weights is not None or not family.has_dispersion)
 
 
 def with_relative_weights(dataset: Dataset) -> Dataset:

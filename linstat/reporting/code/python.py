@@ -5,7 +5,7 @@ import re
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.code.dialects.dialect import literal
 from linstat.reporting.code.dialects.patsy import Pandas, Patsy
-from linstat.reporting.code.script import Quantity, Script, nested_factor
+from linstat.reporting.code.script import NO_LIKELIHOOD, Quantity, Script, cluster_correction, nested_factor
 
 _LINKS = {"cloglog": "CLogLog", "inverse": "InversePower"}
 _IMPORTS = {
@@ -53,15 +53,36 @@ def regression(fit: RegressionFit) -> Script:
             f"statsmodels has no {covariance.kind} for this model. These standard errors are HC0, "
             "which are smaller."
         )
-    if family.has_dispersion and not family.is_least_squares:
+    if covariance.kind == "CR2":
+        differences["errors"] = "statsmodels has no CR2. These are the plain clustered errors, on G − 1 df."
+    if not fit.has_likelihood:
+        differences["loglik"] = NO_LIKELIHOOD
+    elif family.has_dispersion and not family.is_least_squares:
         differences["loglik"] = "Its log-likelihood and AIC use another estimate of the dispersion."
     elif fit.design.roles.weights and not family.is_least_squares:
         differences["loglik"] = "Its log-likelihood and AIC treat the weights in another way."
     lines.append(f"model = smf.{_model(fit)}")
     lines.append(f"fit = model.fit({', '.join([*_solver(fit), *_covariance(fit)])})")
-    if covariance.nested:
-        lines.append(f"fit.cov_params_default *= {nested_factor(fit)}  # less the effects nested in clusters")
-    return Script([*lines, "print(fit.summary())"], differences)
+    return Script([*lines, *_corrections(fit), "print(fit.summary())"], differences)
+
+
+def _corrections(fit: RegressionFit) -> list[str]:
+    """The small-sample corrections that statsmodels has no option for."""
+    covariance, scaling = fit.covariance, "fit.cov_params_default *="
+    if covariance.kind == "two-way":
+        return [f"{scaling} {cluster_correction(fit)}"]
+    if covariance.kind == "survey" and covariance.clusters:
+        return [
+            f"{scaling} {cluster_correction(fit)}",
+            f"fit._results.df_resid_inference = {covariance.df:.0f}",
+        ]
+    if covariance.kind == "survey":
+        return [f"{scaling} {fit.nobs} / {fit.nobs - 1}"]
+    return (
+        [f"{scaling} {nested_factor(fit)}  # less the effects nested in clusters"]
+        if covariance.nested
+        else []
+    )
 
 
 def _model(fit: RegressionFit) -> str:
@@ -113,16 +134,20 @@ def _solver(fit: RegressionFit) -> list[str]:
 def _covariance(fit: RegressionFit) -> list[str]:
     covariance, roles = fit.covariance, fit.design.roles
     kind, settings = covariance.kind, {}
-    if kind == "cluster":
-        settings = {"groups": f"pd.factorize(d[{literal(roles.cluster)}])[0]"}
+    if covariance.clusters:
+        codes = ", ".join(f"pd.factorize(d[{literal(name)}])[0]" for name in covariance.clusters)
+        settings = {"groups": f"np.c_[{codes}]" if kind == "two-way" else codes}
+        if kind in ("two-way", "survey"):
+            settings["use_correction"] = "False"
+        kind = "cluster"
     elif kind == "HAC":
         settings = {"maxlags": str(covariance.lags)}
         if covariance.groups != fit.nobs:  # rows of one time are summed first, as Driscoll and Kraay do
             kind, settings["time"] = "hac-groupsum", f"pd.factorize(d[{literal(roles.time)}], sort=True)[0]"
             settings |= {"use_correction": "False", "df_correction": "False"}
-    elif covariance.is_robust and not fit.family.is_least_squares:
-        if spent := {"HC1": len(fit.solution.gamma), "survey": 1}.get(kind):
-            settings = {"scaling_factor": f"{fit.nobs} / {fit.nobs - spent}"}
+    elif kind == "survey" or (covariance.is_robust and not fit.family.is_least_squares):
+        if kind == "HC1":
+            settings = {"scaling_factor": f"{fit.nobs} / {fit.nobs - fit.solution.rank}"}
         kind = "HC0"
     arguments = [f'cov_type="{kind}"'] if covariance.is_robust else []
     if settings:

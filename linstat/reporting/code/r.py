@@ -1,5 +1,6 @@
 """Each model in R. A function here takes a fit, and gives the lines that fit it to the table `d`."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from linstat.models.likelihood.fit import LikelihoodFit
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.code.dialects.r import R
-from linstat.reporting.code.script import Quantity, Script, nested_factor
+from linstat.reporting.code.script import NO_LIKELIHOOD, Quantity, Script, cluster_correction, nested_factor
 
 _FAMILIES = {"gamma": "Gamma"}
 _CONVERGED = "control = list(epsilon = 1e-12, maxit = 200)"
@@ -35,14 +36,51 @@ def regression(fit: RegressionFit) -> Script:
         if fit.solution.model.firth:
             arguments.append('method = brglm2::brglmFit, type = "MPL_Jeffreys"')
         arguments.append(_CONVERGED)
-    if family.has_dispersion and not family.is_least_squares:
+    if not fit.has_likelihood:
+        differences["loglik"] = NO_LIKELIHOOD
+    elif family.has_dispersion and not family.is_least_squares:
         differences["loglik"] = "R's log-likelihood and AIC use another estimate of the dispersion."
     elif roles.weights and not family.is_least_squares:
         differences["loglik"] = "R's log-likelihood and AIC treat the weights in another way."
     last = "summary(fit)"
+    if fit.covariance.kind == "CR2":
+        return Script([f"fit <- {function}({', '.join(arguments)})", *_bias_reduced(fit, r)], differences)
+    if roles.sampling_weights and fit.covariance.kind == "survey" and _suits_svyglm(fit):
+        return _svyglm(fit, r, arguments)
     if fit.covariance.is_robust:
         last = f"lmtest::coeftest(fit, sandwich::{_sandwich(fit, r)}, df = {_df(fit)})"
     return Script([f"fit <- {function}({', '.join(arguments)})", last], differences)
+
+
+def _bias_reduced(fit: RegressionFit, r: R) -> list[str]:
+    test = f'vcov = "CR2", cluster = d${r.name(fit.design.roles.cluster)})'
+    if fit.family.is_least_squares and not fit.design.roles.weights:
+        return [f"clubSandwich::coef_test(fit, {test}"]
+    return [
+        "root <- sqrt(fit$weights)  # CR2 is taken on rows that are scaled to equal variance",
+        "x <- root * model.matrix(fit)[, !is.na(coef(fit)), drop = FALSE]",
+        'y <- x %*% na.omit(coef(fit)) + root * residuals(fit, "working")',
+        f"clubSandwich::coef_test(lm(c(y) ~ 0 + x), {test}",
+    ]
+
+
+def _suits_svyglm(fit: RegressionFit) -> bool:
+    return not (fit.family.overdispersion or fit.solution.model.firth)
+
+
+def _svyglm(fit: RegressionFit, r: R, arguments: list[str]) -> Script:
+    roles = fit.design.roles
+    units = r.name(roles.cluster) if roles.cluster else "1"
+    kept = [each for each in arguments[2:] if not each.startswith("weights =")]
+    # The quasi families are the same here, and take weighted counts without a warning.
+    kept = [re.sub(r"^family = (binomial|poisson)", r"family = quasi\1", each) for each in kept]
+    return Script(
+        [
+            f"design <- survey::svydesign(~{units}, weights = ~{r.name(str(roles.weights))}, data = d)",
+            f"fit <- survey::svyglm({', '.join([arguments[0], 'design', *kept])})",
+            f"summary(fit, df.resid = {_df(fit)})",
+        ]
+    )
 
 
 def _df(fit: RegressionFit) -> str:
@@ -54,6 +92,10 @@ def _sandwich(fit: RegressionFit, r: R) -> str:
     if covariance.kind == "cluster":
         clustered = f'vcovCL(fit, cluster = d${r.name(str(roles.cluster))}, type = "HC1")'
         return f"{clustered} * {nested_factor(fit)}" if covariance.nested else clustered
+    if covariance.clusters:
+        columns = ", ".join(f"d${r.name(name)}" for name in covariance.clusters)
+        plain = f'vcovCL(fit, cluster = data.frame({columns}), type = "HC0", cadjust = FALSE)'
+        return f"{plain} * {cluster_correction(fit)}"
     if covariance.kind == "survey":
         return "sandwich(fit) * nrow(d) / (nrow(d) - 1)"
     if covariance.kind != "HAC":

@@ -8,6 +8,7 @@ from linstat.models.parametric import ParametricFit
 
 Quantity = Literal["estimates", "errors", "loglik", "withheld"]
 """The last stands for the numbers that a program prints where the report has none."""
+NO_LIKELIHOOD = "The model has no true likelihood, so any log-likelihood or AIC printed here means nothing."
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,14 @@ class Script:
     @property
     def text(self) -> str:
         return "\n".join(self.lines)
+
+
+def cluster_correction(fit: ParametricFit) -> str:
+    """The small-sample factor of two-way or sampled clusters."""
+    covariance, count = fit.covariance, min(fit.covariance.clusters.values())
+    if covariance.kind == "survey":
+        return f"{count} / {count - 1}"
+    return f"{count} / {count - 1} * {fit.nobs - 1} / {fit.nobs - fit.solution.rank + covariance.nested}"
 
 
 def nested_factor(fit: ParametricFit) -> str:

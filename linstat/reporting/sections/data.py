@@ -40,10 +40,11 @@ _ROLES = {
     "offset": "is added to the linear predictor",
     "exposure": "is added, as its logarithm, to the linear predictor, so the estimates describe rates",
     "cluster": "groups rows whose errors may be correlated",
+    "second_cluster": "groups them in a second way",
+    "sampling_weights": "says how much of the population each row stands for, and is scaled to average 1",
     "time": "orders the rows",
     "id": "names the rows",
 }
-_SAMPLING_WEIGHTS = "says how much of the population each row stands for, and is scaled to average 1"
 
 
 def source(study: Study[Fit]) -> Iterator[Content]:
@@ -57,8 +58,10 @@ def source(study: Study[Fit]) -> Iterator[Content]:
     used = f"{account.used:,} of the {account.read:,} read" if account.dropped else f"All {account.used:,}"
     if account.nobs != account.used:
         used += f", standing for {account.nobs:,} observations"
-    if account.clusters:
-        used += f", in {account.clusters:,} clusters"
+    if clusters := [each for each in fit.groupings if each.role == "clusters"]:
+        used += (
+            f", in {listing(f'{each.size:,} clusters of {study.label(each.column)}' for each in clusters)}"
+        )
     facts.append(("Rows used", used))
     if account.dropped:
         causes = [f"{rows:,} {cause}" for cause, rows in account.dropped.items()]
@@ -67,9 +70,9 @@ def source(study: Study[Fit]) -> Iterator[Content]:
         facts.append(("Rows dropped", f"{dropped}: {listing(causes, most=12)}"))
     if response.event:
         facts.append(("Event", event(study)))
-    uses = _ROLES | {"weights": _SAMPLING_WEIGHTS} if fit.has_sampling_weights else _ROLES
+    uses = _ROLES | {"weights": _ROLES["sampling_weights"]} if fit.has_sampling_weights else _ROLES
     for role, name in fit.design.roles.given.items():
-        heading = "Row labels" if role == "id" else role.capitalize()
+        heading = "Row labels" if role == "id" else role.replace("_", " ").capitalize()
         facts.append((heading, f"{study.label(name)} {uses[role]}"))
     yield Facts(facts)
     if len(study.sample) < account.used:

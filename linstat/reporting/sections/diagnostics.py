@@ -165,18 +165,19 @@ def _inflation(study: Study[RegressionFit], finding: Finding) -> Iterator[Conten
     )
 
 
-def _jackknife(study: Study[Any], finding: Finding) -> Iterator[Content]:
+def _bias_reduced(study: Study[Any], finding: Finding) -> Iterator[Content]:
     if (table := finding.table) is None or finding.severity == "ok" or not len(table := table.dropna()):
         return
     shown = table[table["ratio"].rank(ascending=False, method="first") <= MOST_ROWS]
     rows = [(_term(study, label), *cells) for label, *cells in shown.itertuples(name=None)]
-    columns = [Column("Term", "text"), Column("Clustered SE", digits=3), Column("Jackknife SE", digits=3)]
+    columns = [Column("Term", "text"), Column("Clustered SE", digits=3), Column("CR2 SE", digits=3)]
+    columns += [Column("df", decimals=1), Column("Width ratio", decimals=2)]
     note = (
-        "The jackknife leaves out one cluster at a time, and is the safer of the two where clusters are few. "
+        f"The clusters are of {study.label(study.fit.design.roles.cluster)}. CR2 allows for each one's "
+        "pull on its own residuals, and Satterthwaite's df for how few of them a term rests on. The ratio "
+        f"sets its 95% interval against the present one. {_part(len(shown), len(table), 'largest ratios')}"
     )
-    note += _part(len(shown), len(table), "largest ratios")
-    title = "Clustered and jackknife standard errors"
-    yield Table("cluster-jackknife", title, [*columns, Column("Ratio", decimals=2)], rows, note.strip())
+    yield Table("cluster-cr2", "Clustered and CR2 standard errors", columns, rows, note.strip())
 
 
 def _class_spreads(study: Study[Any], finding: Finding) -> Iterator[Content]:
@@ -216,7 +217,7 @@ _EXTRAS: dict[str, tuple[Callable[[Study[Any], Finding], Iterator[Content]], ...
     "overdispersion": (residuals.dispersion,),
     "excess_zeros": (diagnostic_plots.rootogram,),
     "calibration": (diagnostic_plots.calibration,),
-    "few_clusters": (_jackknife,),
+    "few_clusters": (_bias_reduced,),
     "unequal_covariances": (_class_spreads,),
 }
 """The tables and figures that go with each finding."""

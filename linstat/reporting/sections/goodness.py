@@ -76,8 +76,10 @@ def overall_test(study: Study[Fit]) -> str:
     fit, values = study.fit, study.once(all_statistics)
     if not has_estimate(fit) or np.isnan(values["p"]):
         return ""
-    df = fit.covariance.df
-    name = f"χ²({values['df']:.0f})" if df == np.inf else f"F({values['df']:.0f}, {df:.0f})"
+    df = values.get("denominator_df", fit.covariance.df)
+    name = (
+        f"χ²({values['df']:.0f})" if df == np.inf else f"F({values['df']:.0f}, {df:.{1 if df % 1 else 0}f})"
+    )
     wald = "Wald " if fit.covariance.is_robust or fit.solution.model.firth or not has_tests(fit) else ""
     return f"{wald}{name} = {significant(values['statistic'], 4)}, {p_clause(values['p'])}"
 
@@ -92,7 +94,7 @@ def criteria(study: Study[Fit]) -> Iterator[Content]:
         meanings["deviance"] += f", on {brief(values['residual_df'], 3)} df"
     if fit.design.roles.trials:
         meanings["pseudo_r2"] = "One less the ratio of the two log-likelihoods, with a row for each trial"
-    if fit.design.roles.weights:
+    if fit.design.roles.weights and not fit.has_sampling_weights:
         meanings["sigma"] = "The typical size of an error of weight 1"
     entries = STATISTICS if fit.spans_constant else STATISTICS | UNCENTRED
     rows: list[list[Cell]] = [
@@ -150,6 +152,8 @@ def terms(study: Study[ParametricFit]) -> Iterator[Content]:
         frame, why = fit.anova(2, "wald"), " A refit for the likelihood-ratio tests did not converge."
     squares = "sum_sq" in frame
     columns = {"df": Column("df", "count")} | ({"sum_sq": Column("Sum of squares")} if squares else {})
+    if "denominator_df" in frame:
+        columns["denominator_df"] = Column("Denominator df", decimals=1)
     columns |= {
         "statistic": Column("χ²" if fit.covariance.df == np.inf else "F", decimals=2),
         "p": Column("p", "p"),

@@ -1,5 +1,7 @@
 """The meat of a sandwich covariance, from the derived scores over all rows."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,8 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.covariance import Covariance
 from linstat.inference.influence import FULL_LEVERAGE
+from linstat.verification.audit.clusters import cluster_meat
+from linstat.verification.audit.frame import Frame
 from linstat.verification.audit.sums import Audit, predictor_variance
 from linstat.verification.derivation.rowwise import rowwise
 
@@ -16,13 +20,14 @@ LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
 
 def sandwich_meat(found: Audit, rows: Rows, covariance: Covariance) -> tuple[Array, int]:
     """The sum of outer products of scores, with no small-sample factor, and the number of groups."""
-    if covariance.kind == "cluster":
-        totals = _totals(found, rows, "cluster")
-        return totals.T @ totals, len(totals)
+    if covariance.clusters:
+        return cluster_meat(
+            rows, covariance, partial(_derivatives, found.frame, found.nuisance), len(found.score)
+        )
     if covariance.kind == "HAC":
         from scipy.ndimage import convolve1d
 
-        totals, lags = _totals(found, rows, "time"), covariance.lags or 0
+        totals, lags = _time_totals(found, rows), covariance.lags or 0
         bartlett = 1 - np.abs(np.arange(-lags, lags + 1)) / (lags + 1)
         return totals.T @ convolve1d(totals, bartlett, axis=0, mode="constant"), len(totals)
     frame, nuisance, power = found.frame, found.nuisance, LEVERAGE_POWERS.get(covariance.kind)
@@ -51,8 +56,16 @@ def _inflated(score: Array, information: Array, spread: Array, power: float) -> 
     return np.linalg.solve(along, factors[:, :, None] * (along @ score[:, :, None]))[:, :, 0]
 
 
-def _totals(found: Audit, rows: Rows, role: str) -> Array:
-    """The summed score of each cluster or time, in order."""
+def _derivatives(frame: Frame, nuisance: float, original: Block) -> tuple[list[Array], Array, Array]:
+    with np.errstate(all="ignore"):
+        block, panel, eta = frame.view(original)
+        each = rowwise(frame.family, block, eta, nuisance)
+        score, information = scaled(each.score(), block.count), scaled(each.expected(), block.count)
+    return [panel.array()] * frame.family.predictors, score, information
+
+
+def _time_totals(found: Audit, rows: Rows) -> Array:
+    """The summed score of each time, in order."""
     frame, nuisance = found.frame, found.nuisance
 
     def of(original: Block) -> list[pd.DataFrame]:
@@ -60,7 +73,7 @@ def _totals(found: Audit, rows: Rows, role: str) -> Array:
             block, panel, eta = frame.view(original)
             score = scaled(rowwise(frame.family, block, eta, nuisance).score(), block.count)
         each = (score[:, :, None] * panel.array()[:, None, :]).reshape(len(block), -1)
-        return _merged([pd.DataFrame(each, getattr(block, role), copy=False)])
+        return _merged([pd.DataFrame(each, block.time, copy=False)])
 
     def join(left: list[pd.DataFrame], right: list[pd.DataFrame]) -> list[pd.DataFrame]:
         both = left + right

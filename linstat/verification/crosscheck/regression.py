@@ -10,6 +10,7 @@ from linstat.core.block import Block, scaled
 from linstat.core.types import Array
 from linstat.inference.influence import FULL_LEVERAGE
 from linstat.models.regression.fit import RegressionFit
+from linstat.verification.audit.clusters import cluster_factor
 from linstat.verification.audit.noise import UNIT, coef_noise, inverse_noise, residual_noise, se_noise
 from linstat.verification.audit.sums import ROUNDING, Audit, pooled
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
@@ -85,15 +86,8 @@ def _covariance(fit: RegressionFit, block: Block, peer: Peer) -> tuple[Array, st
         "" if fit.family.is_least_squares else " on the expected information, where it would use the observed"
     )
     summed = scaled(peer.scores, block.count), peer.bread
-    if kind == "cluster":
-        groups = len(np.unique(np.asarray(block.cluster)))
-        matrix = sandwich.cov_cluster(
-            summed, np.unique(np.asarray(block.cluster), return_inverse=True)[1], False
-        )
-        nested = fit.covariance.nested
-        less = f", where p leaves out {nested:,} effects that are nested in the clusters" if nested else ""
-        reason = f"statsmodels' cov_cluster{bread}, times G/(G − 1)·(n − 1)/(n − p){less}."
-        return matrix * groups / (groups - 1) * (n - 1) / (n - p + nested), reason
+    if fit.covariance.clusters:
+        return _clustered(fit, block, summed, bread)
     if kind == "HAC":
         times = np.unique(np.asarray(block.time), return_inverse=True)[1]
         return sandwich.cov_nw_groupsum(
@@ -114,6 +108,26 @@ def _covariance(fit: RegressionFit, block: Block, peer: Peer) -> tuple[Array, st
     if np.max(np.asarray(peer.leverage)) > FULL_LEVERAGE:
         raise NoReference(f"A row has leverage 1, for which statsmodels' {kind} divides zero by zero.")
     return getattr(peer.ols, f"cov_{kind}"), f"statsmodels' {kind}."
+
+
+def _clustered(
+    fit: RegressionFit, block: Block, summed: tuple[Array, Array], bread: str
+) -> tuple[Array, str]:
+    from statsmodels.stats import sandwich_covariance as sandwich
+
+    covariance = fit.covariance
+    if covariance.kind == "CR2":
+        raise NoReference("statsmodels has no CR2.")
+    codes = [np.unique(block.groups[name], return_inverse=True)[1] for name in covariance.clusters]
+    if len(codes) == 2:
+        name, matrix = "cov_cluster_2groups", sandwich.cov_cluster_2groups(summed, *codes, False)[0]
+    else:
+        name, matrix = "cov_cluster", sandwich.cov_cluster(summed, *codes, False)
+    factor = "G/(G − 1)" if covariance.kind == "survey" else "G/(G − 1)·(n − 1)/(n − p)"
+    if covariance.nested and covariance.kind != "survey":
+        factor += f", where p leaves out {covariance.nested:,} effects that are nested in the clusters"
+    matrix *= cluster_factor(covariance, min(each.max() + 1 for each in codes), fit.nobs, len(matrix))
+    return matrix, f"statsmodels' {name}{bread}, times {factor}."
 
 
 def _uncertainty(
@@ -154,24 +168,27 @@ def _uncertainty(
 
 
 def _degrees_of_freedom(fit: RegressionFit, coefficients: int) -> tuple[int, bool]:
-    if fit.covariance.kind == "cluster":
-        return len(np.unique(np.asarray(fit.rows.whole().cluster))) - 1, True
+    if names := fit.covariance.clusters:
+        groups = fit.rows.whole().groups
+        spent = coefficients - fit.covariance.nested if fit.covariance.kind == "survey" else 1
+        return max(min(len(np.unique(groups[name])) for name in names) - spent, 1), True
     return fit.nobs - coefficients, fit.family.has_dispersion or fit.covariance.kind == "survey"
 
 
 def _measures(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
     family, unit, scale = fit.family, found.frame.unit, found.loglik_scale
     against_peer = partial(compared, tolerance=TOLERANCE, noise=residual_noise(fit, found))
-    loglik = peer.loglik - fit.nobs * np.log(unit)
-    yield against_peer("Log-likelihood", fit.loglik, loglik, reason=peer.loglik_how, scale=scale)
-    other = "α" if family.overdispersion is not None else "the dispersion"
-    counting = f", counting {other} as a parameter, which it does not" if family.nuisance else ""
-    reason = f"From statsmodels' log-likelihood{counting}."
-    criteria = np.array([2, np.log(fit.nobs)]) * (len(peer.params) + family.nuisance) - 2 * loglik
-    labels = ["AIC", "BIC"]
-    yield against_peer(
-        "AIC and BIC", [fit.aic, fit.bic], criteria, reason=reason, scale=2 * scale, labels=labels
-    )
+    if fit.has_likelihood:
+        loglik = peer.loglik - fit.nobs * np.log(unit)
+        yield against_peer("Log-likelihood", fit.loglik, loglik, reason=peer.loglik_how, scale=scale)
+        other = "α" if family.overdispersion is not None else "the dispersion"
+        counting = f", counting {other} as a parameter, which it does not" if family.nuisance else ""
+        reason = f"From statsmodels' log-likelihood{counting}."
+        criteria = np.array([2, np.log(fit.nobs)]) * (len(peer.params) + family.nuisance) - 2 * loglik
+        labels = ["AIC", "BIC"]
+        yield against_peer(
+            "AIC and BIC", [fit.aic, fit.bic], criteria, reason=reason, scale=2 * scale, labels=labels
+        )
     deviance = fit.solution.deviance
     name = "Residual sum of squares" if family.is_normal else "Deviance"
     floor = 0 if family.is_normal else fit.nobs * ROUNDING if family.has_dispersion else scale

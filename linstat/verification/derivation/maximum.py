@@ -53,9 +53,15 @@ _FILLINGS = {
     "HC2": "each observation's score over the root of one less its leverage",
     "HC3": "each observation's score over one less its leverage",
     "cluster": "the total score of each of the $G$ clusters",
+    "two-way": "the total score of each cluster of either kind, less those of each pair of clusters. $G$ is "
+    "the lesser number of clusters",
+    "CR2": r"each cluster's total score times $(\bm{1} - \bm{I}_g\bm{I}^{-1})^{-1/2}$, where $\bm{I}_g$ is "
+    "the cluster's own information",
     "HAC": "the total scores at nearby times, with Bartlett's weights",
 }
-_FACTORS = {"HC1": n / (n - p), "survey": n / (n - 1), "cluster": groups * (n - 1) / ((groups - 1) * (n - p))}
+_FILLINGS["sampled clusters"] = _FILLINGS["cluster"]
+_FACTORS = {"HC1": n / (n - p), "survey": n / (n - 1), "sampled clusters": groups / (groups - 1)}
+_FACTORS["cluster"] = _FACTORS["two-way"] = groups * (n - 1) / ((groups - 1) * (n - p))
 
 
 def solution_steps(fit: RegressionFit, found: Audit, second_optimiser: Check) -> Iterator[Check]:
@@ -128,7 +134,7 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
         checks.append(
             result_check(
                 "Maximised log-likelihood",
-                fit.loglik,
+                fit.solution.loglik,
                 found.loglik,
                 reason,
                 scale=found.loglik_scale,
@@ -143,7 +149,7 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
         rf"At the maximum the {'penalised score' if firth else 'score'} $\bm{{U}}$ is zero, so Newton's step "
         r"$\bm{\delta}$ moves nothing, and the likelihood falls away in every direction."
     )
-    if not fit.solution.is_exact:
+    if not fit.solution.is_exact and fit.has_likelihood:
         text += f" There the log-likelihood is {number(found.loglik, 6).replace('-', '−')}."
     return sheet.step("The solution", text, *checks)
 
@@ -229,6 +235,8 @@ def _covariance(
     sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, square: Array
 ) -> list[Check]:
     kind = fit.covariance.kind
+    if kind == "survey" and fit.covariance.clusters:
+        kind = "sampled clusters"
     text = "The standard errors are the roots of the diagonal of the inverse information"
     if fit.covariance.is_robust:
         outer, sheet.values[groups] = sandwich_meat(found, fit.rows, fit.covariance)

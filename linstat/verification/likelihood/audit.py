@@ -1,7 +1,7 @@
 """A fit's log-likelihood, score and covariance over all its rows, from the derived density alone."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from linstat.core.types import Array
 from linstat.models.likelihood.fit import LikelihoodFit
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.solution import Solution
+from linstat.verification.audit.clusters import cluster_factor, cluster_meat
 from linstat.verification.audit.sandwich import LEVERAGE_POWERS
 from linstat.verification.likelihood.density import CaseDensity
 
@@ -48,18 +49,12 @@ class LikelihoodAudit:
     def meat(self) -> Array:
         """Of the fit's sandwich, with its small-sample factor."""
         kind, n, p = self.fit.covariance.kind, self.fit.nobs, len(self.fit.solution.gamma)
-        if kind == "cluster":
-            totals = self._totals("cluster")
-            meat = (
-                totals.T
-                @ totals
-                * len(totals)
-                / (len(totals) - 1)
-                * (n - 1)
-                / (n - p + self.fit.covariance.nested)
-            )
+        if (covariance := self.fit.covariance).clusters:
+            derivatives = partial(_weighted, self.fit.solution, self.density)
+            meat, groups = cluster_meat(self.fit.rows, covariance, derivatives, p)
+            meat = meat * cluster_factor(covariance, groups, n, p)
         elif kind == "HAC":
-            totals, lags = self._totals("time"), self.fit.covariance.lags or 0
+            totals, lags = self._time_totals(), self.fit.covariance.lags or 0
             meat = totals.T @ totals
             for lag in range(1, lags + 1):
                 lagged = totals[lag:].T @ totals[:-lag]
@@ -92,14 +87,12 @@ class LikelihoodAudit:
 
         return self.fit.rows.sum(of, cells=2 * len(bread))
 
-    def _totals(self, role: str) -> Array:
+    def _time_totals(self) -> Array:
         solution, density = self.fit.solution, self.density
 
         def of(block: Block) -> list[pd.DataFrame]:
             columns, (_, score, _) = _derived(solution, density, block)
-            return [
-                pd.DataFrame(scaled(_spread(columns, score), block.mass)).groupby(getattr(block, role)).sum()
-            ]
+            return [pd.DataFrame(scaled(_spread(columns, score), block.mass)).groupby(block.time).sum()]
 
         pieces = self.fit.rows.sum(of, cells=2 * len(solution.gamma))
         return pd.concat(pieces).groupby(level=0).sum().to_numpy()
@@ -109,6 +102,11 @@ def _derived(solution: Solution, density: CaseDensity, block: Block) -> tuple[li
     model = solution.model
     matrix, eta = model.predictor(block, solution.gamma)
     return [own.array() for own in model.each(matrix)], density.expand(model.family.response(block), eta)
+
+
+def _weighted(solution: Solution, density: CaseDensity, block: Block) -> tuple[list[Array], Array, Array]:
+    columns, (_, score, curvature) = _derived(solution, density, block)
+    return columns, scaled(score, block.mass), scaled(curvature, block.mass)
 
 
 def _spread(columns: list[Array], values: Array) -> Array:

@@ -134,7 +134,7 @@ def _maximum(audit: LikelihoodAudit) -> Iterator[Check]:
     yield from sheet.step(
         "The maximum",
         text,
-        result_check("Log-likelihood", fit.loglik, loglik, reason, scale=abs(loglik) + 1),
+        result_check("Log-likelihood", fit.solution.loglik, loglik, reason, scale=abs(loglik) + 1),
         compared("Newton step", 0, moves, ARRIVED, reason, against="derivation", scale=errors, labels=labels),
     )
 

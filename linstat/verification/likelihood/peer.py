@@ -63,7 +63,7 @@ def _against_peer(fit: LikelihoodFit, density: CaseDensity) -> Iterator[Check]:
     )
     theirs = model.to_design[known] @ solution.gamma + weights @ (found.params - 1)
     yield compared("Estimates", solution.beta[known], theirs, NUMERICAL, how, scale=errors, labels=labels)
-    yield compared("Log-likelihood", fit.loglik, found.llf, TOLERANCE, how, scale=abs(found.llf) + 1)
+    yield compared("Log-likelihood", solution.loglik, found.llf, TOLERANCE, how, scale=abs(found.llf) + 1)
     if found.normalized_cov_params is None:
         yield not_comparable("Standard errors", "statsmodels' numerical Hessian is not positive definite.")
         return

@@ -94,12 +94,12 @@ def _rows(fit: Fit, table: Selection) -> Check:
 
 def _values(ours: Block, theirs: Block, scope: str) -> Check:
     """Each row's response, and whatever else of it is not a column of the design."""
-    if ours.cluster is not None:  # only which rows go together matters
-        ours = replace(ours, cluster=pd.factorize(ours.cluster)[0])
     fields = {"y": "response", "weight": "weights", "count": "frequencies"}
-    fields |= {name: name for name in ("trials", "offset", "cluster", "time")}
+    fields |= {name: name for name in ("trials", "offset", "time")}
     frames = (
         pd.DataFrame({name: v for key, name in fields.items() if (v := getattr(block, key)) is not None})
+        # Of a cluster, only which rows go together matters.
+        .assign(**{f"cluster {name}": pd.factorize(block.groups[name])[0] for name in theirs.clustered_by})
         for block in (ours, theirs)
     )
     reason = "Each row's response, and any weight, trials, offset, log exposure, cluster and time, by pandas."

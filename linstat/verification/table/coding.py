@@ -56,7 +56,8 @@ class Recoding:
             count=self._role("frequencies"),
             trials=trials,
             offset=offset,
-            cluster=pd.factorize(columns[roles.cluster].ravel())[0] if roles.cluster else None,
+            clustered_by=roles.clusters,
+            groups={name: columns[name].ravel() for name in roles.clusters},
             time=time.codes if isinstance(time, pd.Categorical) else self._role("time"),
         )
 

@@ -1,0 +1,81 @@
+"""Clustered sandwiches, from derived scores and curvatures. pandas adds them up."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.block import Block
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.inference.covariance import Covariance
+
+Derivatives = Callable[[Block], tuple[list[Array], Array, Array]]
+"""Each predictor's columns, and each row's score and information in the predictors, with all its weights."""
+
+
+def cluster_factor(covariance: Covariance, groups: int, n: int, p: int) -> float:
+    """The small-sample factor."""
+    if covariance.kind == "CR2":
+        return 1.0
+    spent = 1 if covariance.kind == "survey" else p - covariance.nested
+    return groups / (groups - 1) * (n - 1) / (n - spent)
+
+
+def cluster_meat(
+    rows: Rows, covariance: Covariance, derivatives: Derivatives, size: int
+) -> tuple[Array, int]:
+    """With no small-sample factor, and the number of clusters that such a factor counts."""
+    names = list(covariance.clusters)
+
+    def scores(block: Block) -> pd.DataFrame:
+        columns, score, _ = derivatives(block)
+        each = np.hstack([own * score[:, [k]] for k, own in enumerate(columns)])
+        return pd.DataFrame(each, copy=False).groupby([block.groups[name] for name in names]).sum()
+
+    cells = _added_up(rows, scores, size)
+    if len(names) == 2:
+        first, second = (cells.groupby(level=level).sum().to_numpy() for level in (0, 1))
+        meat = first.T @ first + second.T @ second - cells.to_numpy().T @ cells.to_numpy()
+        return meat, min(len(first), len(second))
+    totals = cells.to_numpy()
+    if covariance.kind == "CR2":
+        totals = _adjusted(totals, _informations(rows, derivatives, size))
+    return totals.T @ totals, len(totals)
+
+
+def _informations(rows: Rows, derivatives: Derivatives, size: int) -> Array:
+    def of(block: Block) -> pd.DataFrame:
+        columns, _, weights = derivatives(block)
+        found = {
+            cluster: np.block(
+                [
+                    [left[own].T * weights[own, a, b] @ right[own] for b, right in enumerate(columns)]
+                    for a, left in enumerate(columns)
+                ]
+            ).ravel()
+            for cluster, own in pd.Series(block.position).groupby(block.cluster).indices.items()
+        }
+        return pd.DataFrame(np.array(list(found.values())), list(found))
+
+    return _added_up(rows, of, size).to_numpy().reshape(-1, size, size)
+
+
+def _adjusted(totals: Array, informations: Array) -> Array:
+    """Each cluster's score times the root of I (I - its own information)⁻¹."""
+    lower = np.linalg.cholesky(informations.sum(axis=0))
+    whiten = np.linalg.inv(lower)
+    left, axes = np.linalg.eigh(np.eye(len(lower)) - whiten @ informations @ whiten.T)
+    along = np.einsum("gi,gij->gj", totals @ whiten.T, axes) / np.sqrt(np.where(left > 1e-9, left, np.inf))
+    return np.einsum("gij,gj->gi", axes, along) @ lower.T
+
+
+def _added_up(rows: Rows, of: Callable[[Block], pd.DataFrame], cells: int) -> pd.DataFrame:
+    def merged(pieces: list[pd.DataFrame]) -> list[pd.DataFrame]:
+        return [pd.concat(pieces).groupby(level=list(range(pieces[0].index.nlevels))).sum()]
+
+    def join(left: list[pd.DataFrame], right: list[pd.DataFrame]) -> list[pd.DataFrame]:
+        both = left + right
+        return merged(both) if sum(map(len, both)) > 3 * len(both[0]) else both
+
+    return merged(rows.sum(lambda block: [of(block)], join, cells=cells))[0]
