@@ -59,6 +59,8 @@ class _InMemory(DataTable):
                 others[name] = values
             elif values.ndim == 2 and name in as_written:
                 raise DataError(f"{name!r} is a matrix, and cannot be a factor, a cluster or an id.")
+            elif name in as_written and name not in factors and _are_many_ids(values, self.options):
+                columns[name] = cells.integer_levels(values)
             elif values.ndim == 1 and (name in as_written or self.options.na):
                 others[name] = pa.array(values.astype(values.dtype.newbyteorder("="), copy=False))
             else:
@@ -159,6 +161,10 @@ class ArrowTable(_InMemory):
         table = (chosen.collect() if isinstance(chosen, narwhals.LazyFrame) else chosen).to_arrow()
         columns = {name: cells.undeclared(cells.whole(table.column(at))) for at, name in enumerate(names)}
         return columns, pd.RangeIndex(table.num_rows)
+
+
+def _are_many_ids(values: Array, options: Options) -> bool:
+    return values.dtype.kind == "i" and len(values) > 10_000 and not options.na
 
 
 def _vector(values: pd.Series) -> Array | pa.Array:

@@ -1,6 +1,7 @@
 """Values as codes of levels, and the levels that a table's chunks hold between them."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -125,5 +126,6 @@ class LevelsSeen:
     @property
     def levels(self) -> tuple[str, ...]:
         """The levels of used rows, in the order that the whole table would give them."""
-        ordered = self.used if self.settled else in_order(list(self.used))
-        return tuple(level for level in ordered if self.used[level])
+        if self.settled:
+            return tuple(compress(self.used, self.used.values()))
+        return tuple(filter(self.used.get, in_order(list(self.used))))

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linstat.core.errors import DataError
+from linstat.core.integers import distinct_integers
 from linstat.core.limits import LEVELS
 from linstat.core.types import Array
 from linstat.data.columns.casting import at_once, cast, is_text
@@ -114,6 +115,17 @@ def column(pieces: Sequence[pa.Array], reading: ColumnType) -> Column:
     return pd.Categorical.from_codes(_joined(codes), dtype=dtype, validate=False)
 
 
+def integer_levels(values: Array) -> pd.Categorical:
+    """What `scan` and `column` make of whole numbers taken as written, with no look at each level.
+
+    >>> integer_levels(np.array([10, 9, 10])).categories.tolist()
+    ['9', '10']
+    """
+    numbers, codes = distinct_integers(values)
+    levels = pd.Index(pa.array(numbers).cast(pa.string()).to_numpy(zero_copy_only=False), dtype=object)
+    return pd.Categorical.from_codes(codes, levels, validate=False)
+
+
 def _coding(texts: pa.Array, order: tuple[str, ...], boolean: bool) -> tuple[pd.CategoricalDtype, Array]:
     """The levels, and the code of each text followed by the code for missing."""
     texts = pc.utf8_capitalize(texts) if boolean else texts
@@ -156,6 +168,7 @@ def too_many_levels(label: str, count: int) -> DataError:
     """The error for a factor past the limit."""
     return DataError(
         f"{label} has at least {count:,} levels, and the limit for a factor is {LEVELS:,}. "
+        f"To absorb its fixed effects in ols or a Poisson glm, put it after a bar: y ~ x | {label}. "
         "If it labels the rows, leave it out of the formula, or give it as id or cluster."
     )
 
