@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -60,6 +61,23 @@ def pairs(texts: list[str] | None, option: str, example: str) -> dict[str, str]:
         if "=" not in text:
             raise DataError(f'{option} cannot be {text!r}. Write it like "{example}".')
     return dict(text.split("=", 1) for text in texts or ())
+
+
+def steps(texts: list[str] | None) -> dict[str, float]:
+    """The values of --per.
+
+    >>> steps(["age=10,dose=0.5", "mass=100"])
+    {'age': 10.0, 'dose': 0.5, 'mass': 100.0}
+    """
+    singles = [each for text in texts or () for each in re.split(r"(?<=\d),\s*(?=[^=]+=)", text)]
+    return {name: as_number(text, "--per") for name, text in pairs(singles, "--per", "age=10").items()}
+
+
+def as_number(text: str, option: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise DataError(f"{option} needs a number, and {text!r} is none.") from None
 
 
 def items(text: str) -> list[str]:

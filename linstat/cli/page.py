@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import linstat
-from linstat.cli.groups import given, option
+from linstat.cli.groups import given, option, pairs, steps
 from linstat.core.errors import DataError
 
 if TYPE_CHECKING:
@@ -24,6 +24,9 @@ class PageOptions:
     label: list[str] | None = option(
         None, 'A column\'s label, as in "mass=Body mass". Repeat it for several.', metavar="TEXT"
     )
+    per: list[str] | None = option(
+        None, "A number's step, as in age=10. Repeat it for several.", metavar="TEXT"
+    )
     templates: Path | None = option(None, "A folder of your own Jinja templates.", metavar="FOLDER")
     figures: Path | None = option(None, "Also save every figure there.", metavar="FOLDER")
     figure_format: str | None = option(None, "svg (the default), pdf or png.", metavar="FORMAT")
@@ -37,12 +40,12 @@ class PageOptions:
             require_html(self.output)
         if self.figure_format and not self.figures:
             raise DataError("--figure-format goes with --figures.")
-        for text in self.label or ():
-            if "=" not in text:
-                raise DataError(f'--label cannot be {text!r}. Write it like "mass=Body mass".')
+        self._by_column()
+
+    def _by_column(self) -> dict[str, Any]:
+        return {"labels": pairs(self.label, "--label", "mass=Body mass"), "per": steps(self.per)}
 
     def write(self, subject: Any, path: Path | None, level: float, seed: int, test: Any = None) -> "Report":
         """Write the report of a fit or a comparison, with the figures and tables that were asked for."""
         options = {name: value for name, value in given(self).items() if name not in ("output", "label")}
-        labels = dict(text.split("=", 1) for text in self.label) if self.label else None
-        return linstat.report(subject, path, labels=labels, level=level, seed=seed, test=test, **options)
+        return linstat.report(subject, path, level=level, seed=seed, test=test, **options | self._by_column())

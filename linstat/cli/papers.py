@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import linstat
-from linstat.cli.groups import items, pairs
+from linstat.cli.groups import as_number, items, pairs, steps
 from linstat.cli.modelling import Climbing, Modelling, Tuning, fit_formulas
 from linstat.cli.reading import Data, FileOptions
 from linstat.cli.terminal import Json, Level, progress, require_writable, say, show
@@ -118,9 +118,9 @@ def table(
     _require_output(output)
     indicators = [text if "=" in text else f"{text}={text}" for text in indicate or ()]
     wishes: dict[str, Any] = {
-        "stars": [_number(text, "--thresholds") for text in thresholds.split(",")] if thresholds else stars,
+        "stars": [as_number(text, "--thresholds") for text in thresholds.split(",")] if thresholds else stars,
         "indicate": {key: items(text) for key, text in pairs(indicators, "--indicate", "firm").items()},
-        "per": {key: _number(text, "--per") for key, text in pairs(per, "--per", "age=10").items()},
+        "per": steps(per),
         "rows": {key: items(text) for key, text in pairs(row, "--row", "Sample=All,Women").items()},
         "statistics": None if statistics is None else list(filter(None, items(statistics))),
         "labels": pairs(label, "--label", "mass=Body mass"),
@@ -175,10 +175,3 @@ def _deliver(made: "PaperTable", output: Path | None, json: bool) -> None:
     )
     if output:
         say(f"Wrote {output}")
-
-
-def _number(text: str, option: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise DataError(f"{option} needs a number, and {text!r} is none.") from None

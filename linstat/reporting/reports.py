@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 from linstat.core.errors import DataError, require_choice, suggestion
 from linstat.core.progress import announce
 from linstat.data.sources import open_table
+from linstat.design.design import Design
 from linstat.diagnostics.evidence.holdout import Holdout
 from linstat.inference.distributions import require_level
 from linstat.models.adoption.subject import as_fit
 from linstat.models.comparison import Comparison
 from linstat.models.fit import Fit
+from linstat.models.steps import checked_steps, powers
 from linstat.reporting import outline
 from linstat.reporting.background import beside
 from linstat.reporting.content import Content, Figure, Page, Section, walk
@@ -51,6 +53,7 @@ def report(
     verify: bool = True,
     title: str | None = None,
     labels: Mapping[str, str] | None = None,
+    per: Mapping[str, float] | None = None,
     level: float = 0.95,
     test: Any = None,
     templates: Location | None = None,
@@ -67,6 +70,7 @@ def report(
         path: Where to write it; nowhere by default.
         verify: Whether to check the derivation and the numbers. The page says so if they were not.
         labels: What to call columns, as in {"body_mass_g": "Body mass (g)"}.
+        per: The step for which a number's effect is given, as in {"age": 10}.
         level: Of every interval.
         test: Held-out data, on which the predictions are scored and diagnosed.
         templates: A folder whose report.html extends "linstat/report.html" and overrides some of its blocks.
@@ -94,7 +98,7 @@ def report(
     files = {name: _as_shown(place, fits[0]) for name, place in places.items() if place is not None}
     if figures is not None and figure_format != "svg":
         files["figure_format"] = figure_format
-    studies = [replace(study, files={**study.files, **files}) for study in studies]
+    studies = [replace(study, files={**study.files, **files}) for study in _with_steps(studies, per)]
     with _checking(studies, alone=not isinstance(subject, Comparison)):
         if isinstance(subject, Comparison):
             page, template = comparison.page(subject, studies), "comparison.html"
@@ -119,6 +123,7 @@ def plot(
     name: str,
     *,
     labels: Mapping[str, str] | None = None,
+    per: Mapping[str, float] | None = None,
     level: float = 0.95,
     seed: int = 0,
 ) -> "matplotlib.figure.Figure":
@@ -132,6 +137,7 @@ def plot(
     from linstat.reporting.figures.drawing import compose
 
     studies, _ = _studies(_fits_of(subject, "plot"), level, labels, None, seed)
+    studies = _with_steps(studies, per)
     blocks: Iterator[Content]
     if isinstance(subject, Comparison):
         blocks = side_by_side.estimates(subject, studies)
@@ -175,6 +181,25 @@ def _studies(
         studies.append(Study(fit, level, labels, held_out, seed, verify, title, files))
         inputs += held_out.paths
     return studies, inputs
+
+
+def _with_steps(studies: list[Study[Fit]], per: Mapping[str, float] | None) -> list[Study[Fit]]:
+    designs = [study.fit.design for study in studies]
+    numbers = [name for design in designs for name, _ in powers(design).values()]
+    numbers += [name for design in designs for name in _curved(design)]
+    per = checked_steps(per, list(dict.fromkeys(numbers)))
+    return [replace(study, per=per) for study in studies]
+
+
+def _curved(design: Design) -> list[str]:
+    """The numbers that enter by a basis, and so have an average slope."""
+    return [
+        name
+        for term in design.terms
+        if any(factor.startswith(("ns(", "bs(", "poly(")) for factor in term.factors)
+        for name in term.variables
+        if design.variables[name].levels is None
+    ]
 
 
 def _as_shown(place: Location, fit: Fit) -> str:

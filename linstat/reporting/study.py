@@ -13,7 +13,7 @@ from linstat.core.rows import Rows
 from linstat.diagnostics.evidence.holdout import Holdout
 from linstat.diagnostics.finding import Finding, Findings
 from linstat.models.fit import Fit
-from linstat.reporting.prose.naming import readable_names
+from linstat.reporting.prose.naming import lowered, readable_names, without_unit
 from linstat.reporting.prose.numbers import brief
 
 if TYPE_CHECKING:
@@ -43,6 +43,8 @@ class Study(Generic[F]):
     title: str | None = None
     files: Mapping[str, str] = field(default_factory=dict)
     """The report's options that say what else it reads and writes, as they may be shown."""
+    per: Mapping[str, float] = field(default_factory=dict)
+    """The steps that the reader chose. `reporting.steps` chooses the rest."""
     _worked_out: dict[Any, Callable[[], Any]] = field(default_factory=dict)
 
     def once(self, work: Callable[["Study[Any]"], T]) -> T:
@@ -70,6 +72,7 @@ class Study(Generic[F]):
         used = [*design.response.variables, *design.variables, *design.roles.given.values()]
         labels = {name: text for name, text in self.labels.items() if name in used or self.term(name) == text}
         given = {"title": self.title, "labels": labels, "level": self.level, **self.files}
+        given |= {"per": dict(self.per)} if self.per else {}
         given |= {"seed": self.seed, "verify": self.verify}
         defaults: dict[str, Any] = {"title": None, "labels": {}, "level": 0.95, "seed": 0, "verify": True}
         return {name: value for name, value in given.items() if value != defaults.get(name)}
@@ -78,9 +81,9 @@ class Study(Generic[F]):
         if (call := finding.remedy.call) is None:
             return finding
         page = {name: value for name, value in self.settings.items() if name not in _EXPORTS}
-        if "labels" in page and call.formula != self.fit.formula:
+        for option in {"labels", "per"} & page.keys() if call.formula != self.fit.formula else ():
             # A report refuses labels of which none applies, as when its one labelled term is dropped.
-            page["labels"] = {name: text for name, text in page["labels"].items() if call.mentions(name)}
+            page[option] = {name: value for name, value in page[option].items() if call.mentions(name)}
         return replace(finding, remedy=finding.remedy.changed(page=page))
 
     @cached_property
@@ -114,25 +117,62 @@ class Study(Generic[F]):
         """What to call a column of the data."""
         return self.labels.get(name) or self.fit.account.origin.labels.get(name) or name
 
-    def glossed(self, message: str) -> str:
-        """A message that uses the formula's names, and then their labels.
+    def phrase(self, name: str) -> str:
+        """What to call a column or a term within a sentence: "Body mass (g)" is "body mass"."""
+        return self._phrases.get(name) or self._noun(name)
 
-        The names stay, since the remedies use them, and since one such as `rows` may be a word of the prose.
-        A label that spells its name out, as "Body mass (g)" does body_mass_g, needs no explaining.
+    def unit(self, name: str) -> str:
+        """The unit that a column's label gives, if it does."""
+        if name in self.fit.account.origin.dates:
+            return "days"
+        return without_unit(self.label(name))[1] if self.label(name) != name else ""
+
+    def _noun(self, name: str) -> str:
+        label = self.label(name)
+        return name if label == name else lowered(without_unit(label)[0])
+
+    def glossed(self, message: str) -> str:
+        """A finding's message or a fit's note, with the names that the report's tables use.
+
+        A name such as `rows` may be a word of the prose too, so it stays, and its label follows the message.
         """
         design = self.fit.design
+        columns = dict.fromkeys([*design.response.variables, *design.variables])
+        plain = [name for name in columns if name.isalpha()]
+        spoken = {name: self.phrase(name) for name in columns if name not in plain}
+        spoken |= {name: f"“{text}”" for name, text in self._names.items() if name not in columns}
+        spoken = {name: text for name, text in spoken.items() if name in message and text.strip("“”") != name}
+        if spoken:
+            names = "|".join(map(re.escape, sorted(spoken, key=len, reverse=True)))
+            # One that touches an operator is part of a formula, and is left for the reader to type.
+            pattern = rf"(?<![\w`^*])(?<!\w\()(?:(\w+):)?({names})(?![\w`^*\[]|:\w)"
+            message = re.sub(pattern, lambda found: self._spoken(found, spoken), message)
         meanings = [
             f"{name} is “{self.label(name)}”"
-            for name in dict.fromkeys([*design.response.variables, *design.variables])
-            if _letters(name) != _letters(self.label(name))
-            and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message)
+            for name in plain
+            if _letters(name) != _letters(without_unit(self.label(name))[0])
+            and re.search(rf"(?<![\w“]){re.escape(name)}(?!\w)", re.sub("“.*?”", "", message))
         ]
         return f"{message} Here {listing(meanings)}." if meanings else message
+
+    def _spoken(self, found: re.Match[str], spoken: Mapping[str, str]) -> str:
+        """A name, which may follow its class or its part, as in "Gentoo:mass_g"."""
+        group, name = found.groups()
+        if group in self.fit.design.variables:
+            return found[0]
+        opens = not found.start() or found.string.endswith(". ", 0, found.start())
+        text = without_unit(self.label(name))[0] if opens and spoken[name][0] != "“" else spoken[name]
+        return f"{text} ({group})" if group else text
 
     @property
     def response(self) -> str:
         """What to call the response."""
         return self.term(self.fit.design.response.label)
+
+    @property
+    def outcome(self) -> str:
+        """What to call the response within a sentence."""
+        return self.phrase(self.fit.design.response.label)
 
     def term(self, name: str) -> str:
         """What to call a term or a design column: "g[b]:x" is "g: b × x", with their labels."""
@@ -141,6 +181,10 @@ class Study(Generic[F]):
     @cached_property
     def _names(self) -> dict[str, str]:
         return readable_names(self.fit.design, self.label)
+
+    @cached_property
+    def _phrases(self) -> dict[str, str]:
+        return readable_names(self.fit.design, self._noun)
 
 
 def verified(study: Study[Any]) -> "Checks":

@@ -5,12 +5,12 @@ It knows pages and not models: a rule applies wherever a page has the columns or
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import combinations, groupby
 from typing import NamedTuple
 
 from tests.reporting.phrases import BOUND, BOUNDED, QUANTITIES, QUOTATIONS, REASONS, SUPERLATIVES
-from tests.reporting.reader import Page, Range, number, text_of
+from tests.reporting.reader import NUMBER, Page, Range, number, text_of
 
 STEPS = [*(10.0**power for power in range(-12, 13)), math.log(2), math.log10(2), math.log(10)]
 """What a sentence may multiply a coefficient by: a round step, a doubling, or a change of base."""
@@ -41,7 +41,7 @@ def _table_intervals(table):
 
 
 def _quoted_intervals(page):
-    for found in page.find(r"\(([^()]*?) #, \S+ CI # to #, p (?:= )?(<? ?[\d.]+)\)"):
+    for found in page.find(r"\(([^()]*?) #(?: [^\d,()]+)?, \S+ CI # to #, p (?:= )?(<? ?[\d.]+)\)"):
         is_ratio = "ratio" in found[1] or "factor" in found[1]
         yield Interval(found[0], *map(number, found.groups()[1:]), is_ratio)
 
@@ -80,6 +80,41 @@ def _is_partial(table):
     return bool(re.search("Shown are|left off", table.note))
 
 
+def _steps(page):
+    names = "\n".join(row.name for table in page.tables.values() for row in table.rows)
+    steps = re.findall(rf", per ({NUMBER}(?: × {NUMBER})*)", names)
+    named = [math.prod(number(each).middle for each in step.split(" × ")) for step in steps]
+    return [*STEPS, *set(named)]
+
+
+def a_number_has_one_step(page):
+    """In every table of effects, sentence and forest plot. The coefficients themselves stay per unit."""
+    seen = defaultdict(set)
+
+    def note(name, step):
+        seen[re.sub(r" \([^()]*\)$", "", name).casefold()].add(step.replace("unit", "1"))
+
+    for table in page.tables.values():
+        if re.match("main|ratios|differences|profiles", table.name):
+            for row in (row for row in table.rows if row.style == "" and row.numbers):
+                name, _, step = row.name.rpartition(" · ")[2].partition(", per ")
+                note(name, step or "1")
+    for row in page.table("effects").rows:
+        if row.cells[1].startswith("per "):
+            note(row.name, row.cells[1].removeprefix("per "))
+    plots = " ".join(page.root.xpath("//img[starts-with(@alt, 'Forest')]/@alt")).casefold()
+    prose = page.prose.casefold()
+    for name, steps in seen.items():
+        whole = rf"{re.escape(name)}(?= (?:is|shows|rises|falls|does|was)\b|,| \([a-z])"
+        steps.update(
+            re.findall(rf"(?:each of|,) {re.escape(name)}(?: \([^()]*\))?, per ({NUMBER}|\w+)", plots)
+        )
+        steps.update(re.findall(rf"increase of ({NUMBER})(?: \S+){{0,2}}? in {whole}", prose))
+        steps.update("1" for _ in re.findall(rf"one-unit increase in {whole}", prose))
+        if len(steps) > 1:
+            yield f"{name} has the steps {sorted(steps)}"
+
+
 def estimates_are_restated_as_they_are(page):
     """In the sentences, in the summary's table, and as ratios."""
     full = page.table("estimates")
@@ -87,13 +122,14 @@ def estimates_are_restated_as_they_are(page):
         return
     sources = list(_table_intervals(full))
     for quoted in _quoted_intervals(page):
-        if not any(_is_restated(quoted, source, STEPS) for source in sources):
+        if not any(_is_restated(quoted, source, _steps(page)) for source in sources):
             yield f"{quoted.place} is no row of the estimates"
     first_of_rows = (
         next(run) for _, run in groupby(_table_intervals(page.table("ratios")), lambda each: each.place)
     )
     for ratio in first_of_rows:
-        if ratio.estimate and ratio.p and not any(_is_restated(ratio, source, [1]) for source in sources):
+        steps = _steps(page) if ", per " in ratio.place else [1]
+        if ratio.estimate and ratio.p and not any(_is_restated(ratio, source, steps) for source in sources):
             yield f"{ratio.place} is not the exponential of an estimate"
     for name, *columns in (
         ("without-influential-rows", "Estimate", "SE"),
@@ -141,7 +177,8 @@ def intervals_agree_with_p_values(page):
             yield f"{place}: p is small, but the interval holds {null}"
         if p and p.low > alpha and (lower.low > null or upper.high < null):
             yield f"{place}: p is large, but the interval excludes {null}"
-    claims = "is associated with|fits better than|shows no clear|is not clearly"
+    claims = "is associated with|(?:is|are) (?:higher|lower) when|fits better than|"
+    claims += "shows no clear|(?:is|are) not clearly"
     for found in page.find(rf"({claims})(?:(?!\. ).)*?\bp (?:= )?(<? ?[\d.]*\d)"):
         p = number(found[2])
         if p.high < alpha if "clear" in found[1] else p.low > alpha:
@@ -167,16 +204,6 @@ def superlatives_are_so(page):
         own = page.table("fit").cell(re.escape(found[1]), "AIC")
         if own and any(value.high < own.low for _, value in criteria):
             yield f"{found[0]!r}, but another is lower"
-    main = page.table("main")
-    if "smallest p-values" in main.note:
-        shown = [value for _, value in main.column("p$")]
-        listed = page.table("ratios" if "ratios" in page.tables else "estimates").column("p$")
-        worst = max((value.low for value in shown), default=0)
-        smaller = [
-            row for row, p in listed if p.high < worst and not re.search(r"Intercept|\]$|\] ×", row.name)
-        ]
-        if len(smaller) >= len(shown) > 0:
-            yield "the summary's rows do not have the smallest p-values"
 
 
 def no_blank_without_a_reason(page):
@@ -260,6 +287,7 @@ def nothing_is_raw_or_broken(page):
 RULES = [
     one_value_for_a_quantity,
     estimates_are_restated_as_they_are,
+    a_number_has_one_step,
     arithmetic_holds,
     intervals_agree_with_p_values,
     superlatives_are_so,

@@ -46,7 +46,6 @@ def test_nor_does_one_at_another_level_with_no_checks():
 def test_nor_does_one_that_lacks_some_tests(formula, options):
     report = linstat.report(linstat.ols(formula, simulated(), **options), verify=False)
     assert auditor.audit(report.html) == []
-    assert "smallest p-values" not in report.html.split('id="data"')[0]
 
 
 def test_a_number_stands_for_all_that_round_to_it():
@@ -80,6 +79,12 @@ MUTATIONS = {
         ("logistic", r"(odds ratio )1\.69", "1.59"),
         ("logistic", cell("ratios", "7.58"), "7.85"),
     ],
+    auditor.a_number_has_one_step: [
+        ("logistic", "(increase of )100 in body", "1,000 in body"),
+        ("logistic", '(id="table-ratios".*?body_mass_g), per 100', ""),
+        ("logistic", '(id="table-effects".*?)per 100', "per unit"),
+        ("logistic", "(Forest plot.*?per )100", "500"),
+    ],
     auditor.arithmetic_holds: [
         ("ols", cell("estimates", "95.3"), "59.3"),
         ("ols", cell("fit", "5,031.5"), "5,029.5"),
@@ -88,7 +93,7 @@ MUTATIONS = {
         ("ols", cell("means", "77"), "−18"),
         ("ols", cell("estimates", "0.005"), "0.055"),
         ("ols", cell("estimates", "46.75"), "36.75"),
-        ("ols", "(Adelie )is associated with a lower", "shows no clear association with the"),
+        ("ols", "(body_mass_g is )lower when", "not clearly higher or lower when"),
         ("ols", "(The model )fits better than", "is not clearly better than"),
         ("ols", "(40.7, )95%", "90%"),
         ("logistic", cell("ratios", "4.76"), "0.76"),
@@ -100,7 +105,6 @@ MUTATIONS = {
         ("ols", r"()a shift of 0\.37", "none moves by more, at most 0.30"),
         ("ridge", r"(inflation factor is )1\.0", "0.9"),
         ("comparison", "()Model 2 has the lowest", "Model 1 has the lowest"),
-        ("awkward", cell("main", r"(?:&lt;)?0\.0\d\d"), "0.999"),
     ],
     auditor.no_blank_without_a_reason: [
         ("ols", cell("prediction", "0.778"), ""),

@@ -115,7 +115,7 @@ def test_it_reads_as_a_paragraph_of_a_paper():
         cluster="day",
     )
     assert text(fit, labels={"gappy": "dose"}).startswith(
-        "We fitted a binomial regression of flag = True on ns(t, 2), g and dose. "
+        "We fitted a binomial regression of flag (True against False) on ns(t, 2), g and dose. "
         "The term ns(t, 2) was a natural cubic spline, with a knot at 4 and boundaries at 1 and 5. "
         "The reference level was Mid for g. "
         "Each row stood for the number of observations in t. Clusters were defined by day. "

@@ -27,24 +27,31 @@ def data():
 
 
 def said(fit, **settings):
-    return [statement.text for statement in statements(Study(fit, **settings))]
+    return statements(Study(fit, **settings))
 
 
 def test_an_interaction_is_read_at_the_reference_that_was_asked_for(data):
     slope, _, _, _, crossed = said(linstat.ols("y ~ x * g", data), labels={"x": "dose"})
-    assert slope.startswith("Where g = low, a one-unit increase in dose is associated with a lower mean y")
+    assert slope.startswith("Where g is low, a one-unit increase in dose is associated with a lower mean y")
     assert float(slope.split("(difference −")[1].split(",")[0]) == pytest.approx(1, abs=0.01)
-    assert crossed.startswith("The slope in dose is higher for g = top than for low (by 2.9999")
+    assert crossed.startswith(
+        "The difference for a one-unit increase in dose is higher when g is top than when it is "
+        "low (by 2.9999"
+    )
     slope, level, *_, crossed = said(linstat.ols('y ~ x * C(g, reference="top")', data))
-    assert slope.startswith("Where g = top, a one-unit increase in x is associated with a higher mean y")
-    assert level.startswith("Where x = 0 (outside the data), having g = low rather than top shows no")
-    assert crossed.startswith("The slope in x is lower for g = mid than for top")
+    assert slope.startswith("Where g is top, a one-unit increase in x is associated with a higher mean y")
+    assert level.startswith(
+        "Where x is 0 (outside the data), the mean y is not clearly higher or lower when g is low"
+    )
+    assert crossed.startswith(
+        "The difference for a one-unit increase in x is lower when g is mid than when it is top"
+    )
 
 
 @pytest.mark.parametrize(
     ("formula", "change", "ratio"),
     [
-        ("log(power) ~ log(x)", "A doubling of x", 4),
+        ("log(power) ~ log2(x)", "A doubling of x", 4),
         ("log10(power) ~ log2(x)", "A doubling of x", 4),
         ("log2(power) ~ log10(x)", "A tenfold increase in x", 100),
     ],
@@ -56,11 +63,11 @@ def test_logarithms_become_ratios_whatever_their_base(data, formula, change, rat
 
 
 def test_the_direction_follows_the_event_and_the_link(data):
-    assert "higher odds of sick = ill" in said(linstat.logistic("sick ~ x", data, event="ill"))[0]
-    assert "lower odds of sick = well" in said(linstat.logistic("sick ~ x", data, event="well"))[0]
+    assert "higher odds of sick being ill" in said(linstat.logistic("sick ~ x", data, event="ill"))[0]
+    assert "lower odds of sick being well" in said(linstat.logistic("sick ~ x", data, event="well"))[0]
     inverse = linstat.glm("power ~ x", data, family="gamma", link="inverse")
     assert inverse.coef["x"] < 0 and "a higher mean power" in said(inverse)[0]
-    assert "higher odds of species = Gentoo rather than Adelie" in said(fit_of("multinomial"))[1]
+    assert "higher odds of species being Gentoo rather than Adelie" in said(fit_of("multinomial"))[1]
 
 
 def test_no_slope_is_claimed_where_none_exists(data):

@@ -99,7 +99,7 @@ def test_options_reach_the_page_and_no_input_is_overwritten(tmp_path, small):
         linstat.report(fit, test=test, verify=False)
     fit = linstat.ols("y ~ x", data)
     report = linstat.report(fit, tmp_path / "out.html", test=test, verify=False, **options)
-    assert all(part in report.html for part in ("<h1>Doses", "mean Yield (t)", "90% CI", "<p>Withheld."))
+    assert all(part in report.html for part in ("<h1>Doses", "scale of yield (t)", "90% CI", "<p>Withheld."))
     assert 'id="data"' not in report.html and 'id="estimates"' in report.html
     error = np.sqrt(np.mean((small["y"][6:] - fit.predict(small[6:])) ** 2))
     assert report.tables["prediction"].rows[0][3].value == pytest.approx(error)

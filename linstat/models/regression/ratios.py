@@ -1,14 +1,16 @@
 """Fits through a link, whose coefficients are often the logarithms of ratios."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from linstat.core.errors import DataError
+from linstat.core.errors import DataError, listing
 from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
+from linstat.models.steps import checked_steps, column_steps, powers, stepped
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -28,8 +30,12 @@ class Ratios(ParametricFit):
         odds = "relative-risk ratio" if self.family.has_classes else "odds ratio"
         return {"logit": odds, "cloglog": "hazard ratio"}.get(self.link)
 
-    def ratios(self, level: float = 0.95, method: str = "wald") -> pd.DataFrame:
+    def ratios(
+        self, level: float = 0.95, method: str = "wald", *, per: Mapping[str, float] | None = None
+    ) -> pd.DataFrame:
         """Odds, risk, rate, hazard, mean or relative-risk ratios, as `ratio_kind` says.
+
+        A number's ratio is for one unit of it, or for its step in `per`, as in {"age": 10}.
 
         >>> import linstat
         >>> data = {"y": [0, 0, 1, 0, 1, 1], "g": list("aaabbb")}
@@ -38,7 +44,11 @@ class Ratios(ParametricFit):
         """
         if self.ratio_kind is None:
             raise DataError(f"The {self.link} link's coefficients are not log ratios. Use effects().")
-        table = self.coefficients(level, method)
+        per = checked_steps(per, [name for name, _ in powers(self.design).values()])
+        table = stepped(self.coefficients(level, method), column_steps(self.design, per))
+        if per:
+            steps = listing((f"{step:,.12g} in {name}" for name, step in per.items()), most=len(per))
+            table.attrs["notes"] = [*table.attrs["notes"], f"Ratios are for an increase of {steps}."]
         with np.errstate(over="ignore"):
             table[["estimate", "lower", "upper"]] = np.exp(table[["estimate", "lower", "upper"]])
         table["se"] *= table["estimate"]

@@ -9,19 +9,21 @@ import pandas as pd
 
 from linstat.core.errors import listing
 from linstat.core.layout import Factor, Levels
-from linstat.core.types import Array
 from linstat.reporting.content import Cell, Column, Number, Panel, Row, Table, Text, emphasis
 from linstat.reporting.figures import marks
 from linstat.reporting.figures.style import MARKERS, colour
 from linstat.reporting.prose.naming import parts_of
-from linstat.reporting.prose.numbers import brief, ratio, to_precision
+from linstat.reporting.prose.numbers import ratio, to_precision
+from linstat.reporting.steps import in_steps, with_step
 from linstat.reporting.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 LABEL_ROOM = 2.3
-STEPPED = " So that one axis suits them all, a number is shown per a round step near its standard deviation."
+DWARFED = 25
+"""A row whose interval reaches this many times less far than another's would seem to show nothing."""
+APART = " The smaller estimates have an axis of their own."
 INTERACTING = "A term that is also in an interaction applies where its partner is zero or at its reference."
 
 Record = Mapping[str, float]
@@ -86,12 +88,14 @@ def coefficient_table(
     cells: Callable[[Record], Sequence[Cell]],
     note: Text = "",
     compact: bool = False,
+    stepped: bool = False,
 ) -> Table:
     """A table with a row for each design column that `frame` has, by class if it is indexed so.
 
     `cells` turns one of its rows into the cells under `columns`. A compact table has no reference rows.
+    A `stepped` one gives each number for its step, and not per unit.
     """
-    records, rows = frame.to_dict("index"), []
+    records, rows = (in_steps(study, frame) if stepped else frame).to_dict("index"), []
     for group in classes_of(frame):
         if group is not None:
             rows.append(Row([f"{group} against {study.fit.design.response.levels[0]}"], "part"))
@@ -103,8 +107,9 @@ def coefficient_table(
                     rows.append(Row([line.label, *marked], line.style))
                 elif record is not None:
                     aliased = np.isnan(record.get("estimate", 0))
+                    label = with_step(study, line.label, line.name) if stepped else line.label
                     rows.append(
-                        Row([line.label, *([emphasis("aliased")] if aliased else cells(record))], line.style)
+                        Row([label, *([emphasis("aliased")] if aliased else cells(record))], line.style)
                     )
     return Table(name, title, [Column("Term", "text"), *columns], rows, note)
 
@@ -155,58 +160,86 @@ def readable(study: Study[Any], frame: pd.DataFrame) -> tuple[pd.DataFrame, str]
     return frame[~frame.index.get_level_values(-1).isin(curves)], note if curves else ""
 
 
-def leading(frame: pd.DataFrame, sizes: pd.Series, most: int) -> pd.DataFrame:
-    """The rows of the `most` terms whose size is greatest in any class, in their own order."""
-    largest = sizes.abs().groupby(level=-1, sort=False).max().fillna(-1)
-    return frame[frame.index.get_level_values(-1).isin(largest.nlargest(most).index)]
+def stepped_forest(
+    study: Study[Any], frame: pd.DataFrame, axis: str, ratios: bool, colours: Sequence[int] = ()
+) -> list[Panel]:
+    """Coefficients for their numbers' steps, with a series for each class."""
+    frame, names = in_steps(study, frame), frame.index.unique(-1)
+    series = {
+        str(group): (frame if group is None else frame.loc[group]).reindex(names)
+        for group in classes_of(frame)
+    }
+    labels = [with_step(study, study.term(name), name) for name in names]
+    return forests(labels, series, axis, ratios, colours)
 
 
-def steps_of(study: Study[Any], names: Sequence[str]) -> Array:
-    """For each design column, 1, 2 or 5 times a power of ten near its spread; 1 for an indicator."""
-    design = study.fit.design
-    columns = study.sample[:: -(-len(study.sample) // 2000)].matrix()[
-        :, pd.Index(design.names).get_indexer(names)
+def forests(
+    labels: Sequence[str],
+    series: Mapping[str, pd.DataFrame],
+    axis: str,
+    ratios: bool = False,
+    colours: Sequence[int] = (),
+) -> list[Panel]:
+    """A `forest`, and a second for the rows that the others' axis would shrink to a dot at no effect."""
+    ends = [
+        table.reindex(columns=["estimate", "lower", "upper"]).to_numpy(float) for table in series.values()
     ]
-    # In an interaction with a factor, the zeros are the rows of other levels.
-    spreads = np.array(
-        [1 if np.isin(each, (-1, 0, 1)).all() else each[each != 0].std() for each in columns.T]
-    )
-    powers, parts = np.divmod(np.log10(np.where(spreads > 0, spreads, 1)), 1)
-    return np.array([1, 2, 5, 10])[np.digitize(parts, [0.2, 0.5, 0.85])] * 10**powers
-
-
-def per(label: str, step: float) -> str:
-    return label if step == 1 else f"{label}, per {brief(step)}"
+    reach = np.nan_to_num(np.abs(np.hstack(ends)), posinf=0).max(axis=1)
+    small = reach < reach.max() / DWARFED
+    return [
+        forest(
+            [label for label, shown in zip(labels, rows, strict=True) if shown],
+            {name: table[rows] for name, table in series.items()},
+            axis,
+            ratios,
+            colours,
+            aligned=labels,
+        )
+        for rows in (~small, small)
+        if rows.any()
+    ]
 
 
 def forest(
-    labels: Sequence[str], series: Mapping[str, pd.DataFrame], axis: str, ratios: bool = False
+    labels: Sequence[str],
+    series: Mapping[str, pd.DataFrame],
+    axis: str,
+    ratios: bool = False,
+    colours: Sequence[int] = (),
+    aligned: Sequence[str] = (),
 ) -> Panel:
     """Points with their intervals, a row for each label.
 
     Each series has `estimate` and perhaps `lower` and `upper`, in the labels' order. With `ratios` they are
-    logarithms, and are shown as ratios.
+    logarithms, and are shown as ratios. `colours` has each series' place in the palette, and `aligned`
+    the labels of other panels whose width it shares.
     """
-    widest = max(map(marks.width_of, labels))
+    widest = max(map(marks.width_of, [*labels, *aligned]))
     depth = max(0.55 + 0.45 * len(series), 1.55 if widest > LABEL_ROOM else 1)
     height = marks.rows_height(round(len(labels) * depth)) + 0.2 * (len(series) > 1)
     alt = f"Forest plot, with a row for each of {', '.join(labels[:12])}. The axis is: {axis}."
-    return Panel(partial(_draw_forest, labels, series, axis, ratios), alt, min(3.5 + widest, 5.2), height)
+    draw = partial(_draw_forest, labels, series, axis, ratios, colours or range(len(series)))
+    return Panel(draw, alt, min(3.5 + widest, 5.2), height)
 
 
 def _draw_forest(
-    labels: Sequence[str], series: Mapping[str, pd.DataFrame], axis: str, ratios: bool, axes: "Axes"
+    labels: Sequence[str],
+    series: Mapping[str, pd.DataFrame],
+    axis: str,
+    ratios: bool,
+    colours: Sequence[int],
+    axes: "Axes",
 ) -> None:
     if ratios:
         axes.set_xscale("log")
     marks.rule(axes, x=float(ratios))
-    for place, (name, table) in enumerate(series.items()):
+    for place, (hue, (name, table)) in enumerate(zip(colours, series.items(), strict=False)):
         values = table.reindex(columns=["estimate", "lower", "upper"]).to_numpy(float)
         centre, lower, upper = (np.exp(values.clip(-100, 100)) if ratios else values).T
         heights = np.arange(len(labels)) + (place - (len(series) - 1) / 2) * 0.62 / len(series)
-        marks.segments(axes, (lower, upper), (heights, heights), colour(place))
-        shape, label = MARKERS[place % len(MARKERS)], marks.series(name) if len(series) > 1 else None
-        axes.plot(centre, heights, ls="", marker=shape, ms=5, color=colour(place), label=label)
+        marks.segments(axes, (lower, upper), (heights, heights), colour(hue))
+        shape, label = MARKERS[hue % len(MARKERS)], marks.series(name) if len(series) > 1 else None
+        axes.plot(centre, heights, ls="", marker=shape, ms=5, color=colour(hue), label=label)
     marks.name_rows(axes, labels, LABEL_ROOM, lines=2)
     marks.guides(axes, len(labels))
     axes.set_xlabel(axis)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,27 @@ from linstat.likelihood.row import Part
 from linstat.models.likelihood.fit import LikelihoodFit
 from linstat.reporting.content import Cell, Column, Content, Figure, Paragraph, Table, link
 from linstat.reporting.figures.estimates import (
-    STEPPED,
+    APART,
     Record,
     coefficient_table,
-    forest,
     full_names,
     interval_columns,
-    leading,
-    per,
     precise,
     readable,
-    steps_of,
+    stepped_forest,
 )
 from linstat.reporting.figures.residuals import qq_panel
-from linstat.reporting.prose.wording import in_sentence, inference, part_scale
-from linstat.reporting.sections.coefficients import MOST_IN_FOREST, wald, work_of_fit
+from linstat.reporting.order import leading
+from linstat.reporting.prose.wording import in_sentence, part_scale
+from linstat.reporting.sections.coefficients import (
+    MOST_IN_FOREST,
+    coefficient_note,
+    differences,
+    wald,
+    work_of_fit,
+)
 from linstat.reporting.sections.summary import MOST_ESTIMATES
+from linstat.reporting.steps import in_steps, steps, with_step
 from linstat.reporting.study import Study
 
 _ENDS = ("estimate", "lower", "upper")
@@ -61,6 +67,7 @@ def _by_part(
             design = replace(fit.design, layout=own.layout, names=own.names, terms=own.terms)
             naming = replace(study, fit=replace(fit, design=design), _worked_out={})
             vars(naming)["sample"] = replace(study.sample, layout=own.layout)
+            naming.expect(steps, partial(study.once, steps))
             yield part, naming, frame.loc[part.name] if frame.index.nlevels > 1 else frame
 
 
@@ -71,19 +78,17 @@ def _name(study: Study[LikelihoodFit], base: str, part: Part) -> str:
 def main(study: Study[LikelihoodFit]) -> Iterator[Content]:
     for part, naming, frame in _by_part(study, study.once(wald)):
         every, curves = readable(naming, frame) if naming.fit.design.terms else (frame, "")
-        shown, names = (
-            leading(every, every["statistic"], MOST_ESTIMATES).dropna(subset="estimate"),
-            full_names(naming),
-        )
+        shown, chosen = leading(naming, every.dropna(subset="estimate"), MOST_ESTIMATES)
+        shown, names = in_steps(study, shown), full_names(naming)
         if not len(shown):
             continue
         note = f"Estimates are on the scale of {part_scale(study, part).units}.{curves}"
         if shown["se"].isna().any():
             note += " A blank is a robust standard error that these data cannot give."
-        if len(every) > MOST_ESTIMATES:
-            note += f" These {len(shown)} of the {len(every):,} have the smallest p-values."
+        note = f"{note} {chosen}".rstrip()
         rows: list[list[Cell]] = [
-            [names[name], *precise(row, *_ENDS), row["p"]] for name, row in shown.to_dict("index").items()
+            [with_step(study, names[name], name), *precise(row, *_ENDS), row["p"]]
+            for name, row in shown.to_dict("index").items()
         ]
         columns = [Column("Term", "text"), Column("Estimate"), *interval_columns(study), Column("p", "p")]
         title = f"Main estimates: {part.name}" if "part" in study.fit.coef.index.names else "Main estimates"
@@ -108,7 +113,10 @@ def tables(study: Study[LikelihoodFit]) -> Iterator[Content]:
             frame,
             [Column("Estimate"), Column("SE"), *interval_columns(study), statistic, Column("p", "p")],
             lambda row: [*precise(row, "estimate", "se", "lower", "upper"), row["statistic"], row["p"]],
-            " ".join([inference(study), *fit.notes]),
+            coefficient_note(study),
+        )
+        yield from differences(
+            naming, _name(study, "differences", part), frame, part_scale(study, part).units
         )
     if len(constants := fit.constants(study.level)):
         rows = [[name, *precise(row, *constants)] for name, row in constants.to_dict("index").items()]
@@ -120,19 +128,13 @@ def tables(study: Study[LikelihoodFit]) -> Iterator[Content]:
 def plots(study: Study[LikelihoodFit]) -> Iterator[Content]:
     for part, naming, frame in _by_part(study, study.once(wald).dropna(subset="estimate")):
         every, curves = readable(naming, frame)
-        if not len(shown := leading(every, every["statistic"], MOST_IN_FOREST)):
+        if not len(every):
             continue
-        steps = steps_of(naming, list(shown.index)) if len(shown) > 1 else np.ones(1)
-        caption = f"Each point is an estimate and each line its {study.confidence} interval.{curves}"
-        if (steps != 1).any():
-            caption += STEPPED
-        if len(shown) < len(every):
-            caption += f" Shown are the {len(shown)} terms with the smallest p-values."
-        labels = [per(naming.term(name), step) for name, step in zip(shown.index, steps, strict=True)]
-        panel = forest(
-            labels, {"": shown.mul(steps, axis=0)}, f"Difference in {part_scale(study, part).units}"
-        )
-        yield Figure(_name(study, "forest", part), "Coefficients", caption, [panel])
+        shown, chosen = leading(naming, every, MOST_IN_FOREST)
+        panels = stepped_forest(naming, shown, f"Difference in {part_scale(study, part).units}", ratios=False)
+        caption = f"Each point is an estimate and each line its {study.confidence} interval."
+        caption += f"{APART if len(panels) > 1 else ''}{curves} {chosen}".rstrip()
+        yield Figure(_name(study, "forest", part), "Coefficients", caption, panels)
 
 
 def profiles(study: Study[LikelihoodFit]) -> Iterator[Content]:
@@ -157,7 +159,15 @@ def profiles(study: Study[LikelihoodFit]) -> Iterator[Content]:
             title = f"{study.confidence} intervals by profile likelihood, for {part_scale(study, part).units}"
             note = "A profile interval holds the values that a likelihood-ratio test does not reject."
             yield coefficient_table(
-                naming, _name(study, "profiles", part), title, shown, columns, cells, note, compact=True
+                naming,
+                _name(study, "profiles", part),
+                title,
+                shown,
+                columns,
+                cells,
+                note,
+                compact=True,
+                stepped=True,
             )
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,33 +14,50 @@ from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import BASES, read_call
 from linstat.inference import restriction
 from linstat.models.parametric import ParametricFit
+from linstat.models.steps import powers
+from linstat.reporting.order import in_order
 from linstat.reporting.prose.naming import ColumnFactor, expression_name, parts_of
 from linstat.reporting.prose.numbers import brief, counted, p_clause, ratio, to_precision
-from linstat.reporting.prose.wording import LOGARITHMS, scale
+from linstat.reporting.prose.wording import LOGARITHMS, amount, scale
+from linstat.reporting.steps import in_steps, is_elasticity, steps
 from linstat.reporting.study import Study
 from linstat.reporting.variables import variables
 
-MOST_CANDIDATES = 40
+MOST_STATEMENTS = 40
 OUTSIDE = " (outside the data)"
 
 
-class Statement(NamedTuple):
-    text: str
-    strength: float
-    """The size of its test statistic, by which the few that are shown are chosen."""
-
-
-def statements(study: Study[ParametricFit]) -> list[Statement]:
-    """In the formula's order; of a large model, only for the coefficients that are furthest from zero."""
+def statements(study: Study[ParametricFit]) -> list[str]:
+    """In the formula's order, never by their p-values. Of a large model, only the first."""
     if "part" in study.fit.coef.index.names:
         return []  # a variable may act through several parts, so that no one coefficient describes it
-    return list(_Reader(study).statements())
+    return list(islice(_Reader(study).statements(), MOST_STATEMENTS))
 
 
-def strongest(study: Study[ParametricFit], most: int) -> list[str]:
-    found = study.once(statements)
-    chosen = sorted(sorted(range(len(found)), key=lambda place: -found[place].strength)[:most])
-    return [found[place].text for place in chosen]
+def figures(study: Study[Any], measure: str, row: Any, base: float | None = None, unit: str = "") -> str:
+    """As in "odds ratio 1.69, 95% CI 1.52 to 1.88, p < 0.001". With a `base`, the row holds logarithms."""
+
+    def spelt(value: float, error: float) -> str:
+        return (ratio(base * value, base * error) if base else to_precision(value, error, 2)).text
+
+    clear = row["lower"] > 0 or row["upper"] < 0
+    for error in row["se"] * np.array([1, 0.1, 0.01]):
+        value, lower, upper = (spelt(row[key], error) for key in ("estimate", "lower", "upper"))
+        # An interval that excludes no association must not seem to reach it.
+        if not clear or spelt(0, error) not in (lower, upper):
+            break
+    text = f"{measure} {value} {'percentage points' if unit == '%' else unit}".strip()
+    if np.isnan(row["se"]):
+        return text
+    text += f", {study.confidence} CI {lower} to {upper}"
+    return text if np.isnan(row["p"]) else f"{text}, {p_clause(row['p'])}"
+
+
+def increase(study: Study[Any], name: str, step: float) -> str:
+    """As in "an increase of 100 g in body mass"."""
+    if step == 1 and not study.unit(name):
+        return f"a one-unit increase in {study.phrase(name)}"
+    return f"an increase of {amount(step, study.unit(name))} in {study.phrase(name)}"
 
 
 @dataclass
@@ -56,23 +74,23 @@ class _Reader:
         self.sources = {factor: self._variables_of(coding) for factor, coding in self.codings.items()}
         self.curved = self._curved()
 
-    def statements(self) -> Iterator[Statement]:
+    def statements(self) -> Iterator[str]:
         fit, design = self.study.fit, self.design
-        table, width = fit.coefficients(self.study.level), len(design.names)
+        table, width = in_steps(self.study, fit.coefficients(self.study.level)), len(design.names)
         # A coefficient tied to an aliased column stands in for that one too, so it has no reading of its own.
         tied = fit.solution.model.dependencies[: len(table)].any(axis=1)
-        sizes = np.where(tied, np.nan, table["statistic"].abs())
-        wanted = {int(row) for row in np.argsort(-sizes)[:MOST_CANDIDATES] if np.isfinite(sizes[row])}
+        has_reading = ~tied & np.isfinite(table["statistic"].to_numpy())
         told: set[str] = set()
-        for place, term in enumerate(design.terms):
+        for place in in_order(self.study):
+            term = design.terms[place]
             if curved := [name for name in term.variables if name in self.curved]:
-                yield from (self._curve(name) for name in curved if name not in told and len(told) < 12)
+                yield from (self._curve(name) for name in curved if name not in told)
                 told.update(curved)
                 continue
             for column, parts in enumerate(parts_of(design, place), term.start):
-                for row in sorted(wanted.intersection(range(column, len(table), width))):
-                    if text := self._sentence(parts, table.iloc[row]):
-                        yield Statement(text, 0 if OUTSIDE in text else sizes[row])
+                for row in range(column, len(table), width):
+                    if has_reading[row] and (text := self._sentence(parts, table.iloc[row])):
+                        yield text
 
     def _variables_of(self, coding: Factor) -> set[str]:
         if coding.key not in self.design.computed:
@@ -98,102 +116,110 @@ class _Reader:
             return "", ""
         call = read_call(node)
         inner = call.argument.value if call.argument.kind == "name" else call.argument.text
-        return call.function, expression_name(self.design, inner, self.study.label)
+        return call.function, expression_name(self.design, inner, self.study.phrase)
 
-    def _curve(self, name: str) -> Statement:
+    def _curve(self, name: str) -> str:
         estimate = self.study.fit.estimate
         columns = np.r_[tuple(term.span for term in self.design.terms if name in term.variables)]
         held = restriction.Restriction.without(estimate.solution, columns)
         test = restriction.test(estimate, held, None, None, "wald")
-        text = f"The association with {self.study.label(name)} is not a single slope or difference, so its "
+        text = f"The association with {self.study.phrase(name)} is not a single slope or difference, so its "
         text += "coefficients are read together"
         if np.isnan(test.p):
-            return Statement(f"{text}.", 0.0)
-        chi_square = test.statistic * (1 if estimate.covariance.df == np.inf else test.df)
-        joint = f"joint Wald test of {counted(test.df, 'coefficient')}, {p_clause(test.p)}"
-        return Statement(f"{text} ({joint}).", np.sqrt(max(chi_square - test.df + 1, 0)))
+            return f"{text}."
+        return f"{text} (joint Wald test of {counted(test.df, 'coefficient')}, {p_clause(test.p)})."
 
     def _sentence(self, parts: tuple[ColumnFactor, ...], row: pd.Series) -> str:
         within = [part for part in parts if isinstance(part.coding, Levels) and part.coding.omit is None]
         moving = [part for part in parts if part not in within]
         if not 1 <= len(moving) <= 2:
             return ""
-        where = [f"{self.study.term(part.factor)} = {part.suffix}" for part in within]
+        where = [f"{self.study.phrase(part.factor)} is {part.suffix}" for part in within]
         where += self._held(parts, moving)
         if "" in where:
             return ""
         outcome = self.scale.outcome
         if isinstance(row.name, tuple):
-            outcome += f" = {row.name[0]} rather than {(self.design.response.levels or ())[0]}"
-        clear = row["lower"] > 0 or row["upper"] < 0
+            outcome += f" being {row.name[0]} rather than {(self.design.response.levels or ())[0]}"
+        sign = int(row["lower"] > 0) - int(row["upper"] < 0)
         if len(moving) == 2:
-            text, figures = self._interaction(moving, row, outcome, clear)
+            text, numbers = self._interaction(moving, row, outcome, sign)
         else:
-            subject, step = self._change(moving[0])
-            direction = "higher" if (row["estimate"] > 0) == self.scale.rises else "lower"
-            article = "" if outcome.startswith("odds") else "a "
-            verb = (
-                f"is associated with {article}{direction}" if clear else "shows no clear association with the"
-            )
-            text, figures = f"{subject} {verb} {outcome}", self._figures(self.scale.measure, row, step)
+            text, numbers = self._main_effect(moving[0], row, outcome, sign if self.scale.rises else -sign)
         text = f"where {listing(where, most=4)}, {text}" if where else text
-        return f"{text[0].upper()}{text[1:]} ({figures})."
+        return f"{text[0].upper()}{text[1:]} ({numbers})."
+
+    def _main_effect(self, part: ColumnFactor, row: pd.Series, outcome: str, sign: int) -> tuple[str, str]:
+        """`sign` is that of the change in the outcome, or zero where its interval holds none."""
+        direction, is_plural = "higher" if sign > 0 else "lower", outcome.startswith("odds")
+        numbers = self._figures(self.scale.measure, row)
+        if groups := self._groups(part):
+            return f"the {outcome} {'are' if is_plural else 'is'} {_compared(sign, *groups)}", numbers
+        if is_elasticity(self.study, self._function(part.factor)[0]):
+            subject, numbers = f"an increase in {self._name(part)}", figures(self.study, "elasticity", row)
+        else:
+            subject = self._change(part)
+        if not sign:
+            return f"{subject} shows no clear association with the {outcome}", numbers
+        return f"{subject} is associated with {'' if is_plural else 'a '}{direction} {outcome}", numbers
 
     def _interaction(
-        self, pair: list[ColumnFactor], row: pd.Series, outcome: str, clear: bool
+        self, pair: list[ColumnFactor], row: pd.Series, outcome: str, sign: int
     ) -> tuple[str, str]:
-        first, second = sorted(pair, key=lambda part: isinstance(part.coding, Levels))
-        is_ratio = self.scale.log_base is not None
-        if isinstance(first.coding, Levels):
-            what = (
-                f"for {self.study.term(first.factor)} = {self._level(first)} against {self._baseline(first)}"
-            )
-            measure = self.scale.measure
+        first, second = sorted(pair, key=lambda part: self._groups(part) is not None)
+        is_ratio, measure = self.scale.log_base is not None, self.scale.measure
+        if self._groups(first):
+            subject = f"the {measure} for {self._contrast(first)}"
         else:
-            what, measure = f"per unit of {self._name(first)}", self.scale.measure if is_ratio else "slope"
-        if isinstance(second.coding, Levels):
-            when = f"for {self.study.term(second.factor)} = {self._level(second)}"
-            when += f" {'than for' if clear else 'from that for'} {self._baseline(second)}"
-            verb = (
-                ("is higher" if row["estimate"] > 0 else "is lower") if clear else "is not clearly different"
-            )
-        else:
-            when = f"with each unit of {self._name(second)}"
-            verb = ("rises" if row["estimate"] > 0 else "falls") if clear else "does not clearly change"
-        subject = (
-            f"the {measure} {what}" if is_ratio or measure != "slope" else f"the slope in {self._name(first)}"
-        )
+            subject = f"the {measure} for {self._change(first)}"
         if isinstance(row.name, tuple):
-            subject += f" for the {outcome}"
-        if measure == "slope" and self.scale.measure != "difference":
-            subject += f", in {self.scale.units},"
-        return f"{subject} {verb} {when}", self._figures("by a factor of" if is_ratio else "by", row, 1.0)
+            subject = f"for the {outcome}, {subject}"
+        if groups := self._groups(second):
+            text = f"{subject} is {_compared(sign, *groups)}"
+        else:
+            verb = ("does not clearly change", "rises", "falls")[sign]
+            text = f"{subject} {verb} with {self._change(second)}"
+        return text, self._figures("by a factor of" if is_ratio else "by", row)
 
-    def _change(self, part: ColumnFactor) -> tuple[str, float]:
-        """The change that a coefficient speaks of, and how many units of its column that is."""
+    def _levels(self, part: ColumnFactor) -> tuple[str, str | None] | None:
+        """The level that a coefficient speaks of and the one that it is set against, if it has them."""
         if isinstance(part.coding, Levels):
-            name = self.study.term(part.factor)
-            if part.suffix == "True" and self._function(part.factor)[0]:
-                return f"having {name}", 1.0
-            return f"having {name} = {self._level(part)} rather than {self._baseline(part)}", 1.0
-        function, inner = self._function(part.factor)
-        if function == "log10":
-            return f"a tenfold increase in {inner}", 1.0
-        if function in LOGARITHMS:
-            return f"a doubling of {inner}", np.log(2) / LOGARITHMS[function]
-        if function == "scale":
-            return f"an increase of one standard deviation in {inner}", 1.0
-        name = self._name(part)
-        column = part.factor if part.suffix is None else f"{part.factor}[{part.suffix}]"
-        spread = self.study.once(variables).numbers.get(column)
-        if spread and spread.is_binary and spread.high - spread.low == 1:
-            return f"having {name} = {brief(spread.high)} rather than {brief(spread.low)}", 1.0
-        unit = "day" if column in self.study.fit.account.origin.dates else "unit"
-        # A ratio per unit is 1.000 or astronomical where the unit is far from the variable's spread.
-        if spread and spread.sd and self.scale.log_base and not 0.2 <= spread.sd <= 50:
-            step = 10.0 ** np.floor(np.log10(spread.sd))
-            return f"an increase of {brief(step)}{' days' if unit == 'day' else ''} in {name}", step
-        return f"a one-{unit} increase in {name}", 1.0
+            if part.coding.sum_to_zero:
+                return str(part.suffix).removesuffix(" vs mean"), None
+            return str(part.suffix), self.design.references[part.factor]
+        spread = self.study.once(variables).numbers.get(self._column(part))
+        is_stepped = part.factor in self.study.once(steps).numbers
+        if spread and spread.is_binary and spread.high - spread.low == 1 and not is_stepped:
+            return brief(spread.high), brief(spread.low)
+        return None
+
+    def _groups(self, part: ColumnFactor) -> tuple[str, str] | None:
+        """The same as two clauses, such as "when sex is male" and "when it is female"."""
+        if (levels := self._levels(part)) is None:
+            return None
+        name = self.study.phrase(self._column(part))
+        if self._is_condition(part):
+            return f"when {name}", "otherwise"
+        return f"when {name} is {levels[0]}", f"when it is {levels[1]}" if levels[1] else "on average"
+
+    def _contrast(self, part: ColumnFactor) -> str:
+        """The same as a noun, such as "sex (male against female)"."""
+        name, (level, base) = self.study.phrase(self._column(part)), self._levels(part) or ("", "")
+        return name if self._is_condition(part) else f"{name} ({level} against {base or 'the average'})"
+
+    def _is_condition(self, part: ColumnFactor) -> bool:
+        return part.suffix == "True" and self._function(part.factor)[0] == "I"
+
+    def _change(self, part: ColumnFactor) -> str:
+        """The increase that a number's coefficient speaks of."""
+        chosen, (function, inner) = self.study.once(steps), self._function(part.factor)
+        if times := chosen.multiples.get(part.factor):
+            return f"a doubling of {inner}" if times == 2 else f"a tenfold increase in {inner}"
+        name, degree = powers(self.design).get(part.factor, (part.factor, 1))
+        if function == "scale" and name not in chosen.numbers:
+            return f"an increase of one standard deviation in {inner}"
+        column = name if degree == 1 and part.suffix is None else self._column(part)
+        return increase(self.study, column, chosen.numbers.get(name, 1) ** degree)
 
     def _held(self, parts: tuple[ColumnFactor, ...], moving: list[ColumnFactor]) -> list[str]:
         """The conditions under which the interactions that involve these parts drop out."""
@@ -208,13 +234,13 @@ class _Reader:
         return [self._at_zero(factor, coding) for factor, coding in others.items()]
 
     def _at_zero(self, factor: str, coding: Factor) -> str:
-        name, (function, inner) = self.study.term(factor), self._function(factor)
+        name, (function, inner) = self.study.phrase(factor), self._function(factor)
         if isinstance(coding, Levels):
             summed = coding.sum_to_zero or factor not in self.design.references
             return (
                 f"the levels of {name} are averaged"
                 if summed
-                else f"{name} = {self.design.references[factor]}"
+                else f"{name} is {self.design.references[factor]}"
             )
         if function in BASES:
             return ""  # where a basis is zero means nothing to a reader
@@ -222,39 +248,21 @@ class _Reader:
             return f"{inner} is at its mean"
         name, value = (inner, 1) if function in LOGARITHMS else (name, 0)
         numbers, sources = self.study.once(variables).numbers, self.sources[factor]
-        spread = numbers.get(min(sources)) if {name} == set(map(self.study.label, sources)) else None
+        spread = numbers.get(min(sources)) if {name} == set(map(self.study.phrase, sources)) else None
         outside = OUTSIDE if spread and not spread.low <= value <= spread.high else ""
-        return f"{name} = {value}{outside}"
+        return f"{name} is {value}{outside}"
 
     def _name(self, part: ColumnFactor) -> str:
-        function, inner = self._function(part.factor)
-        if function == "center":
-            return inner
-        return self.study.term(part.factor if part.suffix is None else f"{part.factor}[{part.suffix}]")
+        return self._function(part.factor)[1] or self.study.phrase(self._column(part))
 
-    def _level(self, part: ColumnFactor) -> str:
-        summed = isinstance(part.coding, Levels) and part.coding.sum_to_zero
-        return str(part.suffix).removesuffix(" vs mean") if summed else part.suffix or ""
+    def _column(self, part: ColumnFactor) -> str:
+        is_whole = part.suffix is None or isinstance(part.coding, Levels)
+        return part.factor if is_whole else f"{part.factor}[{part.suffix}]"
 
-    def _baseline(self, part: ColumnFactor) -> str:
-        if isinstance(part.coding, Levels) and part.coding.sum_to_zero:
-            return "the average of the levels"
-        return self.design.references[part.factor]
+    def _figures(self, measure: str, row: pd.Series) -> str:
+        return figures(self.study, measure, row, self.scale.log_base, self.scale.unit)
 
-    def _figures(self, measure: str, row: pd.Series, step: float) -> str:
-        ends, error = step * row[["estimate", "lower", "upper"]].to_numpy(), step * row["se"]
-        base, clear = self.scale.log_base, row["lower"] > 0 or row["upper"] < 0
-        for finer in (1, 0.1, 0.01):  # an interval that excludes no association must not seem to reach it
-            value, lower, upper = (
-                (
-                    ratio(base * end, base * error * finer) if base else to_precision(end, error * finer, 2)
-                ).text
-                for end in ends
-            )
-            if not (
-                clear
-                and (ratio(0, base * error * finer) if base else to_precision(0, error * finer, 2)).text
-                in (lower, upper)
-            ):
-                break
-        return f"{measure} {value}, {self.study.confidence} CI {lower} to {upper}, {p_clause(row['p'])}"
+
+def _compared(sign: int, first: str, second: str) -> str:
+    """As in "higher when sex is male than when it is female"."""
+    return f"{('not clearly higher or lower', 'higher', 'lower')[sign]} {first} than {second}"

@@ -14,11 +14,11 @@ from linstat.models.abilities import has_estimate
 from linstat.reporting.prose.numbers import brief, counted, exact
 from linstat.reporting.prose.wording import (
     SOLVERS,
-    event,
     in_sentence,
     inference,
     kind_of_estimate,
     model_name,
+    modelled,
 )
 from linstat.reporting.study import Study
 
@@ -49,12 +49,12 @@ def methods(study: Study[Any]) -> str:
 
 def _model(study: Study[Any]) -> Iterator[str]:
     design, name = study.fit.design, in_sentence(model_name(study))
-    terms = [study.term(term.label) for term in design.terms]
+    terms = [study.phrase(term.label) for term in design.terms]
     on = listing(terms, most=MOST_LISTED) if terms else "a constant alone"
     if len(terms) > MOST_LISTED:
         on = f"{len(terms):,} terms, by the formula {design.formula}"
     without = "" if design.layout.intercept else ", without an intercept"
-    yield f"We fitted {'an' if name[0] in 'aeiou' else 'a'} {name} of {event(study)} on {on}{without}."
+    yield f"We fitted {'an' if name[0] in 'aeiou' else 'a'} {name} of {modelled(study)} on {on}{without}."
 
 
 def _codings(study: Study[Any]) -> list[tuple[str, Factor]]:
@@ -68,14 +68,14 @@ def _bases(study: Study[Any]) -> Iterator[str]:
     for factor, coding in _codings(study):
         if coding.key not in design.computed:
             if not isinstance(coding, Levels) and coding.width > 1:
-                yield f"{study.term(factor)} had {coding.width:,} columns."
+                yield f"{study.phrase(factor)} had {coding.width:,} columns."
             continue
         node = parse_expression(design.computed[coding.key])
         if node.kind != "call" or (call := read_call(node)).function not in BASES:
             continue
         if call.function == "poly":
             kind = "a raw" if call.options["raw"] else "an orthogonal"
-            yield f"The term {study.term(factor)} was {kind} polynomial of degree {coding.width}."
+            yield f"The term {study.phrase(factor)} was {kind} polynomial of degree {coding.width}."
             continue
         low, *inner, high = (brief(knot, 5) for knot in design.learned[node.text])
         kind = (
@@ -88,14 +88,14 @@ def _bases(study: Study[Any]) -> Iterator[str]:
             if inner
             else ""
         )
-        yield f"The term {study.term(factor)} was a {kind}, with {knots}boundaries at {low} and {high}."
+        yield f"The term {study.phrase(factor)} was a {kind}, with {knots}boundaries at {low} and {high}."
 
 
 def _factors(study: Study[Any]) -> Iterator[str]:
     design = study.fit.design
-    references = [f"{level} for {study.term(name)}" for name, level in design.references.items()]
+    references = [f"{level} for {study.phrase(name)}" for name, level in design.references.items()]
     if design.response.kind == "classes":
-        references.append(f"{design.response.levels[0]} for {study.response}")
+        references.append(f"{design.response.levels[0]} for {study.outcome}")
     if references:
         subject = "levels were" if len(references) > 1 else "level was"
         yield f"The reference {subject} {listing(references, most=MOST_LISTED)}."
@@ -103,19 +103,19 @@ def _factors(study: Study[Any]) -> Iterator[str]:
         if not isinstance(coding, Levels) or factor in design.references:
             continue
         if coding.omit is None:
-            yield f"Each level of {study.term(factor)} had its own coefficient."
+            yield f"Each level of {study.phrase(factor)} had its own coefficient."
             continue
         variable = design.variables.get(coding.key)
         implied = variable.levels[coding.omit] if variable else f"level {coding.omit + 1} of {coding.count}"
-        yield f"The effects of {study.term(factor)} summed to zero, which implied that of {implied}."
+        yield f"The effects of {study.phrase(factor)} summed to zero, which implied that of {implied}."
 
 
 def _roles(study: Study[Any]) -> Iterator[str]:
     for role, column in study.fit.design.roles.given.items():
         if role == "weights" and study.fit.has_sampling_weights:
-            yield f"Rows had the sampling weights in {study.label(column)}, scaled to a mean of 1."
+            yield f"Rows had the sampling weights in {study.phrase(column)}, scaled to a mean of 1."
         elif role in _ROLES:
-            yield _ROLES[role].format(study.label(column))
+            yield _ROLES[role].format(study.phrase(column))
     if has_estimate(study.fit) and study.fit.covariance.nested:
         yield "Fixed effects nested in the clusters were not counted in the small-sample correction."
 
@@ -134,7 +134,7 @@ def _rows(study: Study[Any]) -> Iterator[str]:
             numbers = listing(map(str, account.origin.omitted), most=MOST_LISTED)
             causes.append(f"{rows:,} by choice ({'rows' if rows > 1 else 'row'} {numbers})")
         elif cause.startswith("missing "):
-            causes.append(f"{rows:,} for a missing value of {study.label(cause.removeprefix('missing '))}")
+            causes.append(f"{rows:,} for a missing value of {study.phrase(cause.removeprefix('missing '))}")
         else:
             causes.append(f"{rows:,} for {cause}")
     if causes:

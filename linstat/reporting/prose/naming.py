@@ -1,5 +1,6 @@
 """Terms and design columns under the names that a reader knows."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import product
 from typing import NamedTuple
@@ -10,6 +11,13 @@ from linstat.design.design import Design, Term
 from linstat.design.language.expression import Node, parse_expression
 
 Label = Callable[[str], str]
+
+_MEASURE = (
+    r"[kcdmµμn]?(?:m|g|[lL]|s|mol|Pa|W|Wh|J|Hz|V|cal)|IU|U|mm ?Hg|bpm|°[CF]|lbs?|oz|ft|in|ha|h|min|mph|mpg|hp"
+    r"|(?:year|month|week|day|hour|minute|second|mile|point|dollar|euro|pound|tonne|ton|gram|metre|meter)s?"
+    r"|USD|EUR|GBP"
+)
+_WITH_UNIT = re.compile(rf"(.+?) \((%|(?:{_MEASURE})[²³]?(?:/(?:{_MEASURE})[²³]?)*)\)")
 
 
 class ColumnFactor(NamedTuple):
@@ -82,7 +90,27 @@ def expression_name(design: Design, text: str, label: Label) -> str:
         node = parse_expression(text)
     except FormulaError:
         return text
-    return reworded(node.args[0] if (node.kind, node.value) == ("call", "I") else node, label)
+    return reworded(node.args[0] if node.kind == "call" and node.value in ("I", "C") else node, label)
+
+
+def without_unit(label: str) -> tuple[str, str]:
+    """A label and the unit that it ends with, if that is a common one.
+
+    >>> without_unit("Body mass (g)"), without_unit("Weight (at baseline)")
+    (('Body mass', 'g'), ('Weight (at baseline)', ''))
+    """
+    found = _WITH_UNIT.fullmatch(label)
+    return (found[1], found[2]) if found else (label, "")
+
+
+def lowered(label: str) -> str:
+    """A label within a sentence. A second capital or a possessive marks a name, which keeps its own.
+
+    >>> lowered("Death by 1992"), lowered("BMI"), lowered("Apgar Score"), lowered("Crohn's disease")
+    ('death by 1992', 'BMI', 'Apgar Score', "Crohn's disease")
+    """
+    is_name = re.match(r"\w\b|\w*[A-Z\d]|\w+['’]s\b|.*[ -][A-Z][a-z]", label[:1].lower() + label[1:])
+    return label if is_name else label[:1].lower() + label[1:]
 
 
 def reworded(node: Node, label: Label) -> str:

@@ -33,6 +33,7 @@ SOLVERS = {
     "sgd": "stochastic gradient ascent",
     "minibatch": "mini-batch gradient ascent",
 }
+_SO = ("1", "1.0", "true", "yes", "y")
 _PROPER_NAMES = ("Poisson", "Gaussian", "Fisher")
 
 
@@ -55,23 +56,50 @@ def topic(finding: str) -> str:
 
 
 def event(study: Study[Any]) -> str:
-    """As in "survived = yes", or a comparison that is the response."""
+    """As in "sex being male". A response whose event is its being so, such as "death", is just named."""
+    value = study.fit.design.response.event
+    return study.outcome if value is None or value.lower() in _SO else f"{study.outcome} being {value}"
+
+
+def modelled(study: Study[Any]) -> str:
+    """The response, with its event if it has one, as in "sex (male against female)"."""
     response = study.fit.design.response
     if response.event is None or (response.transformed and response.event == "True"):
-        return study.response
-    return f"{study.response} = {response.event}"
+        return study.outcome
+    others = [level for level in response.levels or () if level != response.event]
+    return f"{study.outcome} ({response.event} against {others[0] if len(others) == 1 else 'the rest'})"
+
+
+def mean_of(name: str) -> str:
+    """
+    >>> mean_of("body mass"), mean_of("visits")
+    ('mean body mass', 'mean of visits')
+    """
+    is_plural = name.endswith("s") and not name.endswith(("ss", "us", "is"))
+    return f"mean of {name}" if is_plural else f"mean {name}"
+
+
+def amount(size: float, unit: str) -> str:
+    """
+    >>> amount(100, "g"), amount(1, "years"), amount(5, "%"), amount(10, "")
+    ('100 g', '1 year', '5 percentage points', '10')
+    """
+    unit = "percentage points" if unit == "%" else unit
+    return f"{exact(size)} {unit.removesuffix('s') if size == 1 and len(unit) > 2 else unit}".rstrip()
 
 
 def description(study: Study[Any]) -> str:
-    """As in "logistic regression of survived = yes on age and sex"."""
+    """As in "logistic regression of survived (yes against no) on age and sex"."""
     design = study.fit.design
     names = [
-        f"the {variable.width:,} columns of {study.label(name)}" if variable.width > 1 else study.label(name)
+        f"the {variable.width:,} columns of {study.phrase(name)}"
+        if variable.width > 1
+        else study.phrase(name)
         for name, variable in design.variables.items()
     ]
     on = listing(names) if len(names) <= 8 else f"{len(names):,} predictors"
-    crossed = [study.term(term.label) for term in design.terms if len(term.factors) > 1]
-    text = f"{in_sentence(model_name(study))} of {event(study)} on {on or 'a constant alone'}"
+    crossed = [study.phrase(term.label) for term in design.terms if len(term.factors) > 1]
+    text = f"{in_sentence(model_name(study))} of {modelled(study)} on {on or 'a constant alone'}"
     if crossed:
         several = f"the {'interactions' if len(crossed) > 1 else 'interaction'} {listing(crossed)}"
         text += f", with {several if len(crossed) <= 3 else f'{len(crossed):,} interactions'}"
@@ -94,29 +122,33 @@ class Scale:
     """What a coefficient measures."""
 
     outcome: str
-    """What is higher or lower, as in "odds of survived = yes"."""
+    """What is higher or lower, as in "odds of death"."""
     measure: str
     """As in "difference" or "odds ratio"."""
     units: str
-    """Of the coefficient itself, as in "the log-odds of survived = yes"."""
+    """Of the coefficient itself, as in "the log-odds of death"."""
     log_base: float | None = None
     """Where the measure is a ratio, the coefficient times this is its natural logarithm."""
     rises: bool = True
     """Whether the outcome rises with the coefficient."""
+    unit: str = ""
+    """Of a difference, where the response's label gives one."""
 
 
 def part_scale(study: Study[Any], part: Part) -> Scale:
     """What the coefficients of one part of a row likelihood measure."""
-    outcome = f"{part.meaning or part.name} of {study.response}"
+    outcome = f"{part.meaning or part.name} of {study.outcome}"
     if part.link == "identity":
-        return Scale(outcome, "difference", f"the {outcome}")
+        return Scale(
+            outcome, "difference", f"the {outcome}", unit=study.unit(study.fit.design.response.label)
+        )
     if part.link == "log":
         return Scale(outcome, "ratio", f"the logarithm of the {outcome}", 1.0)
     return Scale(outcome, f"difference on the {part.link} scale", f"the {part.link} of the {outcome}")
 
 
 def scale(study: Study[Any]) -> Scale:
-    fit, response = study.fit, study.response
+    fit, response = study.fit, study.outcome
     if has_estimate(fit) and not has_tests(study.fit):
         return part_scale(study, fit.family.parts[0])
     link = fit.link
@@ -130,14 +162,16 @@ def scale(study: Study[Any]) -> Scale:
         units = f"the {'probit' if link == 'probit' else 'complementary log-log'} of its probability"
         measure, base = ("probit coefficient", None) if link == "probit" else (ratio, 1.0)
         return Scale(f"probability of {event(study)}", measure, units.replace("its", "the event's"), base)
-    outcome = f"rate of {response}" if fit.design.roles.exposure else f"mean {response}"
+    outcome = f"rate of {response}" if fit.design.roles.exposure else mean_of(response)
     if link == "log":
         return Scale(outcome, ratio, f"the logarithm of the {outcome}", 1.0)
     if link == "inverse":
         return Scale(outcome, "difference in 1/mean", f"the reciprocal of the {outcome}", rises=False)
     if (undone := undoing(study)) and undone[0] in LOGARITHMS:
-        return Scale(f"geometric mean {undone[1]}", "ratio", response, LOGARITHMS[undone[0]])
-    return Scale(outcome, "difference", response)
+        logged = study.phrase(fit.design.response.variables[0])
+        return Scale(f"geometric {mean_of(logged)}", "ratio", response, LOGARITHMS[undone[0]])
+    unit = study.unit(fit.design.response.label)
+    return Scale(outcome, "difference", f"{response} ({unit})" if unit else response, unit=unit)
 
 
 def inference(study: Study[Any], verb: str = "are") -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,24 +16,23 @@ from linstat.models.regression.fit import RegressionFit
 from linstat.models.regression.solving import estimate_on
 from linstat.reporting.content import Bullets, Cell, Column, Content, Figure, Paragraph, Section
 from linstat.reporting.figures.estimates import (
+    APART,
     INTERACTING,
-    STEPPED,
     Record,
     as_ratios,
     classes_of,
     coefficient_table,
-    forest,
     interval_columns,
-    leading,
-    per,
     precise,
     readable,
     slopes,
-    steps_of,
+    stepped_forest,
 )
-from linstat.reporting.prose.interpretation import statements, strongest
+from linstat.reporting.order import leading
+from linstat.reporting.prose.interpretation import statements
 from linstat.reporting.prose.numbers import to_precision
 from linstat.reporting.prose.wording import inference, kind_of_estimate, scale
+from linstat.reporting.steps import per_unit_note, steps
 from linstat.reporting.study import Study
 
 MOST_SENTENCES = 8
@@ -66,8 +66,31 @@ def table(study: Regression) -> Iterator[Content]:
         study.once(wald),
         [Column("Estimate"), Column("SE"), *interval_columns(study), statistic, Column("p", "p")],
         lambda row: [*precise(row, "estimate", "se", "lower", "upper"), row["statistic"], row["p"]],
-        " ".join([inference(study), *fit.notes]),
+        coefficient_note(study),
     )
+    if not fit.ratio_kind:
+        yield from differences(study, "differences", study.once(wald), scale(study).units)
+
+
+def coefficient_note(study: Study[ParametricFit]) -> str:
+    notes = [inference(study), per_unit_note(study), *map(study.glossed, study.fit.notes)]
+    return " ".join(filter(None, notes))
+
+
+def differences(study: Study[Any], name: str, frame: pd.DataFrame, units: str) -> Iterator[Content]:
+    """The coefficients for their numbers' steps, where those are not all 1."""
+    frame, curves = readable(study, frame)
+    if study.once(steps).names.keys() & set(frame.index.get_level_values(-1)):
+        yield coefficient_table(
+            study,
+            name,
+            f"Differences in {units}",
+            frame,
+            [Column("Estimate"), *interval_columns(study), Column("p", "p")],
+            lambda row: [*precise(row, "estimate", "lower", "upper"), row["p"]],
+            f"Each is a coefficient, multiplied by its step where one is named.{curves}",
+            stepped=True,
+        ).explaining(NO_ERROR)
 
 
 def ratios(study: Regression) -> Iterator[Content]:
@@ -95,6 +118,7 @@ def ratios(study: Regression) -> Iterator[Content]:
             lambda row: [*as_ratios(row, *keys), row["p"]],
             note,
             compact=True,
+            stepped=True,
         ).explaining(NO_ERROR)
         return
 
@@ -114,7 +138,7 @@ def ratios(study: Regression) -> Iterator[Content]:
     if both["crude_estimate"].isna().any():
         note += " Terms in an interaction have none."
     yield coefficient_table(
-        study, "ratios", f"{heading}s, adjusted and crude", both, columns, cells, note
+        study, "ratios", f"{heading}s, adjusted and crude", both, columns, cells, note, stepped=True
     ).explaining("A cell is blank where a term has no standard error, or no crude ratio.")
 
 
@@ -145,29 +169,21 @@ def plot(study: Regression) -> Iterator[Content]:
     if not len(every):
         return
     classes, kind = classes_of(every)[:MOST_CLASSES], study.fit.ratio_kind
-    frame = leading(every, every["statistic"], max(MOST_IN_FOREST // len(classes), 6))
-    names = frame.index.unique(-1)
-    steps = steps_of(study, list(names)) if len(names) > 1 else np.ones(1)
-    series = {
-        str(group): (frame if group is None else frame.loc[group]).reindex(names).mul(steps, axis=0)
-        for group in classes
-    }
+    first = every if classes == [None] else every[every.index.get_level_values(0).isin(classes)]
+    frame, chosen = leading(study, first, max(MOST_IN_FOREST // len(classes), 6))
     axis = f"{kind.capitalize()} (log scale)" if kind else f"Difference in {scale(study).units}"
     caption = (
         f"Each point is an estimate and each line its {study.confidence} interval. One that crosses the "
     )
     caption += "dashed line is compatible with no association."
-    if (steps != 1).any():
-        caption += STEPPED
-    caption += curves
-    if len(frame) < len(every):
-        caption += f" Shown are the {len(names)} terms with the smallest p-values."
+    levels = study.fit.design.response.levels or ()
+    colours = [levels.index(name) for name in classes if name is not None]  # as in every other figure
+    panels = stepped_forest(study, frame, axis, kind is not None, colours)
+    caption += f"{APART if len(panels) > 1 else ''}{curves} {chosen}".rstrip()
     if classes != [None]:
-        caption += f" Each class is set against {(study.fit.design.response.levels or ())[0]}"
+        caption += f" Each class is set against {levels[0]}"
         caption += f"; only the first {MOST_CLASSES} are shown." if classes != classes_of(every) else "."
-    labels = [per(study.term(name), step) for name, step in zip(names, steps, strict=True)]
-    panel = forest(labels, series, axis, kind is not None)
-    yield Figure("forest", f"{(kind or 'coefficient').capitalize()}s", caption, [panel])
+    yield Figure("forest", f"{(kind or 'coefficient').capitalize()}s", caption, panels)
 
 
 def reading(study: Study[ParametricFit]) -> Iterator[Content]:
@@ -178,9 +194,9 @@ def reading(study: Study[ParametricFit]) -> Iterator[Content]:
     if len(study.fit.design.variables) > 1:
         notes.append("Each statement holds the other variables fixed.")
     if len(found) > MOST_SENTENCES:
-        notes.append(f"These are the {MOST_SENTENCES} with the strongest evidence; the table has the rest.")
+        notes.append(f"These are the first {MOST_SENTENCES}; the table has the rest.")
     closing = [Paragraph(" ".join(notes), "aside")] if notes else []
-    yield Section("reading", "In words", [Bullets(strongest(study, MOST_SENTENCES)), *closing])
+    yield Section("reading", "In words", [Bullets(found[:MOST_SENTENCES]), *closing])
 
 
 def sensitivity(study: Regression) -> Iterator[Content]:
@@ -264,4 +280,5 @@ def profiles(study: Regression) -> Iterator[Content]:
         cells,
         note,
         compact=True,
+        stepped=True,
     )

@@ -12,7 +12,9 @@ from linstat.models.abilities import has_tests
 from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Cell, Column, Content, Paragraph, Row, Table
 from linstat.reporting.figures.estimates import Record, as_ratios, classes_of, interval_columns, precise
-from linstat.reporting.prose.wording import event
+from linstat.reporting.prose.numbers import exact
+from linstat.reporting.prose.wording import event, mean_of
+from linstat.reporting.steps import steps
 from linstat.reporting.study import Study
 
 MOST_EFFECTS = 30
@@ -68,33 +70,37 @@ def marginal(study: Study[ParametricFit]) -> Iterator[Content]:
 
 def _marginal_table(study: Study[ParametricFit], frame: pd.DataFrame, note: str) -> Table:
     response = study.fit.design.response
-    title = f"Average marginal effects on mean {study.response}"
+    title = f"Average marginal effects on the {mean_of(study.outcome)}"
+    if unit := study.unit(response.label):
+        title += f" ({unit})"
     if response.kind != "number":
-        outcome = f"each class of {study.response}" if response.kind == "classes" else event(study)
+        outcome = f"each class of {study.outcome}" if response.kind == "classes" else event(study)
         title = f"Average marginal effects on the probability of {outcome}, in percentage points"
         frame = frame.assign(**{key: 100 * frame[key] for key in ("estimate", "se", "lower", "upper")})
     rows: list[Row] = []
     for group in classes_of(frame):
         rows += [] if group is None else [Row([str(group)], "part")]
         records = (frame if group is None else frame.loc[group]).to_dict("index")
-        for name, change, key in _changes(study, set(records)):
-            numbers = precise(records[key], "estimate", "se", "lower", "upper", digits=2)
+        for name, change, key, step in _changes(study, set(records)):
+            record = {end: step * records[key][end] for end in ("estimate", "se", "lower", "upper")}
+            numbers = precise(record, *record, digits=2)
             rows.append(Row([name, change, *numbers, records[key]["p"]]))
     columns = [Column("Variable", "text"), Column("Change", "text"), Column("Effect"), Column("SE")]
     return Table("effects", title, [*columns, *interval_columns(study), Column("p", "p")], rows, note)
 
 
-def _changes(study: Study[ParametricFit], keys: set[str]) -> Iterator[tuple[str, str, str]]:
-    """The variable, the change in it, and the key of each effect."""
+def _changes(study: Study[ParametricFit], keys: set[str]) -> Iterator[tuple[str, str, str, float]]:
+    """The variable, the change in it, the key and the step of each effect."""
     for name, variable in study.fit.design.variables.items():
         if variable.levels is None:
             for key in [name, *(f"{name}[{column}]" for column in range(variable.width))]:
                 if key in keys:
-                    yield study.term(key), "per unit", key
+                    step = study.once(steps).numbers.get(name, 1)
+                    yield study.term(key), f"per {'unit' if step == 1 else exact(step)}", key, step
             continue
         present = [level for level in variable.levels if f"{name}[{level}]" in keys]
         base = next(level for level in variable.levels if level not in present)
-        yield from ((study.label(name), f"{base} → {level}", f"{name}[{level}]") for level in present)
+        yield from ((study.label(name), f"{base} → {level}", f"{name}[{level}]", 1) for level in present)
 
 
 def comparisons(study: Study[ParametricFit]) -> Iterator[Content]:
@@ -141,6 +147,6 @@ def comparisons(study: Study[ParametricFit]) -> Iterator[Content]:
         *interval_columns(study),
         Column("p", "p"),
     ]
-    outcome = f"the probability of {event(study)}" if design.response.kind == "event" else study.response
+    outcome = f"the probability of {event(study)}" if design.response.kind == "event" else study.outcome
     table = Table("means", f"Adjusted means of {outcome}, and comparisons of every pair", columns, rows, note)
     yield table.explaining("A mean is not tested, so its p is blank.")

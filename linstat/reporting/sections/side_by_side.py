@@ -22,11 +22,12 @@ from linstat.reporting.content import (
     Table,
     emphasis,
 )
-from linstat.reporting.figures.estimates import STEPPED, bases, classes_of, forest, lines, per, steps_of
+from linstat.reporting.figures.estimates import APART, bases, classes_of, forests, lines
 from linstat.reporting.figures.style import PALETTE
 from linstat.reporting.prose.numbers import to_precision
 from linstat.reporting.prose.wording import scale
 from linstat.reporting.sections.goodness import STATISTICS, statistic
+from linstat.reporting.steps import steps, with_step
 from linstat.reporting.study import Study
 
 MOST_IN_FOREST = 14
@@ -88,14 +89,23 @@ def estimates(comparison: Comparison, each: Sequence[Study[Fit]]) -> Iterator[Co
         rows,
         " ".join(notes),
     ).explaining("A cell is blank where a model lacks the term or the measure.")
-    yield from _ratios({name: fit for name, fit in comparison.fits.items() if fit.ratio_kind}, each[0])
+    yield from _ratios({name: fit for name, fit in comparison.fits.items() if fit.ratio_kind}, each)
     yield from _forest(each, frames, labels, set(units.values()))
 
 
-def _ratios(fits: dict[str, Fit], study: Study[Fit]) -> Iterator[Content]:
+def _ratios(fits: dict[str, Fit], each: Sequence[Study[Fit]]) -> Iterator[Content]:
+    study = each[0]
     if any(fit.design.terms for fit in fits.values()):
         labels = {name: study.label(name) for fit in fits.values() for name in fit.design.response.variables}
-        made = linstat.table(fits, labels={**labels, **study.labels}, level=study.level, statistics=[])
+        per = {
+            name: own.once(steps).columns[name]
+            for own in reversed(each)
+            if own.fit.ratio_kind
+            for name in own.once(steps).names
+        }
+        made = linstat.table(
+            fits, labels={**labels, **study.labels}, level=study.level, statistics=[], per=per
+        )
         ratios = replace(made.content, name="ratios", title="Ratios side by side")
         yield ratios.explaining("A cell is blank where a model lacks the term.")
 
@@ -142,18 +152,21 @@ def _forest(
         return
     columns = [key[1] if isinstance(key, tuple) else key for key in shown]
     owners = [next(study for study in each if name in study.fit.design.names) for name in columns]
-    steps = np.concatenate([steps_of(study, [name]) for study, name in zip(owners, columns, strict=True)])
+    sizes = [study.once(steps).columns[name] for study, name in zip(owners, columns, strict=True)]
     series = {
-        name: pd.DataFrame([table.get(key, {}) for key in shown]).mul(steps, axis=0)
+        name: pd.DataFrame([table.get(key, {}) for key in shown]).mul(sizes, axis=0)
         for name, table in tables.items()
     }
     caption = f"Each point is an estimate and each line its {each[0].confidence} interval."
-    if (steps != 1).any():
-        caption += STEPPED
     if any(len(term.factors) > 1 for study in each for term in study.fit.design.terms):
         caption += " A term changes its meaning in a model where it is part of an interaction."
     if len(shown) < len(keys):
         caption += f" Shown are the first {len(shown)} of the terms that most models share."
     axis = f"Difference in {min(units)}" if len(units) == 1 else "Coefficient, in each model's own units"
-    panel = forest([per(labels[key], step) for key, step in zip(shown, steps, strict=True)], series, axis)
-    yield Figure("forest", "Coefficients across the models", caption, [panel])
+    names = [
+        with_step(study, labels[key], name) for study, key, name in zip(owners, shown, columns, strict=True)
+    ]
+    panels = forests(names, series, axis)
+    yield Figure(
+        "forest", "Coefficients across the models", caption + (APART if len(panels) > 1 else ""), panels
+    )

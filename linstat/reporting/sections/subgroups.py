@@ -18,11 +18,12 @@ from linstat.models.abilities import has_estimate
 from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Cell, Column, Content, Figure, Panel, Row, Table, emphasis
 from linstat.reporting.figures import marks
-from linstat.reporting.figures.estimates import Record, as_ratios, interval_columns, per, precise, steps_of
+from linstat.reporting.figures.estimates import Record, as_ratios, interval_columns, precise
 from linstat.reporting.figures.style import BLUE
 from linstat.reporting.predictions import Input, predictor
-from linstat.reporting.prose.numbers import p_clause
+from linstat.reporting.prose.numbers import exact, p_clause
 from linstat.reporting.prose.wording import event
+from linstat.reporting.steps import steps
 from linstat.reporting.study import Study
 
 if TYPE_CHECKING:
@@ -108,9 +109,8 @@ class Subgroups:
     def content(self, modifiers: list[Modifier], left_out: list[str]) -> Iterator[Content]:
         study, name = self.study, self.study.label(self.focus)
         keys = list(modifiers[0].effects.index.unique(0))
-        in_columns = self.focus in study.fit.design.names
-        step = float(steps_of(study, [self.focus])[0]) if in_columns and not self.levels else 1.0
-        changes = {key: per(name, step) if step != 1 else f"{name}, per unit" for key in keys}
+        step = study.once(steps).numbers.get(self.focus, 1)
+        changes = dict.fromkeys(keys, f"{name}, per {'unit' if step == 1 else exact(step)}")
         compared = {key: [0] for key in keys}
         if self.levels:
             places = {f"{self.focus}[{level}]": place for place, level in enumerate(self.levels)}

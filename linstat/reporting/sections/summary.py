@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from linstat.core.errors import listing
@@ -29,17 +28,19 @@ from linstat.reporting.figures.estimates import (
     INTERACTING,
     Record,
     as_ratios,
+    classes_of,
     full_names,
     interval_columns,
-    leading,
     precise,
     readable,
     slopes,
 )
+from linstat.reporting.order import leading, leading_or_largest
 from linstat.reporting.prose.numbers import counted
-from linstat.reporting.prose.wording import description, event, kind_of_estimate, model_name, scale, topic
+from linstat.reporting.prose.wording import description, kind_of_estimate, model_name, scale, topic
 from linstat.reporting.sections import accuracy, data, goodness
 from linstat.reporting.sections.coefficients import wald
+from linstat.reporting.steps import in_steps, with_step
 from linstat.reporting.study import Study
 from linstat.verification.check import Checks
 
@@ -49,7 +50,7 @@ LONGEST_FORMULA = 300
 
 
 def page(study: Study[Fit], sections: Sequence[Section]) -> Page:
-    title = study.title or f"{model_name(study)} of {event(study)}"
+    title = study.title or f"{model_name(study)} of {study.outcome}"
     return Page(title, sections, code(abridged(study.fit.formula)), banner=banner(study.checks))
 
 
@@ -109,7 +110,9 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
     if not len(every):
         yield Paragraph(["The model is a curve, which ", link("Effects", "effects"), " draws."])
         return
-    frame, chosen = _leading(every)
+    estimated = every.dropna(subset="estimate")
+    frame, chosen = leading(study, estimated, max(MOST_ESTIMATES // len(classes_of(every)), 1))
+    frame = in_steps(study, frame)
     kind = study.fit.ratio_kind if study.fit.design.terms else None
     design, ends = study.fit.design, ("estimate", "lower", "upper")
 
@@ -119,7 +122,7 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
     notes = [
         f"Estimates are on the scale of {scale(study).units}."
         if not kind
-        else "A ratio is per unit of its term."
+        else "A number's ratio is per unit, unless it names a step."
     ]
     if frame.index.nlevels > 1:
         notes.append(f"Each class is set against {(design.response.levels or ())[0]}.")
@@ -141,36 +144,24 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
     yield Table("main", "Main estimates", [*columns, Column("p", "p")], rows, note)
 
 
-def _leading(every: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    """The rows for the summary and, if it has no room for all, a sentence on which they are."""
-    estimated, tested = every.dropna(subset="estimate"), every.dropna(subset="p")
-    if len(estimated) <= MOST_ESTIMATES:
-        return estimated, ""
-    if len(tested) == 0:
-        return estimated[:MOST_ESTIMATES], f"These are the first {MOST_ESTIMATES} of {len(every):,}."
-    if len(tested) <= MOST_ESTIMATES:
-        return tested, f"No other of the {len(every):,} has a test."
-    order = np.lexsort((-tested["statistic"].abs(), tested["p"]))  # tiny p-values all round to zero
-    shown = tested.iloc[np.sort(order[:MOST_ESTIMATES])]
-    return shown, f"These {MOST_ESTIMATES} of the {len(every):,} have the smallest p-values."
-
-
-def largest_of(study: Study[Any], most: int) -> tuple[int, int, pd.DataFrame]:
-    """Of a penalised fit's slopes: their number, the number that are not zero, and the largest per SD."""
+def kept_terms(study: Study[Any], most: int) -> tuple[int, int, pd.DataFrame, str]:
+    """Of a penalised fit's slopes: their number, how many are not zero, the main ones, and a note on them."""
     every = slopes(study, study.fit.coefficients())
     kept = every[every["estimate"].fillna(0) != 0]
-    return len(every), len(kept), leading(kept, kept["standardized"], most)
+    frame, chosen = leading_or_largest(study, kept, kept["standardized"], most)
+    return len(every), len(kept), in_steps(study, frame), chosen
 
 
 def largest_coefficients(study: Study[Any]) -> Iterator[Content]:
     """For a penalised fit, which has no intervals."""
-    _, kept, frame = largest_of(study, MOST_ESTIMATES)
+    every, kept, frame, chosen = kept_terms(study, MOST_ESTIMATES)
     if not len(frame):
         yield Paragraph("At this penalty every coefficient but the intercept is zero.")
         return
     note = f"On the scale of {scale(study).units}. Shrunken estimates have no valid intervals or p-values."
-    if len(frame) < kept:
-        note += f" These are the {len(frame)} largest of {kept:,} that are not zero."
+    if kept < every:
+        note += " Terms at zero are left out."
+    note = f"{note} {chosen}".rstrip()
     rows = [[_named(study, name), row["estimate"], row["standardized"]] for name, row in frame.iterrows()]
     columns = [Column("Term", "text"), Column("Estimate"), Column("Per SD of the term")]
     yield Table("main", "Main estimates", columns, rows, note)
@@ -178,14 +169,15 @@ def largest_coefficients(study: Study[Any]) -> Iterator[Content]:
 
 def _named(study: Study[Any], name: Any) -> str:
     """A design column's name, with the level that it is compared with."""
-    names = study.once(full_names)
-    return f"{name[0]} · {names[name[1]]}" if isinstance(name, tuple) else names[name]
+    column = name[-1] if isinstance(name, tuple) else name
+    label = with_step(study, study.once(full_names)[column], column)
+    return f"{name[0]} · {label}" if isinstance(name, tuple) else label
 
 
 def trust(study: Study[Fit]) -> Iterator[Content]:
     """The concerns that matter most, and whether every check agrees."""
     for note in study.fit.notes[:2]:
-        yield Notice("note", "Note.", note)
+        yield Notice("note", "Note.", study.glossed(note))
     yield from islice(data.missing_codes(study), 1)
     yield from concerns(study)
     yield verification(study.checks)

@@ -13,15 +13,17 @@ from linstat.models.catalogue import located
 from linstat.models.fit import Fit
 from linstat.reporting.code import translations
 from linstat.reporting.content import Bullets, Code, Content, Paragraph, Section
-from linstat.reporting.prose.interpretation import strongest
+from linstat.reporting.figures.estimates import full_names
+from linstat.reporting.prose.interpretation import statements
 from linstat.reporting.prose.methods import methods
 from linstat.reporting.prose.numbers import counted, significant
 from linstat.reporting.prose.wording import topic
 from linstat.reporting.sections import accuracy, goodness
-from linstat.reporting.sections.summary import largest_of
+from linstat.reporting.sections.summary import kept_terms
+from linstat.reporting.steps import with_step
 from linstat.reporting.study import Study
 
-MOST_RESULTS = 4
+MOST_RESULTS = 5
 
 
 def paragraphs(study: Study[Fit]) -> Iterator[Content]:
@@ -58,25 +60,31 @@ def _results(study: Study[Any]) -> str:
 
 def estimated(study: Study[Any]) -> str:
     """The main estimates of a fit that has tests."""
-    found = strongest(study, MOST_RESULTS)
+    found = study.once(statements)[:MOST_RESULTS]
     if found and len(study.fit.design.variables) > 1:
         found = ["Each estimate is adjusted for the other variables.", *found]
     return " ".join(found)
 
 
 def shrunken(study: Study[Any]) -> str:
-    """The largest estimates of a penalised fit and, where it selects, how many it kept."""
-    every, kept, largest = largest_of(study, MOST_RESULTS)
-    largest = largest.sort_values("standardized", key=abs, ascending=False, kind="stable")
-    named = [f"{study.term(name)} ({significant(value)})" for name, value in largest["estimate"].items()]
+    """The main estimates of a penalised fit and, where it selects, how many it kept."""
+    every, kept, frame, _ = kept_terms(study, MOST_RESULTS)
+    names = study.once(full_names)
+    named = [
+        f"{significant(value)} for {with_step(study, _spoken(study, name, names[name]), name)}"
+        for name, value in frame["estimate"].items()
+    ]
     sentences = []
     if kept < every:
         sentences.append(f"The penalty kept {kept:,} of {counted(every, 'term')}.")
     if named:
-        sentences.append(
-            f"The largest coefficients for the spread of their terms were those of {listing(named)}."
-        )
+        verb = "included" if len(named) < kept else "were" if kept > 1 else "was"
+        sentences.append(f"The shrunken coefficient{'s' if kept > 1 else ''} {verb} {listing(named)}.")
     return " ".join(sentences)
+
+
+def _spoken(study: Study[Any], column: str, full_name: str) -> str:
+    return study.phrase(column) if column in study.fit.design.variables else f"“{full_name}”"
 
 
 def report_call(subject: str, options: dict[str, Any]) -> str:

@@ -1,0 +1,50 @@
+"""Which estimates a summary has room for. The formula's order decides, and never their p-values."""
+
+from typing import Any
+
+import pandas as pd
+
+from linstat.reporting.study import Study
+
+MANY_LEVELS = 10
+"""A factor with more coefficients is taken to be a control, such as a dummy for each person."""
+MOST_IN_ORDER = 30
+"""Among more terms that a penalty keeps, the formula's order says nothing, and the largest are shown."""
+
+
+def in_order(study: Study[Any]) -> list[int]:
+    """The places of the design's terms, less those of many-levelled factors if there are others."""
+    design = study.fit.design
+
+    def is_control(place: int) -> bool:
+        term = design.terms[place]
+        is_matrix = all(design.variables[name].width > 1 for name in term.variables)
+        return term.stop - term.start > MANY_LEVELS and not is_matrix
+
+    places = range(len(design.terms))
+    return [place for place in places if not is_control(place)] or list(places)
+
+
+def leading(study: Study[Any], frame: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
+    """The rows of the first `most` design columns, in every class, and a sentence if any are left out."""
+    design, columns = study.fit.design, frame.index.get_level_values(-1)
+    present = set(columns)
+    if len(present) <= most:
+        return frame, ""
+    terms = [design.terms[place] for place in in_order(study)]
+    names = [name for term in terms for name in design.names[term.span] if name in present][:most]
+    shown = frame[columns.isin(names or columns.unique()[:most])]
+    count = len(set(shown.index.get_level_values(-1)))
+    controls = ", without the factors that have many levels" if len(terms) < len(design.terms) else ""
+    verb = "are" if count > 1 else "is"
+    return shown, f"Shown {verb} {count} of {len(present):,} terms, in the formula's order{controls}."
+
+
+def leading_or_largest(
+    study: Study[Any], frame: pd.DataFrame, sizes: pd.Series, most: int
+) -> tuple[pd.DataFrame, str]:
+    """The same for a model that is fitted to predict, and may have very many terms."""
+    if len(frame) <= MOST_IN_ORDER:
+        return leading(study, frame, most)
+    shown = frame[frame.index.isin(sizes.abs().nlargest(most).index)]
+    return shown, f"Shown are the {len(shown)} of {len(frame):,} terms that are largest for their spread."
