@@ -95,11 +95,11 @@ def columns(
     from tabulate import tabulate
 
     from linstat.cli.documents import dumps
-    from linstat.data.summary import describe
+    from linstat.data.summary import summarise_columns
     from linstat.models.text import plain
 
     with progress(), reading.open(data) as table:
-        found = describe(table)
+        found = summarise_columns(table)
     if json:
         described = [asdict(column) for column in found.columns]
         return show(dumps({"rows": found.rows, "columns": described, "notes": found.origin.notes}))

@@ -47,11 +47,11 @@ class _Tally:
         )
 
 
-def describe(table: DataTable) -> Description:
+def summarise_columns(table: DataTable) -> Description:
     """The type, missing count and range or levels of every column. No odd cell stops it.
 
     >>> from linstat.data.sources import open_table
-    >>> [column.detail for column in describe(open_table({"x": [1, 2.5], "g": ["b", "a"]})).columns]
+    >>> [column.detail for column in summarise_columns(open_table({"x": [1, 2.5], "g": ["b", "a"]})).columns]
     ['1 to 2.5', '2 levels: a and b']
     """
     loaded = table.load(table.names, lenient=True)

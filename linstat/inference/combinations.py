@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,7 @@ def combine(
     estimate: Estimate, expressions: str | Sequence[str] | Mapping[str, str], level: float
 ) -> pd.DataFrame:
     """A row an expression, under its own text or its name."""
-    given = list(expressions.values()) if isinstance(expressions, Mapping) else expressions
+    given: Any = list(expressions.values()) if isinstance(expressions, Mapping) else expressions
     given = given if isinstance(given, list | tuple) else [given]
     if not given or not all(isinstance(text, str) for text in given):
         raise DataError('combine takes expressions in the coefficients\' names, such as "a + b, a / b".')

@@ -83,8 +83,8 @@ def adjusted_means(
     ]
     by_cell = values.reshape(-1, len(cells)), gradients.reshape(-1, len(cells), gradients.shape[1])
     members: dict[tuple[Any, ...], dict[str, int]] = {}
-    for cell, (*place, name) in enumerate(keys):
-        members.setdefault(tuple(place), {})[name] = cell
+    for cell, key in enumerate(keys):
+        members.setdefault(key[:-1], {})[key[-1]] = cell
     contrasts, test = _contrasts(estimate, *by_cell, members, axes, adjust, level), None
     if len(strata) > 1:
         found = _interaction(estimate, *by_cell, list(members.values()))
@@ -104,7 +104,8 @@ def _contrasts(
 ) -> pd.DataFrame:
     """`values` has a row a class and a column a cell, and `members` has each stratum's cells by level."""
     pairs = [(place, a, b) for place, own in members.items() for a, b in combinations(own, 2)]
-    first, second = ([members[pair[0]][pair[side]] for pair in pairs] for side in (1, 2))
+    first = [members[place][a] for place, a, _ in pairs]
+    second = [members[place][b] for place, _, b in pairs]
     keys = [(*place, f"{a} - {b}") for place, a, b in pairs]
     index = index_of(estimate, keys, [*axes, "contrast"], estimate.solution.model.family.has_classes)
     slopes = (gradients[:, first] - gradients[:, second]).reshape(-1, gradients.shape[2])
@@ -121,8 +122,9 @@ def _contrasts(
 
 def _interaction(estimate: Estimate, values: Array, gradients: Array, members: list[dict[str, int]]) -> Test:
     """The test that contrasts are the same in every stratum that determines them."""
-    known = np.isfinite(values).all(axis=0)
-    members = [{name: cell for name, cell in own.items() if known[cell]} for own in members]
+    members = [
+        {name: cell for name, cell in own.items() if np.isfinite(values[:, cell]).all()} for own in members
+    ]
     levels = list(dict.fromkeys(name for own in members for name in own))
     complete = all(len(own) == len(levels) for own in members)
     pairs = list(pairwise(levels) if complete else combinations(levels, 2))

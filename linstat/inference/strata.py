@@ -51,11 +51,8 @@ def strata_of(design: Design, rows: Rows, by: By, at: At) -> list[Stratum]:
             raise DataError(f"{name} is a matrix, and {option} takes single columns.")
     axes = {name: _seen(design.variables[name], rows) for name in names if name not in given}
     axes |= {name: _given(design.variables[name], values) for name, values in given.items()}
-    for (
-        name,
-        values,
-    ) in axes.items():  # a number that the formula also makes a factor of has only its own values
-        if unseen := set(values).difference(design.learned.get(f"C({name})", values)):
+    for name, own in axes.items():  # a number that is also a factor has only its own values
+        if unseen := set(own).difference(design.learned.get(f"C({name})", own)):
             raise DataError(f"at gives {name} the value {min(unseen):g}, which is no level of C({name}).")
     if (count := prod(map(len, axes.values()))) > MOST_STRATA:
         raise DataError(f"by and at make {count:,} combinations, and the limit is {MOST_STRATA}.")

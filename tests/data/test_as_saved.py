@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 import linstat
 from linstat.core.errors import DataError
 from linstat.data.sources import open_table, read
-from linstat.data.summary import describe
+from linstat.data.summary import summarise_columns
 
 CASES = [
     (
@@ -46,7 +46,7 @@ def test_least_squares_on_each_file(shared, route, name, formula, nobs, expected
 
 
 def test_labels_and_user_missing_codes(shared):
-    found = {c.name: c for c in describe(open_table(shared / "as-saved/electric.sav")).columns}
+    found = {c.name: c for c in summarise_columns(open_table(shared / "as-saved/electric.sav")).columns}
     assert (found["DAYOFWK"].kind, found["DAYOFWK"].missing) == ("text", 130)
     assert found["DAYOFWK"].detail.startswith("7 levels: SUNDAY, MONDAY")
     assert (found["AGE"].label, found["AGE"].detail) == ("AGE AT ENTRY", "40 to 54")

@@ -13,7 +13,7 @@ import pytest
 
 from linstat.core.errors import DataError
 from linstat.data.sources import open_table, read
-from linstat.data.summary import describe
+from linstat.data.summary import summarise_columns
 
 ROWS = [["x", "y"], [1.234, 1], [2.5, 2], [3, 4]]
 
@@ -72,7 +72,7 @@ def test_stored_types(tmp_path, columns):
     }
     with pytest.raises(DataError, match="'list' holds list"):
         columns(path)
-    assert describe(open_table(path)).columns[-1].kind == "mixed"
+    assert summarise_columns(open_table(path)).columns[-1].kind == "mixed"
 
 
 @pytest.mark.parametrize("kind", ["parquet", "feather"])
@@ -149,7 +149,7 @@ def test_read_gives_what_a_model_sees(saved, columns):
 
 
 def test_describe(saved):
-    found = describe(open_table(saved(MIXED)))
+    found = summarise_columns(open_table(saved(MIXED)))
     assert found.rows == 3
     assert [(c.name, c.kind, c.missing, c.detail) for c in found.columns] == [
         ("x", "number", 1, "-2 to 1.5"),

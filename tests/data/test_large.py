@@ -29,7 +29,7 @@ from linstat.data import dask as cluster
 from linstat.data import files
 from linstat.data.formats import delimited
 from linstat.data.sources import open_table
-from linstat.data.summary import describe
+from linstat.data.summary import summarise_columns
 
 LINSTAT = [sys.executable, "-c", "from linstat.cli import main; main()"]
 SIZE = 3000
@@ -280,7 +280,10 @@ def test_an_iterative_fit_parses_a_csv_once(folder, monkeypatch):
 def test_the_last_chunk_can_decide_a_type(saved, columns, cells):
     path = saved("n\tv\n" + "".join(f"{at}\t{cell}\n" for at, cell in enumerate(cells)))
     assert columns(path, memory="20kB") == columns(path)
-    assert describe(open_table(path, memory="20kB")).columns == describe(open_table(path)).columns
+    assert (
+        summarise_columns(open_table(path, memory="20kB")).columns
+        == summarise_columns(open_table(path)).columns
+    )
 
 
 @pytest.mark.parametrize("memory", [None, 1000])

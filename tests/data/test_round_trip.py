@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from linstat.core.errors import DataError
 from linstat.data.sources import open_table, read
-from linstat.data.summary import describe
+from linstat.data.summary import summarise_columns
 
 WORDS = ["a", "None", "New York", "Smith, J.", 'say "hi"', "x;y", "北京", "é", "p|q", "two\nlines"]
 
@@ -129,7 +129,7 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, parts):
     path = tmp_path_factory.getbasetemp() / "anything.csv"
     path.write_text("".join(parts), "utf-8")
     try:
-        described, frame = describe(open_table(path)), read(path)
+        described, frame = summarise_columns(open_table(path)), read(path)
     except DataError as error:
         assert "anything.csv" in str(error)
     else:

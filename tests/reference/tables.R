@@ -23,6 +23,7 @@ described <- list(
   quartiles = sapply(split(known$gappy, known$arm), quantile, 1:3 / 4),
   welch = oneway.test(gappy ~ arm, d)$p.value, t = t.test(age ~ sex, d)$p.value,
   chisq = chisq.test(d$region, d$arm, correct = FALSE)$p.value,
+  sparse = with(d[1:40, ], fisher.test(region, arm)$p.value),
   fisher = with(d[1:14, ], fisher.test(sex, died)$p.value)
 )
 weighted <- list(

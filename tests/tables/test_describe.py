@@ -30,6 +30,9 @@ def test_against_r(trial, in_r):
     assert_allclose(numbers.loc["region[east]", "p"], r["chisq"])
     assert_allclose(linstat.describe(trial, "age", "sex", tests=True).numbers["p"], r["t"])
     assert_allclose(linstat.describe(trial[:14], "died", "sex", tests=True).numbers["p"], r["fisher"])
+    simulated = linstat.describe(trial[:40], "region", "arm", tests=True)
+    assert_allclose(simulated.numbers["p"], r["sparse"], atol=3 * 0.5 / 20_000**0.5)
+    assert "simulated" in simulated.content.note
 
 
 @pytest.mark.parametrize("unit", [1, 1e-6])

@@ -109,7 +109,8 @@ class Risks:
         if not errors or sizes.min() < 2:
             return Measure(auc)
         influence = np.where(is_event, (above[step] - auc) / events.sum(), (below[step] - auc) / others.sum())
-        return Measure(auc, self._spread(influence, sizes) or np.nan)
+        se = self._spread(influence, sizes)
+        return Measure(auc, se if se > 1e-12 else np.nan)
 
     def _recalibrated(self, columns: Array, logit: Array, errors: bool) -> Measure:
         """The last coefficient of a logistic regression that has the predicted log-odds as its offset."""

@@ -1,7 +1,7 @@
 """Harrell's bootstrap: how much better a model does on the rows that it was fitted to than on others."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,8 @@ class Optimism(NamedTuple):
     errors: Array
     """Of outcome less risk, between each pair of `edges` and beyond them."""
     resamples: int
+    separated: int
+    """The resamples that had no maximum, and were fitted by Firth's penalty."""
     failed: int
     scaled_from: int | None
     """The size of the sample that stood for the fitted rows, if one did."""
@@ -48,19 +50,22 @@ def optimism_of(fit: Fit, observations: float, resamples: int | None, seed: int)
     edges, rng = (risks[1:] + risks[:-1]) / 2, np.random.default_rng(seed)
     numbered = replace(block, position=np.arange(len(block)))
     gaps, benefits, bands = [], [], np.zeros((2, 2, len(risks)))
+    separated = 0
     announce("Correcting for optimism")
     for _ in range(resamples):
         drawn = resample(numbered, rng)
         count = np.bincount(drawn.position, drawn.count, len(block))
-        expected = predictions_from(
-            fit, Rows.of(block[np.repeat(numbered.position, count.astype(int))]), block
-        )
+        train = Rows.of(block[np.repeat(numbered.position, count.astype(int))])
+        expected = predictions_from(fit, train, block)
+        if is_separated := np.isnan(expected).all() and has_tests(fit):
+            expected = predictions_from(_with_firth(fit), train, block)
         # A row that the resample cannot predict, as of a level that it lacks, is left aside.
         whole = Risks.of(block, expected)
         whole, own = whole.counted(1.0 * np.isfinite(whole.risk)), whole.counted(count)
         if not (np.isfinite(own.risk).all() and own.has_both_outcomes):
             continue
         inside, outside = ([each.value for each in rows.measures(errors=False)] for rows in (own, whole))
+        separated += bool(is_separated)
         gaps.append(np.subtract(inside, outside))
         benefits.append(own.net_benefit() - whole.net_benefit())
         bands += [_by_band(own, edges), _by_band(whole, edges)]
@@ -78,9 +83,15 @@ def optimism_of(fit: Fit, observations: float, resamples: int | None, seed: int)
         edges,
         shrink * errors,
         resamples,
+        separated,
         resamples - len(gaps),
         len(block) if shrink < 1 else None,
     )
+
+
+def _with_firth(fit: Any) -> Fit:
+    """Separated resamples are the most overfitted, so leaving them out would understate the optimism."""
+    return replace(fit, solution=replace(fit.solution, model=replace(fit.solution.model, firth=True)))
 
 
 def _single_outcomes(block: Block, seed: int) -> Block:

@@ -160,8 +160,10 @@ def _on_bootstrap(fit: Fit, optimism: Optimism) -> list[str]:
         notes.append(
             f"It was found for a sample of {optimism.scaled_from:,}, and scaled down to the number fitted."
         )
+    if optimism.separated:
+        notes.append(f"In {optimism.separated:,} the outcomes were separated, and the fit was Firth's.")
     if optimism.failed:
-        notes.append(f"Of these, {optimism.failed:,} had no fit and are left out, which may understate it.")
+        notes.append(f"Leaving out the {optimism.failed:,} that had no fit may understate the correction.")
     if fit.is_tuned:
         notes.append("The tuning was held at the value that all rows chose, so its own optimism remains.")
     return notes

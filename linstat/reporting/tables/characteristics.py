@@ -94,7 +94,7 @@ class Characteristics:
         if (own := self._amounts(name, group)) is None:
             return {"n": 0}
         ends = dict(zip(("q1", "median", "q3"), self.quartiles.get((name, group), ()), strict=False))
-        return {"n": own.count, "mean": own.moments.mean, "sd": math.sqrt(own.variance)} | ends
+        return {"n": own.n, "mean": own.moments.mean, "sd": math.sqrt(own.variance)} | ends
 
     def _rows(self, name: str) -> Iterator[Row]:
         label = self.style.labels.get(name) or self._label(self.nodes[name])

@@ -11,6 +11,9 @@ from linstat.core.types import Array
 from linstat.reporting.tables.tallies import Amounts
 
 FEWEST_EXPECTED = 5
+DRAWS = 20_000
+MOST_SIMULATED = 200
+"""Cells of a sparse table whose test is simulated."""
 MOST_CELLS = 2_000
 """Of a weighted table that is tested, since the test takes a matrix of cells by cells."""
 
@@ -26,7 +29,7 @@ def difference_of_means(groups: Sequence[Amounts]) -> float:
     gaps = [
         _standardised(abs(a.moments.mean - b.moments.mean), (a.variance + b.variance) / 2)
         for a, b in combinations(groups, 2)
-        if min(a.count, b.count) > 1
+        if min(a.n, b.n) > 1
     ]
     return max(gaps, default=np.nan)
 
@@ -48,7 +51,7 @@ def difference_of_shares(mass: Array) -> float:
 
 def compare_means(groups: Sequence[Amounts], weighted: bool) -> Tested:
     """Welch's test or, with sampling weights, the design-based Wald test."""
-    counts, size = np.array([each.count for each in groups]), len(groups)
+    counts, size = np.array([each.n for each in groups]), len(groups)
     if size < 2 or counts.min() < 2 or not all(each.moments.squares for each in groups):
         return Tested(np.nan, "it does not vary within each of two or more groups")
     means, total = np.array([each.moments.mean for each in groups]), counts.sum()
@@ -65,7 +68,7 @@ def compare_means(groups: Sequence[Amounts], weighted: bool) -> Tested:
 
 
 def compare_shares(cells: Array, weighted: bool) -> Tested:
-    """Pearson's test, Fisher's for a sparse 2 × 2, or Rao and Scott's. `cells` has a row a group."""
+    """Pearson's test, Fisher's for a sparse table, or Rao and Scott's. `cells` has a row a group."""
     counts, mass, squared = np.moveaxis(cells[:, cells[:, :, 0].any(axis=0)], 2, 0)
     if min(counts.shape) < 2:
         return Tested(np.nan, "it has a single level, or is known in a single group")
@@ -78,6 +81,8 @@ def compare_shares(cells: Array, weighted: bool) -> Tested:
 
         return Tested(fisher_exact(counts.astype(np.int64)).pvalue, "Fisher's exact test")
     if expected.min() < 1 or (expected < FEWEST_EXPECTED).mean() > 0.2:  # Cochran's rule
+        if not weighted and counts.size <= MOST_SIMULATED:
+            return Tested(_simulated_fisher(counts), f"Fisher's test on {DRAWS:,} simulated tables")
         return Tested(np.nan, "its counts are too small for a χ² test")
     if not weighted:
         df = (counts.shape[0] - 1) * (counts.shape[1] - 1)
@@ -88,6 +93,16 @@ def compare_shares(cells: Array, weighted: bool) -> Tested:
     df = np.trace(effects) ** 2 / np.trace(effects @ effects)
     p = special.fdtrc(df, df * (total - 1), statistic / np.trace(effects))
     return Tested(p, "Rao and Scott's adjusted χ² test")
+
+
+def _simulated_fisher(counts: Array) -> float:
+    """The share of random tables with these margins that are no likelier than this one."""
+    from scipy.stats import random_table
+
+    margins = (np.sort(counts.sum(axis=axis)).astype(np.int64) for axis in (1, 0))
+    tables = random_table(*margins, seed=0).rvs(DRAWS)
+    rarity, own = special.gammaln(tables + 1).sum(axis=(1, 2)), special.gammaln(counts + 1).sum()
+    return (1 + int(np.count_nonzero(rarity >= own * (1 - 1e-12)))) / (1 + DRAWS)
 
 
 def _standardised(gap: float, variance: float) -> float:

@@ -73,16 +73,14 @@ class FitColumn:
 
 def _lines(fit: Fit, index: pd.Index, labels: Mapping[str, str]) -> Iterator[Line]:
     design, placed = fit.design, set()
-    sections = list(index.unique(0)) if index.nlevels > 1 else [None]
+    sections: list[Any] = list(index.unique(0)) if index.nlevels > 1 else [None]
     if index.names[0] == "part":
         parts = [part for part in design.parts if part.formula]
         designs = [replace(design, layout=own.layout, names=own.names, terms=own.terms) for own in parts]
         titles = ["", *(f"{name[0].upper()}{name[1:]} part" for name in sections[1:])]
     else:
-        designs = [design] * len(sections)
-        titles = [
-            "" if name is None else f"{name} against {(design.response.levels or ())[0]}" for name in sections
-        ]
+        designs, classes = [design] * len(sections), design.response.levels or ("",)
+        titles = ["" if name is None else f"{name} against {classes[0]}" for name in sections]
     for section, title, own in zip(sections, titles, designs, strict=False) if len(index) else ():
         for line in _design_lines(own, title, labels):
             place = line.place if section is None or line.place is None else (section, line.place)

@@ -54,16 +54,16 @@ class Moments:
 class Amounts(NamedTuple):
     """A number's values in one group."""
 
-    count: float
+    n: float
     moments: Moments
     by_squared_weight: Moments
     """What the sampling variance of a weighted mean is made of."""
 
     @property
     def variance(self) -> float:
-        if self.count < 2:
+        if self.n < 2:
             return np.nan
-        return self.moments.squares / self.moments.mass * self.count / (self.count - 1)
+        return self.moments.squares / self.moments.mass * self.n / (self.n - 1)
 
 
 class Tally(NamedTuple):
@@ -82,7 +82,7 @@ class Observed(NamedTuple):
 
     value: Value
     group: Coded
-    count: Array | None
+    frequency: Array | None
     weight: Array | None
 
     def by_group(self) -> Iterator[tuple[str, Array]]:
@@ -170,18 +170,20 @@ def _totals(sample: Sample, columns: Mapping[str, Node], chunk: Chunk) -> Totals
 
 
 def _tally(rows: Observed) -> Tally:
-    value, mass = rows.value, product(rows.count, rows.weight)
+    value, mass = rows.value, product(rows.frequency, rows.weight)
     squared = product(mass, rows.weight)
     if isinstance(value, Coded):
-        cells = {}
+        cells: dict[tuple[str, str], Array] = {}
         for group, own in rows.by_group():
             codes = value.codes[own]
-            sums = np.array([np.bincount(codes, _among(each, own)) for each in (rows.count, mass, squared)])
+            sums = np.array(
+                [np.bincount(codes, _among(each, own)) for each in (rows.frequency, mass, squared)]
+            )
             cells |= {(group, value.levels[code]): sums[:, code] for code in np.flatnonzero(sums[0])}
         return Tally({}, LevelsSeen.of(value), cells)
     amounts = {}
     for group, own in rows.by_group():
-        x, count = value[own], _among(rows.count, own)
+        x, count = value[own], _among(rows.frequency, own)
         moments = Moments.of(x, _among(mass, own))
         amounts[group] = Amounts(
             len(x) if count is None else count.sum(),
@@ -199,7 +201,7 @@ def _histograms(
     found = {}
     for name in dict.fromkeys(name for name, _ in wanted):
         rows = sample.observed(sample.rows(chunk, columns[name]), columns[name])
-        mass = product(rows.count, rows.weight)
+        mass = product(rows.frequency, rows.weight)
         for (column, group), summarise in wanted.items():
             if column == name:
                 own = (
