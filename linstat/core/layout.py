@@ -85,6 +85,8 @@ class Layout:
 
     intercept: bool
     terms: tuple[Product, ...]
+    absorbed: tuple[Levels, ...] = ()
+    """Factors whose effects are fitted and get no columns. Their keys are those of `Block.groups`."""
 
     @cached_property
     def spans(self) -> tuple[slice, ...]:
@@ -113,7 +115,7 @@ class Layout:
             tuple(replace(f, sum_to_zero=f.omit is not None) if isinstance(f, Levels) else f for f in term)
             for term in self.terms
         )
-        return Layout(self.intercept, terms)
+        return replace(self, terms=terms)
 
     def matrix(self, columns: Columns, size: int) -> Array:
         """The design matrix of `size` rows, dense and in the formula's order."""

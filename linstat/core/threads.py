@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -71,3 +72,18 @@ def map_on_threads(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
         return [function(item) for item in items]
     with worker_pool() as pool:
         return list(pool.map(function, items))
+
+
+def stream_on_threads(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+    """The same results as they come, with no more of them waiting than there are threads."""
+    if getattr(_this_thread, "is_worker", False):
+        yield from map(function, items)
+        return
+    with worker_pool() as pool:
+        waiting: deque[Future[U]] = deque()
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > CORES:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()

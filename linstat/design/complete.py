@@ -14,6 +14,9 @@ from linstat.design.levels import Coded, Value, as_coded, as_value, select
 from linstat.design.roles import Roles
 from linstat.design.scope import Learned, Scope, as_numbers, as_vector, unseen_level
 
+LeftOut = Mapping[str, Array]
+"""The positions of rows that a model has chosen to drop, by cause."""
+
 ZERO_CAUSES = {"weights": "zero weight", "frequencies": "zero frequency", "trials": "zero trials"}
 _WHOLE = {
     "frequencies": "Frequencies count identical rows, so they are whole numbers up to 2^53. For rows that "
@@ -98,7 +101,9 @@ class Complete:
         return times.codes.astype(float) if isinstance(times, Coded) and times.declared else self.role("time")
 
 
-def complete(chunk: Chunk, needed: tuple[str, ...], roles: Roles, origin: Origin) -> Complete:
+def complete(
+    chunk: Chunk, needed: tuple[str, ...], roles: Roles, origin: Origin, left_out: LeftOut | None = None
+) -> Complete:
     """The rows that have all `needed` columns. Each other row is counted once, under its first cause."""
     variables = {name: as_value(column) for name, column in chunk.columns.items()}
     size = len(chunk.index)
@@ -115,6 +120,7 @@ def complete(chunk: Chunk, needed: tuple[str, ...], roles: Roles, origin: Origin
                 rows.refuse(uncountable, getattr(roles, role), values, _WHOLE[role])
             if set(roles.columns(role)) <= set(needed):
                 causes[cause] = values == 0
+    causes |= {cause: np.isin(rows.position, places) for cause, places in (left_out or {}).items()}
     rows = _without(rows, causes)
     for role in filter(roles.expression, roles.given):
         if set(roles.columns(role)) <= set(needed) and (values := rows.role(role)) is not None:

@@ -14,8 +14,9 @@ from linstat.data.index import load_with_index
 from linstat.data.sources import open_table
 from linstat.data.table import DataTable, Loaded, Origin
 from linstat.data.value_labels import Labels
+from linstat.design.absorbed import AbsorbedFactor
 from linstat.design.coding import code_terms
-from linstat.design.complete import ZERO_CAUSES, Complete, complete
+from linstat.design.complete import ZERO_CAUSES, Complete, LeftOut, complete
 from linstat.design.design import CONSTANT, Design, PartDesign, RandomDesign, Variable
 from linstat.design.formula import ParsedFormula, read_formula, unwrapped
 from linstat.design.labelled import codes_where_computed, is_coded_0_and_1, label_of
@@ -81,6 +82,8 @@ def prepare(
     groups: Sequence[str] = (),
     measured: Sequence[str] = (),
     random: bool = False,
+    absorb: bool = False,
+    left_out: LeftOut | None = None,
 ) -> Dataset:
     """Make `data` ready for a model whose response is a number, an event or one of several classes.
 
@@ -89,6 +92,7 @@ def prepare(
         groups: Columns to be coded in `Block.groups`.
         measured: Columns of numbers to be put in `Block.measured`.
         random: Whether the model is one of random terms, which the formula must then have.
+        absorb: Whether the model can absorb the factors after a bar.
 
     >>> data = {"y": [1.0, 3.0, 2.0, 5.0], "g": ["a", "b", None, "b"]}
     >>> dataset = prepare("log(y) ~ g", data)
@@ -98,12 +102,17 @@ def prepare(
     table = open_table(data, memory=memory)
     first = read_formula(formula, table, roles)
     rest = {text: _read_part(text, first, table, roles) for text in others if text is not None}
+    if any(each.absorbed for each in rest.values()) or (first.absorbed and not absorb):
+        raise FormulaError(
+            "Only ols and a Poisson glm absorb the fixed effects after a bar. Here, write them as factors: "
+            "y ~ x + C(g). A random term goes in brackets, as in y ~ x + (1 | g), and is fitted by mixed."
+        )
     _require_random_terms([first, *rest.values()], random)
     for name in (*groups, *measured):
         if name not in table.names:
             raise DataError(f"There is no column {name!r}. {table.unknown(name)}")
     plan, loaded, parts = _load(
-        first.along_with(list(rest.values()), groups, measured), table, roles, response
+        first.along_with(list(rest.values()), groups, measured), table, roles, response, left_out
     )
     census, outcomes, learned = survey(parts, plan, response)
     _require_compared_levels(plan, census)
@@ -151,11 +160,13 @@ def prepare(
     design = Design(formula, roles, left, layout, names, terms, variables, references, computed, learned, na)
     further = tuple(CONSTANT if text is None else coded[text] for text in others)
     design = replace(design, others=further, measured=tuple(measured), random=tuple(varying))
+    if first.absorbed:
+        design = design.absorbing([AbsorbedFactor.of(columns, grouped, parts) for columns in first.absorbed])
 
     if origin.omitted and origin.omitted[-1] > census.read:
         raise DataError(f"Row {origin.omitted[-1]:,} cannot be omitted: the table has {census.read:,} rows.")
     missing = (f"missing {name}" for name in plan.needed)
-    causes = ["omitted", *missing, *ZERO_CAUSES.values()] if census.dropped else []
+    causes = ["omitted", *missing, *ZERO_CAUSES.values(), *(left_out or ())] if census.dropped else []
     account = Account(
         origin if roles.id is None else replace(origin, numbered=False),
         census.read,
@@ -167,7 +178,9 @@ def prepare(
         source_signature=(census.digest + outcomes.source_digest) % MODULUS,
     )
     blocks = parts.map(partial(design.block, groups=grouped)).kept()
-    return Dataset(design, account, Rows(blocks, layout, census.used, census.read), loaded, plan, grouped)
+    return Dataset(
+        design, account, Rows(blocks, design.layout, census.used, census.read), loaded, plan, grouped
+    )
 
 
 def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
@@ -219,7 +232,7 @@ def _read_part(text: str, first: ParsedFormula, table: DataTable, roles: Roles) 
 
 
 def _load(
-    plan: ParsedFormula, table: DataTable, roles: Roles, response: Kind
+    plan: ParsedFormula, table: DataTable, roles: Roles, response: Kind, left_out: LeftOut | None = None
 ) -> tuple[ParsedFormula, Loaded, Parts[Complete]]:
     if isinstance(table, SharedTable):
         plan = replace(plan, needed=tuple(dict.fromkeys(plan.needed + table.needed)))
@@ -227,7 +240,7 @@ def _load(
     left = unwrapped(plan.response)
     is_amount = left.kind == "name" and (response == "number" or roles.trials is not None)
     loaded = codes_where_computed(loaded, plan.uses, roles, [left.value] if is_amount else [])
-    mask = partial(complete, needed=plan.needed, roles=roles, origin=loaded.origin)
+    mask = partial(complete, needed=plan.needed, roles=roles, origin=loaded.origin, left_out=left_out)
     return plan, loaded, loaded.chunks.map(mask)
 
 

@@ -15,6 +15,7 @@ from linstat.core.types import Array
 from linstat.data.sources import open_table
 from linstat.data.table import Chunk, Loaded, Origin
 from linstat.data.value_labels import as_labels
+from linstat.design.absorbed import AbsorbedFactor
 from linstat.design.coding import Term
 from linstat.design.complete import Complete, complete
 from linstat.design.formula import unwrapped
@@ -117,6 +118,23 @@ class Design:
     measured: tuple[str, ...] = ()
     """The columns that the density reads besides the response."""
     random: tuple[RandomDesign, ...] = field(default=(), metadata={"saved": False})
+    absorbed: tuple[AbsorbedFactor, ...] = ()
+    """The factors after the bar. They take the place of the intercept."""
+
+    def absorbing(self, factors: list[AbsorbedFactor]) -> "Design":
+        """With these in place of its intercept. Its factors keep their contrasts."""
+        return replace(
+            self,
+            layout=Layout(False, self.layout.terms, tuple(factor.coding for factor in factors)),
+            names=self.names[1:],
+            terms=tuple(replace(term, start=term.start - 1, stop=term.stop - 1) for term in self.terms),
+            absorbed=tuple(factors),
+        )
+
+    @property
+    def absorbed_levels(self) -> dict[str, tuple[str, ...]]:
+        """The levels of each column that an absorbed factor uses."""
+        return dict(pair for each in self.absorbed for pair in zip(each.columns, each.levels, strict=True))
 
     @property
     def parts(self) -> tuple[PartDesign, ...]:
@@ -133,6 +151,8 @@ class Design:
         codes = {
             name: rows.codes(rows.variables[name], name, found) for name, found in (groups or {}).items()
         }
+        for factor in self.absorbed:  # its codes are many, and are kept narrow
+            codes[factor.label] = factor.codes(codes).astype(np.int32, copy=False)
         return Block(
             self.layout,
             self._columns({name: variable.conform(rows) for name, variable in self.variables.items()}, rows),
@@ -160,6 +180,7 @@ class Design:
             exposure=fitted.exposure,
         )
         applied = roles.columns() if response else roles.columns("offset", "exposure")
+        applied += list(self.absorbed_levels)
         needed = tuple(
             dict.fromkeys(
                 [*(self.response.variables + self.measured if response else ()), *self.variables, *applied]
@@ -186,6 +207,7 @@ class Design:
             return loaded
         factors = {name: variable.levels for name, variable in self.variables.items() if variable.levels}
         numbers = [name for name in self.variables if name not in factors]
+        factors = self.absorbed_levels | factors
         left = self.response
         nodes = [parse_expression(left.expression)] if response else []
         if response and left.transformed:
@@ -202,6 +224,7 @@ class Design:
         names = {
             name for name, variable in self.variables.items() if variable.levels and not variable.logical
         }
+        names |= self.absorbed_levels.keys() - self.variables.keys()
         left = parse_expression(self.response.expression)
         wrapped = response and unwrapped(left) is not left and not self.response.transformed
         return names.union(self.response.variables if wrapped else ())
@@ -209,7 +232,7 @@ class Design:
     def _encode(
         self, needed: tuple[str, ...], roles: Roles, origin: Origin, response: bool, chunk: Chunk
     ) -> list[tuple[Block, pd.Index]]:
-        block = self.block(complete(chunk, needed, roles, origin), response)
+        block = self.block(complete(chunk, needed, roles, origin), response, self.absorbed_levels)
         unknown: dict[str, Any] = {
             name: np.where(values > 0, values, np.nan)
             for name in ("weight", "trials")

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 from typing import TypeVar
 
 from linstat.core import limits
 from linstat.core.errors import DataError, FormulaError
 from linstat.data.table import DataTable
-from linstat.design.language.bars import Bar, bars_in, read_bar
+from linstat.design.language.bars import Bar, bars_in, read_absorbed, read_bar, split_absorbed
 from linstat.design.language.expression import Node, parse
 from linstat.design.language.functions import BASES, data_nodes, read_call
 from linstat.design.language.terms import ExpandedTerms
@@ -52,6 +53,8 @@ class ParsedFormula:
     """The columns that sort rows into groups, the cluster among them."""
     random: tuple[tuple[Bar, "ParsedFormula"], ...] = ()
     """Each random term, with its effects as a formula. `columns`, `needed` and `groups` cover them too."""
+    absorbed: tuple[tuple[str, ...], ...] = ()
+    """The columns of each factor after the bar, which they cover as well."""
 
     def along_with(
         self, others: Sequence["ParsedFormula"], groups: Sequence[str], measured: Sequence[str]
@@ -119,16 +122,18 @@ def unwrapped(node: Node) -> Node:
 
 @lru_cache(maxsize=64)
 def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
-    response, right = _sides(text)
+    response, right, after_bar = _sides(text)
+    absorbed = read_absorbed(after_bar) if after_bar else ()
     outcome = _variables(response)
     bars = [bar for node in bars_in(right) for bar in read_bar(node)]
-    grouping = tuple(dict.fromkeys(name for bar in bars for name in bar.grouping))
+    grouping = tuple(dict.fromkeys(chain(*(bar.grouping for bar in bars), *absorbed)))
     taken = {*outcome, *roles.columns(), *grouping}
     expansion = ExpandedTerms(right, [name for name in names if name not in taken])
     uses = {node: _variables(node) for node in (response, *expansion.factors)}
     in_bars = [
         node for bar in bars_in(right) for side in bar.args for node in ExpandedTerms(side, ()).factors
     ]
+    in_bars += ExpandedTerms(after_bar, ()).factors if after_bar else ()
     if respelt := _match_names(text, [*uses, *in_bars], dict.fromkeys(names)):
         return _read(respelt, names, roles)
     if named_twice := set(grouping) & set(outcome):
@@ -136,6 +141,10 @@ def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
     random = tuple((bar, _read(f"{response.text} ~ {bar.effects.text}", names, roles)) for bar in bars)
 
     factors = tuple(dict.fromkeys(factor for term in expansion.terms for factor in term))
+    if not factors and absorbed:
+        raise right.error(
+            "The formula has no terms before its bar. For the effects alone, write y ~ C(firm)."
+        )
     if not factors and not expansion.intercept:
         raise right.error("The formula has no terms and no intercept, so there is nothing to estimate.")
     if len(factors) > limits.COLUMNS:
@@ -153,7 +162,7 @@ def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
     return ParsedFormula(
         text,
         response,
-        expansion.intercept,
+        expansion.intercept or bool(absorbed),
         tuple(expansion.terms),
         factors,
         {node: uses[node] for node in used},
@@ -164,10 +173,12 @@ def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
         as_written=frozenset(name for name, count in mentions.items() if labels[name] == count),
         groups=tuple(dict.fromkeys([*roles.clusters, *grouping])),
         random=random,
+        absorbed=absorbed,
     )
 
 
-def _sides(text: str) -> tuple[Node, Node]:
+def _sides(text: str) -> tuple[Node, Node, Node | None]:
+    """The response, the terms, and any absorbed factors."""
     if "~" not in text or text.lstrip().startswith("~"):
         raise FormulaError("A formula is a response, a ~ and then the predictors, as in y ~ x + z.")
     tree = parse(text)
@@ -180,12 +191,13 @@ def _sides(text: str) -> tuple[Node, Node]:
         raise response.error(f"A model has one response. For a sum, write I({response.text}).")
     if response.kind == "call" and read_call(response).function in BASES:
         raise response.error(f"{response.value} makes predictors, not a response.")
+    right, after_bar = split_absorbed(right)
     pending = [right]
     while pending:
         if (node := pending.pop()).is_operator("|", "||") and not node.bracketed:
             raise node.error("A random term goes in brackets, as in y ~ x + (1 | g).")
         pending.extend(node.args if node.kind == "operator" and not node.is_operator("|", "||") else ())
-    return response, right
+    return response, right, after_bar
 
 
 def _variables(node: Node) -> tuple[str, ...]:

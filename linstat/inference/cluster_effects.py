@@ -6,6 +6,7 @@ Such an effect takes one degree of freedom from a cluster whose scores are summe
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from linstat.core.block import Block
 from linstat.core.layout import Layout, Levels
 from linstat.core.rows import Rows
 from linstat.core.types import Array
+from linstat.solvers.absorbed.levels import LevelCodes
 from linstat.solvers.basis import Basis
 from linstat.solvers.model import RegressionModel
 
@@ -29,7 +31,27 @@ def nested_parameters(model: RegressionModel, rows: Rows, clusterings: Sequence[
     """
     layouts = getattr(model, "layouts", (rows.layout,))
     counts = [_among_dummies(*each, rows, clusterings) for each in zip(layouts, model.bases, strict=True)]
-    return sum(counts[part] for part in model.owners)
+    return sum(counts[part] for part in model.owners) + _among_absorbed(rows, clusterings)
+
+
+def nested_factors(levels: LevelCodes, rows: Rows, clusterings: Sequence[Clustering]) -> list[int]:
+    """Which absorbed factors lie within the clusters of any of these."""
+    clusters = [rows.collect(partial(_narrow, clustering)) for clustering in clusterings]
+    return [f for f in range(len(levels.counts)) if any(levels.lies_within(f, each) for each in clusters)]
+
+
+def _narrow(clustering: Clustering, block: Block) -> Array:
+    return clustering(block).astype(np.int32)
+
+
+def _among_absorbed(rows: Rows, clusterings: Sequence[Clustering]) -> int:
+    if not rows.layout.absorbed:
+        return 0
+    from linstat.solvers.absorbed.redundancy import redundancy
+
+    levels = LevelCodes.of(rows)
+    nested = nested_factors(levels, rows, clusterings)
+    return redundancy(levels.of_factors(nested)).rank - 1 if nested else 0
 
 
 def _among_dummies(layout: Layout, basis: Basis, rows: Rows, clusterings: Sequence[Clustering]) -> int:
@@ -49,7 +71,7 @@ def _among_dummies(layout: Layout, basis: Basis, rows: Rows, clusterings: Sequen
     if not spanning:
         return 0
     inside = np.zeros(layout.width, dtype=bool)
-    inside[0] = layout.intercept
+    inside[: int(layout.intercept)] = True
     for place in spanning:
         inside[layout.spans[place]] = True
     outside = basis.dependencies[~inside]

@@ -357,6 +357,7 @@ _NAMES = {
     "bic": "BIC",
     "r2": "R-squared",
     "adj_r2": "adjusted R-squared",
+    "within_r2": "within R-squared",
     "pseudo_r2": "McFadden's R-squared",
     "effective_df": "effective df",
     "wilks_lambda": "Wilks' lambda",

@@ -104,7 +104,7 @@ class ParametricFit(Fit):
 
     @property
     def parameters(self) -> int:
-        return len(self.solution.gamma) + self.family.nuisance
+        return self.solution.rank + self.family.nuisance
 
     @property
     def coef(self) -> pd.Series:

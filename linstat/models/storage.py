@@ -9,12 +9,15 @@ from typing import Any
 
 from linstat.core.errors import DataError
 from linstat.core.files import write_atomically
+from linstat.models.absorbed.entries import ABSORBED
 from linstat.models.catalogue import MODELS
 from linstat.models.fit import Fit
 from linstat.models.records.format1 import migrate
 from linstat.models.records.forms import Record, RecordError
 
 FORMAT = 2
+
+_SPECS = MODELS | {f"{name}_absorbed": spec for name, spec in ABSORBED.items()}
 
 
 def save(fit: Fit, path: str | os.PathLike[str]) -> None:
@@ -29,7 +32,8 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(fit, Fit):
         raise DataError(f"save takes a fit and then a path, not a {type(fit).__name__} first.")
-    record = {"model": fit.model} | _record_of(fit.model).to_record(fit)
+    model = f"{fit.model}_absorbed" if fit.design.absorbed else fit.model
+    record = {"model": model} | _record_of(model).to_record(fit)
     document = {"format": FORMAT, "sha256": _checksum(record), "fit": record}
     text = json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n"
     write_atomically(path, text.encode(), fit.dataset.loaded.paths if fit.dataset else ())
@@ -69,13 +73,13 @@ def load(path: str | os.PathLike[str]) -> Fit:
 
 
 def _fit_of(record: dict[str, Any]) -> Fit:
-    if (model := record.pop("model")) not in MODELS:
+    if (model := record.pop("model")) not in _SPECS:
         raise RecordError(f"has the unknown model {model!r}")
     return _record_of(model).from_record(record)
 
 
 def _record_of(model: str) -> Record:
-    return resolve_name(f"linstat.models.{MODELS[model].record}")
+    return resolve_name(f"linstat.models.{_SPECS[model].record}")
 
 
 def _checksum(record: object) -> str:

@@ -41,6 +41,10 @@ class TooFewRows(Exception):
 
 def solve_glm(rows: Rows, family: Family, nobs: int, firth: bool = False) -> GlmSolution:
     """Raises `Separated`, `Stalled`, `TooFewRows` or `OutOfRange` where there is no estimate."""
+    if rows.layout.absorbed:
+        from linstat.solvers.absorbed.solve import solve_within
+
+        return solve_within(rows, family, nobs)
     require_square(size := rows.layout.width * family.predictors)
     # Between passes, BLAS's own threads would spin on the cores that the next pass needs.
     with single_threaded_blas() if size < THREADED_FROM else nullcontext():
@@ -148,27 +152,7 @@ def _solve(
     assert isinstance(settled, GlmModel)
     model = settled
     family = model.family
-
-    def of(block: Block) -> tuple[Array, NullSums]:
-        matrix, eta = model.predictor(block, gamma)
-        y, mass = block.y, block.mass
-
-        def total(values: Array, weights: Array | None = mass) -> float:
-            return float(scaled(values, weights).sum())
-
-        loss, _, curvature = family.expand(y, eta)
-        expected = curvature if family.is_canonical else family.information(eta)
-        return matrix.gram(scaled(expected, mass)), NullSums(
-            loss=total(loss),
-            saturated=total(family.saturated(y)),
-            pearson=total(family.pearson(y, eta) ** 2),
-            level=total(family.pearson(0 * y, eta) ** 2) if family.has_dispersion else 0.0,
-            constant=total(family.constant(y, block.weight, block.trials, 1.0), block.count),
-            mass=total(np.ones(len(y))),
-            outcome=scaled(family.outcome(y), mass).sum(axis=0),
-        )
-
-    information, sums = rows.sum(of, cells=model.cells)
+    information, sums = summarised(model, rows, gamma)
     loss, saturated, pearson, level, constant, *_ = sums
     # A step can also vanish because separated rows have rounded to certainty, and left no information.
     inflation = _inflation(information)
@@ -196,3 +180,29 @@ def _solve(
         sizes=sizes,
         history=_history(model, path, constant, dispersion),
     )
+
+
+def summarised(model: GlmModel, rows: Rows, gamma: Array) -> tuple[Array, NullSums]:
+    """One pass: the expected information at gamma, and the sums behind the measures of fit."""
+    family = model.family
+
+    def of(block: Block) -> tuple[Array, NullSums]:
+        matrix, eta = model.predictor(block, gamma)
+        y, mass = block.y, block.mass
+
+        def total(values: Array, weights: Array | None = mass) -> float:
+            return float(scaled(values, weights).sum())
+
+        loss, _, curvature = family.expand(y, eta)
+        expected = curvature if family.is_canonical else family.information(eta)
+        return matrix.gram(scaled(expected, mass)), NullSums(
+            loss=total(loss),
+            saturated=total(family.saturated(y)),
+            pearson=total(family.pearson(y, eta) ** 2),
+            level=total(family.pearson(0 * y, eta) ** 2) if family.has_dispersion else 0.0,
+            constant=total(family.constant(y, block.weight, block.trials, 1.0), block.count),
+            mass=total(np.ones(len(y))),
+            outcome=scaled(family.outcome(y), mass).sum(axis=0),
+        )
+
+    return rows.sum(of, cells=model.cells)

@@ -46,7 +46,7 @@ def least_squares(rows: Rows, found: Survey, nobs: int) -> GlmSolution:
     rss = float(rss)
     skip = int(basis.has_constant)
     total = rss + float(np.sum(solve_triangular(root[skip:, skip:], gamma[skip:], check_finite=False) ** 2))
-    log_weights = _log_weights(rows)
+    log_weights = log_weights_of(rows)
     null = Null(gaussian_loglik(total, nobs, log_weights), total)
     loglik = gaussian_loglik(rss, nobs, log_weights)
     return GlmSolution(
@@ -68,7 +68,8 @@ def gaussian_loglik(rss: float, nobs: int, log_weights: float = 0.0) -> float:
     return (log_weights - nobs * (math.log(2 * math.pi * rss / nobs) + 1)) / 2 if rss else math.inf
 
 
-def _log_weights(rows: Rows) -> float:
+def log_weights_of(rows: Rows) -> float:
+    """The sum of the logarithms of the observations' weights."""
     if rows.glimpse(1).weight is None:
         return 0.0
     return float(rows.sum(lambda block: scaled(np.log(np.asarray(block.weight)), block.count).sum()))

@@ -1,4 +1,4 @@
-"""lme4's random terms, such as `(x | g)`, `(x || g)` and `(1 | a/b)`."""
+"""A formula's bars: lme4's random terms, such as `(x | g)` and `(1 | a/b)`, and absorbed factors."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -61,6 +61,44 @@ def read_bar(node: Node) -> list[Bar]:
     if not terms:
         raise groups.error("After the bar comes the column that names the groups, as in (1 | subject).")
     return [Bar(effects, tuple(map(_column, term)), node.value == "|") for term in terms]
+
+
+def split_absorbed(right: Node) -> tuple[Node, Node | None]:
+    """A right side's terms, and the factors after its own bar if it has one."""
+    if not right.is_operator("|") or right.bracketed:
+        return right, None
+    terms, factors = right.args
+    if terms.is_operator("|") and not terms.bracketed:
+        raise right.error("A formula has one bar before its fixed effects. Instruments are not offered.")
+    return terms, factors
+
+
+def read_absorbed(factors: Node) -> tuple[tuple[str, ...], ...]:
+    """The columns of each absorbed factor, in the order written.
+
+    >>> read_absorbed(parse("firm + region:year"))
+    (('firm',), ('region', 'year'))
+    """
+    for node in factors.walk():
+        if node.is_operator("^"):
+            raise node.error("Combinations of factors are written with a colon, as in region:year.")
+        if node.is_operator("|", "||") or node.kind in ("dot", "number"):
+            raise node.error("After the bar come the factors to absorb, as in y ~ x | firm + year.")
+    if factors.is_operator("+") and len(factors.args) == 2:
+        return tuple(dict.fromkeys(factor for side in factors.args for factor in read_absorbed(side)))
+    return tuple(tuple(map(_column, term)) for term in ExpandedTerms(factors, ()).terms)
+
+
+def with_terms(formula: str, terms: str) -> str:
+    """The formula with more terms, before any bar.
+
+    >>> with_terms("y ~ x | firm", "I(x^2)")
+    'y ~ x + I(x^2) | firm'
+    """
+    right = parse(formula).args[1]
+    if split_absorbed(right)[1] is None:
+        return f"{formula} + {terms}"
+    return f"{formula[: right.start].rstrip()} + {terms} {formula[right.start :]}"
 
 
 def _column(factor: Node) -> str:

@@ -21,6 +21,7 @@ def migrate(old: Json) -> Json:
     fit["design"]["response"]["zero_to_one"] = False
     fit["design"] |= {"other_parts": [], "measured": []}
     fit["design"]["roles"] |= {"second_cluster": None, "sampling_weights": None}
+    fit["design"]["absorbed"] = fit["design"]["layout"]["absorbed"] = []
     for product in fit["design"]["layout"]["terms"]:
         for factor in product:
             factor["kind"] = factor.pop("class")

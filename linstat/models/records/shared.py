@@ -2,6 +2,7 @@
 
 from linstat.core.layout import Layout, Levels, Numbers, Powers
 from linstat.data.table import Origin
+from linstat.design.absorbed import AbsorbedFactor
 from linstat.design.coding import Term
 from linstat.design.dataset import Account
 from linstat.design.design import Design, PartDesign, Variable
@@ -61,7 +62,7 @@ FACTOR = one_of(
     },
 )
 VARIABLE = Record(Variable, name=TEXT, levels=optional(TEXTS), width=COUNT, label=optional(TEXT), date=FLAG)
-LAYOUT = Record(Layout, intercept=FLAG, terms=tuple_of(tuple_of(FACTOR)))
+LAYOUT = Record(Layout, intercept=FLAG, terms=tuple_of(tuple_of(FACTOR)), absorbed=tuple_of(FACTOR))
 TERMS = tuple_of(Record(Term, label=TEXT, start=COUNT, stop=COUNT, factors=TEXTS, variables=TEXTS))
 DESIGN = Record(
     Design,
@@ -81,6 +82,7 @@ DESIGN = Record(
         tuple_of(Record(PartDesign, formula=optional(TEXT), layout=LAYOUT, names=TEXTS, terms=TERMS)),
     ),
     measured=TEXTS,
+    absorbed=tuple_of(Record(AbsorbedFactor, columns=TEXTS, levels=tuple_of(TEXTS), cells=optional(ARRAY))),
 )
 ORIGIN = Record(
     Origin,

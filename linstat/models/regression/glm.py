@@ -82,9 +82,19 @@ def glm(
     )
     formula, roles = lifted_for(distribution, formula, roles, event)
     dataset = prepare(
-        formula, data, roles, response="event" if binomial else "number", event=event, memory=memory
+        formula,
+        data,
+        roles,
+        response="event" if binomial else "number",
+        event=event,
+        memory=memory,
+        absorb=True,
     )
     own = {"family": family, "link": link, "event": event}
+    if dataset.design.absorbed:
+        from linstat.models.absorbed.solving import fit_absorbed
+
+        return fit_absorbed(dataset, distribution, data, memory, cov, lags, solver, firth=firth, own=own)
     return fit_likelihood(
         BinomialFit if binomial else GlmFit, dataset, distribution, cov, lags, solver, firth=firth, own=own
     )

@@ -19,6 +19,12 @@ def notes_on(estimate: Estimate) -> list[str]:
     for part, own, basis in zip(solution.model.family.parts, design.parts, solution.model.bases, strict=True):
         prefix = f"In the {part.name} part, " if "part" in estimate.index.names else ""
         notes += [prefix + note for note in alias_notes(own, basis, "estimate")]
+    return notes + notes_on_errors(estimate)
+
+
+def notes_on_errors(estimate: Estimate) -> list[str]:
+    """Those that are not about aliased columns."""
+    solution, notes = estimate.solution, []
     if estimate.covariance.is_robust:
         notes += estimate.blind_notes(np.array(estimate.labels)[estimate.determined & np.isnan(estimate.se)])
     if estimate.has_sampling_weights:

@@ -70,7 +70,12 @@ def ols(
         sampling_weights=sampling_weights,
     )
     formula, roles = lift(formula, roles)
-    dataset = prepare(formula, data, roles, memory=memory)
+    dataset = prepare(formula, data, roles, memory=memory, absorb=True)
+    if dataset.design.absorbed:
+        from linstat.models.absorbed.solving import fit_absorbed
+
+        own = {"family": "gaussian"} if roles.offset else None
+        return fit_absorbed(dataset, Gaussian(), data, memory, cov, lags, solver, own=own)
     if roles.offset:  # an option that only glm has
         return fit_likelihood(GlmFit, dataset, Gaussian(), cov, lags, solver, own={"family": "gaussian"})
     return fit_likelihood(OlsFit, dataset, Gaussian(), cov, lags, solver)

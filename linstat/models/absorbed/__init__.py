@@ -1,0 +1,1 @@
+"""Least squares and Poisson regression with absorbed fixed effects."""

@@ -1,0 +1,184 @@
+"""What `ols` and `glm` give for a formula with a bar."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.block import Block
+from linstat.core.errors import DataError, listing, suggestion
+from linstat.core.rows import Rows
+from linstat.core.types import Array
+from linstat.inference.anova import overall_test
+from linstat.inference.estimate import Estimate
+from linstat.models.absorbed.entries import ABSORBED
+from linstat.models.absorbed.notes import determined_notes
+from linstat.models.catalogue import ModelSpec
+from linstat.models.fit import Fit, Grouping
+from linstat.models.regression.fit import RegressionFit
+from linstat.models.regression.glm import GlmFit
+from linstat.models.regression.notes import notes_on_errors
+from linstat.models.regression.ols import OlsFit
+from linstat.solvers.absorbed.solve import WithinSolution
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class AbsorbedFit(RegressionFit):
+    """Its slopes, their covariance and its likelihood are those of the fit with a dummy for each effect.
+
+    >>> import linstat
+    >>> data = {"y": [1, 2, 6, 9, 3, 3], "x": [0, 1, 0, 2, 1, 2], "firm": list("aabbcc")}
+    >>> fit = linstat.ols("y ~ x | firm", data)
+    >>> fit.coef.round(3).to_dict(), fit.fixed_effects("firm").round(2).to_dict()
+    ({'x': 1.167}, {'a': 0.92, 'b': 6.33, 'c': 1.25})
+    """
+
+    abilities = RegressionFit.abilities | {"fixed_effects"}
+    headline = ("r2", "within_r2", "pseudo_r2", "sigma", "dispersion", *RegressionFit.headline)
+
+    solution: WithinSolution
+
+    @property
+    def spec(self) -> ModelSpec:
+        return ABSORBED[self.model]
+
+    @property
+    def spans_constant(self) -> bool:
+        return True
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        why = "would have to fit the absorbed fixed effects again for every value that it tries"
+        return Estimate(self.design, self.solution, self.covariance, wald_only=why)
+
+    @property
+    def groupings(self) -> list[Grouping]:
+        effects = zip(self.design.absorbed, self._effects, strict=True)
+        own = [
+            Grouping("fixed effects", each.label, int(np.isfinite(values).sum())) for each, values in effects
+        ]
+        return [*own, *super().groupings]
+
+    @property
+    def redundant_effects(self) -> int:
+        """How many effects are not free, beyond one for each factor after the first."""
+        levels = sum(int(np.isfinite(values).sum()) for values in self._effects)
+        return levels - (len(self._effects) - 1) - self.solution.model.absorbed
+
+    @property
+    def notes(self) -> list[str]:
+        return [*determined_notes(self.design, self.solution.model.basis), *notes_on_errors(self.estimate)]
+
+    def fixed_effects(self, factor: str | None = None) -> pd.Series:
+        """An absorbed factor's effects by level, on the scale of the linear predictor.
+
+        The first factor carries the constant, and each other has a level at zero in each connected set.
+        """
+        labels = [each.label for each in self.design.absorbed]
+        if factor is None and labels[1:]:
+            raise DataError(f"Say whose effects: {listing(map(repr, labels), 'or')}.")
+        if factor is not None and factor not in labels:
+            raise DataError(f"{factor!r} is not an absorbed factor. {suggestion(str(factor), labels)}")
+        place = 0 if factor is None else labels.index(factor)
+        index = self.design.absorbed[place].index
+        effects = pd.Series(self._effects[place][: len(index)], index, name="effect").dropna()
+        effects.attrs["notes"] = [self.overlap_note] if self.redundant_effects else []
+        return effects
+
+    @property
+    def overlap_note(self) -> str:
+        """What `redundant_effects` means for a reader."""
+        count = self.redundant_effects
+        return (
+            f"The factors overlap, or their levels fall into sets that no row links, so {count:,} more "
+            f"{'effect is' if count == 1 else 'effects are'} redundant. The slopes and their df allow for "
+            "that, but effects cannot be compared across such sets."
+        )
+
+    def expected(self, block: Block) -> Array:
+        """NaN in a row whose effects the fit does not determine, such as one of a group that was dropped."""
+        model = self._predicting
+        with np.errstate(over="ignore"):
+            mean = self.family.mean(model.predictor(block, self.solution.gamma)[1])
+        return np.where(model.estimable(block), mean, np.nan)
+
+    def refit_without(self, rows: Rows, positions: Array) -> Self:
+        return self.refit(rows.without(positions))
+
+    def rows_to_score(self, data: Any) -> Block:
+        block = super().rows_to_score(data)
+        if not (estimable := self._predicting.estimable(block)).any():
+            raise DataError(
+                "The fit has the fixed effects of no row of the data, so there is nothing to score."
+            )
+        return block[estimable]
+
+    def intervals(self, *_: Any, **__: Any) -> NoReturn:
+        """Refused: the effects have no covariance."""
+        raise _needs_dummies("An interval for a prediction")
+
+    def means(self, *_: Any, **__: Any) -> NoReturn:
+        """Refused: the effects have no covariance."""
+        raise _needs_dummies("An adjusted mean", "The coefficients or effects() give the differences.")
+
+    def effects(self, variables: Sequence[str] | None = None, *args: Any, **options: Any) -> pd.DataFrame:
+        """Average marginal effects, for least squares."""
+        if not self.family.is_least_squares:
+            raise _needs_dummies("An effect on the mean count", "ratios() gives the proportional effects.")
+        return super().effects(variables, *args, **options)
+
+    @cached_property
+    def _predicting(self) -> Any:
+        return self.solution.predicting_model
+
+    @cached_property
+    def _effects(self) -> list[Array]:
+        """They go with the design's own columns, where the model's go with shifted ones."""
+        model, basis = self._predicting, self.solution.model.basis
+        each = zip(model.intercepts, model.ties.tables, strict=True)
+        first, *rest = (np.where(np.isnan(tie), np.nan, values) for values, tie in each)
+        dense = self.design.layout.order[: len(basis.shift) - 1]
+        return [first - basis.shift[1:] @ self.solution.beta[dense], *rest]
+
+    def _encode(self, data: Any, response: bool = False) -> tuple[Block, pd.Index]:
+        return Fit._encode(self, data, response)  # a row that it cannot predict gets NaN, and is no error
+
+    def _statistics(self) -> dict[str, float]:
+        solution = self.solution
+        df, statistic, p, *_ = overall_test(self.estimate)
+        values = super()._statistics() | {"df": df, "statistic": statistic, "p": p}
+        if not self.family.is_least_squares:
+            return values
+        explained = solution.gamma @ solution.information @ solution.gamma
+        total = explained + solution.deviance
+        adjusted = 1 - (1 - values["r2"]) * (self.nobs - 1) / solution.residual_df
+        return values | {"adj_r2": adjusted, "within_r2": explained / total if total else np.nan}
+
+    def _heading(self) -> list[str]:
+        effects = self.groupings[: len(self.design.absorbed)]
+        sizes = listing((f"{each.column} ({each.size:,})" for each in effects), most=len(effects))
+        return [*super()._heading(), f"Absorbed fixed effects: {sizes}."]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class AbsorbedOlsFit(AbsorbedFit, OlsFit):
+    """What `ols` gives."""
+
+    solution: WithinSolution
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class AbsorbedGlmFit(AbsorbedFit, GlmFit):
+    """What `glm` gives."""
+
+    solution: WithinSolution
+
+
+def _needs_dummies(what: str, instead: str = "") -> DataError:
+    return DataError(
+        f"{what} needs the covariance of the fixed effects, which absorbing them does not give. "
+        f"{instead} Write them as factors to get it, as in y ~ x + C(firm).".replace("  ", " ")
+    )

@@ -1,0 +1,1 @@
+"""Least squares and Poisson regression with fixed effects that never become columns."""

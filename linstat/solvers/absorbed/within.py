@@ -1,0 +1,206 @@
+"""The maximum over slopes and fixed effects together.
+
+Each step is weighted least squares on within columns: one pass sums the columns and the scores by level, and
+a `Projection` turns those sums into corrections of the model's tables. Least squares takes one step.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from linstat.core.block import Block, scaled
+from linstat.core.rows import Rows
+from linstat.core.slices import only
+from linstat.core.types import Array
+from linstat.likelihood.family import Family
+from linstat.solvers.absorbed.aliasing import is_clear, plain_basis, without_constant, without_determined
+from linstat.solvers.absorbed.levels import LevelCodes, Tables, sum_by_level
+from linstat.solvers.absorbed.model import WithinModel
+from linstat.solvers.absorbed.projection import Projection
+from linstat.solvers.absorbed.redundancy import redundancy
+from linstat.solvers.aliasing import survey
+from linstat.solvers.centring import Medians, require_range
+from linstat.solvers.linear import inverse_root
+from linstat.solvers.newton import MAX_STEPS, Stalled
+
+TIGHT, FIRST, LOOSE = 1e-11, 1e-6, 1e-3
+"""Tolerances of a projection: one that is final, one that must show aliasing, and one that will be redone."""
+LAST_MOVE = 1e-4
+"""After a step that moves no row's η by more than this, one more reaches the maximum."""
+STILL, FALLING = 1e-4, -1e-2
+"""Moves of η. A step in which some zeros fall while nothing else stirs is a sign of separation."""
+
+
+class SeparatedRows(Exception):
+    """The fit drives these zero counts' means to zero. `columns` of the design have a part in that."""
+
+    def __init__(self, rows: Array, columns: Array) -> None:
+        self.rows, self.columns = rows, columns
+
+
+class Scores(NamedTuple):
+    """What a pass finds. The columns are the within ones, and then the working residual."""
+
+    by_level: Tables
+    gram: Array
+    loss: float
+    weights: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A point on the way."""
+
+    model: WithinModel
+    gamma: Array
+
+    def scores(self, rows: Rows, average: Array | None = None) -> Scores:
+        """One pass. Given the response's `average`, it expands about the family's own rough start."""
+        model, gamma, family = self.model, self.gamma, self.model.family
+
+        def of(block: Block) -> tuple[Array, tuple[Array, float, list[Array]]]:
+            with np.errstate(all="ignore"):  # a trial step may overflow; its loss then rules it out
+                matrix, eta = model.predictor(block, gamma)
+                columns = np.empty((len(block), len(gamma) + 1), order="F")
+                columns[:, :-1] = matrix.array()
+                if family.is_least_squares:
+                    columns[:, -1], loss, weight = block.y - eta, 0.0, block.mass
+                else:
+                    about = eta if average is None else family.start(block.y, average)
+                    losses, score, weight = family.expand(block.y, about)
+                    weight = np.maximum(weight, 1e-200)
+                    columns[:, -1] = score / weight + (about - eta)
+                    loss, weight = scaled(losses, block.mass).sum(), scaled(weight, block.mass)
+                weighted = scaled(columns, weight)
+                return weighted, (weighted.T @ columns, loss, [] if weight is None else [weight])
+
+        by_level, (gram, loss, weights) = sum_by_level(rows, of, len(gamma) + 1)
+        return Scores(by_level, gram, loss, np.concatenate(weights) if weights else None)
+
+    def projected(self, scores: Scores, projection: Projection, tolerance: float) -> "Direction":
+        """Newton's direction, from the same η on columns that are within for these weights."""
+        squares = scores.gram.diagonal().copy()
+        if not self.model.family.is_least_squares:  # one unlikely count would make it vast
+            squares[-1] = projection.masses[0].sum()
+        tables = projection.solve(scores.by_level, squares, tolerance)
+        gram = scores.gram - sum(sums.T @ own for sums, own in zip(scores.by_level, tables, strict=True))
+        means = _plus(tuple(np.ascontiguousarray(own[:, :-1]) for own in tables), self.model.means)
+        intercepts = _plus(tuple(own[:, :-1] @ self.gamma for own in tables), self.model.intercepts)
+        origin = Trial(replace(self.model, means=means, intercepts=intercepts), self.gamma)
+        return Direction(origin, tuple(own[:, -1].copy() for own in tables), (gram + gram.T) / 2)
+
+
+class Direction(NamedTuple):
+    origin: Trial
+    effects: Tables
+    gram: Array
+    """Of the within columns and the within working residual."""
+
+    def taken(self, share: float = 1.0, slopes: bool = True) -> Trial:
+        model, gamma = self.origin.model, self.origin.gamma
+        if slopes:
+            if (root := inverse_root(self.gram[:-1, :-1])) is None:
+                raise Stalled("the information matrix became singular", [])
+            gamma = gamma + share * (root @ (self.gram[-1, :-1] @ root))
+        moved = _plus(tuple(share * own for own in self.effects), model.intercepts)
+        return Trial(replace(model, intercepts=moved), gamma)
+
+
+class Start(NamedTuple):
+    """The first step, which for least squares is the last."""
+
+    trial: Trial
+    gram: Array
+    """Of the within columns and the within response."""
+    spread: float
+    """The response's sum of squares about its mean."""
+    norms: Array | None = None
+    """Of the matrix's columns, where the step was in doubt and so the design was surveyed."""
+
+
+def first_step(rows: Rows, family: Family, levels: LevelCodes) -> Start:
+    """It also finds the columns that the effects determine."""
+    shift, centre = Medians.of(rows)
+    average = np.zeros(1)
+    if not family.is_least_squares:
+        sums = rows.sum(
+            lambda block: scaled(np.column_stack([block.y, block.y >= 0]), block.mass).sum(axis=0)
+        )
+        average, centre = sums[0] / sums[1], 0.0
+    intercepts = tuple(np.full(count, centre / len(levels.counts)) for count in levels.counts)
+    basis, projection, overall = plain_basis(rows.layout, shift), None, None
+    while True:
+        trial = Trial(WithinModel(family, basis, intercepts=intercepts), np.zeros(basis.rank))
+        scores = trial.scores(rows, average)
+        squares = scores.gram.diagonal()
+        require_range(np.isfinite(np.append(0, squares)), rows.layout)
+        projection = projection or Projection(levels, scores.weights)
+        mass = projection.masses[0].sum()
+        spread = squares[-1] - scores.by_level[0][:, -1].sum() ** 2 / mass
+        direction = trial.projected(scores, projection, TIGHT if family.is_least_squares else FIRST)
+        if overall is None and is_clear(direction.gram, squares):
+            return Start(direction.taken(), direction.gram, spread)
+        if overall is None:
+            overall = survey(rows.map(lambda part: part, replace(rows.layout, intercept=True)))
+            basis = without_constant(overall.basis)
+            continue
+        # So much has cancelled that the rest is had from the within columns themselves.
+        trial = direction.taken(slopes=False)
+        direction = trial.projected(trial.scores(rows, average), projection, TIGHT)
+        norms = overall.norms * np.sqrt(mass) / overall.norms[0]
+        fewer = without_determined(basis, rows.layout, direction.gram[:-1, :-1], squares[:-1], norms)
+        if fewer is basis:
+            return Start(direction.taken(), direction.gram, spread, overall.norms)
+        basis = fewer
+
+
+def climb(trial: Trial, rows: Rows, levels: LevelCodes, rank: int) -> Trial:
+    """Newton's method with step halving, for the log link. `rank` is that of the effects."""
+    scores, tried = trial.scores(rows), 0
+    if not np.isfinite(scores.loss):
+        raise Stalled("the likelihood is zero at the starting values", [])
+    size = np.inf
+    for _ in range(MAX_STEPS):
+        last = size < LAST_MOVE
+        before, loss = np.asarray(scores.weights), scores.loss
+        direction = trial.projected(scores, Projection(levels, before), FIRST if last else LOOSE)
+        if last:
+            return direction.taken()
+        for halvings in range(60):
+            del scores
+            trial = direction.taken(0.5**halvings)
+            scores = trial.scores(rows)
+            if scores.loss <= loss + 1e-12 * (abs(loss) + before.sum()):
+                break
+        else:
+            raise Stalled("no step along its direction raised the likelihood", [])
+        # A weight is proportional to its row's mean.
+        moves = np.log(np.divide(np.asarray(scores.weights), before, out=before), out=before)
+        size = max(moves.max(), -moves.min()) * 2**halvings
+        falling = moves < FALLING
+        if moves.max() < STILL and (count := int(falling.sum())) not in (0, tried):
+            tried = count
+            _rule_out_separation(trial.model, rows, levels, rank, falling)
+    raise Stalled(f"it was still moving after {MAX_STEPS} steps", [])
+
+
+def _rule_out_separation(
+    model: WithinModel, rows: Rows, levels: LevelCodes, rank: int, falling: Array
+) -> None:
+    """Rows that fell together are separated if they are zeros, and some direction moves no other row."""
+    falling = falling & rows.collect(lambda block: block.y == 0)
+    if not falling.any():
+        return
+    rest = levels.of_rows(~falling)
+    basis = first_step(only(rows, ~falling), model.family, rest).trial.model.basis
+    new = ~np.isin(basis.aliased, model.basis.aliased)
+    if basis.rank < model.basis.rank or redundancy(rest).rank < rank:
+        raise SeparatedRows(falling, np.flatnonzero(basis.dependencies[:, new].any(axis=1)))
+
+
+def _plus(tables: Tables, others: Tables) -> Tables:
+    """Adds to the first, in place."""
+    for table, other in zip(tables, others, strict=False):
+        table += other
+    return tables
