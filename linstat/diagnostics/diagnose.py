@@ -48,6 +48,9 @@ QUESTIONS = {
         "few_events", "questions.events:ask", "Are there enough events for the coefficients?"
     ),
     "few_clusters": Question("few_clusters", "questions.clusters:ask", "Are there enough clusters?"),
+    "normalisation": Question(
+        "normalisation", "likelihood.normalisation:ask", "Does the density integrate to 1?"
+    ),
     "distribution": Question(
         "distribution", "likelihood.distribution:ask", "Does the response follow the model's distribution?"
     ),

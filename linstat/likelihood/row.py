@@ -1,7 +1,7 @@
 """What the engine needs of any model whose rows are independent: a row's log-density, to second order."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -83,6 +83,16 @@ class RowLikelihood(ABC):
         """What the likelihood is of. Only likelihoods of one kind compare."""
         return f"a {'probability' if self.discrete or self.has_classes else 'density'} of the response"
 
+    @property
+    def form(self) -> object:
+        """What two likelihoods share if one can be the other with fewer terms."""
+        return self.parts, self.kind
+
+    @property
+    def kinked(self) -> tuple[str, ...]:
+        """The parts in which the log-density has a corner or a jump, so that its maximum may lie on one."""
+        return ()
+
     def response(self, block: Block) -> Array:
         """The `y` that the other methods take. A density of several columns stacks `block.measured` on it."""
         return block.y
@@ -90,6 +100,10 @@ class RowLikelihood(ABC):
     def guess(self, y: Array, smooth: Callable[[Array], Array]) -> Array:
         """A rough η for some rows. `smooth` gives any values' least-squares fit on the first design."""
         return np.zeros((len(y), self.predictors))
+
+    def guesses(self, y: Array, smooths: Sequence[Callable[[Array], Array]]) -> list[Array]:
+        """Several, where there may be several peaks. There is a smoother for each predictor's design."""
+        return [self.guess(y, smooths[0])]
 
     def constant(self, y: Array, weight: Array | None, trials: Array | None, dispersion: float) -> Array:
         """The part of the log-density that `expand` leaves out, being free of η."""

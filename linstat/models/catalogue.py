@@ -202,6 +202,28 @@ _TOBIT = replace(
     experiment="likelihood.censored:experiment",
     r_call="AER::tobit({arguments}, left = {lower}, right = {upper}, rel.tolerance = 1e-12, maxiter = 200)",
 )
+_MLE = replace(
+    _LIKELIHOOD,
+    name="mle",
+    record="mle.record:MLE",
+    questions=("normalisation", *_LIKELIHOOD.questions),
+    density="likelihood.typed:density",
+    experiment="likelihood.typed_experiment:experiment",
+    pieces={
+        **_LIKELIHOOD.pieces,
+        "likelihood": ("figures.profile:quadratics", *_LIKELIHOOD.pieces["likelihood"]),
+    },
+    estimation="models.mle:estimation",
+    r_code="code.typed:by_optim",
+)
+MLE_OF_PARAMETER = replace(
+    _MLE,
+    questions=tuple(
+        name for name in _MLE.questions if name not in ("overfitting", "calibration", "repeated_ids")
+    ),
+    pieces={section: pieces for section, pieces in _MLE.pieces.items() if section != "effects"},
+)
+"""Where the first parameter is not the response's mean, nothing that the fit gives predicts the response."""
 
 MODELS = {
     spec.name: spec

@@ -267,8 +267,7 @@ def _nested(small: ParametricFit, large: ParametricFit) -> Restriction | None:
         return None
     alike = [
         (
-            fit.family.parts,
-            fit.likelihood_kind,
+            fit.family.form,
             fit.solution.model.firth,
             fit.account.signature,
             fit.design.response.levels,

@@ -101,6 +101,18 @@ def _no_maximum(design: Design, family: RowLikelihood, failure: NoMaximum) -> Li
             f"The likelihood is unbounded: it grows without end{f' as {listing(limits)}' if limits else ''}, "
             "as it does where some rows can be fitted exactly. Use fewer terms, or more rows."
         )
+    if failure.cause == "boundary":
+        return SeparationError(
+            f"The maximum is on an edge: any further change in {listing([*terms, *wholes])} "
+            "makes some row impossible, and the score is not zero there, so no standard error holds. Give a "
+            "bound of the response a known value, and keep a parameter in its range by a link."
+        )
+    if failure.cause == "corner":
+        return ConvergenceError(
+            f"The log-density has a corner in {listing(family.kinked)}, and the search ended on one, where "
+            "there is no information to give a standard error. Round the corner off: for abs(u), "
+            "sqrt(u^2 + c) with a small c."
+        )
     if not terms:
         return SeparationError(
             f"The maximum is on an edge: the likelihood keeps rising as {listing(limits)}, where no standard "

@@ -66,6 +66,8 @@ class Newton:
     """If a step is not this share of the one before or less, the curvature is computed afresh."""
     negligible: float = 0.0
     """Where only the maximum's height is wanted, a gain that is not worth a further step."""
+    plateau: float = -np.inf
+    """If the last few steps together gained less than this, and the next is not small, it gives up."""
 
     def maximise(self, objective: Objective, start: Array, curvature: Array | None = None) -> Path:
         """The path to the maximum, as coefficients and loss. `curvature` is a guess to begin with."""
@@ -92,6 +94,8 @@ class Newton:
             at_floor = size < 1e-7 and size >= previous and len(path) > CHECK_AFTER  # rounding sets the pace
             if size * rate < self.tolerance or gain < self.negligible or at_floor:
                 return [*path, (at + step, point.loss - gain)]
+            if len(path) > CHECK_AFTER and size > 1e-3 and path[-6][1] - point.loss < self.plateau:
+                raise Stalled("the likelihood levelled off while the estimates kept moving", path)
             reuse = size < self.reuse_below and (rate < self.slowest or previous == np.inf)
             step, after = self._halve(objective, at, step, point, None if reuse else "observed", path)
             if after.curvature is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, reduce
 
 from linstat.core.errors import suggestion
 from linstat.design.language.expression import Node
@@ -27,7 +27,9 @@ class Expansion:
     """The first argument of each named density."""
 
 
-def read_logdensity(text: str, known: Collection[str] = (), where: str = "") -> Expansion:
+def read_logdensity(
+    text: str, known: Collection[str] = (), where: str = "", guarded: bool = False
+) -> Expansion:
     """One observation's log-density, in plain text or LaTeX.
 
     The tree of a scalar density holds numbers, names, + - * / ^, comparisons (which count as 1 or 0),
@@ -36,6 +38,8 @@ def read_logdensity(text: str, known: Collection[str] = (), where: str = "") -> 
     Args:
         known: The parameters and the columns. They are never split, nor taken for functions or constants.
         where: Definitions, as in "z = (y - mu)/sigma".
+        guarded: Whether each named density's logarithm adds `support(test)` for each of its conditions,
+            which is 0 if the test holds and else minus infinity. A test may be `whole(x)`.
 
     >>> from linstat.design.notation.spelling import spelled
     >>> found = read_logdensity("dexp(t, 1/m)", known=["t", "m"])
@@ -44,7 +48,7 @@ def read_logdensity(text: str, known: Collection[str] = (), where: str = "") -> 
     """
     definitions = Definitions.read(where, known)
     tree = parse(text, {*known, *definitions.bodies}, definitions.arguments)
-    found = expand(logged(definitions.written_out(tree)), known)
+    found = expand(logged(definitions.written_out(tree)), known, guarded)
     scalar = {"bars": "abs", ".*": "*", "./": "/", ".+": "+"}
     plain = rewritten(found.tree, lambda n: replace(n, value=scalar.get(n.value, n.value)) if n.args else n)
     return replace(found, tree=plain)
@@ -64,16 +68,16 @@ def _is_density(node: Node) -> bool:
     return is_call(node, *DENSITIES, *TAILS) and len(node.args) > 1 and not is_logged
 
 
-def expand(tree: Node, known: Collection[str] = ()) -> Expansion:
+def expand(tree: Node, known: Collection[str] = (), guarded: bool = False) -> Expansion:
     """Write out the constants, derived functions and named densities. `known` names are not constants."""
     found = Expansion(tree)
     constants = {"pi": call("pi"), "e": call("exp", number(1))}
     tree = substituted(tree, {word: value for word, value in constants.items() if word not in known})
-    found.tree = within_limit(rewritten(tree, lambda node: _expanded(node, found)))
+    found.tree = within_limit(rewritten(tree, lambda node: _expanded(node, found, guarded)))
     return found
 
 
-def _expanded(node: Node, found: Expansion) -> Node:
+def _expanded(node: Node, found: Expansion, guarded: bool) -> Node:
     if node.is_operator("^") and is_call(node.args[0], "exp") and _is_number(node.args[0].args[0], "1"):
         return call("exp", node.args[1])
     if node.kind != "call":
@@ -90,9 +94,14 @@ def _expanded(node: Node, found: Expansion) -> Node:
         density = DENSITIES[function]
         values = _bound(node, f"{density.arguments}, log=0")
         found.outcomes.append(values["x"])
-        for left, relation, right in read_conditions(density.support, values):
-            found.support.append(Condition(substituted(left, values), relation, substituted(right, values)))
+        support = [
+            Condition(substituted(left, values), relation, substituted(right, values))
+            for left, relation, right in read_conditions(density.support, values)
+        ]
+        found.support += support
         log = _filled(density.log, values, node)
+        for condition in support if guarded else ():
+            log = operation("+", log, call("support", _test(condition)))
         return log if _is_true(values["log"]) else call("exp", log)
     if function in TAILS:
         tails = TAILS[function]
@@ -103,6 +112,13 @@ def _expanded(node: Node, found: Expansion) -> Node:
     if count != _COUNTS.get(function, count) or (not count and function != "pi"):
         raise node.error(f"{function} takes {'two arguments' if function == 'kron' else 'one argument'}.")
     return _log_of(node.args[0], node) if function == "log" else node
+
+
+def _test(condition: Condition) -> Node:
+    left, relation, right = condition
+    if relation == "in":
+        return reduce(lambda a, b: operation("+", a, b), (operation("=", left, each) for each in right.args))
+    return call("whole", left) if relation == "integer" else operation(relation, left, right)
 
 
 def _log_of(argument: Node, node: Node | None = None) -> Node:

@@ -11,6 +11,7 @@ from linstat.core.block import Block, scaled
 from linstat.core.folds import uniform
 from linstat.core.rows import Rows
 from linstat.core.types import Array
+from linstat.design.design import PartDesign
 from linstat.inference.anova import overall_test
 from linstat.likelihood.links import LINKS
 from linstat.models.parametric import ParametricFit
@@ -46,12 +47,20 @@ class LikelihoodFit(ParametricFit):
     def refit(self, rows: Rows) -> Self:
         return super().refit(rows).tallied()
 
+    def is_constant(self, own: PartDesign) -> bool:
+        """Whether a part with this design is among the `constants`."""
+        return own.formula is None
+
+    def formula_with(self, first: str) -> str:
+        """Its `formula`, if the first part had this one of the response."""
+        return first
+
     def constants(self, level: float = 0.95) -> pd.DataFrame:
         """The parameters that have no formula, such as σ. An interval is Wald's on the scale of the link."""
         model, tables = self.solution.model, []
         for place, owner in enumerate(model.owners):
             part, column = self.family.parts[owner], [model.design_spans[place].start]
-            if self.design.parts[owner].formula is None:
+            if self.is_constant(self.design.parts[owner]):
                 name = (
                     part.name if part.predictors == 1 else f"{part.name}[{place - model.owners.index(owner)}]"
                 )
@@ -88,9 +97,11 @@ class LikelihoodFit(ParametricFit):
     def _heading(self) -> list[str]:
         others = zip(self.family.parts[1:], self.design.others, strict=True)
         lines = [f"The {part.name} part is {own.formula}." for part, own in others if own.formula]
-        if self.tallies:
-            lines.append(", ".join(f"{count:,} {kind}" for kind, count in self.tallies.items()) + ".")
-        return [*super()._heading(), *lines]
+        return [*super()._heading(), *lines, *self._tallied()]
+
+    def _tallied(self) -> list[str]:
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in self.tallies.items())
+        return [f"{counts}."] if counts else []
 
 
 _COLUMNS = ["estimate", "se", "lower", "upper"]

@@ -114,6 +114,10 @@ _FUNCTIONS: dict[type, Callable[..., Any]] = {
     sp.gamma: special.gamma,
     sp.factorial: lambda x: special.gamma(x + 1),
     sp.binomial: special.binom,
+    sp.loggamma: special.gammaln,
+    sp.erf: special.erf,
+    sp.atan: np.arctan,
+    **{getattr(sp, name): getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
 }
 _LOGARITHMS: dict[type, Callable[..., Any]] = {  # of functions that overflow long before their logarithms do
     sp.gamma: special.gammaln,
@@ -228,6 +232,8 @@ class _Printer(LatexPrinter):
     def _print_log(self, expr: sp.Expr, exp: str | None = None) -> str:
         (argument,) = expr.args
         inner = self.doprint(argument)
+        if exp is not None:
+            return rf"\left({self.doprint(expr)}\right)^{{{exp}}}"
         return (
             rf"\,\log\, {inner}"
             if argument.is_Symbol or argument.is_Function
@@ -235,7 +241,11 @@ class _Printer(LatexPrinter):
         )
 
     def _print_polygamma(self, expr: sp.Expr, exp: str | None = None) -> str:
-        return rf"\psi{chr(39) * int(expr.args[0])}\left({self.doprint(expr.args[1])}\right)"
+        text = rf"\psi{chr(39) * int(expr.args[0])}\left({self.doprint(expr.args[1])}\right)"
+        return text if exp is None else f"{{{text}}}^{{{exp}}}"
+
+    def _print_loggamma(self, expr: sp.Expr, exp: str | None = None) -> str:
+        return self._print_log(sp.log(sp.gamma(*expr.args, evaluate=False), evaluate=False), exp)
 
 
 def latex(expression: sp.Expr) -> str:

@@ -63,8 +63,20 @@ def _row_steps(fit: LikelihoodFit, density: CaseDensity, block: Block) -> Iterat
     y, predictors = family.response(block), solution.model.predictor(block, away)[1]
     ours, (logdensity, score, curvature) = family.expand(y, predictors), density.expand(y, predictors)
 
+    defined: set[sp.Symbol] = set()
+
+    def abbreviated(expression: sp.Expr) -> sp.Expr:
+        """Each letter is defined on a line before its first use."""
+        short = expression.xreplace(density.abbreviations)
+        for part, letter in density.abbreviations.items():
+            if short.has(letter) and letter not in defined:
+                defined.add(letter)
+                meaning = part.func(*map(abbreviated, part.args))
+                sheet.lines.append(f"{latex(letter)} = {latex(meaning)}")
+        return short
+
     def write(left: str, by_case: Sequence[sp.Expr | str]) -> None:
-        rights = [each if isinstance(each, str) else latex(each) for each in by_case]
+        rights = [each if isinstance(each, str) else latex(abbreviated(each)) for each in by_case]
         if len(rights) > 1:
             lines = (
                 rf"\displaystyle {right} & \text{{if }} {case.name}"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -55,6 +56,14 @@ class CaseDensity:
     def curvatures(self) -> dict[tuple[int, int], list[sp.Expr]]:
         return {(a, b): self._along([-each for each in self.scores[a]], b) for a, b in self.pairs}
 
+    @cached_property
+    def abbreviations(self) -> dict[sp.Expr, sp.Symbol]:
+        """Letters that stand on the page for parts of long formulas, the innermost first."""
+        return {}
+
+    def compute(self, expression: sp.Expr, values: Values) -> Any:
+        return evaluate(expression, values)
+
     def values(self, y: Array, predictors: Array) -> Iterator[tuple[Array, Values]]:
         """Each case's rows, and the values of its symbols in them."""
         for case in self.cases:
@@ -72,7 +81,7 @@ class CaseDensity:
         with np.errstate(all="ignore"):
             for place, (rows, values) in enumerate(self.values(y, predictors)):
                 for column, by_case in enumerate(expressions):
-                    found[rows, column] = evaluate(by_case[place], values)
+                    found[rows, column] = self.compute(by_case[place], values)
                     for row in np.flatnonzero(~np.isfinite(found[rows, column])).tolist() if exact else ():
                         found[rows[row], column] = complex(unbounded(by_case[place], values, row)).real
         return found
@@ -89,9 +98,7 @@ class CaseDensity:
     def _along(self, expressions: list[sp.Expr], predictor: int) -> list[sp.Expr]:
         """The derivatives in one linear predictor, by the chain rule through its link."""
         parameter, name = list(self.parameters.items())[predictor]
-        link = LINKS[name]
-        slope = sp.factor(link.mean.diff(eta).xreplace(link.in_mean)).xreplace({mu: parameter})
-        derivatives = []
+        slope, derivatives = link_slope(name, parameter), []
         for case, expression in zip(self.cases, expressions, strict=True):
             total = expression.diff(parameter)
             for symbol, meaning in case.where.items():
@@ -101,3 +108,9 @@ class CaseDensity:
                 )
             derivatives.append(sp.expand(total * slope))
         return derivatives
+
+
+def link_slope(name: str, parameter: sp.Symbol) -> sp.Expr:
+    """The parameter's derivative in its linear predictor."""
+    link = LINKS[name]
+    return sp.factor(link.mean.diff(eta).xreplace(link.in_mean)).xreplace({mu: parameter})

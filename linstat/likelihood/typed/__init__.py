@@ -1,0 +1,1 @@
+"""The likelihood of a log-density that the user typed: its derivatives, its starts and its integral."""

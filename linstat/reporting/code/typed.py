@@ -1,0 +1,81 @@
+"""A typed likelihood in R, maximised by the optimiser that comes with it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from linstat.design.language.expression import Node
+from linstat.models.mle.fit import MleFit
+from linstat.reporting.code.dialects.r import R
+from linstat.reporting.code.script import Quantity, Script
+
+_FUNCTIONS = {"expit": "plogis", "Phi": "pnorm", "max": "pmax", "min": "pmin", "support": "log"}
+_INVERSES = {"identity": "c", "log": "exp", "logit": "plogis", "probit": "pnorm"}
+_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "^": 3}
+
+
+def by_optim(fit: MleFit) -> Script:
+    design, model, density, roles = fit.design, fit.solution.model, fit.family.density, fit.design.roles
+    r, lines, parameters, start = R(design), [], [], 0
+    for k, (part, own, basis) in enumerate(zip(fit.family.parts, design.parts, model.bases, strict=True), 1):
+        alone = replace(design, layout=own.layout, names=own.names, terms=own.terms)
+        formula = R(alone, basis.aliased.tolist()).formula().partition(" ~ ")[2]
+        lines.append(f"X{k} <- model.matrix(~ {formula}, d)")
+        eta = f".X[[{k}]] %*% .b[{start + 1}:{(start := start + int(basis.kept.sum()))}]"
+        eta += f" + {r.role('offset')}" if roles.offset and k == 1 else ""
+        parameters.append(f"  {r.name(part.name)} <- {_INVERSES[part.link]}({eta})")
+    mass = [r.name(roles.frequencies)] if roles.frequencies else []
+    if roles.weights:
+        weights = r.name(roles.weights)
+        mean = f"weighted.mean({weights}, {mass[0]})" if mass else f"mean({weights})"
+        mass.append(f"{weights} / {mean}" if fit.has_sampling_weights else weights)
+    total = _written(density.plain_tree, r)
+    total = " * ".join([*mass, f"({total})"]) if mass else total
+    known = fit.estimate.known
+    errors = np.linalg.norm(fit.estimate.contrasts @ fit.solution.root, axis=1)[known]
+    # In these units a numerical Hessian is accurate, however the columns are scaled.
+    digits = (1 - np.floor(np.log10(errors))).astype(int)
+    near = ", ".join(
+        f"{round(b, int(d)):.15g}" for b, d in zip(fit.solution.beta[known], digits, strict=True)
+    )
+    lines += [
+        f".X <- list({', '.join(f'X{k + 1}' for k in range(len(parameters)))})",
+        "loss <- function(.b) with(d, {",
+        *parameters,
+        f"  -sum({total})",
+        "})",
+        f"start <- c({near})  # the estimates, rounded",
+        f"unit <- c({', '.join(f'{error:.2g}' for error in errors)})",
+        'fit <- optim(0 * start, function(u) loss(start + unit * u), method = "BFGS", hessian = TRUE,',
+        "             control = list(reltol = 1e-15, maxit = 1000))",
+        "cbind(estimate = start + unit * fit$par, se = unit * sqrt(diag(solve(fit$hessian))))",
+    ]
+    differences: dict[Quantity, str] = {}
+    if fit.covariance.is_robust:
+        differences["errors"] = f"R gives classical standard errors, not {fit.covariance.description} ones."
+    return Script(lines, differences)
+
+
+def _written(tree: Node, r: R) -> str:
+    def spell(node: Node, least: int = 0) -> str:
+        if node.kind == "name":
+            return r.name(node.value)
+        if node.kind == "number":
+            return repr(float(node.number)).removesuffix(".0")
+        if node.kind == "call":
+            inside = ", ".join(map(spell, node.args))
+            special = {
+                "pi": "base::pi",
+                "erf": f"(2 * pnorm(sqrt(2) * ({inside})) - 1)",
+                "whole": f"(({inside}) %% 1 == 0)",
+            }
+            return special.get(node.value, f"{_FUNCTIONS.get(node.value, node.value)}({inside})")
+        binding, symbol = _BINDING.get(node.value, 0), "==" if node.value == "=" else node.value
+        if len(node.args) == 1:
+            text = symbol + spell(node.args[0], 2)
+        else:
+            left, right = spell(node.args[0], binding + (symbol == "^")), spell(node.args[1], binding + 1)
+            text = f"{left} {symbol} {right}" if binding < 2 else f"{left}{symbol}{right}"
+        return f"({text})" if binding < least else text
+
+    return spell(tree)

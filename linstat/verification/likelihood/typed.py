@@ -1,0 +1,98 @@
+"""A typed log-density, differentiated by SymPy. The fit differentiates numbers, and this the symbols."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from linstat.design.notation.spelling import latex
+from linstat.design.notation.trees import name as name_node
+from linstat.likelihood.typed.likelihood import TypedLikelihood
+from linstat.verification.derivation.symbolic import Values, evaluate
+from linstat.verification.likelihood.conversion import to_sympy
+from linstat.verification.likelihood.density import Case, CaseDensity, link_slope
+
+TIDIED = 30
+"""Operations in a derivative that is worth trying in other forms."""
+LONG, ABBREVIATED = 45, 6
+"""Operations from which formulas get abbreviations, and those that a repeated part needs to have one."""
+
+
+@dataclass(frozen=True, eq=False)
+class TypedDensity(CaseDensity):
+    """Its one case holds the logarithm. Nothing is multiplied out, which would cost digits."""
+
+    @cached_property
+    def logdensities(self) -> list[sp.Expr]:
+        return [self.cases[0].density]
+
+    @cached_property
+    def abbreviations(self) -> dict[sp.Expr, sp.Symbol]:
+        shown = [each for (each,) in (self.logdensities, *self.scores, *self.curvatures.values())]
+        found: dict[sp.Expr, sp.Symbol] = {}
+        if max(map(sp.count_ops, shown)) > LONG:
+            parts = dict.fromkeys(part for each in shown for part in sp.postorder_traversal(each))
+            uses = Counter(inner for part in parts for inner in part.args)
+            for part in parts:
+                if uses[part] > 1 and sp.count_ops(part.xreplace(found)) >= ABBREVIATED:
+                    found[part] = sp.Dummy(rf"A_{{{len(found) + 1}}}")
+        return found
+
+    def compute(self, expression: sp.Expr, values: Values) -> Any:
+        """A factor that the data make zero switches its term off, even where that is undefined."""
+        known = dict(values)
+
+        def fill(part: sp.Expr) -> None:
+            if part not in known and part.args:
+                for inner in part.args:
+                    fill(inner)
+                value = evaluate(part, known)
+                for factor in part.args if part.is_Mul and np.isnan(value).any() else ():
+                    if not factor.has(*self.parameters):
+                        value = np.where(evaluate(factor, known) == 0, 0.0, value)
+                known[part] = value
+
+        fill(expression)
+        return evaluate(expression, known)
+
+    def _along(self, expressions: list[sp.Expr], predictor: int) -> list[sp.Expr]:
+        parameter, link = list(self.parameters.items())[predictor]
+        slope = link_slope(link, parameter)
+
+        def times_slope(part: sp.Expr) -> sp.Expr:
+            """Term by term, where it mostly cancels."""
+            free, rest = part.as_independent(*self.parameters, as_Add=False)
+            return free * sp.Add(*map(times_slope, rest.args)) if rest.is_Add else part * slope
+
+        return [_shortest(times_slope(each.diff(parameter))) for each in expressions]
+
+
+def _shortest(expression: sp.Expr) -> sp.Expr:
+    is_small = sp.count_ops(expression) <= TIDIED
+    if not is_small or any(abs(power.exp) > 4 for power in expression.atoms(sp.Pow) if power.exp.is_Number):
+        return expression
+    return min(
+        expression, sp.expand(expression, log=False, power_exp=False, power_base=False), key=sp.count_ops
+    )
+
+
+def density(family: TypedLikelihood) -> CaseDensity:
+    typed = family.density
+
+    def symbol(name: str, **assumed: bool) -> sp.Symbol:
+        return sp.Dummy(latex(name_node(f"{name}_i")), **assumed)
+
+    symbols = {name: symbol(name, real=True) for name in typed.columns}
+    for part in typed.parameters:
+        symbols[part.name] = symbol(part.name, **{"real" if part.link == "identity" else "positive": True})
+    case = Case("", lambda y: np.ones(len(y), dtype=bool), to_sympy(typed.plain_tree, symbols))
+    return TypedDensity(
+        "described by the log-density that was given. SymPy differentiates it here, whereas the fit took its "
+        "derivatives by automatic differentiation",
+        {symbols[part.name]: part.link for part in typed.parameters},
+        (case,),
+        lambda y: {symbols[name]: values for name, values in zip(typed.columns, y.T, strict=True)},
+    )
