@@ -98,7 +98,7 @@ def test_frequencies_are_their_rows(rows):
 
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_streamed_and_dask(tmp_path, weights):
-    import dask.dataframe as dd
+    dd = pytest.importorskip("dask.dataframe")
 
     rng, n = np.random.default_rng(0), 12_000
     data = pd.DataFrame(

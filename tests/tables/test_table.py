@@ -120,7 +120,7 @@ def test_compare_shows_ratios(trial):
         ({"names": ["a", "b"]}, "name of its own"),
         ({"stars": [5]}, "between 0 and 1"),
         ({"per": {"age": 0}}, "positive"),
-        ({"per": {"sex": 2}}, "per cannot be"),
+        ({"per": {"sex": 2}}, "no number"),
         ({"rows": {"Sample": "All"}}, "a cell for each"),
         ({"statistics": "r3"}, "statistics cannot be"),
         ({"uncertainty": "sd"}, "Did you mean|Choose from"),

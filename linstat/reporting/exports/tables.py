@@ -22,6 +22,7 @@ LONG = 40
 """The rows past which a table may break across pages."""
 LATEX_PADDING, WORD_PADDING = 10, 15
 """In points: a cell's two margins, and a little to spare for wide letters."""
+SMALL_TYPE = 7
 LETTER = 0.57
 """The width of a character, as a share of the type's size."""
 
@@ -112,14 +113,27 @@ def _fitted(table: Table, line: float, padding: float) -> tuple[int, list[Width]
     """The largest type in which the table fits the line with no number broken, and the columns' widths."""
     texts = _texts(table, plain, "  ", lambda pad: "0" * round(pad))
     columns = [[column.header, *(row[j] for row in texts)] for j, column in enumerate(table.columns)]
-    whole = np.array([max(map(len, column)) for column in columns])
+    whole = np.array([max(map(_length, column)) for column in columns])
     word = np.array([max(map(len, " ".join(column).split()), default=1) for column in columns]).clip(max=24)
     least = np.maximum(word, np.minimum(whole, 20) * [column.kind == "text" for column in table.columns])
     space = line - padding * len(columns)
-    size = int(np.clip(space / (LETTER * least.sum()), 6, 10))
+    # A cell of several numbers, such as "4.2 (0.8)", is broken only where even small type cannot hold it.
+    cells = np.array([max(map(_length, column[1:]), default=0) for column in columns])
+    unbroken = np.maximum(least, cells * [column.kind != "text" for column in table.columns])
+    if space / (LETTER * unbroken.sum()) >= SMALL_TYPE:
+        least = unbroken
+    size = int(
+        np.clip(space / (LETTER * least.sum()), 6, 10 if (least == unbroken).all() else SMALL_TYPE + 1)
+    )
     spare = space / (LETTER * size) - least.sum()
     given = least + (whole - least) * np.clip(spare / max((whole - least).sum(), 1), 0, 1)
     return size, [Width(own * LETTER * size, own < full) for own, full in zip(given, whole, strict=True)]
+
+
+def _length(text: str) -> float:
+    """In digits. A cell of several numbers has many narrow marks."""
+    narrow = len(re.findall(r"[(),. ]", text)) if re.fullmatch(r"\S*\d.* \S*\d\S*", text) else 0
+    return len(text) - 0.35 * narrow
 
 
 def _latex_column(column: Column, width: Width) -> str:

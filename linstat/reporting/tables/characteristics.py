@@ -138,10 +138,13 @@ class Characteristics:
             max(2 - math.floor(math.log10(spread)), 0) if self.style.digits is None else self.style.digits
         )
 
+        is_year = 1800 < everyone.moments.mean < 2100 and spread < 60
+
         def spelt(value: float, places: int) -> str:
             if self._is_date(name):
                 return day(value)
-            return significant(value) if places > 6 and self.style.digits is None else fixed(value, places)
+            text = significant(value) if places > 6 and self.style.digits is None else fixed(value, places)
+            return text.replace(",", "") if is_year else text
 
         records = [self._record(name, "", group) for group in self.shown_groups]
         lines: dict[str, list[Cell]] = {}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from math import prod
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -14,6 +13,7 @@ from linstat.design.formula import unwrapped
 from linstat.design.language.expression import parse_expression
 from linstat.models.abilities import has_coefficients, has_intervals
 from linstat.models.fit import Fit
+from linstat.models.steps import column_steps
 from linstat.reporting.prose.naming import ColumnFactor, parts_of, readable_names
 
 INTERCEPT = "Intercept"
@@ -59,8 +59,9 @@ class FitColumn:
     def per(self, steps: Mapping[str, float]) -> "FitColumn":
         """With the estimates of these numbers, and of its interactions, for a step of that size."""
         frame, ends, lines = self.frame.copy(), ["estimate", "lower", "upper"], []
+        sizes = column_steps(self.fit.design, steps)
         for line in self.lines:
-            step = prod(steps.get(factor, 1) for factor, level in line.key if level is None)
+            step = sizes.get(line.names[0], 1)
             if line.place is not None and step != 1:
                 before = self.frame.loc[line.place]
                 frame.loc[line.place, ends] = before[ends] ** step if self.ratio_kind else before[ends] * step

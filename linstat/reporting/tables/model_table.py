@@ -163,7 +163,13 @@ class ModelTable:
                     f"The row {label!r} needs a list with a cell for each of the {len(fits)} fits."
                 )
             rows.append((str(label), [self._own(cell) for cell in cells]))
-        return [*rows, *self._statistic_rows(statistics)]
+        named = dict(rows)
+        for label, found in self._statistic_rows(statistics):
+            if label in named:  # one fit's residual SD is ancillary, and another's a statistic
+                named[label][:] = [first or second for first, second in zip(named[label], found, strict=True)]
+            else:
+                rows.append((label, found))
+        return rows
 
     def _grouping_rows(self) -> list[tuple[str, list[Cell]]]:
         fits = list(self._fits.values())

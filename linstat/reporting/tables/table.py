@@ -1,6 +1,5 @@
 """Any fits side by side, as a paper prints them."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from linstat.inference.distributions import require_level
 from linstat.models.adoption.subject import as_fit
 from linstat.models.comparison import MOST_SHOWN, Comparison
 from linstat.models.fit import Fit
+from linstat.models.steps import checked_steps, powers
 from linstat.reporting.tables.fit_column import INTERCEPT, FitColumn, Line
 from linstat.reporting.tables.model_table import STARS, ModelTable
 from linstat.reporting.tables.options import as_list, checked_labels, require_digits
@@ -70,7 +70,7 @@ def table(
     labels = checked_labels(labels, known)
     columns = {name: FitColumn.of(fit, level, ratios is not False, labels) for name, fit in named.items()}
     if per:
-        _require_steps(per, list(columns.values()))
+        per = checked_steps(per, [name for fit in named.values() for name, _ in powers(fit.design).values()])
         columns = {name: column.per(per) for name, column in columns.items()}
     any_ratios = any(column.ratio_kind for column in columns.values())
     uncertainty = uncertainty or ("interval" if any_ratios else "se")
@@ -168,22 +168,6 @@ def _indicated(
         if line.heading and line.place is not None and not _among(line, [*asked, *keep]):
             levels.setdefault(line.names[-1], set()).add(line.key)
     return rows | {term: [term] for term, own in levels.items() if len(own) > MOST_SHOWN}
-
-
-def _require_steps(per: Mapping[str, float], columns: list[FitColumn]) -> None:
-    if not isinstance(per, Mapping):
-        raise DataError('per gives each number its step, as in {"age": 10}.')
-    numbers = {
-        name: None
-        for own in columns
-        for line in own.lines
-        for name, level in line.key
-        if level is None and line.variables
-    }
-    for name, step in per.items():
-        require_choice("A name in per", name, numbers)
-        if not is_number(step) or not 0 < step < math.inf:
-            raise DataError(f"The step of {name} is {step!r}, but must be a positive number.")
 
 
 def _thresholds(stars: bool | Sequence[float]) -> tuple[float, ...]:
