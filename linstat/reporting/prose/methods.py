@@ -32,6 +32,8 @@ _ROLES = {
     "offset": "The linear predictor included {} as an offset.",
     "exposure": "The logarithm of {} entered as an offset.",
     "cluster": "Clusters were defined by {}.",
+    "second_cluster": "A second clustering was by {}.",
+    "sampling_weights": "Rows had the sampling weights in {}, scaled to a mean of 1.",
     "time": "Rows were ordered in time by {}.",
 }
 _STATED = {*_ROLES, "event", "reference", "cov", "lags", "solver"}
@@ -113,7 +115,7 @@ def _factors(study: Study[Any]) -> Iterator[str]:
 def _roles(study: Study[Any]) -> Iterator[str]:
     for role, column in study.fit.design.roles.given.items():
         if role == "weights" and study.fit.has_sampling_weights:
-            yield f"Rows had the sampling weights in {study.phrase(column)}, scaled to a mean of 1."
+            yield _ROLES["sampling_weights"].format(study.phrase(column))
         elif role in _ROLES:
             yield _ROLES[role].format(study.phrase(column))
     if has_estimate(study.fit) and study.fit.covariance.nested:

@@ -180,6 +180,8 @@ def inference(study: Study[Any], verb: str = "are") -> str:
     reference = (
         "normal distribution" if covariance.df == np.inf else f"t distribution on {covariance.df:,.0f} df"
     )
+    if covariance.small_sample is not None:
+        reference = "t distribution on Satterthwaite's df"
     wald = "" if study.fit.family.is_least_squares else "Wald "
     errors = f"Standard errors {verb} {covariance.description}"
     return f"{errors}; {wald}intervals and p-values {verb} from the {reference}."
@@ -190,13 +192,16 @@ def maximum_likelihood(study: Study[Any]) -> str:
     family = fit.family
     if family.is_least_squares:
         method = "weighted least squares" if fit.design.roles.weights else "least squares"
+        if fit.has_sampling_weights:
+            return f"The estimates are by {method}, so they describe the population that was sampled."
         return f"The estimates are by {method}, which is maximum likelihood under normal errors."
     name = in_sentence(family.name.replace("_", " ").capitalize())
     model = f"a {name} response with the {family.link} link"
     if fit.solution.model.firth:
         return f"The estimates maximise Firth's penalised likelihood for {model}."
     along = ", along with its overdispersion α" if family.overdispersion is not None else ""
-    return f"The estimates are by maximum likelihood for {model}{along}."
+    objective = "weighted pseudo-likelihood" if fit.has_sampling_weights else "likelihood"
+    return f"The estimates are by maximum {objective} for {model}{along}."
 
 
 def discriminant(study: Study[Any]) -> str:

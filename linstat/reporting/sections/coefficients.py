@@ -59,13 +59,19 @@ def table(study: Regression) -> Iterator[Content]:
     held = ", with the other terms held fixed" if len(fit.design.terms) > 1 else ""
     what = f"Each coefficient is a difference in {scale(study).units}{held}." if fit.design.terms else ""
     yield Paragraph(f"{kind_of_estimate(study)} {what}")
+    own_df = [Column("df", decimals=1)] if "df" in study.once(wald) else []
     yield coefficient_table(
         study,
         "estimates",
         f"Coefficients, on the scale of {scale(study).units}",
         study.once(wald),
-        [Column("Estimate"), Column("SE"), *interval_columns(study), statistic, Column("p", "p")],
-        lambda row: [*precise(row, "estimate", "se", "lower", "upper"), row["statistic"], row["p"]],
+        [Column("Estimate"), Column("SE"), *interval_columns(study), statistic, *own_df, Column("p", "p")],
+        lambda row: [
+            *precise(row, "estimate", "se", "lower", "upper"),
+            row["statistic"],
+            *(row["df"] for _ in own_df),
+            row["p"],
+        ],
         coefficient_note(study),
     )
     if not fit.ratio_kind:
@@ -160,7 +166,9 @@ def _crude(study: Regression) -> pd.DataFrame | None:
             )
         except LinstatError:
             continue
-        tables.append(wald_table(found.coef, found.se, found.covariance.df, study.level, found.index)[1:])
+        tables.append(
+            wald_table(found.coef, found.se, found.df(found.contrasts), study.level, found.index)[1:]
+        )
     return pd.concat(tables) if tables else None
 
 
@@ -223,7 +231,7 @@ def sensitivity(study: Regression) -> Iterator[Content]:
             *(to_precision(end, row["unit_se"], 2) for end in ends),
         ]
 
-    kind = {"cluster": "Clustered", "survey": "Robust", "classical": "HC3"}.get(
+    kind = {"cluster": "Clustered", "two-way": "Two-way", "survey": "Robust", "classical": "HC3"}.get(
         fit.covariance.kind, fit.covariance.kind
     )
     group = f"Standardised, with {study.confidence} CI"
