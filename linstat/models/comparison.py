@@ -13,8 +13,10 @@ from linstat.core.errors import DataError, listing
 from linstat.inference.anova import describe_test
 from linstat.inference.estimate import spelt
 from linstat.inference.nesting import nested_test, overdispersion_test, reduction
-from linstat.inference.restriction import Restriction
+from linstat.inference.restriction import Restriction, Test
+from linstat.models.abilities import has_random_effects
 from linstat.models.fit import Fit
+from linstat.models.mixed.comparison import mixed_test, on_one_footing
 from linstat.models.parametric import ParametricFit
 from linstat.models.penalised.fit import PenalisedFit
 from linstat.models.text import Printable, cells, number, plain, text_table
@@ -134,10 +136,11 @@ def compare(*fits: Fit, names: Sequence[str] | None = None, jacobian: bool = Fal
     named = dict(zip(names, fits, strict=True))
     for name in names[1:]:
         _require_same_data(names[0], fits[0], name, named[name], jacobian)
+    named, refits = on_one_footing(named)
     statistics, notes = _statistics(named, jacobian)
     tests, more = _tests({name: fit for name, fit in named.items() if isinstance(fit, ParametricFit)})
     own = [f"{name}: {note}" for name, fit in named.items() for note in fit.notes]
-    return Comparison(named, (*_shared_notes(named), *notes, *more, *own), statistics, tests)
+    return Comparison(named, (*_shared_notes(named), *refits, *notes, *more, *own), statistics, tests)
 
 
 def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -236,12 +239,14 @@ def _tests(fits: dict[str, ParametricFit]) -> tuple[pd.DataFrame, list[str]]:
         small, large = fits[smaller], fits[larger]
         if any((smaller, between) in nested and (between, larger) in nested for between in fits):
             continue
-        if small.covariance.is_robust and not (large.covariance.is_robust and held.size):
+        if not isinstance(held, Restriction):
+            result, method = held
+        elif small.covariance.is_robust and not (large.covariance.is_robust and held.size):
             notes.append(
                 f"No test of {smaller} within {larger}: it would ignore the former's robust covariance."
             )
             continue
-        if held.size:
+        elif held.size:
             result, method = nested_test(small.estimate, large.estimate, held, large.rows)
             method = describe_test(large.estimate, method)
         else:
@@ -258,8 +263,13 @@ def _tests(fits: dict[str, ParametricFit]) -> tuple[pd.DataFrame, list[str]]:
     return pd.DataFrame(tests, columns=_TEST_COLUMNS), notes
 
 
-def _nested(small: ParametricFit, large: ParametricFit) -> Restriction | None:
-    """The restriction from one to the other. It has size zero for a Poisson within its negative binomial."""
+def _nested(small: ParametricFit, large: ParametricFit) -> Restriction | tuple[Test, str] | None:
+    """The restriction from one to the other. It has size zero for a Poisson within its negative binomial.
+
+    Mixed models may differ in more than their coefficients, so for them it is the test itself, with its name.
+    """
+    if has_random_effects(small) or has_random_effects(large):
+        return mixed_test(small, large)
     names = small.family.name, large.family.name
     adds_alpha = names == ("poisson", "negative_binomial") and not large.covariance.is_robust
     sizes = len(small.solution.gamma), len(large.solution.gamma)

@@ -172,7 +172,9 @@ def within_and_between(fit: MixedFit) -> Finding:
         column, mean = fit.design.names[term.start], "group mean"
         means = _group_means(found, name, block.matrix()[:, term.start], block.count)
         larger = found.refitted(formulas.with_term(fit.design, quote(mean)), {mean: means})
-        p = larger.coefficients().loc[mean, "p"] * len(screened)
+        row = larger.coefficients().loc[mean]
+        df = row.get("df", max(small.group_counts[name] - 3, 1))  # a z test would reject too often
+        p = 2 * special.stdtr(df, -abs(row["statistic"])) * len(screened)
     if not p < EVIDENCE:
         message = (
             f"No slope within groups clearly differs from that between them, of {len(screened):,} tried."

@@ -103,7 +103,7 @@ def _judged(
     shifts = (abs(after["estimate"] - before["estimate"]) / after["se"]).fillna(0).to_numpy()
     df = np.minimum(after["df"] if "df" in after else count - 2, count - 2)
     chances = 2 * special.stdtr(np.maximum(df, 1), -shifts / np.sqrt(suspect.shares))
-    unusual = np.asarray(chances * count * len(shifts) < 2 * EVIDENCE)
+    unusual = np.asarray(chances * count * len(shifts) < EVIDENCE)
     worst = int(np.argmax(shifts + 1e3 * (unusual & (shifts >= MATERIAL_SHIFT))))
     term, size = before.index[worst], float(shifts[worst] / MATERIAL_SHIFT)
     message = (

@@ -10,6 +10,7 @@ from linstat.design.dataset import prepare
 from linstat.design.roles import Roles
 from linstat.likelihood.catalogue import family_named
 from linstat.likelihood.family import ScalarFamily
+from linstat.likelihood.row import RowLikelihood
 from linstat.models.fit import holding, options_of
 from linstat.models.mixed.fit import MixedFit, fit_class
 from linstat.models.mixed.groups import components_of, find_groups
@@ -114,3 +115,8 @@ def _require_options(
             "the groups as well as the rows. Give counts of trials as trials, and of identical rows as "
             'frequencies. With cov="classical" each weight multiplies its row\'s log-density, as in lme4.'
         )
+
+
+def has_mixed_model(family: RowLikelihood) -> bool:
+    """Whether `mixed` takes this family, with its link."""
+    return family.name in FAMILIES and (family.is_least_squares or not family.has_dispersion)

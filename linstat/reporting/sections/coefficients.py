@@ -11,6 +11,7 @@ from linstat.core.errors import ConvergenceError, LinstatError
 from linstat.core.layout import Layout
 from linstat.inference.distributions import wald_table
 from linstat.inference.sandwich import covariance_of
+from linstat.models.abilities import has_tests
 from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
 from linstat.models.regression.solving import estimate_on
@@ -107,7 +108,7 @@ def ratios(study: Regression) -> Iterator[Content]:
     if any(len(term.factors) > 1 for term in study.fit.design.terms):
         note += f" {INTERACTING}"
     crude = None
-    if study.fit.family.is_binary and len(study.fit.design.variables) > 1:
+    if has_tests(study.fit) and study.fit.family.is_binary and len(study.fit.design.variables) > 1:
         if study.affords(8, 6 * len(study.fit.design.variables)):
             crude = _crude(study)
         else:

@@ -6,6 +6,7 @@ learn the rest of the curvature. And it stops only where the exact gradient, mea
 information, puts the maximum within a millionth of a standard error.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -46,14 +47,17 @@ class Marginal(Protocol):
     def __call__(self, point: Array, scoring: bool = True, /) -> Evaluation: ...
 
 
-class Curvature(NamedTuple):
-    """The observed information, by differences of the exact gradient."""
+class Neighbourhood(NamedTuple):
+    """A point and some close to it, for derivatives by differences."""
 
-    hessian: Array
     centre: Evaluation
-    moves: Array
-    """A column for each difference."""
     moved: list[Evaluation]
+    weights: Array
+    """They turn the changes from the centre into derivatives."""
+
+    def slopes(self, of: Callable[[Evaluation], Array]) -> Array:
+        """The derivative of something in each parameter."""
+        return np.tensordot(self.weights, np.array([of(each) for each in self.moved]) - of(self.centre), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,17 +66,20 @@ class Peak:
     at: Evaluation
     learnt: Array
     """What the Hessian has beyond its stand-in."""
-    observed: Curvature | None
+    observed: Neighbourhood | None
     steps: int
     distance: float
     """To the maximum, in standard errors."""
 
     def covariance(self, space: Space) -> Array:
         """The inverse information. A variance that is held at zero counts as known."""
-        assert self.observed is not None
         chart = space.chart(self.point, self.at.gradient)
         held = np.diag(np.where(chart.at_edge, 1e30, chart.barrier))
-        return chart.axes @ _inverse(chart.axes.T @ self.observed.hessian @ chart.axes + held) @ chart.axes.T
+        return (
+            chart.axes
+            @ _inverse(chart.axes.T @ (self.at.scoring + self.learnt) @ chart.axes + held)
+            @ chart.axes.T
+        )
 
 
 def ascend(
@@ -95,7 +102,8 @@ def ascend(
         near, arrived = (max(limit, np.sqrt(at.rounding) / 30) for limit in (NEAR, roughly or ARRIVED))
         if (not roughly and distance < near and travelled > 10 * near) or stale > 8 + space.size // 2:
             observed, stale, travelled = _observe(marginal, point, chart, at), 0, 0.0
-            learnt = observed.hessian - at.scoring
+            hessian = observed.slopes(lambda each: each.gradient)
+            learnt = (hessian + hessian.T) / 2 - at.scoring
             move, distance = _direction(space, point, chart, at, learnt)
         if distance < arrived and (roughly or travelled <= 10 * near):
             return Peak(point, at, learnt, observed, steps, distance)
@@ -109,7 +117,9 @@ def ascend(
             raise Stalled("no step along its direction raised the likelihood", [])
         if length * share > 0.5:  # too far for the curvature here to say much of the curvature there
             learnt = np.zeros_like(learnt)
-        else:
+        elif (
+            distance > near or travelled > 10 * near
+        ):  # a shorter step would only add noise to what was observed
             learnt = _learn(learnt, chart, trial - point, at, after)
         point, at = trial, after
         stale, travelled = stale + 1 + halvings, travelled + distance * share
@@ -152,12 +162,12 @@ def _learn(learnt: Array, chart: Chart, step: Array, before: Evaluation, after: 
     return np.asarray(learnt + np.outer(surprise, surprise / (surprise @ step)))
 
 
-def _observe(marginal: Marginal, point: Array, chart: Chart, at: Evaluation) -> Curvature:
+def _observe(marginal: Marginal, point: Array, chart: Chart, at: Evaluation) -> Neighbourhood:
     nudges = chart.nudges * marginal.nudge
-    moves = chart.axes @ nudges
-    moved = [marginal(point + move, False) for move in moves.T]
+    moves, weights = (chart.axes @ nudges).T, (np.linalg.inv(nudges) @ np.linalg.inv(chart.axes)).T
+    if marginal.nudge > 1e-4:  # so long a step needs a second, to cancel its error
+        moves, weights = np.vstack([moves, 2 * moves]), np.hstack([2 * weights, -weights / 2])
+    moved = [marginal(point + move, False) for move in moves]
     if not all(np.isfinite(each.loss) for each in moved):
         raise Stalled("the likelihood could not be computed beside its path", [])
-    changes = np.array([each.gradient - at.gradient for each in moved])
-    hessian, back = np.linalg.solve(nudges.T, changes @ chart.axes), np.linalg.inv(chart.axes)
-    return Curvature(back.T @ (hessian + hessian.T) / 2 @ back, at, moves, moved)
+    return Neighbourhood(at, moved, weights)

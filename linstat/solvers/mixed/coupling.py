@@ -17,17 +17,18 @@ class Coupling:
 
     def __init__(self, matrix: Any, first: GroupingFactor) -> None:
         self.matrix, self.width, self.groups = matrix, first.width, first.groups
+        self.transposed = matrix.T
 
     def inner(self, middles: Array) -> Array:
         """The sum over groups of B_g′ M_g B_g."""
         if isinstance(self.matrix, np.ndarray):
             stacked = self.matrix.reshape(self.width, self.groups, -1)
-            return self.matrix.T @ np.einsum("jkg,kgm->jgm", middles, stacked).reshape(self.matrix.shape)
+            return self.transposed @ np.einsum("jkg,kgm->jgm", middles, stacked).reshape(self.matrix.shape)
         from scipy.sparse import csr_array
 
         j, k, group = np.indices(middles.shape).reshape(3, -1)
         blocks = csr_array((middles.ravel(), (j * self.groups + group, k * self.groups + group)))
-        return np.asarray((self.matrix.T @ (blocks @ self.matrix)).toarray())
+        return np.asarray((self.transposed @ (blocks @ self.matrix)).toarray())
 
     def outer(self, middle: Array) -> Array:
         """B_g N B_g′ for each group."""
@@ -67,9 +68,10 @@ class PairedCoupling(Coupling):
         columns = matrix.indices.astype(np.int32 if size**2 < 2**31 else np.int64)
         cells = np.repeat(columns * size, partners) + columns.take(second)
         self.pairs = csr_array((products, cells, starts[matrix.indptr]), (self.groups, size**2))
+        self.by_cell = self.pairs.T
 
     def inner(self, middles: Array) -> Array:
-        half = (self.pairs.T @ middles[0, 0]).reshape(self.matrix.shape[1], -1)
+        half = (self.by_cell @ middles[0, 0]).reshape(self.matrix.shape[1], -1)
         return np.asarray(half + half.T)
 
     def outer(self, middle: Array) -> Array:

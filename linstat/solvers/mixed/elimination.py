@@ -54,7 +54,7 @@ class Elimination:
         first = self.first.of(right)
         if self.others:
             rest = right[:, self.first.span.stop :]
-            rest = rest - _apply(self.own, first).reshape(len(right), -1) @ self.coupling.matrix
+            rest = rest - (self.coupling.transposed @ _apply(self.own, first).reshape(len(right), -1).T).T
             spherical = lapack.dpotrs(self.cholesky, self._rooted(rest.T, transpose=True), lower=True)[0]
             later = self._rooted(spherical, transpose=False)
             first = first - (self.coupling.matrix @ later).T.reshape(first.shape)

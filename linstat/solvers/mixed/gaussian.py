@@ -20,7 +20,7 @@ from linstat.solvers.mixed.ascent import Evaluation
 from linstat.solvers.mixed.coupling import lasting_coupling
 from linstat.solvers.mixed.elimination import Elimination
 from linstat.solvers.mixed.space import Gradients, Space
-from linstat.solvers.mixed.structure import EffectsGram, Structure
+from linstat.solvers.mixed.structure import EffectsGram, Structure, diagonal_blocks
 
 SLICE_CELLS = 1_000_000
 
@@ -74,6 +74,13 @@ def gather(rows: Rows, basis: Basis, structure: Structure, gamma: Array) -> Mixe
     return found
 
 
+def group_grams(sums: MixedSums, structure: Structure) -> list[Array]:
+    """For each factor, every group's Z′WZ."""
+    skipped, rest = structure.factors[0].span.stop, sums.effects.rest
+    later = [(f, f.span.start - skipped) for f in structure.factors[1:]]
+    return [sums.effects.first, *(diagonal_blocks(rest[start:, start:], f) for f, start in later)]  # type: ignore[index]
+
+
 def _join(left: MixedSums | None, right: MixedSums | None) -> MixedSums:
     total: MixedSums = add(left, right)
     return total
@@ -94,6 +101,19 @@ class GaussianMarginal:
         coupling = sums.effects.coupling
         self.coupling = None if coupling is None else lasting_coupling(coupling, structure.factors[0])
         self.nudge = 1e-6
+
+    def start(self) -> Array:
+        """Each term's share of the residuals' variance, by moments, as if it were the only term."""
+        sums, shares = self.sums, np.zeros(len(self.structure.terms))
+        variance = sums.fixed[-1, -1] / self.df
+        for factor, gram in zip(self.structure.factors, group_grams(sums, self.structure), strict=True):
+            for term, place in factor.terms.items():
+                sizes, totals = np.trace(gram[place, place]), factor.of(sums.cross[-1])[place]
+                excess = (totals**2).sum() / variance - sizes.sum()
+                shares[term] = (place.stop - place.start) ** 2 * excess / (sizes @ sizes)
+        shares = np.maximum(shares, np.minimum(self.space.floors, 0.1))
+        relative = zip(shares / max(1 - shares.sum(), 0.1), self.space.widths, strict=True)
+        return self.space.pack(np.zeros(0), [share / width * np.eye(width) for share, width in relative])
 
     def eliminate(self, point: Array) -> Elimination:
         roots = self.structure.by_factor(self.space.roots(point))

@@ -6,9 +6,9 @@ import numpy as np
 
 from linstat.core.types import Array
 from linstat.solvers.linear import root_of
-from linstat.solvers.mixed.gaussian import MixedSums
+from linstat.solvers.mixed.gaussian import MixedSums, group_grams
 from linstat.solvers.mixed.space import Gradients, Space, eigen
-from linstat.solvers.mixed.structure import GroupingFactor, Structure, diagonal_blocks
+from linstat.solvers.mixed.structure import GroupingFactor, Structure
 
 NEGLIGIBLE = 1e-10
 
@@ -18,13 +18,6 @@ class Unidentified(Exception):
 
     def __init__(self, cause: str, *terms: int, column: int = 0) -> None:
         self.cause, self.terms, self.column = cause, terms, column
-
-
-def group_grams(sums: MixedSums, structure: Structure) -> list[Array]:
-    """For each factor, every group's Z′WZ."""
-    skipped, rest = structure.factors[0].span.stop, sums.effects.rest
-    later = [(f, f.span.start - skipped) for f in structure.factors[1:]]
-    return [sums.effects.first, *(diagonal_blocks(rest[start:, start:], f) for f, start in later)]  # type: ignore[index]
 
 
 def require_identified(sums: MixedSums, structure: Structure, nobs: int, has_noise: bool) -> tuple[int, ...]:
@@ -56,7 +49,7 @@ def require_identified(sums: MixedSums, structure: Structure, nobs: int, has_noi
 def _intercept(structure: Structure, factor: GroupingFactor) -> int | None:
     """The term among a factor's whose first column is constant."""
     own = {number: structure.terms[number] for number in factor.terms}
-    return next((number for number, term in own.items() if term.layout.intercept and not term.column), None)
+    return next((number for number, term in own.items() if term.is_intercept), None)
 
 
 def _require_varying_slopes(structure: Structure, factor: GroupingFactor, gram: Array) -> None:
@@ -68,7 +61,7 @@ def _require_varying_slopes(structure: Structure, factor: GroupingFactor, gram: 
     for number, place in factor.terms.items():
         term, own = structure.terms[number], within[place, place]
         if term.basis is None:
-            if number != intercept and own[0, 0] < 1e-14 * gram[place.start, place.start].sum():
+            if not term.is_intercept and own[0, 0] < 1e-14 * gram[place.start, place.start].sum():
                 raise Unidentified("constant slope", number)
             continue
         columns = np.linalg.solve(term.whiten, term.basis.from_design)[int(number == intercept) :]

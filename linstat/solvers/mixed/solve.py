@@ -77,11 +77,11 @@ def _gaussian(
     if not sums.fixed[-1, -1] > 1e-26 * (found.moments.square + total * found.centre**2):
         raise Unidentified("exact")
     marginal = GaussianMarginal(sums, structure, nobs, reml)
-    start = marginal.space.pack(np.zeros(0), [np.eye(term.width) / term.width for term in structure.terms])
+    start = marginal.start()
     try:
         peak = _highest(marginal, start, rows.size)
     except Stalled:
-        far = marginal(start * 1e9).details
+        far = marginal(start * (1e9 / start.max())).details
         if far is None or far.variance * nobs < 1e-7 * sums.fixed[-1, -1]:
             raise Unidentified("exact") from None
         raise
@@ -89,11 +89,6 @@ def _gaussian(
     if details.variance * nobs < 1e-13 * sums.fixed[-1, -1]:
         raise Unidentified("exact")
     assert observed is not None
-    each = [
-        at.details.variance * np.linalg.inv(at.details.information)
-        for at in (observed.centre, *observed.moved)
-    ]
-    changes = np.array(each[1:]) - each[0]
     gamma = least_squares + details.shift
     # The restricted likelihood depends on the scale of the fixed columns, and is given for the formula's.
     rescaled = np.linalg.slogdet(np.delete(basis.to_design, basis.aliased, axis=0))[1] if reml else 0.0
@@ -107,7 +102,7 @@ def _gaussian(
         nodes=1,
         effects=details.effects,
         counts=counts,
-        slopes=np.linalg.solve(observed.moves.T, changes.reshape(len(changes), -1)).reshape(changes.shape),
+        slopes=observed.slopes(lambda at: at.details.variance * np.linalg.inv(at.details.information)),
         mean=float(found.centre + found.moments.cross[0] / total) if basis.has_constant else np.nan,
     )
 
@@ -273,7 +268,7 @@ def _require_mixed_outcomes(block: Block, structure: Structure) -> None:
     for number, term in enumerate(structure.terms):
         codes = block.groups[term.grouping]
         events, others = np.bincount(codes, block.y), np.bincount(codes, 1 - block.y)
-        if term.layout.intercept and not term.column and not (events * others).any():
+        if term.is_intercept and not (events * others).any():
             raise Unidentified("separated groups", number)
 
 

@@ -17,8 +17,8 @@ from linstat.core.layout import Layout
 from linstat.core.types import Array
 from linstat.solvers.basis import Basis
 
-DENSE_CELLS = 20_000
-"""Cross-products of two factors are held dense up to this size, or where a quarter may be filled."""
+DENSE_CELLS, DENSE_SHARE = 20_000, 0.25
+"""Cross-products of two factors are held dense up to this size, or where this share of them may be filled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,11 @@ class TermColumns:
     def width(self) -> int:
         return len(self.whiten)
 
+    @property
+    def is_intercept(self) -> bool:
+        """Whether its first column is constant."""
+        return self.layout.intercept and self.column == 0
+
     @cached_property
     def to_design(self) -> Array:
         """Turns effects of the working columns into those of the formula's."""
@@ -46,7 +51,7 @@ class TermColumns:
 
     def values(self, block: Block) -> Array:
         """The block's working columns, shaped (width, rows)."""
-        if self.basis is None and self.layout.intercept and self.column == 0:
+        if self.basis is None and self.is_intercept:
             return np.broadcast_to(self.whiten, (1, len(block)))
         if self.basis is None:
             return self.whiten * self.layout.matrix(block.columns, len(block))[:, self.column]
@@ -192,7 +197,7 @@ class EffectsMatrix(NamedTuple):
     def _coupling(self, weight: Array | None) -> Any:
         first, others = self.factors[0], range(1, len(self.factors))
         cells = first.groups * sum(self.factors[other].groups for other in others)
-        if cells <= max(DENSE_CELLS, 4 * len(self.codes[0])):
+        if cells <= max(DENSE_CELLS, len(self.codes[0]) / DENSE_SHARE):
             return np.concatenate([self._between(0, other, weight) for other in others], axis=1)
         from scipy.sparse import csr_array
 

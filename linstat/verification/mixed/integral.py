@@ -143,6 +143,12 @@ def _maximum(fit: MixedFit, top: float, reason: str) -> Iterator[Check]:
     )
     check = partial(compared, reason=reason, against="derivation", scale=1)
     checks = [result_check("Log-likelihood", fit.loglik, top, reason, scale=abs(top) + fit.nobs)]
+    contrasts, free = fit.estimate.contrasts, len(solution.gamma)
+    errors = np.sqrt((contrasts @ solution.spread[:free, :free] * contrasts).sum(axis=1))
+    errors[~fit.estimate.determined] = np.nan
+    checks.append(
+        result_check("Standard errors", fit.se, errors, "Against the covariance that is checked here.")
+    )
     spectra = zip(solution.space.spans, solution.space.spectra(solution.point), strict=True)
     if any(0 < each < 3 * STRIDE * units[span].max() for span, (own, _) in spectra for each in own):
         checks.append(
