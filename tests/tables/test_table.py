@@ -88,6 +88,18 @@ def test_keeping_hiding_renaming_and_stars(trial):
     assert "Fitted in (2) but not shown: site." in plain.content.note
 
 
+def test_absorbed_effects_meet_their_dummies(trial):
+    fits = [
+        linstat.glm(f"died ~ sex*age {sign} site", trial, family="poisson", cluster="clinic") for sign in "+|"
+    ]
+    shown = cells(
+        linstat.table(linstat.logistic("died ~ age", trial), *fits, indicate="site", uncertainty="se")
+    )
+    assert shown["Fixed effects: site"] == ["No", "Yes", "Yes"]
+    assert shown["Clusters: clinic"] == [None, "25", "25"]
+    assert shown["age"][1] == shown["age"][2]
+
+
 def test_many_levels_are_fixed_effects(trial):
     fit = linstat.ols("y ~ x + C(age)", trial)
     assert cells(linstat.table(linstat.ols("y ~ x", trial), fit))["Fixed effects: age"] == ["No", "Yes"]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linstat.core.errors import DataError
+from linstat.core.errors import DataError, listing
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.diagnostics.accuracy.measures import MEASURES, THRESHOLDS, Risks
@@ -54,6 +54,10 @@ def predicts_an_event(fit: Fit) -> bool:
     return response.kind == "event" or len(response.levels or ()) == 2
 
 
+def random_groups(fit: Fit) -> list[str]:
+    return [each.column for each in fit.groupings if each.role == "groups"]
+
+
 def performance(
     fit: Any, test: Any = None, *, level: float = 0.95, resamples: int | None = None, seed: int = 0
 ) -> Performance:
@@ -91,6 +95,10 @@ def performance(
             notes += _on_bootstrap(fit, optimism)
     except Unanswerable as reason:
         notes.append(f"There is no correction for optimism, because {reason}.")
+    if groups := random_groups(fit):
+        notes.append(
+            f"The risks use the fitted effect of each {listing(groups)}, and will do worse in new ones."
+        )
     if held_out:
         samples["test"] = Risks.of(held_out.block, held_out.expected), None
         notes.append(f"There are {held_out.nobs:,} complete observations in {held_out.name}.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from linstat.diagnostics.accuracy.performance import performance, predicts_an_event
+from linstat.diagnostics.accuracy.performance import performance, predicts_an_event, random_groups
 from linstat.models.fit import Fit
 from linstat.reporting.content import Column, Content, Figure, Number, Panel, Paragraph, Row, Section, Table
 from linstat.reporting.figures import marks
@@ -33,13 +33,13 @@ def as_a_prediction_model(study: Study[Fit]) -> Iterator[Content]:
     fit = study.fit
     if not predicts_an_event(fit) or not fit.design.terms:
         return
-    affordable = len(study.sample) * fit.design.layout.dense_width**2 <= 1e8
+    affordable = len(study.sample) * fit.design.layout.dense_width**2 <= 1e8 and not random_groups(fit)
     found = performance(
         fit, study.held_out, level=study.level, resamples=None if affordable else 0, seed=study.seed
     )
     notes = [
         *found.notes,
-        *([] if affordable else ["At this size, performance() gives the correction for optimism."]),
+        *([] if affordable else ["The correction for optimism is slow here: performance() gives it."]),
     ]
     samples = list(found.measures.index.unique(0))
     rows: list[Row] = []

@@ -129,7 +129,7 @@ class ModelTable:
         def spelt(value: float) -> str:
             if self.digits is not None:
                 return fixed(value, self.digits)
-            if is_ratio and 0 < value < math.inf and estimate:
+            if is_ratio and self.intervals and 0 < value < math.inf and estimate:
                 return ratio(math.log(value), se / estimate).text
             return to_precision(value, se, 2 if self.intervals else 3).text if value or se > 0 else "0"
 
@@ -141,8 +141,7 @@ class ModelTable:
             known = not math.isnan(record["lower"])
             cells.append(f"{spelt(record['lower'])} to {spelt(record['upper'])}" if known else None)
         else:
-            text = significant(se) if is_ratio and self.digits is None else spelt(se)
-            cells.append(None if math.isnan(se) else Number(se, f"({text})"))
+            cells.append(None if math.isnan(se) else Number(se, f"({spelt(se)})"))
         return [*cells, None if math.isnan(p) else Number(p, p_value(p) if self.intervals else p_clause(p))]
 
     def _footing(
