@@ -19,6 +19,7 @@ class PageOptions:
     heading = "Report"
 
     output: Path | None = option(None, "The HTML file to write.", "--output", "-o", metavar="FILE")
+    focus: str | None = option(None, "The predictor that the study is about.", metavar="COLUMN")
     verify: bool = option(True, "Whether to check the numbers and the derivation.", "--verify/--no-verify")
     title: str | None = option(None, "The report's title.", metavar="TEXT")
     label: list[str] | None = option(

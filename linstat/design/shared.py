@@ -10,14 +10,44 @@ from linstat.design.lifting import lift
 from linstat.design.roles import Roles
 
 
-class SharedTable(DataTable):
-    """A model of it uses only the rows that are complete for all `formulas`, and no load is done twice."""
+class LoadedTable(DataTable):
+    """The columns that a fit has read, for another model of them."""
 
-    def __init__(self, table: DataTable, formulas: Sequence[str] = (), roles: Roles | None = None) -> None:
+    def __init__(self, loaded: Loaded, names: Sequence[str]) -> None:
+        self._loaded, self._names = loaded, names
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._names
+
+    def load(
+        self,
+        names: Sequence[str],
+        as_written: Collection[str] = (),
+        lenient: bool = False,
+        factors: Collection[str] = (),
+    ) -> Loaded:
+        self.require(names)
+        return self._loaded
+
+
+class SharedTable(DataTable):
+    """A model of it uses only the rows that are complete for all `formulas` and in the columns `needed`.
+
+    No load is done twice.
+    """
+
+    def __init__(
+        self,
+        table: DataTable,
+        formulas: Sequence[str] = (),
+        roles: Roles | None = None,
+        needed: Sequence[str] = (),
+    ) -> None:
         roles = roles or Roles()
         lifted = [lift(formula, roles, rates=not roles.exposure, trials=True) for formula in formulas]
         plans = [read_formula(formula, table, own) for formula, own in lifted]
-        self.needed = tuple(dict.fromkeys(name for plan in plans for name in plan.needed))
+        self.needed = tuple(dict.fromkeys([*needed, *(name for plan in plans for name in plan.needed)]))
         self._labels = {name for plan in plans for name in plan.as_written}
         self._table = table
         self._loads: dict[tuple[frozenset[str], frozenset[str], bool], Loaded] = {}

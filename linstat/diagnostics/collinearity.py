@@ -55,7 +55,13 @@ def ask(fit: ParametricFit) -> Finding | None:
     consequence = ratio_size(factors[worst], MATERIAL_INFLATION)
     if not hurt:
         return Finding("note", message, consequence=min(consequence, 0.9), table=table)
-    return Finding("concern", message, _remedy(fit, groups, worst, partners[worst]), consequence, table=table)
+    remedy = _remedy(fit, groups, worst, partners[worst])
+    sparing = {
+        name: _remedy(fit, groups, worst, partners[worst], kept=name)
+        for name in (worst, partners[worst][0])
+        if remedy.call and not remedy.call.mentions(name)
+    }
+    return Finding("concern", message, remedy, consequence, table=table, sparing=sparing)
 
 
 def _imprecise(fit: ParametricFit, groups: dict[str, list[int]]) -> list[str]:
@@ -194,8 +200,10 @@ def _log_volume(columns: Array) -> float:
     return float(np.log(np.abs(sides)).sum())
 
 
-def _remedy(fit: ParametricFit, groups: dict[str, list[int]], worst: str, partners: list[str]) -> Remedy:
-    """Nothing says which term the study is about, so none is dropped unless an earlier one duplicates it."""
+def _remedy(
+    fit: ParametricFit, groups: dict[str, list[int]], worst: str, partners: list[str], kept: str | None = None
+) -> Remedy:
+    """No term is dropped unless an earlier one, or the one that is to be `kept`, duplicates it."""
     involved = [name for name in groups if name in (worst, *partners)]
     if factors := [name for name in involved if _is_factor(fit, name)]:
         return Remedy(
@@ -205,13 +213,16 @@ def _remedy(fit: ParametricFit, groups: dict[str, list[int]], worst: str, partne
         )
     advice = "Test the overlapping terms jointly, and do not read their coefficients one by one."
     first, second = (name for name in groups if name in (worst, partners[0]))
+    if second == kept:
+        first, second = second, first
     pair, _ = _inflation(_centred(fit)[0], {name: groups[name] for name in (first, second)})
     duplicates = len(involved) == 2 and pair[worst] >= MATERIAL_INFLATION and second in fit.design.variables
     # An aliased term might only step into the place of the one that is dropped.
     if duplicates and fit.estimate.known.all() and (formula := formulas.without_variable(fit.design, second)):
         advice += (
             f" If {first} and {second} measure the same thing, keep one: the call keeps {first}, which "
-            "comes first. If one is a control for the other, keep both."
+            f"{'the study is about' if kept else 'comes first'}. "
+            "If one is a control for the other, keep both."
         )
         return Remedy(advice, Call.of(fit).changed(formula=formula))
     if ridge := as_ridge(fit):

@@ -73,6 +73,8 @@ class Finding(Printable):
     """Arrays and labels for its figure."""
     refit: Fit | None = None
     """The fit without the rows that it names."""
+    sparing: dict[str, Remedy] = field(default_factory=dict)
+    """For a variable that the remedy drops, the remedy for a study that is about that variable."""
 
     def __repr__(self) -> str:
         head = plain(f"{self.severity}: {self.name}. {self.message}")

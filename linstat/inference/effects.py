@@ -30,6 +30,8 @@ STEP = 6e-6
 
 Effect = Callable[[Block, DesignMatrix, Array, Array], Average]
 """Of a block, its working columns, its η and each row's weight in the average."""
+Ends = Callable[[Array], tuple[Array, Array]]
+"""From a variable's values in some rows, those that it has before a change and after it."""
 
 
 def effects(
@@ -54,7 +56,7 @@ def effects(
     names = [name for name in design.variables if name not in fixed] if variables is None else list(variables)
     for name in names:
         require_choice("The variable", name, design.variables)
-    jumping = [name for name in names if _jumps(design, name)]
+    jumping = [name for name in names if jumps(design, name)]
     sample, beta = rows.sample(10_000), estimate.solution.beta
     by_variable = {
         name: _effects_of(design.variables[name], VariableTerms.of(estimate, name), beta, sample, linked)
@@ -80,6 +82,23 @@ def effects(
     if jumping:
         table.attrs["notes"].append(f"No slope for {listing(jumping)}, which the formula cuts into steps.")
     return table
+
+
+def average_changes(
+    estimate: Estimate,
+    rows: Rows,
+    name: str,
+    changes: Sequence[tuple[Ends, float]],
+    level: float,
+    linked: bool,
+) -> pd.DataFrame:
+    """What each change in a variable does on average, times its weight, in each class in turn."""
+    part, beta = VariableTerms.of(estimate, name), estimate.solution.beta
+    wanted: list[Effect] = [partial(_change, part, beta, linked, name, ends) for ends, _ in changes]
+    total, averages = _sums(estimate, rows, wanted, (WHOLE,), linked)[0]
+    values, gradients = stacked(list(averages))
+    weights = np.resize([weight for _, weight in changes], len(values)) / total
+    return estimate.table(values * weights, gradients * weights[:, None], level, pd.RangeIndex(len(values)))
 
 
 def _sums(
@@ -135,7 +154,7 @@ def _add_tests(
         )
 
 
-def _jumps(design: Design, name: str) -> bool:
+def jumps(design: Design, name: str) -> bool:
     """Whether a number enters through a comparison or as a factor, so that a slope would miss its effect."""
     if design.variables[name].levels is not None:
         return False
@@ -162,7 +181,7 @@ def _effects_of(
         declared = next((design.references[f] for f in [name, *factors] if f in design.references), None)
         base = variable.levels.index(declared) if declared in variable.levels else 0
         return {
-            f"{name}[{level}]": partial(_change, part, beta, linked, name, code, base)
+            f"{name}[{level}]": partial(_change, part, beta, linked, name, partial(_levels, base, code))
             for code, level in enumerate(variable.levels)
             if code != base
         }
@@ -176,34 +195,35 @@ def _effects_of(
     }
 
 
+def _levels(base: int, code: int, values: Array) -> tuple[Array, Array]:
+    return np.full(len(values), base), np.full(len(values), code)
+
+
 def _change(
     part: VariableTerms,
     beta: Array,
     linked: bool,
     name: str,
-    code: int,
-    base: int,
+    ends: Ends,
     block: Block,
     matrix: DesignMatrix,
     eta: Array,
     share: Array,
 ) -> Average:
-    """The mean with every row at one level, less that with every row at the reference."""
+    """The mean with every row as it is after a change, less that with every row as it is before."""
+    before, after = (part.design_matrix(block, {name: values}) for values in ends(block.columns[name]))
     if linked:
-        after, before = (
-            part.design_matrix(block, {name: np.full(len(block), each)}) for each in (code, base)
-        )
         return _in_predictor(part, beta, after.minus(before), share)
     seen = part.design_matrix(block, {})
 
-    def at(level: int) -> Average:
-        change = part.design_matrix(block, {name: np.full(len(block), level)}).minus(seen)
+    def at(columns: DesignMatrix) -> Average:
+        change = columns.minus(seen)
         moved = eta + part.move(change, beta).reshape(eta.shape)
         slopes = jacobian(part.model, moved, share)
         gradient = through_predictor(part.model, matrix, slopes) + part.gradient(change, slopes)
         return Average(np.atleast_1d(share @ part.model.family.mean(moved)), gradient, part.breach(change))
 
-    high, low = at(code), at(base)
+    high, low = at(after), at(before)
     return Average(high.value - low.value, high.gradient - low.gradient, high.breach + low.breach)
 
 
@@ -251,8 +271,8 @@ def _slope(
 
 
 def _in_predictor(part: VariableTerms, beta: Array, change: DesignMatrix, share: Array) -> Average:
-    """What a change in a variable's columns adds to the first linear predictor."""
-    slopes = np.zeros((len(share), 1, len(part.model.owners)))
-    slopes[:, 0, 0] = share
+    """What a change in a variable's columns adds to each linear predictor of the first part."""
+    own = part.model.owners.count(0)
+    slopes = share[:, None, None] * np.eye(own, len(part.model.owners))
     moves = part.move(change, beta).reshape(len(share), -1)
-    return Average(share @ moves[:, :1], part.gradient(change, slopes), part.breach(change))
+    return Average(share @ moves[:, :own], part.gradient(change, slopes), part.breach(change))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from linstat.reporting.study import Study
@@ -13,15 +14,17 @@ MOST_IN_ORDER = 30
 
 
 def in_order(study: Study[Any]) -> list[int]:
-    """The places of the design's terms, less those of many-levelled factors if there are others."""
+    """The places of the design's terms, the focus's first, less those of many-levelled controls."""
     design = study.fit.design
 
     def is_control(place: int) -> bool:
         term = design.terms[place]
         is_matrix = all(design.variables[name].width > 1 for name in term.variables)
-        return term.stop - term.start > MANY_LEVELS and not is_matrix
+        return term.stop - term.start > MANY_LEVELS and not is_matrix and term.variables != (study.focus,)
 
-    places = range(len(design.terms))
+    places = sorted(
+        range(len(design.terms)), key=lambda place: study.focus not in design.terms[place].variables
+    )
     return [place for place in places if not is_control(place)] or list(places)
 
 
@@ -46,5 +49,11 @@ def leading_or_largest(
     """The same for a model that is fitted to predict, and may have very many terms."""
     if len(frame) <= MOST_IN_ORDER:
         return leading(study, frame, most)
-    shown = frame[frame.index.isin(sizes.abs().nlargest(most).index)]
-    return shown, f"Shown are the {len(shown)} of {len(frame):,} terms that are largest for their spread."
+    design = study.fit.design
+    own = [name for term in design.terms if study.focus in term.variables for name in design.names[term.span]]
+    shown = frame[frame.index.isin(sizes.abs().mask(sizes.index.isin(own), np.inf).nlargest(most).index)]
+    which = "the focus and those" if own else "those"
+    return (
+        shown,
+        f"Shown are {len(shown)} of {len(frame):,} terms: {which} that are largest for their spread.",
+    )

@@ -21,17 +21,20 @@ class Outline(NamedTuple):
 
 
 SECTIONS = {
-    "summary": Outline("Summary", ("sections.summary:opening",), ("sections.summary:trust",)),
+    "summary": Outline(
+        "Summary", ("focus.pieces:opening", "sections.summary:opening"), ("sections.summary:trust",)
+    ),
     "data": Outline(
         "Data",
         (
             "sections.data:source",
+            "focus.pieces:characteristics",
             "sections.data:distributions",
             "sections.data:missing_codes",
             "sections.data:category_codes",
         ),
     ),
-    "estimates": Outline("Estimates"),
+    "estimates": Outline("Estimates", ("focus.pieces:table", "focus.pieces:in_subgroups")),
     "effects": Outline("Effects"),
     "fit": Outline(
         "Fit",
@@ -63,6 +66,7 @@ def pieces(study: Study[Any]) -> list[tuple[str, str]]:
         (section, piece)
         for section, outline in SECTIONS.items()
         for piece in (*outline.before, *own.get(section, ()), *outline.after)
+        if study.focus or not piece.startswith("focus.")
     ]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,8 @@ from linstat.reporting.background import beside
 from linstat.reporting.content import Content, Figure, Page, Section, walk
 from linstat.reporting.exports.document import FIGURE_FORMATS, Document, Location, require_html, table_suffix
 from linstat.reporting.exports.html import draw_ahead, templates_in
+from linstat.reporting.focus.changes import checked_focus
+from linstat.reporting.focus.pieces import across_models
 from linstat.reporting.sections import comparison, side_by_side, summary
 from linstat.reporting.study import Study, verified
 from linstat.verification.check import Checks
@@ -50,6 +53,7 @@ def report(
     subject: Fit | Comparison | Any,
     path: Location | None = None,
     *,
+    focus: str | None = None,
     verify: bool = True,
     title: str | None = None,
     labels: Mapping[str, str] | None = None,
@@ -68,6 +72,7 @@ def report(
     Args:
         subject: It may be a fitted statsmodels result too, which is fitted again.
         path: Where to write it; nowhere by default.
+        focus: The predictor that the study is about. The report then opens with its effect.
         verify: Whether to check the derivation and the numbers. The page says so if they were not.
         labels: What to call columns, as in {"body_mass_g": "Body mass (g)"}.
         per: The step for which a number's effect is given, as in {"age": 10}.
@@ -98,7 +103,7 @@ def report(
     files = {name: _as_shown(place, fits[0]) for name, place in places.items() if place is not None}
     if figures is not None and figure_format != "svg":
         files["figure_format"] = figure_format
-    studies = [replace(study, files={**study.files, **files}) for study in _with_steps(studies, per)]
+    studies = [replace(study, files={**study.files, **files}) for study in _asking(studies, focus, per)]
     with _checking(studies, alone=not isinstance(subject, Comparison)):
         if isinstance(subject, Comparison):
             page, template = comparison.page(subject, studies), "comparison.html"
@@ -122,6 +127,7 @@ def plot(
     subject: Fit | Comparison | Any,
     name: str,
     *,
+    focus: str | None = None,
     labels: Mapping[str, str] | None = None,
     per: Mapping[str, float] | None = None,
     level: float = 0.95,
@@ -137,10 +143,13 @@ def plot(
     from linstat.reporting.figures.drawing import compose
 
     studies, _ = _studies(_fits_of(subject, "plot"), level, labels, None, seed)
-    studies = _with_steps(studies, per)
+    studies = _asking(studies, focus, per)
     blocks: Iterator[Content]
     if isinstance(subject, Comparison):
-        blocks = side_by_side.estimates(subject, studies)
+        blocks = chain(
+            across_models(dict(zip(subject.fits, studies, strict=True))),
+            side_by_side.estimates(subject, studies),
+        )
     else:
         blocks = (block for section in outline.SECTIONS for block in outline.contents(studies[0], section))
     known = []
@@ -183,12 +192,15 @@ def _studies(
     return studies, inputs
 
 
-def _with_steps(studies: list[Study[Fit]], per: Mapping[str, float] | None) -> list[Study[Fit]]:
+def _asking(
+    studies: list[Study[Fit]], focus: str | None, per: Mapping[str, float] | None
+) -> list[Study[Fit]]:
     designs = [study.fit.design for study in studies]
     numbers = [name for design in designs for name, _ in powers(design).values()]
     numbers += [name for design in designs for name in _curved(design)]
     per = checked_steps(per, list(dict.fromkeys(numbers)))
-    return [replace(study, per=per) for study in studies]
+    focus = None if focus is None else checked_focus(focus, designs)
+    return [replace(study, focus=focus, per=per) for study in studies]
 
 
 def _curved(design: Design) -> list[str]:

@@ -12,6 +12,7 @@ from linstat.core.errors import listing
 from linstat.core.rows import Rows
 from linstat.diagnostics.evidence.holdout import Holdout
 from linstat.diagnostics.finding import Finding, Findings
+from linstat.models.catalogue import located
 from linstat.models.fit import Fit
 from linstat.reporting.prose.naming import lowered, readable_names, without_unit
 from linstat.reporting.prose.numbers import brief
@@ -45,6 +46,8 @@ class Study(Generic[F]):
     """The report's options that say what else it reads and writes, as they may be shown."""
     per: Mapping[str, float] = field(default_factory=dict)
     """The steps that the reader chose. `reporting.steps` chooses the rest."""
+    focus: str | None = None
+    """The column that the study is about."""
     _worked_out: dict[Any, Callable[[], Any]] = field(default_factory=dict)
 
     def once(self, work: Callable[["Study[Any]"], T]) -> T:
@@ -63,7 +66,15 @@ class Study(Generic[F]):
     @cached_property
     def findings(self) -> Findings:
         """What `linstat.diagnose` gives, with remedies that make a report like this one."""
-        return Findings(map(self._in_this_style, linstat.diagnose(self.fit, self.held_out)))
+        found = (
+            located("reporting", "focus.remedies:ranked")(self) if self.has_focus else self.once(diagnosed)
+        )
+        return Findings(map(self._in_this_style, found))
+
+    @property
+    def has_focus(self) -> bool:
+        """Whether a focus was named and, as one model of a comparison may not, the fit has it."""
+        return self.focus in self.fit.design.variables
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -71,7 +82,13 @@ class Study(Generic[F]):
         design = self.fit.design
         used = [*design.response.variables, *design.variables, *design.roles.given.values()]
         labels = {name: text for name, text in self.labels.items() if name in used or self.term(name) == text}
-        given = {"title": self.title, "labels": labels, "level": self.level, **self.files}
+        given = {
+            "focus": self.focus,
+            "title": self.title,
+            "labels": labels,
+            "level": self.level,
+            **self.files,
+        }
         given |= {"per": dict(self.per)} if self.per else {}
         given |= {"seed": self.seed, "verify": self.verify}
         defaults: dict[str, Any] = {"title": None, "labels": {}, "level": 0.95, "seed": 0, "verify": True}
@@ -185,6 +202,10 @@ class Study(Generic[F]):
     @cached_property
     def _phrases(self) -> dict[str, str]:
         return readable_names(self.fit.design, self._noun)
+
+
+def diagnosed(study: Study[Any]) -> Findings:
+    return linstat.diagnose(study.fit, study.held_out)
 
 
 def verified(study: Study[Any]) -> "Checks":

@@ -42,7 +42,7 @@ def first_cells(table):
 
 def test_a_spline_has_no_odds_ratios(cohort, data):
     for name in ("main", "ratios", "profiles"):
-        assert first_cells(cohort.tables[name]) == [LABELS["x"]]
+        assert first_cells(cohort.tables[name]) == [LABELS["x"] + ", per 10"]
     assert "also has ns(age, 3)" in words(cohort.tables["ratios"].note)
     assert "ns(age, 3)[2]" in first_cells(cohort.tables["estimates"])
     assert "main" not in linstat.report(linstat.logistic("event ~ ns(age, 3)", data), verify=False).tables

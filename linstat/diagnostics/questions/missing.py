@@ -27,6 +27,7 @@ MOST_COMPARED = 50
 
 Key = tuple[str, str | None]
 """A column, and one of its levels unless it holds numbers."""
+_ADVICE = "Say in the write-up why values are missing, and consider multiple imputation."
 
 
 def ask(fit: Fit) -> Finding:
@@ -48,9 +49,9 @@ def ask(fit: Fit) -> Finding:
         message += f" With them, standard errors would be about {percent(1 - np.sqrt(1 - share))} smaller."
     shift, difference = _difference(fit, list(causes))
     consequence = max(share / MATERIAL_SHARE, shift / MATERIAL_SHIFT)
-    return Finding(
-        severity(consequence), message + difference, _remedy(fit, list(causes), worst), consequence
-    )
+    remedy = _remedy(fit, list(causes), worst)
+    sparing = {worst: Remedy(_ADVICE)} if remedy.call else {}
+    return Finding(severity(consequence), message + difference, remedy, consequence, sparing=sparing)
 
 
 def _remedy(fit: Fit, gappy: list[str], worst: str) -> Remedy:
@@ -60,14 +61,15 @@ def _remedy(fit: Fit, gappy: list[str], worst: str) -> Remedy:
             "Say in the write-up why the response is missing. The estimates are unbiased only if that does "
             "not depend on its own value, given the predictors."
         )
-    advice = "Say in the write-up why values are missing, and consider multiple imputation."
     # The first predictor is most often what the study is about.
     if worst in list(design.variables)[1:] and _missing_alone(fit, worst):
         formula = formulas.without_variable(design, worst)
         if formula and any(worst not in term.variables for term in design.terms):
-            advice += f" To see whether the loss matters, compare with the fit that does without {worst}."
+            advice = (
+                f"{_ADVICE} To see whether the loss matters, compare with the fit that does without {worst}."
+            )
             return Remedy(advice, Call.of(fit).changed(formula=formula))
-    return Remedy(advice)
+    return Remedy(_ADVICE)
 
 
 def _missing_alone(fit: Fit, name: str) -> int:

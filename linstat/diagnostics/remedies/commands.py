@@ -9,6 +9,9 @@ from typing import Any
 
 import linstat
 from linstat.core.shell import command_line
+from linstat.data.omitted import omit
+from linstat.data.table import DataTable
+from linstat.design.shared import LoadedTable, SharedTable
 from linstat.diagnostics.remedies.formulas import replacing
 from linstat.models.abilities import has_penalty, has_tests
 from linstat.models.fit import Fit
@@ -86,6 +89,17 @@ class Call:
             omit=tuple(sorted({*self.omit, *omit})),
             method=method or self.method,
         )
+
+    def run(self, like: Fit, same_rows: bool = False) -> Fit:
+        """Its fit to the table that another fit has read, or to just the rows which that one used."""
+        dataset = like.dataset_of(like.rows)
+        table: DataTable = LoadedTable(dataset.loaded, dataset.formula.columns)
+        if self.omit:
+            table = omit(table, self.omit)
+        if same_rows:
+            table = SharedTable(table, needed=dataset.formula.needed)
+        fit: Fit = getattr(linstat, self.model)(self.formula, table, **self.options)
+        return fit
 
     def command(self, verb: str | None = None) -> str:
         """A line for a shell. A report can only show Wald's intervals, so another `method` takes `fit`."""

@@ -16,7 +16,7 @@ from linstat.inference import restriction
 from linstat.models.parametric import ParametricFit
 from linstat.models.steps import powers
 from linstat.reporting.order import in_order
-from linstat.reporting.prose.naming import ColumnFactor, expression_name, parts_of
+from linstat.reporting.prose.naming import ColumnFactor, expression_name, is_had, parts_of
 from linstat.reporting.prose.numbers import brief, counted, p_clause, ratio, to_precision
 from linstat.reporting.prose.wording import LOGARITHMS, amount, scale
 from linstat.reporting.steps import in_steps, is_elasticity, steps
@@ -34,8 +34,8 @@ def statements(study: Study[ParametricFit]) -> list[str]:
     return list(islice(_Reader(study).statements(), MOST_STATEMENTS))
 
 
-def figures(study: Study[Any], measure: str, row: Any, base: float | None = None, unit: str = "") -> str:
-    """As in "odds ratio 1.69, 95% CI 1.52 to 1.88, p < 0.001". With a `base`, the row holds logarithms."""
+def spelt_estimate(row: Any, base: float | None = None) -> tuple[str, str, str]:
+    """An estimate and the ends of its interval. With a `base`, the row holds logarithms of ratios."""
 
     def spelt(value: float, error: float) -> str:
         return (ratio(base * value, base * error) if base else to_precision(value, error, 2)).text
@@ -46,6 +46,30 @@ def figures(study: Study[Any], measure: str, row: Any, base: float | None = None
         # An interval that excludes no association must not seem to reach it.
         if not clear or spelt(0, error) not in (lower, upper):
             break
+    return value, lower, upper
+
+
+def clauses(name: str, level: str, base: str | None) -> tuple[str, str]:
+    """Two groups to compare, such as "when sex is male" and "when it is female"."""
+    if (level.lower(), str(base).lower()) in (("1", "0"), ("yes", "no"), ("true", "false")) and is_had(name):
+        return f"with {name}", "without"
+    return f"when {name} is {level}", f"when it is {base}" if base else "on average"
+
+
+def claim(change: str | tuple[str, str], outcome: str, sign: int) -> str:
+    """What an increase, or two groups, say of an outcome. `sign` is zero where the interval holds none."""
+    is_plural = outcome.startswith("odds")
+    if isinstance(change, tuple):
+        return f"the {outcome} {'are' if is_plural else 'is'} {_compared(sign, *change)}"
+    if not sign:
+        return f"{change} shows no clear association with the {outcome}"
+    direction = "higher" if sign > 0 else "lower"
+    return f"{change} is associated with {'' if is_plural else 'a '}{direction} {outcome}"
+
+
+def figures(study: Study[Any], measure: str, row: Any, base: float | None = None, unit: str = "") -> str:
+    """As in "odds ratio 1.69, 95% CI 1.52 to 1.88, p < 0.001"."""
+    value, lower, upper = spelt_estimate(row, base)
     text = f"{measure} {value} {'percentage points' if unit == '%' else unit}".strip()
     if np.isnan(row["se"]):
         return text
@@ -150,18 +174,12 @@ class _Reader:
         return f"{text[0].upper()}{text[1:]} ({numbers})."
 
     def _main_effect(self, part: ColumnFactor, row: pd.Series, outcome: str, sign: int) -> tuple[str, str]:
-        """`sign` is that of the change in the outcome, or zero where its interval holds none."""
-        direction, is_plural = "higher" if sign > 0 else "lower", outcome.startswith("odds")
-        numbers = self._figures(self.scale.measure, row)
-        if groups := self._groups(part):
-            return f"the {outcome} {'are' if is_plural else 'is'} {_compared(sign, *groups)}", numbers
         if is_elasticity(self.study, self._function(part.factor)[0]):
-            subject, numbers = f"an increase in {self._name(part)}", figures(self.study, "elasticity", row)
-        else:
-            subject = self._change(part)
-        if not sign:
-            return f"{subject} shows no clear association with the {outcome}", numbers
-        return f"{subject} is associated with {'' if is_plural else 'a '}{direction} {outcome}", numbers
+            return claim(f"an increase in {self._name(part)}", outcome, sign), figures(
+                self.study, "elasticity", row
+            )
+        change = self._groups(part) or self._change(part)
+        return claim(change, outcome, sign), self._figures(self.scale.measure, row)
 
     def _interaction(
         self, pair: list[ColumnFactor], row: pd.Series, outcome: str, sign: int
@@ -200,7 +218,7 @@ class _Reader:
         name = self.study.phrase(self._column(part))
         if self._is_condition(part):
             return f"when {name}", "otherwise"
-        return f"when {name} is {levels[0]}", f"when it is {levels[1]}" if levels[1] else "on average"
+        return clauses(name, *levels)
 
     def _contrast(self, part: ColumnFactor) -> str:
         """The same as a noun, such as "sex (male against female)"."""

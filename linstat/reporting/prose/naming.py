@@ -17,6 +17,10 @@ _MEASURE = (
     r"|(?:year|month|week|day|hour|minute|second|mile|point|dollar|euro|pound|tonne|ton|gram|metre|meter)s?"
     r"|USD|EUR|GBP"
 )
+_PEOPLE = "mother|father|parent|child|infant|wife|husband|partner|patient|respondent|student|teacher|worker"
+_THING = re.compile(
+    r"(\w{3}(ing|ion|ment|ness|ity|[ae]nce|ship|apy|ory|mia|[st]is|etes)|\b(use|plan|disease|drug))$"
+)
 _WITH_UNIT = re.compile(rf"(.+?) \((%|(?:{_MEASURE})[²³]?(?:/(?:{_MEASURE})[²³]?)*)\)")
 
 
@@ -109,8 +113,18 @@ def lowered(label: str) -> str:
     >>> lowered("Death by 1992"), lowered("BMI"), lowered("Apgar Score"), lowered("Crohn's disease")
     ('death by 1992', 'BMI', 'Apgar Score', "Crohn's disease")
     """
-    is_name = re.match(r"\w\b|\w*[A-Z\d]|\w+['’]s\b|.*[ -][A-Z][a-z]", label[:1].lower() + label[1:])
-    return label if is_name else label[:1].lower() + label[1:]
+    lower = label[:1].lower() + label[1:]
+    is_name = re.match(rf"\w\b|\w*[A-Z\d]|(?!{_PEOPLE})\w+['’]s\b|.*[ -][A-Z][a-z]", lower)
+    return label if is_name else lower
+
+
+def is_had(name: str) -> bool:
+    """Whether its ending marks a thing that one may be with or without.
+
+    >>> is_had("smoking"), is_had("deductible plan"), is_had("female")
+    (True, True, False)
+    """
+    return bool(_THING.search(name))
 
 
 def reworded(node: Node, label: Label) -> str:

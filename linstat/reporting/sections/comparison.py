@@ -22,8 +22,9 @@ from linstat.reporting.content import (
     code,
     status,
 )
+from linstat.reporting.focus.pieces import across_models
 from linstat.reporting.prose.numbers import fixed, p_clause
-from linstat.reporting.prose.wording import event, in_sentence, topic
+from linstat.reporting.prose.wording import in_sentence, topic
 from linstat.reporting.sections import accuracy, summary, writeup
 from linstat.reporting.sections.goodness import STATISTICS, statistic
 from linstat.reporting.sections.side_by_side import estimates
@@ -45,14 +46,18 @@ def page(comparison: Comparison, each: Sequence[Study[Fit]]) -> Page:
         Section(
             "summary",
             "Summary",
-            [*_summary(comparison, studies), summary.verification(checks, itemised=False)],
+            [
+                *across_models(studies),
+                *_summary(comparison, studies),
+                summary.verification(checks, itemised=False),
+            ],
         ),
         *(section for section in middle if section.blocks),
         Section("cross-check", "Cross-check", list(_checks(studies))),
         Section("write-up", "Write-up", list(_write_up(studies))),
     ]
     return Page(
-        each[0].title or f"Comparison of {len(studies)} models of {event(each[0])}",
+        each[0].title or f"Comparison of {len(studies)} models of {each[0].outcome}",
         sections,
         banner=summary.banner(checks, itemised=False),
     )

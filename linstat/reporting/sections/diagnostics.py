@@ -12,6 +12,7 @@ from linstat.diagnostics.collinearity import condition_indices
 from linstat.diagnostics.evidence.examination import Unanswerable
 from linstat.diagnostics.finding import Finding
 from linstat.models.abilities import has_tests
+from linstat.models.catalogue import located
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Cell, Code, Column, Content, Paragraph, Section, Table, strong
 from linstat.reporting.figures import diagnostic_plots, residuals
@@ -30,9 +31,15 @@ def findings(study: Study[Any]) -> Iterator[Content]:
     yield Paragraph(
         f"The fit was put to {counted(len(found), 'question')}, which raised {listing(tally) or 'nothing'}. "
         "A concern needs both evidence and a material effect on the estimates, their standard errors or "
-        "the predictions; a note falls short of that, or could not be checked. The most consequential come "
-        "first."
+        "the predictions; a note falls short of that, or could not be checked. "
+        + (
+            f"Each kind is in order of what its remedy does to the effect of {study.phrase(study.focus)}."
+            if study.focus
+            else "The most consequential come first."
+        )
     )
+    if study.focus:
+        yield from located("reporting", "focus.pieces:under_remedies")(study)
     if any(finding.remedy.call for finding in found) and fit.account.origin.name is None:
         yield Paragraph("In the remedies, data.csv and data stand for the table that was fitted.", "aside")
     for finding in found:
@@ -82,6 +89,8 @@ def _blocks(study: Study[Any], finding: Finding) -> Iterator[Content]:
     if remedy.call:
         yield Code(remedy.command, "Command")
         yield Code(remedy.python, "Python")
+    if remedy.call and study.focus:
+        yield Paragraph(located("reporting", "focus.words:under_remedy")(study, finding.name))
     for extra in _EXTRAS.get(finding.name, ()) if finding.computed else ():
         yield from extra(study, finding)
 

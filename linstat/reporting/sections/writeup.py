@@ -14,6 +14,7 @@ from linstat.models.fit import Fit
 from linstat.reporting.code import translations
 from linstat.reporting.content import Bullets, Code, Content, Paragraph, Section
 from linstat.reporting.figures.estimates import full_names
+from linstat.reporting.focus import words
 from linstat.reporting.prose.interpretation import statements
 from linstat.reporting.prose.methods import methods
 from linstat.reporting.prose.numbers import counted, significant
@@ -27,8 +28,18 @@ MOST_RESULTS = 5
 
 
 def paragraphs(study: Study[Fit]) -> Iterator[Content]:
-    yield Section("methods", "Methods", [Paragraph(" ".join([methods(study), *_validation(study)]), "quote")])
+    yield Section(
+        "methods",
+        "Methods",
+        [Paragraph(" ".join([methods(study), *_focus(study), *_validation(study)]), "quote")],
+    )
     yield Section("results", "Results", [Paragraph(_results(study), "quote")])
+
+
+def _focus(study: Study[Fit]) -> list[str]:
+    if not study.focus:
+        return []
+    return [f"The variable of interest was {study.phrase(study.focus)}.", *words.how(study, past=True)]
 
 
 def _validation(study: Study[Fit]) -> list[str]:
@@ -47,6 +58,8 @@ def _results(study: Study[Any]) -> str:
     if account.dropped:
         sentences[0] += f", from {account.used:,} of the {account.read:,} rows"
     sentences[0] += "."
+    if study.focus:
+        sentences.append(words.effect_sentence(study))
     if own := study.fit.spec.results:
         sentences.append(located("reporting", own)(study))
     if test := goodness.overall_test(study):
@@ -55,11 +68,15 @@ def _results(study: Study[Any]) -> str:
     sentences += [explained if test else explained.replace("It ", "The model ", 1), accuracy.verdict(study)]
     if concerns := [topic(finding.name) for finding in study.findings.concerns]:
         sentences.append(f"Diagnostics raised concerns about {listing(concerns)}.")
+    if study.focus:
+        sentences.append(words.sensitivity(study))
     return " ".join(filter(None, sentences))
 
 
 def estimated(study: Study[Any]) -> str:
-    """The main estimates of a fit that has tests."""
+    """The main estimates of a fit that has tests. With a focus, the others only adjust its estimate."""
+    if study.focus:
+        return ""
     found = study.once(statements)[:MOST_RESULTS]
     if found and len(study.fit.design.variables) > 1:
         found = ["Each estimate is adjusted for the other variables.", *found]

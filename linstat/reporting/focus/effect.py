@@ -1,0 +1,174 @@
+"""The focus's effect in any fit: on the model's own scale, and on the response's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linstat.core.block import product, scaled
+from linstat.core.errors import LinstatError
+from linstat.diagnostics.remedies.commands import Call
+from linstat.diagnostics.remedies.formulas import alone
+from linstat.inference.effects import average_changes
+from linstat.models.abilities import has_coefficients, has_estimate, has_intervals
+from linstat.models.fit import Fit
+from linstat.reporting.focus.changes import Change, changes_of, column_change
+from linstat.reporting.prose.wording import event, mean_of, scale
+from linstat.reporting.study import Study
+
+COLUMNS = ["estimate", "se", "lower", "upper", "p"]
+MOST_PREDICTED = 2_000
+"""Rows at which a fit without standard errors is evaluated, each of which may be a local fit."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """An effect on one scale."""
+
+    name: str
+    """As in "odds ratio" or "risk difference"."""
+    outcome: str
+    """What is higher or lower, as in "odds of death"."""
+    frame: pd.DataFrame
+    """`COLUMNS` by class and change. The class is empty where the model has none."""
+    log_base: float | None = None
+    """For a ratio, whose logarithms `frame` holds: see `Scale`."""
+    unit: str = ""
+    rises: bool = True
+
+    def matches(self, other: "Measure") -> bool:
+        """Whether the two can share an axis."""
+        scales = [(each.outcome, each.log_base, each.unit, each.rises) for each in (self, other)]
+        return scales[0] == scales[1] and self.frame.index.equals(other.frame.index)
+
+
+def changes(study: Study[Any]) -> list[Change]:
+    assert study.focus is not None
+    return changes_of(study, study.focus)
+
+
+def adjusted(study: Study[Any]) -> list[Measure]:
+    return measures(study, study.fit)
+
+
+def crude(study: Study[Any]) -> list[Measure] | str:
+    """From the same model and rows with the focus alone; empty if that is the fit. Or why there is none."""
+    fit, focus = study.fit, study.focus or ""
+    if not adjusted_for(study):
+        return []
+    call = Call.of(fit)
+    parts = {name: "~ 1" for name, text in call.options.items() if str(text).lstrip().startswith("~")}
+    for name, part in zip(parts, (part for part in fit.design.others if part.formula), strict=False):
+        if any(focus in term.variables for term in part.terms):
+            parts[name] = f"~ {alone(fit.design, focus).partition('~')[2].strip()}"
+    try:
+        other = call.changed(parts, formula=alone(fit.design, focus)).run(fit, same_rows=True)
+        return measures(study, other)
+    except LinstatError as error:
+        return str(error)
+
+
+def adjusted_for(study: Study[Any]) -> list[str]:
+    """The columns that the crude model does without."""
+    fit = study.fit
+    terms = [term for part in fit.design.parts for term in part.terms]
+    absorbed = [each.column for each in fit.groupings if each.role == "fixed effects"]
+    names = dict.fromkeys([*(name for term in terms for name in term.variables), *absorbed])
+    return [name for name in names if name != study.focus]
+
+
+def measures(study: Study[Any], fit: Fit, method: str | None = None) -> list[Measure]:
+    """The effects of this study's changes in a fit, the one that reads best first."""
+    own = study if fit is study.fit else replace(study, fit=fit, _worked_out={})
+    moves, words = study.once(changes), scale(own)
+    if has_estimate(fit) and not method:
+        linked, averaged = (_averaged(own, moves, linked) for linked in (True, False))
+    else:
+        linked = _from_coefficients(own, moves, method)
+        averaged = None if method else _predicted(own, moves)
+        if averaged is not None and fit.link == "identity" and fit.design.response.kind == "number":
+            linked, averaged = averaged if linked is None else linked, None
+    found = []
+    if linked is not None:
+        found.append(Measure(words.measure, words.outcome, linked, words.log_base, words.unit, words.rises))
+    if averaged is not None and not (found and _same(averaged, linked)):
+        response = _on_response_scale(own, averaged)
+        # A probit's coefficient says little, and one part of a model does not give the whole effect.
+        is_whole = sum(bool(part.formula) for part in fit.design.parts) == 1
+        reads_well = is_whole and (words.log_base is not None or words.measure == "difference")
+        found.insert(len(found) if reads_well else 0, response)
+    return found
+
+
+def _on_response_scale(study: Study[Any], frame: pd.DataFrame) -> Measure:
+    response = study.fit.design.response
+    if response.kind == "number" and not frame.index[0][0]:
+        return Measure("mean difference", mean_of(study.outcome), frame, unit=study.unit(response.label))
+    points = frame.assign(**{key: 100 * frame[key] for key in COLUMNS[:4]})
+    if response.kind == "event":
+        return Measure("risk difference", f"probability of {event(study)}", points, unit="%")
+    return Measure("difference in probability", f"probability of {study.outcome}", points, unit="%")
+
+
+def _same(first: pd.DataFrame, second: pd.DataFrame | None) -> bool:
+    return (
+        second is not None
+        and first.shape == second.shape
+        and np.allclose(first["estimate"], second["estimate"], rtol=1e-5, atol=0, equal_nan=True)
+    )
+
+
+def _indexed(study: Study[Any], moves: Sequence[Change], table: pd.DataFrame) -> pd.DataFrame:
+    """A table whose rows run through the changes for each of the last so many classes."""
+    count = len(table) // len(moves)
+    classes = (study.fit.design.response.levels or ())[-count:] if count > 1 else [""]
+    index = pd.MultiIndex.from_product([classes, [move.label for move in moves]])
+    return table.reindex(columns=COLUMNS).set_axis(index)
+
+
+def _averaged(study: Study[Any], moves: Sequence[Change], linked: bool) -> pd.DataFrame | None:
+    design, focus = study.fit.design, study.focus or ""
+    if linked and not any(focus in term.variables for term in design.terms):
+        return None
+    ends = [(partial(move.ends, design.variables[focus]), move.weight) for move in moves]
+    table = average_changes(study.fit.estimate, study.rows, focus, ends, study.level, linked)
+    return _indexed(study, moves, table)
+
+
+def _from_coefficients(study: Study[Any], moves: Sequence[Change], method: str | None) -> pd.DataFrame | None:
+    fit, design, focus = study.fit, study.fit.design, study.focus or ""
+    is_alone = sum(focus in term.variables for term in design.terms) == 1
+    if not (has_coefficients(fit) and is_alone and all(move.column in design.names for move in moves)):
+        return None
+    if method:
+        table = fit.coefficients(study.level, method)  # type: ignore[call-arg]
+    else:
+        table = fit.coefficients(study.level) if has_intervals(fit) else fit.coefficients()[["estimate"]]
+    table = table.reindex(columns=COLUMNS)
+    columns = table.index.get_level_values(-1)
+    places = np.column_stack([np.flatnonzero(columns == move.column) for move in moves])
+    sizes = np.tile([column_change(design, move) for move in moves], len(places))
+    table = table.iloc[places.ravel()]
+    return _indexed(study, moves, table.assign(**{key: table[key] * sizes for key in COLUMNS[:4]}))
+
+
+def _predicted(study: Study[Any], moves: Sequence[Change]) -> pd.DataFrame:
+    """The average change in what a fit predicts, which is all that one without a covariance gives."""
+    fit, design, focus = study.fit, study.fit.design, study.focus or ""
+    block = study.rows.sample(MOST_PREDICTED, study.seed)
+    given = {name: block.columns[name] for name in design.variables}
+    weights = scaled(np.ones(len(block)), product(block.count, block.trials))
+    differences = []
+    for move in moves:
+        before, after = (
+            fit.expected(replace(block, columns=design.evaluate(given | {focus: values})))
+            for values in move.ends(design.variables[focus], given[focus])
+        )
+        gaps = np.asarray(after - before).reshape(len(block), -1)
+        known = np.isfinite(gaps).all(axis=1)  # a local fit has no value far from every row
+        average = np.average(gaps[known], 0, weights[known]) if known.any() else gaps[0]
+        differences.append(move.weight * (average[-1:] if design.response.kind == "event" else average))
+    return _indexed(study, moves, pd.DataFrame({"estimate": np.transpose(differences).ravel()}))
