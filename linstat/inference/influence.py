@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linstat.core.block import Block, scaled
+from linstat.core.errors import DataError
+from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.solvers.solution import GlmSolution, Solution
 
@@ -48,7 +50,7 @@ class Deletion:
     def of(cls, solution: Solution, block: Block) -> "Deletion":
         model, precision = solution.model, block.precision
         matrix, eta = model.predictor(block, solution.gamma)
-        variance = model.variance(matrix, solution.bread)
+        variance = model.variance(matrix, solution.bread) + model.absorbed_variance(block)
         weight = scaled(model.information(block, eta), precision)
         own = scaled(model.expand(block, eta).score, precision)
         score = deleted_scores(own, weight, variance, 1.0)
@@ -82,7 +84,7 @@ class Deletion:
             fitted, y = fitted[np.arange(len(y)), y.astype(int)], np.ones(len(y))
         residual = y - fitted
         signed = np.sign(residual) / self.scale
-        cooks = self.moved / (len(self.solution.gamma) * self.solution.dispersion or np.nan)
+        cooks = self.moved / (self.solution.rank * self.solution.dispersion or np.nan)
         return Measures(
             fitted, residual, self.leverage, signed * np.sqrt(self.drop), cooks, signed * np.sqrt(self.moved)
         )
@@ -93,6 +95,18 @@ class Deletion:
         toward = self.solution.bread @ model.to_design.T
         each = zip(model.each(self.matrix), model.spans, scores, strict=True)
         return np.asarray(sum(own.times(toward[span]) * score[:, None] for own, span, score in each))
+
+
+def exactly_leveraged(solution: Solution, rows: Rows, purpose: str, remedy: str) -> Solution:
+    """A solution with absorbed effects, made ready for `Deletion`."""
+    from linstat.solvers.absorbed.hat import MOST_LEVELS, has_exact_leverages, with_leverages
+
+    if not has_exact_leverages(rows):
+        raise DataError(
+            f"{purpose} needs each row's leverage, and for that the absorbed factors besides the largest may "
+            f"have {MOST_LEVELS:,} levels in all. {remedy}"
+        )
+    return with_leverages(solution, rows)
 
 
 def deleted_scores(score: Array, weight: Array, variance: Array, power: float) -> Array:

@@ -23,7 +23,7 @@ from linstat.inference.clusters.sums import (
     split_pairs,
 )
 from linstat.inference.covariance import Covariance, classical
-from linstat.inference.influence import deleted_scores
+from linstat.inference.influence import deleted_scores, exactly_leveraged
 from linstat.solvers.model import GlmModel
 from linstat.solvers.solution import Solution
 
@@ -71,7 +71,12 @@ def _clustered(solution: Solution, rows: Rows, kind: str, names: tuple[str, ...]
     if (count := min(clusters.values())) < 2:
         raise DataError("cluster has one value in the rows used; clustered errors need at least two.")
     meats = [solution.root.T @ (each.T @ each) @ solution.root for each in totals]
-    blinds = [_blind(solution, rows, meat, key) for meat, key in zip(meats, keys, strict=True)]
+    if rows.layout.absorbed:
+        from linstat.inference.clusters.confined import confined_directions
+
+        blinds = [confined_directions(solution, rows, key) for key in keys]
+    else:
+        blinds = [_blind(solution, rows, meat, key) for meat, key in zip(meats, keys, strict=True)]
     found = Covariance(kind, count - 1, blind=_spanning(blinds), groups=count, clusters=clusters)
     if kind == "CR2":
         meat, small_sample = bias_reduced(cluster_sums(solution, rows, first_cluster, count), len(meats[0]))
@@ -95,15 +100,18 @@ def _spanning(each: list[Array | None]) -> Array | None:
 
 
 def _row_scores(solution: Solution, rows: Rows, kind: str) -> Array:
-    model, gamma = solution.model, solution.gamma
     power, bread = {"HC2": 0.5, "HC3": 1.0}.get(kind), solution.bread
+    if power and rows.layout.absorbed:
+        solution = exactly_leveraged(solution, rows, f'cov="{kind}"', 'Use cov="HC1", or cluster.')
+    model, gamma = solution.model, solution.gamma
 
     def of(block: Block) -> Array:
         matrix, eta = model.predictor(block, gamma)
         score = scaled(model.expand(block, eta).score, block.precision)
         if power:
             weight = scaled(model.information(block, eta), block.precision)
-            score = deleted_scores(score, weight, model.variance(matrix, bread), power)
+            variance = model.variance(matrix, bread) + model.absorbed_variance(block)
+            score = deleted_scores(score, weight, variance, power)
         squares = score**2 if score.ndim == 1 else score[:, :, None] * score[:, None, :]
         return matrix.gram(scaled(squares, block.count))
 
@@ -138,7 +146,7 @@ def _blind(solution: Solution, rows: Rows, meat: Array, key: Callable[[Block], A
     of what remains of uZ after regressing it on Z.
     """
     model, gamma, root = solution.model, solution.gamma, solution.root
-    if not model.firth and np.linalg.eigvalsh(meat)[0] >= 1e-8 * solution.dispersion:
+    if not model.firth and np.linalg.eigvalsh(meat).min(initial=np.inf) >= 1e-8 * solution.dispersion:
         return None
 
     def of(block: Block) -> tuple[Array, Array, Array]:

@@ -120,6 +120,10 @@ class RegressionModel(ABC):
             found[a, b] = found[b, a] = each[a].quadratic(covariance[spans[a], spans[b]], each[b])
         return found.transpose(2, 0, 1)
 
+    def absorbed_variance(self, block: Block) -> Array | float:
+        """What absorbed effects add to the variance of each row's η, at unit dispersion."""
+        return 0.0
+
     def evaluate(self, rows: Rows, gamma: Array, curvature: str | None = "observed") -> Point:
         """One pass. With its rows given, this is an `Objective`."""
 

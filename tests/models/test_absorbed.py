@@ -49,7 +49,7 @@ def assert_same(fit, dummies, rel=1e-7):
     assert fit.coefficients().loc[names].to_numpy() == pytest.approx(
         dummies.coefficients().loc[names].to_numpy(), rel=rel, abs=1e-9
     )
-    same = fit.statistics().drop(["df", "statistic", "p", "within_r2"], errors="ignore")
+    same = fit.statistics().drop(["df", "denominator_df", "statistic", "p", "within_r2"], errors="ignore")
     assert same.to_dict() == pytest.approx(dummies.statistics()[same.index].to_dict(), rel=rel, nan_ok=True)
     assert fit.predict().to_numpy() == pytest.approx(dummies.predict().to_numpy(), rel=rel, abs=1e-8)
 
@@ -89,6 +89,13 @@ def test_traffic_deaths(years, se):
         ("y ~ x * shift + poly(z, 3, raw=True) | firm", {"cov": "HC1"}),
         ("y ~ x + C(firm) | year", {"cov": "HC0"}),
         ("y ~ x + offset(z) | firm", {}),
+        ("y ~ x + z | firm + year + shift", {"cov": "HC3", "weights": "w"}),
+        ("k ~ x + z | firm + year", {"family": "poisson", "cov": "HC2"}),
+        ("y ~ x + z | firm + year", {"cluster": "region", "cov": "CR2", "weights": "w"}),
+        ("y ~ x + z | firm", {"cluster": "year", "cov": "CR2"}),
+        ("k ~ x + z | firm + year", {"family": "poisson", "cluster": "firm", "cov": "CR2"}),
+        ("y ~ x + z | firm + year", {"cluster": "firm", "sampling_weights": "w"}),
+        ("k ~ x + z | firm + year", {"family": "poisson", "sampling_weights": "w"}),
         ("y ~ x | firm + year", {"cov": "HAC", "time": "year", "lags": 2}),
         ("y ~ x | firm + year", {"frequencies": "times", "cluster": "firm"}),
         ("k ~ x + shift | firm + year", {"family": "poisson", "weights": "w"}),
@@ -103,6 +110,44 @@ def test_results_are_the_dummies(formula, options):
         assert fit.se["x"] == pytest.approx(dummies.se["x"])
     else:
         assert_same(fit, dummies)
+
+
+def test_two_way_clusters_and_cr2_against_r():
+    for model in ("two", "poisson"):
+        fit = fitted(MODELS[model][0], **MODELS[model][1], cluster=["firm", "year"])
+        assert fit.se.tolist() == pytest.approx(FIXEST[model]["both"]["se"], rel=1e-6)
+    theirs = json.loads((REFERENCE / "clusters.json").read_text())["CR2"]["effects"]  # clubSandwich's
+    table = fitted("y ~ x + z | firm + year", cluster="region", cov="CR2").coefficients()
+    for key in ("se", "df"):
+        assert table[key].tolist() == pytest.approx(theirs[key])
+
+
+@pytest.mark.parametrize("cluster", ["region", "shift", ["region", "year"]])
+def test_the_wild_bootstrap_is_the_dummies(cluster):
+    fit = fitted("y ~ z + w | firm + year", cluster=cluster)
+    ours, theirs = (each.coefficients(method="wild", resamples=199) for each in (fit, with_dummies(fit)))
+    assert ours.to_numpy() == pytest.approx(theirs.loc[ours.index].to_numpy(), rel=1e-6)
+
+
+@pytest.mark.parametrize("model", ["three", "rates"])
+def test_influence_terms_and_effects_are_the_dummies(model):
+    fit = fitted(MODELS[model][0], **MODELS[model][1])
+    dummies = with_dummies(fit)
+    assert fit.observations().to_numpy() == pytest.approx(dummies.observations().to_numpy(), abs=1e-7)
+    assert fit.dfbetas().to_numpy() == pytest.approx(dummies.dfbetas()[["x", "z"]].to_numpy(), abs=1e-7)
+    assert fit.anova()["p"].tolist() == pytest.approx(dummies.anova(method="wald")["p"][["x", "z"]].tolist())
+    if model == "three":
+        assert fit.effects().to_numpy() == pytest.approx(dummies.effects(["x", "z"]).to_numpy())
+
+
+@pytest.mark.parametrize("effects", ["firm + year", "year", "firm"])
+def test_a_single_treated_cluster_has_no_clustered_error(effects):
+    data = PANEL.assign(treated=1.0 * ((PANEL["firm"] == 7) & (PANEL["year"] > 2004)))
+    fit = fitted(f"y ~ treated + x | {effects}", data, cluster="firm")
+    assert fit.se.isna().tolist() == [True, False]
+    assert fit.se["x"] == pytest.approx(with_dummies(fit, data).se["x"])
+    assert "single cluster" in fit.notes[0]
+    assert fitted("y ~ region | firm", cluster="firm").coef.isna().all()
 
 
 @settings(max_examples=20)

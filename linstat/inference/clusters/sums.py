@@ -1,15 +1,16 @@
 """Each cluster's score and information, which are all that CR2 and the wild bootstrap need of the rows."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from linstat.core.block import Block, scaled
-from linstat.core.errors import DataError
+from linstat.core.errors import DataError, listing
 from linstat.core.groups import Grouping, sum_by_group
 from linstat.core.rows import Rows
 from linstat.core.types import Array
+from linstat.inference.cluster_effects import Clustering, nested_factors
+from linstat.solvers.absorbed.levels import LevelCodes
 from linstat.solvers.solution import Solution
 
 MOST_CELLS = 20_000_000
@@ -45,8 +46,12 @@ class ClusterSums(NamedTuple):
     shares: Array
 
 
-def cluster_sums(solution: Solution, rows: Rows, key: Callable[[Block], Array], count: int) -> ClusterSums:
-    """One pass, for `count` clusters."""
+def cluster_sums(
+    solution: Solution, rows: Rows, key: Clustering, count: int, outer: Clustering | None = None
+) -> ClusterSums:
+    """One pass, for `count` clusters. Absorbed effects that cross the `outer` ones come last, as columns."""
+    if rows.layout.absorbed:
+        solution = _with_crossing_effects(solution, rows, outer or key, count)
     model, gamma, root, size = solution.model, solution.gamma, solution.root, len(solution.gamma)
     if count * size**2 > MOST_CELLS:
         raise DataError(
@@ -75,3 +80,22 @@ def cluster_sums(solution: Solution, rows: Rows, key: Callable[[Block], Array], 
 
     keys, sums = sum_by_group(rows, key, total, cells=max(model.cells, size))
     return ClusterSums(keys, sums[:, :size] @ root, root.T @ sums[:, size:].reshape(-1, size, size) @ root)
+
+
+def _with_crossing_effects(solution: Solution, rows: Rows, clustering: Clustering, count: int) -> Solution:
+    """An effect within one cluster moves no other's residuals, and so may stay absorbed."""
+    from linstat.solvers.absorbed.hat import with_effects_as_columns
+
+    levels = LevelCodes.of(rows)
+    nested = nested_factors(levels, rows, [clustering])
+    crossing = [factor for place, factor in enumerate(rows.layout.absorbed) if place not in nested]
+    if not crossing:
+        return solution
+    size = len(solution.gamma) + sum(factor.count for factor in crossing)
+    if max(count * size, sum(levels.counts)) * size > MOST_CELLS:
+        raise DataError(
+            "CR2 and the wild bootstrap need a column for each fixed effect that is not nested in the "
+            f"clusters, and those of {listing(factor.key for factor in crossing)} are too many. Use the "
+            "plain clustered errors, or cluster by something that they lie within."
+        )
+    return with_effects_as_columns(solution, rows, levels, nested)

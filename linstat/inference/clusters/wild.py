@@ -22,6 +22,7 @@ from linstat.inference.clusters.sums import (
     both_clusters,
     cluster_sums,
     first_cluster,
+    second_cluster,
     split_pairs,
 )
 from linstat.inference.covariance import Covariance
@@ -59,7 +60,8 @@ class _Cells(NamedTuple):
         if len(counts) == 1:
             sums = cluster_sums(estimate.solution, rows, first_cluster, counts[0])
             return cls(sums, Grouping.of(sums.keys), None)
-        sums = cluster_sums(estimate.solution, rows, both_clusters, min(counts[0] * counts[1], rows.size))
+        fewer, cells = first_cluster if counts[0] <= counts[1] else second_cluster, counts[0] * counts[1]
+        sums = cluster_sums(estimate.solution, rows, both_clusters, min(cells, rows.size), outer=fewer)
         drawn, crossing = sorted(map(Grouping.of, split_pairs(sums.keys)), key=lambda each: len(each.keys))
         return cls(sums, drawn, crossing)
 

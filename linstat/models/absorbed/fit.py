@@ -1,7 +1,7 @@
 """What `ols` and `glm` give for a formula with a bar."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn, Self
 
@@ -14,13 +14,12 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.anova import overall_test
 from linstat.inference.estimate import Estimate
+from linstat.inference.influence import exactly_leveraged
 from linstat.models.absorbed.entries import ABSORBED
-from linstat.models.absorbed.notes import determined_notes
 from linstat.models.catalogue import ModelSpec
 from linstat.models.fit import Fit, Grouping
 from linstat.models.regression.fit import RegressionFit
 from linstat.models.regression.glm import GlmFit
-from linstat.models.regression.notes import notes_on_errors
 from linstat.models.regression.ols import OlsFit
 from linstat.solvers.absorbed.solve import WithinSolution
 
@@ -68,10 +67,6 @@ class AbsorbedFit(RegressionFit):
         levels = sum(int(np.isfinite(values).sum()) for values in self._effects)
         return levels - (len(self._effects) - 1) - self.solution.model.absorbed
 
-    @property
-    def notes(self) -> list[str]:
-        return [*determined_notes(self.design, self.solution.model.basis), *notes_on_errors(self.estimate)]
-
     def fixed_effects(self, factor: str | None = None) -> pd.Series:
         """An absorbed factor's effects by level, on the scale of the linear predictor.
 
@@ -116,6 +111,14 @@ class AbsorbedFit(RegressionFit):
             )
         return block[estimable]
 
+    def observations(self) -> pd.DataFrame:
+        """A row an observation. Its leverage and influence are those that it has among dummies."""
+        return RegressionFit.observations(self._leveraged)
+
+    def dfbetas(self) -> pd.DataFrame:
+        """How far each observation moves each slope, in classical standard errors without it."""
+        return RegressionFit.dfbetas(self._leveraged)
+
     def intervals(self, *_: Any, **__: Any) -> NoReturn:
         """Refused: the effects have no covariance."""
         raise _needs_dummies("An interval for a prediction")
@@ -129,6 +132,13 @@ class AbsorbedFit(RegressionFit):
         if not self.family.is_least_squares:
             raise _needs_dummies("An effect on the mean count", "ratios() gives the proportional effects.")
         return super().effects(variables, *args, **options)
+
+    @property
+    def _leveraged(self) -> Self:
+        solution: Any = exactly_leveraged(
+            self.solution, self.rows, "Influence", "predict() gives the fitted values."
+        )
+        return replace(self, solution=solution)
 
     @cached_property
     def _predicting(self) -> Any:

@@ -3,15 +3,14 @@
 import numpy as np
 
 from linstat.core.errors import listing
-from linstat.design.design import Design
-from linstat.models.regression.notes import MOST_ALIASES
+from linstat.design.design import Design, PartDesign
 from linstat.solvers.basis import Basis
 
 
-def determined_notes(design: Design, basis: Basis) -> list[str]:
+def determined_notes(design: Design | PartDesign, basis: Basis, most: int) -> list[str]:
     """Whole terms that the effects determine, then columns that others help to determine, then overlaps."""
     names, involved = np.array(design.names), basis.dependencies != 0
-    effects = f"The fixed effects of {listing(factor.label for factor in design.absorbed)}"
+    effects = f"The fixed effects of {listing(factor.key for factor in design.layout.absorbed)}"
     alone = set(basis.aliased[involved.sum(axis=0) == 1].tolist())
     determined = []
     for term in design.terms:
@@ -22,14 +21,14 @@ def determined_notes(design: Design, basis: Basis) -> list[str]:
         which = "they have no estimates" if determined[1:] else "it has no estimate"
         notes.append(f"{effects} determine {listing(determined)}, so {which}.")
     rest = [n for n, column in enumerate(basis.aliased) if column not in alone and n not in basis.arbitrary]
-    for which_one in rest[:MOST_ALIASES]:
+    for which_one in rest[:most]:
         name = names[basis.aliased[which_one]]
         others = listing(other for other in names[involved[:, which_one]].tolist() if other != name)
         notes.append(
             f"{name} is aliased, and has no estimate: given the fixed effects, it follows from {others}."
         )
-    if rest[MOST_ALIASES:]:
-        notes.append(f"Also aliased: {listing(names[basis.aliased[rest[MOST_ALIASES:]]].tolist())}.")
+    if rest[most:]:
+        notes.append(f"Also aliased: {listing(names[basis.aliased[rest[most:]]].tolist())}.")
     if basis.arbitrary:
         notes.append(
             f"{effects} determine a sum of {listing(names[basis.confounded].tolist())}, so none has its own "

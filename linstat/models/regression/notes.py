@@ -6,6 +6,7 @@ from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.design.design import Design, PartDesign, Term
 from linstat.inference.estimate import Estimate
+from linstat.models.absorbed.notes import determined_notes
 from linstat.solvers.basis import Basis
 
 MOST_ALIASES = 5
@@ -19,12 +20,6 @@ def notes_on(estimate: Estimate) -> list[str]:
     for part, own, basis in zip(solution.model.family.parts, design.parts, solution.model.bases, strict=True):
         prefix = f"In the {part.name} part, " if "part" in estimate.index.names else ""
         notes += [prefix + note for note in alias_notes(own, basis, "estimate")]
-    return notes + notes_on_errors(estimate)
-
-
-def notes_on_errors(estimate: Estimate) -> list[str]:
-    """Those that are not about aliased columns."""
-    solution, notes = estimate.solution, []
     if estimate.covariance.is_robust:
         notes += estimate.blind_notes(np.array(estimate.labels)[estimate.determined & np.isnan(estimate.se)])
     if estimate.has_sampling_weights:
@@ -51,6 +46,8 @@ def notes_on_errors(estimate: Estimate) -> list[str]:
 
 def alias_notes(design: Design | PartDesign, basis: Basis, lacking: str) -> list[str]:
     """Why each column that has no estimate has none: whole terms first, then columns, then overlaps."""
+    if design.layout.absorbed:
+        return determined_notes(design, basis, MOST_ALIASES)
     notes, told = [], set(basis.arbitrary)
     for term in design.terms if len(basis.aliased) else ():
         own = np.flatnonzero((basis.aliased >= term.start) & (basis.aliased < term.stop))

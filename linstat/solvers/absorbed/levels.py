@@ -46,6 +46,17 @@ class LevelCodes:
             np.add.at(total, codes, 1.0 if weights is None else weights)  # bincount would widen the codes
         return found
 
+    def crossed(self, left: int, right: int, weights: Array | None) -> Any:
+        """The total weight of each pair of two factors' levels, as a sparse matrix."""
+        from scipy.sparse import csr_array
+
+        values = np.ones(len(self.codes[left]), np.int32) if weights is None else weights
+        table = csr_array(
+            (values, (self.codes[left], self.codes[right])), (self.counts[left], self.counts[right])
+        )
+        table.data = table.data.astype(float, copy=False)
+        return table
+
     def lies_within(self, factor: int, groups: Array) -> bool:
         """Whether all the rows of each level of a factor are in one group."""
         seen = np.zeros(self.counts[factor], groups.dtype)

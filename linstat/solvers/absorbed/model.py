@@ -47,6 +47,9 @@ class WithinModel(GlmModel):
         eta = matrix.times(gamma) + looked_up(self.intercepts, block)
         return matrix, eta if block.offset is None else eta + block.offset
 
+    def absorbed_variance(self, block: Block) -> Array:
+        raise NotImplementedError("leverages take all the rows: see `hat.with_leverages`")
+
     def estimable(self, block: Block) -> Array:
         assert self.ties is not None
         gap, size = looked_up(self.ties.tables, block), 1.0

@@ -50,9 +50,9 @@ class Projection:
         if not self.others:
             return
         self.mass = np.concatenate([self.masses[factor] for factor in self.others])
-        crossed = [self._crossed(self.largest, factor, weights) for factor in self.others]
+        crossed = [levels.crossed(self.largest, factor, weights) for factor in self.others]
         self.cross = sparse.hstack(crossed, format="csr") if crossed[1:] else crossed[0]
-        pairs = {(a, b): self._crossed(a, b, weights) for a in self.others for b in self.others if a < b}
+        pairs = {(a, b): levels.crossed(a, b, weights) for a in self.others for b in self.others if a < b}
         pairs |= {(b, a): pair.T for (a, b), pair in pairs.items()}
         pairs |= {(a, a): sparse.diags_array(self.masses[a]) for a in self.others}
         self.own = sparse.block_array([[pairs[a, b] for b in self.others] for a in self.others], format="csr")
@@ -105,8 +105,10 @@ class Projection:
     @cached_property
     def laplacian(self) -> Any:
         """As a sparse matrix, or None if that would be too large."""
-        if self._products > MOST_PRODUCTS:
-            return None
+        return None if self._products > MOST_PRODUCTS else self.schur_complement()
+
+    def schur_complement(self) -> Any:
+        """The Laplacian, whatever it costs."""
         return (self.own - self.cross.T @ self.cross.multiply(self.inverse)).tocsr()
 
     @cached_property
@@ -161,14 +163,6 @@ class Projection:
 
     def _size(self, residual: Array) -> Array:
         return np.asarray(_reciprocal(self.mass) @ residual**2)
-
-    def _crossed(self, left: int, right: int, weights: Array | None) -> Any:
-        """The total weight of each pair of levels."""
-        codes, counts = self.levels.codes, self.levels.counts
-        values = np.ones(len(codes[left]), np.int32) if weights is None else weights
-        table = sparse.csr_array((values, (codes[left], codes[right])), (counts[left], counts[right]))
-        table.data = table.data.astype(float, copy=False)
-        return table
 
 
 def _reciprocal(values: Array) -> Array:
