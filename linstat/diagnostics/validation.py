@@ -38,6 +38,8 @@ def validate(fit: Fit) -> Validation:
     >>> validate(fit).scores.loc["rmse"].round(2).to_dict()
     {'in_sample': 1.07, 'out_of_sample': 1.56}
     """
+    if not fit.predicts_response:
+        raise Unanswerable("the model predicts its parameters, and the first is not the response's mean")
     if has_tests(fit) and not has_outcomes(fit) and not fit.design.roles.cluster:
         return _of_numbers(fit, totals_of(fit).sums, leave_one_out(fit.family.is_least_squares), fit.nobs)
     block, inside, outside, method, ranking = _held_out(fit)

@@ -129,6 +129,11 @@ class Fit(ABC):
         return self.design.layout.intercept
 
     @property
+    def predicts_response(self) -> bool:
+        """Whether what it predicts is the response, so that the two can be compared."""
+        return True
+
+    @property
     def is_tuned(self) -> bool:
         """Whether its rows chose a penalty or a bandwidth, which `refit` then keeps."""
         return False

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from linstat.core.block import Block
+from linstat.core.errors import DataError
 from linstat.core.progress import announce
 from linstat.core.rows import Rows
 from linstat.core.types import Array
@@ -29,6 +30,11 @@ class Holdout:
 
     @classmethod
     def of(cls, fit: Fit, data: Any) -> "Holdout":
+        if not fit.predicts_response:
+            raise DataError(
+                "This model's first parameter is not the response's mean, so it has no predictions to test. "
+                "fit.score(data) gives its log loss on other rows."
+            )
         announce("Scoring the test data")
         table = open_table(data, na=fit.design.na)
         block, loaded = fit.rows_to_score(table), table.load([])

@@ -73,7 +73,10 @@ def _remedy(fit: LikelihoodFit, departure: Departure) -> Remedy:
     name = departure.bending or ""
     if [term.label for term in fit.design.terms if name in term.variables] != [name]:
         return Remedy(departure.advice)
-    return Remedy(departure.advice, Call.of(fit).changed(formula=f"{fit.formula} + I({quote(name)}^2)"))
+    return Remedy(
+        departure.advice,
+        Call.of(fit).changed(formula=fit.formula_with(f"{fit.design.formula} + I({quote(name)}^2)")),
+    )
 
 
 def _shape(residuals: Array) -> Departure:

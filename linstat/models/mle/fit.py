@@ -36,8 +36,12 @@ class MleFit(LikelihoodFit):
         return "Maximum-likelihood fit"
 
     @property
+    def predicts_response(self) -> bool:
+        return self.family.integral.first_is_mean
+
+    @property
     def spec(self) -> ModelSpec:
-        return super().spec if self.family.integral.first_is_mean else MLE_OF_PARAMETER
+        return super().spec if self.predicts_response else MLE_OF_PARAMETER
 
     @property
     def formula(self) -> str:
@@ -77,12 +81,12 @@ class MleFit(LikelihoodFit):
         loss = self.solution.model.evaluate(Rows.of(block), self.solution.gamma, None).loss
         scores = super().score(data)
         scores["log_loss"] = loss / (len(block) if block.mass is None else block.mass.sum())
-        return scores if self.family.integral.first_is_mean else scores[["nobs", "log_loss"]]
+        return scores if self.predicts_response else scores[["nobs", "log_loss"]]
 
     def observations(self) -> pd.DataFrame:
         """A row an observation: its first parameter, its residuals, and its influence by one Newton step."""
         table = super().observations()
-        return table if self.family.integral.first_is_mean else table.drop(columns="residual")
+        return table if self.predicts_response else table.drop(columns="residual")
 
     def is_constant(self, own: PartDesign) -> bool:
         return own.names == ("Intercept",)

@@ -11,7 +11,7 @@ import sympy as sp
 from linstat.design.notation.spelling import latex
 from linstat.design.notation.trees import name as name_node
 from linstat.likelihood.typed.likelihood import TypedLikelihood
-from linstat.verification.derivation.symbolic import Values, evaluate
+from linstat.verification.derivation.symbolic import NormalCdf, Values, evaluate
 from linstat.verification.likelihood.conversion import to_sympy
 from linstat.verification.likelihood.density import Case, CaseDensity, link_slope
 
@@ -51,8 +51,12 @@ class TypedDensity(CaseDensity):
                     fill(inner)
                 value = evaluate(part, known)
                 for factor in part.args if part.is_Mul and np.isnan(value).any() else ():
-                    if not factor.has(*self.parameters):
-                        value = np.where(evaluate(factor, known) == 0, 0.0, value)
+                    base = factor.as_base_exp()[0]
+                    if not factor.has(*self.parameters) or (
+                        factor.is_Pow and not base.has(sp.exp, NormalCdf)
+                    ):
+                        is_off = (evaluate(factor, known) == 0) & (evaluate(base, known) == 0)
+                        value = np.where(is_off, 0.0, value)
                 known[part] = value
 
         fill(expression)
@@ -60,7 +64,7 @@ class TypedDensity(CaseDensity):
 
     def _along(self, expressions: list[sp.Expr], predictor: int) -> list[sp.Expr]:
         parameter, link = list(self.parameters.items())[predictor]
-        slope = link_slope(link, parameter)
+        slope = parameter * (1 - parameter) if link == "logit" else link_slope(link, parameter)
 
         def times_slope(part: sp.Expr) -> sp.Expr:
             """Term by term, where it mostly cancels."""
@@ -71,23 +75,24 @@ class TypedDensity(CaseDensity):
 
 
 def _shortest(expression: sp.Expr) -> sp.Expr:
-    is_small = sp.count_ops(expression) <= TIDIED
-    if not is_small or any(abs(power.exp) > 4 for power in expression.atoms(sp.Pow) if power.exp.is_Number):
-        return expression
-    return min(
-        expression, sp.expand(expression, log=False, power_exp=False, power_base=False), key=sp.count_ops
-    )
+    """Common factors come out. Fractions are combined only if most of them then cancel."""
+    size = sp.count_ops(expression)
+    forms = [expression, sp.factor_terms(expression)] if size <= 10 * TIDIED else [expression]
+    has_low_powers = all(power.exp.is_Integer and abs(power.exp) < 4 for power in expression.atoms(sp.Pow))
+    if size <= TIDIED and has_low_powers and not expression.atoms(sp.Function):
+        forms += [form for form in [sp.cancel(expression)] if sp.count_ops(form) < size / 2]
+    return min(forms, key=sp.count_ops)
 
 
 def density(family: TypedLikelihood) -> CaseDensity:
     typed = family.density
 
-    def symbol(name: str, **assumed: bool) -> sp.Symbol:
-        return sp.Dummy(latex(name_node(f"{name}_i")), **assumed)
+    def symbol(name: str, positive: bool | None = None) -> sp.Symbol:
+        return sp.Dummy(latex(name_node(f"{name}_i")), positive=positive)
 
-    symbols = {name: symbol(name, real=True) for name in typed.columns}
+    symbols = {name: symbol(name) for name in typed.columns}
     for part in typed.parameters:
-        symbols[part.name] = symbol(part.name, **{"real" if part.link == "identity" else "positive": True})
+        symbols[part.name] = symbol(part.name, positive=None if part.link == "identity" else True)
     case = Case("", lambda y: np.ones(len(y), dtype=bool), to_sympy(typed.plain_tree, symbols))
     return TypedDensity(
         "described by the log-density that was given. SymPy differentiates it here, whereas the fit took its "
