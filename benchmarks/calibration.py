@@ -9,8 +9,10 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+from scipy import stats
 from scipy.special import expit
 
 import linstat
@@ -46,7 +48,32 @@ def poisson(rng, data, eta, formula=FORMULA, factor=1):
     return linstat.glm(formula, data | {"y": counts}, family="poisson")
 
 
-MODELS = {"linear": linear, "logistic": logistic, "Poisson": poisson}
+def ordinal(rng, data, eta, formula=FORMULA, spread=1, model=linstat.ordinal):
+    classes = np.digitize(eta + spread * rng.logistic(size=len(eta)), [-1.5, 0, 1.5])
+    return model(formula, data | {"y": classes})
+
+
+def two_parts(option, rng, data, eta, formula=FORMULA, factor=1):
+    """Inflated by the same chance in every row, or with a hurdle that depends on x1."""
+    mean, size = np.exp(1 + eta / 2) * factor, len(eta)
+    if option == "zero":
+        counts, terms = rng.poisson(mean) * (rng.random(size) > 0.3), "~ 1"
+    else:
+        positive = stats.poisson.ppf(rng.uniform(np.exp(-mean), 1), mean)
+        counts, terms = positive * (rng.random(size) < expit(0.5 + data["x1"] / 2)), "~ x1"
+    return linstat.glm(formula, data | {"y": counts}, family="poisson", **{option: terms})
+
+
+def censored(rng, data, eta, formula=FORMULA, model=partial(linstat.tobit, lower=0)):  # noqa: B008
+    return model(formula, data | {"y": np.maximum(1 + eta + rng.normal(size=len(eta)), 0)})
+
+
+MODELS = {"linear": linear, "logistic": logistic, "Poisson": poisson, "ordinal": ordinal}
+MODELS |= {
+    "zero-inflated": partial(two_parts, "zero"),
+    "hurdle": partial(two_parts, "hurdle"),
+    "tobit": censored,
+}
 
 
 def well_specified(model: str, rng, n):
@@ -116,6 +143,22 @@ def inflated(rng, data):
     return poisson(rng, data, signal(data), factor=rng.random(FAULT_ROWS) > 0.2)
 
 
+def piled_up(rng, data):
+    return censored(rng, data, signal(data), model=linstat.ols)
+
+
+def rated(rng, data):
+    return ordinal(rng, data, 4 * signal(data), model=linstat.ols)
+
+
+def polarised(rng, data):
+    return ordinal(rng, data, signal(data), spread=np.exp(data["x3"] / 2))
+
+
+def inflated_and_overdispersed(rng, data):
+    return two_parts("zero", rng, data, signal(data), factor=rng.gamma(2, 1 / 2, FAULT_ROWS))
+
+
 def crowded(model, extra, shift=0.0):
     """With `extra` predictors of pure noise."""
 
@@ -162,6 +205,13 @@ FAULTS: dict[str, tuple[str, Callable]] = {
     "linear: errors and a predictor autocorrelated 0.6": ("autocorrelation", autocorrelated),
     "Poisson: negative binomial counts, α = 1/3": ("overdispersion", overdispersed),
     "Poisson: a fifth of the counts set to zero": ("excess_zeros", inflated),
+    "linear: a quarter of the responses censored": ("censoring", piled_up),
+    "linear: a rating of four classes, well predicted": ("ordered_response", rated),
+    "ordinal: the latent error's scale is exp(x/2)": ("proportional_odds", polarised),
+    "zero-inflated Poisson: negative binomial counts, α = 1/2": (
+        "count_frequencies",
+        inflated_and_overdispersed,
+    ),
     "linear: 70 noise predictors": ("overfitting", crowded(linear, 70)),
     "logistic: 35 noise predictors": ("overfitting", crowded(logistic, 35)),
     "logistic: about 13 events for 8 coefficients": ("few_events", crowded(logistic, 5, -3.05)),
@@ -203,7 +253,7 @@ def main() -> int:
     parser.add_argument("--only", choices=["null", "faults"])
     given, missed = parser.parse_args(), False
     if given.only != "faults":
-        print(f"| rows | fits | {' | '.join(MODELS)} |\n|--:|--:|--:|--:|--:|")
+        print(f"| rows | fits | {' | '.join(MODELS)} |\n|--:|--:|{'--:|' * len(MODELS)}")
         causes: Counter[str] = Counter()
         for n in SIZES:
             fits = given.fits if n < 10_000 else max(given.fits // 4, 1)

@@ -13,13 +13,14 @@ import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 
+import categories
 import fits
 import harness
 import others
 import processes
 import scaling
 
-RACES = fits.RACES | others.RACES | processes.RACES
+RACES = fits.RACES | categories.RACES | others.RACES | processes.RACES
 
 
 def run(name):

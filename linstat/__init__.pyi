@@ -20,6 +20,7 @@ from .diagnostics.accuracy.performance import performance as performance
 from .diagnostics.diagnose import diagnose as diagnose
 from .models.comparison import compare as compare
 from .models.lda.fit import lda as lda
+from .models.likelihood.ordinal import ordinal as ordinal
 from .models.likelihood.tobit import tobit as tobit
 from .models.local.fit import local as local
 from .models.penalised.lasso import elastic_net as elastic_net

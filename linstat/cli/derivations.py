@@ -8,10 +8,11 @@ from typing import Annotated, Any
 import typer
 
 import linstat
-from linstat.cli.modelling import MODELS
 from linstat.cli.terminal import DISAGREES, Json, conclude, progress, require_writable, say, show
 from linstat.core.errors import DataError, listing
+from linstat.models import catalogue
 
+MODELS = [name.replace("_", "-") for name in catalogue.MODELS]
 UNDECIDED = 4
 """The exit code of a check that could not be made."""
 
@@ -24,7 +25,7 @@ def derive(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default MODEL-derivation.html.")
     ] = None,
     family: Annotated[str | None, typer.Option(metavar="NAME", help="For glm and penalised models.")] = None,
-    link: Annotated[str | None, typer.Option(metavar="NAME", help="For glm.")] = None,
+    link: Annotated[str | None, typer.Option(metavar="NAME", help="For glm and ordinal.")] = None,
     seed: Seed = 0,
 ) -> None:
     """Write a model's derivation, checked step by step, with a simulation of its estimates."""

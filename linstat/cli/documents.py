@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from linstat.cli.inference import PLAIN
+from linstat.models.abilities import has_cutpoints
 from linstat.models.comparison import Comparison
 from linstat.models.fit import Fit
 
@@ -37,6 +38,7 @@ def of_fit(fit: Fit, level: float, tables: dict[str, pd.DataFrame]) -> dict[str,
         "references": fit.design.references,
         "level": level,
         "coefficients": [],
+        **({"cutpoints": fit.constants(level)} if has_cutpoints(fit) else {}),
         **tables,
         "statistics": fit.statistics(),
         "notes": list(dict.fromkeys(notes)),

@@ -99,8 +99,13 @@ class Inference:
             title += f" ({table.attrs['method']})" if "method" in table.attrs else ""
             if name == "effects" and self.effects_scale == "link":
                 title += f", on the {fit.link} scale"
-            if name == "contrasts" and not fit.family.has_classes and fit.family.link != "identity":
-                title += f", on the {fit.family.link} scale"
+            if (
+                name == "contrasts"
+                and fit.family.predictors == 1
+                and not fit.family.has_classes
+                and fit.link != "identity"
+            ):
+                title += f", on the {fit.link} scale"
             notes = [plain(note) for note in table.attrs.get("notes", ()) if note not in fit.notes]
             parts.append("\n".join([title, text_table(table), *notes]))
         return "\n\n".join(parts)

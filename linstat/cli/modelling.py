@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from linstat.design.shared import SharedTable
     from linstat.models.fit import Fit
 
-MODELS = tuple(name.replace("_", "-") for name in catalogue.MODELS)
+MODELS = tuple(name.replace("_", "-") for name in catalogue.FUNCTIONS)
 _BY_RESPONSE = {
     "number": ("ols", "the response is a number"),
     "event": ("logistic", "the response has two values"),
     "classes": ("multinomial", "the response has several classes"),
+    "ordered": ("ordinal", "the response has ordered classes"),
 }
 
 
@@ -43,6 +44,11 @@ class Modelling:
     link: str | None = option(None, "identity, log, logit, probit, cloglog or inverse.", metavar="NAME")
     event: str | None = option(None, "The value of a two-valued response that is modelled.", metavar="VALUE")
     reference: str | None = option(None, "The class that the others are compared with.", metavar="CLASS")
+    order: list[str] | None = option(  # noqa: RUF009
+        None, "Ordinal: the classes from lowest to highest, with commas or by repeating it.", metavar="LIST"
+    )
+    zero: str | None = option(None, 'Zero-inflated counts: the excess zeros\' "~ z".', metavar="FORMULA")
+    hurdle: str | None = option(None, 'Hurdle counts: the "~ z" of a positive count.', metavar="FORMULA")
     lower: float | None = option(None, "Tobit: the limit at or below which the response is censored.")
     upper: float | None = option(None, "Tobit: the limit at or above which it is.")
     firth: bool | None = option(None, "Use Firth's penalised likelihood, as under separation.")
@@ -134,10 +140,13 @@ def fit_formulas(
     if name is None and options.keys() & {"lower", "upper"}:
         name = "tobit"
         notes.append("The model is tobit, because a limit is given.")
+    if name is None and "order" in options:
+        name = "ordinal"
+        notes.append("The model is ordinal, because an order is given.")
     if name is None:
         name, reason = (
             ("glm", "a family is given")
-            if "family" in options
+            if options.keys() & {"family", "zero", "hurdle"}
             else _BY_RESPONSE[response_kind(formulas[0], shared, roles)]
         )
         notes.append(f"The model is {name}, because {reason}. Choose another with --model.")
@@ -218,6 +227,11 @@ def _numbers(text: str) -> list[float]:
     return [float(item) for item in text.split(",")]
 
 
+def _order(given: list[str]) -> list[str]:
+    """Repeated, the option takes each class whole, so that a class may hold a comma."""
+    return list(given) if len(given) > 1 else [level.strip() for level in given[0].split(",")]
+
+
 def _priors(text: str) -> dict[str, float] | list[float] | str:
     if "=" not in text:
         return _numbers(text) if "," in text else text
@@ -225,7 +239,7 @@ def _priors(text: str) -> dict[str, float] | list[float] | str:
     return {level.strip(): float(share) for level, _, share in pairs}
 
 
-_READERS: dict[str, tuple[Callable[[str], Any], str]] = {
+_READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "family": (lambda text: text.replace("-", "_"), "poisson"),
     "k": (_number_or_rule, "0.1"),
     "penalty": (_number_or_rule, "0.1"),
@@ -233,5 +247,6 @@ _READERS: dict[str, tuple[Callable[[str], Any], str]] = {
     "grid": (lambda text: int(text) if text.isdecimal() else _numbers(text), "0.01,0.1,1"),
     "start": (lambda text: _numbers(text) if "," in text else float(text), "0,1.5"),
     "omit": (lambda text: [int(item) for item in text.split(",")], "6,16"),
+    "order": (_order, "low,mid,high"),
     "priors": (_priors, "a=0.2,b=0.8"),
 }

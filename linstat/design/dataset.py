@@ -1,9 +1,9 @@
 """A formula and a table become a design, its rows, and an account of the rows that were left out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from linstat.design.labelled import codes_where_computed, is_coded_0_and_1, labe
 from linstat.design.language.functions import data_nodes, read_call
 from linstat.design.levels import LOGICAL, Coded, LevelsSeen, Value, distinct
 from linstat.design.lifting import lift
+from linstat.design.ordering import in_their_order
 from linstat.design.response import Kind, Outcomes, describe_response, response_value
 from linstat.design.roles import Roles
 from linstat.design.scan import Census, survey
@@ -74,7 +75,8 @@ def prepare(
     data: Any,
     roles: Roles = NO_ROLES,
     *,
-    response: Kind = "number",
+    response: Kind | Literal["ordered"] = "number",
+    order: Iterable[object] | None = None,
     event: object = None,
     reference: object = None,
     memory: int | str | None = None,
@@ -88,6 +90,7 @@ def prepare(
     """Make `data` ready for a model whose response is a number, an event or one of several classes.
 
     Args:
+        order: For an "ordered" response, its classes from lowest to highest, if they have no order already.
         others: For each further part of the likelihood, a formula such as "~ z", or None for a constant.
         groups: Columns to be coded in `Block.groups`.
         measured: Columns of numbers to be put in `Block.measured`.
@@ -99,7 +102,8 @@ def prepare(
     >>> dataset.design.names, dataset.account.dropped
     (('Intercept', 'g[b]'), {'missing g': 1})
     """
-    table = open_table(data, memory=memory)
+    table, ordered = open_table(data, memory=memory), response == "ordered"
+    response = "classes" if response == "ordered" else response
     first = read_formula(formula, table, roles)
     rest = {text: _read_part(text, first, table, roles) for text in others if text is not None}
     if any(each.absorbed for each in rest.values()) or (first.absorbed and not absorb):
@@ -122,6 +126,8 @@ def prepare(
         if outcomes.seen and not is_coded_0_and_1(outcomes.seen.levels, labels):
             outcomes = outcomes._replace(seen=replace(outcomes.seen, declared=False))
     left = describe_response(plan, response, outcomes, event, reference, offset)
+    if ordered and outcomes.seen:
+        left = replace(left, levels=in_their_order(outcomes.seen, order, left.label, labels))
     grouped = {name: seen.levels for name, seen in census.groups.items()}
     clusters = grouped.get(roles.cluster or "")
     for name in roles.clusters:
@@ -183,8 +189,10 @@ def prepare(
     )
 
 
-def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
+def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind | Literal["ordered"]:
     """What the used rows suggest: two values are an event, other text is classes, other numbers a number.
+
+    Classes are "ordered" if their column says so. To list or to label them in some order does not.
 
     >>> response_kind("y ~ 1", {"y": ["a", "b", "c"]}), response_kind("y > 1 ~ 1", {"y": [1, 2, 3]})
     ('classes', 'event')
@@ -193,7 +201,7 @@ def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
     if lifted.trials != roles.trials:
         return "event"
     table = open_table(data)
-    plan, _, parts = _load(read_formula(formula, table, lifted), table, lifted, "classes")
+    plan, loaded, parts = _load(read_formula(formula, table, lifted), table, lifted, "classes")
     node = unwrapped(plan.response)
     if any(part.kind == "call" and read_call(part).learns for part in data_nodes(node)):
         return "number"
@@ -209,6 +217,8 @@ def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind:
     text, seen = parts.sum(glance)
     if len(seen.levels) == 2:
         return "event"
+    if (reading := loaded.readings.get(node.value)) and reading.ranked:
+        return "ordered"
     return "classes" if text or node is not plan.response else "number"
 
 

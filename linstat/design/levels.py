@@ -70,7 +70,7 @@ def find_level(wanted: object, levels: tuple[str, ...], option: str, label: str)
     """The level that an option's value stands for: itself, or else one that means the same."""
     if (text := level_text(wanted)) in levels:
         return text
-    alike = [level for level in levels if _meaning(level) == _meaning(text)]
+    alike = [level for level in levels if level_meaning(level) == level_meaning(text)]
     if len(alike) != 1:
         raise DataError(
             f"{option} is {text!r}, but no row used has that for {label}. {suggestion(text, levels)}"
@@ -78,7 +78,8 @@ def find_level(wanted: object, levels: tuple[str, ...], option: str, label: str)
     return alike[0]
 
 
-def _meaning(level: str) -> float | str:
+def level_meaning(level: str) -> float | str:
+    """The number that a level spells, or else its text."""
     try:
         return float({"true": "1", "false": "0"}.get(level.casefold(), level))
     except ValueError:

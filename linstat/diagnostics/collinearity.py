@@ -67,6 +67,7 @@ def ask(fit: ParametricFit) -> Finding | None:
 def _imprecise(fit: ParametricFit, groups: dict[str, list[int]]) -> list[str]:
     strength = np.abs(fit.estimate.coef) / np.where(fit.estimate.se > 0, fit.estimate.se, np.nan)
     shape = fit.family.parts[0].predictors, len(fit.design.names)
+    strength = np.pad(strength, (fit.estimate.places.start, 0))
     strength = np.resize(np.nan_to_num(strength, nan=np.inf), shape).max(axis=0)
     return [name for name, columns in groups.items() if strength[columns].max() < PRECISE]
 
@@ -104,7 +105,7 @@ def condition_indices(fit: ParametricFit) -> pd.DataFrame:
 
     No change of units alters them. An index above 30 on which two coefficients load marks a near dependency.
     """
-    known = fit.estimate.known[: len(fit.design.names)]
+    known = fit.solution.model.bases[0].kept
     root = _root(fit)[:, known]
     _, sizes, axes = np.linalg.svd(root / np.linalg.norm(root, axis=0))
     parts = (axes / sizes[:, None]) ** 2
@@ -126,7 +127,7 @@ def _root(fit: ParametricFit) -> Array:
 def _centred(fit: ParametricFit) -> tuple[Array, Array]:
     """A root of the columns' correlations, and which columns have a part in them."""
     basis = fit.solution.model.bases[0]
-    usable = fit.estimate.known[: len(fit.design.names)].copy()
+    usable = basis.kept
     if basis.has_constant:  # without an intercept, one of the columns that add up to it has to go
         usable[np.abs(basis.to_design[:, 0]).argmax()] = False
     root = _root(fit)[int(basis.has_constant) :]

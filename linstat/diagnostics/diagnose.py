@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from linstat.core.errors import listing
 from linstat.core.progress import announce
 from linstat.core.threads import single_threaded_blas
@@ -40,6 +42,8 @@ QUESTIONS = {
     "excess_zeros": Question(
         "excess_zeros", "questions.zeros:ask", "Are there as many zeros as the model expects?"
     ),
+    "censoring": Question("censoring", "questions.limits:censoring", "Does the response pile up at a limit?"),
+    "ratings": Question("ordered_response", "questions.limits:ratings", "Is the response only a rating?"),
     "autocorrelation": Question(
         "autocorrelation", "questions.autocorrelation:ask", "Are neighbouring errors correlated?"
     ),
@@ -53,6 +57,12 @@ QUESTIONS = {
     ),
     "distribution": Question(
         "distribution", "likelihood.distribution:ask", "Does the response follow the model's distribution?"
+    ),
+    "proportional_odds": Question(
+        "proportional_odds", "likelihood.proportional_odds:ask", "Does one slope serve every cutpoint?"
+    ),
+    "count_frequencies": Question(
+        "count_frequencies", "likelihood.frequencies:ask", "Is each count as frequent as the model expects?"
     ),
     "likelihood_influence": Question(
         "influence", "likelihood.influence:ask", "Do a few rows decide the estimates?"
@@ -134,6 +144,9 @@ OF_TEST_DATA = (
 """Asked of any model that has test data. Their functions take that too."""
 
 SYMPTOMS = {
+    "censoring": ("nonlinearity", "influence", "unequal_variance", "non_normality"),
+    "count_frequencies": ("distribution", "influence"),
+    "proportional_odds": ("distribution", "calibration"),
     "nonlinearity": (
         "influence",
         "unequal_variance",
@@ -145,6 +158,7 @@ SYMPTOMS = {
     ),
     "unequal_variance": ("non_normality", "influence"),
     "overdispersion": ("influence",),
+    "excess_zeros": ("influence",),
     "distribution": ("influence",),
     "missing_random_slope": ("influential_groups", "unequal_variance", "autocorrelation", "overdispersion"),
     "smoothing": ("unequal_variance", "influence"),
@@ -201,7 +215,9 @@ def _own_findings(fit: Fit) -> dict[str, Finding]:
     found = {name: finding for name, question in asked.items() if (finding := _answer(question, fit))}
     if (rows := found.get("influence")) and rows.severity == "concern" and rows.refit:
         for name in SWAYED_BY_ROWS:
-            if name in found and found[name].severity == "concern":
+            # Zeros that are in excess are bound to look like outliers.
+            own = name == "excess_zeros" and not fit.rows.take(np.sort(rows.plot["positions"])).y.any()
+            if name in found and found[name].severity == "concern" and not own:
                 without = _answer(asked[name], rows.refit)
                 found[name] = _unless_swayed(found[name], without, len(rows.plot["positions"]))
     return found

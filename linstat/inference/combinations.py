@@ -45,7 +45,7 @@ def combine(
     names = [unmarked(text, labels) for text in texts]
     found = np.array(
         [
-            _read(text, name, estimate.solution.beta[: len(labels)])
+            _read(text, name, estimate.solution.beta[estimate.places])
             for text, name in zip(texts, names, strict=True)
         ]
     )

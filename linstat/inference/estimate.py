@@ -17,12 +17,12 @@ from linstat.solvers.solution import Solution
 
 def coefficient_index(design: Design, family: RowLikelihood) -> pd.Index:
     """A label for each coefficient: its term, under its class or its part where there are several."""
-    if family.has_classes and not design.others:
+    if family.has_classes and not family.has_cutpoints:
         classes = (design.response.levels or ())[1:]
         return pd.MultiIndex.from_product([classes, design.names], names=["class", "term"])
     shown = {part.name: own for part, own in zip(family.parts, design.parts, strict=True) if own.formula}
     if len(shown) == 1:
-        return pd.Index(design.names, name="term")
+        return pd.Index(design.names[int(family.has_cutpoints) :], name="term")
     labels = [(part, name) for part, own in shown.items() for name in own.names]
     return pd.MultiIndex.from_tuples(labels, names=["part", "term"])
 
@@ -59,14 +59,20 @@ class Estimate:
         return [spelt(label) for label in self.index]
 
     @cached_property
+    def places(self) -> slice:
+        """Where the coefficients are in beta. An intercept that stands for a cutpoint comes before them."""
+        start = int(self.solution.model.family.has_cutpoints)
+        return slice(start, start + len(self._index))
+
+    @cached_property
     def known(self) -> Array:
         """Which of the design's coefficients are not aliased."""
-        return self.solution.model.joined(lambda basis: basis.kept)[: len(self._index)]
+        return self.solution.model.joined(lambda basis: basis.kept)[self.places]
 
     @property
     def contrasts(self) -> Array:
         """The contrast that gives each coefficient."""
-        return self.solution.model.to_design[: len(self._index)]
+        return self.solution.model.to_design[self.places]
 
     def df(self, contrasts: Array) -> Array | float:
         """The degrees of freedom of each contrast's t test, or one number where they all share it."""
@@ -76,7 +82,7 @@ class Estimate:
     @cached_property
     def determined(self) -> Array:
         """Which have an estimate: those that are neither aliased nor confounded with an aliased level."""
-        return self.known & ~self.solution.model.joined(lambda basis: basis.confounded)[: len(self._index)]
+        return self.known & ~self.solution.model.joined(lambda basis: basis.confounded)[self.places]
 
     @property
     def has_sampling_weights(self) -> bool:
@@ -87,7 +93,7 @@ class Estimate:
 
     @cached_property
     def coef(self) -> Array:
-        return np.where(self.determined, self.solution.beta[: len(self._index)], np.nan)
+        return np.where(self.determined, self.solution.beta[self.places], np.nan)
 
     @cached_property
     def se(self) -> Array:

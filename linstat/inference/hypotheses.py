@@ -35,7 +35,7 @@ def restriction_from(estimate: Estimate, hypothesis: str) -> Restriction:
 def require_estimates(estimate: Estimate, weights: Array, verb: str) -> None:
     """Coefficients that are confounded can still be tested in a combination that the data determine."""
     model, labels = estimate.solution.model, estimate.labels
-    ties = model.diagonal(lambda basis: basis.dependencies[:, list(basis.arbitrary)])[: len(labels)]
+    ties = model.diagonal(lambda basis: basis.dependencies[:, list(basis.arbitrary)])[estimate.places]
     used, confounded = weights.any(axis=0), ties.any(axis=1)
     if (aliased := used & ~estimate.known & ~confounded).any():
         raise DataError(

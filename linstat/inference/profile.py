@@ -84,7 +84,7 @@ def profile_table(estimate: Estimate, rows: Rows, level: float) -> pd.DataFrame:
     statistic, lower, upper = np.full((3, len(estimate.coef)), np.nan)
     for column in np.flatnonzero(estimate.se > 0).tolist():
         announce(f"Profiling {estimate.labels[column]}")
-        profile, se = Profile(estimate.solution, rows, column), estimate.se[column]
+        profile, se = Profile(estimate.solution, rows, estimate.places.start + column), estimate.se[column]
         with suppress(ConvergenceError):
             statistic[column] = -profile.root(0.0)
         for bounds, target in ((lower, -cutoff), (upper, cutoff)):

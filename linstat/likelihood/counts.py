@@ -136,6 +136,12 @@ class NegativeBinomial(Poisson):
         gaps = _by_count(lambda k: digamma_gap(k + size), y) - digamma_gap(np.asarray(size))
         return size**2 * (gaps + excess - log_ratio)
 
+    def size_curvature(self, y: Array, eta: Array) -> Array:
+        """Minus the log-density's second derivative in the size 1/α, times its square. Nothing cancels."""
+        mu, size = np.exp(eta), np.float64(1 / self.alpha)
+        gaps = _by_count(lambda k: _trigamma_gap(k + size), y) - _trigamma_gap(np.asarray(size))
+        return -(size**2) * (gaps + ((y - mu) / (mu + size)) ** 2 / (y + size))
+
     def cdf(self, y: Array, eta: Array, precision: Array | float, dispersion: float) -> Array:
         if not self.alpha:
             return super().cdf(y, eta, precision, dispersion)
@@ -150,6 +156,13 @@ class NegativeBinomial(Poisson):
 
     def _cumulant(self, y: Array, mu: Array) -> Array:
         return (y + 1 / self.alpha) * np.log1p(self.alpha * mu) if self.alpha else mu
+
+
+def _trigamma_gap(x: Array) -> Array:
+    """ψ′(x) - 1/x, by its series where the two would cancel."""
+    r = 1 / x
+    series = r**2 * (1 / 2 + r * (1 / 6 - r**2 * (1 / 30 - r**2 / 42)))
+    return np.where(x > 100, series, special.zeta(2, x) - r)
 
 
 def _by_count(function: Callable[[Array], Array], y: Array) -> Array:

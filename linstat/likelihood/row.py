@@ -32,6 +32,10 @@ class Part(NamedTuple):
     """How many linear predictors share that design, as the classes of a multinomial do."""
     meaning: str = ""
     """What a report calls it, as in "latent mean", if not by its name."""
+    event: str = ""
+    """What its coefficients change the odds of, if it is a chance: "an excess zero", say."""
+    vanishing: str = ""
+    """What to tell the user where the likelihood keeps rising as it falls to its least value."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,8 @@ class RowLikelihood(ABC):
     """Whether a free dispersion φ, which is not a part, scales the variance."""
     has_classes: ClassVar[bool] = False
     """Whether the response is a class, so that `mean` gives each class's probability."""
+    has_cutpoints: ClassVar[bool] = False
+    """Whether the classes are ordered, and cutpoints take the place of the first part's intercept."""
     discrete: ClassVar[bool] = False
     """Whether the response is a count, or a share of trials."""
     is_binary: ClassVar[bool] = False

@@ -6,6 +6,7 @@ from linstat.models.fit import Fit
 
 if TYPE_CHECKING:
     from linstat.models.lda.fit import LdaFit
+    from linstat.models.likelihood.ordinal import OrdinalFit
     from linstat.models.mixed.fit import MixedFit
     from linstat.models.parametric import ParametricFit
     from linstat.models.penalised.fit import PenalisedFit
@@ -26,6 +27,11 @@ def has_tests(fit: Fit) -> TypeGuard["RegressionFit"]:
 def has_random_effects(fit: Fit) -> TypeGuard["MixedFit"]:
     """Whether its rows are in groups whose effects it integrates out, so that it has `variances`."""
     return "random_effects" in fit.abilities
+
+
+def has_cutpoints(fit: Fit) -> TypeGuard["OrdinalFit"]:
+    """Whether its classes are ordered, and parted by `cutpoints`."""
+    return "cutpoints" in fit.abilities
 
 
 def has_standard_errors(fit: Fit) -> bool:

@@ -14,7 +14,9 @@ class ModelSpec:
     """What the findings, the checks and the report need of a model, beyond its fit."""
 
     name: str
-    """Of the public function that fits it."""
+    """Of the public function that fits it, unless it is an `option_of` one."""
+    option_of: str | None = None
+    """The function that fits it when given an option, as `glm` does with `hurdle`."""
     record: str
     """In `models`: the `Record` that is its saved form."""
     questions: tuple[str, ...]
@@ -56,6 +58,7 @@ _REGRESSION = ModelSpec(
     record="regression.record:GLM",
     questions=(
         *("nonlinearity", "influence", "unequal_variance", "non_normality", "overdispersion", "excess_zeros"),
+        *("censoring", "ratings"),
         *("autocorrelation", "collinearity", "few_events", "few_clusters", *_OF_PREDICTIONS),
     ),
     checks=("regression:checks", "table.checks:with_refit"),
@@ -181,6 +184,8 @@ _LIKELIHOOD = ModelSpec(
         "summary": ("models.likelihood:main",),
         "estimates": (
             "models.likelihood:tables",
+            "models.likelihood:constants",
+            "models.likelihood:ratios",
             "models.likelihood:plots",
             "models.likelihood:profiles",
             "sections.coefficients:reading",
@@ -224,6 +229,43 @@ MLE_OF_PARAMETER = replace(
     pieces={section: pieces for section, pieces in _MLE.pieces.items() if section != "effects"},
 )
 """Where the first parameter is not the response's mean, nothing that the fit gives predicts the response."""
+_ORDINAL = replace(
+    _LIKELIHOOD,
+    name="ordinal",
+    record="likelihood.record:ORDINAL",
+    questions=("proportional_odds", *_LIKELIHOOD.questions),
+    pieces={
+        **_LIKELIHOOD.pieces,
+        "estimates": tuple(
+            piece.replace("likelihood:constants", "categories:cutpoints")
+            for piece in _LIKELIHOOD.pieces["estimates"]
+        ),
+    },
+    density="likelihood.cumulative:density",
+    experiment="likelihood.cumulative:experiment",
+    estimation="models.categories:ordinal_estimation",
+    r_call="ordinal::clm({arguments}, link = {link}, gradTol = 1e-9)",
+)
+_ZERO_INFLATED = replace(
+    _LIKELIHOOD,
+    name="zero_inflated",
+    option_of="glm",
+    record="likelihood.record:ZERO_INFLATED",
+    questions=("count_frequencies", *_LIKELIHOOD.questions),
+    density="likelihood.zeros:inflated",
+    experiment="likelihood.zeros:inflated_experiment",
+    estimation="models.categories:two_part_estimation",
+    r_code="code.r:two_parts",
+    r_call='pscl::zeroinfl({arguments}, dist = "{dist}", reltol = 1e-15)',
+)
+_HURDLE = replace(
+    _ZERO_INFLATED,
+    name="hurdle",
+    record="likelihood.record:HURDLE",
+    density="likelihood.zeros:hurdle",
+    experiment="likelihood.zeros:hurdle_experiment",
+    r_call='pscl::hurdle({arguments}, dist = "{dist}", reltol = 1e-15)',
+)
 
 MODELS = {
     spec.name: spec
@@ -255,5 +297,10 @@ MODELS = {
         _LDA,
         _LOCAL,
         _TOBIT,
+        _ORDINAL,
+        _ZERO_INFLATED,
+        _HURDLE,
     )
 }
+FUNCTIONS = tuple(name for name, spec in MODELS.items() if not spec.option_of)
+"""The models that have a function of their own."""

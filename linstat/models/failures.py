@@ -80,7 +80,7 @@ def named_failures(dataset: Dataset, family: RowLikelihood) -> Iterator[None]:
 def _no_maximum(design: Design, family: RowLikelihood, failure: NoMaximum) -> LinstatError:
     """A part that moves by its intercept alone is named as a whole."""
     several, directions = sum(bool(own.formula) for own in design.parts) > 1, iter(failure.direction)
-    terms, wholes, limits = [], [], []
+    terms, wholes, limits, vanished = [], [], [], []
     for part, own in zip(family.parts, design.parts, strict=True):
         for _ in range(part.predictors):
             signs = {name: sign for name in own.names if (sign := next(directions))}
@@ -88,6 +88,7 @@ def _no_maximum(design: Design, family: RowLikelihood, failure: NoMaximum) -> Li
                 with np.errstate(all="ignore"):
                     limit = float(LINKS[part.link].inverse(signs["Intercept"] * np.inf))
                 wholes.append(part.name)
+                vanished += [part.vanishing] if part.vanishing and signs["Intercept"] < 0 else []
                 limits.append(f"{part.name} goes to {number(limit)}")
             else:
                 terms += [f"{part.name}:{name}" if several else name for name in signs if name != "Intercept"]
@@ -113,6 +114,8 @@ def _no_maximum(design: Design, family: RowLikelihood, failure: NoMaximum) -> Li
             "there is no information to give a standard error. Round the corner off: for abs(u), "
             "sqrt(u^2 + c) with a small c."
         )
+    if vanished and not terms:
+        return SeparationError(" ".join(vanished))
     if not terms:
         return SeparationError(
             f"The maximum is on an edge: the likelihood keeps rising as {listing(limits)}, where no standard "

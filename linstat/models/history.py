@@ -15,8 +15,8 @@ class Path(NamedTuple):
     loglik: pd.Series
 
 
-def path_of(history: History, terms: pd.Index) -> Path:
-    """A history with names on it."""
+def path_of(history: History, terms: pd.Index, start: int = 0) -> Path:
+    """A history with names on it, from the coefficient at `start`."""
     steps = pd.RangeIndex(len(history.loglik), name="step")
-    coef = pd.DataFrame(history.coef[:, : len(terms)], steps, terms, copy=True)
+    coef = pd.DataFrame(history.coef[:, start : start + len(terms)], steps, terms, copy=True)
     return Path(history.solver, coef, pd.Series(history.loglik, steps, name="loglik", copy=True))

@@ -127,7 +127,7 @@ class ParametricFit(Fit):
     def history(self) -> Path | None:
         """The solver's path; None where least squares was solved directly."""
         history = self.solution.history
-        return None if history is None else path_of(history, self.estimate.index)
+        return None if history is None else path_of(history, self.estimate.index, self.estimate.places.start)
 
     @property
     def notes(self) -> list[str]:
@@ -180,7 +180,7 @@ class ParametricFit(Fit):
 
         def of(block: Block) -> Array:
             deletion = Deletion.of(solution, block)
-            return deletion.changes()[:, : len(unit)] / unit / deletion.scale[:, None]
+            return deletion.changes()[:, self.estimate.places] / unit / deletion.scale[:, None]
 
         return pd.DataFrame(rows.collect(of), rows.labels(), self.estimate.index, copy=False)
 

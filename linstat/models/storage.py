@@ -32,7 +32,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(fit, Fit):
         raise DataError(f"save takes a fit and then a path, not a {type(fit).__name__} first.")
-    model = f"{fit.model}_absorbed" if fit.design.absorbed else fit.model
+    model = f"{fit.model}_absorbed" if fit.design.absorbed else fit.spec.name
     record = {"model": model} | _record_of(model).to_record(fit)
     document = {"format": FORMAT, "sha256": _checksum(record), "fit": record}
     text = json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n"

@@ -75,6 +75,8 @@ def test_every_option_of_every_model_has_a_flag():
         ("lasso", "y ~ x + z + w", {"penalty": "1se", "folds": 4, "seed": 3, "grid": 12}),
         ("elastic_net", "y ~ x + z", {"penalty": 0.3, "l1_ratio": 0.2}),
         ("lda", "b ~ x + z", {"priors": {"0": 0.2, "1": 0.8}, "shrinkage": 0.1}),
+        ("ordinal", "g ~ x", {"link": "probit", "order": list("badc")}),
+        ("glm", "k ~ x", {"family": "poisson", "hurdle": "~ 1"}),
         ("tobit", "k ~ x", {"lower": 0, "upper": 7}),
         ("local", "y ~ x", {"span": 0.9, "degree": 0, "robust": True}),
     ],
@@ -89,6 +91,19 @@ def test_a_printed_command_gives_the_python_fit(command, model, formula, options
 
 def test_a_limit_chooses_tobit(command):
     assert command("fit small.csv 'k ~ x' --lower 0 --json").json["model"] == "tobit"
+
+
+def test_an_order_chooses_ordinal(command):
+    answers = ["no", "yes, a little", "yes, a lot", "always"]
+    data = pd.DataFrame({"g": pd.Categorical(answers * 6, answers), "k": [1, 2, 3] * 8, "x": range(24)})
+    data.to_parquet("plain.parquet")
+    data.assign(g=data["g"].cat.as_ordered()).to_parquet("ordered.parquet")
+    assert command("fit plain.parquet 'k ~ x' --order 2,1,3 --json").json["classes"] == list("213")
+    assert command("fit plain.parquet 'g ~ x' --json").json["model"] == "multinomial"
+    found = command("fit ordered.parquet 'g ~ x' --json").json
+    assert (found["model"], found["classes"]) == ("ordinal", answers)
+    printed = Call.of(linstat.ordinal("g ~ x", "plain.parquet", order=answers)).command("fit")
+    assert command(printed.removeprefix("linstat") + " --json").json["cutpoints"] == found["cutpoints"]
 
 
 def test_solver_settings(command):

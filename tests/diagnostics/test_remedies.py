@@ -15,7 +15,7 @@ import linstat
 from linstat.cli.app import run
 from linstat.diagnostics.diagnose import QUESTIONS
 from linstat.diagnostics.remedies.commands import Call
-from linstat.models.catalogue import MODELS
+from linstat.models.catalogue import FUNCTIONS
 
 FILE = "my data's.csv"
 N = 300
@@ -59,6 +59,10 @@ def table():
             "bent_kind": np.array(list("abc"))[np.digitize(z**2 + noise / 2, [0.3, 1.3])],
             "far": np.where((x + noise < -2.9), 7, x),
             "bent_count": rng.poisson(np.exp(1 + z**2 / 4)),
+            "floored": np.maximum(x + noise, -0.5),
+            "rating": np.digitize(x + noise / 4, [-0.6, 0.2, 0.8]),
+            "polarised": np.digitize(x + noise * (1 + 3 * (steps % 2)), [-1, 0, 1]),
+            "lumpy": rng.poisson(np.exp(2 + x / 3) * rng.gamma(3, 1 / 3, N)) * (steps % 3 > 0),
             "level": np.where(steps % 2, "a", "b"),
         }
     )
@@ -113,6 +117,13 @@ CASES = [
     ("smoothing", "local", "wavy ~ x", {"bandwidth": 2}),
     ("calibration", "lda", "stepped ~ x", {}),
     ("distribution", "tobit", "curved ~ x + z", {"lower": 0}),
+    ("censoring", "ols", "floored ~ x", {"cov": "HC3"}),
+    ("ordered_response", "ols", "rating ~ x", {}),
+    ("proportional_odds", "ordinal", "polarised ~ x + level", {"link": "probit"}),
+    ("distribution", "ordinal", "bent_kind ~ x + z", {"order": list("abc")}),
+    ("excess_zeros", "glm", "zeros ~ x", {"family": "poisson"}),
+    ("count_frequencies", "glm", "lumpy ~ x", {"family": "poisson", "zero": "~ 1"}),
+    ("count_frequencies", "glm", "spread ~ x", {"family": "poisson", "hurdle": "~ x"}),
     ("influence", "tobit", "stray ~ x", {"lower": -30}),
     ("few_clusters", "tobit", "y ~ x", {"lower": 0, "cluster": "g"}),
     ("nonlinearity", "logistic", "bent ~ x + z", {}),
@@ -176,7 +187,7 @@ def test_every_remedy_runs_both_ways_and_lessens_its_finding(name, model, formul
 def test_the_cases_cover_every_finding_and_every_model():
     tested_apart = {"unstable_selection"}
     assert {case[0] for case in CASES} | tested_apart == {question.name for question in QUESTIONS.values()}
-    assert {case[1] for case in CASES} == set(MODELS)
+    assert {case[1] for case in CASES} == set(FUNCTIONS)
 
 
 def test_no_term_is_dropped_in_favour_of_controls(real):

@@ -29,6 +29,9 @@ MODELS = {
     "logistic elastic net": (partial(linstat.elastic_net, family="binomial"), "logistic"),
     "lda": (linstat.lda, "multinomial"),
     "local": (linstat.local, "ols"),
+    "ordinal": (partial(linstat.ordinal, link="probit"), "poisson-log"),
+    "zero-inflated": (partial(linstat.glm, family="poisson", zero="~ 1"), "negative_binomial-log"),
+    "hurdle": (partial(linstat.glm, family="negative_binomial", hurdle="~ z"), "negative_binomial-log"),
     "tobit": (partial(linstat.tobit, lower=0), "ols"),
 }
 FORMULA = "y ~ x + z"

@@ -117,10 +117,11 @@ def a_number_has_one_step(page):
 
 def estimates_are_restated_as_they_are(page):
     """In the sentences, in the summary's table, and as ratios."""
-    full = page.table("estimates")
-    if _is_partial(full):
+    parts = [table for name, table in page.tables.items() if name.partition("-")[0] == "estimates"]
+    if not parts or any(map(_is_partial, parts)):
         return
-    sources = list(_table_intervals(full))
+    sources = [interval for table in parts for interval in _table_intervals(table)]
+    estimates = [row for table in parts for row in table.rows]
     for quoted in _quoted_intervals(page):
         if not any(_is_restated(quoted, source, _steps(page)) for source in sources):
             yield f"{quoted.place} is no row of the estimates"
@@ -137,7 +138,7 @@ def estimates_are_restated_as_they_are(page):
     ):
         for row in page.table(name).rows:
             values = list(filter(None, map(row.get, columns)))
-            if not any(all(any(map(value.meets, other.numbers)) for value in values) for other in full.rows):
+            if not any(all(any(map(value.meets, other.numbers)) for value in values) for other in estimates):
                 yield f"{name}, {row.name} is no row of the estimates"
     others = [row.numbers for name, table in page.tables.items() if name != "main" for row in table.rows]
     for row in page.table("main").rows:

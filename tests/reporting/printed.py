@@ -23,6 +23,11 @@ results <- function(fit, last) {
   if (inherits(fit, "glmnet"))
     return(list(fitted = c(predict(fit, x, type = "response", newoffset = model.offset(frame)))))
   if (is.numeric(fit)) return(list(fitted = unname(fit)))
+  if (inherits(fit, c("clm", "zeroinfl", "hurdle"))) {
+    table <- if (inherits(fit, "clm")) coef(last)[-seq_along(fit$alpha), ] else do.call(rbind, coef(last))
+    table <- table[rownames(table) != "Log(theta)", ]
+    return(list(estimates = table[, 1], errors = table[, 2], p = table[, 4], loglik = c(logLik(fit))))
+  }
   if (inherits(fit, "brmultinom")) {
     found <- list(estimates = c(t(last$coefficients)), errors = c(t(last$standard.errors)))
   } else if (inherits(fit, "multinom")) {
@@ -112,8 +117,7 @@ def _faults(fit, theirs, differences):
         ours = {"fitted": (fitted, max(fitted.std(), 1e-3 * np.abs(fitted).max()))}
     else:
         table = fit.coefficients()
-        kept = np.add.outer(np.arange(0, len(table), len(fit.design.names)), _kept(fit)).ravel()
-        estimates, errors, p = table[["estimate", "se", "p"]].to_numpy()[kept].T
+        estimates, errors, p = table[["estimate", "se", "p"]].to_numpy()[fit.estimate.known].T
         ours = {"estimates": (estimates, errors), "errors": (errors, errors), "p": (p, 1)}
         ours["loglik"] = (fit.loglik, 10)
     excused = {"fitted": "estimates", "p": "errors"}

@@ -17,7 +17,7 @@ def test_a_report_does_not_contradict_itself(name):
 
 
 def test_every_model_is_audited():
-    assert {fit_of(name).model for name in FITS if name != "comparison"} == set(MODELS)
+    assert {fit_of(name).spec.name for name in FITS if name != "comparison"} == set(MODELS)
 
 
 def test_the_auditor_knows_the_words_that_pages_use():

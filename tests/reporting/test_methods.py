@@ -5,14 +5,14 @@ from inspect import signature
 import pytest
 
 import linstat
-from linstat.models.catalogue import MODELS
+from linstat.models.catalogue import FUNCTIONS
 from linstat.reporting.prose.methods import methods
 from linstat.reporting.study import Study
 from tests.reporting.pages import simulated
 
 DATA = simulated()
 
-USUAL = {"logistic": "flag", "multinomial": "g", "lda": "g"}
+USUAL = {"ordinal": "t", "logistic": "flag", "multinomial": "g", "lda": "g"}
 """Each model's response, where it is not y."""
 REQUIRED = {"tobit": {"lower": 4}}
 BINOMIAL, COUNTS = {"family": "binomial", "response": "flag"}, {"family": "poisson", "response": "count"}
@@ -37,7 +37,7 @@ VARIATIONS = {
     "reference": [{"reference": "top"}],
     "firth": [{"firth": True}, BINOMIAL | {"firth": True}],
     "family": [BINOMIAL, COUNTS, {"response": "count"}],
-    "link": [{"link": "log"}, BINOMIAL | {"link": "probit"}],
+    "link": [{"link": "log"}, {"link": "probit", "order": [1, 2, 3, 4, 5]}, BINOMIAL | {"link": "probit"}],
     "k": [{"k": 0.12341}, {"k": 0.12342}, {"k": "loo"}],
     "penalty": [{"penalty": 0.12341}, {"penalty": 0.12342}, {"penalty": "1se"}],
     "l1_ratio": [{"l1_ratio": 0.25}, {"l1_ratio": 0.2500001}],
@@ -52,6 +52,9 @@ VARIATIONS = {
     "degree": [{"degree": 0}, {"degree": 2}],
     "kernel": [{"kernel": "tricube"}],
     "robust": [{"robust": True}],
+    "order": [{"order": [2, 1, 3, 4, 5]}],
+    "zero": [COUNTS | {"zero": "~ 1"}, COUNTS | {"zero": "~ x"}],
+    "hurdle": [COUNTS | {"hurdle": "~ x"}, COUNTS | {"hurdle": "~ x", "family": "negative_binomial"}],
     "lower": [{"lower": 4.5}],
     "upper": [{"upper": 8}],
     "id": [],
@@ -76,7 +79,7 @@ def assert_distinct(texts):
         assert first.setdefault(each, label) == label, each
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", FUNCTIONS)
 def test_every_option_shows(model):
     function = getattr(linstat, model)
     options = [name for name in signature(function).parameters if name not in ("formula", "data")]
@@ -86,7 +89,8 @@ def test_every_option_shows(model):
         response = given.pop("response", USUAL.get(model, "y"))
         needs_classes = response == "y" and {"event", "firth"} & set(given)
         one_way_only = isinstance(given.get("cluster"), list) and "sampling_weights" not in options
-        if set(given) <= set(options) and not needs_classes and not one_way_only:
+        lacks_link = given.get("link") == "log" and "family" not in options
+        if set(given) <= set(options) and not lacks_link and not needs_classes and not one_way_only:
             texts.append((variation, text(function(f"{response} ~ x + z", DATA, **given))))
             shown.add(option)
     assert shown >= {name for name in options if VARIATIONS[name]}

@@ -76,6 +76,8 @@ class ColumnType:
     problem: str | None = None
     needs_text: bool = False
     """Whether some chunks were converted too soon, and the decision must wait for their text."""
+    ranked: bool = False
+    """Whether its `order` is meant as one, from lowest to highest."""
 
     @property
     def numeric(self) -> bool:
@@ -236,7 +238,9 @@ def _factor(name: str, evidence: Evidence, notation: Notation) -> ColumnType:
         notes.append(f"{name!r} has levels that differ only in case or typing, and are kept apart: {pairs}.")
     if len(levels) > 5 * MANY and not any(form.kind == "level" for form in evidence):
         notes.append(f"{name!r} is text with more than {5 * MANY} different values.")
-    return ColumnType("text", order=longest if agreed else (), notes=tuple(notes))
+    return ColumnType(
+        "text", order=longest if agreed else (), notes=tuple(notes), ranked=agreed and any(orders.values())
+    )
 
 
 def _is_within(order: tuple[str, ...], longer: tuple[str, ...]) -> bool:

@@ -17,7 +17,9 @@ from linstat.diagnostics.questions.normality import normal_scores
 from linstat.inference.influence import Deletion
 from linstat.inference.scores import Forecast
 from linstat.likelihood.family import ScalarFamily
+from linstat.likelihood.zeros import TwoPartCounts
 from linstat.models.fit import Fit
+from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
 
 MOST_QUANTILES = 400
@@ -127,10 +129,12 @@ def added_variable(fit: RegressionFit, column: int) -> tuple[Array, Array]:
     return x, block.y - deletion.eta + solution.beta[column] * x
 
 
-def count_frequencies(fit: RegressionFit) -> tuple[Array, Array, Array]:
+def count_frequencies(fit: ParametricFit) -> tuple[Array, Array, Array]:
     """The first count of each bar of a rootogram, and how many observations are seen and expected in it."""
-    block, family, eta = sample_of(fit), fit.family, deletions(fit).eta
-    assert isinstance(family, ScalarFamily)
+    block = sample_of(fit)
+    eta = fit.solution.model.predictor(block, fit.solution.gamma)[1]
+    family = fit.family
+    assert isinstance(family, ScalarFamily | TwoPartCounts)
     top = max(np.quantile(block.y, 0.99, method="higher"), 3)
     step = np.ceil((top + 1) / MOST_COUNTS)
     starts = np.arange(0, top + 1, step)

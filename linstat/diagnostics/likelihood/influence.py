@@ -25,7 +25,9 @@ TOGETHER = 3
 """Rows that pull the same way hide one another, so the strongest are also deleted together."""
 
 
-def ask(fit: LikelihoodFit) -> Finding:
+def ask(fit: LikelihoodFit) -> Finding | None:
+    if not fit.estimate.known.any():  # cutpoints alone
+        return None
     require_residuals(fit, 4)
     strongest = _strongest(fit)
     sizes = {1, TOGETHER if fit.solution.residual_df >= 10 * TOGETHER else 1}

@@ -159,7 +159,7 @@ def _flags(name: str, value: Any) -> list[str]:
     if isinstance(value, dict):
         value = ",".join(f"{key}={item}" for key, item in value.items())
     elif isinstance(value, list | tuple):
-        if name == "na":  # a marker may hold a comma
+        if name == "na" or (name == "order" and "," in "".join(value)):  # an item may hold a comma
             return [word for item in value for word in _flags(name, item)]
         value = ",".join(map(str, value))
     return [f"--{flag}={value}"] if str(value).startswith("-") else [f"--{flag}", str(value)]

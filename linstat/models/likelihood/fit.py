@@ -11,9 +11,11 @@ from linstat.core.block import Block, scaled
 from linstat.core.folds import uniform
 from linstat.core.rows import Rows
 from linstat.core.types import Array
+from linstat.design.dataset import Dataset
 from linstat.design.design import PartDesign
 from linstat.inference.anova import overall_test
 from linstat.likelihood.links import LINKS
+from linstat.likelihood.row import RowLikelihood
 from linstat.models.parametric import ParametricFit
 
 
@@ -102,6 +104,13 @@ class LikelihoodFit(ParametricFit):
     def _tallied(self) -> list[str]:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in self.tallies.items())
         return [f"{counts}."] if counts else []
+
+
+def for_parts(dataset: Dataset, family: RowLikelihood) -> Dataset:
+    """Without the last designs, where the rows or the fit showed that the likelihood has no such parts."""
+    return replace(
+        dataset, design=replace(dataset.design, others=dataset.design.others[: len(family.parts) - 1])
+    )
 
 
 _COLUMNS = ["estimate", "se", "lower", "upper"]

@@ -11,6 +11,7 @@ from linstat.design.roles import Roles
 from linstat.likelihood.catalogue import family_named
 from linstat.likelihood.family import ScalarFamily
 from linstat.models.fit import Classifier
+from linstat.models.likelihood.zeros import TwoPartFit, fit_two_parts
 from linstat.models.parametric import fit_likelihood
 from linstat.models.regression.ratios import RatioFit
 from linstat.solvers.optimisers import Solver
@@ -42,6 +43,8 @@ def glm(
     *,
     family: str = "gaussian",
     link: str | None = None,
+    zero: str | None = None,
+    hurdle: str | None = None,
     weights: str | None = None,
     trials: str | None = None,
     offset: str | None = None,
@@ -57,13 +60,15 @@ def glm(
     solver: str | Solver = "newton",
     id: str | None = None,
     memory: int | str | None = None,
-) -> GlmFit:
+) -> GlmFit | TwoPartFit:
     """Fit a generalised linear model. The other options are those of `ols` and `logistic`.
 
     Args:
         family: "gaussian", "binomial", "poisson", "negative_binomial" or "gamma".
         link: Gaussian: "identity" or "log". Binomial: "logit", "probit" or "cloglog". Counts: "log".
             Gamma: "log", "inverse" or "identity". The first of each is the default.
+        zero: For zero-inflated counts, the formula of the log-odds of an excess zero, as in "~ z" or "~ 1".
+        hurdle: For hurdle counts, the formula of the log-odds of a positive count.
         weights: The column of precisions, for the Gaussian and gamma families. For the binomial and for
             counts it holds sampling weights, whose scale does not matter, and the covariance is a sandwich
             unless cov="classical" asks that each weight multiply its row's log-density as it stands.
@@ -81,6 +86,11 @@ def glm(
         weights, frequencies, trials, offset, exposure, cluster, time, id, sampling_weights=sampling_weights
     )
     formula, roles = lifted_for(distribution, formula, roles, event)
+    if zero is not None or hurdle is not None:
+        if firth or solver != "newton":
+            raise DataError("A zero-inflated or hurdle model takes neither firth nor solver. Leave them out.")
+        parts = {"family": family, "link": link, "zero": zero, "hurdle": hurdle}
+        return fit_two_parts(formula, data, roles, distribution, parts, cov, lags, memory)
     dataset = prepare(
         formula,
         data,

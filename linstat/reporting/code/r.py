@@ -1,11 +1,14 @@
 """Each model in R. A function here takes a fit, and gives the lines that fit it to the table `d`."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from linstat.design.roles import Roles
 from linstat.models.likelihood.fit import LikelihoodFit
+from linstat.models.likelihood.zeros import TwoPartFit
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.code.dialects.r import R
 from linstat.reporting.code.script import NO_LIKELIHOOD, Quantity, Script, cluster_correction, nested_factor
@@ -136,21 +139,39 @@ def _condition(fit: RegressionFit) -> float:
     return float(np.linalg.cond(spread / np.linalg.norm(spread, axis=1, keepdims=True)) ** 2)
 
 
-def from_call(fit: LikelihoodFit) -> Script:
-    """For a row likelihood, whose catalogue entry has the call."""
-    r, roles = R(fit.design, fit.solution.model.bases[0].aliased.tolist()), fit.design.roles
-    arguments = [r.formula(), "data = d"]
+def from_call(fit: LikelihoodFit, **settings: str) -> Script:
+    """For a row likelihood, whose catalogue entry has the call. A further part's terms follow a bar."""
+    design, (first, *rest) = fit.design, fit.solution.model.bases
+    r, roles = R(design, first.aliased.tolist()), design.roles
+    formula = r.formula()
+    for own, basis in zip(design.others, rest, strict=True):
+        if own.formula:
+            part = replace(design, roles=Roles(), layout=own.layout, names=own.names, terms=own.terms)
+            other = R(part, basis.aliased.tolist())
+            formula += other.formula().replace(f"{other.response()} ~", " |", 1)
+    arguments = [formula, "data = d"]
     if roles.weights:
         weights = r.name(roles.weights)
         arguments.append(
             f"weights = {weights} / mean({weights})" if fit.has_sampling_weights else f"weights = {weights}"
         )
     fields = {name: repr(value).replace("inf", "Inf") for name, value in vars(fit.family).items()}
-    call = str(fit.spec.r_call).format(arguments=", ".join(arguments), **fields)
+    call = str(fit.spec.r_call).format(arguments=", ".join(arguments), **fields, **settings)
     differences: dict[Quantity, str] = {}
     if fit.covariance.is_robust:
         differences["errors"] = f"R gives classical standard errors, not {fit.covariance.description} ones."
     return Script([f"fit <- {call}", "summary(fit)"], differences)
+
+
+def two_parts(fit: TwoPartFit) -> Script:
+    script = from_call(fit, dist="negbin" if fit.family.overdispersed else "poisson")
+    differences: dict[Quantity, str] = {
+        "errors": "pscl differences its Hessian, so its standard errors may differ in the third digit, or "
+        "by more where a predictor has large values."
+    }
+    call, summary = script.lines
+    summary += "  # its theta is 1 / alpha" if fit.family.overdispersed else ""
+    return Script([call, summary], {**differences, **script.differences})
 
 
 def ridge(fit: Any) -> Script:

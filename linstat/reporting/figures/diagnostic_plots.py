@@ -105,7 +105,7 @@ def correlogram(study: Study[RegressionFit], finding: Finding) -> Iterator[Conte
     yield Figure("correlogram", "Autocorrelation of the residuals", caption, [panel])
 
 
-def rootogram(study: Study[RegressionFit], _: Finding) -> Iterator[Content]:
+def rootogram(study: Study[Any], _: Finding) -> Iterator[Content]:
     starts, seen, expected = views.count_frequencies(study.fit)
     step = starts[1] - starts[0]
     middle, top = starts + (step - 1) / 2, np.sqrt(expected)

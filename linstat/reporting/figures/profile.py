@@ -61,13 +61,13 @@ class Curve:
         if not LEGIBLE[0] <= abs(value) / se <= LEGIBLE[1]:
             null = round(value - np.copysign(2.5 * se, value), -int(np.floor(np.log10(se))))
         at = (null - value) / se
-        profile = Profile(solution, rows, column)
+        profile = Profile(solution, rows, estimate.places.start + column)
         knots = np.sign(at) * np.append([-2, -1.3, -0.6], abs(at) * np.array([0.4, 0.75, 1, 1.25]))
         roots = np.array([profile.root(value + se * knot) for knot in knots])
         # The signed root is nearly straight, so a few refits give a smooth curve.
         root = Polynomial.fit(np.append(knots, 0), np.append(roots, 0), REFITS)
         distances, slope = np.linspace(knots[0], knots[-1], 120), -root(at) * root.deriv()(at)
-        held = restriction.Restriction.of(solution, solution.model.to_design[[column]], null)
+        held = restriction.Restriction.of(solution, estimate.contrasts[[column]], null)
         tests = {method: restriction.test(estimate, held, None, rows, method) for method in TESTS}
         return cls(column, value, se, null, distances, root(distances) ** 2 / 2, slope, tests)
 
@@ -96,7 +96,7 @@ class Curve:
 def three_tests(study: Study[ParametricFit]) -> Iterator[Content]:
     """The profile curve against its quadratic approximations."""
     fit, sampled = study.fit, ""
-    if fit.solution.is_exact or not len(fit.solution.gamma):
+    if fit.solution.is_exact or not fit.estimate.known.any():
         return
     if fit.covariance.is_robust:
         yield Paragraph(

@@ -1,12 +1,9 @@
 """The pieces of a report that any row likelihood gets: its parts' tables, and its other parameters."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from linstat.core.errors import listing
 from linstat.diagnostics.evidence.examination import sampling
@@ -17,6 +14,7 @@ from linstat.reporting.content import Cell, Column, Content, Figure, Paragraph, 
 from linstat.reporting.figures.estimates import (
     APART,
     Record,
+    as_ratios,
     coefficient_table,
     full_names,
     interval_columns,
@@ -26,8 +24,10 @@ from linstat.reporting.figures.estimates import (
 )
 from linstat.reporting.figures.residuals import qq_panel
 from linstat.reporting.order import leading
-from linstat.reporting.prose.wording import in_sentence, part_scale
+from linstat.reporting.parts import by_part
+from linstat.reporting.prose.wording import in_sentence, kind_of_estimate, part_scale
 from linstat.reporting.sections.coefficients import (
+    INTERACTING,
     MOST_IN_FOREST,
     coefficient_note,
     differences,
@@ -35,7 +35,7 @@ from linstat.reporting.sections.coefficients import (
     work_of_fit,
 )
 from linstat.reporting.sections.summary import MOST_ESTIMATES
-from linstat.reporting.steps import in_steps, steps, with_step
+from linstat.reporting.steps import in_steps, with_step
 from linstat.reporting.study import Study
 
 _ENDS = ("estimate", "lower", "upper")
@@ -57,26 +57,12 @@ def estimation(study: Study[LikelihoodFit]) -> str:
     return " ".join(sentences)
 
 
-def _by_part(
-    study: Study[LikelihoodFit], frame: pd.DataFrame
-) -> Iterator[tuple[Part, Study[Any], pd.DataFrame]]:
-    """Each part that has a formula, a study that names its columns, and its rows of a table."""
-    fit = study.fit
-    for part, own in zip(fit.family.parts, fit.design.parts, strict=True):
-        if own.formula:
-            design = replace(fit.design, layout=own.layout, names=own.names, terms=own.terms)
-            naming = replace(study, fit=replace(fit, design=design), _worked_out={})
-            vars(naming)["sample"] = replace(study.sample, layout=own.layout)
-            naming.expect(steps, partial(study.once, steps))
-            yield part, naming, frame.loc[part.name] if frame.index.nlevels > 1 else frame
-
-
 def _name(study: Study[LikelihoodFit], base: str, part: Part) -> str:
     return base if part == study.fit.family.parts[0] else f"{base}-{part.name}"
 
 
 def main(study: Study[LikelihoodFit]) -> Iterator[Content]:
-    for part, naming, frame in _by_part(study, study.once(wald)):
+    for part, naming, frame in by_part(study, study.once(wald)):
         every, curves = readable(naming, frame) if naming.fit.design.terms else (frame, "")
         shown, chosen = leading(naming, every.dropna(subset="estimate"), MOST_ESTIMATES)
         shown, names = in_steps(study, shown), full_names(naming)
@@ -104,8 +90,8 @@ def main(study: Study[LikelihoodFit]) -> Iterator[Content]:
 def tables(study: Study[LikelihoodFit]) -> Iterator[Content]:
     fit = study.fit
     statistic = Column("z" if fit.covariance.df == np.inf else "t", decimals=2)
-    yield Paragraph(estimation(study))
-    for part, naming, frame in _by_part(study, study.once(wald)):
+    yield Paragraph(kind_of_estimate(study))
+    for part, naming, frame in by_part(study, study.once(wald)) if len(fit.coef) else ():
         yield coefficient_table(
             naming,
             _name(study, "estimates", part),
@@ -115,18 +101,39 @@ def tables(study: Study[LikelihoodFit]) -> Iterator[Content]:
             lambda row: [*precise(row, "estimate", "se", "lower", "upper"), row["statistic"], row["p"]],
             coefficient_note(study),
         )
-        yield from differences(
-            naming, _name(study, "differences", part), frame, part_scale(study, part).units
-        )
-    if len(constants := fit.constants(study.level)):
-        rows = [[name, *precise(row, *constants)] for name, row in constants.to_dict("index").items()]
+        if not (scale := part_scale(study, part)).log_base:
+            yield from differences(naming, _name(study, "differences", part), frame, scale.units)
+
+
+def ratios(study: Study[LikelihoodFit]) -> Iterator[Content]:
+    for part, naming, frame in by_part(study, study.once(wald)):
+        (shown, curves), scale = readable(naming, frame), part_scale(study, part)
+        if scale.log_base and len(shown):
+            note = "Each is the exponential of a coefficient, with its Wald interval; 1 means no association."
+            if any(len(term.factors) > 1 for term in naming.fit.design.terms):
+                curves += f" {INTERACTING}"
+            yield coefficient_table(
+                naming,
+                _name(study, "ratios", part),
+                f"Ratios of the {scale.outcome}",
+                shown,
+                [Column(scale.measure.capitalize()), *interval_columns(study), Column("p", "p")],
+                lambda row: [*as_ratios(row, *_ENDS), row["p"]],
+                note + curves,
+                stepped=True,
+            )
+
+
+def constants(study: Study[LikelihoodFit]) -> Iterator[Content]:
+    if len(table := study.fit.constants(study.level)):
+        rows = [[name, *precise(row, *table)] for name, row in table.to_dict("index").items()]
         columns = [Column("Parameter", "text"), Column("Estimate"), Column("SE"), *interval_columns(study)]
         note = "Each interval is Wald's on the scale of the parameter's link, and so stays within its range."
         yield Table("constants", "Other parameters", columns, rows, note)
 
 
 def plots(study: Study[LikelihoodFit]) -> Iterator[Content]:
-    for part, naming, frame in _by_part(study, study.once(wald).dropna(subset="estimate")):
+    for part, naming, frame in by_part(study, study.once(wald).dropna(subset="estimate")):
         every, curves = readable(naming, frame)
         if not len(every):
             continue
@@ -154,7 +161,7 @@ def profiles(study: Study[LikelihoodFit]) -> Iterator[Content]:
     for group in ("Profile likelihood", "Wald"):
         columns += [*interval_columns(study, group), Column("p", "p", group=group)]
     both = study.once(wald).join(fit.coefficients(study.level, "profile").add_prefix("profile_"))
-    for part, naming, frame in _by_part(study, both):
+    for part, naming, frame in by_part(study, both):
         if len(shown := readable(naming, frame)[0]):
             title = f"{study.confidence} intervals by profile likelihood, for {part_scale(study, part).units}"
             note = "A profile interval holds the values that a likelihood-ratio test does not reject."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,14 @@ from linstat.core.layout import Factor, Levels
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import BASES, read_call
 from linstat.inference import restriction
+from linstat.inference.estimate import Estimate
 from linstat.models.parametric import ParametricFit
 from linstat.models.steps import powers
 from linstat.reporting.order import in_order
+from linstat.reporting.parts import by_part
 from linstat.reporting.prose.naming import ColumnFactor, expression_name, is_had, parts_of
 from linstat.reporting.prose.numbers import brief, counted, p_clause, ratio, to_precision
-from linstat.reporting.prose.wording import LOGARITHMS, amount, scale
+from linstat.reporting.prose.wording import LOGARITHMS, Scale, amount, part_scale, scale
 from linstat.reporting.steps import in_steps, is_elasticity, steps
 from linstat.reporting.study import Study
 from linstat.reporting.variables import variables
@@ -29,9 +31,17 @@ OUTSIDE = " (outside the data)"
 
 def statements(study: Study[ParametricFit]) -> list[str]:
     """In the formula's order, never by their p-values. Of a large model, only the first."""
-    if "part" in study.fit.coef.index.names:
-        return []  # a variable may act through several parts, so that no one coefficient describes it
-    return list(islice(_Reader(study).statements(), MOST_STATEMENTS))
+    fit, estimate = study.fit, study.fit.estimate
+    table = in_steps(study, fit.coefficients(study.level))
+    # A coefficient tied to an aliased column stands in for that one too, so it has no reading of its own.
+    table.loc[fit.solution.model.dependencies[estimate.places].any(axis=1), "statistic"] = np.nan
+    found = _Reader(study, estimate, scale(study)).statements(table)
+    if "part" in table.index.names:
+        found = chain.from_iterable(
+            _Reader(naming, estimate, part_scale(study, part), fit.family.parts.index(part)).statements(own)
+            for part, naming, own in by_part(study, table)
+        )
+    return list(islice(found, MOST_STATEMENTS))
 
 
 def spelt_estimate(row: Any, base: float | None = None) -> tuple[str, str, str]:
@@ -87,9 +97,13 @@ def increase(study: Study[Any], name: str, step: float) -> str:
 @dataclass
 class _Reader:
     study: Study[ParametricFit]
+    """Its design is that of the part which is read."""
+    estimate: Estimate
+    scale: Scale
+    part: int = 0
 
     def __post_init__(self) -> None:
-        self.design, self.scale = self.study.fit.design, scale(self.study)
+        self.design = self.study.fit.design
         self.codings = {
             factor: coding
             for term, codings in zip(self.design.terms, self.design.layout.terms, strict=True)
@@ -98,12 +112,9 @@ class _Reader:
         self.sources = {factor: self._variables_of(coding) for factor, coding in self.codings.items()}
         self.curved = self._curved()
 
-    def statements(self) -> Iterator[str]:
-        fit, design = self.study.fit, self.design
-        table, width = in_steps(self.study, fit.coefficients(self.study.level)), len(design.names)
-        # A coefficient tied to an aliased column stands in for that one too, so it has no reading of its own.
-        tied = fit.solution.model.dependencies[: len(table)].any(axis=1)
-        has_reading = ~tied & np.isfinite(table["statistic"].to_numpy())
+    def statements(self, table: pd.DataFrame) -> Iterator[str]:
+        design, width = self.design, len(self.design.names)
+        has_reading = np.isfinite(table["statistic"].to_numpy())
         told: set[str] = set()
         for place in in_order(self.study):
             term = design.terms[place]
@@ -111,7 +122,7 @@ class _Reader:
                 yield from (self._curve(name) for name in curved if name not in told)
                 told.update(curved)
                 continue
-            for column, parts in enumerate(parts_of(design, place), term.start):
+            for column, parts in enumerate(parts_of(design, place), term.start - self.estimate.places.start):
                 for row in range(column, len(table), width):
                     if has_reading[row] and (text := self._sentence(parts, table.iloc[row])):
                         yield text
@@ -143,12 +154,13 @@ class _Reader:
         return call.function, expression_name(self.design, inner, self.study.phrase)
 
     def _curve(self, name: str) -> str:
-        estimate = self.study.fit.estimate
+        estimate = self.estimate
         columns = np.r_[tuple(term.span for term in self.design.terms if name in term.variables)]
-        held = restriction.Restriction.without(estimate.solution, columns)
+        held = restriction.Restriction.without(estimate.solution, columns, self.part)
         test = restriction.test(estimate, held, None, None, "wald")
-        text = f"The association with {self.study.phrase(name)} is not a single slope or difference, so its "
-        text += "coefficients are read together"
+        subject = f" of the {self.scale.outcome}" if "part" in estimate.index.names else ""
+        text = f"The association{subject} with {self.study.phrase(name)} is not a single slope or "
+        text += "difference, so its coefficients are read together"
         if np.isnan(test.p):
             return f"{text}."
         return f"{text} (joint Wald test of {counted(test.df, 'coefficient')}, {p_clause(test.p)})."

@@ -10,7 +10,7 @@ from linstat.core.layout import Factor, Levels
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import BASES, read_call
 from linstat.diagnostics.remedies.commands import Call
-from linstat.models.abilities import has_estimate
+from linstat.models.abilities import has_cutpoints, has_estimate
 from linstat.reporting.prose.numbers import brief, counted, exact
 from linstat.reporting.prose.wording import (
     SOLVERS,
@@ -96,7 +96,9 @@ def _bases(study: Study[Any]) -> Iterator[str]:
 def _factors(study: Study[Any]) -> Iterator[str]:
     design = study.fit.design
     references = [f"{level} for {study.phrase(name)}" for name, level in design.references.items()]
-    if design.response.kind == "classes":
+    if has_cutpoints(study.fit):
+        yield f"The classes of {study.response} were ordered {' < '.join(design.response.levels)}."
+    elif design.response.kind == "classes":
         references.append(f"{design.response.levels[0]} for {study.outcome}")
     if references:
         subject = "levels were" if len(references) > 1 else "level was"

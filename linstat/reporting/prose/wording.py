@@ -137,6 +137,9 @@ class Scale:
 
 def part_scale(study: Study[Any], part: Part) -> Scale:
     """What the coefficients of one part of a row likelihood measure."""
+    if part.event:
+        event = f"{part.event} of {study.response}"
+        return Scale(f"odds of {event}", "odds ratio", f"the log-odds of {event}", 1.0)
     outcome = f"{part.meaning or part.name} of {study.outcome}"
     if part.link == "identity":
         return Scale(

@@ -16,6 +16,7 @@ from linstat.models.catalogue import located
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Cell, Code, Column, Content, Paragraph, Section, Table, strong
 from linstat.reporting.figures import diagnostic_plots, residuals
+from linstat.reporting.models.categories import slope_tests
 from linstat.reporting.models.likelihood import quantile_residuals
 from linstat.reporting.prose.numbers import counted, to_precision
 from linstat.reporting.study import Study
@@ -225,6 +226,8 @@ _EXTRAS: dict[str, tuple[Callable[[Study[Any], Finding], Iterator[Content]], ...
     "autocorrelation": (diagnostic_plots.correlogram,),
     "overdispersion": (residuals.dispersion,),
     "excess_zeros": (diagnostic_plots.rootogram,),
+    "count_frequencies": (diagnostic_plots.rootogram,),
+    "proportional_odds": (slope_tests,),
     "calibration": (diagnostic_plots.calibration,),
     "few_clusters": (_bias_reduced,),
     "unequal_covariances": (_class_spreads,),

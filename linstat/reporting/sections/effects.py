@@ -114,7 +114,8 @@ def comparisons(study: Study[ParametricFit]) -> Iterator[Content]:
     if cells > 1e6 or not study.affords(20, len(names)):
         yield Paragraph("Adjusted means are left out at this size; means() gives them.", "aside")
         return
-    kind, rows, gaps = fit.ratio_kind, [], False
+    # With several linear predictors, the means are compared on the response's scale.
+    kind, rows, gaps = fit.ratio_kind if fit.family.predictors == 1 else None, [], False
 
     def contrast(record: Record) -> list[Cell]:
         ends = ("estimate", "lower", "upper")

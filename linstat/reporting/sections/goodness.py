@@ -197,7 +197,7 @@ def iterations(study: Study[ParametricFit]) -> Iterator[Content]:
         rows: list[list[Cell]] = [["Start", logliks[0]]]
         rows += [
             [str(i + 1), logliks[i + 1], np.diff(logliks)[i], move]
-            for i, move in enumerate(moves.max(axis=1))
+            for i, move in enumerate(moves.max(axis=1, initial=0))
         ]
         columns = [Column("Step", "text"), Column(what, decimals=6), Column("Gain", digits=2)]
         note = (

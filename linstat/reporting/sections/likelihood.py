@@ -92,7 +92,9 @@ def solver_path(study: Study[ParametricFit]) -> Iterator[Content]:
         fit.solution.dispersion
     )
     known = np.flatnonzero(unit > 0)
-    away = (history.coef.to_numpy()[np.ix_(steps, known)] - fit.solution.beta[known]) / unit[known]
+    away = (
+        history.coef.to_numpy()[np.ix_(steps, known)] - fit.solution.beta[fit.estimate.places][known]
+    ) / unit[known]
     shown = np.argsort(-np.abs(away).max(axis=0), kind="stable")[:MOST_PATHS]
 
     def paths(axes: "Axes") -> None:

@@ -20,7 +20,7 @@ from linstat.inference.distributions import critical_value
 from linstat.likelihood.catalogue import family_named
 from linstat.likelihood.family import Family
 from linstat.likelihood.multinomial import Multinomial
-from linstat.models.catalogue import MODELS, located
+from linstat.models.catalogue import FUNCTIONS, MODELS, located
 from linstat.models.penalised.fit import FAMILIES as PENALISED_FAMILIES
 
 ROWS = 200
@@ -104,7 +104,7 @@ def experiment_for(
     experiment = located("verification", MODELS[model].experiment)
     options = {name: value for name, value in {"family": family, "link": link}.items() if value is not None}
     for name in options.keys() - signature(experiment).parameters.keys():
-        takers = [other for other in MODELS if name in signature(getattr(linstat, other)).parameters]
+        takers = [other for other in FUNCTIONS if name in signature(getattr(linstat, other)).parameters]
         raise DataError(f"{name} goes with {listing(takers)}, not with {model}.")
     return experiment(np.random.default_rng(seed), **options)
 
@@ -152,7 +152,8 @@ def _equation(coefficients: Array) -> str:
 
 
 def _slope(fit: Any) -> tuple[float, float, float]:
-    return fit.estimate.coef[1], fit.estimate.se[1], fit.covariance.df
+    first = 1 - fit.estimate.places.start
+    return fit.estimate.coef[first], fit.estimate.se[first], fit.covariance.df
 
 
 def _regression(model: Callable[..., Any], family: Family, rng: np.random.Generator) -> Experiment:

@@ -9,7 +9,6 @@ from linstat.core.block import Block
 from linstat.models.catalogue import located
 from linstat.models.likelihood.fit import LikelihoodFit
 from linstat.verification.check import TOLERANCE, Check, compared
-from linstat.verification.derivation.densities import LINKS, eta
 from linstat.verification.derivation.family import STEP_ROWS
 from linstat.verification.derivation.sheet import Sheet, formula_check, result_check
 from linstat.verification.derivation.symbolic import inverse, latex, matrices, partial
@@ -35,7 +34,8 @@ def checks(fit: LikelihoodFit) -> Iterator[Check]:
 def _predictors(fit: LikelihoodFit, block: Block) -> Check:
     """All other checks use the working columns, so this one ties them to the reported coefficients."""
     solution, model = fit.solution, fit.solution.model
-    beta = np.append(fit.estimate.coef, solution.beta[len(fit.coef) :])
+    beta = solution.beta.copy()
+    beta[fit.estimate.places] = fit.estimate.coef
     beta, theirs, sizes = np.where(np.isnan(beta), solution.beta, beta), [], []
     for owner, span in zip(model.owners, model.design_spans, strict=True):
         columns = fit.design.parts[owner].layout.matrix(block.columns, len(block))
@@ -88,18 +88,11 @@ def _row_steps(fit: LikelihoodFit, density: CaseDensity, block: Block) -> Iterat
     def check(name: str, solver: np.ndarray, formula: np.ndarray) -> Check:
         return formula_check(name, solver, formula, abs(formula) + abs(formula).mean(axis=0) + 1e-300)
 
-    for k, (symbol, link) in enumerate(density.parameters.items(), 1):
-        predictor = sp.Symbol(rf"\eta_{{i{k}}}")
-        linear = rf"{predictor} = \bm{{x}}_{{i{k}}}^{{\top}} \bm{{\beta}}_{k}"
-        sheet.lines.append(
-            rf"{latex(symbol)} = {latex(LINKS[link].mean.xreplace({eta: predictor}))}, \quad {linear}"
-        )
+    sheet.lines += density.definitions
     for symbol in dict.fromkeys(symbol for case in density.cases for symbol in case.where):
         write(latex(symbol), [case.where.get(symbol, r"\text{unused}") for case in density.cases])
     write(r"\ell_i", density.logdensities)
-    text = f"The response is {density.said}. Each parameter has a linear predictor of its own."
-    if block.offset is not None:
-        text += " The offset is added to the first."
+    text = f"The response is {density.said}. {density.linking(offset=block.offset is not None)}"
     own = family.constant(y, None, None, 1.0) - ours.loss
     yield from sheet.step("The log-density of a row", text, check("Log-density", own, logdensity))
 
@@ -132,10 +125,8 @@ def _maximum(audit: LikelihoodAudit) -> Iterator[Check]:
     total, contrasts = r"\sum_i a_i" if weighted else r"\sum_i", fit.solution.model.to_design[known]
     reason = f"The reported values against the displayed formula, over all {fit.rows.size:,} rows."
     text = (
-        rf"Over the rows, the log-likelihood is ${total} \ell_i$. The score $\bm{{U}}$ has the blocks "
-        rf"${total} s_{{ik}} \bm{{x}}_{{ik}}$, and the information $\bm{{J}}$ the blocks "
-        rf"${total} w_{{ikl}} \bm{{x}}_{{ik}} \bm{{x}}_{{il}}^{{\top}}$. At a maximum $\bm{{J}}$ is positive "
-        "definite and a further Newton step moves nothing."
+        rf"Over the rows, the log-likelihood is ${total} \ell_i$. {audit.density.assembly(total)} "
+        r"At a maximum $\bm{J}$ is positive definite and a further Newton step moves nothing."
     )
     if weighted:
         text += " $a_i$ is the row's weight times its frequency."

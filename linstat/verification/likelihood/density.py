@@ -11,7 +11,7 @@ import sympy as sp
 
 from linstat.core.types import Array
 from linstat.verification.derivation.densities import LINKS, eta, mu
-from linstat.verification.derivation.symbolic import Values, evaluate, logarithm_of, unbounded
+from linstat.verification.derivation.symbolic import Values, evaluate, latex, logarithm_of, unbounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,30 @@ class CaseDensity:
     cases: tuple[Case, ...]
     data: Callable[[Array], Values]
     """What its other symbols stand for, given some rows' responses."""
+
+    @property
+    def definitions(self) -> list[str]:
+        """The page's lines that tie each parameter to the coefficients."""
+        lines = []
+        for k, (symbol, link) in enumerate(self.parameters.items(), 1):
+            predictor = sp.Symbol(rf"\eta_{{i{k}}}")
+            linear = rf"{predictor} = \bm{{x}}_{{i{k}}}^{{\top}} \bm{{\beta}}_{k}"
+            lines.append(
+                rf"{latex(symbol)} = {latex(LINKS[link].mean.xreplace({eta: predictor}))}, \quad {linear}"
+            )
+        return lines
+
+    def linking(self, offset: bool) -> str:
+        """The same in words."""
+        each = "Each parameter has a linear predictor of its own."
+        return f"{each} The offset is added to the first." if offset else each
+
+    def assembly(self, total: str) -> str:
+        """How the rows' derivatives add up to the score and the information, with `total` for the sum."""
+        return (
+            rf"The score $\bm{{U}}$ has the blocks ${total} s_{{ik}} \bm{{x}}_{{ik}}$, and the information "
+            rf"$\bm{{J}}$ the blocks ${total} w_{{ikl}} \bm{{x}}_{{ik}} \bm{{x}}_{{il}}^{{\top}}$."
+        )
 
     @property
     def pairs(self) -> list[tuple[int, int]]:

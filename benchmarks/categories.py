@@ -1,0 +1,74 @@
+"""Races of ordinal and zero-inflated models, with standard errors."""
+
+import shutil
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from harness import Race, Timed, Unavailable
+from scipy.special import expit
+
+import linstat
+
+ROWS, COLUMNS = 200_000, 20
+
+
+def predictors():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(ROWS, COLUMNS))
+    return rng, x, x @ rng.normal(size=COLUMNS) / np.sqrt(COLUMNS)
+
+
+def clm(x, y):
+    if not shutil.which("Rscript"):
+        raise Unavailable
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        x.T.tofile(folder / "x")
+        y.astype(float).tofile(folder / "y")
+        script = Path(__file__).with_name("peers") / "clm.R"
+        if subprocess.run(["Rscript", script, folder], capture_output=True).returncode:
+            raise Unavailable
+        seconds, *answer = np.fromfile(folder / "answer")
+    return Timed(np.array(answer), seconds)
+
+
+def ordinal():
+    rng, x, eta = predictors()
+    y = np.digitize(eta + rng.logistic(size=ROWS), [-1.5, -0.5, 0.5, 1.5])
+
+    def ours():
+        fit = linstat.ordinal("y ~ X", {"X": x, "y": y})
+        return np.concatenate([fit.cutpoints, fit.coef, fit.constants()["se"], fit.se])
+
+    return Race(ours, {"clm": partial(clm, x, y)}, {"clm": 15}, input_bytes=x.nbytes)
+
+
+def zero_inflated(zero_columns):
+    rng, x, eta = predictors()
+    y = rng.poisson(np.exp(0.5 + eta / 2)) * (rng.random(ROWS) > expit(x[:, 0] / 2 - 1))
+    z = np.ascontiguousarray(x[:, :zero_columns])
+
+    def ours():
+        fit = linstat.glm("y ~ X", {"X": x, "Z": z, "y": y}, family="poisson", zero="~ Z")
+        return np.append(fit.coef, fit.se)
+
+    def statsmodels():
+        import statsmodels.api as sm
+
+        model = sm.ZeroInflatedPoisson(y, sm.add_constant(x), sm.add_constant(z))
+        fit = model.fit(maxiter=500, disp=0)
+        # It puts the zeros' part first.
+        return np.append(*(np.roll(values, -1 - zero_columns) for values in (fit.params, fit.bse)))
+
+    # Its default optimiser stops at about the fourth digit.
+    return Race(ours, {"statsmodels": statsmodels}, {"statsmodels": 5}, tolerance=1e-3, input_bytes=x.nbytes)
+
+
+RACES = {
+    "ordinal, 200,000 × 20, 5 classes": ordinal,
+    "zero-inflated Poisson, 200,000 × 20, 2 for the zeros": partial(zero_inflated, 2),
+    "zero-inflated Poisson, 200,000 × 20 in both parts": partial(zero_inflated, COLUMNS),
+}
