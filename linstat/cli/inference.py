@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TITLES = {
+    "variances": "Standard deviations and correlations",
+    "random_effects": "Random effects",
     "standardized": "Standardised coefficients",
     "anova": "Tests of terms",
     "hypotheses": "Tests of hypotheses",
@@ -60,6 +62,11 @@ class Inference:
     at: list[str] | None = option(None, "Give them at some values, as in age=40,60.", metavar="TEXT")
     effects_scale: str | None = option(None, "Of --effects: response (the default) or link.", metavar="NAME")
 
+    variances: bool | None = option(None, "Mixed: the variances, with profile intervals.")
+    random_effects: str | None = option(
+        None, "Mixed: the effects of a grouping's groups.", metavar="GROUPING"
+    )
+
     def __post_init__(self) -> None:
         for name, needs, met in (
             ("resamples", "--method bootstrap or wild", self.method in ("bootstrap", "wild")),
@@ -74,9 +81,11 @@ class Inference:
 
     def tables(self, fit: Any, level: float, seed: int) -> dict[str, "pd.DataFrame"]:
         """The coefficients, if the model has any, and each table that was asked for."""
-        from linstat.models.abilities import has_coefficients
+        from linstat.models.abilities import has_coefficients, has_random_effects
 
         others = self._others(fit, level, seed)
+        if has_random_effects(fit) and not self.variances:
+            others["variances"] = fit.variances(method=None)
         if not has_coefficients(fit):
             return others
         return {"coefficients": _call(fit.coefficients, self._intervals(level, seed))} | others
@@ -123,6 +132,10 @@ class Inference:
         tables, how = {}, {"method": self.test_method} if self.test_method else {}
         if self.ratios:
             tables["ratios"] = _call(fit.ratios, self._intervals(level, seed))
+        if self.variances:
+            tables["variances"] = fit.variances(level)
+        if self.random_effects:
+            tables["random_effects"] = fit.random_effects(self.random_effects)
         if self.standardized:
             tables["standardized"] = fit.standardized(level)
         if self.anova is not None:

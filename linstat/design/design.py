@@ -1,7 +1,7 @@
 """A formula with all that it has learned: enough to turn any rows into the same design columns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -117,7 +117,7 @@ class Design:
     """The parts after the first. `variables`, `references`, `computed` and `learned` serve them all."""
     measured: tuple[str, ...] = ()
     """The columns that the density reads besides the response."""
-    random: tuple[RandomDesign, ...] = field(default=(), metadata={"saved": False})
+    random: tuple[RandomDesign, ...] = ()
     absorbed: tuple[AbsorbedFactor, ...] = ()
     """The factors after the bar. They take the place of the intercept."""
 

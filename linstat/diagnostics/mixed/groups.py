@@ -107,7 +107,7 @@ def standardized_effects(fit: MixedFit) -> Iterator[tuple[str, Array]]:
                 continue
             if (told := seen > 0.05 * variance).sum() >= FEWEST_FOR_SHAPE and variance > 0:
                 scores = modes[told] / np.sqrt(seen[told])
-                yield f"{name} of {component.grouping}", (scores - scores.mean()) / scores.std()
+                yield f"{name} in the groups of {component.grouping}", (scores - scores.mean()) / scores.std()
 
 
 def normality(fit: MixedFit) -> Finding:
@@ -127,7 +127,7 @@ def normality(fit: MixedFit) -> Finding:
     skewness, kurtosis = shape(np.array([(scores**power).sum() for power in range(5)]))
     consequence = max(*misplacement(scores), abs(skewness), kurtosis / 3, -kurtosis)
     message = (
-        f"The effects on the {name} are not normal (skewness {skewness:z.2f}, excess kurtosis "
+        f"The effects on {name} are not normal (skewness {skewness:z.2f}, excess kurtosis "
         f"{kurtosis:z.2f}; {evidence(p)}). The intervals for their variance, and for a new group, assume "
         f"that they are. The coefficients' intervals depend on it far less."
     )

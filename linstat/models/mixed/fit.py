@@ -278,6 +278,10 @@ class MixedFit(ParametricFit):
         table = cells(self.variances(method=None)).to_html()
         return super()._repr_html_().replace("</table>", f"</table>{table}", 1)
 
+    def _headline(self) -> str:
+        line = super()._headline()
+        return line.replace("log-likelihood", "REML log-likelihood") if self.solution.reml else line
+
     def _caption(self, level: float, method: str) -> str:
         return super()._caption(level, method).replace("the bootstrap", "the parametric bootstrap")
 

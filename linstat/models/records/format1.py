@@ -19,7 +19,7 @@ def migrate(old: Json) -> Json:
     _rename(fit, account="rows")
     fit["rows"]["origin"]["value_labels"] = {}
     fit["design"]["response"]["zero_to_one"] = False
-    fit["design"] |= {"other_parts": [], "measured": []}
+    fit["design"] |= {"other_parts": [], "measured": [], "random_terms": []}
     fit["design"]["roles"] |= {"second_cluster": None, "sampling_weights": None}
     fit["design"]["absorbed"] = fit["design"]["layout"]["absorbed"] = []
     for product in fit["design"]["layout"]["terms"]:

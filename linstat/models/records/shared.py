@@ -5,7 +5,7 @@ from linstat.data.table import Origin
 from linstat.design.absorbed import AbsorbedFactor
 from linstat.design.coding import Term
 from linstat.design.dataset import Account
-from linstat.design.design import Design, PartDesign, Variable
+from linstat.design.design import Design, PartDesign, RandomDesign, Variable
 from linstat.design.response import Response
 from linstat.design.roles import Roles
 from linstat.likelihood.binomial import Binomial
@@ -64,6 +64,16 @@ FACTOR = one_of(
 VARIABLE = Record(Variable, name=TEXT, levels=optional(TEXTS), width=COUNT, label=optional(TEXT), date=FLAG)
 LAYOUT = Record(Layout, intercept=FLAG, terms=tuple_of(tuple_of(FACTOR)), absorbed=tuple_of(FACTOR))
 TERMS = tuple_of(Record(Term, label=TEXT, start=COUNT, stop=COUNT, factors=TEXTS, variables=TEXTS))
+RANDOM_TERM = Record(
+    RandomDesign,
+    text=TEXT,
+    grouping=TEXTS,
+    correlated=FLAG,
+    layout=LAYOUT,
+    names=TEXTS,
+    terms=TERMS,
+    written=TEXTS,
+)
 DESIGN = Record(
     Design,
     formula=TEXT,
@@ -82,6 +92,7 @@ DESIGN = Record(
         tuple_of(Record(PartDesign, formula=optional(TEXT), layout=LAYOUT, names=TEXTS, terms=TERMS)),
     ),
     measured=TEXTS,
+    random_terms=Attribute("random", tuple_of(RANDOM_TERM)),
     absorbed=tuple_of(Record(AbsorbedFactor, columns=TEXTS, levels=tuple_of(TEXTS), cells=optional(ARRAY))),
 )
 ORIGIN = Record(

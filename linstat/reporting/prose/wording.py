@@ -11,7 +11,7 @@ from linstat.core.types import Array
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import read_call
 from linstat.likelihood.row import Part
-from linstat.models.abilities import has_estimate, has_family, has_tests
+from linstat.models.abilities import has_estimate, has_family, has_random_effects, has_tests
 from linstat.models.catalogue import located
 from linstat.reporting.prose.numbers import brief, exact
 from linstat.reporting.study import Study
@@ -152,7 +152,7 @@ def part_scale(study: Study[Any], part: Part) -> Scale:
 
 def scale(study: Study[Any]) -> Scale:
     fit, response = study.fit, study.outcome
-    if has_estimate(fit) and not has_tests(study.fit):
+    if has_estimate(fit) and not has_tests(study.fit) and not has_random_effects(study.fit):
         return part_scale(study, fit.family.parts[0])
     link = fit.link
     ratio = fit.ratio_kind or "ratio"
@@ -183,6 +183,8 @@ def inference(study: Study[Any], verb: str = "are") -> str:
     reference = (
         "normal distribution" if covariance.df == np.inf else f"t distribution on {covariance.df:,.0f} df"
     )
+    if covariance.small_sample is not None:
+        reference = "t distribution on Satterthwaite's df"
     if covariance.small_sample is not None:
         reference = "t distribution on Satterthwaite's df"
     wald = "" if study.fit.family.is_least_squares else "Wald "

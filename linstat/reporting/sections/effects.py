@@ -8,7 +8,7 @@ import pandas as pd
 from linstat.core.errors import listing
 from linstat.core.rows import Rows
 from linstat.inference.effects import effects
-from linstat.models.abilities import has_tests
+from linstat.models.abilities import has_random_effects, has_tests
 from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Cell, Column, Content, Paragraph, Row, Table
 from linstat.reporting.figures.estimates import Record, as_ratios, classes_of, interval_columns, precise
@@ -35,7 +35,7 @@ def marginal(study: Study[ParametricFit]) -> Iterator[Content]:
         additive
         and contrasted
         and design.layout.intercept
-        and has_tests(fit)
+        and (has_tests(fit) or has_random_effects(fit))
         and fit.family.link == "identity"
     ):
         yield Paragraph(
@@ -43,6 +43,8 @@ def marginal(study: Study[ParametricFit]) -> Iterator[Content]:
         )
         return
     sizes = {name: len(v.levels) - 1 if v.levels else v.width for name, v in design.variables.items()}
+    fixed = {name for part in design.parts for term in part.terms for name in term.variables}
+    sizes = {name: size for name, size in sizes.items() if name in fixed}
     chosen: list[str] = []
     for name, size in sizes.items():
         if sum(sizes[each] for each in chosen) + size <= MOST_EFFECTS:
@@ -60,6 +62,8 @@ def marginal(study: Study[ParametricFit]) -> Iterator[Content]:
     rows = "the rows used" if whole else f"a random {len(study.sample):,} of the {fit.account.used:,} rows"
     if fit.has_sampling_weights:
         rows += ", by their weights"
+    if has_random_effects(fit):
+        rows += ", at random effects of zero"
     note = " ".join([f"{_DEFINITION} Averaged over {rows}.{note}", *frame.attrs["notes"]])
     yield (
         _marginal_table(study, frame, note)
@@ -128,7 +132,7 @@ def comparisons(study: Study[ParametricFit]) -> Iterator[Content]:
             rows.append(Row([level, *precise(record, "estimate", "lower", "upper", digits=2)], "member"))
         gaps |= found.means["se"].isna().any() or found.contrasts["p"].isna().any()
         pairs = [(a, b) for place, a in enumerate(levels) for b in levels[place + 1 :]]
-        link = fit.family.link if has_tests(fit) else "identity"
+        link = fit.link if has_tests(fit) or has_random_effects(fit) else "identity"
         linked = "" if link == "identity" else f" on the {link} scale"
         rows.append(
             Row([f"{study.label(name)}: {f'{kind}s' if kind else f'differences{linked}'}"], "heading")

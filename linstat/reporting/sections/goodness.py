@@ -7,7 +7,7 @@ import numpy as np
 
 from linstat.core.block import product, scaled
 from linstat.core.errors import ConvergenceError
-from linstat.models.abilities import has_estimate, has_tests
+from linstat.models.abilities import has_estimate, has_random_effects, has_tests
 from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Cell, Column, Content, Figure, Number, Panel, Paragraph, Row, Table
@@ -33,6 +33,9 @@ STATISTICS = {
     "deviance": ("Deviance", ""),
     "r2": ("R²", "The share of the variance that is accounted for"),
     "adj_r2": ("Adjusted R²", "The same, allowing for the number of terms"),
+    "icc": ("Intraclass correlation", "The groups' share of the variance that the fixed terms leave"),
+    "marginal_r2": ("Marginal R²", "The share of the variance that the fixed terms account for"),
+    "conditional_r2": ("Conditional R²", "The share that they and the groups' effects account for"),
     "pseudo_r2": ("McFadden's R²", "One less the ratio of the two log-likelihoods"),
     "sigma": ("Residual SD", "The typical size of an error"),
     "dispersion": ("Dispersion", "Pearson's estimate, which scales the variance"),
@@ -68,6 +71,12 @@ def explained(study: Study[Fit]) -> str:
         if not study.fit.spans_constant:
             return f"With no intercept, it accounts for {share} of {study.response}'s variation about zero."
         return f"It accounts for {share} of the variation in {study.response}."
+    if "marginal_r2" in values:
+        latent = "" if study.fit.link == "identity" else f", on the {study.fit.link} scale"
+        return (
+            f"The fixed terms account for {percent(values['marginal_r2'])} of the variation in "
+            f"{study.response}{latent}, and with the groups' effects {percent(values['conditional_r2'])}."
+        )
     return f"McFadden's R² is {fixed(values['pseudo_r2'], 3)}." if "pseudo_r2" in values else ""
 
 
@@ -96,6 +105,8 @@ def criteria(study: Study[Fit]) -> Iterator[Content]:
         meanings["pseudo_r2"] = "One less the ratio of the two log-likelihoods, with a row for each trial"
     if fit.design.roles.weights and not fit.has_sampling_weights:
         meanings["sigma"] = "The typical size of an error of weight 1"
+    if has_random_effects(fit) and fit.solution.reml:
+        meanings["loglik"] = "The restricted one, which compares only among the same fixed terms"
     entries = STATISTICS if fit.spans_constant else STATISTICS | UNCENTRED
     rows: list[list[Cell]] = [
         [name, statistic(key, values[key]), meanings.get(key, meaning)]
@@ -144,7 +155,7 @@ def terms(study: Study[ParametricFit]) -> Iterator[Content]:
         return
     refits = not (fit.family.is_least_squares or fit.covariance.is_robust)
     why = ""
-    if refits and not study.affords(work_of_fit(study), 4 * len(design.terms)):
+    if refits and not fit.estimate.wald_only and not study.affords(work_of_fit(study), 4 * len(design.terms)):
         why = " Likelihood-ratio tests take a refit for each term at this size; anova() gives them."
     try:
         frame = fit.anova(2, "wald" if why else None)
@@ -152,6 +163,8 @@ def terms(study: Study[ParametricFit]) -> Iterator[Content]:
         frame, why = fit.anova(2, "wald"), " A refit for the likelihood-ratio tests did not converge."
     squares = "sum_sq" in frame
     columns = {"df": Column("df", "count")} | ({"sum_sq": Column("Sum of squares")} if squares else {})
+    if "denominator_df" in frame:
+        columns["denominator_df"] = Column("Denominator df", decimals=1)
     if "denominator_df" in frame:
         columns["denominator_df"] = Column("Denominator df", decimals=1)
     columns |= {

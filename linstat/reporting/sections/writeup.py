@@ -9,6 +9,7 @@ from typing import Any
 import linstat
 from linstat.core.errors import listing
 from linstat.diagnostics.remedies.commands import Call
+from linstat.models.abilities import has_random_effects
 from linstat.models.catalogue import located
 from linstat.models.fit import Fit
 from linstat.reporting.code import translations
@@ -135,7 +136,9 @@ def limits(study: Study[Fit]) -> Iterator[Content]:
         "Confounding. Whether an association is causal depends on what was not measured.",
         "The sampling design: whom the rows represent, and any survey weights or strata.",
     ]
-    if not fit.design.roles.cluster:
+    if has_random_effects(fit):
+        items.append("Whether the groups are independent, or rows share anything that no random term names.")
+    elif not fit.design.roles.cluster:
         ordered = (
             "apart from their order in time"
             if fit.design.roles.time

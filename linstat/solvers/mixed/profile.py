@@ -129,13 +129,23 @@ class Profiler:
         )
         pulled = _Pulled(marginal, quantity, centre, STIFFNESS / se**2, marginal.space, marginal.nudge)
         near, far, reach, last = 0.0, np.inf, min(cutoff * se, 1.0), self.peak
+        stalls = 0
         for _ in range(60):
             pulled.target = centre + sign * reach
-            found: Peak = ascend(pulled, last.point, last.learnt, roughly=1e-3)
+            try:
+                found: Peak = ascend(pulled, last.point, last.learnt, roughly=1e-3)
+            except Stalled:
+                if (stalls := stalls + 1) > 3:
+                    raise
+                reach = (near + reach) / 2
+                continue
             value = quantity.at(found.point)[0]
             root = np.sqrt(2 * max(found.at.details - self.peak.at.loss, 0))
             tension = pulled.stiffness * sign * (pulled.target - value)
-            if root < cutoff and (abs(value - edge) < 1e-9 or abs(value - centre) > ENDLESS):
+            # Beside an edge the loss may rise as the root of the distance, which the spring never closes.
+            gap = abs(value - edge)
+            reaches_edge = gap < 0.02 * se and root**2 + 6 * tension * gap < cutoff**2
+            if reaches_edge or (root < cutoff and abs(value - centre) > ENDLESS):
                 return edge
             more = (cutoff - root) * root / tension if tension > 0 and root > 0 else np.inf
             if abs(root - cutoff) < 3e-3 and np.isfinite(more):

@@ -221,7 +221,12 @@ class _Printer(LatexPrinter):
         """A numerical fraction goes in front of a sum, a logarithm or a product of matrices."""
         number, rest = expr.as_coeff_Mul()
         if number.q > 1 and rest.has(sp.log, Operator) and sp.denom(rest) == 1:
-            return f"{self._print(number)} {super()._print_Mul(rest) if rest.is_Mul else self._print(rest)}"
+            text = super()._print_Mul(rest) if rest.is_Mul else self._print(rest)
+            return (
+                rf"{self._print(number)} \left({text}\right)"
+                if rest.is_Add
+                else f"{self._print(number)} {text}"
+            )
         return super()._print_Mul(expr)
 
     def _print_ExpBase(self, expr: sp.Expr, exp: str | None = None) -> str:

@@ -68,7 +68,7 @@ def equations(fit: MixedFit) -> Iterator[Check]:
     solution, structure = fit.solution, fit.solution.structure
     if structure.dense_size > MOST_DENSE:
         reason = f"With {structure.dense_size:,} crossed effects, a second factorisation would take too long."
-        yield not_comparable("Log-likelihood", reason, against=AGAINST)
+        yield not_comparable("Log-likelihood on all rows", reason, against=AGAINST)
         return
     order = [term for factor in structure.factors for term in factor.terms]
     modes = reported_effects(solution)
@@ -85,20 +85,25 @@ def equations(fit: MixedFit) -> Iterator[Check]:
         if solution.slopes is not None
         else 0
     )
-    yield check("Conditional modes", 0, system.solve(gap), ARRIVED, scale=1, noise=noise)
+    yield check("Conditional modes on all rows", 0, system.solve(gap), ARRIVED, scale=1, noise=noise)
     if fit.family.is_least_squares:
         information, contrasts = fixed - cross.T @ system.solve(cross), fit.estimate.contrasts
         covariance, shown = np.linalg.inv(information), np.where(fit.estimate.determined, 1, np.nan)
         errors = np.sqrt((contrasts @ covariance * contrasts).sum(axis=1)) * shown
         moves = contrasts @ covariance @ (score - cross.T @ system.solve(gap))
-        yield check("Estimates", fit.coef, fit.coef + moves, ARRIVED, scale=errors, noise=noise)
+        yield check("Estimates on all rows", fit.coef, fit.coef + moves, ARRIVED, scale=errors, noise=noise)
         if not fit.covariance.is_robust:
-            yield check("Standard errors", fit.se, errors, TOLERANCE, noise=noise)
+            yield check("Standard errors on all rows", fit.se, errors, TOLERANCE, noise=noise)
         if solution.reml:
             loglik += restricted_constant(solution) - np.linalg.slogdet(information / (2 * np.pi))[1] / 2
     if solution.nodes == 1:
         yield check(
-            "Log-likelihood", fit.loglik, loglik, TOLERANCE, scale=abs(loglik) + fit.nobs, noise=noise
+            "Log-likelihood on all rows",
+            fit.loglik,
+            loglik,
+            TOLERANCE,
+            scale=abs(loglik) + fit.nobs,
+            noise=noise,
         )
 
 

@@ -67,7 +67,7 @@ def steps(fit: MixedFit, scope: str) -> Iterator[Check]:
         r"offset, normal with covariance $\bm{V}$. Given that, the estimates are by generalised least "
         r"squares, and their covariance is $\bm{C}$."
     )
-    checks = [check("Estimates", fit.coef, fit.coef + moves, scale=errors + abs(fit.coef))]
+    checks = [check("Generalised least squares", fit.coef, fit.coef + moves, scale=errors + abs(fit.coef))]
     if not fit.covariance.is_robust:
         checks.append(check("Standard errors", fit.se, errors))
     yield from sheet.step("The marginal model", text + scope, *checks)
@@ -84,7 +84,9 @@ def steps(fit: MixedFit, scope: str) -> Iterator[Check]:
             "allow for its $p$ estimates."
         )
     yield from sheet.step(
-        "The likelihood", text, check("Log-likelihood", fit.loglik, height, scale=abs(height) + len(block))
+        "The likelihood",
+        text,
+        check("Marginal log-likelihood", fit.loglik, height, scale=abs(height) + len(block)),
     )
 
     modes, ours = (

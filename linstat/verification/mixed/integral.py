@@ -127,6 +127,7 @@ def steps(fit: MixedFit, scope: str) -> Iterator[Check]:
 def _maximum(fit: MixedFit, top: float, reason: str) -> Iterator[Check]:
     solution, sheet = fit.solution, Sheet({})
     units = np.sqrt(solution.spread.diagonal()) + 1e-300
+    units[len(solution.gamma) :][units[len(solution.gamma) :] < 1e-12] = 1  # a variance that is held at zero
     sizes, axes = np.linalg.eigh(solution.spread / units / units[:, None])
     kept = sizes > 1e-10
     root, slopes, bends = units[:, None] * axes[:, kept] * np.sqrt(sizes[kept]), [], []
@@ -142,15 +143,16 @@ def _maximum(fit: MixedFit, top: float, reason: str) -> Iterator[Check]:
         "curvature 1. Both are taken by differences of the formulas above, in three random directions."
     )
     check = partial(compared, reason=reason, against="derivation", scale=1)
-    checks = [result_check("Log-likelihood", fit.loglik, top, reason, scale=abs(top) + fit.nobs)]
+    checks = [result_check("The height of the maximum", fit.loglik, top, reason, scale=abs(top) + fit.nobs)]
     contrasts, free = fit.estimate.contrasts, len(solution.gamma)
     errors = np.sqrt((contrasts @ solution.spread[:free, :free] * contrasts).sum(axis=1))
     errors[~fit.estimate.determined] = np.nan
     checks.append(
         result_check("Standard errors", fit.se, errors, "Against the covariance that is checked here.")
     )
+    errors = np.sqrt(solution.spread.diagonal())
     spectra = zip(solution.space.spans, solution.space.spectra(solution.point), strict=True)
-    if any(0 < each < 3 * STRIDE * units[span].max() for span, (own, _) in spectra for each in own):
+    if any(0 < each < 3 * STRIDE * errors[span].max() for span, (own, _) in spectra for each in own):
         checks.append(
             not_comparable("Slope", "A variance is too near zero for differences.", against="derivation")
         )

@@ -41,7 +41,7 @@ def cross_checks(fit: MixedFit, scope: str) -> Iterator[Check]:
         yield not_comparable("Estimates", f"From its own start, MixedLM {how}.{scope}")
         return
     reason = f"MixedLM's own maximum, from its own start, where it stops at about this tolerance.{scope}"
-    yield compared("Highest log-likelihood", fit.loglik, peak, 1e-5, reason, scale=1)
+    yield compared("Its highest log-likelihood", fit.loglik, peak, 1e-5, reason, scale=1)
     errors = np.linalg.norm(fit.estimate.contrasts @ solution.root, axis=1) * np.sqrt(solution.variance)
     yield compared(
         "Estimates",

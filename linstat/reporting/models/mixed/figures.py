@@ -182,7 +182,7 @@ def residual_quantiles(study: Study[MixedFit], _: Finding) -> Iterator[Content]:
 
 def effect_quantiles(study: Study[MixedFit], finding: Finding) -> Iterator[Content]:
     caption = (
-        f"The least normal of the effects, those on the {finding.plot['name']}, each over its own standard "
+        f"The least normal of the effects, those on {finding.plot['name']}, each over its own standard "
         "deviation. Normal ones follow the line, mostly within the pointwise 95% envelope."
     )
     panel = qq_panel(finding.plot["scores"], "Standardised effect")
@@ -200,7 +200,7 @@ def group_influence(study: Study[MixedFit], finding: Finding) -> Iterator[Conten
         marks.segments(axes, [ranks] * 2, [0 * shifts, shifts], GREY, 0.7)
         marks.points(axes, ranks, shifts)
         axes.set_ylim(bottom=0)
-        marks.name_axes(axes, f"Groups of {group}, by rank", "Largest move, in standard errors")
+        marks.name_axes(axes, f"Groups of {group}, by rank", "Largest move, in SEs")
 
     caption = (
         "About how far leaving out each group moves any coefficient, with the variances held. Look for one "
