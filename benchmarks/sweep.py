@@ -92,7 +92,11 @@ def run_for(name, model, frame, rng):
         return None
     options = family_for(model, frame[y].dropna(), rng) | roles_for(model, rng)
     held_out, messy = rng.random(2) < (0.25, 0.15)
-    return Run(name, model, f"`{y}` ~ {' + '.join(terms)}", options, bool(held_out), bool(messy))
+    formula = f"`{y}` ~ {' + '.join(terms)}"
+    if model == "mle":
+        formula = f"centre ~ {' + '.join(terms)}; log(spread) ~ 1"
+        options["logdensity"] = f"{pick(rng, ['dnorm', 'dlogis'])}(`{y}`, centre, spread)"
+    return Run(name, model, formula, options, bool(held_out), bool(messy))
 
 
 def terms_for(model, numbers, factors, rng):

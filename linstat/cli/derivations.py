@@ -20,20 +20,44 @@ Seed = Annotated[int, typer.Option(min=0, help="Seeds the random numbers.")]
 
 
 def derive(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help=f"{listing(MODELS, 'or')}.")],
+    model: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL|LOGDENSITY", help=f"{listing(MODELS, 'or', most=20)}; or a log-density."
+        ),
+    ] = "mle",
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default MODEL-derivation.html.")
     ] = None,
     family: Annotated[str | None, typer.Option(metavar="NAME", help="For glm and penalised models.")] = None,
     link: Annotated[str | None, typer.Option(metavar="NAME", help="For glm and ordinal.")] = None,
+    logdensity: Annotated[str | None, typer.Option(metavar="EXPR", help="For mle: one row's.")] = None,
+    wrt: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Its parameters. By default, all but the response."),
+    ] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="EXPR", help='Its definitions and constants, as in "n = 10".')
+    ] = None,
     seed: Seed = 0,
 ) -> None:
     """Write a model's derivation, checked step by step, with a simulation of its estimates."""
     require_writable([output])
+    if catalogue.is_logdensity(model) and logdensity is None:
+        model, logdensity = "mle", model
     path = output or Path(f"{model}-derivation.html")
     with progress():
         family = family and family.replace("-", "_")
-        page = linstat.derive(model.replace("-", "_"), path, family=family, link=link, seed=seed)
+        page = linstat.derive(
+            model.replace("-", "_"),
+            path,
+            family=family,
+            link=link,
+            logdensity=logdensity,
+            wrt=", ".join(wrt or ()) or None,
+            where=", ".join(where or ()) or None,
+            seed=seed,
+        )
     say(f"Wrote {path}")
     conclude(page.checks)
 

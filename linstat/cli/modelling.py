@@ -51,6 +51,13 @@ class Modelling:
     hurdle: str | None = option(None, 'Hurdle counts: the "~ z" of a positive count.', metavar="FORMULA")
     lower: float | None = option(None, "Tobit: the limit at or below which the response is censored.")
     upper: float | None = option(None, "Tobit: the limit at or above which it is.")
+    logdensity: str | None = option(
+        None,
+        'Your own likelihood, as in "dnorm(y, mu, sigma)". Each parameter has a formula.',
+        metavar="EXPR",
+    )
+    where: str | None = option(None, 'Its definitions, as in "z = (y - mu)/sigma".', metavar="EXPR")
+    response: str | None = _column("The column that it is a density of, where that is not plain.")
     firth: bool | None = option(None, "Use Firth's penalised likelihood, as under separation.")
     weights: str | None = _column("Precision weights; for a binomial or counts, sampling weights.")
     sampling_weights: str | None = _column("A survey's weights, for design-based errors.")
@@ -136,7 +143,13 @@ def fit_formulas(
     roles = Roles(**{role.name: options.get(role.name) for role in fields(Roles)})
     if "omit" in options:
         table = linstat.omit(table, options.pop("omit"))
-    shared, notes = SharedTable(table, formulas, roles), []
+    if name == "mle" and "logdensity" not in options:
+        raise DataError('mle needs --logdensity, as in --logdensity "dnorm(y, mu, sigma)".')
+    notes = []
+    if "logdensity" in options:
+        name = name or "mle"
+        _require_taken(name, options)
+    shared = SharedTable(table, _of_the_response(formulas, table, options), roles)
     if name is None and options.keys() & {"lower", "upper"}:
         name = "tobit"
         notes.append("The model is tobit, because a limit is given.")
@@ -160,6 +173,16 @@ def fit_formulas(
             with _noting([f"The formula is {formula}"] if len(formulas) > 1 else []):
                 fits.append(function(formula, shared, **options))
     return Fitted(fits, shared, notes)
+
+
+def _of_the_response(formulas: Sequence[str], table: "DataTable", options: dict[str, Any]) -> Sequence[str]:
+    """With a log-density, each formula given stands for several, which have parameters on their left."""
+    if "logdensity" not in options:
+        return formulas
+    from linstat.models.mle.statement import read_statement
+
+    typed = [options.get(name) for name in ("logdensity", "where", "response")]
+    return [own for each in formulas for own in read_statement(each, table, *typed).formulas]  # type: ignore[arg-type]
 
 
 def in_flags(message: str) -> str:

@@ -43,6 +43,15 @@ class ModelSpec:
     """In `diagnostics`: gives leave-one-out predictions, where they have a closed form."""
 
 
+def is_logdensity(model: object) -> bool:
+    """Whether what stands for a model's name is a log-density instead.
+
+    >>> is_logdensity("elastic-net"), is_logdensity("log(r) - r*t")
+    (False, True)
+    """
+    return isinstance(model, str) and any(sign in model for sign in "(*/^+\\")
+
+
 def located(layer: str, name: str) -> Callable[..., Any]:
     """The function that an entry names.
 
@@ -216,7 +225,7 @@ _MLE = replace(
     experiment="likelihood.typed_experiment:experiment",
     pieces={
         **_LIKELIHOOD.pieces,
-        "likelihood": ("figures.profile:quadratics", *_LIKELIHOOD.pieces["likelihood"]),
+        "likelihood": ("figures.quadratics:profiles", *_LIKELIHOOD.pieces["likelihood"]),
     },
     estimation="models.mle:estimation",
     r_code="code.typed:by_optim",
@@ -300,6 +309,7 @@ MODELS = {
         _ORDINAL,
         _ZERO_INFLATED,
         _HURDLE,
+        _MLE,
     )
 }
 FUNCTIONS = tuple(name for name, spec in MODELS.items() if not spec.option_of)

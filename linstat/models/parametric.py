@@ -139,7 +139,8 @@ class ParametricFit(Fit):
 
     def refit(self, rows: Rows) -> Self:
         dataset, covariance = self.dataset_of(rows), self.covariance
-        found = estimate_on(dataset, self.family, self.solution.model.firth, covariance.kind, covariance.lags)
+        firth, near = self.solution.model.firth, self.solution
+        found = estimate_on(dataset, self.family, firth, covariance.kind, covariance.lags, near=near)
         return replace(
             self, **holding(dataset, self.options), solution=found.solution, covariance=found.covariance
         )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from linstat.models.abilities import has_estimate
+from linstat.models.catalogue import is_logdensity
 from linstat.reporting.content import (
     Cell,
     Column,
@@ -37,27 +38,35 @@ SHOWN_INTERVALS = 60
 
 
 def derive(
-    model: str,
+    model: str = "mle",
     path: Location | None = None,
     *,
     family: str | None = None,
     link: str | None = None,
+    logdensity: str | None = None,
+    wrt: str | None = None,
+    where: str | None = None,
     seed: int = 0,
 ) -> Report:
     """Write a model's derivation, checked step by step, with a simulation of its estimates. It needs no data.
 
     Args:
-        model: The name of any model, as in "logistic" or "elastic_net".
+        model: The name of any model, as in "logistic" or "elastic_net"; or a log-density.
         path: Where to write the page; with none, it is only returned.
         family: For "glm" (Poisson by default) and the penalised models.
         link: For "glm".
+        logdensity: For "mle": one row's, as in "y*log(mu) - mu".
+        wrt: Its parameters, with any links, as in "mu, log(sigma)". By default, all but the response.
+        where: Its definitions and constants, as in "n = 10".
         seed: For the simulated data.
 
     >>> page = derive("ols")
     >>> list(page.figures), len(page.disagreeing)
     (['profile', 'sampling'], 0)
     """
-    experiment = experiment_for(model, family, link, seed)
+    if is_logdensity(model) and logdensity is None:
+        model, logdensity = "mle", model
+    experiment = experiment_for(model, family, link, seed, logdensity=logdensity, wrt=wrt, where=where)
     fit, study = experiment.fit, Study(experiment.fit, seed=seed, verify=True)
     checks = study.once(verified)
     opening = (

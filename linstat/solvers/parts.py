@@ -135,7 +135,12 @@ def maximise_parts(model: RegressionModel, rows: Rows, sizes: Array, start: Arra
     """The path to a strict maximum, and the objective there. Raises `NoMaximum` or `Stalled`."""
     objective = partial(model.evaluate, rows)
     mass = rows.parts.sum(lambda part: len(part) if part.mass is None else part.mass.sum())
-    newton = replace(newton_for(model, rows, sizes), negligible=NEGLIGIBLE * mass / rows.size)
+
+    def size(step: Array, gamma: Array) -> float:
+        """A distant origin excuses only what rounding forces, or a spread would be left inexact."""
+        return float(np.linalg.norm(step * sizes) / max(1.0, np.linalg.norm(gamma * sizes) / 1e6))
+
+    newton = replace(newton_for(model, rows, sizes), size=size, negligible=NEGLIGIBLE * mass / rows.size)
     newton, stalled = replace(newton, plateau=min(PLATEAU * rows.size, 0.01) * mass / rows.size), None
     try:
         path = newton.maximise(objective, start)

@@ -124,6 +124,7 @@ CASES = [
     ("excess_zeros", "glm", "zeros ~ x", {"family": "poisson"}),
     ("count_frequencies", "glm", "lumpy ~ x", {"family": "poisson", "zero": "~ 1"}),
     ("count_frequencies", "glm", "spread ~ x", {"family": "poisson", "hurdle": "~ x"}),
+    ("distribution", "mle", "mu ~ x + z; log(s) ~ 1", {"logdensity": "dnorm(curved, mu, s)"}),
     ("influence", "tobit", "stray ~ x", {"lower": -30}),
     ("few_clusters", "tobit", "y ~ x", {"lower": 0, "cluster": "g"}),
     ("nonlinearity", "logistic", "bent ~ x + z", {}),

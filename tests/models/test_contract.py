@@ -16,6 +16,11 @@ from linstat.reporting import outline
 from linstat.reporting.study import Study
 from tests.models.simulated import simulate
 
+
+def typed_normal(formula, data, **options):
+    return linstat.mle(f"mu {formula[2:]}; log(s) ~ 1", data, logdensity="dnorm(y, mu, s)", **options)
+
+
 MODELS = {
     "ols": (linstat.ols, "ols"),
     "logistic": (linstat.logistic, "logistic"),
@@ -32,6 +37,7 @@ MODELS = {
     "ordinal": (partial(linstat.ordinal, link="probit"), "poisson-log"),
     "zero-inflated": (partial(linstat.glm, family="poisson", zero="~ 1"), "negative_binomial-log"),
     "hurdle": (partial(linstat.glm, family="negative_binomial", hurdle="~ z"), "negative_binomial-log"),
+    "mle": (typed_normal, "ols"),
     "tobit": (partial(linstat.tobit, lower=0), "ols"),
 }
 FORMULA = "y ~ x + z"

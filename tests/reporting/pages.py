@@ -55,6 +55,7 @@ FITS = {
     "ordinal": lambda: linstat.ordinal("g ~ x + t * h", simulated(), order=["low", "Mid", "top"]),
     "zero_inflated": lambda: linstat.glm("count ~ x + g", simulated(), family="poisson", zero="~ z"),
     "hurdle": lambda: linstat.glm("count ~ x", simulated(), family="negative_binomial", hurdle="~ x + g"),
+    "mle": lambda: linstat.mle("mu ~ x + g; log(s) ~ z", simulated(), logdensity="dnorm(y, mu, s)"),
     "tobit": lambda: linstat.tobit("y ~ x + g", simulated(), lower=5),
     "clustered": lambda: linstat.ols("y ~ x + h", simulated(), frequencies="t", cluster="person"),
     "awkward": lambda: linstat.ols("`@time` ~ . + 里程:`$x$ 50%_a`", awkward()),

@@ -14,7 +14,7 @@ DATA = simulated()
 
 USUAL = {"ordinal": "t", "logistic": "flag", "multinomial": "g", "lda": "g"}
 """Each model's response, where it is not y."""
-REQUIRED = {"tobit": {"lower": 4}}
+REQUIRED = {"tobit": {"lower": 4}, "mle": {"logdensity": "dnorm(y, mu, s)"}}
 BINOMIAL, COUNTS = {"family": "binomial", "response": "flag"}, {"family": "poisson", "response": "count"}
 VARIATIONS = {
     "weights": [{"weights": "t"}, {"weights": "z"}, BINOMIAL | {"weights": "t"}, COUNTS | {"weights": "t"}],
@@ -29,7 +29,7 @@ VARIATIONS = {
         COUNTS | {"weights": "t", "cov": "classical"},
     ],
     "cluster": [{"cluster": "person"}, {"cluster": "day"}, {"cluster": ["person", "day"]}],
-    "sampling_weights": [{"sampling_weights": "z"}, {"sampling_weights": "z", "cluster": "day"}],
+    "sampling_weights": [{"sampling_weights": "w"}, {"sampling_weights": "z", "cluster": "day"}],
     "time": [{"cov": "HAC", "time": "day", "lags": 2}, {"cov": "HAC", "time": "hour", "lags": 2}],
     "lags": [{"cov": "HAC", "time": "day", "lags": 1}],
     "solver": [{"solver": "lbfgs"}],
@@ -57,6 +57,9 @@ VARIATIONS = {
     "hurdle": [COUNTS | {"hurdle": "~ x"}, COUNTS | {"hurdle": "~ x", "family": "negative_binomial"}],
     "lower": [{"lower": 4.5}],
     "upper": [{"upper": 8}],
+    "logdensity": [{"logdensity": "dlogis(y, mu, s)"}],
+    "where": [{"logdensity": "dnorm(y, mu, u)", "where": f"u = {u}"} for u in ("s", "2*s")],
+    "response": [],
     "id": [],
     "memory": [],
 }
@@ -91,7 +94,8 @@ def test_every_option_shows(model):
         one_way_only = isinstance(given.get("cluster"), list) and "sampling_weights" not in options
         lacks_link = given.get("link") == "log" and "family" not in options
         if set(given) <= set(options) and not lacks_link and not needs_classes and not one_way_only:
-            texts.append((variation, text(function(f"{response} ~ x + z", DATA, **given))))
+            formula = "mu ~ x + z; log(s) ~ 1" if "logdensity" in given else f"{response} ~ x + z"
+            texts.append((variation, text(function(formula, DATA, **given))))
             shown.add(option)
     assert shown >= {name for name in options if VARIATIONS[name]}
     assert_distinct(texts)

@@ -75,7 +75,7 @@ def _remedy(fit: LikelihoodFit, departure: Departure) -> Remedy:
         return Remedy(departure.advice)
     return Remedy(
         departure.advice,
-        Call.of(fit).changed(formula=fit.formula_with(f"{fit.design.formula} + I({quote(name)}^2)")),
+        Call.of(fit).changed(formula=f"{fit.design.formula} + I({quote(name)}^2)"),
     )
 
 

@@ -80,6 +80,9 @@ class Call:
         method: str | None = None,
     ) -> "Call":
         """The same call with other options (None removes one), model or formula, or without more rows."""
+        if formula and self.takes("logdensity"):  # it is the first parameter's, with the response on its left
+            first, *others = self.formula.split("; ")
+            formula = "; ".join([f"{first.partition('~')[0]}~{formula.partition('~')[2]}", *others])
         merged = self.options | (options or {})
         return replace(
             self,

@@ -53,10 +53,6 @@ class LikelihoodFit(ParametricFit):
         """Whether a part with this design is among the `constants`."""
         return own.formula is None
 
-    def formula_with(self, first: str) -> str:
-        """Its `formula`, if the first part had this one of the response."""
-        return first
-
     def constants(self, level: float = 0.95) -> pd.DataFrame:
         """The parameters that have no formula, such as σ. An interval is Wald's on the scale of the link."""
         model, tables = self.solution.model, []

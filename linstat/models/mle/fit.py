@@ -33,7 +33,7 @@ class MleFit(LikelihoodFit):
 
     @property
     def title(self) -> str:
-        return "Maximum-likelihood fit"
+        return "Custom likelihood model"
 
     @property
     def predicts_response(self) -> bool:
@@ -45,10 +45,7 @@ class MleFit(LikelihoodFit):
 
     @property
     def formula(self) -> str:
-        return self.formula_with(self.design.formula)
-
-    def formula_with(self, first: str) -> str:
-        formulas = [first, *(f"y {own.formula}" for own in self.design.others)]
+        formulas = [self.design.formula, *(f"y {own.formula}" for own in self.design.others)]
         sides = [text[parse(text).stop :].strip() for text in formulas]
         return "; ".join(written_formulas(self.family.parts, sides))
 

@@ -58,6 +58,7 @@ def estimate_on(
     cov: str = "classical",
     lags: int | None = None,
     solver: str | Solver = "newton",
+    near: Solution | None = None,
 ) -> Estimate:
     """The maximum and its covariance, or an error that names the cause and the remedy."""
     if firth and family.has_dispersion:
@@ -73,7 +74,7 @@ def estimate_on(
     require_support(dataset, family)
     layouts = [part.layout for part in dataset.design.parts]
     with named_failures(dataset, family):
-        solution = solve(dataset.rows, family, layouts, dataset.account.nobs, firth)
+        solution = solve(dataset.rows, family, layouts, dataset.account.nobs, firth, near)
     estimate = Estimate(dataset.design, solution, covariance_of(solution, dataset.rows, cov, lags))
     if solver == Solver():
         return estimate

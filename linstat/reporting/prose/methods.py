@@ -38,7 +38,7 @@ _ROLES = {
 }
 _STATED = {*_ROLES, "event", "reference", "cov", "lags", "solver"}
 _STATED |= {"family", "link", "firth", "k", "penalty", "l1_ratio", "standardize", "folds", "seed", "grid"}
-_STATED |= {"priors", "shrinkage", "bandwidth", "span", "degree", "kernel", "robust"}
+_STATED |= {"priors", "shrinkage", "bandwidth", "span", "degree", "kernel", "robust", "logdensity", "where"}
 """The options that have their own words, here or in a model's `estimation`. Any other is given by name."""
 _IDLE = {"id", "memory"}
 """The options that change no number."""

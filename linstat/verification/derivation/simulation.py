@@ -91,9 +91,9 @@ def simulate(experiment: Experiment, replicates: int = REPLICATES) -> Simulation
 
 
 def experiment_for(
-    model: str, family: str | None = None, link: str | None = None, seed: int = 0
+    model: str, family: str | None = None, link: str | None = None, seed: int = 0, **typed: str | None
 ) -> Experiment:
-    """The experiment that suits a model.
+    """The experiment that suits a model. `typed` has the options of a typed log-density.
 
     >>> round(float(experiment_for("ols").theory.sd), 4)
     0.0707
@@ -102,10 +102,12 @@ def experiment_for(
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise DataError(f"seed is a whole number from 0; it cannot be {seed!r}.")
     experiment = located("verification", MODELS[model].experiment)
-    options = {name: value for name, value in {"family": family, "link": link}.items() if value is not None}
+    options = {
+        name: value for name, value in ({"family": family, "link": link} | typed).items() if value is not None
+    }
     for name in options.keys() - signature(experiment).parameters.keys():
         takers = [other for other in FUNCTIONS if name in signature(getattr(linstat, other)).parameters]
-        raise DataError(f"{name} goes with {listing(takers)}, not with {model}.")
+        raise DataError(f"{name} goes with {listing(takers) or 'mle'}, not with {model}.")
     return experiment(np.random.default_rng(seed), **options)
 
 

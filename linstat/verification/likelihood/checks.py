@@ -10,7 +10,7 @@ from linstat.models.catalogue import located
 from linstat.models.likelihood.fit import LikelihoodFit
 from linstat.verification.check import TOLERANCE, Check, compared
 from linstat.verification.derivation.family import STEP_ROWS
-from linstat.verification.derivation.sheet import Sheet, formula_check, result_check
+from linstat.verification.derivation.sheet import FORMULA_TOLERANCE, Sheet, formula_check, result_check
 from linstat.verification.derivation.symbolic import inverse, latex, matrices, partial
 from linstat.verification.likelihood.audit import LikelihoodAudit
 from linstat.verification.likelihood.density import CaseDensity
@@ -85,8 +85,9 @@ def _row_steps(fit: LikelihoodFit, density: CaseDensity, block: Block) -> Iterat
             rights = [r"\begin{cases} " + r" \\ ".join(lines) + r" \end{cases}"]
         sheet.lines.append(f"{left} = {rights[0]}")
 
-    def check(name: str, solver: np.ndarray, formula: np.ndarray) -> Check:
-        return formula_check(name, solver, formula, abs(formula) + abs(formula).mean(axis=0) + 1e-300)
+    def check(name: str, solver: np.ndarray, formula: np.ndarray, rounding: np.ndarray | float = 0) -> Check:
+        scale = abs(formula) + abs(formula).mean(axis=0) + rounding / FORMULA_TOLERANCE
+        return formula_check(name, solver, formula, scale + 1e-300)
 
     sheet.lines += density.definitions
     for symbol in dict.fromkeys(symbol for case in density.cases for symbol in case.where):
@@ -94,7 +95,11 @@ def _row_steps(fit: LikelihoodFit, density: CaseDensity, block: Block) -> Iterat
     write(r"\ell_i", density.logdensities)
     text = f"The response is {density.said}. {density.linking(offset=block.offset is not None)}"
     own = family.constant(y, None, None, 1.0) - ours.loss
-    yield from sheet.step("The log-density of a row", text, check("Log-density", own, logdensity))
+    yield from sheet.step(
+        "The log-density of a row",
+        text,
+        check("Log-density", own, logdensity, density.rounding(y, predictors)),
+    )
 
     for k, by_case in enumerate(density.scores, 1):
         write(f"s_{{i{k}}}", by_case)

@@ -11,7 +11,14 @@ import sympy as sp
 
 from linstat.core.types import Array
 from linstat.verification.derivation.densities import LINKS, eta, mu
-from linstat.verification.derivation.symbolic import Values, evaluate, latex, logarithm_of, unbounded
+from linstat.verification.derivation.symbolic import (
+    Values,
+    evaluate,
+    latex,
+    logarithm_of,
+    magnitude,
+    unbounded,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +116,14 @@ class CaseDensity:
                     for row in np.flatnonzero(~np.isfinite(found[rows, column])).tolist() if exact else ():
                         found[rows[row], column] = complex(unbounded(by_case[place], values, row)).real
         return found
+
+    def rounding(self, y: Array, predictors: Array) -> Array:
+        """The error to expect in each row's log-density, whose terms may be far larger than their sum."""
+        sizes = np.zeros(len(y))
+        with np.errstate(all="ignore"):
+            for logdensity, (rows, values) in zip(self.logdensities, self.values(y, predictors), strict=True):
+                sizes[rows] = magnitude(logdensity, values)
+        return 8 * np.finfo(float).eps * np.where(np.isfinite(sizes), sizes, 0)
 
     def expand(self, y: Array, predictors: Array) -> tuple[Array, Array, Array]:
         """Each row's log-density, score and observed information."""

@@ -41,7 +41,7 @@ def experiment(
     rng: np.random.Generator, logdensity: str | None = None, wrt: str | None = None, where: str | None = None
 ) -> Experiment:
     if not isinstance(logdensity, str) or not isinstance(wrt or "", str) or not isinstance(where or "", str):
-        raise DataError('mle is derived from a log-density in text, as in logdensity="y*log(mu) - mu".')
+        raise DataError('derive takes a model, such as ols, or a log-density, such as "y*log(mu) - mu".')
     density = _density(logdensity, wrt, where or "")
     (response,), parts = density.columns, density.parameters
     y, integral = _range(density)
