@@ -98,6 +98,22 @@ def test_absorbed_effects_meet_their_dummies(trial):
     assert shown["Fixed effects: site"] == ["No", "Yes", "Yes"]
     assert shown["Clusters: clinic"] == [None, "25", "25"]
     assert shown["age"][1] == shown["age"][2]
+    assert_allclose(*(fit.effects("age", by="sex", scale="link") for fit in fits), rtol=1e-6)
+
+
+def test_parts_and_cutpoints(trial):
+    data = trial.assign(k=(3 * trial["x"]).round() * trial["died"], grade=np.digitize(trial["y"], [-1, 1]))
+    fits = (
+        linstat.ordinal("grade ~ age", data),
+        linstat.glm("k ~ age", data, family="poisson", hurdle="~ sex"),
+    )
+    table = linstat.table(fits, digits=2)
+    shown = cells(table)
+    assert shown["age"][::2] == [f"{np.exp(b):.2f}" for b in (fits[0].coef["age"], fits[1].coef.iloc[1])]
+    assert shown["m"][::2] == [None, f"{np.exp(fits[1].coef.iloc[-1]):.2f}"]
+    assert shown["Cutpoint 0|1"][0] == f"{fits[0].cutpoints.iloc[0]:.2f}"
+    assert "The first rows of (2) are its count part." in table.content.note
+    assert_allclose(fits[0].combine("age"), fits[0].coefficients())
 
 
 def test_many_levels_are_fixed_effects(trial):

@@ -128,8 +128,8 @@ class AbsorbedFit(RegressionFit):
         raise _needs_dummies("An adjusted mean", "The coefficients or effects() give the differences.")
 
     def effects(self, variables: Sequence[str] | None = None, *args: Any, **options: Any) -> pd.DataFrame:
-        """Average marginal effects, for least squares."""
-        if not self.family.is_least_squares:
+        """Average marginal effects, for least squares or on the link's scale."""
+        if not self.family.is_least_squares and options.get("scale") != "link":
             raise _needs_dummies("An effect on the mean count", "ratios() gives the proportional effects.")
         return super().effects(variables, *args, **options)
 

@@ -22,7 +22,7 @@ from linstat.reporting.figures.estimates import Record, as_ratios, interval_colu
 from linstat.reporting.figures.style import BLUE
 from linstat.reporting.predictions import Input, predictor
 from linstat.reporting.prose.numbers import exact, p_clause
-from linstat.reporting.prose.wording import event
+from linstat.reporting.prose.wording import event, scale
 from linstat.reporting.steps import steps
 from linstat.reporting.study import Study
 
@@ -98,8 +98,8 @@ class Subgroups:
             return None
         strata = [Stratum({name: place}, {}, {name: value}) for place, value in enumerate(values)]
         rows = study.rows if study.affords(200, len(strata)) else Rows.of(study.sample)
-        scale = "link" if self.on_link else "response"
-        table = effects(study.fit.estimate, rows, [self.focus], study.level, strata, scale)
+        linked = "link" if self.on_link else "response"
+        table = effects(study.fit.estimate, rows, [self.focus], study.level, strata, linked)
         if not len(table):
             return None
         is_whole = len(values) >= len(typical.levels(moved) or ())
@@ -118,7 +118,7 @@ class Subgroups:
             changes = {key: f"{name}: {self.levels[places[key]]} vs {self.levels[base]}" for key in keys}
             compared = {key: [base, places[key]] for key in keys}
         in_points = self.has_events and not self.on_link
-        measure = (study.fit.ratio_kind or "difference").capitalize()
+        measure = (scale(study).measure if study.fit.ratio_kind else "difference").capitalize()
         error = pd.concat([each.effects["se"] for each in modifiers]).median()  # one precision for all
         spell = partial(self._spelt, 100 * step if in_points else step, error)
 
@@ -131,7 +131,8 @@ class Subgroups:
             note = f"Only the commonest levels of {listing(partly)} are shown and tested. {note}"
         if left_out:
             note = f"There is no room for {listing(left_out, most=4)}. {note}"
-        axis = f"{measure} (log scale)" if study.fit.ratio_kind else f"Difference in {study.response}"
+        units = scale(study).units if self.on_link else study.response
+        axis = f"{measure} (log scale)" if study.fit.ratio_kind else f"Difference in {units}"
         if in_points:
             axis = f"Difference in the probability of {event(study)}, in percentage points"
         panels = [self._panel(modifiers, key, compared[key], spell, changes[key], axis) for key in keys]
@@ -151,9 +152,9 @@ class Subgroups:
                 for label, counts, record in zip(each.subgroups, each.counts, records, strict=True):
                     rows.append(Row([label, *map(self._size, counts), *spell(record)], "member"))
         title = f"Subgroup analysis of {changes[keys[0]] if len(keys) == 1 else name}"
-        units = " Differences are in percentage points." if in_points else ""
+        points = " Differences are in percentage points." if in_points else ""
         blanks = " It stands beside its variable, and is blank in the rows below."
-        yield Table("subgroups", title, columns, rows, note + blanks + units)
+        yield Table("subgroups", title, columns, rows, note + blanks + points)
 
     def _thirds(self, name: str) -> tuple[Array, list[str], Array]:
         """The median, the name and the upper edge of each."""

@@ -175,7 +175,9 @@ class Characteristics:
             which = (
                 "between the groups" if len(self.groups) < 3 else "between the two groups that differ most"
             )
-            notes.append(f"SMD is the absolute standardised difference {which}.")
+            notes.append(
+                f"SMD is the absolute standardised difference {which}, and is blank in indented rows."
+            )
             gaps = [self._difference(name) for name in self.nodes]
             if np.isinf(gaps).any():
                 notes.append("It is ∞ where a column tells two groups apart perfectly.")

@@ -11,7 +11,7 @@ from linstat.core.layout import Levels
 from linstat.design.design import Design
 from linstat.design.formula import unwrapped
 from linstat.design.language.expression import parse_expression
-from linstat.models.abilities import has_coefficients, has_intervals
+from linstat.models.abilities import has_coefficients, has_estimate, has_intervals
 from linstat.models.fit import Fit
 from linstat.models.steps import column_steps
 from linstat.reporting.prose.naming import ColumnFactor, parts_of, readable_names
@@ -78,7 +78,12 @@ def _lines(fit: Fit, index: pd.Index, labels: Mapping[str, str]) -> Iterator[Lin
     if index.names[0] == "part":
         parts = [part for part in design.parts if part.formula]
         designs = [replace(design, layout=own.layout, names=own.names, terms=own.terms) for own in parts]
-        titles = ["", *(f"{name[0].upper()}{name[1:]} part" for name in sections[1:])]
+        events = (
+            {part.name: f": {part.event}" for part in fit.family.parts if part.event}
+            if has_estimate(fit)
+            else {}
+        )
+        titles = ["", *(f"{name[0].upper()}{name[1:]} part{events.get(name, '')}" for name in sections[1:])]
     else:
         designs, classes = [design] * len(sections), design.response.levels or ("",)
         titles = ["" if name is None else f"{name} against {classes[0]}" for name in sections]

@@ -227,6 +227,9 @@ class ModelTable:
                 if fit.design.response.event
             }
         )
+        for name, column in self.columns.items():
+            if column.frame.index.names[0] == "part":
+                yield f"The first rows of {name} are its {column.frame.index[0][0]} part."
         yield from self._errors()
         if not self.intervals and any(column.ratio_kind for column in self.columns.values()):
             yield "A ratio's error is by the delta method, and its test is against 1."
