@@ -39,7 +39,10 @@ class Modelling:
         None, f"{listing(MODELS, 'or')}. By default the response decides.", "--model", "-m", metavar="NAME"
     )
     family: str | None = option(
-        None, "gaussian, binomial, poisson, negative-binomial or gamma. Alone, it means glm.", metavar="NAME"
+        None,
+        "gaussian, binomial, poisson, negative-binomial, gamma, quasipoisson or quasibinomial. Alone, it "
+        "means glm.",
+        metavar="NAME",
     )
     link: str | None = option(None, "identity, log, logit, probit, cloglog or inverse.", metavar="NAME")
     event: str | None = option(None, "The value of a two-valued response that is modelled.", metavar="VALUE")

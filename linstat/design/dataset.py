@@ -50,6 +50,8 @@ class Account:
     """A digest of the used rows' positions, responses, weights, frequencies and trials."""
     source_signature: int
     """The same with the response untransformed: `y` and `log(y)` share it."""
+    effective: float | None = None
+    """With sampling weights, Kish's effective sample size: their squared sum over their sum of squares."""
 
 
 @dataclass(frozen=True, eq=False)

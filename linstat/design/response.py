@@ -137,7 +137,8 @@ def _measured(value: Value, node: Node, rows: Complete, kind: Kind) -> Array:
     if isinstance(value, Coded) and not value.logical:
         raise DataError(
             f"This model needs a numeric response, but {node.text} holds text: "
-            f"{listing(map(repr, value.levels), most=3)}. For classes, use logistic, multinomial or lda."
+            f"{listing(map(repr, value.levels), most=3)}. For classes, use logistic, multinomial or lda, "
+            "or name the event of a quasibinomial."
         )
     y, trials = as_numbers(value, node.text, "The response"), rows.role("trials")
     if kind != "event" or trials is None:
@@ -184,8 +185,8 @@ def _too_many(label: str, count: int, kind: Kind) -> DataError:
         )
     return DataError(
         f"The response {label} has {f'{count:,}' if count <= limits.CLASSES else 'many'} values, but an "
-        "event has two. Use multinomial for classes, trials for counts of successes, or a condition such as "
-        "I(y > 0)."
+        "event has two. Use multinomial for classes, trials for counts of successes, "
+        'family="quasibinomial" for shares, or a condition such as I(y > 0).'
     )
 
 

@@ -51,6 +51,9 @@ QUESTIONS = {
     "few_events": Question(
         "few_events", "questions.events:ask", "Are there enough events for the coefficients?"
     ),
+    "extreme_weights": Question(
+        "extreme_weights", "questions.weights:ask", "Do a few large sampling weights decide the estimates?"
+    ),
     "few_clusters": Question("few_clusters", "questions.clusters:ask", "Are there enough clusters?"),
     "normalisation": Question(
         "normalisation", "likelihood.normalisation:ask", "Does the density integrate to 1?"

@@ -140,10 +140,14 @@ def _interaction(estimate: Estimate, values: Array, gradients: Array, members: l
 def _centre(estimate: Estimate, rows: Rows) -> dict[str | None, Array]:
     """The mean of each number, and under None that of the offset."""
     numbers = [name for name, variable in estimate.design.variables.items() if not variable.levels]
+    sampled = estimate.has_sampling_weights
 
     def of(block: Block) -> dict[str | None, Array]:
         columns = {name: block.columns[name] for name in numbers} | {None: block.offset}
-        return {name: scaled(v, block.count).sum(axis=0) for name, v in columns.items() if v is not None}
+        count = (
+            scaled(np.asarray(block.weight), block.count) if sampled else block.count
+        )  # the weights average 1
+        return {name: scaled(v, count).sum(axis=0) for name, v in columns.items() if v is not None}
 
     return {name: total / estimate.solution.nobs for name, total in rows.sum(of).items()}
 

@@ -34,13 +34,16 @@ def intervals(estimate: Estimate, block: Block, kind: str, level: float) -> pd.D
         return intervals_about(estimate, block, *_predictors(estimate, block), kind, level)
     if kind == "prediction":
         raise DataError('This model has no prediction interval. Use kind="confidence" for its mean.')
-    return _delta_intervals(estimate, block, critical_value(level, estimate.covariance.df))
+    return _delta_intervals(estimate, block, level)
 
 
 def require_kind(estimate: Estimate, block: Block, kind: str) -> None:
     """Refuse a kind of interval that these rows cannot have."""
     require_choice("kind", kind, ("confidence", "prediction"))
-    is_outcome = estimate.solution.model.family.name in ("binomial", "multinomial") and block.trials is None
+    family = estimate.solution.model.family
+    if kind == "prediction" and family.is_quasi:
+        raise DataError('A quasi-likelihood has no distribution to predict from. Use kind="confidence".')
+    is_outcome = family.name in ("binomial", "multinomial") and block.trials is None
     if kind == "prediction" and is_outcome:
         raise DataError(
             'A single outcome has no prediction interval. Use kind="confidence" for its probability'
@@ -85,22 +88,25 @@ def _predictors(estimate: Estimate, block: Block) -> tuple[Array, Array]:
     model, gamma = estimate.solution.model, estimate.solution.gamma
     covariance, blind = estimate.matrix, estimate.covariance.blind
     unseen = None if blind is None else estimate.solution.root @ blind
-    is_two_way = estimate.covariance.kind == "two-way"
 
     def of(rows: Block) -> Array:
         matrix, eta = model.predictor(rows, gamma)
         variance = matrix.quadratic(covariance)
-        variance[variance < 0] = np.nan if is_two_way else 0  # only that covariance can be truly negative
         if unseen is not None:
             variance[
                 (matrix.times(unseen) ** 2).sum(axis=1) > 1e-12 * matrix.quadratic(estimate.solution.bread)
             ] = np.nan
-        return np.column_stack([eta, np.sqrt(variance)])
+        return np.column_stack([eta, _root(estimate, variance)])
 
     return tuple(Rows.of(block).collect(of).T) if len(block) else (np.zeros(0), np.zeros(0))
 
 
-def _delta_intervals(estimate: Estimate, block: Block, cutoff: float) -> pd.DataFrame:
+def _root(estimate: Estimate, variance: Array) -> Array:
+    """A negative variance is rounding, unless it is a two-way one."""
+    return np.sqrt(np.where(variance < 0, np.nan if estimate.covariance.kind == "two-way" else 0, variance))
+
+
+def _delta_intervals(estimate: Estimate, block: Block, level: float) -> pd.DataFrame:
     """The mean by the delta method. A class's interval is symmetric in its log-odds."""
     from scipy.special import expit, logit
 
@@ -109,9 +115,14 @@ def _delta_intervals(estimate: Estimate, block: Block, cutoff: float) -> pd.Data
     chances, slopes = model.family.mean(eta), model.family.slope(eta)
     if not model.family.has_classes:
         slopes = slopes[:, None]
-    se = np.sqrt(
-        np.einsum("nka,nab,nkb->nk", slopes, model.variance(matrix, estimate.matrix), slopes).clip(0)
+    se = _root(
+        estimate, np.einsum("nka,nab,nkb->nk", slopes, model.variance(matrix, estimate.matrix), slopes)
     )
+    cutoff = critical_value(level, estimate.covariance.df)
+    if estimate.covariance.small_sample is not None:
+        each = [own.array()[:, None] * slopes[:, :, [place]] for place, own in enumerate(model.each(matrix))]
+        gradients = np.concatenate(each, axis=2).reshape(se.size, model.size)
+        cutoff = critical_value(level, estimate.df(gradients)).reshape(se.shape)
     if estimate.covariance.blind is not None:
         unseen = estimate.solution.root @ estimate.covariance.blind
         size = np.trace(model.variance(matrix, estimate.solution.bread), axis1=1, axis2=2)

@@ -98,7 +98,7 @@ class Restriction:
             try:
                 top = maximise_model(model, rows, newton, guess + stride * move, information, self.free)
             except Stalled as stalled:
-                past_edge |= stalled.path[0][1] == np.inf and model.has_units
+                past_edge |= stalled.path[0][1] == np.inf and model.has_limits
                 stride /= 4
                 continue
             guess, left, stride = top.gamma, left - stride, 2 * stride
@@ -118,7 +118,8 @@ class Restriction:
 def deviance_at(solution: Solution, top: Maximum, rows: Rows) -> float:
     """Twice the fall of the (penalised) log-likelihood from the solution to `top`, at unit dispersion."""
     assert solution.history is not None
-    if isinstance(solution, GlmSolution) and solution.model.family.has_dispersion:
+    family = solution.model.family
+    if isinstance(solution, GlmSolution) and family.has_dispersion and not family.is_quasi:
         return max(2 * top.loss - solution.deviance, 0.0)  # these families' least loss is zero
     penalty = -np.log(solution.root.diagonal()).sum() if solution.model.firth else 0.0
     return max(2 * (solution.loglik + penalty + top.loss - constants(top.model, rows)), 0.0)

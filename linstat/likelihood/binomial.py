@@ -19,7 +19,7 @@ class Binomial(ScalarFamily):
 
     name = "binomial"
     is_binary = True
-    links = ("logit", "probit", "cloglog")
+    links = ("logit", "probit", "cloglog", "log", "identity")
     support = "events, or counts of events among trials"
     discrete = True
 
@@ -34,6 +34,8 @@ class Binomial(ScalarFamily):
         return Expansion(-(y * log_p + rest * log_q), y * rise - rest * fall, curvature)
 
     def curvature_slope(self, y: Array, eta: Array) -> Array:
+        if self.has_edge:
+            return super().curvature_slope(y, eta)
         if self.link == "logit":
             lean = np.tanh(eta / 2)
             return lean * (lean**2 - 1) / 4
@@ -79,7 +81,11 @@ class Binomial(ScalarFamily):
     def in_support(self, y: Array) -> Array:
         return (y >= 0) & (y <= 1)
 
-    def escapes(self, y: Array) -> Array:
+    def escapes(self, y: Array) -> Array | None:
+        if self.link == "identity":
+            return None
+        if self.link == "log":  # a probability can fall for ever, but not rise
+            return np.stack([1.0 * (y > 0), -np.ones_like(y)], axis=1)[:, :, None]
         # An event resists a fall, and a non-event resists a rise.
         return np.stack([1.0 * (y > 0), -1.0 * (y < 1)], axis=1)[:, :, None]
 

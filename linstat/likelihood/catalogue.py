@@ -5,16 +5,12 @@ from linstat.likelihood.binomial import Binomial
 from linstat.likelihood.continuous import Gamma, Gaussian
 from linstat.likelihood.counts import NegativeBinomial, Poisson
 from linstat.likelihood.family import ScalarFamily
+from linstat.likelihood.quasi import QuasiBinomial, QuasiPoisson
 
 FAMILIES: dict[str, type[ScalarFamily]] = {
-    family.name: family for family in (Gaussian, Binomial, Poisson, NegativeBinomial, Gamma)
+    family.name: family
+    for family in (Gaussian, Binomial, Poisson, NegativeBinomial, Gamma, QuasiPoisson, QuasiBinomial)
 }
-
-_OTHER_WAYS = {
-    ("binomial", "log"): 'For risk ratios, fit a 0/1 response with family="poisson" and cov="HC0".',
-    ("binomial", "identity"): 'For risk differences, fit a 0/1 response by ols with cov="HC3".',
-}
-"""How to estimate what a link that is not offered would."""
 
 
 def family_named(name: str, link: str | None = None) -> ScalarFamily:
@@ -29,6 +25,5 @@ def family_named(name: str, link: str | None = None) -> ScalarFamily:
     if link not in family.links:
         # The nearest spelling is no advice here: log and logit estimate different things.
         offered = listing(map(repr, family.links), "or")
-        advice = _OTHER_WAYS.get((name, str(link)), "")
-        raise DataError(f"With the {name} family, link cannot be {link!r}. It is {offered}. {advice}".strip())
+        raise DataError(f"With the {name} family, link cannot be {link!r}. It is {offered}.")
     return family(link)

@@ -32,7 +32,12 @@ class Family(RowLikelihood):
     @property
     def title(self) -> str:
         """Its name as a sentence has it."""
-        return self.name.replace("_", " ").replace("poisson", "Poisson").replace("gaussian", "Gaussian")
+        return (
+            self.name.replace("_", " ")
+            .replace("quasi", "quasi-")
+            .replace("poisson", "Poisson")
+            .replace("gaussian", "Gaussian")
+        )
 
     @property
     def predictors(self) -> int:
@@ -50,7 +55,12 @@ class Family(RowLikelihood):
     @property
     def is_canonical(self) -> bool:
         """Whether the curvature is free of the response, and so is the information."""
-        return self.link == "logit" or (self.name, self.link) == ("poisson", "log")
+        return self.link == "logit" or (self.name.endswith("poisson") and self.link == "log")
+
+    @property
+    def has_edge(self) -> bool:
+        """Whether a finite η can give a probability of 0 or 1, beyond which there is no likelihood."""
+        return self.is_binary and self.link in ("log", "identity")
 
     @property
     def has_rival_peaks(self) -> bool:

@@ -53,11 +53,20 @@ def _cloglog_tails(eta: Array) -> tuple[Array, Array, Array, Array]:
     return np.minimum(eta, 300) + np.log(per_hazard), -hazard, np.exp(-hazard) / per_hazard, hazard
 
 
+def _log_tails(eta: Array) -> tuple[Array, Array, Array, Array]:
+    rest = -np.expm1(eta)
+    return eta, np.log(rest), np.ones_like(eta), np.exp(eta) / rest
+
+
+def _identity_tails(eta: Array) -> tuple[Array, Array, Array, Array]:
+    return np.log(eta), np.log1p(-eta), 1 / eta, 1 / (1 - eta)
+
+
 LINKS = {
     link.name: link
     for link in (
-        Link("identity", np.asarray, np.asarray, np.ones_like, np.zeros_like),
-        Link("log", np.log, np.exp, np.exp, np.ones_like),
+        Link("identity", np.asarray, np.asarray, np.ones_like, np.zeros_like, _identity_tails),
+        Link("log", np.log, np.exp, np.exp, np.ones_like, _log_tails),
         Link("inverse", lambda mu: 1 / mu, lambda eta: 1 / eta, lambda eta: -(eta**-2), lambda eta: -2 / eta),
         Link(
             "logit",

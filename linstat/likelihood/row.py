@@ -59,7 +59,11 @@ class RowLikelihood(ABC):
     """Whether the response is an event, or the share of some trials that were events."""
     is_positive: ClassVar[bool] = False
     """Whether the response, and so its mean, must be above zero."""
+    is_quasi: ClassVar[bool] = False
+    """Whether it states only a mean and a variance, and so is no distribution."""
     support: ClassVar[str] = "any number"
+    advice: ClassVar[str] = "Mend the row, or choose another family."
+    """For a response outside its `support`."""
 
     @property
     @abstractmethod

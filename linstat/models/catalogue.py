@@ -61,6 +61,7 @@ def located(layer: str, name: str) -> Callable[..., Any]:
     return resolve_name(f"linstat.{layer}.{name}")
 
 
+_OF_SAMPLING = ("few_clusters", "extreme_weights")
 _OF_PREDICTIONS = ("overfitting", "calibration", "repeated_ids", "missing_data")
 _REGRESSION = ModelSpec(
     name="glm",
@@ -68,7 +69,7 @@ _REGRESSION = ModelSpec(
     questions=(
         *("nonlinearity", "influence", "unequal_variance", "non_normality", "overdispersion", "excess_zeros"),
         *("censoring", "ratings"),
-        *("autocorrelation", "collinearity", "few_events", "few_clusters", *_OF_PREDICTIONS),
+        *("autocorrelation", "collinearity", "few_events", *_OF_SAMPLING, *_OF_PREDICTIONS),
     ),
     checks=("regression:checks", "table.checks:with_refit"),
     experiment="derivation.simulation:glm",
@@ -187,7 +188,7 @@ _LIKELIHOOD = ModelSpec(
     name="",
     record="",
     experiment="",
-    questions=("distribution", "likelihood_influence", "collinearity", "few_clusters", *_OF_PREDICTIONS),
+    questions=("distribution", "likelihood_influence", "collinearity", *_OF_SAMPLING, *_OF_PREDICTIONS),
     checks=("likelihood.checks:checks", "table.checks:checks"),
     pieces={
         "summary": ("models.likelihood:main",),

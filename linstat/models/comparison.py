@@ -212,6 +212,9 @@ def _statistics(fits: dict[str, Fit], jacobian: bool) -> tuple[pd.DataFrame, lis
         for name in ("r2", "adj_r2", "pseudo_r2")
         if one_response and name in table and table[name].notna().all()
     ]
+    if lacking := [name for name, fit in fits.items() if not fit.has_likelihood]:
+        note = f"There is no true likelihood in {listing(lacking)}, so AIC and BIC are left out."
+        return table[["nobs", "parameters", *shared]], [note]
     kinds = {name: f"The likelihood is {fit.likelihood_kind}" for name, fit in fits.items()}
     if len(set(kinds.values())) > 1:
         return table[["nobs", "parameters", *shared]], [

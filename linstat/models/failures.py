@@ -22,6 +22,7 @@ from linstat.likelihood.row import RowLikelihood
 from linstat.models.history import path_of
 from linstat.models.text import number
 from linstat.solvers.centring import OutOfRange
+from linstat.solvers.edge import OnEdge
 from linstat.solvers.glm import TooFewRows
 from linstat.solvers.newton import Stalled
 from linstat.solvers.parts import NoMaximum
@@ -41,7 +42,7 @@ def require_support(dataset: Dataset, family: RowLikelihood) -> None:
         row = dataset.account.origin.row_name(found[0])
         raise DataError(
             f"{dataset.design.response.label} is {found[1]:.15g} in row {row}, "
-            f"but the {family.name} family takes {family.support}. Mend the row, or choose another family."
+            f"but the {family.name} family takes {family.support}. {family.advice}"
         )
 
 
@@ -67,6 +68,8 @@ def named_failures(dataset: Dataset, family: RowLikelihood) -> Iterator[None]:
     except Separated as failure:
         assert isinstance(family, Family)
         raise SeparationError(_separation(design, family, failure)) from None
+    except OnEdge as failure:
+        raise SeparationError(_on_edge(dataset, family, failure)) from None
     except NoMaximum as failure:
         raise _no_maximum(design, family, failure) from None
     except Stalled as failure:
@@ -75,6 +78,24 @@ def named_failures(dataset: Dataset, family: RowLikelihood) -> Iterator[None]:
             "or a look at the extreme rows.",
             failure.history and path_of(failure.history, coefficient_index(design, family)),
         ) from None
+
+
+def _on_edge(dataset: Dataset, family: RowLikelihood, failure: OnEdge) -> str:
+    names = listing(map(dataset.account.origin.row_name, failure.labels))
+    rows = f"row {names}" if failure.count == 1 else f"rows {names}"
+    if failure.count > len(failure.labels):
+        rows = f"{failure.count:,} rows, such as {names}"
+    other = (
+        'For risk ratios, use family="poisson" with cov="HC0"'
+        if family.parts[0].link == "log"
+        else 'For risk differences, use ols with cov="HC3"'
+    )
+    ends = listing(map(str, sorted(failure.ends)), "or")
+    return (
+        f"The maximum is on an edge: the fitted probability is {ends} "
+        f"in {rows}, where no standard error holds. {other} on a 0/1 response, or take effects() of a "
+        "logistic fit."
+    )
 
 
 def _no_maximum(design: Design, family: RowLikelihood, failure: NoMaximum) -> LinstatError:
@@ -134,15 +155,19 @@ def _separation(design: Design, family: Family, failure: Separated) -> str:
     ]
     what = (
         "zero counts"
-        if family.link == "log"
+        if family.link == "log" and not family.is_binary
         else "outcome"
         if family.predictors == 1
         else "absence of a class"
     )
     cause = f"{listing(columns or ['the intercept'])} {'together predict' if columns[1:] else 'predicts'}"
     rows = f"at least {failure.rows:,} {'row' if failure.rows == 1 else 'rows'}"
+    remedy = "Drop the term, or merge its levels."
+    if not (family.is_quasi or family.has_edge):
+        remedy = (
+            "Use firth=True (--firth) for finite, penalised estimates, or drop the term or merge its levels."
+        )
     return (
         f"Separation: {cause} the {what} of {design.response.label} perfectly in {rows}, so the likelihood "
-        "has no maximum and an estimate would be infinite. Use firth=True (--firth) for finite, penalised "
-        "estimates, or drop the term or merge its levels."
+        f"has no maximum and an estimate would be infinite. {remedy}"
     )

@@ -119,6 +119,11 @@ class Fit(ABC):
         return False
 
     @property
+    def objective(self) -> str:
+        """What a table calls the thing that its solver maximised."""
+        return "log-likelihood" if self.has_likelihood else "pseudo-log-likelihood"
+
+    @property
     def has_likelihood(self) -> bool:
         """Whether what it maximises is a true likelihood. If not, `loglik`, `aic` and `bic` are NaN."""
         return True
@@ -170,7 +175,11 @@ class Fit(ABC):
         names = _ROLE_NAMES | {"weights": "sampling weights"} if self.has_sampling_weights else _ROLE_NAMES
         given = self.design.roles.given
         used = [f"{names[role]} {column}" for role, column in given.items() if role in names]
-        return f"With {listing(used, most=len(names))}." if used else ""
+        if not used:
+            return ""
+        sentence = f"With {listing(used, most=len(names))}."
+        effective = self.account.effective
+        return sentence if effective is None else f"{sentence} The effective sample size is {effective:,.0f}."
 
     @property
     def likelihood_kind(self) -> str:
@@ -193,7 +202,8 @@ class Fit(ABC):
         nobs = rows.size
         if self.design.roles.frequencies:
             nobs = rows.parts.sum(lambda part: len(part) if part.count is None else int(part.count.sum()))
-        return replace(self.dataset, rows=rows, account=replace(self.account, used=rows.size, nobs=nobs))
+        account = replace(self.account, used=rows.size, nobs=nobs, effective=None)
+        return replace(self.dataset, rows=rows, account=account)
 
     def model_frame(self) -> pd.DataFrame:
         """The columns that it uses, in the rows that it uses, as they were read. Dates are counted in days.
@@ -213,6 +223,8 @@ class Fit(ABC):
         0.64
         """
         common = {"nobs": self.nobs, "parameters": self.parameters, "loglik": self.loglik}
+        if self.account.effective is not None:
+            common["effective_nobs"] = self.account.effective
         return pd.Series(common | {"aic": self.aic, "bic": self.bic} | self._statistics(), dtype=float)
 
     def predict(self, data: Any = None) -> pd.Series:

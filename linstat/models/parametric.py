@@ -91,7 +91,7 @@ class ParametricFit(Fit):
 
     @property
     def has_likelihood(self) -> bool:
-        return not self.has_sampling_weights
+        return not (self.has_sampling_weights or self.family.is_quasi)
 
     @property
     def groupings(self) -> list[Grouping]:

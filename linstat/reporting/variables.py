@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linstat.core.block import Block
+from linstat.core.block import Block, product, scaled
 from linstat.core.types import Array
 from linstat.reporting.study import Study
 
@@ -63,6 +63,8 @@ class Variables(NamedTuple):
     numbers: dict[str, Spread]
     factors: dict[str, dict[str, int]]
     """Observations by level."""
+    shares: dict[str, dict[str, float]]
+    """Of each level. Like the means and SDs, they follow any sampling weights."""
 
 
 def variables(study: Study[Any]) -> Variables:
@@ -74,7 +76,8 @@ def variables(study: Study[Any]) -> Variables:
     }
     levels = {source: found for source, found in factors.items() if found}
     centres = [float(source.values(study.sample)[0]) for source in sources]
-    sums, extremes, tallies = study.rows.sum(partial(_first_pass, sources, centres, levels), _joined)
+    first_pass = partial(_first_pass, sources, centres, levels, study.fit.has_sampling_weights)
+    sums, extremes, tallies = study.rows.sum(first_pass, _joined)
     lows, highs, fractional = -extremes[0], extremes[1], extremes[2]
     bins = [
         int(high - low) + 1 if not broken and high - low < 2 * BINS else BINS
@@ -98,7 +101,11 @@ def variables(study: Study[Any]) -> Variables:
             for j, source in enumerate(sources)
         },
         {
-            source.name: dict(zip(found, map(round, tally), strict=True))
+            source.name: dict(zip(found, map(round, tally[0]), strict=True))
+            for (source, found), tally in zip(levels.items(), tallies, strict=True)
+        },
+        {
+            source.name: dict(zip(found, tally[1] / tally[1].sum(), strict=True))
             for (source, found), tally in zip(levels.items(), tallies, strict=True)
         },
     )
@@ -128,18 +135,24 @@ Summary = tuple[Array, Array, list[Array]]
 
 
 def _first_pass(
-    sources: list[Location], centres: list[float], levels: dict[Location, tuple[str, ...]], block: Block
+    sources: list[Location],
+    centres: list[float],
+    levels: dict[Location, tuple[str, ...]],
+    sampled: bool,
+    block: Block,
 ) -> Summary:
     sums, extremes = np.zeros((2, len(sources))), np.zeros((3, len(sources)))
+    mass = product(block.count, block.weight) if sampled else block.count  # the weights average 1
     for j, source in enumerate(sources):
         values = source.values(block)
         away = values - centres[j]
-        weighted = away if block.count is None else away * block.count
+        weighted = scaled(away, block.count if source.role == "weights" else mass)
         sums[:, j] = weighted.sum(), (weighted * away).sum()
         whole = all(np.array_equal(some, np.rint(some)) for some in (values[:16], values))
         extremes[:, j] = -values.min(), values.max(), not whole
     tallies = [
-        np.bincount(s.values(block).astype(int), block.count, len(found)) for s, found in levels.items()
+        np.array([np.bincount(s.values(block).astype(int), each, len(found)) for each in (block.count, mass)])
+        for s, found in levels.items()
     ]
     return sums, extremes, tallies
 

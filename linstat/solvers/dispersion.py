@@ -16,8 +16,8 @@ NUDGE = 1e-6
 
 
 def best_dispersion(model: GlmModel, rows: Rows, deviance: float, nobs: int) -> float:
-    """The φ that maximises the likelihood, given the deviance."""
-    if not model.family.has_dispersion:
+    """The φ that maximises the likelihood, given the deviance. A quasi-likelihood is taken at 1."""
+    if not model.family.has_dispersion or model.family.is_quasi:
         return 1.0
     if not deviance:
         return 0.0

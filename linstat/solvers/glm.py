@@ -13,6 +13,7 @@ from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.aliasing import survey
 from linstat.solvers.dispersion import best_dispersion
+from linstat.solvers.edge import interior_start
 from linstat.solvers.least_squares import least_squares
 from linstat.solvers.linear import EPSILON, inverse_root
 from linstat.solvers.maximum import constants, maximise_model, newton_for
@@ -40,7 +41,7 @@ class TooFewRows(Exception):
 
 
 def solve_glm(rows: Rows, family: Family, nobs: int, firth: bool = False) -> GlmSolution:
-    """Raises `Separated`, `Stalled`, `TooFewRows` or `OutOfRange` where there is no estimate."""
+    """Raises `Separated`, `OnEdge`, `Stalled`, `TooFewRows` or `OutOfRange` where there is no estimate."""
     if rows.layout.absorbed:
         from linstat.solvers.absorbed.solve import solve_within
 
@@ -54,7 +55,7 @@ def solve_glm(rows: Rows, family: Family, nobs: int, firth: bool = False) -> Glm
 def solve_nearby(solution: GlmSolution, rows: Rows, nobs: int) -> GlmSolution | None:
     """The maximum on nearly the same rows, climbed to from this one. None where it takes `solve_glm`."""
     model, family = solution.model, solution.model.family
-    if family.is_least_squares or model.firth or family.nuisance > family.has_dispersion:
+    if family.is_least_squares or model.firth or family.has_edge or family.nuisance > family.has_dispersion:
         return None
     try:
         found = _solve(model, rows, nobs, solution.sizes, solution.gamma, solution.information)
@@ -77,7 +78,8 @@ def _plainly_too_wide(rows: Rows, family: Family, nobs: int) -> bool:
 
 
 def _solve_all(rows: Rows, family: Family, nobs: int, firth: bool) -> GlmSolution:
-    if not family.is_least_squares and not firth and (solution := _from_sample(rows, family, nobs)):
+    suits_sample = not (family.is_least_squares or firth or family.has_edge)
+    if suits_sample and (solution := _from_sample(rows, family, nobs)):
         return _sharpened(solution, rows)
     if _plainly_too_wide(rows, family, nobs):
         raise TooFewRows(nobs)
@@ -88,7 +90,10 @@ def _solve_all(rows: Rows, family: Family, nobs: int, firth: bool) -> GlmSolutio
         return least_squares(rows, found, nobs)
     model = GlmModel(family, found.basis, firth)
     try:
-        solution = _solve(model, rows, nobs, found.sizes, *cold_start(model, rows, found.moments.gram))
+        start, curvature = cold_start(model, rows, found.moments.gram)
+        if family.has_edge:
+            start = interior_start(model, rows, found.sizes, start)
+        solution = _solve(model, rows, nobs, found.sizes, start, curvature)
     except Stalled as stalled:
         stalled.history = _history(model, stalled.path, constants(model, rows), 1.0)
         raise

@@ -92,8 +92,13 @@ class RegressionModel(ABC):
 
     @property
     def has_units(self) -> bool:
-        """Whether η is in the response's units or their inverse, and so may give an impossible mean."""
+        """Whether η is in the response's units or their inverse."""
         return False
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether some finite η gives an impossible mean."""
+        return self.has_units
 
     def diagonal(self, of: Callable[[Basis], Array]) -> Array:
         """A block-diagonal matrix, with a block for each linear predictor."""
@@ -195,6 +200,10 @@ class GlmModel(RegressionModel):
     @property
     def has_units(self) -> bool:
         return self.family.link in ("identity", "inverse")
+
+    @property
+    def has_limits(self) -> bool:
+        return self.has_units or self.family.has_edge
 
     def for_each_predictor(self, matrix: Array) -> Array:
         """A block-diagonal matrix with a copy of `matrix` for each linear predictor."""

@@ -11,8 +11,10 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.solvers.aliasing import survey
 from linstat.solvers.dispersion import best_dispersion
+from linstat.solvers.edge import OnEdge, interior_start
 from linstat.solvers.maximum import constants, maximise_model, newton_for
 from linstat.solvers.model import GlmModel
+from linstat.solvers.newton import Stalled
 from linstat.solvers.solution import Null
 from linstat.solvers.starts import cold_start
 
@@ -39,18 +41,23 @@ def null_fit(model: GlmModel, rows: Rows, nobs: int, sums: NullSums) -> Null:
 
 def _best_constant(model: GlmModel, rows: Rows, nobs: int, sums: NullSums) -> Null:
     family, saturated = model.family, sums.saturated
-    if model.basis.has_constant and not family.nuisance and rows.glimpse(1).offset is None:
+    is_linear_in_outcome = family.is_quasi or not family.nuisance
+    if model.basis.has_constant and is_linear_in_outcome and rows.glimpse(1).offset is None:
         loss = sums.mass * family.common_loss(sums.outcome / sums.mass)
         return Null(sums.constant - loss, 2 * (loss - saturated))
-    if not model.basis.has_constant and model.has_units:
+    if not model.basis.has_constant and model.has_limits:
         return Null(-np.inf, np.inf)  # η = 0 gives no mean
     bare = rows.map(lambda part: replace(part, columns={}), Layout(model.basis.has_constant, ()))
     found = survey(bare)
     null = GlmModel(family, found.basis)
     newton = newton_for(null, bare, found.sizes)
-    gamma, loss = newton.maximise(partial(null.evaluate, bare), *cold_start(null, bare, found.moments.gram))[
-        -1
-    ]
+    start, curvature = cold_start(null, bare, found.moments.gram)
+    if family.has_edge:
+        try:
+            start = interior_start(null, bare, found.sizes, start)
+        except (OnEdge, Stalled):  # the offset leaves a constant alone no room
+            return Null(np.nan, np.nan)
+    gamma, loss = newton.maximise(partial(null.evaluate, bare), start, curvature)[-1]
     deviance = 2 * (loss - saturated)  # at the fitted α, as in R, or the two deviances would not compare
     top = maximise_model(null, bare, newton, gamma)
     dispersion = best_dispersion(null, bare, deviance, nobs)

@@ -186,7 +186,7 @@ def test_every_remedy_runs_both_ways_and_lessens_its_finding(name, model, formul
 
 
 def test_the_cases_cover_every_finding_and_every_model():
-    tested_apart = {"unstable_selection"}
+    tested_apart = {"extreme_weights", "unstable_selection"}
     assert {case[0] for case in CASES} | tested_apart == {question.name for question in QUESTIONS.values()}
     assert {case[1] for case in CASES} == set(FUNCTIONS)
 

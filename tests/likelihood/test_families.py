@@ -19,6 +19,8 @@ def rows(family, seed, size=20):
     rng = np.random.default_rng(seed)
     shape = (size, 3) if family.name == "multinomial" else size
     eta = rng.uniform(0.5, 2, shape) if family.name == "gamma" else rng.uniform(-2, 1.5, shape)
+    if family.has_edge:
+        eta = family.predictor_of(rng.uniform(0.1, 0.9, shape))
     return family.draw(eta, rng, 1.0, 0.5), eta
 
 
@@ -56,7 +58,7 @@ def test_information_is_the_curvature_at_the_mean_and_deviance_vanishes_there(fa
     close(family.pearson(y, eta), (y - mu) / np.sqrt(family.variance(mu)))
 
 
-@pytest.mark.parametrize("family", SCALAR, ids=repr)
+@pytest.mark.parametrize("family", [each for each in SCALAR if not each.is_quasi], ids=repr)
 def test_density_and_distribution_are_scipys(family):
     _, eta = rows(family, 0)
     mu, rng, three = family.mean(eta), np.random.default_rng(1), np.full(len(eta), 3.0)
@@ -72,6 +74,13 @@ def test_density_and_distribution_are_scipys(family):
     law, seen = (counts, y) if trials is None else (stats.binom(3, mu), np.round(3 * y))
     close(family.logdensity(y, eta, trials=trials), law.logpmf(seen))
     close(family.cdf(y, eta, precision, 1.0), law.cdf(seen))
+
+
+@pytest.mark.parametrize("name", ["quasipoisson", "quasibinomial"])
+def test_a_quasi_family_draws_with_its_mean_and_variance(name):
+    family, eta = FAMILIES[name](), np.full(40_000, 0.4)
+    y, mu = family.draw(eta, np.random.default_rng(0), 2.0, 0.5), family.mean(eta[0])
+    assert [y.mean(), y.var()] == pytest.approx([mu, family.variance(mu) / 4], rel=0.03)
 
 
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])

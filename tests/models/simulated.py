@@ -21,6 +21,7 @@ MODELS = {
     )
     for name, kind in FAMILIES.items()
     for link in kind.links
+    if not (kind.is_quasi or kind(link).has_edge)  # they have tests of their own
 }
 SLOPE = 0.3
 

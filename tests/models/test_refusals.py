@@ -20,9 +20,9 @@ def test_more_columns_than_rows_are_fitted_if_most_are_aliased(small):
     assert fit.coef.dropna().tolist() == pytest.approx(linstat.ols("y ~ x", small).coef.tolist())
 
 
-def test_a_log_link_is_not_taken_for_a_misspelt_logit(small):
-    with pytest.raises(linstat.DataError, match=r'risk ratios.*family="poisson"') as raised:
-        linstat.glm("b ~ x", small, family="binomial", link="log")
+def test_a_logit_link_is_not_taken_for_a_misspelt_log(small):
+    with pytest.raises(linstat.DataError, match="link cannot be 'logit'") as raised:
+        linstat.glm("k ~ x", small, family="poisson", link="logit")
     assert "Did you mean" not in str(raised.value)
 
 

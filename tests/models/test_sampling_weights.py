@@ -1,10 +1,12 @@
-"""Weights in a binomial or count model are a sample's, and their scale changes nothing."""
+"""Sampling weights, declared or implied by the family: svyglm's results, whatever their scale."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import linstat
+from tests.reference.clusters import DATA, R
+from tests.reporting.pages import named, section, shown
 
 FAMILIES = [("b", "binomial", False), ("b", "binomial", True), ("k", "poisson", False)]
 FAMILIES += [("k", "negative_binomial", False)]
@@ -73,3 +75,74 @@ def test_it_is_verified_and_saved(sample, tmp_path):
     assert {check.status for check in linstat.verify(fit)} == {"agrees"}
     linstat.save(fit, tmp_path / "fit.json")
     assert str(linstat.load(tmp_path / "fit.json")) == str(fit)
+
+
+SURVEYED = {
+    "linear": (linstat.ols, "y", {}),
+    "logit": (linstat.logistic, "b", {}),
+    "counts": (linstat.glm, "k", {"family": "quasipoisson"}),
+    "gamma": (linstat.glm, "size", {"family": "gamma"}),
+}
+
+
+@pytest.mark.parametrize("name", SURVEYED)
+@pytest.mark.parametrize(("units", "cluster"), [("rows", None), ("clusters", "firm")])
+def test_declared_weights_give_svyglm(name, units, cluster):
+    (model, response, options), expected = SURVEYED[name], R["survey"][units][name]
+    fit = model(f"{response} ~ x + z + shift", DATA, sampling_weights="w", cluster=cluster, **options)
+    columns = ["estimate", "se", "p"]
+    np.testing.assert_allclose(fit.coefficients()[columns].T, [expected[key] for key in columns], rtol=2e-6)
+    assert fit.anova().loc["shift", "p"] == pytest.approx(expected["shift"], rel=1e-6)
+    assert fit.statistics()[["loglik", "aic", "bic"]].isna().all() and "nan" not in str(fit)
+    assert fit.statistics()["effective_nobs"] == pytest.approx(DATA.w.sum() ** 2 / (DATA.w**2).sum())
+    pd.testing.assert_series_equal(model(fit.formula, DATA, **fit.options).se, fit.se)
+
+
+def test_tobit_is_svysurvreg():
+    fit = linstat.tobit("seen ~ x + z", DATA, lower=0, sampling_weights="w", cluster="firm")
+    np.testing.assert_allclose([fit.coef, fit.se], [R["tobit"]["estimate"], R["tobit"]["se"]], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "formula"), [("ols", "y ~ x * shift"), ("multinomial", "shift ~ x + region")]
+)
+def test_summaries_are_of_the_population(model, formula):
+    weighted, counted = (
+        getattr(linstat, model)(formula, DATA, **{role: "size"})
+        for role in ("sampling_weights", "frequencies")
+    )
+    factor = "shift" if model == "ols" else "region"
+    for table in (lambda fit: fit.effects(), lambda fit: fit.means(factor).means):
+        pd.testing.assert_series_equal(table(weighted)["estimate"], table(counted)["estimate"])
+    ours, theirs = (section(fit, "data") for fit in (weighted, counted))
+    assert shown(named(ours, "numbers"))[0][:3] == shown(named(theirs, "numbers"))[0][:3]
+    assert [row[-1] for row in shown(named(ours, "categories"))] == [
+        row[-1] for row in shown(named(theirs, "categories"))
+    ]
+
+
+def test_they_are_not_taken_for_precisions():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=1000), "w": np.exp(rng.uniform(0, 3, 1000))})
+    findings = linstat.diagnose(
+        linstat.ols("y ~ x", data.assign(y=rng.normal(size=1000)), sampling_weights="w")
+    )
+    assert {
+        findings.named(name).severity for name in ("unequal_variance", "non_normality", "extreme_weights")
+    } == {"ok"}
+
+
+def test_an_extreme_weight_is_found():
+    w = DATA.w.mask(DATA.index == 3, 400)
+    fit = linstat.ols("y ~ x", DATA.assign(w=w), sampling_weights="w")
+    finding, size = linstat.diagnose(fit).named("extreme_weights"), f"{w.sum() ** 2 / (w**2).sum():.0f}"
+    assert (
+        finding.severity == "concern" and f"1 observation {400 / w.sum():.0%} of the total" in finding.message
+    )
+    assert f"effective sample size of {size} " in finding.message and f"sample size is {size}." in str(fit)
+
+
+def test_they_exclude_precisions_and_classical_errors():
+    for options, words in (({"weights": "size"}, "not both"), ({"cov": "classical"}, "wrong for sampling")):
+        with pytest.raises(linstat.DataError, match=words):
+            linstat.ols("y ~ x", DATA, sampling_weights="w", **options)

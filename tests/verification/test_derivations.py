@@ -17,6 +17,7 @@ from linstat.verification.derivation.simulation import experiment_for
 from linstat.verification.derivation.symbolic import evaluate
 
 EVERY_FAMILY = [("glm", name, link) for name, family in FAMILIES.items() for link in family.links]
+EVERY_FAMILY = [each for each in EVERY_FAMILY if each[1] != "quasibinomial" or each[2] == "logit"]
 EVERY_FAMILY.append(("multinomial", None, None))
 SLIPS = {"sign": lambda v: -v, "half": lambda v: v / 2, "constant": lambda v: v + 0.1}
 

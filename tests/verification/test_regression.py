@@ -23,6 +23,7 @@ from linstat.verification.crosscheck.sample import sample_of
 from linstat.verification.derivation import densities
 
 LINKED = [(name, link) for name, family in FAMILIES.items() for link in family.links]
+LINKED = [(name, link) for name, link in LINKED if name != "quasibinomial" or link == "logit"]
 COVARIANCES = [{"cov": f"HC{i}"} for i in range(4)] + [{"cluster": "id"}, {"cov": "HAC", "time": "id"}]
 
 ZERO_SCORE = "The score is zero: a Newton step leaves the estimates"
@@ -37,7 +38,9 @@ def table(family="gaussian", link=None, rows=120, seed=0):
     )
     distribution = family_named(family, link)
     distribution = replace(distribution, alpha=0.6) if family == "negative_binomial" else distribution
-    eta = (0.2 if family == "binomial" else 1.5) + 0.6 * data.x.to_numpy()
+    eta = (0.2 if distribution.is_binary else 1.5) + 0.6 * data.x.to_numpy()
+    if distribution.has_edge:
+        eta = distribution.predictor_of(0.4 + 0.1 * data.x.to_numpy())
     return data.assign(y=distribution.draw(eta, rng, 1.0, 0.2))
 
 
@@ -180,7 +183,7 @@ def test_units_and_origins_cause_no_disagreement(x_unit, y_unit, origin, linked)
     family, link = linked
     data = table(family, link, 60)
     data["x"] = (data.x + 10.0**origin) * 10.0**x_unit
-    data["y"] *= 10.0 ** (y_unit // 3) if FAMILIES[family].has_dispersion else 1
+    data["y"] *= 10.0 ** (y_unit // 3) if family in ("gaussian", "gamma") else 1
     found = statuses(linstat.glm("y ~ x + g", data, family=family, link=link))
     assert found["Estimates"] == found["Standard errors from the information"] == "agrees"
 

@@ -115,9 +115,14 @@ def residuals_of(fit: RegressionFit) -> Residuals:
     return Residuals(block, eta, fit.family.mean(eta), standardized)
 
 
+def precision_of(fit: Fit, block: Block) -> Array | None:
+    """What divides each row's variance. A sampling weight does not."""
+    return block.trials if fit.has_sampling_weights else block.precision
+
+
 def pearson(fit: RegressionFit, block: Block, eta: Array) -> Array:
     """Residuals in standard deviations at unit dispersion, allowing for weights and trials."""
-    precision = block.precision
+    precision = precision_of(fit, block)
     return scaled(fit.family.pearson(block.y, eta), None if precision is None else np.sqrt(precision))
 
 

@@ -12,7 +12,14 @@ from scipy import special
 
 from linstat.core.block import Block, scaled
 from linstat.core.types import Array
-from linstat.diagnostics.evidence.examination import EVIDENCE, once, refit_without, rows_of, sample_of
+from linstat.diagnostics.evidence.examination import (
+    EVIDENCE,
+    once,
+    precision_of,
+    refit_without,
+    rows_of,
+    sample_of,
+)
 from linstat.diagnostics.evidence.totals import EXTREME, totals_of
 from linstat.diagnostics.wording import ratio_size, slopes
 from linstat.inference.influence import Deletion
@@ -107,7 +114,7 @@ class Pool:
                 np.einsum("nab,nba->n", family.information(at).reshape(-1, m, m), variance)
                 for at in (eta, self.deletion.eta)
             ]
-            square = scaled(family.deviance(block.y, eta), block.precision)
+            square = scaled(family.deviance(block.y, eta), precision_of(self.fit, block))
             square /= 1 + scaled(np.fmax(*doubts), block.precision)
         if self.fit.design.response.levels:
             return special.chdtrc(m, np.nan_to_num(square))

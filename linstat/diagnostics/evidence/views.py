@@ -10,7 +10,14 @@ from linstat.core.block import Block, scaled, stack
 from linstat.core.folds import uniform
 from linstat.core.layout import Layout
 from linstat.core.types import Array
-from linstat.diagnostics.evidence.examination import deletions, family_of, numeric_columns, once, sample_of
+from linstat.diagnostics.evidence.examination import (
+    deletions,
+    family_of,
+    numeric_columns,
+    once,
+    precision_of,
+    sample_of,
+)
 from linstat.diagnostics.evidence.groups import extreme_rows
 from linstat.diagnostics.evidence.smoothing import local_line
 from linstat.diagnostics.questions.normality import normal_scores
@@ -41,7 +48,8 @@ def pearson_residuals(fit: Fit) -> Array:
     """For any fit of a number. Under least squares without weights they are the plain residuals."""
     block, family = sample_of(fit), family_of(fit)
     residuals = family.pearson(block.y, family.predictor_of(fitted_values(fit).clip(*_range(fit))))
-    return scaled(residuals, None if block.precision is None else np.sqrt(block.precision))
+    precision = precision_of(fit, block)
+    return scaled(residuals, None if precision is None else np.sqrt(precision))
 
 
 def _range(fit: Fit) -> tuple[float, float]:
@@ -77,7 +85,7 @@ def quantile_residuals(fit: RegressionFit) -> Array:
     """Dunn and Smyth's residuals, which are normal under any right model. Steps are filled at random."""
     block, family, eta = sample_of(fit), fit.family, deletions(fit).eta
     assert isinstance(family, ScalarFamily)
-    own = block.trials if family.discrete else block.weight
+    own = block.trials if family.discrete else precision_of(fit, block)
     precision, dispersion = 1.0 if own is None else own, fit.solution.dispersion
     chance = family.cdf(block.y, eta, precision, dispersion)
     if family.discrete:

@@ -57,9 +57,12 @@ def ask(fit: RegressionFit) -> Finding | None:
             return Finding("ok", message + sampling(fit))
         message += " Without such a sign, that may be chance or the work of a few rows."
         return Finding("note", message + sampling(fit), consequence=0.5)
-    unevenness, plot = ratio_size(found.spread, MATERIAL_SPREAD), {"against": found.name}
+    predicts = not fit.family.is_quasi  # which has no prediction intervals to be wrong
+    unevenness = ratio_size(found.spread, MATERIAL_SPREAD) if predicts else 0.0
+    plot = {"against": found.name}
     if robust:
-        message = f"{found.sentence} The robust standard errors allow for this; prediction intervals do not."
+        message = f"{found.sentence} The robust standard errors allow for this"
+        message += "; prediction intervals do not." if predicts else "."
         return Finding(
             "note" if unevenness >= 1 else "ok",
             message + sampling(fit),
@@ -71,7 +74,9 @@ def ask(fit: RegressionFit) -> Finding | None:
     if unevenness >= 1:
         message += " Prediction intervals are too narrow in some places and too wide in others."
     consequence = max(unevenness, ratio_size(ratio))
-    advice = "Use robust standard errors. For predictions, give weights or transform the response."
+    advice = "Use robust standard errors."
+    if predicts:
+        advice += " For predictions, give weights or transform the response."
     remedy = Remedy(advice, Call.of(fit).changed({"cov": "HC3"}))
     return Finding(severity(consequence), message + sampling(fit), remedy, consequence, plot=plot)
 

@@ -43,9 +43,12 @@ def family_and_link(result: Any) -> tuple[str, str]:
         offered = listing(FAMILIES[family].links, "or")
         raise refusal(f"its {their_link} link", f"With the {family} family, linstat's link is {offered}.")
     if family in ("binomial", "poisson") and result.scale != 1:
-        if f"quasi{family}" not in FAMILIES or str(model.scaletype).lower() != "x2":
+        if str(model.scaletype).lower() != "x2":
             raise refusal(f"its scale of {result.scale:.4g}", "Leave scale out, and use a robust cov_type.")
         return f"quasi{family}", link
+    is_fractional = not _whole(model.endog) and not _has_trials(model)
+    if family in ("binomial", "poisson") and is_fractional and result.cov_type != "nonrobust":
+        return f"quasi{family}", link  # a sandwich is free of the dispersion
     return family, link
 
 
@@ -116,6 +119,13 @@ def covariance(result: Any, table: ModelTable) -> dict[str, Any]:
         lags = {} if settings["maxlags"] is None else {"lags": int(settings["maxlags"])}
         return {"cov": "HAC", "time": table.add("row_order", np.arange(len(table.kept))), **lags}
     raise refusal(f"its cov_type, {kind!r}", "nonrobust, HC0 to HC3, cluster and HAC are taken.")
+
+
+def _has_trials(model: Any) -> bool:
+    """Whether a binomial's shares are whole numbers out of its trials, or out of either kind of weight."""
+    weights = (getattr(model, name, None) for name in ("n_trials", "var_weights", "freq_weights"))
+    given = [each for each in weights if each is not None and hasattr(getattr(model, "family", None), "n")]
+    return any(_whole(each, model.endog * each) for each in given)
 
 
 def _whole(*arrays: Array) -> bool:

@@ -88,8 +88,10 @@ class LikelihoodFit(ParametricFit):
         return special.ndtri(np.clip(share, 1e-15, 1 - 1e-15))
 
     def _statistics(self) -> dict[str, float]:
-        df, statistic, p, *_ = overall_test(self.estimate)
+        df, statistic, p, *_, denominator_df = overall_test(self.estimate)
         overall = {"residual_df": self.solution.residual_df, "df": df, "statistic": statistic, "p": p}
+        if denominator_df is not None:
+            overall["denominator_df"] = denominator_df
         return overall | dict(self.constants()["estimate"])
 
     def _heading(self) -> list[str]:

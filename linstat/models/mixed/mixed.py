@@ -62,6 +62,8 @@ def mixed(
     require_choice("family", family, FAMILIES)
     distribution = family_named(family, link)
     roles = Roles(weights, frequencies, trials, offset, exposure, cluster, time, id)
+    if distribution.has_edge:
+        raise DataError(f"A random effect could carry the {link} link's probability past 1. Use the logit.")
     roles.require_one_clustering("mixed")
     _require_options(distribution, roles, reml, quadrature, cov)
     formula, roles = lifted_for(distribution, formula, roles, event)

@@ -17,6 +17,7 @@ def migrate(old: Json) -> Json:
     # The binomial family had tags of its own.
     model = "glm" if tag == "binomial" else tag.removeprefix("binomial_")
     _rename(fit, account="rows")
+    fit["rows"]["effective"] = None
     fit["rows"]["origin"]["value_labels"] = {}
     fit["design"]["response"]["zero_to_one"] = False
     fit["design"] |= {"other_parts": [], "measured": [], "random_terms": []}

@@ -12,6 +12,7 @@ from linstat.likelihood.binomial import Binomial
 from linstat.likelihood.continuous import Gamma, Gaussian
 from linstat.likelihood.counts import NegativeBinomial, Poisson
 from linstat.likelihood.multinomial import Multinomial
+from linstat.likelihood.quasi import QuasiBinomial, QuasiPoisson
 from linstat.models.records.forms import (
     ARRAY,
     COUNT,
@@ -117,6 +118,7 @@ ACCOUNT = Record(
     clusters=optional(COUNT),
     signature=COUNT,
     source_signature=COUNT,
+    effective=optional(NUMBER),
 )
 FIT: dict[str, Attribute] = {
     "design": Attribute("design", DESIGN),
@@ -131,6 +133,8 @@ FAMILY = one_of(
         "binomial": Record(Binomial, link=TEXT),
         "poisson": Record(Poisson, link=TEXT),
         "negative_binomial": Record(NegativeBinomial, link=TEXT, alpha=NUMBER),
+        "quasipoisson": Record(QuasiPoisson, link=TEXT),
+        "quasibinomial": Record(QuasiBinomial, link=TEXT),
         "gamma": Record(Gamma, link=TEXT),
         "multinomial": Record(Multinomial, link=TEXT, classes=COUNT),
     },

@@ -25,7 +25,8 @@ class GlmFit(RatioFit):
 
     @property
     def short_title(self) -> str:
-        return f"{self.family.title.capitalize()} regression"
+        title = self.family.title
+        return f"{title[0].upper()}{title[1:]} regression"
 
     @property
     def _title_with_link(self) -> str:
@@ -64,12 +65,13 @@ def glm(
     """Fit a generalised linear model. The other options are those of `ols` and `logistic`.
 
     Args:
-        family: "gaussian", "binomial", "poisson", "negative_binomial" or "gamma".
-        link: Gaussian: "identity" or "log". Binomial: "logit", "probit" or "cloglog". Counts: "log".
-            Gamma: "log", "inverse" or "identity". The first of each is the default.
+        family: "gaussian", "binomial", "poisson", "negative_binomial" or "gamma"; or "quasipoisson" for any
+            amount from zero, or "quasibinomial" for any share, each with a free dispersion.
+        link: Gaussian: "identity" or "log". Binomial: "logit", "probit", "cloglog", "log" or "identity".
+            Counts: "log". Gamma: "log", "inverse" or "identity". The first of each is the default.
         zero: For zero-inflated counts, the formula of the log-odds of an excess zero, as in "~ z" or "~ 1".
         hurdle: For hurdle counts, the formula of the log-odds of a positive count.
-        weights: The column of precisions, for the Gaussian and gamma families. For the binomial and for
+        weights: The column of precisions, for a family with a dispersion. For the binomial and for
             counts it holds sampling weights, whose scale does not matter, and the covariance is a sandwich
             unless cov="classical" asks that each weight multiply its row's log-density as it stands.
         trials: The column of binomial trials, among which the response counts events.
@@ -81,7 +83,7 @@ def glm(
     >>> float(fit.ratios().loc["g[b]", "estimate"].round(6))
     2.0
     """
-    distribution, binomial = family_named(family, link), family == "binomial"
+    distribution = family_named(family, link)
     roles = Roles(
         weights, frequencies, trials, offset, exposure, cluster, time, id, sampling_weights=sampling_weights
     )
@@ -91,6 +93,8 @@ def glm(
             raise DataError("A zero-inflated or hurdle model takes neither firth nor solver. Leave them out.")
         parts = {"family": family, "link": link, "zero": zero, "hurdle": hurdle}
         return fit_two_parts(formula, data, roles, distribution, parts, cov, lags, memory)
+    is_share = distribution.is_quasi and roles.trials is None and event is None
+    binomial = distribution.is_binary and not is_share
     dataset = prepare(
         formula,
         data,
@@ -112,7 +116,7 @@ def glm(
 
 def lifted_for(family: ScalarFamily, formula: str, roles: Roles, event: object) -> tuple[str, Roles]:
     """The formula and the roles as `lift` gives them, once they are known to suit the family."""
-    binomial, rates = family.name == "binomial", family.link in ("log", "cloglog")
+    binomial, rates = family.is_binary, family.link in ("log", "cloglog")
     if not binomial and (roles.trials is not None or event is not None):
         raise DataError(f'trials and event go with family="binomial", not with "{family.name}".')
     if roles.exposure is not None and not rates:

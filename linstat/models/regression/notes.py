@@ -27,6 +27,10 @@ def notes_on(estimate: Estimate) -> list[str]:
             "The sampling weights are scaled to average 1. A weighted likelihood is no true one, so there "
             "is no AIC, and tests are Wald's."
         )
+    if solution.model.family.is_quasi:
+        notes.append(
+            "A quasi-likelihood states only a mean and a variance, so there is no log-likelihood or AIC."
+        )
     covariance = estimate.covariance
     if covariance.kind == "survey" and 2 * covariance.df < (covariance.groups or 0):
         notes.append(

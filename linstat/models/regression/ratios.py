@@ -21,10 +21,12 @@ class Ratios(ParametricFit):
     def ratio_kind(self) -> str | None:
         """What the exponential of a coefficient is called, if it means anything."""
         if self.link == "log":
-            if self.family.has_dispersion:
+            roles = self.design.roles
+            if self.family.is_binary:
+                return "risk ratio" if self.design.response.kind == "event" else "mean ratio"
+            if self.family.has_dispersion and not (self.family.is_quasi and roles.exposure):
                 return "mean ratio"
             # The mean of counts that are all 0 or 1 is a probability, unless it is taken per unit of time.
-            roles = self.design.roles
             is_risk = self.design.response.zero_to_one and not (roles.exposure or roles.offset)
             return "risk ratio" if is_risk else "rate ratio"
         odds = "relative-risk ratio" if self.family.has_classes else "odds ratio"

@@ -62,7 +62,7 @@ COVARIANCE = Record(
 
 
 def _glm(**fields: Any) -> GlmFit:
-    return (BinomialFit if fields["options"]["family"] == "binomial" else GlmFit)(**fields)
+    return (BinomialFit if fields["design"].response.kind == "event" else GlmFit)(**fields)
 
 
 OLS = Record(OlsFit, **FIT, solution=SOLUTION, covariance=COVARIANCE)

@@ -14,6 +14,7 @@ from linstat.inference.covariance import KINDS
 from linstat.inference.estimate import Estimate
 from linstat.inference.sandwich import covariance_of
 from linstat.likelihood.catalogue import family_named
+from linstat.likelihood.family import Family
 from linstat.likelihood.row import RowLikelihood
 from linstat.models.failures import named_failures, require_support
 from linstat.models.history import Path, path_of
@@ -65,6 +66,8 @@ def estimate_on(
         raise DataError(
             f"firth is for binomial, count and multinomial models, not for the {family.name} family."
         )
+    if firth and isinstance(family, Family) and family.has_edge:
+        raise DataError(f"firth does not keep the {family.link} link's probabilities in range. Leave it out.")
     solver = Solver(solver) if isinstance(solver, str) else solver
     if solver != Solver() and (firth or not dataset.rows.parts.in_memory):
         raise DataError(

@@ -20,4 +20,6 @@ def with_relative_weights(dataset: Dataset) -> Dataset:
     total = dataset.rows.parts.sum(lambda part: scaled(np.asarray(part.weight), part.count).sum())
     mean = total / dataset.account.nobs
     rows = dataset.rows.map(lambda part: replace(part, weight=part.weight / mean))
-    return replace(dataset, rows=rows)
+    squares = rows.parts.sum(lambda part: scaled(np.asarray(part.weight) ** 2, part.count).sum())
+    account = replace(dataset.account, effective=float(dataset.account.nobs**2 / squares))
+    return replace(dataset, rows=rows, account=account)

@@ -62,7 +62,7 @@ def regression(fit: RegressionFit) -> Script:
     elif fit.design.roles.weights and not family.is_least_squares:
         differences["loglik"] = "Its log-likelihood and AIC treat the weights in another way."
     lines.append(f"model = smf.{_model(fit)}")
-    lines.append(f"fit = model.fit({', '.join([*_solver(fit), *_covariance(fit)])})")
+    lines.append(f"fit = model.fit({', '.join([*_solver(fit), *_scale(fit), *_covariance(fit)])})")
     return Script([*lines, *_corrections(fit), "print(fit.summary())"], differences)
 
 
@@ -116,8 +116,15 @@ def _family(fit: RegressionFit) -> str:
     family = fit.family
     link = f"sm.families.links.{_LINKS.get(family.link, family.link.capitalize())}()"
     if (alpha := family.overdispersion) is None:
-        return f"{family.name.title()}({link})"
+        return f"{family.name.removeprefix('quasi').title()}({link})"
     return f"NegativeBinomial({link}, alpha={alpha:.10g})" if alpha else f"Poisson({link})"
+
+
+def _scale(fit: RegressionFit) -> list[str]:
+    if not fit.family.is_quasi or fit.covariance.is_robust:
+        return []
+    # With trials, statsmodels' own "X2" leaves their number out of each residual.
+    return [f"scale={fit.solution.dispersion:.10g}" if fit.design.roles.trials else 'scale="X2"']
 
 
 def _solver(fit: RegressionFit) -> list[str]:

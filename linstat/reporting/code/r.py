@@ -12,6 +12,7 @@ from linstat.models.likelihood.zeros import TwoPartFit
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.code.dialects.r import R
 from linstat.reporting.code.script import NO_LIKELIHOOD, Quantity, Script, cluster_correction, nested_factor
+from linstat.solvers.starts import average_outcome
 
 _FAMILIES = {"gamma": "Gamma"}
 _CONVERGED = "control = list(epsilon = 1e-12, maxit = 200)"
@@ -33,7 +34,9 @@ def regression(fit: RegressionFit) -> Script:
     elif not family.is_least_squares:
         name = "poisson" if family.overdispersion is not None else _FAMILIES.get(family.name, family.name)
         arguments.append(f'family = {name}("{family.link}")')
-        if family.has_dispersion:  # R's own start may be outside the link's range
+        if family.has_edge:  # R's own start may be outside the link's range
+            arguments.append(f"mustart = rep({average_outcome(family, fit.rows):.4g}, nrow(d))")
+        elif family.has_dispersion and not family.is_quasi:
             left = f"model.response(model.frame({r.response()} ~ 1, d))"
             arguments.append(f"mustart = rep(mean({left}), nrow(d))")
         if fit.solution.model.firth:

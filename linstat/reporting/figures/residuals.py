@@ -45,7 +45,9 @@ def against_fitted(study: Study[Any], _: Finding) -> Iterator[Content]:
             "95% of them should fall in the grey band, with no run above or below zero."
         )
     else:
-        plain = family_of(fit).name == "gaussian" and not fit.design.roles.weights
+        plain = family_of(fit).name == "gaussian" and (
+            fit.has_sampling_weights or not fit.design.roles.weights
+        )
         x, y, name = (
             views.fitted_values(fit),
             views.pearson_residuals(fit),
@@ -67,6 +69,8 @@ def against_fitted(study: Study[Any], _: Finding) -> Iterator[Content]:
 
 def _needs_quantile_residuals(fit: RegressionFit) -> bool:
     """Whether no other figure shows its distribution: normal errors and counts have their own."""
+    if fit.family.is_quasi:
+        return False
     return (fit.family.has_dispersion and not fit.family.is_normal) or bool(fit.design.response.event)
 
 

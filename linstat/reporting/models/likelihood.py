@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from linstat.core.errors import listing
 from linstat.diagnostics.evidence.examination import sampling
 from linstat.diagnostics.finding import Finding
@@ -32,6 +30,7 @@ from linstat.reporting.sections.coefficients import (
     coefficient_note,
     differences,
     wald,
+    wald_columns,
     work_of_fit,
 )
 from linstat.reporting.sections.summary import MOST_ESTIMATES
@@ -44,8 +43,9 @@ _ENDS = ("estimate", "lower", "upper")
 def estimation(study: Study[LikelihoodFit]) -> str:
     fit = study.fit
     name = in_sentence(fit.family.name.replace("_", " "))
+    objective = "weighted pseudo-likelihood" if fit.has_sampling_weights else "likelihood"
     sentences = [
-        f"The estimates are by maximum likelihood for a {name} response, with the observed information."
+        f"The estimates are by maximum {objective} for a {name} response, with the observed information."
     ]
     for part, own in zip(fit.family.parts[1:], fit.design.others, strict=True):
         if own.formula:
@@ -89,7 +89,6 @@ def main(study: Study[LikelihoodFit]) -> Iterator[Content]:
 
 def tables(study: Study[LikelihoodFit]) -> Iterator[Content]:
     fit = study.fit
-    statistic = Column("z" if fit.covariance.df == np.inf else "t", decimals=2)
     yield Paragraph(kind_of_estimate(study))
     for part, naming, frame in by_part(study, study.once(wald)) if len(fit.coef) else ():
         yield coefficient_table(
@@ -97,8 +96,7 @@ def tables(study: Study[LikelihoodFit]) -> Iterator[Content]:
             _name(study, "estimates", part),
             f"Coefficients, on the scale of {part_scale(study, part).units}",
             frame,
-            [Column("Estimate"), Column("SE"), *interval_columns(study), statistic, Column("p", "p")],
-            lambda row: [*precise(row, "estimate", "se", "lower", "upper"), row["statistic"], row["p"]],
+            *wald_columns(study),
             coefficient_note(study),
         )
         if not (scale := part_scale(study, part)).log_base:

@@ -159,6 +159,11 @@ def scale(study: Study[Any]) -> Scale:
     if fit.design.response.kind == "classes":
         first = fit.design.response.levels[0]
         return Scale(f"odds of {response}", ratio, f"the log-odds of each class against {first}", 1.0)
+    if link in ("log", "identity") and fit.design.response.kind == "event" and has_tests(study.fit):
+        risk = f"risk of {event(study)}"
+        if link == "log":
+            return Scale(risk, ratio, f"the logarithm of the {risk}", 1.0)
+        return Scale(risk, "risk difference", f"the {risk}")
     if link == "logit":
         return Scale(f"odds of {event(study)}", ratio, f"the log-odds of {event(study)}", 1.0)
     if link in ("probit", "cloglog"):
@@ -200,8 +205,10 @@ def maximum_likelihood(study: Study[Any]) -> str:
         if fit.has_sampling_weights:
             return f"The estimates are by {method}, so they describe the population that was sampled."
         return f"The estimates are by {method}, which is maximum likelihood under normal errors."
-    name = in_sentence(family.name.replace("_", " ").capitalize())
-    model = f"a {name} response with the {family.link} link"
+    if family.is_quasi:
+        method = f"{family.title} likelihood with the {family.link} link"
+        return f"The estimates are by {method}, which assumes a mean and a variance but no distribution."
+    model = f"a {family.title} response with the {family.link} link"
     if fit.solution.model.firth:
         return f"The estimates maximise Firth's penalised likelihood for {model}."
     along = ", along with its overdispersion α" if family.overdispersion is not None else ""

@@ -1,6 +1,6 @@
 """The Estimates section of a regression."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -56,27 +56,32 @@ def work_of_fit(study: Study[ParametricFit]) -> float:
 
 def table(study: Regression) -> Iterator[Content]:
     fit = study.fit
-    statistic = Column("z" if fit.covariance.df == np.inf else "t", decimals=2)
     held = ", with the other terms held fixed" if len(fit.design.terms) > 1 else ""
     what = f"Each coefficient is a difference in {scale(study).units}{held}." if fit.design.terms else ""
     yield Paragraph(f"{kind_of_estimate(study)} {what}")
-    own_df = [Column("df", decimals=1)] if "df" in study.once(wald) else []
     yield coefficient_table(
         study,
         "estimates",
         f"Coefficients, on the scale of {scale(study).units}",
         study.once(wald),
-        [Column("Estimate"), Column("SE"), *interval_columns(study), statistic, *own_df, Column("p", "p")],
-        lambda row: [
-            *precise(row, "estimate", "se", "lower", "upper"),
-            row["statistic"],
-            *(row["df"] for _ in own_df),
-            row["p"],
-        ],
+        *wald_columns(study),
         coefficient_note(study),
     )
     if not fit.ratio_kind:
         yield from differences(study, "differences", study.once(wald), scale(study).units)
+
+
+def wald_columns(study: Study[Any]) -> tuple[list[Column], Callable[[Record], list[Cell]]]:
+    """The columns of a table of coefficients, with each term's df where they differ, and a row's cells."""
+    tests = {"statistic": Column("z" if study.fit.covariance.df == np.inf else "t", decimals=2)}
+    if study.fit.covariance.small_sample is not None:
+        tests["df"] = Column("df", decimals=1)
+    tests["p"] = Column("p", "p")
+
+    def cells(row: Record) -> list[Cell]:
+        return [*precise(row, "estimate", "se", "lower", "upper"), *(row[key] for key in tests)]
+
+    return [Column("Estimate"), Column("SE"), *interval_columns(study), *tests.values()], cells
 
 
 def coefficient_note(study: Study[ParametricFit]) -> str:

@@ -87,7 +87,7 @@ def source(study: Study[Fit]) -> Iterator[Content]:
 
 
 def distributions(study: Study[Fit]) -> Iterator[Content]:
-    numbers, factors = study.once(variables)
+    numbers, factors, _ = study.once(variables)
     design = study.fit.design
     if numbers:
         columns = [
@@ -96,6 +96,8 @@ def distributions(study: Study[Fit]) -> Iterator[Content]:
             *map(Column, ("Mean", "SD", "Min", "Max")),
         ]
         note = " The response is the share of a row's trials." if design.roles.trials else ""
+        if study.fit.has_sampling_weights:
+            note += " Means and SDs follow the sampling weights; histograms count rows."
         if len(numbers) == MOST_NUMBERS:
             note += f" Only the first {MOST_NUMBERS} are summarised."
         rows = [_number_row(study, name, spread) for name, spread in numbers.items()]
@@ -107,8 +109,9 @@ def distributions(study: Study[Fit]) -> Iterator[Content]:
             note.strip(),
         )
     if factors:
+        share = "Weighted share" if study.fit.has_sampling_weights else "Share"
         columns = [Column("Variable", "text"), Column("Role", "text")]
-        columns += [Column("Observations", "count"), Column("Share", "percent")]
+        columns += [Column("Observations", "count"), Column(share, "percent")]
         levels = [row for name, counts in factors.items() for row in _level_rows(study, name, counts)]
         yield Table("categories", "Categorical variables in the rows used", columns, levels)
 
@@ -159,7 +162,7 @@ def _number_row(study: Study[Fit], name: str, spread: Spread) -> list[Cell]:
 
 
 def _level_rows(study: Study[Fit], name: str, counts: dict[str, int]) -> Iterator[Row]:
-    design, nobs = study.fit.design, study.fit.nobs
+    design, shares = study.fit.design, study.once(variables).shares[name]
     is_response = name == design.response.label
     marked = {design.references.get(name): "reference"}
     if is_response:
@@ -175,11 +178,11 @@ def _level_rows(study: Study[Fit], name: str, counts: dict[str, int]) -> Iterato
     for level, count in counts.items():
         if level not in rest:
             yield Row(
-                [level, emphasis(marked[level]) if level in marked else None, count, count / nobs], "member"
+                [level, emphasis(marked[level]) if level in marked else None, count, shares[level]], "member"
             )
     if rest:
-        others = sum(counts[level] for level in rest)
-        yield Row([emphasis(counted(len(rest), "rarer level")), None, others, others / nobs], "member")
+        others, share = (sum(each[level] for level in rest) for each in (counts, shares))
+        yield Row([emphasis(counted(len(rest), "rarer level")), None, others, share], "member")
 
 
 def _looks_coded(spread: Spread) -> bool:

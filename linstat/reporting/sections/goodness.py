@@ -24,6 +24,7 @@ MOST_STEPS = 12
 
 STATISTICS = {
     "nobs": ("Observations", ""),
+    "effective_nobs": ("Effective sample size", "Kish's: the equally weighted rows that these are worth"),
     "parameters": ("Parameters", "Everything estimated, any dispersion included"),
     "effective_df": ("Effective df", "How many coefficients the fit is worth"),
     "loglik": ("Log-likelihood", "At the estimates, with its constants"),
@@ -52,6 +53,8 @@ def statistic(key: str, value: float) -> Number:
     """An entry of `statistics()` with the digits that suit it."""
     if key in ("loglik", "null_loglik", "aic", "bic"):
         return Number(value, fixed(value, 1))
+    if key == "effective_nobs":
+        return Number(value, fixed(value, 0))
     if key in ("nobs", "parameters", "effective_df"):
         return Number(value, fixed(value, 2 if value % 1 else 0))
     return Number(value, fixed(value, 3 if value < 0.9995 else 5) if "r2" in key else significant(value, 4))
@@ -113,7 +116,7 @@ def criteria(study: Study[Fit]) -> Iterator[Content]:
         for key, (name, meaning) in entries.items()
         if not np.isnan(values.get(key, np.nan))
     ]
-    if has_tests(fit) and fit.family.link == "log" and not fit.family.has_dispersion:
+    if has_tests(fit) and fit.family.is_count:
         solution = fit.solution
         ratio = solution.pearson / solution.residual_df if solution.residual_df else np.nan
         rows.append(["Pearson χ² / df", statistic("", ratio), "Near 1 if the counts vary as the model says"])
@@ -202,7 +205,7 @@ def iterations(study: Study[ParametricFit]) -> Iterator[Content]:
     if history is None or len(history.loglik) < 2:
         return
     logliks, name = history.loglik.to_numpy(), SOLVERS.get(history.solver, history.solver)
-    what = "Penalised log-likelihood" if study.fit.solution.model.firth else "Log-likelihood"
+    what = "Penalised log-likelihood" if study.fit.solution.model.firth else study.fit.objective.capitalize()
     if len(logliks) <= MOST_STEPS:
         moves = np.abs(np.diff(history.coef.to_numpy(), axis=0)) / np.where(
             study.fit.se > 0, study.fit.se, np.inf

@@ -50,7 +50,8 @@ class Frame:
         known = ~np.isnan(coef[:, 0])
         kept = np.flatnonzero(np.append(layout.intercept, known[layout.order]))
         shift = np.append(0, np.median(glimpse.design_matrix().dense[:, 1:], axis=0)) * layout.intercept
-        unit = float(compensated.power_of_two(np.abs(glimpse.y).max())) if family.has_dispersion else 1.0
+        has_unit = family.has_dispersion and not family.is_quasi
+        unit = float(compensated.power_of_two(np.abs(glimpse.y).max())) if has_unit else 1.0
         return cls(family, layout, np.nan_to_num(coef), kept, shift, unit)
 
     @property
@@ -61,7 +62,7 @@ class Frame:
     @property
     def dispersion_unit(self) -> float:
         """What dividing the response divides φ by, where the variance is φ times a power of the mean."""
-        if not (isinstance(self.family, ScalarFamily) and self.family.has_dispersion):
+        if not (isinstance(self.family, ScalarFamily) and self.family.has_dispersion) or self.unit == 1:
             return 1.0
         low, high = self.family.variance(np.array([1.0, 2.0]))
         return float(self.unit ** (2 - np.log2(high / low)))

@@ -143,7 +143,11 @@ def their_family(family: Family) -> Any:
     if alpha := family.overdispersion:
         kind: Any = partial(families.NegativeBinomial, alpha=alpha)
     else:
-        kind = getattr(families, "Poisson" if alpha == 0 else family.name.title().replace("_", ""), None)
+        kind = getattr(
+            families,
+            "Poisson" if alpha == 0 else family.name.removeprefix("quasi").title().replace("_", ""),
+            None,
+        )
     link = getattr(links, _LINKS.get(family.link, family.link.title()), None)
     if kind is None or link is None:
         raise NoReference(f"statsmodels has no {family.name} family with the {family.link} link.")
@@ -173,7 +177,7 @@ def _glm_loglik(family: Family, theirs: Any, block: Block, mean: Array, deviance
     def at(scale: float) -> float:
         return float(count @ theirs.loglike_obs(block.y, mean, weight, scale))
 
-    if not family.has_dispersion:
+    if not family.has_dispersion or family.is_quasi:
         return at(1.0), "As statsmodels gives it."
     guess = deviance / count.sum()
     if family.is_normal:

@@ -49,6 +49,14 @@ def _negative_binomial(a: sp.Expr, m: sp.Expr) -> sp.Expr:
     return (ways * (alpha * mu) ** y / (1 + alpha * mu) ** (y + 1 / alpha)) ** a
 
 
+def _quasipoisson(a: sp.Expr, m: sp.Expr) -> sp.Expr:
+    return (mu**y * sp.exp(-mu)) ** (a / phi)
+
+
+def _quasibinomial(a: sp.Expr, m: sp.Expr) -> sp.Expr:
+    return (mu**y * (1 - mu) ** (1 - y)) ** (a * m / phi)
+
+
 class Density(NamedTuple):
     formula: Callable[[sp.Expr, sp.Expr], sp.Expr]
     """Of a response with mean μ, given the row's weight and its number of trials."""
@@ -61,6 +69,10 @@ DENSITIES = {
     "gamma": Density(_gamma, r"gamma, with mean $\mu_i$ and variance $\phi\mu_i^2$"),
     "binomial": Density(_binomial, r"1 with probability $\mu_i$, and else 0"),
     "poisson": Density(_poisson, r"Poisson, with mean $\mu_i$"),
+    "quasipoisson": Density(_quasipoisson, r"any amount with mean $\mu_i$ and variance $\phi\mu_i$"),
+    "quasibinomial": Density(
+        _quasibinomial, r"any share with mean $\mu_i$ and variance $\phi\mu_i(1 - \mu_i)$"
+    ),
     "negative_binomial": Density(
         _negative_binomial, r"negative binomial, with mean $\mu_i$ and variance $\mu_i + \alpha\mu_i^2$"
     ),

@@ -190,7 +190,10 @@ def _model_text(trial: Trial) -> str:
     block, family = trial.block, trial.model.family
     at_edge = family.overdispersion == 0
     said = densities.DENSITIES["poisson" if at_edge else family.name].said
-    if block.trials is not None:
+    if family.is_quasi:
+        said += "" if block.trials is None else " over its $m_i$ trials"
+        said += ". No distribution is assumed: the density below is a working one, with the right score"
+    elif block.trials is not None:
         said = r"the share of events in $m_i$ trials, each an event with probability $\mu_i$"
     weighted = "divides the variance" if family.has_dispersion else "multiplies the log-density"
     offset = "" if block.offset is None else ", which includes the offset $o_i$"

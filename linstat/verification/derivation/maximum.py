@@ -76,7 +76,7 @@ def solution_steps(fit: RegressionFit, found: Audit, second_optimiser: Check) ->
     yield from _maximum(sheet, fit, found, to_design, second_optimiser)
     if fit.solution.is_exact:
         return
-    if fit.family.nuisance and not fit.family.is_least_squares:
+    if fit.family.nuisance and not (fit.family.is_least_squares or fit.family.is_quasi):
         yield from _nuisance(sheet, fit, found)
     yield from _covariance(sheet, fit, found, to_design, square)
 
@@ -133,7 +133,7 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
         reason = f"The reported value, against the derived log-density summed over {rows}."
         checks.append(
             result_check(
-                "Maximised log-likelihood",
+                "Maximised log-likelihood" if fit.has_likelihood else "Maximised pseudo-log-likelihood",
                 fit.solution.loglik,
                 found.loglik,
                 reason,
@@ -261,7 +261,8 @@ def _covariance(
         sheet.values[pearson], chi = found.sums.pearson, sp.Symbol(r"\chi^2")
         sheet.let(chi, pearson)
         right = sp.Mul(chi / (n - p), inverse(information))
-        text += ", with Pearson's dispersion in place of the maximum-likelihood one"
+        replaced = r"$\phi$" if fit.family.is_quasi else "the maximum-likelihood one"
+        text += f", with Pearson's dispersion in place of {replaced}"
     else:
         right = inverse(information)
     matrix = sheet.let(covariance, right)

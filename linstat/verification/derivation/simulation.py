@@ -161,6 +161,8 @@ def _slope(fit: Any) -> tuple[float, float, float]:
 def _regression(model: Callable[..., Any], family: Family, rng: np.random.Generator) -> Experiment:
     columns, positive = _predictors(rng), not family.in_support(np.array([0.0]))[0] and family.link != "log"
     beta = np.append(2.0 if positive else 0.0 if family.is_binary else 1.0, SLOPES)
+    if family.has_edge:  # its probabilities must stay well inside their range
+        beta = np.append(family.predictor_of(np.array(0.45)), beta[1:] / 8)
     dispersion, other = (0.25, r", and $\phi = 0.25$") if family.has_dispersion else (1.0, "")
     if family.is_normal:
         dispersion, other = 1.0, r", and $\sigma = 1$"
