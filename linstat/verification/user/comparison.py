@@ -136,8 +136,8 @@ class Comparison:
                 difference = max(map(abs, np.ravel(np.subtract(ours, theirs))))
                 if earlier is not None and difference < earlier * 1e-40:
                     return Gap(point, theirs, theirs, 0.0)
-                # A side that is exactly zero may have been lost to cancellation at both precisions.
-                is_trusted = digits == 6 * DIGITS or (np.any(ours) and np.any(theirs))
+                # A tiny side may have been lost to cancellation, as an exact zero, at both precisions.
+                is_trusted = digits == 6 * DIGITS or difference > 1e-12 or (np.any(ours) and np.any(theirs))
                 if earlier is not None and abs(difference - earlier) < difference * 1e-10 and is_trusted:
                     return Gap(point, ours, theirs, size)
                 earlier = difference
