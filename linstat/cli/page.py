@@ -1,4 +1,4 @@
-"""The options of an HTML report."""
+"""The options of a report."""
 
 # ruff: noqa: RUF009  (`option` is `dataclasses.field`)
 
@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 class PageOptions:
     heading = "Report"
 
-    output: Path | None = option(None, "The HTML file to write.", "--output", "-o", metavar="FILE")
+    output: Path | None = option(
+        None, "The file to write: .html, or .docx for a paper.", "--output", "-o", metavar="FILE"
+    )
     focus: str | None = option(None, "The predictor that the study is about.", metavar="COLUMN")
     verify: bool = option(True, "Whether to check the numbers and the derivation.", "--verify/--no-verify")
     title: str | None = option(None, "The report's title.", metavar="TEXT")
@@ -28,6 +30,7 @@ class PageOptions:
     per: list[str] | None = option(
         None, "A number's step, as in age=10. Repeat it for several.", metavar="TEXT"
     )
+    text: Path | None = option(None, "A Markdown file of your own words, by section.", metavar="FILE")
     templates: Path | None = option(None, "A folder of your own Jinja templates.", metavar="FOLDER")
     figures: Path | None = option(None, "Also save every figure there.", metavar="FOLDER")
     figure_format: str | None = option(None, "svg (the default), pdf or png.", metavar="FORMAT")
@@ -36,9 +39,9 @@ class PageOptions:
 
     def __post_init__(self) -> None:
         if self.output:
-            from linstat.reporting.exports.document import require_html
+            from linstat.reporting.exports.document import require_report_format
 
-            require_html(self.output)
+            require_report_format(self.output)
         if self.figure_format and not self.figures:
             raise DataError("--figure-format goes with --figures.")
         self._by_column()

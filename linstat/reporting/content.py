@@ -72,6 +72,7 @@ class Paragraph:
 @dataclass(frozen=True)
 class Bullets:
     items: Sequence[Text]
+    numbered: bool = False
 
 
 @dataclass(frozen=True)

@@ -20,12 +20,21 @@ from linstat.models.comparison import Comparison
 from linstat.models.fit import Fit
 from linstat.models.steps import checked_steps, powers
 from linstat.reporting import outline
+from linstat.reporting.authored import Authored, read_text, with_text
 from linstat.reporting.background import beside
-from linstat.reporting.content import Content, Figure, Page, Section, walk
-from linstat.reporting.exports.document import FIGURE_FORMATS, Document, Location, require_html, table_suffix
+from linstat.reporting.content import Content, Figure, Page, Section, Table, walk
+from linstat.reporting.exports.document import (
+    FIGURE_FORMATS,
+    Document,
+    Location,
+    is_word,
+    require_report_format,
+    table_suffix,
+)
 from linstat.reporting.exports.html import draw_ahead, templates_in
 from linstat.reporting.focus.changes import checked_focus
-from linstat.reporting.focus.pieces import across_models
+from linstat.reporting.focus.pieces import across_models, first_table
+from linstat.reporting.manuscript import manuscript
 from linstat.reporting.sections import comparison, side_by_side, summary
 from linstat.reporting.study import Study, verified
 from linstat.verification.check import Checks
@@ -43,6 +52,17 @@ class Report(Document):
     checks: Checks | None = None
     """None if verification was skipped."""
     concerns: Sequence["Finding"] = ()
+    paper: Page | None = None
+    """What a .docx file holds."""
+
+    def save(self, path: Location) -> Path:
+        """Write the HTML file or, to a .docx path, the sections of a paper."""
+        require_report_format(path)
+        if not is_word(path) or self.paper is None:
+            return super().save(path)
+        from linstat.reporting.exports.word import page_as_word
+
+        return self._write(Path(path), page_as_word(self.paper))
 
     @property
     def disagreeing(self) -> Checks:
@@ -58,6 +78,7 @@ def report(
     title: str | None = None,
     labels: Mapping[str, str] | None = None,
     per: Mapping[str, float] | None = None,
+    text: Location | None = None,
     level: float = 0.95,
     test: Any = None,
     templates: Location | None = None,
@@ -71,11 +92,12 @@ def report(
 
     Args:
         subject: It may be a fitted statsmodels result too, which is fitted again.
-        path: Where to write it; nowhere by default.
+        path: Where to write it; nowhere by default. A .docx file gets a paper's sections, in Word.
         focus: The predictor that the study is about. The report then opens with its effect.
         verify: Whether to check the derivation and the numbers. The page says so if they were not.
         labels: What to call columns, as in {"body_mass_g": "Body mass (g)"}.
         per: The step for which a number's effect is given, as in {"age": 10}.
+        text: A Markdown file whose headings name sections, which then open with the words under them.
         level: Of every interval.
         test: Held-out data, on which the predictions are scored and diagnosed.
         templates: A folder whose report.html extends "linstat/report.html" and overrides some of its blocks.
@@ -91,15 +113,21 @@ def report(
     ('Linear regression of y', True, True)
     """
     fits = _fits_of(subject, "report")
-    require_html(path)
+    require_report_format(path)
+    if is_word(path) and templates is not None:
+        raise DataError("templates shape the HTML page, and mean nothing for a .docx file.")
     require_choice("figure_format", figure_format, FIGURE_FORMATS)
     if tables is not None:
         table_suffix(tables)
     if open and path is None:
         raise DataError("open shows the written file, so it needs a path to write it to.")
-    own_templates = [] if templates is None else templates_in(templates)
+    own_files = [] if templates is None else templates_in(templates)
+    authored: Authored = {}
+    if text is not None:
+        own_files.append(Path(text).expanduser())
+        authored = read_text(own_files[-1])
     studies, inputs = _studies(fits, level, labels, test, seed, verify, title)
-    places = {"templates": templates, "figures": figures, "tables": tables}
+    places = {"text": text, "templates": templates, "figures": figures, "tables": tables}
     files = {name: _as_shown(place, fits[0]) for name, place in places.items() if place is not None}
     if figures is not None and figure_format != "svg":
         files["figure_format"] = figure_format
@@ -108,10 +136,15 @@ def report(
         if isinstance(subject, Comparison):
             page, template = comparison.page(subject, studies), "comparison.html"
         else:
-            page, template = _page(studies[0]), "report.html"
+            page, template = _page(studies[0], draw=not is_word(path)), "report.html"
         checks = Checks(check for study in studies for check in study.checks or ()) if verify else None
     concerns = [finding for study in studies for finding in study.findings.concerns]
-    made = Report(page, template, templates, (*inputs, *own_templates), checks, concerns)
+    has_first = any(isinstance(block, Table) and block.name == "characteristics" for block in page.walk())
+    sample = list(first_table(studies[-1], None)) if is_word(path) and not has_first else []
+    paper = manuscript(page, authored, sample)
+    made = Report(
+        with_text(page, authored), template, templates, (*inputs, *own_files), checks, concerns, paper
+    )
     if path is not None:
         made.save(path)
     if figures is not None:
@@ -260,12 +293,13 @@ def _checked(labels: Mapping[str, str], fits: list[Fit]) -> dict[str, str]:
     return {name: str(label) for name, label in labels.items()}
 
 
-def _page(study: Study[Fit]) -> Page:
+def _page(study: Study[Fit], draw: bool) -> Page:
     pieces, written = outline.pieces(study), {}
     for section, piece in sorted(pieces, key=lambda pair: pair[1].startswith(outline.WAITING)):
         announce(f"Writing the {outline.SECTIONS[section].heading} section")
         written[piece] = list(outline.function(piece)(study))
-        draw_ahead(walk(written[piece]))
+        if draw:
+            draw_ahead(walk(written[piece]))
     sections = [
         Section(
             name,

@@ -164,6 +164,7 @@ class Study(Generic[F]):
             # One that touches an operator is part of a formula, and is left for the reader to type.
             pattern = rf"(?<![\w`^*])(?<!\w\()(?:(\w+):)?({names})(?![\w`^*\[]|:\w)"
             message = re.sub(pattern, lambda found: self._spoken(found, spoken), message)
+        message = re.sub(r"(?<=[ (])-(?=\d)", "−", message)
         meanings = [
             f"{name} is “{self.label(name)}”"
             for name in plain

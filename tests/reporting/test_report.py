@@ -135,7 +135,7 @@ def test_bad_options_are_refused(small, options, message):
         linstat.report(linstat.ols("y ~ x", small), verify=False, **options)
 
 
-@pytest.mark.parametrize("name", ["x.docx", "x.pdf", "x.tex", "x"])
+@pytest.mark.parametrize("name", ["x.doc", "x.pdf", "x.tex", "x"])
 def test_a_page_is_not_saved_under_another_formats_name(small, tmp_path, name):
     with pytest.raises(linstat.DataError, match=rf"must end in \.html, and {name} does not"):
         linstat.report(linstat.ols("y ~ x", small), tmp_path / name)

@@ -106,17 +106,26 @@ class Document(Printable):
         )
 
 
+def is_word(path: Location | None) -> bool:
+    return path is not None and Path(path).suffix.lower() == ".docx"
+
+
+def require_report_format(path: Location | None) -> None:
+    if path is None or is_word(path) or (suffix := Path(path).suffix.lower()) in (".html", ".htm"):
+        return
+    advice = (
+        f" Its tables can be saved as {suffix}, with the option tables." if suffix in TABLE_SUFFIXES else ""
+    )
+    if suffix == ".pdf":
+        advice = " For a PDF, print the page from a browser."
+    raise DataError(f"A report's file must end in .html or .docx, and {Path(path).name} does not.{advice}")
+
+
 def require_html(path: Location | None) -> None:
     """Refuse a name that promises another format than a page has."""
     if path is None or (suffix := Path(path).suffix.lower()) in (".html", ".htm"):
         return
-    advice = (
-        f" A report's tables can be saved as {suffix}, with the option tables."
-        if suffix in TABLE_SUFFIXES
-        else ""
-    )
-    if suffix == ".pdf":
-        advice = " For a PDF, print the page from a browser."
+    advice = " For a PDF, print the page from a browser." if suffix == ".pdf" else ""
     raise DataError(
         f"The page is HTML, so its file must end in .html, and {Path(path).name} does not.{advice}"
     )

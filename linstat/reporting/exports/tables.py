@@ -1,6 +1,5 @@
 """Tables as CSV, Markdown, LaTeX and Word. In each, a user's names stay text."""
 
-import io
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -16,11 +15,11 @@ from linstat.reporting.exports import latex
 from linstat.reporting.exports.grid import full_rows, grid
 from linstat.reporting.prose.numbers import spelled
 
-LATEX_LINE, WORD_LINE = 345, 468
-"""In points: the text of LaTeX's article class, and of a letter page with margins of an inch."""
+LATEX_LINE = 345
+"""In points: the text of LaTeX's article class."""
 LONG = 40
 """The rows past which a table may break across pages."""
-LATEX_PADDING, WORD_PADDING = 10, 15
+LATEX_PADDING = 10
 """In points: a cell's two margins, and a little to spare for wide letters."""
 SMALL_TYPE = 7
 LETTER = 0.57
@@ -29,7 +28,7 @@ LETTER = 0.57
 
 def as_csv(table: Table) -> bytes:
     """Numbers to their full precision. Each row names its heading, since a reader may sort them."""
-    table, rows = _without_pictures(table), []
+    table, rows = without_pictures(table), []
     above = dict.fromkeys(("part", "heading", "previous"), "")
     for row in full_rows(table):
         first = spelled(row.cells[0], table.columns[0])
@@ -61,9 +60,9 @@ def as_markdown(tables: Sequence[Table]) -> bytes:
         return re.sub(r"([\\`*_\[\]<>|$~&@^])", r"\\\1", displayed(text))
 
     parts = []
-    for table in map(_without_pictures, tables):
+    for table in map(without_pictures, tables):
         body = tabulate(
-            _texts(table, escaped, "&emsp;"),
+            cell_texts(table, escaped, "&emsp;"),
             [escaped(_header(column)) for column in table.columns],
             "pipe",
             disable_numparse=True,
@@ -75,7 +74,7 @@ def as_markdown(tables: Sequence[Table]) -> bytes:
 
 def as_latex(tables: Sequence[Table]) -> bytes:
     """Floats for \\input. They need the packages array and booktabs, and longtable if one is long."""
-    text = "\n".join(_latex_table(_without_pictures(table)) for table in tables)
+    text = "\n".join(_latex_table(without_pictures(table)) for table in tables)
     return (latex.OTHER_SCRIPTS + text if latex.needs_fonts(text) else text).encode()
 
 
@@ -84,12 +83,12 @@ def _latex_table(table: Table) -> str:
         return " & ".join(cells) + r" \\"
 
     cell = partial(latex.escaped, narrow=True)
-    size, widths = _fitted(table, LATEX_LINE, LATEX_PADDING)
+    size, widths = fitted_widths(table, LATEX_LINE, LATEX_PADDING)
     columns = "".join(map(_latex_column, table.columns, widths))
     groups = [rf"\multicolumn{{{span}}}{{c}}{{{cell(name)}}}" for name, span in grid(table, 0).groups]
     head = [r"\toprule", line(groups)] if groups else [r"\toprule"]
     head += [line(cell(column.header) for column in table.columns), r"\midrule"]
-    body = [line(row) for row in _texts(table, cell, r"\quad ", _phantom)]
+    body = [line(row) for row in cell_texts(table, cell, r"\quad ", _phantom)]
     caption, label = rf"\caption{{{latex.escaped(table.title)}}}", rf"\label{{tab:{table.name}}}"
     font = rf"\fontsize{{{size}}}{{{1.2 * size:.1f}}}\selectfont\setlength{{\tabcolsep}}{{4pt}}"
     note = rf"\par\smallskip{{\footnotesize\raggedright {latex.escaped(words(table.note))}\par}}"
@@ -109,9 +108,9 @@ class Width(NamedTuple):
     wraps: bool
 
 
-def _fitted(table: Table, line: float, padding: float) -> tuple[int, list[Width]]:
+def fitted_widths(table: Table, line: float, padding: float) -> tuple[int, list[Width]]:
     """The largest type in which the table fits the line with no number broken, and the columns' widths."""
-    texts = _texts(table, plain, "  ", lambda pad: "0" * round(pad))
+    texts = cell_texts(table, plain, "  ", lambda pad: "0" * round(pad))
     columns = [[column.header, *(row[j] for row in texts)] for j, column in enumerate(table.columns)]
     whole = np.array([max(map(_length, column)) for column in columns])
     word = np.array([max(map(len, " ".join(column).split()), default=1) for column in columns]).clip(max=24)
@@ -142,66 +141,9 @@ def _latex_column(column: Column, width: Width) -> str:
 
 
 def as_word(tables: Sequence[Table]) -> bytes:
-    import docx
-    from docx.shared import Inches, Pt
+    from linstat.reporting.exports.word import tables_as_word
 
-    document, file = docx.Document(), io.BytesIO()
-    document.core_properties.author = document.core_properties.comments = ""
-    document.sections[0].left_margin = document.sections[0].right_margin = Inches(1)
-    normal = document.styles["Normal"]
-    normal.font.name, normal.font.size = "Times New Roman", Pt(10)
-    normal.paragraph_format.space_before = normal.paragraph_format.space_after = Pt(1.5)
-    normal.paragraph_format.line_spacing = 1
-    for number, table in enumerate(map(_without_pictures, tables), 1):
-        caption = document.add_paragraph()
-        caption.add_run(f"Table {number}. ").bold = True
-        caption.add_run(displayed(table.title))
-        caption.paragraph_format.keep_with_next, caption.paragraph_format.space_before = True, Pt(18)
-        _word_table(document, table)
-        document.add_paragraph().add_run(displayed(words(table.note))).font.size = Pt(8)
-    document.save(file)
-    return file.getvalue()
-
-
-def _word_table(document: Any, table: Table) -> None:
-    from docx.enum.text import WD_ALIGN_PARAGRAPH
-    from docx.oxml import OxmlElement
-    from docx.oxml.ns import qn
-    from docx.shared import Pt
-
-    def rule(cells: Sequence[Any], side: str) -> None:
-        for cell in cells:
-            properties = cell._tc.get_or_add_tcPr()
-            if (borders := properties.find(qn("w:tcBorders"))) is None:
-                properties.append(borders := OxmlElement("w:tcBorders"))
-            borders.append(OxmlElement(f"w:{side}", {qn("w:val"): "single", qn("w:sz"): "6"}))
-
-    groups = grid(table, None).groups
-    lines = [[displayed(column.header) for column in table.columns], *_texts(table, displayed, "\u2003")]
-    size, widths = _fitted(table, WORD_LINE, WORD_PADDING)
-    made = document.add_table(0, len(widths))
-    for column, width in zip(made.columns, widths, strict=True):
-        column.width = Pt(width.points + WORD_PADDING)
-
-    def write(cell: Any, text: str, alignment: Any) -> None:
-        (paragraph,) = cell.paragraphs
-        paragraph.add_run(text).font.size = Pt(size)
-        paragraph.alignment = alignment
-        paragraph.paragraph_format.keep_with_next = len(table.rows) <= LONG
-
-    above, start = made.add_row().cells if groups else (), 0
-    for name, span in groups:
-        write(above[start].merge(above[start + span - 1]), displayed(name), WD_ALIGN_PARAGRAPH.CENTER)
-        start += span
-    rows = [made.add_row().cells for _ in lines]
-    for cells, line in zip(rows, lines, strict=True):
-        for cell, text, column in zip(cells, line, table.columns, strict=True):
-            write(cell, text, None if column.kind == "text" else WD_ALIGN_PARAGRAPH.RIGHT)
-    for row in made.rows[: 1 + bool(groups)]:
-        row._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # repeats it on each page
-    rule(list(dict.fromkeys(made.rows[0].cells)), "top")  # a merged cell is listed once for each column
-    rule(rows[0], "bottom")
-    rule(rows[-1] if table.rows else (), "bottom")
+    return tables_as_word(tables)
 
 
 def _phantom(pad: float) -> str:
@@ -210,7 +152,7 @@ def _phantom(pad: float) -> str:
     return rf"\phantom{{{point}{'0' * int(pad)}}}" if pad else ""
 
 
-def _texts(
+def cell_texts(
     table: Table, escaped: Callable[[str], str], indent: str, padding: Callable[[float], str] = lambda pad: ""
 ) -> list[list[str]]:
     rows = []
@@ -224,7 +166,7 @@ def _header(column: Column) -> str:
     return f"{column.group}: {column.header}" if column.group else column.header
 
 
-def _without_pictures(table: Table) -> Table:
+def without_pictures(table: Table) -> Table:
     kept = [place for place, column in enumerate(table.columns) if column.kind != "bars"]
     rows = [Row([row.cells[place] for place in kept], row.style) for row in full_rows(table)]
     return replace(table, columns=[table.columns[place] for place in kept], rows=rows)

@@ -91,7 +91,7 @@ def measures(study: Study[Any], fit: Fit, method: str | None = None) -> list[Mea
         averaged = None if method else _predicted(own, moves)
         if averaged is not None and fit.link == "identity" and fit.design.response.kind == "number":
             linked, averaged = averaged if linked is None else linked, None
-    found = []
+    found, averaged = [], averaged if fit.predicts_response else None
     if linked is not None:
         found.append(Measure(words.measure, words.outcome, linked, words.log_base, words.unit, words.rises))
     if averaged is not None and not (found and _same(averaged, linked)):

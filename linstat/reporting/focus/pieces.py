@@ -106,7 +106,7 @@ def across_models(studies: Mapping[str, Study[Any]]) -> Iterator[Content]:
         return
     first = next(iter(having.values()))
     found = {name: measures(first, study.fit)[0] for name, study in having.items()}
-    said = [f"in {name} the {words.stated(first, each)}" for name, each in found.items()]
+    said = [f"in {name} the {words.stated(first, each, named=True)}" for name, each in found.items()]
     yield Paragraph(f"For {first.phrase(first.focus or '')}, {'; '.join(said)}.", "lead")
     if panels := _by_scale(list(found.items())):
         yield Figure("focus", _title(first), _reading(first, list(found.values())), panels)
@@ -145,7 +145,10 @@ def _reading(study: Study[Any], shown: Sequence[Measure]) -> str:
     lines = f" and each line its {study.confidence} interval" if has_lines else ""
     text = f"Each point is an estimate{lines}. The dashed line is no association."
     if len(moves := study.once(changes)) == 1:
-        text = f"The effect is {'' if moves[0].label.startswith('per ') else 'of '}{moves[0].label}. {text}"
+        wording = moves[0].wording
+        if isinstance(wording, str):
+            return f"The estimates are for {wording}. {text}"
+        return f"The estimates set the outcome {wording[0]} against that {wording[1]}. {text}"
     return text
 
 

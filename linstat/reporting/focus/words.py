@@ -41,7 +41,7 @@ def effect_sentence(study: Study[Any]) -> str:
         numbers = "; ".join([figures(study, first.name, row, first.log_base, first.unit), *also])
         text = f"{claim(change.wording, first.outcome, sign)} ({numbers})"
     else:
-        text = f"the {stated(study, first, _of(study, first, name))}"
+        text = f"the {stated(study, first, _of(study, first, name), named=True)}"
         text += "".join(f" ({each})" for each in also)
     if beside:
         text += f"; the crude {stated(study, beside, briefly=True)}"
@@ -58,8 +58,13 @@ def _of(study: Study[Any], measure: Measure, name: str) -> str:
     return f" {outcome}, by {name},"
 
 
-def stated(study: Study[Any], measure: Measure, of: str = "", briefly: bool = False) -> str:
-    """As in "odds ratio is 1.23 (95% CI 0.88 to 1.71) per unit". `of` follows the measure's name."""
+def stated(
+    study: Study[Any], measure: Measure, of: str = "", briefly: bool = False, named: bool = False
+) -> str:
+    """As in "odds ratio is 1.23 (95% CI 0.88 to 1.71) per unit".
+
+    `of` follows the measure's name. A lone pair of levels goes without saying, unless it is to be `named`.
+    """
     frame, spoken = measure.frame.dropna(subset="estimate"), []
     if not len(frame):
         return f"{measure.name}{of} cannot be estimated"
@@ -72,7 +77,8 @@ def stated(study: Study[Any], measure: Measure, of: str = "", briefly: bool = Fa
         text = value + _unit(measure)
         if np.isfinite(row["se"]) and (len(frame) == 1 or not briefly):
             text += f" ({study.confidence} CI {lower} to {upper})"
-        if not (briefly and len(frame) == len(measure.frame)):
+        is_known = len(measure.frame) == 1 and " vs " in change and not named
+        if not (is_known or (briefly and len(frame) == len(measure.frame))):
             moved = change if change.startswith("per ") else f"for {change.replace(' vs ', ' against ')}"
             text += f" {moved}{f' in {group}' if group else ''}"
         spoken.append(text)
@@ -121,7 +127,9 @@ def how(study: Study[Any], past: bool = False) -> Iterator[str]:
         averaged = [each for each in found if each.unit == "%" or each.name == "mean difference"]
         what = f"The {averaged[0].name}" if averaged and moves[0].column else "Each effect"
         errors = ", with its interval by the delta method" if has_estimate(fit) else ""
-        yield f"{what} {verb} an average over {rows}, whose other variables keep their own values{errors}."
+        held = f"whose other variables {'kept' if past else 'keep'} their own values"
+        held += ", at random effects of zero" if fit.design.random else ""
+        yield f"{what} {verb} an average over {rows}, {held}{errors}."
     if has_penalty(fit):
         yield "The penalty shrinks these estimates towards no effect, so they have no intervals."
     elif not past and any(measure.frame["se"].isna().any() for measure in found):

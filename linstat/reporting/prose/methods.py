@@ -40,13 +40,21 @@ _STATED = {*_ROLES, "event", "reference", "cov", "lags", "solver"}
 _STATED |= {"family", "link", "firth", "k", "penalty", "l1_ratio", "standardize", "folds", "seed", "grid"}
 _STATED |= {"priors", "shrinkage", "bandwidth", "span", "degree", "kernel", "robust", "logdensity", "where"}
 """The options that have their own words, here or in a model's `estimation`. Any other is given by name."""
+_IN_THE_PAST = {
+    "The estimates are by": "Estimation was by",
+    "The estimates maximise ": "The estimates maximised ",
+    "the fit maximises ": "the fit maximised ",
+    " part has the ": " part had the ",
+}
 _IDLE = {"id", "memory"}
 """The options that change no number."""
 
 
-def methods(study: Study[Any]) -> str:
-    parts = (_model, _bases, _factors, _roles, _rows, _estimation, _software)
-    return " ".join(sentence for part in parts for sentence in part(study) if sentence)
+def methods(study: Study[Any], *further: str) -> str:
+    """`further` sentences stand before the last, which names the software."""
+    parts = (_model, _bases, _factors, _roles, _rows, _estimation)
+    sentences = [sentence for part in parts for sentence in part(study)]
+    return " ".join(filter(None, [*sentences, *further, *_software(study)]))
 
 
 def _model(study: Study[Any]) -> Iterator[str]:
@@ -149,7 +157,10 @@ def _rows(study: Study[Any]) -> Iterator[str]:
 
 def _estimation(study: Study[Any]) -> Iterator[str]:
     fit = study.fit
-    yield kind_of_estimate(study)
+    estimation = kind_of_estimate(study)
+    for present, past in _IN_THE_PAST.items():
+        estimation = estimation.replace(present, past)
+    yield estimation
     if solver := fit.options.get("solver"):
         steps = counted(len(fit.history.loglik) - 1, "step")
         yield f"They were found in {steps} of {SOLVERS.get(solver, solver)}."

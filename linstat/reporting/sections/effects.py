@@ -1,21 +1,24 @@
 """Tables of a regression's effects on the scale of the response."""
 
 from collections.abc import Iterator
+from functools import partial
 from math import prod
 
 import pandas as pd
 
 from linstat.core.errors import listing
 from linstat.core.rows import Rows
-from linstat.inference.effects import effects
+from linstat.inference.effects import average_changes, effects
 from linstat.models.abilities import has_random_effects, has_tests
 from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Cell, Column, Content, Paragraph, Row, Table
 from linstat.reporting.figures.estimates import Record, as_ratios, classes_of, interval_columns, precise
+from linstat.reporting.focus.changes import Change, changes_of
 from linstat.reporting.prose.numbers import exact
 from linstat.reporting.prose.wording import event, mean_of
-from linstat.reporting.steps import steps
+from linstat.reporting.steps import logarithms, steps
 from linstat.reporting.study import Study
+from linstat.reporting.variables import variables
 
 MOST_EFFECTS = 30
 MOST_COMPARED = 6
@@ -58,7 +61,13 @@ def marginal(study: Study[ParametricFit]) -> Iterator[Content]:
         sum(sizes[name] for name in chosen) * (60 + 4 * design.layout.dense_width) * fit.family.predictors**2
     )
     whole = not study.sampling or study.affords(work, 2)
-    frame = effects(fit.estimate, study.rows if whole else Rows.of(study.sample), chosen, study.level)
+    averaged = study.rows if whole else Rows.of(study.sample)
+    frame = effects(fit.estimate, averaged, chosen, study.level)
+    for name, move in study.once(_finite_changes).items():
+        if (own := frame.index.get_level_values(-1) == name).any():
+            ends = [(partial(move.ends, design.variables[name]), move.weight)]
+            table = average_changes(fit.estimate, averaged, name, ends, study.level, linked=False)
+            frame.loc[own, table.columns] = table.to_numpy()
     rows = "the rows used" if whole else f"a random {len(study.sample):,} of the {fit.account.used:,} rows"
     if fit.has_sampling_weights:
         rows += ", by their weights"
@@ -70,6 +79,21 @@ def marginal(study: Study[ParametricFit]) -> Iterator[Content]:
         if len(frame)
         else Paragraph(" ".join(frame.attrs["notes"]), "aside")
     )
+
+
+def _finite_changes(study: Study[ParametricFit]) -> dict[str, Change]:
+    """For the numbers whose step is no slope's: those with two values, and those under a logarithm."""
+    design, spreads = study.fit.design, study.once(variables).numbers
+    logged = {
+        argument
+        for factor, (_, argument) in logarithms(design).items()
+        if factor in study.once(steps).multiples
+    }
+    names = [
+        name for name in design.variables if name in spreads and (spreads[name].is_binary or name in logged)
+    ]
+    found = {name: changes_of(study, name) for name in names}
+    return {name: moves[0] for name, moves in found.items() if len(moves) == 1 and not moves[0].step}
 
 
 def _marginal_table(study: Study[ParametricFit], frame: pd.DataFrame, note: str) -> Table:
@@ -98,7 +122,9 @@ def _changes(study: Study[ParametricFit], keys: set[str]) -> Iterator[tuple[str,
     for name, variable in study.fit.design.variables.items():
         if variable.levels is None:
             for key in [name, *(f"{name}[{column}]" for column in range(variable.width))]:
-                if key in keys:
+                if key in keys and (move := study.once(_finite_changes).get(key)):
+                    yield study.term(key), " → ".join(move.label.split(" vs ")[::-1]), key, 1
+                elif key in keys:
                     step = study.once(steps).numbers.get(name, 1)
                     yield study.term(key), f"per {'unit' if step == 1 else exact(step)}", key, step
             continue

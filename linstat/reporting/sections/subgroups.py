@@ -25,6 +25,7 @@ from linstat.reporting.prose.numbers import exact, p_clause
 from linstat.reporting.prose.wording import event, scale
 from linstat.reporting.steps import steps
 from linstat.reporting.study import Study
+from linstat.reporting.variables import variables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -111,6 +112,9 @@ class Subgroups:
         keys = list(modifiers[0].effects.index.unique(0))
         step = study.once(steps).numbers.get(self.focus, 1)
         changes = dict.fromkeys(keys, f"{name}, per {'unit' if step == 1 else exact(step)}")
+        spread = study.once(variables).numbers.get(self.focus)
+        if spread and spread.is_binary and spread.high - spread.low == step and self.on_link:
+            changes = dict.fromkeys(keys, f"{name}: {exact(spread.high)} vs {exact(spread.low)}")
         compared = {key: [0] for key in keys}
         if self.levels:
             places = {f"{self.focus}[{level}]": place for place, level in enumerate(self.levels)}
@@ -137,7 +141,9 @@ class Subgroups:
             axis = f"Difference in the probability of {event(study)}, in percentage points"
         panels = [self._panel(modifiers, key, compared[key], spell, changes[key], axis) for key in keys]
         lines = f"Each point is an estimate and each line its {study.confidence} interval."
-        yield Figure("subgroups", f"Subgroup analysis of {name}", f"{lines} {note}", panels)
+        yield Figure(
+            "subgroups", f"Subgroup analysis of {study.phrase(self.focus)}", f"{lines} {note}", panels
+        )
 
         size = "Events/n" if self.has_events else "n"
         columns = [Column("Subgroup", "text")]

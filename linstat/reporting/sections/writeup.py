@@ -32,7 +32,7 @@ def paragraphs(study: Study[Fit]) -> Iterator[Content]:
     yield Section(
         "methods",
         "Methods",
-        [Paragraph(" ".join([methods(study), *_focus(study), *_validation(study)]), "quote")],
+        [Paragraph(methods(study, *_focus(study), *_validation(study)), "quote")],
     )
     yield Section("results", "Results", [Paragraph(_results(study), "quote")])
 
