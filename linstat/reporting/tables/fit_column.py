@@ -11,6 +11,7 @@ from linstat.core.layout import Levels
 from linstat.design.design import Design
 from linstat.design.formula import unwrapped
 from linstat.design.language.expression import parse_expression
+from linstat.likelihood.row import Part
 from linstat.models.abilities import has_coefficients, has_estimate, has_intervals
 from linstat.models.fit import Fit
 from linstat.models.steps import column_steps
@@ -78,12 +79,8 @@ def _lines(fit: Fit, index: pd.Index, labels: Mapping[str, str]) -> Iterator[Lin
     if index.names[0] == "part":
         parts = [part for part in design.parts if part.formula]
         designs = [replace(design, layout=own.layout, names=own.names, terms=own.terms) for own in parts]
-        events = (
-            {part.name: f": {part.event}" for part in fit.family.parts if part.event}
-            if has_estimate(fit)
-            else {}
-        )
-        titles = ["", *(f"{name[0].upper()}{name[1:]} part{events.get(name, '')}" for name in sections[1:])]
+        own_parts = {part.name: part for part in fit.family.parts} if has_estimate(fit) else {}
+        titles = ["", *(_part_title(own_parts[name], bool(fit.ratio_kind)) for name in sections[1:])]
     else:
         designs, classes = [design] * len(sections), design.response.levels or ("",)
         titles = ["" if name is None else f"{name} against {classes[0]}" for name in sections]
@@ -96,6 +93,13 @@ def _lines(fit: Fit, index: pd.Index, labels: Mapping[str, str]) -> Iterator[Lin
     for place in (place for place in index if place not in placed):
         name = ":".join(place) if isinstance(place, tuple) else place
         yield _lone("", name, labels)._replace(place=place)
+
+
+def _part_title(part: Part, has_ratios: bool) -> str:
+    title = f"{part.name[0].upper()}{part.name[1:]} part"
+    if part.event:
+        return f"{title}: {part.event}"
+    return title if has_ratios or part.link == "identity" else f"{title}, on the {part.link} scale"
 
 
 def _lone(section: str, name: str, labels: Mapping[str, str]) -> Line:
