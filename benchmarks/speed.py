@@ -5,7 +5,8 @@
     python benchmarks/speed.py lasso LDA    the races whose names hold one of these words
 
 glmnet needs Rscript with that package. adelie pins an old NumPy, so it needs an environment of its own:
-give that one's interpreter as ADELIE_PYTHON. Each race runs in a fresh process.
+give that one's interpreter as ADELIE_PYTHON. For the mixed models' peers, see mixed.py.
+Each race runs in a fresh process.
 """
 
 import multiprocessing
@@ -16,11 +17,12 @@ from concurrent.futures import ProcessPoolExecutor
 import categories
 import fits
 import harness
+import mixed
 import others
 import processes
 import scaling
 
-RACES = fits.RACES | categories.RACES | others.RACES | processes.RACES
+RACES = fits.RACES | mixed.RACES | categories.RACES | others.RACES | processes.RACES
 
 
 def run(name):

@@ -23,6 +23,7 @@ from .models.lda.fit import lda as lda
 from .models.likelihood.ordinal import ordinal as ordinal
 from .models.likelihood.tobit import tobit as tobit
 from .models.local.fit import local as local
+from .models.mixed.mixed import mixed as mixed
 from .models.mle.mle import mle as mle
 from .models.penalised.lasso import elastic_net as elastic_net
 from .models.penalised.lasso import lasso as lasso

@@ -61,6 +61,12 @@ class Modelling:
     )
     where: str | None = option(None, 'Its definitions, as in "z = (y - mu)/sigma".', metavar="EXPR")
     response: str | None = _column("The column that it is a density of, where that is not plain.")
+    reml: bool | None = option(
+        None, "Mixed: by REML (the default), or by maximum likelihood.", "--reml/--no-reml"
+    )
+    quadrature: int | None = option(
+        None, "Mixed: nodes for one scalar effect; 1 is Laplace's.", metavar="NODES"
+    )
     firth: bool | None = option(None, "Use Firth's penalised likelihood, as under separation.")
     weights: str | None = _column("Precision weights; for a binomial or counts, sampling weights.")
     sampling_weights: str | None = _column("A survey's weights, for design-based errors.")
@@ -130,6 +136,7 @@ def fit_formulas(
 ) -> Fitted:
     """Fit each formula to the rows that are complete for all of them."""
     from linstat.design.dataset import response_kind
+    from linstat.design.language.bars import has_bars
     from linstat.design.roles import Roles
     from linstat.design.shared import SharedTable
 
@@ -159,7 +166,14 @@ def fit_formulas(
     if name is None and "order" in options:
         name = "ordinal"
         notes.append("The model is ordinal, because an order is given.")
-    if name is None:
+    with_bars = [formula for formula in formulas if has_bars(formula)]
+    if name is None and with_bars:
+        name = "mixed"
+        if "family" not in options and response_kind(formulas[0], shared, roles) == "event":
+            options["family"] = "binomial"
+        family = options.get("family", "gaussian").replace("_", " ")
+        notes.append(f"The model is mixed, with the {family} family, because the formula has a random term.")
+    elif name is None:
         name, reason = (
             ("glm", "a family is given")
             if options.keys() & {"family", "zero", "hurdle"}
@@ -174,7 +188,11 @@ def fit_formulas(
         fits = []
         for formula in formulas:
             with _noting([f"The formula is {formula}"] if len(formulas) > 1 else []):
-                fits.append(function(formula, shared, **options))
+                if with_bars and formula not in with_bars:  # the same model without random terms
+                    plain = {key: value for key, value in options.items() if accepts(linstat.glm, key)}
+                    fits.append(linstat.glm(formula, shared, **plain))
+                else:
+                    fits.append(function(formula, shared, **options))
     return Fitted(fits, shared, notes)
 
 

@@ -4,7 +4,7 @@ An entry names functions as "module:function", since they live in the layers abo
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -39,6 +39,8 @@ class ModelSpec:
     """For `code.r:from_call`: a call with {arguments}, and the likelihood's own fields in braces."""
     density: str | None = None
     """In `verification`: gives the `CaseDensity` of a fit's likelihood, for `likelihood.checks`."""
+    exhibits: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """In `reporting`: the tables and figures of each finding, where they are not the usual ones."""
     left_out: str | None = None
     """In `diagnostics`: gives leave-one-out predictions, where they have a closed form."""
 
@@ -276,6 +278,55 @@ _HURDLE = replace(
     experiment="likelihood.zeros:hurdle_experiment",
     r_call='pscl::hurdle({arguments}, dist = "{dist}", reltol = 1e-15)',
 )
+_MIXED = ModelSpec(
+    name="mixed",
+    record="mixed.record:MIXED",
+    left_out="mixed.examination:left_out",
+    questions=(
+        *("missing_random_slope", "within_between", "influential_groups", "few_groups", "non_normal_effects"),
+        *(
+            "singular_fit",
+            "approximation",
+            "mixed_curves",
+            "mixed_influence",
+            "mixed_spread",
+            "mixed_normality",
+        ),
+        *("mixed_dispersion", "mixed_zeros", "mixed_autocorrelation", "collinearity", "missing_data"),
+    ),
+    checks=("mixed.checks:checks", "table.checks:checks"),
+    experiment="mixed.checks:experiment",
+    pieces={
+        "summary": ("sections.summary:main_estimates", "models.mixed.variances:main"),
+        "estimates": (
+            "sections.coefficients:table",
+            "sections.coefficients:ratios",
+            "sections.coefficients:plot",
+            "sections.coefficients:reading",
+            "models.mixed.variances:components",
+            "models.mixed.figures:caterpillar",
+        ),
+        "effects": (
+            "figures.curves:adjusted",
+            "models.mixed.figures:lines",
+            "sections.effects:marginal",
+            "sections.effects:comparisons",
+        ),
+        "fit": ("sections.goodness:terms",),
+    },
+    exhibits={
+        "nonlinearity": ("models.mixed.figures:residuals",),
+        "non_normality": ("models.mixed.figures:residual_quantiles",),
+        "non_normal_effects": ("models.mixed.figures:effect_quantiles",),
+        "influential_groups": ("models.mixed.figures:group_influence", "models.mixed.figures:without_group"),
+        "unequal_variance": (),
+        "excess_zeros": (),
+        "autocorrelation": (),
+    },
+    estimation="models.mixed.variances:estimation",
+    results="models.mixed.variances:results",
+    r_code="code.lme4:script",
+)
 
 MODELS = {
     spec.name: spec
@@ -307,6 +358,7 @@ MODELS = {
         _LDA,
         _LOCAL,
         _TOBIT,
+        _MIXED,
         _ORDINAL,
         _ZERO_INFLATED,
         _HURDLE,

@@ -21,6 +21,10 @@ def typed_normal(formula, data, **options):
     return linstat.mle(f"mu {formula[2:]}; log(s) ~ 1", data, logdensity="dnorm(y, mu, s)", **options)
 
 
+def with_groups(formula, data, **options):
+    return linstat.mixed(f"{formula} + (1 | z)", data, **options)
+
+
 MODELS = {
     "ols": (linstat.ols, "ols"),
     "logistic": (linstat.logistic, "logistic"),
@@ -39,6 +43,8 @@ MODELS = {
     "hurdle": (partial(linstat.glm, family="negative_binomial", hurdle="~ z"), "negative_binomial-log"),
     "mle": (typed_normal, "ols"),
     "tobit": (partial(linstat.tobit, lower=0), "ols"),
+    "mixed": (with_groups, "ols"),
+    "binomial mixed": (partial(with_groups, family="binomial"), "logistic"),
 }
 FORMULA = "y ~ x + z"
 
@@ -48,6 +54,8 @@ def fitted(name):
     model, kind = MODELS[name]
     data = simulate(kind, 0)[["y", "x", "z"]].set_axis([f"row {number}" for number in range(150)])
     data.iloc[[3, 9], 1] = np.nan
+    if "mixed" in name:
+        data["z"] = (4 * data["z"]).round().astype(int)
     return model(FORMULA, data), data
 
 
@@ -118,7 +126,7 @@ def test_coefficient_tables_share_their_columns(name):
     if fit.model in ("ridge", "lasso", "elastic_net"):  # they are biased, so they show no tests or intervals
         assert not {"statistic", "p", "lower", "upper"} & set(table)
     else:
-        assert table.columns.tolist() == standard
+        assert table.columns.drop("df", errors="ignore").tolist() == standard
 
 
 def test_every_kind_of_table_gives_the_same_fit(name, tmp_path):

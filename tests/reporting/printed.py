@@ -36,10 +36,13 @@ results <- function(fit, last) {
     found <- list(estimates = last$beta, errors = last$SE, p = last$p_Satt)
   } else {
     table <- if (inherits(last, "coeftest")) last else coef(last)
+    if (inherits(fit, "glmmTMB")) table <- table$cond
+    if ("df" %in% colnames(table)) table <- table[, -3, drop = FALSE]
     table <- table[rownames(table) != "Log(scale)", , drop = FALSE]
     found <- list(estimates = table[, 1], errors = table[, 2], p = table[, 4])
   }
-  c(lapply(found, unname), list(loglik = as.numeric(logLik(fit)), design = model.matrix(terms(fit), d)))
+  design <- if (inherits(fit, c("merMod", "glmmTMB"))) model.matrix(fit) else model.matrix(terms(fit), d)
+  c(lapply(found, unname), list(loglik = as.numeric(logLik(fit)), design = design))
 }
 last <- source("printed.R", encoding = "UTF-8")$value
 writeLines(jsonlite::toJSON(results(fit, last), digits = NA, na = "null"), "printed.json")

@@ -15,6 +15,12 @@ DATA = simulated()
 USUAL = {"ordinal": "t", "logistic": "flag", "multinomial": "g", "lda": "g"}
 """Each model's response, where it is not y."""
 REQUIRED = {"tobit": {"lower": 4}, "mle": {"logdensity": "dnorm(y, mu, s)"}}
+RANDOM = {"mixed": " + (1 | person)"}
+REFUSED = {
+    "mixed": [{"cov": "HC1"}, {"cov": "HC3"}, {"cov": "CR2"}, {"cluster": "day"}, {"link": "log"}]
+    + [{"family": family, "weights": "t", "cov": None} for family in ("binomial", "poisson")]
+    + [{"family": family} for family in ("quasipoisson", "quasibinomial")]
+}
 BINOMIAL, COUNTS = {"family": "binomial", "response": "flag"}, {"family": "poisson", "response": "count"}
 VARIATIONS = {
     "weights": [{"weights": "t"}, {"weights": "z"}, BINOMIAL | {"weights": "t"}, COUNTS | {"weights": "t"}],
@@ -30,7 +36,11 @@ VARIATIONS = {
     ],
     "cluster": [{"cluster": "person"}, {"cluster": "day"}, {"cluster": ["person", "day"]}],
     "sampling_weights": [{"sampling_weights": "w"}, {"sampling_weights": "z", "cluster": "day"}],
-    "time": [{"cov": "HAC", "time": "day", "lags": 2}, {"cov": "HAC", "time": "hour", "lags": 2}],
+    "time": [
+        {"time": "day"},
+        {"cov": "HAC", "time": "day", "lags": 2},
+        {"cov": "HAC", "time": "hour", "lags": 2},
+    ],
     "lags": [{"cov": "HAC", "time": "day", "lags": 1}],
     "solver": [{"solver": "lbfgs"}],
     "event": [{"event": False}, BINOMIAL | {"event": False}],
@@ -60,6 +70,8 @@ VARIATIONS = {
     "logdensity": [{"logdensity": "dlogis(y, mu, s)"}],
     "where": [{"logdensity": "dnorm(y, mu, u)", "where": f"u = {u}"} for u in ("s", "2*s")],
     "response": [],
+    "reml": [{"reml": False}],
+    "quadrature": [BINOMIAL | {"quadrature": 3}, BINOMIAL | {"quadrature": 5}],
     "id": [],
     "memory": [],
 }
@@ -93,8 +105,16 @@ def test_every_option_shows(model):
         needs_classes = response == "y" and {"event", "firth"} & set(given)
         one_way_only = isinstance(given.get("cluster"), list) and "sampling_weights" not in options
         lacks_link = given.get("link") == "log" and "family" not in options
+        if any(
+            all(given.get(key) == value for key, value in each.items()) for each in REFUSED.get(model, ())
+        ):
+            continue
         if set(given) <= set(options) and not lacks_link and not needs_classes and not one_way_only:
-            formula = "mu ~ x + z; log(s) ~ 1" if "logdensity" in given else f"{response} ~ x + z"
+            formula = (
+                "mu ~ x + z; log(s) ~ 1"
+                if "logdensity" in given
+                else f"{response} ~ x + z{RANDOM.get(model, '')}"
+            )
             texts.append((variation, text(function(formula, DATA, **given))))
             shown.add(option)
     assert shown >= {name for name in options if VARIATIONS[name]}

@@ -16,7 +16,7 @@ from linstat.reporting.study import Study
 from linstat.verification.derivation.simulation import experiment_for, simulate
 
 MODELS = ["ols", "logistic", "glm", "multinomial", "ridge", "lasso", "elastic_net", "lda", "local", "tobit"]
-MODELS += ["ordinal", "zero_inflated", "hurdle"]
+MODELS += ["ordinal", "zero_inflated", "hurdle", "mixed"]
 
 
 def blocks_of(fit, verified=True):

@@ -10,9 +10,11 @@ from linstat.core.block import Block, scaled
 from linstat.core.folds import uniform
 from linstat.core.rows import Rows
 from linstat.core.types import Array
+from linstat.design.language.tokens import quote
 from linstat.diagnostics.evidence.examination import EVIDENCE, require_residuals, rows_of
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
+from linstat.diagnostics.remedies.formulas import with_term
 from linstat.diagnostics.wording import (
     counted,
     crosses_threshold,
@@ -24,8 +26,9 @@ from linstat.diagnostics.wording import (
 )
 from linstat.inference.estimate import Estimate
 from linstat.inference.sandwich import covariance_of
-from linstat.models.abilities import has_estimate
+from linstat.models.abilities import has_estimate, has_tests
 from linstat.models.fit import Fit
+from linstat.models.mixed.mixed import has_mixed_model
 from linstat.models.parametric import ParametricFit
 
 MOST_ROWS = 200_000
@@ -127,9 +130,23 @@ def _of_standard_errors(fit: ParametricFit, block: Block, p: float) -> Finding:
     if whole:
         message += _overturned(fit, replace(fit, covariance=clustered.covariance))
     call = Call.of(fit).changed({"cluster": name, "cov": None, "lags": None})
-    remedy = Remedy(f"Unless the repeats are a coincidence, cluster by {name}.", call)
+    remedy = Remedy(f"Unless the repeats are a coincidence, cluster by {name}.{_mixed_offer(fit)}", call)
     consequence = ratio_size(ratio) if p < EVIDENCE else min(ratio_size(ratio), 0.9)
     return Finding(severity(consequence), message, remedy, consequence)
+
+
+def _mixed_offer(fit: ParametricFit) -> str:
+    """A sentence with the mixed model that gives each id an effect, if that takes the fit's options."""
+    name, family = str(fit.design.roles.id), fit.family
+    if not has_tests(fit) or name == "index" or name in fit.design.variables:
+        return ""
+    call = Call.of(fit).changed({"cov": None, "lags": None, "solver": None, "id": None}, model="mixed")
+    options = {"family": None if family.is_least_squares else family.name}
+    call = call.changed(options, formula=with_term(fit.design, f"(1 | {quote(name)})"))
+    suits = family.is_least_squares or (has_mixed_model(family) and "weights" not in call.options)
+    if not suits or "|" in fit.formula or not all(map(call.takes, call.options)):
+        return ""
+    return f" Or give each {name} an effect of its own, by {call.python()}."
 
 
 def _overturned(fit: ParametricFit, clustered: ParametricFit) -> str:

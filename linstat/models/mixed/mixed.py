@@ -57,7 +57,7 @@ def mixed(
     >>> fit.coefficients().loc["x", ["estimate", "se", "df"]].round(2).tolist()
     [1.0, 1.22, 3.0]
     >>> fit.variances()["estimate"].round(2).tolist()
-    [3.46, 1.73]
+    [3.45, 1.73]
     """
     require_choice("family", family, FAMILIES)
     distribution = family_named(family, link)

@@ -92,7 +92,9 @@ def _blocks(study: Study[Any], finding: Finding) -> Iterator[Content]:
         yield Code(remedy.python, "Python")
     if remedy.call and study.focus:
         yield Paragraph(located("reporting", "focus.words:under_remedy")(study, finding.name))
-    for extra in _EXTRAS.get(finding.name, ()) if finding.computed else ():
+    own = study.fit.spec.exhibits.get(finding.name)
+    extras = _EXTRAS.get(finding.name, ()) if own is None else [located("reporting", name) for name in own]
+    for extra in extras if finding.computed else ():
         yield from extra(study, finding)
 
 
@@ -105,7 +107,7 @@ def _row_numbers(study: Study[Any], finding: Finding) -> Iterator[Content]:
         yield Paragraph(f"The {subject} {listed}, counted from 1 in the table as read.", "aside")
 
 
-def _refit(study: Study[Any], finding: Finding) -> Iterator[Content]:
+def refit_table(study: Study[Any], finding: Finding) -> Iterator[Content]:
     if (table := finding.table) is None:
         return
     table = table[table["estimate"].notna()]
@@ -125,7 +127,7 @@ def _refit(study: Study[Any], finding: Finding) -> Iterator[Content]:
     for group in ("All rows", f"Without {counted(len(finding.plot['positions']), 'row')}"):
         columns += [Column("Estimate", group=group), Column("SE", group=group), Column("p", "p", group=group)]
     columns.append(Column("Shift", decimals=2))
-    notes = ["The shift is in standard errors of the fit to all rows."]
+    notes = [f"The shift is in standard errors of the fit {finding.plot.get('unit', 'to all rows')}."]
     if shown.isna().any(axis=None):
         notes.append("An entry is missing where its rows cannot estimate it.")
     notes.append(_part(len(shown), len(table), "coefficients that move most"))
@@ -221,7 +223,7 @@ _EXTRAS: dict[str, tuple[Callable[[Study[Any], Finding], Iterator[Content]], ...
     "unequal_variance": (residuals.spread,),
     "non_normality": (residuals.normality,),
     "distribution": (quantile_residuals,),
-    "influence": (_row_numbers, _refit, diagnostic_plots.leverage, diagnostic_plots.added_variables),
+    "influence": (_row_numbers, refit_table, diagnostic_plots.leverage, diagnostic_plots.added_variables),
     "collinearity": (_inflation,),
     "autocorrelation": (diagnostic_plots.correlogram,),
     "overdispersion": (residuals.dispersion,),

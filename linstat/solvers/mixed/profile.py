@@ -18,6 +18,8 @@ from linstat.solvers.newton import Stalled
 
 STIFFNESS = 30.0
 """Of the spring, as a multiple of the profile's own curvature."""
+NEWTON_STEPS = 6
+"""If these have not found an end, the profile is far from a parabola there, and is bisected."""
 ENDLESS = 25.0
 """A log variance that has risen this far is unbounded."""
 
@@ -130,7 +132,7 @@ class Profiler:
         pulled = _Pulled(marginal, quantity, centre, STIFFNESS / se**2, marginal.space, marginal.nudge)
         near, far, reach, last = 0.0, np.inf, min(cutoff * se, 1.0), self.peak
         stalls = 0
-        for _ in range(60):
+        for attempt in range(60):
             pulled.target = centre + sign * reach
             try:
                 found: Peak = ascend(pulled, last.point, last.learnt, roughly=1e-3)
@@ -155,5 +157,6 @@ class Profiler:
                 return value
             stretch = tension * (cutoff / root - 1) / pulled.stiffness if root > 0 else 0
             reach = min(reach + more + stretch, 2 * reach + se)
-            reach = reach if near < reach < far else (near + far) / 2
+            if attempt >= NEWTON_STEPS or not near < reach < far:
+                reach = min(2 * reach, (near + far) / 2)
         raise Stalled("the profile did not reach the cutoff", [])
