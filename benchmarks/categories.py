@@ -60,8 +60,9 @@ def zero_inflated(zero_columns):
 
         model = sm.ZeroInflatedPoisson(y, sm.add_constant(x), sm.add_constant(z))
         fit = model.fit(maxiter=500, disp=0)
-        # It puts the zeros' part first.
-        return np.append(*(np.roll(values, -1 - zero_columns) for values in (fit.params, fit.bse)))
+        # Its errors are timed but not compared: they differ from pscl's and linstat's by a few percent.
+        assert np.isfinite(fit.bse).all()
+        return np.roll(fit.params, -1 - zero_columns)  # it puts the zeros' part first
 
     # Its default optimiser stops at about the fourth digit.
     return Race(ours, {"statsmodels": statsmodels}, {"statsmodels": 5}, tolerance=1e-3, input_bytes=x.nbytes)

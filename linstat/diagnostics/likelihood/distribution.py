@@ -71,6 +71,10 @@ def ask(fit: LikelihoodFit) -> Finding | None:
 def _remedy(fit: LikelihoodFit, departure: Departure) -> Remedy:
     """A square is offered where the variable so far enters as a straight line."""
     name = departure.bending or ""
+    if not name and fit.family.has_classes:  # classes and counts cannot be transformed
+        return Remedy("Try another link, or look for a missing predictor.")
+    if not name and fit.family.discrete:
+        return Remedy("Look at the extreme rows, and try another distribution or a further predictor.")
     if [term.label for term in fit.design.terms if name in term.variables] != [name]:
         return Remedy(departure.advice)
     return Remedy(

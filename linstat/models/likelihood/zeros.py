@@ -41,8 +41,13 @@ class TwoPartFit(LikelihoodFit, Ratios):
         return "rate or odds ratio"
 
     @property
-    def title(self) -> str:
+    def short_title(self) -> str:
         return f"{self.family.title[0].upper()}{self.family.title[1:]} regression"
+
+    @property
+    def title(self) -> str:
+        """With the zeros' formula, since two fits that are compared may differ in nothing else."""
+        return f"{self.short_title}, {self.family.zero_part.name} {self.design.others[0].formula}"
 
     @property
     def notes(self) -> list[str]:
@@ -65,6 +70,9 @@ class TwoPartFit(LikelihoodFit, Ratios):
         counts = pd.Index([*map(str, range(up_to + 1)), f"{up_to + 1}+"], name="count")
         table = pd.DataFrame(np.diff(below, prepend=0, append=1), columns=counts)
         return table.set_axis(block.label) if index is None else spread(table, block, index)
+
+    def _heading(self) -> list[str]:
+        return [f"{self.short_title}: {self.formula}", *super()._heading()[1:]]
 
     def _statistics(self) -> dict[str, float]:
         return super()._statistics() | ({"alpha": 0.0} if self.family.alpha_is_zero else {})

@@ -55,6 +55,9 @@ class Curve:
                 np.abs(np.log(np.abs(estimate.coef / estimate.se) / 2.5)), nan=np.inf, posinf=1e3
             )
         awkward[estimate.index.get_level_values(-1) == "Intercept"] += 1e4
+        awkward[len(fit.design.names) * fit.family.parts[0].predictors :] += (
+            1e3  # the first part matters most
+        )
         column = int(np.where(estimate.known, awkward, np.inf).argmin())
         value, se = estimate.coef[column], estimate.se[column]
         null = 0.0
@@ -69,6 +72,8 @@ class Curve:
         distances, slope = np.linspace(knots[0], knots[-1], 120), -root(at) * root.deriv()(at)
         held = restriction.Restriction.of(solution, estimate.contrasts[[column]], null)
         tests = {method: restriction.test(estimate, held, None, rows, method) for method in TESTS}
+        if reason := tests["score"].note:
+            raise LinstatError(f"The score test has no value, since {reason}.")
         return cls(column, value, se, null, distances, root(distances) ** 2 / 2, slope, tests)
 
     def draw(self, axes: "Axes", name: str) -> None:

@@ -68,15 +68,19 @@ def main(study: Study[LikelihoodFit]) -> Iterator[Content]:
         shown, names = in_steps(study, shown), full_names(naming)
         if not len(shown):
             continue
-        note = f"Estimates are on the scale of {part_scale(study, part).units}.{curves}"
+        scale, spelt, heading = part_scale(study, part), precise, "Estimate"
+        note = f"Estimates are on the scale of {scale.units}.{curves}"
+        if study.fit.ratio_kind and naming.fit.design.terms:
+            spelt, heading = as_ratios, scale.measure.capitalize()
+            note = f"Each is a ratio of the {scale.outcome}; 1 means no association.{curves}"
         if shown["se"].isna().any():
             note += " A blank is a robust standard error that these data cannot give."
         note = f"{note} {chosen}".rstrip()
         rows: list[list[Cell]] = [
-            [with_step(study, names[name], name), *precise(row, *_ENDS), row["p"]]
+            [with_step(study, names[name], name), *spelt(row, *_ENDS), row["p"]]
             for name, row in shown.to_dict("index").items()
         ]
-        columns = [Column("Term", "text"), Column("Estimate"), *interval_columns(study), Column("p", "p")]
+        columns = [Column("Term", "text"), Column(heading), *interval_columns(study), Column("p", "p")]
         title = f"Main estimates: {part.name}" if "part" in study.fit.coef.index.names else "Main estimates"
         yield Table(
             _name(study, "main", part),
@@ -136,7 +140,9 @@ def plots(study: Study[LikelihoodFit]) -> Iterator[Content]:
         if not len(every):
             continue
         shown, chosen = leading(naming, every, MOST_IN_FOREST)
-        panels = stepped_forest(naming, shown, f"Difference in {part_scale(study, part).units}", ratios=False)
+        scale, in_ratios = part_scale(study, part), bool(study.fit.ratio_kind)
+        axis = f"Ratio of the {scale.outcome} (log scale)" if in_ratios else f"Difference in {scale.units}"
+        panels = stepped_forest(naming, shown, axis, in_ratios)
         caption = f"Each point is an estimate and each line its {study.confidence} interval."
         caption += f"{APART if len(panels) > 1 else ''}{curves} {chosen}".rstrip()
         yield Figure(_name(study, "forest", part), "Coefficients", caption, panels)

@@ -169,7 +169,7 @@ def _level_rows(study: Study[Fit], name: str, counts: dict[str, int]) -> Iterato
         marked = {design.response.event: "event"}
         marked |= (
             {next(iter(counts)): "reference"}
-            if has_family(study.fit) and study.fit.family.has_classes
+            if has_family(study.fit) and study.fit.family.has_classes and not study.fit.family.has_cutpoints
             else {}
         )
     ranked = sorted(counts, key=lambda level: (level not in marked, -counts[level]))

@@ -82,10 +82,16 @@ class Subgroups:
         return self.study.fit.design.response.kind == "event"
 
     @property
+    def in_ratios(self) -> bool:
+        """Not where a variable acts through several parts, of which a ratio would tell only one."""
+        fit = self.study.fit
+        return bool(fit.ratio_kind) and "part" not in fit.estimate.index.names
+
+    @property
     def on_link(self) -> bool:
         """Ratios and a latent response's shifts are; a probit's or a gamma's differences read better."""
         fit = self.study.fit
-        return bool(fit.ratio_kind) or fit.family.has_classes or fit.link == "identity"
+        return self.in_ratios or fit.family.has_classes or fit.link == "identity"
 
     def modifier(self, name: str) -> Modifier | None:
         """None where it has one subgroup, or the focus has no slope."""
@@ -122,7 +128,7 @@ class Subgroups:
             changes = {key: f"{name}: {self.levels[places[key]]} vs {self.levels[base]}" for key in keys}
             compared = {key: [base, places[key]] for key in keys}
         in_points = self.has_events and not self.on_link
-        measure = (scale(study).measure if study.fit.ratio_kind else "difference").capitalize()
+        measure = (scale(study).measure if self.in_ratios else "difference").capitalize()
         error = pd.concat([each.effects["se"] for each in modifiers]).median()  # one precision for all
         spell = partial(self._spelt, 100 * step if in_points else step, error)
 
@@ -136,7 +142,7 @@ class Subgroups:
         if left_out:
             note = f"There is no room for {listing(left_out, most=4)}. {note}"
         units = scale(study).units if self.on_link else study.response
-        axis = f"{measure} (log scale)" if study.fit.ratio_kind else f"Difference in {units}"
+        axis = f"{measure} (log scale)" if self.in_ratios else f"Difference in {units}"
         if in_points:
             axis = f"Difference in the probability of {event(study)}, in percentage points"
         panels = [self._panel(modifiers, key, compared[key], spell, changes[key], axis) for key in keys]
@@ -185,9 +191,7 @@ class Subgroups:
         if np.isnan(record["estimate"]):
             return [emphasis("not estimable")]
         stepped = {key: step * record[key] for key in _ENDS} | {"se": step * error}
-        return [
-            *(as_ratios(stepped, *_ENDS) if self.study.fit.ratio_kind else precise(stepped, *_ENDS, digits=2))
-        ]
+        return [*(as_ratios(stepped, *_ENDS) if self.in_ratios else precise(stepped, *_ENDS, digits=2))]
 
     def _size(self, counts: Array) -> str:
         return f"{counts[1]:,.0f}/{counts[0]:,.0f}" if self.has_events else f"{counts[0]:,.0f}"
@@ -217,7 +221,7 @@ class Subgroups:
             "Events/n" if self.has_events else "n": sizes,
             f"Estimate ({self.study.confidence} CI)": texts,
         }
-        is_ratio = bool(self.study.fit.ratio_kind)
+        is_ratio = self.in_ratios
 
         def draw(axes: "Axes") -> None:
             centre, lower, upper = np.array(points).T
