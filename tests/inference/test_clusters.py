@@ -9,6 +9,7 @@ import linstat
 from linstat.inference.clusters import wild
 from tests.reference.clusters import DATA, FIXEST, R
 from tests.reporting import printed
+from tests.reporting.auditor import audit
 
 PANEL = DATA[DATA.groupby("firm")["y"].transform("size") > 1]
 CR2 = {"cluster": "region", "cov": "CR2"}
@@ -130,6 +131,11 @@ def test_they_are_verified_saved_streamed_and_translated(options, tmp_path, monk
     assert not printed.statsmodels_faults(whole)
     for fit in (linstat.logistic("b ~ x", DATA, **options), linstat.tobit("y ~ x", DATA, lower=0, **options)):
         assert not linstat.verify(fit).disagreeing
+
+
+def test_a_page_names_its_clusters_and_gives_each_terms_df():
+    page = linstat.report(linstat.ols("y ~ x", DATA, **CR2)).html
+    assert not list(audit(page)) and "CR2 cluster-robust (8 clusters of region)" in page and ">df<" in page
 
 
 def test_few_clusters_leads_to_cr2():

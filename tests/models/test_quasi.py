@@ -64,6 +64,22 @@ def test_the_unit_of_an_amount_moves_only_the_intercept(unit):
     assert_allclose(other.anova(), plain.anova(), rtol=1e-6)
 
 
+@pytest.mark.parametrize("options", [{}, {"cluster": ["firm", "year"]}, {"sampling_weights": "w"}])
+def test_flows_take_absorbed_effects(options):
+    by_firm = DATA.groupby("firm")["flow"]
+    data = DATA[(by_firm.transform("size") > 1) & (by_firm.transform("sum") > 0)]
+    absorbed = linstat.glm("flow ~ x + z | firm + year", DATA, family="quasipoisson", **options)
+    dummies = linstat.glm("flow ~ x + z + C(firm) + C(year)", data, family="quasipoisson", **options)
+    assert_allclose(absorbed.coefficients(), dummies.coefficients().loc[["x", "z"]], rtol=1e-6)
+
+
+def test_a_named_event_may_be_quasibinomial():
+    data = DATA.assign(b=np.where(DATA["b"], "up", "down"))
+    fit = linstat.glm("b ~ x", data, family="quasibinomial", event="up")
+    assert_allclose(fit.probabilities(), linstat.logistic("b ~ x", data, event="up").probabilities())
+    assert all(finding.computed for finding in linstat.diagnose(fit))
+
+
 def test_refusals_point_the_way():
     for formula, family, words in (
         ("flow ~ x", "poisson", "quasipoisson"),

@@ -121,6 +121,12 @@ def test_summaries_are_of_the_population(model, formula):
     ]
 
 
+@pytest.mark.parametrize("cluster", [None, "firm"])
+def test_a_weighted_multinomial_is_verified(cluster):
+    fit = linstat.multinomial("shift ~ x", DATA, sampling_weights="w", frequencies="size", cluster=cluster)
+    assert {check.status for check in linstat.verify(fit)} == {"agrees"}
+
+
 def test_they_are_not_taken_for_precisions():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"x": rng.normal(size=1000), "w": np.exp(rng.uniform(0, 3, 1000))})

@@ -43,7 +43,7 @@ class Trend(NamedTuple):
 
 
 def ask(fit: RegressionFit) -> Finding | None:
-    if not fit.family.has_dispersion or not fit.design.terms:
+    if not fit.family.has_dispersion or fit.design.response.levels or not fit.design.terms:
         return None
     require_residuals(fit, 6)
     found, robust = trend(fit, residuals_of(fit)), fit.covariance.is_robust

@@ -42,10 +42,10 @@ def fit_absorbed(
         raise DataError(
             f"{'firth' if firth else 'solver'} does not go with absorbed fixed effects. Leave it out."
         )
-    if not (family.is_least_squares or (family.is_canonical and family.is_count)):
+    if not (family.is_least_squares or (family.is_canonical and family.link == "log")):
         raise DataError(
-            f"Fixed effects are absorbed for least squares and Poisson, not for the {family.title} family "
-            f"with the {family.link} link. Write them as factors, as in y ~ x + C(firm)."
+            f"Fixed effects are absorbed for least squares and (quasi-)Poisson, not for the {family.title} "
+            f"family with the {family.link} link. Write them as factors, as in y ~ x + C(firm)."
         )
     require_support(dataset, family)
     design, left_out = dataset.design, dict[str, Array]()
@@ -80,7 +80,7 @@ def _uninformative(dataset: Dataset, family: Family) -> dict[str, Array]:
     repeated = (
         rows.collect(lambda block: np.asarray(block.count) > 1) if dataset.design.roles.frequencies else None
     )
-    positive = rows.collect(lambda block: block.y > 0) if family.is_count else None
+    positive = rows.collect(lambda block: block.y > 0) if not family.is_least_squares else None
     found = zip((ALL_ZERO, SINGLETON), uninformative(LevelCodes.of(rows), repeated, positive), strict=True)
     return {cause: leaving for cause, leaving in found if leaving.any()}
 

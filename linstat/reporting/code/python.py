@@ -43,6 +43,10 @@ def regression(fit: RegressionFit) -> Script:
     if fit.solution.model.firth:
         return Script([], {"estimates": "statsmodels has no Firth penalty, so it cannot fit this model."})
     family, covariance = fit.family, fit.covariance
+    if family.has_classes and fit.design.roles.weights:
+        return Script(
+            [], {"estimates": "statsmodels' MNLogit takes no weights, so it cannot fit this model."}
+        )
     lines, differences = [], dict[Quantity, str]()
     if covariance.kind == "HAC" and covariance.groups == fit.nobs:
         lines.append(f"d = d.sort_values({literal(fit.design.roles.time)})")

@@ -162,16 +162,18 @@ def _confusion(where: str, forecast: Forecast) -> Table:
     counts = forecast.confusion().to_numpy(float)
     predicted = list(forecast.classes) if len(counts) <= MOST_CLASSES else []
 
-    def cells(name: str, by_prediction: list[float], right: float) -> list[Cell]:
-        total = sum(by_prediction)
-        return [name, *by_prediction[: len(predicted)], total, right / total]
+    seen = forecast.seen  # weighted counts are rounded, so the shares are not taken from them
+    right = (seen * np.eye(len(counts))[forecast.chances.argmax(axis=1)]).sum(axis=0)
+
+    def cells(name: str, by_prediction: list[float], correct: float) -> list[Cell]:
+        return [name, *by_prediction[: len(predicted)], sum(by_prediction), correct]
 
     rows = [
-        Row(cells(name, counts[code].tolist(), counts[code, code]))
+        Row(cells(name, counts[code].tolist(), right[code] / seen[:, code].sum()))
         for code, name in enumerate(forecast.classes)
         if counts[code].any()
     ]
-    rows.append(Row(cells("All", counts.sum(axis=0).tolist(), counts.trace()), "total"))
+    rows.append(Row(cells("All", counts.sum(axis=0).tolist(), right.sum() / seen.sum()), "total"))
     columns = [
         Column("Observed class", "text"),
         *(Column(name, "count", group="Predicted class") for name in predicted),

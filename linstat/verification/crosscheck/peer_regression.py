@@ -205,6 +205,7 @@ def peer_alpha(block: Block, eta: Array, alpha: float) -> float:
 
 def _multinomial(block: Block, columns: Array) -> Peer:
     from statsmodels.discrete.discrete_model import MNLogit
+    from statsmodels.tools.numdiff import approx_fprime
 
     if block.count is not None and block.count.sum() > 10 * len(block) + 20_000:
         raise NoReference("statsmodels' MNLogit takes no frequencies, and there are too many to write out.")
@@ -215,18 +216,26 @@ def _multinomial(block: Block, columns: Array) -> Peer:
     )
     start = np.zeros(columns.shape[1] * (model.J - 1))
     params = model.fit(start, method="newton", maxiter=100, disp=False, skip_hessian=True).params.ravel("F")
-    params = _finished(params, model.score, model.hessian)
-    loglik = model.loglike(params)
+    weight = _ones(block, block.weight)[rows]
+
+    def score(at: Array) -> Array:
+        return np.asarray(weight @ model.score_obs(at))
+
+    hessian = model.hessian if block.weight is None else partial(approx_fprime, f=score, centered=True)
+    params = _finished(params, score, hessian)
+    loglik = float(weight @ model.loglikeobs(params).sum(axis=1))
     if not np.isfinite(loglik):
         raise NoReference("statsmodels' probabilities overflow or vanish at the maximum.")
-    scores = model.score_obs(params)[np.cumsum(count) - 1]
+    scores = scaled(model.score_obs(params), weight)[np.cumsum(count) - 1]
     how = "MNLogit from its own start"
     if block.count is not None:
         how += ", on repeated rows"
+    if block.weight is not None:
+        how += ", then Newton's method on the weighted sum of its scores"
     return Peer(
         model,
         params,
-        np.linalg.inv(-model.hessian(params)),
+        np.linalg.inv(-hessian(params)),
         1.0,
         loglik,
         -2 * loglik,

@@ -55,7 +55,7 @@ _FILLINGS = {
     "cluster": "the total score of each of the $G$ clusters",
     "two-way": "the total score of each cluster of either kind, less those of each pair of clusters. $G$ is "
     "the lesser number of clusters",
-    "CR2": r"each cluster's total score times $(\bm{1} - \bm{I}_g\bm{I}^{-1})^{-1/2}$, where $\bm{I}_g$ is "
+    "CR2": r"each cluster's total score times $[\bm{I}(\bm{I} - \bm{I}_g)^{-1}]^{1/2}$, where $\bm{I}_g$ is "
     "the cluster's own information",
     "HAC": "the total scores at nearby times, with Bartlett's weights",
 }

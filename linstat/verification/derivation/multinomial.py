@@ -1,6 +1,7 @@
 """The multinomial's steps from the density to the information, each against the solver's own code."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import sympy as sp
@@ -37,6 +38,7 @@ u_k, w_kk, w_kl = sp.symbols("u_{ik} w_{ikk} w_{ikl}")
 def class_steps(trial: Trial) -> Iterator[Check]:
     """A symbol with a class in its subscript stands for all the classes at once."""
     model, block, gamma = trial
+    block = replace(block, count=block.mass, weight=None)  # a sampling weight enters as a frequency does
     family, derived, c = model.family, derive_softmax(), count_in(block)
     panel, predictor = model.predictor(block, gamma)
     expansion, point = family.expand(block.y, predictor), model.evaluate(Rows.of(block), gamma, "observed")

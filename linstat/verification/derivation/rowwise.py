@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linstat.core.block import Block
+from linstat.core.block import Block, scaled
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.verification.derivation import softmax
@@ -52,22 +52,22 @@ class ClassRows:
 
     def __init__(self, block: Block, eta: Array) -> None:
         self.derived = softmax.derive_softmax()
-        self.values = softmax.class_values(block.y, eta)
+        self.values, self.weight = softmax.class_values(block.y, eta), block.weight
 
     def logdensity(self) -> Array:
-        return evaluate(self.derived.logdensity, self.values)
+        return scaled(evaluate(self.derived.logdensity, self.values), self.weight)
 
     def rounding(self) -> Array:
         return np.abs(self.logdensity())
 
     def score(self) -> Array:
-        return evaluate(self.derived.score, self.values)[1:].T
+        return scaled(evaluate(self.derived.score, self.values)[1:].T, self.weight)
 
     def expected(self) -> Array:
         chances = self.values[softmax.pi_k][1:]
         blocks = evaluate(self.derived.cross, {softmax.pi_k: chances[:, None], softmax.pi_l: chances})
         blocks[np.diag_indices(len(chances))] = evaluate(self.derived.own, {softmax.pi_k: chances})
-        return blocks.transpose(2, 0, 1)
+        return scaled(blocks.transpose(2, 0, 1), self.weight)
 
     def observed(self) -> None:
         return None
