@@ -36,7 +36,7 @@ def intervals(model, formula, data, seed):
     }
 
 
-def main(tables=2000):
+def main(tables=1000):
     rng, found = np.random.default_rng(0), []
     for clusters in (6, 12, 30):
         for seed in range(tables):

@@ -15,6 +15,7 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 
 import categories
+import clustered
 import fits
 import harness
 import mixed
@@ -22,7 +23,7 @@ import others
 import processes
 import scaling
 
-RACES = fits.RACES | mixed.RACES | categories.RACES | others.RACES | processes.RACES
+RACES = fits.RACES | clustered.RACES | mixed.RACES | categories.RACES | others.RACES | processes.RACES
 
 
 def run(name):
