@@ -10,7 +10,6 @@ import numpy as np
 from linstat.core.errors import DataError, FormulaError, suggestion
 from linstat.core.parts import Parts
 from linstat.core.rows import Rows
-from linstat.data.index import load_with_index
 from linstat.data.sources import open_table
 from linstat.data.table import DataTable, Loaded, Origin
 from linstat.data.value_labels import Labels
@@ -20,6 +19,7 @@ from linstat.design.complete import ZERO_CAUSES, Complete, LeftOut, complete
 from linstat.design.design import CONSTANT, Design, PartDesign, RandomDesign, Variable
 from linstat.design.formula import ParsedFormula, read_formula, unwrapped
 from linstat.design.labelled import codes_where_computed, is_coded_0_and_1, label_of
+from linstat.design.lags import PERIOD, Period, load_with_lags
 from linstat.design.language.functions import data_nodes, read_call
 from linstat.design.levels import LOGICAL, Coded, LevelsSeen, Value, distinct
 from linstat.design.lifting import lift
@@ -117,10 +117,11 @@ def prepare(
     for name in (*groups, *measured):
         if name not in table.names:
             raise DataError(f"There is no column {name!r}. {table.unknown(name)}")
-    plan, loaded, parts = _load(
+    plan, loaded, parts, period = _load(
         first.along_with(list(rest.values()), groups, measured), table, roles, response, left_out
     )
     census, outcomes, learned = survey(parts, plan, response)
+    learned |= {PERIOD: tuple(period)} if period else {}
     _require_compared_levels(plan, census)
     offset = roles.offset is not None or roles.exposure is not None
     if labels := _response_labels(plan, loaded, outcomes):
@@ -203,7 +204,7 @@ def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind | Li
     if lifted.trials != roles.trials:
         return "event"
     table = open_table(data)
-    plan, loaded, parts = _load(read_formula(formula, table, lifted), table, lifted, "classes")
+    plan, loaded, parts, _ = _load(read_formula(formula, table, lifted), table, lifted, "classes")
     node = unwrapped(plan.response)
     if any(part.kind == "call" and read_call(part).learns for part in data_nodes(node)):
         return "number"
@@ -245,15 +246,15 @@ def _read_part(text: str, first: ParsedFormula, table: DataTable, roles: Roles) 
 
 def _load(
     plan: ParsedFormula, table: DataTable, roles: Roles, response: Kind, left_out: LeftOut | None = None
-) -> tuple[ParsedFormula, Loaded, Parts[Complete]]:
+) -> tuple[ParsedFormula, Loaded, Parts[Complete], Period | None]:
     if isinstance(table, SharedTable):
         plan = replace(plan, needed=tuple(dict.fromkeys(plan.needed + table.needed)))
-    loaded = load_with_index(table, plan.columns, plan.as_written, factors=plan.whole)
+    loaded, period = load_with_lags(table, plan.columns, roles, plan.as_written, factors=plan.whole)
     left = unwrapped(plan.response)
     is_amount = left.kind == "name" and (response == "number" or roles.trials is not None)
     loaded = codes_where_computed(loaded, plan.uses, roles, [left.value] if is_amount else [])
     mask = partial(complete, needed=plan.needed, roles=roles, origin=loaded.origin, left_out=left_out)
-    return plan, loaded, loaded.chunks.map(mask)
+    return plan, loaded, loaded.chunks.map(mask), period
 
 
 def _response_labels(plan: ParsedFormula, loaded: Loaded, outcomes: Outcomes) -> Labels:

@@ -20,7 +20,9 @@ from linstat.design.coding import Term
 from linstat.design.complete import Complete, complete
 from linstat.design.formula import unwrapped
 from linstat.design.labelled import codes_where_computed, levels_as_fitted
+from linstat.design.lags import PERIOD, Period, load_with_lags
 from linstat.design.language.expression import parse_expression
+from linstat.design.language.shifts import shift_named
 from linstat.design.levels import LOGICAL, Coded, Value
 from linstat.design.response import Response
 from linstat.design.roles import Roles
@@ -187,11 +189,13 @@ class Design:
             )
         )
         for name in needed:
-            if name not in names:
+            if name not in names and not shift_named(name):
                 raise DataError(
                     f"The data has no column {name!r}, which the model uses. {table.unknown(name)}"
                 )
-        loaded = table.load(list(dict.fromkeys([*needed, *roles.columns()])), self._as_written(response))
+        wanted = list(dict.fromkeys([*needed, *roles.columns()]))
+        period = Period(*self.learned[PERIOD]) if PERIOD in self.learned else None
+        loaded, _ = load_with_lags(table, wanted, fitted, self._as_written(response), period=period)
         loaded = self._labelled_as_fitted(loaded, roles, response)
         pairs = loaded.chunks.sum(partial(self._encode, needed, roles, loaded.origin, response))
         block, (first, *rest) = stack([block for block, _ in pairs]), (index for _, index in pairs)

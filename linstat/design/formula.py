@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
@@ -15,6 +15,7 @@ from linstat.data.table import DataTable
 from linstat.design.language.bars import Bar, bars_in, read_absorbed, read_bar, split_absorbed
 from linstat.design.language.expression import Node, parse
 from linstat.design.language.functions import BASES, data_nodes, read_call
+from linstat.design.language.shifts import Shift, shift_named
 from linstat.design.language.terms import ExpandedTerms
 from linstat.design.language.tokens import quote
 from linstat.design.roles import OF_INDEX, Roles
@@ -127,7 +128,8 @@ def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
     outcome = _variables(response)
     bars = [bar for node in bars_in(right) for bar in read_bar(node)]
     grouping = tuple(dict.fromkeys(chain(*(bar.grouping for bar in bars), *absorbed)))
-    taken = {*outcome, *roles.columns(), *grouping}
+    behind = [name for each in outcome if (shift := shift_named(each)) for name in shift.sources(names)]
+    taken = {*outcome, *behind, *roles.columns(), *grouping}
     expansion = ExpandedTerms(right, [name for name in names if name not in taken])
     uses = {node: _variables(node) for node in (response, *expansion.factors)}
     in_bars = [
@@ -209,11 +211,19 @@ def _variables(node: Node) -> tuple[str, ...]:
     return names
 
 
+def _unknown(node: Node, names: Collection[str]) -> Iterator[Node]:
+    for part in data_nodes(node):
+        if part.kind != "name" or part.value in names:
+            continue
+        if part.call:
+            yield from _unknown(Shift.of(part.call).argument, names)
+        elif not shift_named(part.value):
+            yield part
+
+
 def _match_names(text: str, nodes: list[Node], names: Collection[str]) -> str | None:
     """Refuse unknown columns. Where a name only looks like a column's, as μ does µ, respell the text."""
-    unknown = [
-        part for node in nodes for part in data_nodes(node) if part.kind == "name" and part.value not in names
-    ]
+    unknown = [part for node in nodes for part in _unknown(node, names)]
     if not unknown:
         return None
     twins: dict[str, list[str]] = {}
@@ -222,7 +232,7 @@ def _match_names(text: str, nodes: list[Node], names: Collection[str]) -> str | 
     spellings = {}
     for part in unknown:
         found = twins.get(unicodedata.normalize("NFKC", part.value), [])
-        if len(found) != 1:
+        if len(found) != 1 or all(part.start != each.start for each in parse(text).walk()):  # or is in a lag
             raise _UnknownName(part)
         spellings[part.value] = quote(found[0])
     for part in sorted(parse(text).walk(), key=lambda part: -part.start):

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from linstat.data.index import load_with_index
 from linstat.data.table import DataTable, Loaded
 from linstat.design.formula import read_formula
+from linstat.design.lags import load_with_lags
 from linstat.design.lifting import lift
 from linstat.design.roles import Roles
 
@@ -49,7 +49,7 @@ class SharedTable(DataTable):
         plans = [read_formula(formula, table, own) for formula, own in lifted]
         self.needed = tuple(dict.fromkeys([*needed, *(name for plan in plans for name in plan.needed)]))
         self._labels = {name for plan in plans for name in plan.as_written}
-        self._table = table
+        self._table, self._roles = table, roles
         self._loads: dict[tuple[frozenset[str], frozenset[str], bool], Loaded] = {}
 
     @property
@@ -66,7 +66,8 @@ class SharedTable(DataTable):
         return {path for loaded in self._loads.values() for path in loaded.paths}
 
     def fits_in_memory(self, names: Sequence[str]) -> bool:
-        return self._table.fits_in_memory(list(dict.fromkeys([*names, *self.needed])))
+        columns = set(self.names)
+        return self._table.fits_in_memory([n for n in dict.fromkeys([*names, *self.needed]) if n in columns])
 
     def close(self) -> None:
         self._table.close()
@@ -84,5 +85,5 @@ class SharedTable(DataTable):
         wanted = list(dict.fromkeys([*names, *self.needed]))
         written = frozenset(as_written) | self._labels.difference(names)
         if (key := (frozenset(wanted), written, lenient)) not in self._loads:
-            self._loads[key] = load_with_index(self._table, wanted, written, lenient, factors)
+            self._loads[key] = load_with_lags(self._table, wanted, self._roles, written, lenient, factors)[0]
         return self._loads[key]

@@ -70,6 +70,22 @@ QUESTIONS = {
     "likelihood_influence": Question(
         "influence", "likelihood.influence:ask", "Do a few rows decide the estimates?"
     ),
+    "within_variation": Question(
+        "within_variation", "absorbed.groups:variation", "Do the terms vary within enough groups?"
+    ),
+    "dependent_errors": Question(
+        "dependent_errors", "absorbed.groups:dependence", "Do the standard errors need clustering?"
+    ),
+    "influential_group": Question(
+        "influential_group", "absorbed.groups:influence", "Does one group decide the estimates?"
+    ),
+    "curvature": Question("curvature", "absorbed.specification:curvature", "Does the formula miss a curve?"),
+    "lagged_response": Question(
+        "lagged_response", "absorbed.specification:lagged_response", "Do the effects bias the response's lag?"
+    ),
+    "linked_effects": Question(
+        "linked_effects", "absorbed.specification:links", "Can the fixed effects be compared?"
+    ),
     "unpenalised_curves": Question(
         "nonlinearity", "questions.unpenalised:curves", "Does the formula miss a curve?"
     ),

@@ -18,6 +18,9 @@ from linstat.solvers.solution import GlmSolution
 def reduction(small: Estimate, small_rows: Rows, large: Estimate, rows: Rows) -> Restriction | None:
     """The restriction that turns the large model's columns into the small one's, or None if there is none."""
     inner, outer = small.solution.model, large.solution.model
+    if small.design.layout.absorbed != large.design.layout.absorbed:
+        return None
+    inner, outer = inner.unprojected, outer.unprojected
     same_rows = _same_rows(small, small_rows, large)
     if same_rows is None or any(a.rank > b.rank for a, b in zip(inner.bases, outer.bases, strict=True)):
         return None

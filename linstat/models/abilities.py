@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, TypeGuard
 from linstat.models.fit import Fit
 
 if TYPE_CHECKING:
+    from linstat.models.absorbed.fit import AbsorbedFit
     from linstat.models.lda.fit import LdaFit
     from linstat.models.likelihood.ordinal import OrdinalFit
     from linstat.models.mixed.fit import MixedFit
@@ -62,3 +63,8 @@ def has_intervals(fit: Fit) -> TypeGuard["ParametricFit | LdaFit"]:
 def has_family(fit: Fit) -> TypeGuard["ParametricFit | PenalisedFit"]:
     """Whether it has a `family`: the response's distribution, given linear predictors."""
     return has_estimate(fit) or has_penalty(fit)
+
+
+def has_fixed_effects(fit: Fit) -> TypeGuard["AbsorbedFit"]:
+    """Whether it has absorbed `fixed_effects`, which take the place of an intercept."""
+    return "fixed_effects" in fit.abilities

@@ -261,7 +261,9 @@ def _tests(fits: dict[str, ParametricFit]) -> tuple[pd.DataFrame, list[str]]:
             notes.append(f"No test of {smaller} within {larger}: {result.note}.")
         else:
             tests.append((smaller, larger, result.df, result.statistic, result.p, method))
-    if not nested:
+    if len({fit.design.layout.absorbed for fit in fits.values()}) > 1:
+        notes.append("Models that absorb different fixed effects are not tested against one another.")
+    elif not nested:
         notes.append("No model is nested in another, so there are no tests.")
     return pd.DataFrame(tests, columns=_TEST_COLUMNS), notes
 

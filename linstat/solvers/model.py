@@ -125,6 +125,11 @@ class RegressionModel(ABC):
             found[a, b] = found[b, a] = each[a].quadratic(covariance[spans[a], spans[b]], each[b])
         return found.transpose(2, 0, 1)
 
+    @property
+    def unprojected(self) -> "RegressionModel":
+        """With its working columns as they are before any absorbed effects are taken out."""
+        return self
+
     def absorbed_variance(self, block: Block) -> Array | float:
         """What absorbed effects add to the variance of each row's η, at unit dispersion."""
         return 0.0

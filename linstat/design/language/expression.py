@@ -15,6 +15,7 @@ COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BINDING = {"~": 1, "|": 2, "||": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, "%in%": 8, ":": 9, "^": 11}
 _BINDING |= dict.fromkeys(COMPARISONS, 5)
 _PREFIX_BINDING = {"!": 4, "+": 10, "-": 10}
+SHIFTS = ("lag", "diff")
 _CLOSING = {"(": ")", "[": "]"}
 
 
@@ -37,6 +38,8 @@ class Node:
     """`start` and `stop` bound the node's own token in `source`."""
     bracketed: bool = False
     depth: int = 0
+    call: "Node | None" = field(default=None, repr=False)
+    """Of a name that was written as a lag or a difference, which is a column in its own right."""
 
     @property
     def number(self) -> float:
@@ -49,7 +52,7 @@ class Node:
         parts = [f"({arg.text})" if arg.bracketed else arg.text for arg in self.args]
         match self.kind:
             case "name":
-                return quote(self.value)
+                return self.value if self.call else quote(self.value)
             case "text":
                 return f"'{self.value}'" if '"' in self.value else f'"{self.value}"'
             case "call":
@@ -154,7 +157,10 @@ class _Parser:
             return self._node("call", token._replace(value="c"), *self._arguments("]", nesting + 1))
         if token.kind == "word" and self._symbol() == "(":
             self.pending.pop()
-            return self._node("call", token, *self._arguments(")", nesting + 1))
+            call = self._node("call", token, *self._arguments(")", nesting + 1))
+            if token.value in SHIFTS:
+                return replace(call, kind="name", value=call.text, args=(), call=call)
+            return call
         if token.kind == "word" and token.value == ".":
             return self._node("dot", token)
         return self._node("name" if token.kind in ("word", "quoted") else token.kind, token)

@@ -13,7 +13,7 @@ from linstat.data.omitted import omit
 from linstat.data.table import DataTable
 from linstat.design.shared import LoadedTable, SharedTable
 from linstat.diagnostics.remedies.formulas import replacing
-from linstat.models.abilities import has_penalty, has_tests
+from linstat.models.abilities import has_fixed_effects, has_penalty, has_tests
 from linstat.models.fit import Fit
 
 UNNAMED_FILE = "data.csv"
@@ -137,7 +137,7 @@ class Call:
 
 def as_ridge(fit: Fit) -> Call | None:
     """The same model with a ridge penalty, or None if ridge cannot honour the fit's options."""
-    if not (has_tests(fit) or has_penalty(fit)):
+    if not (has_tests(fit) or has_penalty(fit)) or has_fixed_effects(fit):
         return None
     family = fit.family
     if family.has_classes or not (family.is_least_squares or family.is_canonical):

@@ -2,16 +2,28 @@
 
 from dataclasses import replace
 
-from linstat.models.catalogue import ModelSpec
+from linstat.models.catalogue import MODELS
 
-_OLS = ModelSpec(
-    name="ols",
-    record="absorbed.record:OLS",
-    questions=(),
-    checks=(),
-    experiment="derivation.simulation:ols",
-    pieces={},
-    estimation="prose.wording:maximum_likelihood",
-    r_code="code.r:regression",
-)
-ABSORBED = {"ols": _OLS, "glm": replace(_OLS, name="glm", record="absorbed.record:GLM")}
+_OWN = {
+    "questions": (
+        *("within_variation", "dependent_errors", "influential_group", "curvature", "lagged_response"),
+        *("linked_effects", "collinearity", "few_clusters", "missing_data"),
+        *(name for name in MODELS["ols"].questions if "weights" in name),
+    ),
+    "checks": ("absorbed.checks:checks", "absorbed.table:checks"),
+    "pieces": {
+        "summary": MODELS["ols"].pieces["summary"],
+        "estimates": tuple(
+            f"sections.coefficients:{name}" for name in ("table", "ratios", "plot", "reading")
+        ),
+        "effects": ("models.absorbed:marginal", "models.absorbed:fixed_effects"),
+        "fit": ("sections.goodness:terms",),
+    },
+    "estimation": "models.absorbed:estimation",
+    "r_code": "code.fixest:absorbed",
+    "statsmodels_code": None,
+}
+ABSORBED = {
+    name: replace(MODELS[name], record=f"absorbed.record:{name.upper()}", **_OWN)  # type: ignore[arg-type]
+    for name in ("ols", "glm")
+}

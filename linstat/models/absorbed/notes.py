@@ -1,10 +1,13 @@
-"""Why a column has no estimate beside fixed effects."""
+"""Why a column has no estimate beside fixed effects, and why a row is left out."""
 
 import numpy as np
 
 from linstat.core.errors import listing
 from linstat.design.design import Design, PartDesign
 from linstat.solvers.basis import Basis
+
+ALL_ZERO, SINGLETON, SEPARATED = "all-zero group", "singleton", "separated by the fixed effects"
+"""The causes of dropping a row, as `Account.dropped` has them."""
 
 
 def determined_notes(design: Design | PartDesign, basis: Basis, most: int) -> list[str]:

@@ -11,18 +11,16 @@ from linstat.core.layout import Levels
 from linstat.core.slices import only
 from linstat.core.types import Array
 from linstat.design.dataset import Dataset, prepare
+from linstat.design.lags import PERIOD
 from linstat.design.signature import MODULUS, digest
 from linstat.likelihood.family import Family
 from linstat.models.absorbed.fit import AbsorbedGlmFit, AbsorbedOlsFit
+from linstat.models.absorbed.notes import ALL_ZERO, SEPARATED, SINGLETON
 from linstat.models.failures import require_support
 from linstat.models.parametric import fit_likelihood
 from linstat.solvers.absorbed.levels import LevelCodes, uninformative
 from linstat.solvers.absorbed.within import SeparatedRows
 from linstat.solvers.optimisers import Solver
-
-ALL_ZERO, SINGLETON, SEPARATED = "all-zero group", "singleton", "separated by the fixed effects"
-CAUSES = (ALL_ZERO, SINGLETON, SEPARATED)
-"""Of dropping a row, as `Account.dropped` has them."""
 
 
 def fit_absorbed(
@@ -59,7 +57,7 @@ def fit_absorbed(
             was_separated, dataset = SEPARATED in leaving, _without(dataset, leaving, positions)
             leaving = {}
             del positions
-            if _has_lost_a_level(dataset):
+            if design.learned.keys() - {PERIOD} or _has_lost_a_level(dataset):  # it learns from the rows used
                 dataset = prepare(
                     design.formula, data, design.roles, memory=memory, absorb=True, left_out=left_out
                 )

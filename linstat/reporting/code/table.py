@@ -14,6 +14,7 @@ from linstat.data.table import Column
 from linstat.design.complete import ZERO_CAUSES
 from linstat.design.language.expression import parse_expression
 from linstat.design.levels import LOGICAL
+from linstat.models.absorbed.notes import ALL_ZERO, SEPARATED, SINGLETON
 from linstat.models.fit import Fit
 from linstat.reporting.code.dialects.dialect import are_numbers, literal
 from linstat.reporting.code.dialects.patsy import Pandas
@@ -40,7 +41,7 @@ class Source:
         design, loaded, name = fit.design, fit.dataset.loaded, fit.account.origin.name
         chunk = loaded.chunks.first(lambda chunk: chunk)
         assert chunk is not None
-        used = [*design.response.variables, *design.variables]
+        used = [*design.response.variables, *design.variables, *design.absorbed_levels]
         used += replace(design.roles, id=None).columns()
         read = {key: value for key, value in chunk.columns.items() if key in used or key != design.roles.id}
         columns = {
@@ -51,7 +52,14 @@ class Source:
         response = design.response
         if response.levels and not response.transformed:
             columns[response.variables[0]] = None if are_numbers(response.levels) else response.levels
-        if loaded.chunks.in_memory and len(loaded.paths) == 1 and _is_plain(loaded.paths[0], read):
+        # Other programs have their own rules for which rows the fixed effects fit exactly.
+        is_whole = not {ALL_ZERO, SINGLETON, SEPARATED} & fit.account.dropped.keys()
+        if (
+            is_whole
+            and loaded.chunks.in_memory
+            and len(loaded.paths) == 1
+            and _is_plain(loaded.paths[0], read)
+        ):
             return cls(fit, str(name), True, columns)
         return cls(fit, f"{Path(name or 'data').stem}-rows.csv", False, columns)
 

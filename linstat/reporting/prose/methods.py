@@ -11,9 +11,11 @@ from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import BASES, read_call
 from linstat.diagnostics.remedies.commands import Call
 from linstat.models.abilities import has_cutpoints, has_estimate
+from linstat.models.absorbed.notes import ALL_ZERO, SEPARATED, SINGLETON
 from linstat.reporting.prose.numbers import brief, counted, exact
 from linstat.reporting.prose.wording import (
     SOLVERS,
+    constant_clause,
     in_sentence,
     inference,
     kind_of_estimate,
@@ -35,6 +37,11 @@ _ROLES = {
     "second_cluster": "A second clustering was by {}.",
     "sampling_weights": "Rows had the sampling weights in {}, scaled to a mean of 1.",
     "time": "Rows were ordered in time by {}.",
+}
+_FITTED_EXACTLY = {
+    ALL_ZERO: "in groups whose counts were all zero",
+    SINGLETON: "as singletons (alone in their group)",
+    SEPARATED: "as zero counts that the fixed effects predicted perfectly",
 }
 _STATED = {*_ROLES, "event", "reference", "cov", "lags", "solver"}
 _STATED |= {"family", "link", "firth", "k", "penalty", "l1_ratio", "standardize", "folds", "seed", "grid"}
@@ -63,7 +70,7 @@ def _model(study: Study[Any]) -> Iterator[str]:
     on = listing(terms, most=MOST_LISTED) if terms else "a constant alone"
     if len(terms) > MOST_LISTED:
         on = f"{len(terms):,} terms, by the formula {design.formula}"
-    without = "" if design.layout.intercept else ", without an intercept"
+    without = constant_clause(study)
     yield f"We fitted {'an' if name[0] in 'aeiou' else 'a'} {name} of {modelled(study)} on {on}{without}."
 
 
@@ -148,7 +155,7 @@ def _rows(study: Study[Any]) -> Iterator[str]:
         elif cause.startswith("missing "):
             causes.append(f"{rows:,} for a missing value of {study.phrase(cause.removeprefix('missing '))}")
         else:
-            causes.append(f"{rows:,} for {cause}")
+            causes.append(f"{rows:,} {_FITTED_EXACTLY.get(cause, f'for {cause}')}")
     if causes:
         yield f"Of {counted(account.read, 'row')}, we left out {listing(causes, most=MOST_LISTED)}."
     else:

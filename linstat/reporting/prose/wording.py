@@ -103,7 +103,16 @@ def description(study: Study[Any]) -> str:
     if crossed:
         several = f"the {'interactions' if len(crossed) > 1 else 'interaction'} {listing(crossed)}"
         text += f", with {several if len(crossed) <= 3 else f'{len(crossed):,} interactions'}"
-    return text if design.layout.intercept else f"{text}, without an intercept"
+    return text + constant_clause(study)
+
+
+def constant_clause(study: Study[Any]) -> str:
+    """What a description adds if the model has no plain intercept."""
+    design = study.fit.design
+    if design.absorbed:
+        factors = [" × ".join(map(study.phrase, factor.columns)) for factor in design.absorbed]
+        return f", with fixed effects for {listing(factors, most=len(factors))}"
+    return "" if design.layout.intercept else ", without an intercept"
 
 
 def undoing(study: Study[Any]) -> tuple[str, str, Callable[[Array], Array]] | None:

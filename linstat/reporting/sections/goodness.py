@@ -7,7 +7,7 @@ import numpy as np
 
 from linstat.core.block import product, scaled
 from linstat.core.errors import ConvergenceError
-from linstat.models.abilities import has_estimate, has_random_effects, has_tests
+from linstat.models.abilities import has_estimate, has_fixed_effects, has_random_effects, has_tests
 from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Cell, Column, Content, Figure, Number, Panel, Paragraph, Row, Table
@@ -37,6 +37,7 @@ STATISTICS = {
     "icc": ("Intraclass correlation", "The groups' share of the variance that the fixed terms leave"),
     "marginal_r2": ("Marginal R²", "The share of the variance that the fixed terms account for"),
     "conditional_r2": ("Conditional R²", "The share that they and the groups' effects account for"),
+    "within_r2": ("Within R²", "The share that the terms account for of what the fixed effects leave"),
     "pseudo_r2": ("McFadden's R²", "One less the ratio of the two log-likelihoods"),
     "sigma": ("Residual SD", "The typical size of an error"),
     "dispersion": ("Dispersion", "Pearson's estimate, which scales the variance"),
@@ -71,6 +72,9 @@ def explained(study: Study[Fit]) -> str:
         return ""
     if np.isfinite(values.get("r2", np.nan)):
         share = percent(values["r2"])
+        if np.isfinite(values.get("within_r2", np.nan)):
+            within = f"the terms for {percent(values['within_r2'])} of what the fixed effects leave"
+            return f"It accounts for {share} of the variation in {study.response}, and {within}."
         if not study.fit.spans_constant:
             return f"With no intercept, it accounts for {share} of {study.response}'s variation about zero."
         return f"It accounts for {share} of the variation in {study.response}."
@@ -83,6 +87,11 @@ def explained(study: Study[Fit]) -> str:
     return f"McFadden's R² is {fixed(values['pseudo_r2'], 3)}." if "pseudo_r2" in values else ""
 
 
+def baseline(study: Study[Fit]) -> str:
+    """What the overall test sets the model against."""
+    return "one with the fixed effects alone" if has_fixed_effects(study.fit) else "one with no predictors"
+
+
 def overall_test(study: Study[Fit]) -> str:
     """As in "F(3, 338) = 405.7, p < 0.001"; empty if there is no such test."""
     fit, values = study.fit, study.once(all_statistics)
@@ -93,6 +102,8 @@ def overall_test(study: Study[Fit]) -> str:
         f"χ²({values['df']:.0f})" if df == np.inf else f"F({values['df']:.0f}, {df:.{1 if df % 1 else 0}f})"
     )
     wald = "Wald " if fit.covariance.is_robust or fit.solution.model.firth or not has_tests(fit) else ""
+    if has_fixed_effects(fit) and not fit.family.is_least_squares:
+        wald = "Wald "
     return f"{wald}{name} = {significant(values['statistic'], 4)}, {p_clause(values['p'])}"
 
 
@@ -100,7 +111,7 @@ def criteria(study: Study[Fit]) -> Iterator[Content]:
     fit, values = study.fit, study.once(all_statistics)
     if test := overall_test(study):
         verdict = "fits better than" if values["p"] < 1 - study.level else "is not clearly better than"
-        yield Paragraph(f"The model {verdict} one with no predictors: {test}. {explained(study)}")
+        yield Paragraph(f"The model {verdict} {baseline(study)}: {test}. {explained(study)}")
     meanings = {"deviance": "The residual sum of squares" if "r2" in values else "Lack of fit"}
     if "residual_df" in values:
         meanings["deviance"] += f", on {brief(values['residual_df'], 3)} df"
@@ -189,7 +200,7 @@ def terms(study: Study[ParametricFit]) -> Iterator[Content]:
         "Analysis of variance"
         if squares
         else "Analysis of deviance"
-        if refits and not why and has_tests(fit)
+        if refits and not why and has_tests(fit) and not fit.estimate.wald_only
         else "Tests of terms"
     )
     note = " ".join([note + why, *frame.attrs["notes"]])

@@ -64,7 +64,7 @@ def _results(study: Study[Any]) -> str:
     if own := study.fit.spec.results:
         sentences.append(located("reporting", own)(study))
     if test := goodness.overall_test(study):
-        sentences.append(f"The test of the model against one with no predictors gives {test}.")
+        sentences.append(f"The test of the model against {goodness.baseline(study)} gives {test}.")
     explained = goodness.explained(study)
     sentences += [explained if test else explained.replace("It ", "The model ", 1), accuracy.verdict(study)]
     if concerns := [topic(finding.name) for finding in study.findings.concerns]:

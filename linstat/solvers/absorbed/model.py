@@ -47,6 +47,10 @@ class WithinModel(GlmModel):
         eta = matrix.times(gamma) + looked_up(self.intercepts, block)
         return matrix, eta if block.offset is None else eta + block.offset
 
+    @property
+    def unprojected(self) -> GlmModel:
+        return GlmModel(self.family, self.basis)
+
     def absorbed_variance(self, block: Block) -> Array:
         raise NotImplementedError("leverages take all the rows: see `hat.with_leverages`")
 

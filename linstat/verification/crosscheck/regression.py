@@ -63,7 +63,7 @@ def _checks(fit: RegressionFit, found: Audit) -> Iterator[Check]:
         )
         return
     try:
-        matrix, reason = _covariance(fit, block, peer)
+        matrix, reason = peer_covariance(fit, block, peer)
     except NoReference as failure:
         yield from unmatched(str(failure), ("Standard errors",))
     else:
@@ -74,7 +74,8 @@ def _checks(fit: RegressionFit, found: Audit) -> Iterator[Check]:
         yield _alpha(family.overdispersion, found, block, eta)
 
 
-def _covariance(fit: RegressionFit, block: Block, peer: Peer) -> tuple[Array, str]:
+def peer_covariance(fit: RegressionFit, block: Block, peer: Peer) -> tuple[Array, str]:
+    """Of the fit's own kind, on the peer's columns, and how it was got."""
     from statsmodels.stats import sandwich_covariance as sandwich
 
     kind, n, p = fit.covariance.kind, fit.nobs, len(peer.params)

@@ -64,7 +64,9 @@ _FACTORS = {"HC1": n / (n - p), "survey": n / (n - 1), "sampled clusters": group
 _FACTORS["cluster"] = _FACTORS["two-way"] = groups * (n - 1) / ((groups - 1) * (n - p))
 
 
-def solution_steps(fit: RegressionFit, found: Audit, second_optimiser: Check) -> Iterator[Check]:
+def solution_steps(
+    fit: RegressionFit, found: Audit, second_optimiser: Check, with_covariance: bool = True
+) -> Iterator[Check]:
     """They use all rows, and the numbers that the fit reports."""
     if fit.solution.model.firth:
         yield from _firth_penalty(fit, found)
@@ -72,13 +74,18 @@ def solution_steps(fit: RegressionFit, found: Audit, second_optimiser: Check) ->
     scale = 2 / np.sqrt(found.sums.expected.diagonal())
     to_design, square = found.frame.to_design * scale, np.outer(scale, scale)
     sheet = Sheet({score: found.score * scale, information: found.sums.expected * square})
-    sheet.values |= {observed_information: found.curvature * square, n: fit.nobs, p: len(scale)}
+    sheet.values |= {
+        observed_information: found.curvature * square,
+        n: fit.nobs,
+        p: len(scale) + fit.solution.model.absorbed,
+    }
     yield from _maximum(sheet, fit, found, to_design, second_optimiser)
     if fit.solution.is_exact:
         return
     if fit.family.nuisance and not (fit.family.is_least_squares or fit.family.is_quasi):
         yield from _nuisance(sheet, fit, found)
-    yield from _covariance(sheet, fit, found, to_design, square)
+    if with_covariance:
+        yield from _covariance(sheet, fit, found, to_design, square)
 
 
 def _firth_penalty(fit: RegressionFit, found: Audit) -> list[Check]:
@@ -253,7 +260,7 @@ def _covariance(
         s2 = sp.Symbol("s^2")
         gram = T(X) * X if fit.rows.glimpse(1).mass is None else T(X) * matrices("A")[0] * X
         sheet.values[gram] = sheet.values[information] * found.nuisance
-        sheet.values[s2] = found.sums.pearson * found.nuisance / (fit.nobs - len(square))
+        sheet.values[s2] = found.sums.pearson * found.nuisance / (fit.nobs - sheet.values[p])
         right = s2 * inverse(gram)
         text += r", with $s^2$ in place of $\hat\sigma^2$"
     elif fit.family.has_dispersion:

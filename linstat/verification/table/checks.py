@@ -81,6 +81,8 @@ def _prepared(fit: Fit) -> tuple[list[Check], BothSides | None]:
     if matrix is None:
         reason = "patsy has no such sum coding of a term that lacks a margin."
         return [rows, values, _unmatched(COLUMNS, reason)], None
+    if fit.design.absorbed:
+        matrix = matrix.drop(columns="Intercept", errors="ignore")
     sides = BothSides(ours, theirs, matrix, scope)
     return [rows, values, _columns(fit, sides)], sides
 

@@ -1,0 +1,189 @@
+"""Which groups the slopes rest on: how many, whether one decides, and whether errors go together in them."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from linstat.core.block import Block, scaled
+from linstat.core.errors import LinstatError, listing
+from linstat.core.types import Array
+from linstat.design.absorbed import AbsorbedFactor
+from linstat.diagnostics.evidence.examination import (
+    EVIDENCE,
+    Unanswerable,
+    once,
+    refit_without,
+    require_residuals,
+    rows_of,
+)
+from linstat.diagnostics.finding import NO_REMEDY, Finding, Remedy, severity
+from linstat.diagnostics.remedies.commands import Call
+from linstat.diagnostics.wording import change, counted, evidence, percent, ratio_size
+from linstat.inference.estimate import spelt
+from linstat.inference.sandwich import covariance_of
+from linstat.models.absorbed.fit import AbsorbedFit
+from linstat.solvers.absorbed.levels import sum_by_level
+
+MOST_SLOPES = 40
+ENOUGH_GROUPS = 10
+FEW_GROUPS = 4
+"""A slope that rests on no more, out of many, describes those groups."""
+LITTLE_WITHIN = 0.05
+MOST_OMITTED = 50
+
+
+class ByGroup(NamedTuple):
+    """A row for each level of the factor that has most, and a column for each slope that is examined."""
+
+    factor: AbsorbedFactor
+    count: int
+    columns: Array
+    shares: Array
+    """Of the information about the slope."""
+    pulls: Array
+    """What the group adds to the slope, to first order."""
+
+    @property
+    def effective(self) -> Array:
+        """How many groups with equal shares they are worth."""
+        return np.asarray(1 / (self.shares**2).sum(axis=0))
+
+
+@once
+def by_group(fit: AbsorbedFit) -> ByGroup:
+    require_residuals(fit, 2)
+    solution, columns = fit.solution, np.flatnonzero(fit.estimate.determined)[:MOST_SLOPES]
+    if not len(columns):
+        raise Unanswerable("no slope has an estimate")
+    model, gamma, levers = solution.model, solution.gamma, solution.bread @ fit.estimate.contrasts[columns].T
+
+    def of(block: Block) -> tuple[Array, None]:
+        matrix, eta = model.predictor(block, gamma)
+        own, (_, score, weight) = matrix.times(levers), model.expand(block, eta)
+        return scaled(np.hstack([scaled(own**2, weight), scaled(own, score)]), block.mass), None
+
+    sizes = [each.size for each in fit.groupings[: len(fit.design.absorbed)]]
+    place = int(np.argmax(sizes))
+    shares, pulls = np.hsplit(sum_by_level(rows_of(fit), of, 2 * len(columns))[0][place], 2)
+    return ByGroup(fit.design.absorbed[place], sizes[place], columns, shares / shares.sum(axis=0), pulls)
+
+
+def _within_shares(fit: AbsorbedFit, columns: Array) -> Array:
+    """Of each column's variation, what the effects leave."""
+    solution, first = fit.solution, rows_of(fit).glimpse(1).matrix()[0, columns]
+    model, gamma, coordinates = solution.model, solution.gamma, solution.model.basis.from_design[:, columns]
+
+    def of(block: Block) -> Array:
+        weight = scaled(model.information(block, model.predictor(block, gamma)[1]), block.mass)
+        values = block.matrix()[:, columns] - first
+        return np.array([weight @ values**power for power in (0, 1, 2)])
+
+    mass, sums, squares = rows_of(fit).sum(of, cells=len(fit.design.names))
+    return np.asarray(
+        (coordinates * (solution.information @ coordinates)).sum(axis=0) / (squares - sums**2 / mass)
+    )
+
+
+def variation(fit: AbsorbedFit) -> Finding:
+    found = by_group(fit)
+    names, effective = np.array(fit.design.names)[found.columns], found.effective
+    within, label = _within_shares(fit, found.columns), found.factor.label
+    table = pd.DataFrame(
+        {"within_share": within, "effective_groups": effective}, pd.Index(names, name="term")
+    )
+    least, fewest = int(within.argmin()), int(effective.argmin())
+    message = f"The fixed effects leave {percent(within[least])} of the variation in {names[least]}"
+    message += ", the least of any term." if len(names) > 1 else "."
+    message += (
+        f" The estimate for {names[fewest]} rests on the equivalent of {effective[fewest]:,.1f} of the "
+        f"{found.count:,} groups of {label}."
+    )
+    if found.count >= 3 * FEW_GROUPS and effective[fewest] < FEW_GROUPS:
+        advice = (
+            "Say which groups it varies in. It describes them, and its interval is likely to be too narrow."
+        )
+        return Finding("concern", message, Remedy(advice), FEW_GROUPS / effective[fewest], table=table)
+    if within[least] < LITTLE_WITHIN:
+        message += (
+            f" With so little left, any error in measuring {names[least]} pulls its slope towards zero."
+        )
+        return Finding("note", message, consequence=0.5, table=table)
+    return Finding("ok", message, table=table)
+
+
+def dependence(fit: AbsorbedFit) -> Finding | None:
+    """Clustered and HAC errors have their own account of it."""
+    if fit.covariance.clusters or fit.covariance.kind == "HAC":
+        return None
+    found = by_group(fit)
+    label, df = found.factor.label, found.effective - 1
+    if found.count < ENOUGH_GROUPS:
+        raise Unanswerable(
+            f"it takes {ENOUGH_GROUPS} groups of {label} to judge, and there are {found.count}"
+        )
+    rows = rows_of(fit).map(lambda part: replace(part, cluster=part.groups[label], clustered_by=(label,)))
+    clustered = replace(fit.estimate, covariance=covariance_of(fit.solution, rows, "cluster"))
+    ratios = np.nan_to_num(clustered.se / fit.estimate.se)[found.columns]
+    if not ratios.any():
+        raise Unanswerable(f"every estimate rests on a single group of {label}")
+    # A clustered variance is itself uncertain, on about as many df as there are effective groups.
+    chances = np.minimum(special.chdtrc(df.clip(0.5), df.clip(0.5) * ratios**2) * len(ratios), 1)
+    worst = int(np.lexsort((ratios, chances < EVIDENCE))[-1])
+    message = (
+        f"Clustered by {label}, the standard error of {fit.design.names[found.columns[worst]]} is "
+        f"{ratios[worst]:,.2f} times the present one ({evidence(chances[worst])})."
+    )
+    size = ratio_size(max(ratios[worst], 1))
+    if chances[worst] >= EVIDENCE and size < 1:
+        return Finding("ok", message)
+    message += (
+        " Fixed effects take out a group's level, but neither unequal variance nor errors that persist."
+    )
+    call = Call.of(fit).changed({"cluster": found.factor.columns[0], "cov": None})
+    consequence = size if chances[worst] < EVIDENCE else 0.9
+    return Finding(
+        severity(consequence), message, Remedy(f"Cluster by {found.factor.columns[0]}.", call), consequence
+    )
+
+
+def influence(fit: AbsorbedFit) -> Finding:
+    """One step chooses the group, and a refit without it judges."""
+    found, estimate = by_group(fit), fit.estimate
+    label = found.factor.label
+    if found.count < ENOUGH_GROUPS:
+        raise Unanswerable(
+            f"it takes {ENOUGH_GROUPS} groups of {label} to judge, and there are {found.count}"
+        )
+    with np.errstate(all="ignore"):
+        guesses = np.abs(found.pulls) / (1 - found.shares).clip(0.01) / estimate.se[found.columns]
+    level = int(np.nan_to_num(guesses).max(axis=1).argmax())
+    positions = rows_of(fit).collect(lambda block: block.position[block.groups[label] == level])
+    group = f"{label} {spelt(found.factor.index[level])} ({counted(len(positions), 'row')})"
+    try:
+        refit = refit_without(fit, positions)
+    except LinstatError as error:
+        raise Unanswerable(f"the refit without {group} failed. {error}") from None
+    after = refit.estimate
+    moves = np.abs(after.coef - estimate.coef)
+    # A gross error widens the fit's own standard errors, and so hides in them.
+    shifts = np.nan_to_num(moves / estimate.se)
+    sizes = np.minimum(np.fmax(shifts / 1.5, moves / after.se / 3), moves / np.abs(estimate.coef) / 0.1)
+    worst = int(np.nan_to_num(sizes, nan=-1).argmax())
+    if np.isnan(sizes[worst]):
+        raise Unanswerable(f"without {group}, the slopes have no standard errors")
+    message = (
+        f"Without the most influential group, {group}, {fit.design.names[worst]} goes "
+        f"{change(estimate.coef[worst], after.coef[worst])}: a shift of {shifts[worst]:,.2f} standard errors."
+    )
+    if lost := np.array(fit.design.names)[estimate.determined & ~after.determined].tolist():
+        message += f" There is then no estimate for {listing(lost)}."
+    if (size := float(sizes[worst])) < 0.7:
+        return Finding("ok", message, NO_REMEDY, refit=refit)
+    call = (
+        Call.of(fit).changed(omit=tuple((positions + 1).tolist())) if len(positions) <= MOST_OMITTED else None
+    )
+    remedy = Remedy("Check this group's rows for errors. If there are none, report both fits.", call)
+    return Finding(severity(size), message, remedy, size, refit=refit)

@@ -1,0 +1,141 @@
+"""statsmodels' fit of the same model with a column for every effect, on all rows or on whole groups."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from linstat.core.block import Block
+from linstat.core.errors import LinstatError
+from linstat.core.rows import Rows
+from linstat.core.slices import only
+from linstat.core.types import Array
+from linstat.models.absorbed.fit import AbsorbedFit
+from linstat.solvers.absorbed.levels import LevelCodes, uninformative
+from linstat.verification.check import Check, compared, not_comparable
+from linstat.verification.crosscheck.peer_regression import NoReference, peer_fit, quietly
+from linstat.verification.crosscheck.regression import QUANTITIES, peer_covariance, unmatched
+from linstat.verification.crosscheck.sample import on_sample
+
+MOST_DUMMIES, MOST_ROWS = 400, 6_000
+TOLERANCE = 1e-7
+"""The effects are found by iteration."""
+
+
+def against_dummies(fit: AbsorbedFit) -> list[Check]:
+    with quietly():
+        try:
+            small = _within_reach(fit)
+            return on_sample(list(_checks(small)), small, fit, ", of whole groups")
+        except NoReference as failure:
+            return unmatched(str(failure))
+
+
+def _within_reach(fit: AbsorbedFit) -> AbsorbedFit:
+    """The fit, or its refit to some levels of each factor, the largest last."""
+    rows, rng = fit.rows, np.random.default_rng(0)
+    if rows.size <= MOST_ROWS and fit.solution.rank <= MOST_DUMMIES:
+        return fit
+    levels, keep = LevelCodes.of(rows), np.ones(rows.size, dtype=bool)
+    positive = rows.collect(lambda block: block.y > 0) if fit.family.is_count else None
+
+    def prune() -> None:
+        zero, alone = uninformative(levels.of_rows(keep), None, None if positive is None else positive[keep])
+        keep[keep] = ~(zero | alone)
+
+    *others, largest = np.argsort(levels.counts, kind="stable")
+    for factor in (*others, largest):
+        sizes = np.bincount(levels.codes[factor][keep], minlength=levels.counts[factor])
+        chosen = rng.permutation(np.flatnonzero(sizes))
+        if factor == largest:
+            chosen = chosen[: max(np.searchsorted(sizes[chosen].cumsum(), MOST_ROWS), 2)]
+        most = MOST_DUMMIES * 3 // 4 if factor == largest else MOST_DUMMIES // 4 // len(others)
+        keep &= np.isin(levels.codes[factor], chosen[:most])
+        prune()
+    keep[keep] = rng.random(keep.sum()) * keep.sum() < 1.5 * MOST_ROWS  # a few groups may be vast
+    prune()
+    if keep.sum() < 4 * len(fit.design.names) or len(fit.design.names) > MOST_DUMMIES:
+        raise NoReference(
+            "There are too many effects to write out, and no small set of whole groups to refit."
+        )
+    try:
+        return fit.refit(Rows.of(only(rows, keep).whole()))
+    except LinstatError as failure:
+        raise NoReference(f"A sample of whole groups has no fit to compare: {failure}") from None
+
+
+def _spanning(block: Block, keys: list[str]) -> Array:
+    """Orthonormal columns that span pandas' dummies, with as many as the dummies' rank."""
+    dummies = np.hstack([pd.get_dummies(block.groups[key]).to_numpy(float) for key in keys])
+    sizes, axes = np.linalg.eigh(dummies.T @ dummies)
+    return np.asarray(dummies @ (axes[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])))
+
+
+def _checks(fit: AbsorbedFit) -> Iterator[Check]:
+    block, solution, known = fit.rows.whole(), fit.solution, fit.estimate.known
+    if not known.any() or solution.is_exact:
+        raise NoReference("These rows are fitted exactly, or leave no slope to compare.")
+    keys = [factor.label for factor in fit.design.absorbed]
+    effects, design = _spanning(block, keys), block.matrix()
+    design -= np.median(design, axis=0)
+    columns, triangle = np.linalg.qr(np.hstack([effects, design[:, known]]))
+    to_design = linalg.solve_triangular(triangle, np.eye(len(triangle)))[effects.shape[1] :]
+    offset = np.zeros(len(block)) if block.offset is None else block.offset
+    eta = solution.model.predictor(block, solution.gamma)[1]
+    peer = peer_fit(fit.family, replace(block, offset=offset), columns, eta[:, None])
+
+    coef, shown = fit.coef[known], fit.estimate.determined[known]
+    plain = np.sqrt(peer.dispersion * (to_design @ peer.bread * to_design).sum(axis=1))
+    reason = f"statsmodels' {peer.how}, with columns that span a dummy for each effect."
+    scale = (coef.abs() + plain)[shown]
+    yield compared("Estimates", coef[shown], (to_design @ peer.params)[shown], TOLERANCE, reason, scale=scale)
+    try:
+        matrix, reason = peer_covariance(fit, block, peer)
+    except NoReference as failure:
+        yield not_comparable(QUANTITIES[1], str(failure))
+    else:
+        se = np.sqrt((to_design @ matrix * to_design).sum(axis=1))
+        ours = fit.se[known]
+        yield compared("Standard errors", ours, np.where(ours.isna(), np.nan, se), TOLERANCE, reason)
+    if fit.has_likelihood:
+        yield compared(
+            "Log-likelihood",
+            fit.loglik,
+            peer.loglik,
+            TOLERANCE,
+            peer.loglik_how,
+            scale=abs(peer.loglik) + fit.nobs,
+        )
+    theirs = columns @ peer.params + offset
+    reason = "In every row, with the effects. A gap is set against the largest."
+    yield compared("Fitted linear predictor", eta, theirs, TOLERANCE, reason, scale=np.abs(theirs).max())
+    counts = {"free effects": (solution.model.absorbed, effects.shape[1])}
+    if fit.covariance.clusters and fit.covariance.kind != "CR2":
+        groups = pd.DataFrame(block.groups)
+        nested = [
+            key
+            for key in keys
+            if any(groups.groupby(key)[name].nunique().max() == 1 for name in fit.covariance.clusters)
+        ]
+        if not any(
+            len(term.variables) == 1 and term.label in fit.design.references for term in fit.design.terms
+        ):
+            counts["nested effects"] = (
+                fit.covariance.nested,
+                _spanning(block, nested).shape[1] - 1 if nested else 0,
+            )
+    reason = "The rank of pandas' dummies and, with clusters, of those that are nested in them."
+    ours, ranks = zip(*counts.values(), strict=True)
+    yield compared(
+        "Degrees of freedom", ours, ranks, 0.0, reason, against="the design", scale=1, labels=list(counts)
+    )
+    if not known.all():
+        lost = design[:, ~known]
+        left = np.linalg.norm(lost - columns @ (columns.T @ lost), axis=0)
+        reason = "What is left of each column without an estimate, after the dummies and the other columns."
+        labels, sizes = fit.coef.index[~known], np.linalg.norm(lost, axis=0) + 1e-300
+        yield compared(
+            "Aliased columns", 0, left, 1e-4, reason, against="the design", scale=sizes, labels=labels
+        )
