@@ -1,4 +1,4 @@
-"""Races of ordinal and zero-inflated models, with standard errors."""
+"""Races of ordinal, zero-inflated and typed likelihoods, with standard errors."""
 
 import shutil
 import subprocess
@@ -21,14 +21,14 @@ def predictors():
     return rng, x, x @ rng.normal(size=COLUMNS) / np.sqrt(COLUMNS)
 
 
-def clm(x, y):
+def in_r(peer, **arrays):
     if not shutil.which("Rscript"):
         raise Unavailable
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        x.T.tofile(folder / "x")
-        y.astype(float).tofile(folder / "y")
-        script = Path(__file__).with_name("peers") / "clm.R"
+        for file, values in arrays.items():
+            values.T.astype(float).tofile(folder / file)
+        script = Path(__file__).with_name("peers") / f"{peer}.R"
         if subprocess.run(["Rscript", script, folder], capture_output=True).returncode:
             raise Unavailable
         seconds, *answer = np.fromfile(folder / "answer")
@@ -43,7 +43,7 @@ def ordinal():
         fit = linstat.ordinal("y ~ X", {"X": x, "y": y})
         return np.concatenate([fit.cutpoints, fit.coef, fit.constants()["se"], fit.se])
 
-    return Race(ours, {"clm": partial(clm, x, y)}, {"clm": 15}, input_bytes=x.nbytes)
+    return Race(ours, {"clm": partial(in_r, "clm", x=x, y=y)}, {"clm": 15}, input_bytes=x.nbytes)
 
 
 def zero_inflated(zero_columns):
@@ -68,7 +68,22 @@ def zero_inflated(zero_columns):
     return Race(ours, {"statsmodels": statsmodels}, {"statsmodels": 5}, tolerance=1e-3, input_bytes=x.nbytes)
 
 
+def typed_weibull():
+    rng, x, eta = predictors()
+    life, end = np.exp(1 + eta) * rng.weibull(1.5, ROWS), rng.exponential(8, ROWS)
+    columns = {"time": np.minimum(life, end), "died": 1.0 * (life < end)}
+    logdensity = "died*(log(shape/scale) + (shape - 1)*log(time/scale)) - (time/scale)^shape"
+
+    def ours():
+        fit = linstat.mle("log(scale) ~ X; log(shape) ~ 1", {"X": x, **columns}, logdensity=logdensity)
+        return np.append(fit.coef, fit.se)
+
+    peers = {"survreg": partial(in_r, "survreg", x=x, **columns)}
+    return Race(ours, peers, {"survreg": 3}, input_bytes=x.nbytes)
+
+
 RACES = {
+    "mle, a censored Weibull, 200,000 × 20": typed_weibull,
     "ordinal, 200,000 × 20, 5 classes": ordinal,
     "zero-inflated Poisson, 200,000 × 20, 2 for the zeros": partial(zero_inflated, 2),
     "zero-inflated Poisson, 200,000 × 20 in both parts": partial(zero_inflated, COLUMNS),

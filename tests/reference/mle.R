@@ -3,8 +3,9 @@ suppressMessages({library(survival); library(glmmTMB); library(nlme); library(nu
 errors <- function(covariance) unname(sqrt(diag(covariance)))
 # Newton's method on Richardson's derivatives, which takes another program's estimates to full precision.
 polished <- function(loglik, b) {
-  for (step in 1:4) b <- b - solve(hessian(loglik, b), grad(loglik, b))
-  list(coef = unname(b), se = errors(solve(-hessian(loglik, b))), loglik = loglik(b))
+  bend <- function(b) hessian(loglik, b, method.args = list(d = 0.005))
+  for (step in 1:4) b <- b - solve(bend(b), grad(loglik, b))
+  list(coef = unname(b), se = errors(solve(-bend(b))), loglik = loglik(b))
 }
 tight <- survreg.control(rel.tolerance = 1e-13)
 
@@ -14,7 +15,7 @@ smaller <- update(weibull, . ~ sex)
 exponential <- update(weibull, dist = "exponential")
 robust <- update(weibull, robust = TRUE)
 
-shares <- with(swiss, data.frame(share = Agriculture / 100, education = Education, catholic = Catholic))
+shares <- with(swiss, data.frame(share = Agriculture / 100, education = Education / 100, catholic = Catholic / 100))
 beta <- glmmTMB(share ~ education + catholic, shares, beta_family(), dispformula = ~catholic)
 
 races <- with(hills, data.frame(time, dist, climb = climb / 1000))

@@ -100,7 +100,7 @@ def integrate(density: LogDensity, y: Array, eta: Array, units: Array) -> Integr
     with np.errstate(all="ignore"):
         if _is_of_an_interval(density, y, few, moved):
             return Integral()
-        for support, censoring in product(_supports(density, y), [*_censorings(y), None]):
+        for support, censoring in product(_supports(density, y, eta), [*_censorings(y), None]):
             usual = [
                 text
                 for text, (discrete, term) in OMISSIONS.items()
@@ -173,22 +173,26 @@ def _is_nil(gaps: Array) -> bool:
     return bool(np.mean(abs(gaps) < TOLERANCE) > 0.7)
 
 
-def _supports(density: LogDensity, y: Array) -> Iterator[Support]:
+def _supports(density: LogDensity, y: Array, eta: Array) -> Iterator[Support]:
     response = y[:, 0]
-    written = [node.number for node in density.tree.walk() if node.kind == "number"]
-    lowers, uppers = (list(_limits(y, side, [0.0, 1.0, *written])) for side in (-1, 1))
+    lowers, uppers = (list(_limits(density, y, eta, side)) for side in (-1, 1))
     for discrete in (True, False) if (response == np.round(response)).all() else (False,):
         for lower, upper in product(lowers, uppers):
             if not (discrete and (lower.atom or upper.atom)):
                 yield Support(lower, upper, discrete)
 
 
-def _limits(y: Array, side: int, numbers: list[float]) -> Iterator[Limit]:
+def _limits(density: LogDensity, y: Array, eta: Array, side: int) -> Iterator[Limit]:
     """Those that no response passes on one side, the likeliest first."""
     response = side * y[:, 0]
+    numbers = [0.0, 1.0, *(node.number for node in density.tree.walk() if node.kind == "number")]
     beyond = sorted({number for number in numbers if side * number >= response.max()}, key=lambda x: side * x)
-    limits = [Limit(0.0)] if 0 in beyond else []
-    limits += [Limit(side * np.inf), *(Limit(number) for number in beyond[:2] if number)]
+    ends = list(dict.fromkeys([side * np.inf, *(number for number in beyond if number == 0), *beyond[:2]]))
+
+    def goes_on(end: float) -> bool:
+        return np.isinf(end) or bool(np.isfinite(density([end + side * 1e-6, *y.T[1:]], eta.T)).any())
+
+    limits = [Limit(end) for end in sorted(ends, key=goes_on)]
     limits += [Limit(column=j) for j in range(1, y.shape[1]) if (side * y[:, j] >= response).all()]
     yield from limits
     yield from (replace(limit, atom=True) for limit in limits if (limit.at(y) == y[:, 0]).any())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -27,9 +28,9 @@ class TypedLikelihood(RowLikelihood):
     integral: Integral = field(default_factory=Integral)
     """It is known only once there are estimates to integrate at."""
 
-    @property
+    @cached_property
     def parts(self) -> tuple[Part, ...]:
-        return self.density.parameters
+        return tuple(part._replace(meaning=f"{part.name} parameter") for part in self.density.parameters)
 
     @property
     def kinked(self) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from linstat.verification.likelihood.density import Case, CaseDensity, link_slop
 
 TIDIED = 30
 """Operations in a derivative that is worth trying in other forms."""
-LONG, ABBREVIATED = 45, 6
+LONG, ABBREVIATED = 20, 6
 """Operations from which formulas get abbreviations, and those that a repeated part needs to have one."""
 
 
@@ -37,7 +37,8 @@ class TypedDensity(CaseDensity):
             parts = dict.fromkeys(part for each in shown for part in sp.postorder_traversal(each))
             uses = Counter(inner for part in parts for inner in part.args)
             for part in parts:
-                if uses[part] > 1 and sp.count_ops(part.xreplace(found)) >= ABBREVIATED:
+                is_tall = part.is_Pow and not part.exp.is_Number
+                if uses[part] > 1 and sp.count_ops(part.xreplace(found)) >= (2 if is_tall else ABBREVIATED):
                     found[part] = sp.Dummy(rf"A_{{{len(found) + 1}}}")
         return found
 
