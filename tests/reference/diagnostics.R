@@ -12,7 +12,6 @@ result <- function(test) unname(c(test$statistic, test$p.value))
 scaled <- svd(apply(model.matrix(duncan), 2, function(column) column / sqrt(sum(column^2))))$d
 
 cars <- lm(mpg ~ wt + hp, mtcars)
-moves <- sapply(unique(mtcars$carb), function(k) coef(lm(mpg ~ wt + hp, mtcars[mtcars$carb != k, ])) - coef(cars))
 huron <- lm(value ~ time, data.frame(value = c(LakeHuron), time = 1875:1972))
 
 write_json(list(
@@ -26,7 +25,6 @@ write_json(list(
     `Shapiro-Wilk` = result(shapiro.test(resid(cars)))
   ),
   hc3_ratios = unname(sqrt(diag(vcovHC(cars)) / diag(vcov(cars)))),
-  jackknife = unname(sqrt(rowSums(moves^2) * (ncol(moves) - 1) / ncol(moves))),
   acf = c(acf(resid(huron), 5, plot = FALSE)$acf)[-1],
   square_p = anova(cars, update(cars, . ~ . + I(wt^2)))$`Pr(>F)`[2],
   square_score = anova(low, update(low, . ~ . + I(age^2)), test = "Rao")$Rao[2]
