@@ -1,11 +1,16 @@
 """The worked examples by name, and writing them into a folder."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from linstat.core.errors import DataError, require_choice
 from linstat.core.progress import announce
+
+if TYPE_CHECKING:
+    from linstat.reporting.content import Span
 
 # The name, the function of this folder that gives the page's content, its title, and what it shows.
 LESSONS = {
@@ -65,7 +70,7 @@ def entries() -> dict[str, str]:
     'The lasso: zeros as variable selection'
     """
     lines = {name: f"{title}: {about[0].lower()}{about[1:]}" for name, (_, title, about) in LESSONS.items()}
-    return lines | {GALLERY: "A whole report for each model, and a comparison, with their data"}
+    return lines | {GALLERY: "A report and a derivation for each model, with the lessons and an index"}
 
 
 def write(name: str | None, folder: str | os.PathLike[str]) -> list[Path]:
@@ -74,7 +79,7 @@ def write(name: str | None, folder: str | os.PathLike[str]) -> list[Path]:
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     [path.name for path in write("straight-line", folder)]
-    ['straight-line.html']
+    ['lesson-straight-line.html']
     """
     from linstat.examples import gallery, pages
 
@@ -86,14 +91,20 @@ def write(name: str | None, folder: str | os.PathLike[str]) -> list[Path]:
     except OSError as error:
         raise DataError(f"The examples cannot go in {folder}: {error.strerror}.") from error
     if name == GALLERY:
-        return gallery.write(target)
+        return [*_lessons(LESSONS, target, gallery.HOME), *gallery.write(target, pages.listed(LESSONS))]
+    if name is not None:
+        return _lessons([name], target, None)
+    home = pages.page_link("The textbook path", "textbook.html")
+    return [*_lessons(LESSONS, target, home), pages.contents(LESSONS).save(target / home.target)]
+
+
+def _lessons(names: Iterable[str], folder: Path, home: "Span | None") -> list[Path]:
+    from linstat.examples import pages
+
     written = []
-    for each in LESSONS if name is None else [name]:
-        announce(f"Writing {each}")
-        function, title, about = LESSONS[each]
-        lesson = resolve_name(f"linstat.examples.{function}")()
-        written.append(pages.page(each, title, about, lesson).save(target / f"{each}.html"))
-    if name is None:
-        listed = {each: (title, about) for each, (_, title, about) in LESSONS.items()}
-        written.append(pages.contents(listed).save(target / "textbook.html"))
+    for name in names:
+        announce(f"Writing {name}")
+        function, title, about = LESSONS[name]
+        page = pages.page(name, title, about, resolve_name(f"linstat.examples.{function}")())
+        written.append(pages.leading_back(page, home).save(folder / pages.lesson_file(name)))
     return written

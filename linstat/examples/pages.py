@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 from linstat.examples.lesson import Lesson, aside, say
 from linstat.reporting.content import Bullets, Code, Content, Page, Section, Span, Text, code
 from linstat.reporting.exports.document import Document
+
+D = TypeVar("D", bound=Document)
 
 _IMPORTS = {
     "files(": "from importlib.resources import files",
@@ -37,14 +40,26 @@ def page_link(text: str, file: str) -> Span:
     return Span("page", text, file)
 
 
-def contents(lessons: Mapping[str, tuple[str, str]]) -> Document:
-    """The list of lessons, from each one's title and summary by its name."""
+def lesson_file(name: str) -> str:
+    return f"lesson-{name}.html"
+
+
+def leading_back(document: D, home: Span | None) -> D:
+    """The same page, with a link to the one that lists it."""
+    return replace(document, page=replace(document.page, home=home))
+
+
+def listed(lessons: Mapping[str, tuple[str, str, str]]) -> list[Content]:
+    """The list of lessons, from their entries in the catalogue."""
     items: list[Text] = [
-        [page_link(title, f"{name}.html"), f". {about} (", code(name), ")."]
-        for name, (title, about) in lessons.items()
+        [page_link(title, lesson_file(name)), f". {about} (", code(name), ")."]
+        for name, (_, title, about) in lessons.items()
     ]
     opening = say("""
         These pages follow a standard chapter on linear models. The code on each is the code that made it, and
         runs from top to bottom as one script. `linstat examples NAME` writes one of them again.""")
-    blocks: list[Content] = [opening, Bullets(items)]
-    return Document(Page("The textbook path", [Section("examples", "Examples", blocks)]))
+    return [opening, Bullets(items)]
+
+
+def contents(lessons: Mapping[str, tuple[str, str, str]]) -> Document:
+    return Document(Page("The textbook path", [Section("examples", "Examples", listed(lessons))]))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import linstat
-from linstat.examples.lesson import Lesson, aside, chart, line, lines, mark, run, say
+from linstat.examples.lesson import Layer, Lesson, aside, chart, dots, line, lines, mark, run, say
 from linstat.reporting.content import Figure
 from linstat.reporting.figures.style import FAINT
 
@@ -40,14 +40,28 @@ def resample_sines() -> tuple[Any, Any, dict[int, Any], pd.DataFrame]:
     return x, truth, curves, errors
 
 
+def expected_errors(x: Any, truth: Any) -> pd.DataFrame:
+    powers = x[:, None] ** np.arange(8)
+    expected = pd.DataFrame(columns=["Bias²", "Variance"], dtype=float)
+    for log_penalty in np.arange(-20, 2.1, 0.25):
+        gram = powers.T @ powers + np.exp(log_penalty) * np.eye(8)
+        hat = powers @ np.linalg.solve(gram, powers.T)
+        expected.loc[log_penalty] = np.mean((hat @ truth - truth) ** 2), 0.3**2 * np.sum(hat**2) / 25
+    expected["Total"] = expected.sum(axis=1)
+    print(f"The total is least at ln λ = {expected['Total'].idxmin():g}")
+    return expected
+
+
 def trade_off() -> Lesson:
     yield "The ridge trace"
     yield say("""
         Most of Longley's six economic series rise together, so least squares can hardly tell their effects on
         employment apart. Ridge adds $k$ to the diagonal of their correlation matrix before solving.""")
     fit, trace = yield from run(ridge_trace)
-    layers = mark(y=0), lines(trace), mark(x=fit.k, label="GCV")
-    panel = chart("k", "Standardised coefficient", *layers, xscale="log", wide=True)
+    layers: tuple[Layer, ...] = mark(y=0), lines(trace), mark(x=fit.k, label="GCV")
+    panel = chart(
+        "k (more shrinkage to the right)", "Standardised coefficient", *layers, xscale="log", wide=True
+    )
     caption = (
         "At the left is least squares. Large coefficients that cancelled settle first; then all shrink to "
         "zero."
@@ -79,5 +93,11 @@ def trade_off() -> Lesson:
     yield Figure("samples", "A hundred fits at each penalty", caption, panels)
     yield say("""
         A heavy penalty gives nearly the same wrong curve every time. A light one is right on average and
-        varies more. The expected squared error is the squared bias plus the variance, and cross-validation
-        looks for its lowest point.""")
+        varies more. The expected squared error is the squared bias plus the variance. A ridge fit is linear
+        in $y$, so both can be worked out exactly.""")
+    expected = yield from run(expected_errors, x, truth)
+    best, least = expected["Total"].idxmin(), expected["Total"].min()
+    layers = lines(expected), mark(x=best, label="least"), dots([best], [least], 2)
+    panel = chart("ln λ", "Mean squared error", *layers, wide=True, ylim=(0, 2.5 * least))
+    caption = "Cross-validation looks for this minimum. Under heavy penalties the bias runs off the top."
+    yield Figure("errors", "The expected error across λ", caption, [panel])

@@ -203,7 +203,7 @@ class Panel:
     alt: str
     """What it shows, for a reader who cannot see it."""
     width: float = 3.6
-    """In inches, margins included. Past 5.2 its text is too small on a phone."""
+    """In inches, margins included: at most 5.2."""
     height: float = 2.6
     solid: bool = False
     """Whether the axes are three-dimensional."""
@@ -253,6 +253,8 @@ class Page:
     sections: Sequence[Section]
     subtitle: Text = ""
     banner: Notice | None = None
+    home: Span | None = None
+    """A link back to the page that lists it."""
 
     def walk(self) -> Iterator[Content]:
         """Every block, in reading order."""

@@ -1,17 +1,20 @@
 """A model's derivation as a page of its own, checked on simulated data."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from linstat.models.abilities import has_estimate
+from linstat.core.errors import listing
+from linstat.core.types import Array
+from linstat.models.abilities import has_estimate, has_family, has_random_effects
 from linstat.models.catalogue import is_logdensity
 from linstat.reporting.content import (
     Cell,
     Column,
     Content,
     Figure,
+    Notice,
     Number,
     Page,
     Panel,
@@ -23,7 +26,7 @@ from linstat.reporting.exports.document import Location
 from linstat.reporting.figures import marks
 from linstat.reporting.figures.profile import three_tests
 from linstat.reporting.figures.style import BLUE, INK, RED
-from linstat.reporting.prose.numbers import brief, counted, percent
+from linstat.reporting.prose.numbers import brief, counted, fixed, percent
 from linstat.reporting.reports import Report
 from linstat.reporting.sections.checks import cross_check
 from linstat.reporting.sections.likelihood import derivation, solver_path, with_math
@@ -35,6 +38,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SHOWN_INTERVALS = 60
+CHANCE = 2.5
+"""In Monte Carlo errors. One of a table's four rows would often pass 2."""
 
 
 def derive(
@@ -93,7 +98,7 @@ def derive(
 
 
 def _simulation(found: Simulation) -> Iterator[Content]:
-    experiment, estimates, count = found.experiment, found.estimates, len(found.estimates)
+    experiment, count = found.experiment, len(found.estimates)
     theory, truth = experiment.theory, experiment.truth
     predicted = theory.quantiles((np.arange(20_000) + 0.5) / 20_000)
     biased, has_intervals = bool(abs(predicted.mean() - truth) > 1e-6), bool(np.isfinite(found.margins).all())
@@ -121,38 +126,85 @@ def _simulation(found: Simulation) -> Iterator[Content]:
         caption += " The estimates centre away from the truth: that is the bias accepted for less variance."
     yield Figure("sampling", "The sampling distribution", caption, panels)
 
-    def share(label: str, expected: float, seen: float) -> list[Cell]:
-        values = expected, seen, np.sqrt(seen * (1 - seen) / count)
-        return [label, *(Number(value, percent(value)) for value in values)]
+    yield from _judged(found, predicted, biased, has_intervals)
 
-    spread = estimates.std(ddof=1)
-    rows: list[list[Cell]] = [
-        ["Mean of the estimates", predicted.mean(), estimates.mean(), spread / np.sqrt(count)],
-        ["Their standard deviation", predicted.std(), spread, spread / np.sqrt(2 * count)],
+
+class _Line(NamedTuple):
+    label: str
+    theory: float
+    simulated: float
+    chance: float
+    """Its Monte Carlo error."""
+    slack: float
+    """What a theory for large samples may miss by."""
+    is_share: bool = False
+
+    @property
+    def verdict(self) -> str:
+        gap = abs(self.simulated - self.theory) - CHANCE * self.chance
+        return "chance" if gap <= 0 else "finite sample" if gap <= self.slack else "unexplained"
+
+
+def _judged(found: Simulation, predicted: Array, biased: bool, has_intervals: bool) -> Iterator[Content]:
+    experiment, estimates, count = found.experiment, found.estimates, len(found.estimates)
+    fit, theory, truth = experiment.fit, experiment.theory, experiment.truth
+    is_exact = has_family(fit) and fit.family.is_least_squares and not has_random_effects(fit)
+    order = 0 if is_exact else 2 * fit.parameters / fit.nobs
+    spread, sd, mean = estimates.std(ddof=1), predicted.std(), predicted.mean() + (experiment.bias or 0)
+
+    def share(label: str, expected: float, seen: float) -> _Line:
+        chance = np.sqrt(expected * (1 - expected) / count)
+        return _Line(label, expected, seen, chance, order * np.sqrt(expected * (1 - expected)), is_share=True)
+
+    slack = order * abs(mean) if experiment.bias is None else 0
+    lines = [
+        _Line("Mean of the estimates", mean, estimates.mean(), spread / np.sqrt(count), slack),
+        _Line("Their standard deviation", sd, spread, spread / np.sqrt(2 * count), order * sd),
     ]
     if theory.threshold:
-        rows.append(
+        lines.append(
             share("Estimates that are exactly zero", np.mean(predicted == 0), np.mean(estimates == 0))
         )
     if has_intervals:
-        rows.append(
-            ["Mean standard error", predicted.std(), found.errors.mean(), found.errors.std() / np.sqrt(count)]
+        chance = found.errors.std() / np.sqrt(count)
+        lines.append(
+            _Line("Mean standard error", sd, found.errors.mean(), chance, max(order, 1 / fit.nobs) * sd)
         )
-        ends = theory.cdf(truth + 1.959964 * predicted.std() * np.array([-1, 1]))
-        rows.append(share("95% intervals that hold the truth", ends[1] - ends[0], found.coverage(truth)))
+        ends = theory.cdf(truth + 1.959964 * sd * np.array([-1, 1]))
+        lines.append(share("95% intervals that hold the truth", ends[1] - ends[0], found.coverage(truth)))
     if has_intervals and biased:
-        rows.append(share("Those that hold the estimates' own mean", 0.95, found.coverage(predicted.mean())))
-    columns = [
-        Column("Quantity", "text"),
-        Column("Theory", decimals=4),
-        Column("Simulated", decimals=4),
-        Column("Monte Carlo error", decimals=4),
+        lines.append(share("Those that hold the estimates' own mean", 0.95, found.coverage(predicted.mean())))
+    rows: list[list[Cell]] = [
+        [
+            line.label,
+            *(Number(v, percent(v) if line.is_share else fixed(v, 4)) for v in line[1:5]),
+            line.verdict,
+        ]
+        for line in lines
     ]
-    note = (
-        "A gap of up to two Monte Carlo errors is chance. Where the theory is for large samples, a little "
-        "more remains, such as a bias that fades as the rows grow."
+    columns = [Column(name) for name in ("Theory", "Simulated", "Monte Carlo error", "Finite-sample error")]
+    note = f"A gap of up to {CHANCE} Monte Carlo errors is chance. "
+    if is_exact:
+        note += "The theory is exact, but that the root of an unbiased variance falls short by under 1/n."
+    else:
+        note += (
+            f"The theory is for large samples. With p parameters and n = {fit.nobs:,} it may miss by a "
+            "further share of the order of p/n, for which 2p/n is allowed."
+        )
+    if abs(experiment.bias or 0) >= 5e-5:
+        note += (
+            f" The theory's mean includes the estimate's bias to order 1/n, {fixed(experiment.bias or 0, 4)}."
+        )
+    yield Table(
+        "simulation",
+        "The theory against the simulation",
+        [Column("Quantity", "text"), *columns, Column("The gap is", "text")],
+        rows,
+        note,
     )
-    yield Table("simulation", "The theory against the simulation", columns, rows, note)
+    if odd := [line.label.lower() for line in lines if line.verdict == "unexplained"]:
+        text = f"Neither chance nor the number of rows accounts for {listing(f'“{each}”' for each in odd)}."
+        yield Notice("note", "A gap remains.", f"{text} Another seed shows whether it lasts.")
 
 
 def _histogram(axes: "Axes", found: Simulation) -> None:

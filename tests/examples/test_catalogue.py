@@ -7,6 +7,7 @@ import pytest
 
 import linstat
 from linstat.examples import catalogue, gallery
+from linstat.models.catalogue import MODELS
 
 
 def code_blocks(html, label):
@@ -27,12 +28,13 @@ def folder(tmp_path_factory):
 
 
 def test_the_index_links_every_page(folder):
-    assert linked_files(folder / "textbook.html") == {f"{name}.html" for name in catalogue.LESSONS}
+    assert linked_files(folder / "textbook.html") == {f"lesson-{name}.html" for name in catalogue.LESSONS}
 
 
 @pytest.mark.parametrize("name", catalogue.LESSONS)
 def test_the_code_on_a_page_runs_alone_and_prints_what_the_page_shows(folder, name, tmp_path, capsys):
-    html = (folder / f"{name}.html").read_text(encoding="utf-8")
+    html = (folder / f"lesson-{name}.html").read_text(encoding="utf-8")
+    assert 'href="textbook.html"' in html
     script = "\n".join(code_blocks(html, "Python"))
     assert set(re.findall(r"\blinstat\.(\w+)", script)) <= {*linstat.__all__, "examples"}
     (tmp_path / "page.py").write_text(script, encoding="utf-8")
@@ -42,11 +44,17 @@ def test_the_code_on_a_page_runs_alone_and_prints_what_the_page_shows(folder, na
     assert "<img" in html
 
 
-def test_the_gallery_has_a_verified_report_for_every_model(tmp_path):
+def test_the_gallery_has_a_verified_report_for_every_model(tmp_path, monkeypatch):
+    assert {name.replace("-", "_") for name in gallery.EXHIBITS} >= set(MODELS)
+    monkeypatch.setattr(gallery, "FUNCTIONS", ["ols"])  # each derivation takes a thousand fits
+    monkeypatch.setattr(catalogue, "LESSONS", {"logistic": catalogue.LESSONS["logistic"]})
     written = catalogue.write("gallery", tmp_path)
-    assert {path.name for path in written} == {"index.html", *linked_files(tmp_path / "index.html")}
-    assert sum(path.stat().st_size for path in written) < 6e6
-    assert len({exhibit.model for exhibit in gallery.EXHIBITS.values()}) == 9
+    assert sorted(path.name for path in written) == sorted(
+        {"index.html", *linked_files(tmp_path / "index.html")}
+    )
+    assert {"logistic.html", "lesson-logistic.html", "ols-derivation.html"} < {path.name for path in written}
+    for page in set(tmp_path.glob("*.html")) - {tmp_path / "index.html"}:
+        assert linked_files(page) == {"index.html"} and page.stat().st_size < 6e5, page.name
     for name in gallery.EXHIBITS:
         html = (tmp_path / f"{name}.html").read_text(encoding="utf-8")
         assert 'class="notice agrees"' in html, name

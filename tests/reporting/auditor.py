@@ -35,6 +35,7 @@ def _table_intervals(table):
             after = headers[at + 2 : at + 4]
             p = values[at + 2 + after.index("p")] if "p" in after and "Lower" not in after else None
             is_ratio = bool(named and "atio" in headers[named[-1]]) or row.heading.endswith("ratios")
+            is_ratio |= table.name == "focus" and bool(re.search(r"[Rr]atio\b", row.heading))
             if values[at] and values[at + 1]:
                 estimate = values[named[-1]] if named else None
                 yield Interval(f"{table.name}, {row.name}", estimate, values[at], values[at + 1], p, is_ratio)

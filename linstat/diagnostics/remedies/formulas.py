@@ -5,7 +5,6 @@ from collections.abc import Collection
 from linstat.design.design import Design, Term
 from linstat.design.language.expression import parse
 from linstat.design.language.terms import ExpandedTerms
-from linstat.design.language.tokens import quote
 from linstat.diagnostics.evidence.examination import rows_of
 from linstat.models.regression.fit import RegressionFit
 
@@ -44,12 +43,6 @@ def without_variable(design: Design, name: str) -> str | None:
         return None
     old = {term for term in design.terms if name in term.variables}
     return replacing(design, old) if design.layout.intercept or len(old) < len(design.terms) else None
-
-
-def alone(design: Design, name: str) -> str:
-    """The formula of one variable's own terms and an intercept, with any random terms."""
-    own = [text for term, text in spellings(design).items() if term.variables == (name,)] or [quote(name)]
-    return f"{design.response.expression} ~ {' + '.join([*own, *(term.text for term in design.random)])}"
 
 
 def with_response(design: Design, response: str) -> str:

@@ -10,6 +10,9 @@ from linstat.reporting.prose.numbers import spelled
 MOST_ROWS = 400
 """On a page. Exports have every row."""
 
+MOST_PADDING = 4
+"""In digits. Numbers that would move further than this to share a decimal point are set flush right."""
+
 _AFTER_UNITS = re.compile(r"[(<>]?[−+-]?\d[\d,]*(\S*)")
 _WIDTHS = {".": 0.5, ",": 0.5, ")": 0.6, "%": 1.5, "×": 1.2} | dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", 0.65)
 """In digits."""
@@ -64,7 +67,10 @@ def _entries(cells: list[Cell], column: Column) -> list[Entry]:
     if column.kind == "text":
         return [Entry(text, False) for text in texts]
     tails = [_tail(text) for text in texts]
-    longest = max((tail for tail in tails if tail is not None), default=0)
+    known = [tail for tail in tails if tail is not None]
+    longest = max(known, default=0)
+    if longest - min(known, default=0) > MOST_PADDING:
+        return [Entry(text, True) for text in texts]
     return [
         Entry(text, True, 0 if tail is None else round(longest - tail, 2))
         for text, tail in zip(texts, tails, strict=True)

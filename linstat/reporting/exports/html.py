@@ -2,8 +2,10 @@
 
 import os
 import re
+import unicodedata
 from base64 import b64encode
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache, lru_cache
 from html import unescape
 from importlib import resources
@@ -28,6 +30,9 @@ _FLAG = re.compile(r"((?<= )--[\w-]+(?: \w[\w.-]{0,20}(?!\S))?)")
 """An option of a command with its value, which a browser would otherwise break at a hyphen."""
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u202d\u202e\ufffe\uffff]")
 """What HTML forbids, and the overrides that would turn the rest of a paragraph backwards."""
+
+WIDEST_DRAWN = 4.6
+"""In inches. A wider panel is drawn so and then enlarged, for its text to be legible on a phone."""
 
 _images: WeakKeyDictionary[Panel, str] = WeakKeyDictionary()
 
@@ -74,7 +79,8 @@ def _source(panel: Panel) -> str:
     if panel not in _images:
         from linstat.reporting.figures.drawing import image
 
-        _images[panel] = "data:image/svg+xml;base64," + b64encode(image([panel], "svg")).decode()
+        narrow = replace(panel, width=min(panel.width, WIDEST_DRAWN))
+        _images[panel] = "data:image/svg+xml;base64," + b64encode(image([narrow], "svg")).decode()
     return _images[panel]
 
 
@@ -87,8 +93,17 @@ def _mathml(latex: str, display: str = "inline") -> Markup:
     for element in root.iter():
         if element.get("fence") == "true":  # browsers would space a bracket as they do an operator
             element.attrib |= {"lspace": "0", "rspace": "0"}
+        if element.tag == "msup" and _ends_in_a_stem(element[0]):
+            raised = ElementTree.Element("mrow")
+            raised.extend([ElementTree.Element("mspace", width="0.22em"), element[1]])
+            element[1] = raised
         element.text = element.text and unescape(element.text)
     return Markup(ElementTree.tostring(root, encoding="unicode", method="html"))  # which escapes all text
+
+
+def _ends_in_a_stem(element: ElementTree.Element) -> bool:
+    """Whether it is an I, which the minus of an inverse would join to make a Γ."""
+    return unicodedata.normalize("NFKC", unescape("".join(element.itertext()))) == "I"
 
 
 def _isolated(text: str) -> Markup:
@@ -135,5 +150,6 @@ def _configured(kind: type[jinja2.Environment], loader: jinja2.BaseLoader) -> ji
         "isolated": _isolated,
         "kind": lambda block: type(block).__name__,
         "pixels": lambda inches: round(96 * inches),
+        "drawn_height": lambda panel: panel.height * max(panel.width / WIDEST_DRAWN, 1),
     }
     return environment

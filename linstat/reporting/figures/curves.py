@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 MOST_PANELS = 6
 MOST_RANKED = 200
+FLATTENED = 0.4
+"""Panels that together fill less than this share of an axis are hard to read on it."""
 
 Limits = tuple[float, float] | None
 
@@ -145,13 +147,16 @@ def adjusted(study: Study[Any]) -> Iterator[Content]:
     # A factor's levels are already the lines of a number that it modifies.
     covered = {(c.modifier, c.input) for c in every if not source.is_discrete(c.input)}
     every = [c for c in every if not (source.is_discrete(c.input) and (c.input, c.modifier) in covered)]
-    limits = _limits(every, design.response.kind != "number")
+    limits = _scales(every, design.response.kind != "number")
     title = "Adjusted predictions" if len(inputs) > 1 else "Predictions"
     slim = len(every) in (3, 5, 6) and all(len(c.lines) == 1 and c.fits_upright(2.45) for c in every)
     width = 4.6 if len(every) == 1 else 2.45 if slim else 3.6
     sideways = not all(curves.fits_upright(width) for curves in every)
-    panels = [curves.panel(width, limits, sideways) for curves in every]
-    yield Figure("predictions", title, _caption(source, every, len(chosen)), panels)
+    panels = [curves.panel(width, own, sideways) for curves, own in zip(every, limits, strict=True)]
+    caption = _caption(source, every, len(chosen))
+    if len(set(limits)) > 1:
+        caption += " The panels' scales differ, since one scale would flatten some."
+    yield Figure("predictions", title, caption, panels)
 
 
 def _few(source: Predictor, input: Input) -> bool:
@@ -201,8 +206,23 @@ def _modifier(source: Predictor, input: Input) -> Input | None:
     return min(partners, key=lambda partner: not source.is_discrete(partner), default=None)
 
 
+def _scales(every: list[Curves], is_probability: bool) -> list[Limits]:
+    """Each panel's limits. The widest-ranging have their own, where sharing would flatten the rest."""
+
+    def span(some: list[Curves]) -> float:
+        limits = _limits(some, is_probability)
+        return limits[1] - limits[0] if limits else 0.0
+
+    ordered = sorted(every, key=lambda curves: span([curves]))
+    for count in range(len(every) - 1, (len(every) - 1) // 2, -1):
+        if 0 < span(narrow := ordered[:count]) < FLATTENED * span(every):
+            groups = narrow, ordered[count:]
+            return [_limits(groups[curves not in narrow], is_probability) for curves in every]
+    return [_limits(every, is_probability)] * len(every)
+
+
 def _limits(every: list[Curves], is_probability: bool) -> Limits:
-    """One scale for all panels. A band may run off it, where it would flatten the lines."""
+    """One scale for these panels. A band may run off it, where it would flatten the lines."""
     lines = [line for curves in every for _, line in curves.lines.values()]
     centres, ends = (np.concatenate([line[j] for line in lines for j in js]) for js in ((0,), (0, 1, 2)))
     if not np.isfinite(centres).any():

@@ -25,7 +25,7 @@ from linstat.core.process import silenced
 from linstat.reporting import content
 from linstat.reporting.content import Panel
 from linstat.reporting.figures import style
-from linstat.reporting.figures.lettering import COLUMN_CELL, END_LABEL, LINE, fitted, width_of
+from linstat.reporting.figures.lettering import COLUMN_CELL, END_LABEL, LINE, all_fitted, fitted, width_of
 from linstat.reporting.figures.ticks import log_ticks, round_ticks, tick_labels
 
 _UNDATED: dict[str, dict[str, Any]] = {
@@ -169,7 +169,7 @@ def _key(axes: Axes, room: float) -> float:
     handles, labels = axes.get_legend_handles_labels()
     if not handles:
         return 0.0
-    labels = [fitted(label, room - 0.3, 1) for label in labels]
+    labels = all_fitted(labels, room - 0.3)
     for across in range(len(labels), 0, -1):
         columns = [range(first, len(labels), across) for first in range(across)]
         if sum(max(width_of(labels[j]) for j in column) + 0.37 for column in columns) - 0.14 <= room:

@@ -1,6 +1,9 @@
 """Users' names, made to fit in a figure."""
 
+import re
+from collections.abc import Sequence
 from functools import cache
+from itertools import takewhile
 
 from linstat.core.direction import MARK, left_to_right
 from linstat.models.text import plain
@@ -37,6 +40,27 @@ def fitted(text: str, room: float, lines: int = 1) -> str:
     'systolic_blo…at_baseline'
     """
     return "\n".join(map(left_to_right, _broken(plain(text.replace("\n", " ")), room, lines).split("\n")))
+
+
+def all_fitted(labels: Sequence[str], room: float, lines: int = 1) -> list[str]:
+    """`fitted` labels, of which those that would come out alike are cut where they do not differ.
+
+    >>> all_fitted([f"systolic_pressure_{when}_the_first_examination" for when in ("at", "after")], 1.5)
+    ['…at_the_first…amination', '…after_the_…amination']
+    """
+    found = [fitted(label, room, lines) for label in labels]
+    for short in dict.fromkeys(found):
+        places = [place for place, each in enumerate(found) if each == short]
+        if len(alike := dict.fromkeys(labels[place] for place in places)) > 1:
+            same = takewhile(lambda letters: len(set(letters)) == 1, zip(*alike, strict=False))
+            shared = re.sub(r"[^\W_]*$", "", "".join(letters[0] for letters in same))
+            if len(shared) > 1:
+                own = all_fitted([f"…{label[len(shared) :]}" for label in alike], room, lines)
+            else:  # they differ within one long word
+                own = [fitted(f"{label} ({number})", room, lines) for number, label in enumerate(alike, 1)]
+            for place in places:
+                found[place] = dict(zip(alike, own, strict=True))[labels[place]]
+    return found
 
 
 def _broken(text: str, room: float, lines: int) -> str:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.reporting.figures.lettering import COLUMN_CELL, END_LABEL, fitted
+from linstat.reporting.figures.lettering import COLUMN_CELL, END_LABEL, all_fitted
 from linstat.reporting.figures.lettering import series as series
 from linstat.reporting.figures.lettering import width_of as width_of
 from linstat.reporting.figures.style import BLUE, FAINT, GREY, INK, RULE, TEXT_SIZE
+from linstat.reporting.figures.ticks import log_ticks
 from linstat.reporting.prose.numbers import day
 
 if TYPE_CHECKING:
@@ -110,7 +111,7 @@ def _days(ticks: Sequence[float]) -> list[str]:
 def rule(axes: "Axes", x: float | None = None, y: float | None = None, label: str = "") -> None:
     """A thin reference line across the panel, with a word beside it if one is given."""
     line: dict[str, Any] = {"color": FAINT, "lw": 0.8, "ls": (0, (4, 3)), "zorder": 1.6}
-    word: dict[str, Any] = {"color": GREY, "size": TEXT_SIZE - 1, "textcoords": "offset points"}
+    word: dict[str, Any] = {"color": GREY, "size": TEXT_SIZE, "textcoords": "offset points"}
     if x is not None:
         axes.axvline(x, **line)
         if label:
@@ -124,14 +125,26 @@ def rule(axes: "Axes", x: float | None = None, y: float | None = None, label: st
 def label_ends(axes: "Axes", heights: Any, labels: Sequence[str], colours: Sequence[str]) -> None:
     """Name lines in the right margin, moved apart where they would collide. Call it last; a dozen fit."""
     places = _fractions(axes, np.full(len(labels), axes.get_xlim()[1]), heights)[:, 1]
-    for place, label, colour in zip(_apart(places, 0.075), labels, colours, strict=True):
-        text = fitted(label, 1.25)
+    for place, text, colour in zip(_apart(places, 0.075), all_fitted(labels, 1.25), colours, strict=True):
         axes.text(1.015, place, text, color=colour, va="center", transform=axes.transAxes, gid=END_LABEL)
+
+
+def label_starts(axes: "Axes", heights: Any, labels: Sequence[str], colours: Sequence[str]) -> None:
+    """Name lines before their left ends, in room that is added to a logarithmic axis. Call it last."""
+    (low, high), texts = axes.get_xlim(), all_fitted(labels, 1.25)
+    share = (max(map(width_of, texts)) + 0.08) / 3.9  # of the width of a wide panel's axes
+    axes.set_xticks(log_ticks(low, high, 5))
+    axes.set_xlim(low / (high / low) ** (share / (1 - share)), high)
+    axes.spines["bottom"].set_bounds(low, high)
+    places = _fractions(axes, np.full(len(labels), low), heights)[:, 1]
+    style: dict[str, Any] = {"ha": "right", "va": "center", "bbox": {"color": "white", "pad": 0.5}}
+    for place, text, colour in zip(_apart(places, 0.075), texts, colours, strict=True):
+        axes.text(share - 0.012, place, text, color=colour, transform=axes.transAxes, **style)
 
 
 def label_points(axes: "Axes", x: Any, y: Any, labels: Sequence[str], colour: str = INK) -> None:
     """Name a few points, each on the side that faces the middle. Call it last."""
-    places = _fractions(axes, x, y)
+    places, texts = _fractions(axes, x, y), all_fitted(labels, 1.1)
     for left in (True, False):
         side = np.flatnonzero((places[:, 0] > 0.6) == left)
         for run in _neighbours(side, places[side, 0]):
@@ -139,9 +152,9 @@ def label_points(axes: "Axes", x: Any, y: Any, labels: Sequence[str], colour: st
                 axes.text(
                     places[which, 0] + (-0.022 if left else 0.022),
                     height,
-                    fitted(labels[which], 1.1),
+                    texts[which],
                     color=colour,
-                    size=TEXT_SIZE - 1,
+                    size=TEXT_SIZE,
                     ha="right" if left else "left",
                     va="center",
                     transform=axes.transAxes,
@@ -174,7 +187,7 @@ def _apart(places: Array, gap: float) -> Array:
 def name_rows(axes: "Axes", labels: Sequence[str], room: float = 2.0, lines: int = 1) -> None:
     """Label heights 0, 1, 2 and so on from the top down, as in a forest plot or a bar chart."""
     # Each line is a label of its own: only then does a browser keep it flush right in another font.
-    broken = [fitted(label, room, lines).split("\n") for label in labels]
+    broken = [label.split("\n") for label in all_fitted(labels, room, lines)]
     heights = [
         row + 0.4 * (j - (len(parts) - 1) / 2) for row, parts in enumerate(broken) for j in range(len(parts))
     ]
@@ -203,7 +216,7 @@ def guides(axes: "Axes", rows: int) -> None:
 
 def name_columns(axes: "Axes", labels: Sequence[str], room: float = 2.8) -> None:
     """Label the places 0, 1, 2 and so on along the bottom."""
-    axes.set_xticks(range(len(labels)), [fitted(label, room / len(labels) - 0.04, 2) for label in labels])
+    axes.set_xticks(range(len(labels)), all_fitted(labels, room / len(labels) - 0.04, 2))
     axes.set_xlim(-0.5, len(labels) - 0.5)
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from linstat.core.block import product, scaled
 from linstat.core.errors import LinstatError
+from linstat.design.language.tokens import quote
 from linstat.diagnostics.remedies.commands import Call
-from linstat.diagnostics.remedies.formulas import alone
 from linstat.inference.effects import average_changes
 from linstat.models.abilities import has_coefficients, has_estimate, has_intervals
 from linstat.models.fit import Fit
@@ -38,6 +38,8 @@ class Measure:
     """For a ratio, whose logarithms `frame` holds: see `Scale`."""
     unit: str = ""
     rises: bool = True
+    is_average: bool = False
+    """Whether it is on the response's scale, where the effect differs from row to row."""
 
     def matches(self, other: "Measure") -> bool:
         """Whether the two can share an axis."""
@@ -56,19 +58,32 @@ def adjusted(study: Study[Any]) -> list[Measure]:
 
 def crude(study: Study[Any]) -> list[Measure] | str:
     """From the same model and rows with the focus alone; empty if that is the fit. Or why there is none."""
-    fit, focus = study.fit, study.focus or ""
     if not adjusted_for(study):
         return []
-    call = Call.of(fit)
-    parts = {name: "~ 1" for name, text in call.options.items() if str(text).lstrip().startswith("~")}
-    for name, part in zip(parts, (part for part in fit.design.others if part.formula), strict=False):
-        if any(focus in term.variables for term in part.terms):
-            parts[name] = f"~ {alone(fit.design, focus).partition('~')[2].strip()}"
     try:
-        other = call.changed(parts, formula=alone(fit.design, focus)).run(fit, same_rows=True)
-        return measures(study, other)
+        return measures(study, _alone(study.fit, study.focus or "").run(study.fit, same_rows=True))
     except LinstatError as error:
         return str(error)
+
+
+def _alone(fit: Fit, focus: str) -> Call:
+    """The call with the focus's own terms in each part that has it, any random terms, and nothing else."""
+    call, design, parsed = Call.of(fit), fit.design, fit.dataset_of(fit.rows).formula
+    own = [node.text for node in parsed.factors if parsed.uses[node] == (focus,)] or [quote(focus)]
+    first, *others = (
+        " + ".join(own) if any(focus in term.variables for term in part.terms) else "1"
+        for part in design.parts
+        if part.formula
+    )
+    first = " + ".join([first, *(term.text for term in design.random)])
+    if options := [name for name, text in call.options.items() if str(text).lstrip().startswith("~")]:
+        call = call.changed({name: f"~ {terms}" for name, terms in zip(options, others, strict=True)})
+        others = []
+    sides = [f"{design.response.expression} "]
+    if call.takes("logdensity"):  # each parameter has a formula
+        sides = [formula.partition("~")[0] for formula in call.formula.split("; ")]
+    formulas = (f"{side}~ {terms}" for side, terms in zip(sides, [first, *others], strict=True))
+    return replace(call, formula="; ".join(formulas))
 
 
 def adjusted_for(study: Study[Any]) -> list[str]:
@@ -92,12 +107,15 @@ def measures(study: Study[Any], fit: Fit, method: str | None = None) -> list[Mea
         if averaged is not None and fit.link == "identity" and fit.design.response.kind == "number":
             linked, averaged = averaged if linked is None else linked, None
     found, averaged = [], averaged if fit.predicts_response else None
+    is_whole = sum(bool(part.formula) for part in fit.design.parts) == 1
     if linked is not None:
-        found.append(Measure(words.measure, words.outcome, linked, words.log_base, words.unit, words.rises))
+        name = words.measure
+        if has_estimate(fit) and not is_whole and not (averaged is None or _same(averaged, linked)):
+            name += f" in the {fit.family.parts[0].name} part"
+        found.append(Measure(name, words.outcome, linked, words.log_base, words.unit, words.rises))
     if averaged is not None and not (found and _same(averaged, linked)):
         response = _on_response_scale(own, averaged)
         # A probit's coefficient says little, and one part of a model does not give the whole effect.
-        is_whole = sum(bool(part.formula) for part in fit.design.parts) == 1
         reads_well = is_whole and (words.log_base is not None or words.measure == "difference")
         found.insert(len(found) if reads_well else 0, response)
     return found
@@ -106,11 +124,15 @@ def measures(study: Study[Any], fit: Fit, method: str | None = None) -> list[Mea
 def _on_response_scale(study: Study[Any], frame: pd.DataFrame) -> Measure:
     response = study.fit.design.response
     if response.kind == "number" and not frame.index[0][0]:
-        return Measure("mean difference", mean_of(study.outcome), frame, unit=study.unit(response.label))
+        return Measure(
+            "mean difference", mean_of(study.outcome), frame, unit=study.unit(response.label), is_average=True
+        )
     points = frame.assign(**{key: 100 * frame[key] for key in COLUMNS[:4]})
     if response.kind == "event":
-        return Measure("risk difference", f"probability of {event(study)}", points, unit="%")
-    return Measure("difference in probability", f"probability of {study.outcome}", points, unit="%")
+        return Measure("risk difference", f"probability of {event(study)}", points, unit="%", is_average=True)
+    return Measure(
+        "difference in probability", f"probability of {study.outcome}", points, unit="%", is_average=True
+    )
 
 
 def _same(first: pd.DataFrame, second: pd.DataFrame | None) -> bool:

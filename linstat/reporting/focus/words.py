@@ -121,11 +121,13 @@ def how(study: Study[Any], past: bool = False) -> Iterator[str]:
     elif plain:
         kept = " and the random effects" if fit.design.random else " alone"
         yield f"The crude estimate {verb} from the same model and rows, with {name}{kept}."
-    if len(found) > 1 or not all(move.column for move in moves):
+    averaged = [each for each in found if each.is_average]
+    if averaged or not all(move.column for move in moves):
         is_sampled = not has_estimate(fit) and fit.account.used > MOST_PREDICTED
         rows = f"a random {MOST_PREDICTED:,} rows" if is_sampled else "the rows"
-        averaged = [each for each in found if each.unit == "%" or each.name == "mean difference"]
-        what = f"The {averaged[0].name}" if averaged and moves[0].column else "Each effect"
+        what = (
+            f"The {averaged[0].name}" if averaged and (moves[0].column or len(found) == 1) else "Each effect"
+        )
         errors = ", with its interval by the delta method" if has_estimate(fit) else ""
         held = f"whose other variables {'kept' if past else 'keep'} their own values"
         held += ", at random effects of zero" if fit.design.random else ""

@@ -204,16 +204,19 @@ def _validation_curve(study: Study[LassoFit], error: str) -> Figure:
     fit, along = study.fit, study.once(path_of).loc[_moving(study)]
     x, mean, se = along.index.to_numpy(), along["cv"], along["cv_se"].fillna(0)
     best = fit.path.loc[fit.choices["cv"]]
+    # At the full height of the curve, the band and the minimum would be lost in the line's own width.
+    reach = max(8 * best["cv_se"].item(), 1.5 * (np.interp(fit.penalty, x, mean) - best["cv"].item()))
+    ceiling = best["cv"].item() + reach if reach > 0 else np.inf
 
     def curve(axes: "Axes") -> None:
         penalty_axis(axes, x, fit.penalty, "")
-        marks.band(axes, x, mean - se, mean + se)
+        marks.band(axes, x, mean - se, mean + se, alpha=0.25)
         axes.plot(x, mean, color=BLUE)
         marks.rule(axes, y=best["cv"].item() + np.nan_to_num(best["cv_se"].item()))
         mark_choices(axes, {RULES[rule]: (size, mean) for rule, size in fit.choices.items()})
-        low, high = axes.get_ylim()
-        if high > (ceiling := 2.5 * mean.iloc[-1]):  # an overfitted end would flatten the rest
-            axes.set_ylim(max(low, 0), ceiling)
+        if ceiling < (mean + se).max():
+            floor = (mean - se).min()
+            axes.set_ylim(floor - 0.06 * (ceiling - floor), ceiling)
         marks.name_axes(axes, AXIS, error)
 
     def count(axes: "Axes") -> None:
@@ -229,6 +232,8 @@ def _validation_curve(study: Study[LassoFit], error: str) -> Figure:
         "standard error. The columns were scaled afresh without each fold. The level line is the minimum "
         "plus one standard error, and the upright one is this fit's λ."
     )
+    if ceiling < mean.max():
+        caption += " Far from its minimum the curve runs off the top."
     panels = [
         Panel(curve, "Cross-validated error against the penalty."),
         Panel(count, "Terms selected against the penalty."),

@@ -56,17 +56,18 @@ def traces(
     chosen: float,
     names: tuple[str, str],
     log: bool = False,
+    rising: bool = False,
 ) -> Panel:
-    """A line for each term, the first few of `order` named where the penalty is weakest, at the right."""
+    """A line for each term, the first few of `order` named where the penalty is weakest."""
     named, others = order[: len(PALETTE)], order[len(PALETTE) :: 1 + len(order) // MOST_LINES]
     labels, x, values = (
-        [_short(study.term(lines.columns[j])) for j in named],
+        _short([study.term(lines.columns[j]) for j in named]),
         lines.index.to_numpy(),
         lines.to_numpy(),
     )
 
     def draw(axes: "Axes") -> None:
-        penalty_axis(axes, x, chosen)
+        penalty_axis(axes, x, chosen, rising=rising)
         if log:
             axes.set_yscale("log")
         if len(others):
@@ -77,16 +78,21 @@ def traces(
         for place, j in enumerate(named):
             axes.plot(x, values[:, j], color=colour(place))
         marks.name_axes(axes, *names)
-        marks.label_ends(axes, values[0, named], labels, PALETTE[: len(named)])
+        name_lines = marks.label_starts if rising else marks.label_ends
+        name_lines(axes, values[0, named], labels, PALETTE[: len(named)])
 
     return Panel(
         draw, f"{names[1]} against the penalty, with a line for each of {', '.join(labels)}.", 5.2, 3.0
     )
 
 
-def _short(label: str) -> str:
-    """A label for the margin: where room is short, a level tells lines apart better than its factor does."""
-    return label if marks.width_of(label) <= LABEL_ROOM else re.sub(r"(^|× )[^×:]+: ", r"\1", label)
+def _short(labels: list[str]) -> list[str]:
+    """Labels for a margin: where room is short, a level stands without its factor, if no other is like it."""
+    bare = [re.sub(r"(^|× )[^×:]+: ", r"\1", label) for label in labels]
+    return [
+        short if marks.width_of(label) > LABEL_ROOM and bare.count(short) == 1 else label
+        for label, short in zip(labels, bare, strict=True)
+    ]
 
 
 def grey_lines(count: int) -> str:
@@ -101,12 +107,13 @@ def by_size(lines: pd.DataFrame) -> Array:
     return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
 
 
-def penalty_axis(axes: "Axes", x: Array, chosen: float, word: str = "this fit") -> None:
-    """A logarithmic axis along which the penalty falls, so that the model grows from left to right."""
+def penalty_axis(axes: "Axes", x: Array, chosen: float, word: str = "this fit", rising: bool = False) -> None:
+    """A logarithmic axis along which the penalty falls, as a lasso's terms enter, or rises, as ridge's k."""
     axes.set_xscale("log")
-    axes.set_xlim(x[-1], x[0])
+    left, right = (x[0], x[-1]) if rising else (x[-1], x[0])
+    axes.set_xlim(left, right)
     if x[0] <= chosen <= x[-1]:
-        roomy = np.log(chosen / x[0]) > 0.18 * np.log(x[-1] / x[0])
+        roomy = abs(np.log(chosen / right)) > 0.18 * np.log(x[-1] / x[0])
         marks.rule(axes, x=chosen, label=word if roomy else "")
 
 

@@ -41,7 +41,7 @@ RULES = {
     "hkb": ("HKB", "Hoerl, Kennard and Baldwin"),
     "lw": ("LW", "Lawless and Wang"),
 }
-K_AXIS = "k (less shrinkage to the right)"
+K_AXIS = "k (more shrinkage to the right)"
 
 
 def estimates(study: Study[RidgeFit]) -> Iterator[Content]:
@@ -113,13 +113,13 @@ def trace(study: Study[RidgeFit]) -> Iterator[Content]:
     grey = grey_lines(len(order))
     caption = (
         "Each line is a coefficient, per standard deviation of its term. Lines that swing or change sign as "
-        f"the penalty fades belong to terms that the data cannot tell apart.{grey}"
+        f"the penalty takes hold belong to terms that the data cannot tell apart.{grey}"
     )
     yield Figure(
         "ridge-trace",
         "The ridge trace",
         caption,
-        [traces(study, lines, order, fit.k, (K_AXIS, "Coefficient per SD"))],
+        [traces(study, lines, order, fit.k, (K_AXIS, "Coefficient per SD"), rising=True)],
     )
     inflation = study.once(path_of)["vif"].loc[shown].iloc[:, int(fit.design.layout.intercept) :]
     caption = (
@@ -129,7 +129,13 @@ def trace(study: Study[RidgeFit]) -> Iterator[Content]:
     if not fit.family.is_least_squares:
         caption += " The rows' weights are held at this fit's."
     panel = traces(
-        study, inflation.clip(lower=1e-300), order, fit.k, (K_AXIS, "Variance inflation factor"), log=True
+        study,
+        inflation.clip(lower=1e-300),
+        order,
+        fit.k,
+        (K_AXIS, "Variance inflation factor"),
+        log=True,
+        rising=True,
     )
 
     def draw(axes: "Axes") -> None:
@@ -168,12 +174,12 @@ def _criteria(fit: RidgeFit, path: pd.DataFrame) -> Figure:
         caption += " Each row's own fit is approximated by one Newton step."
 
     def draw(axes: "Axes") -> None:
-        penalty_axis(axes, close.index.to_numpy(), fit.k, "this fit")
+        penalty_axis(axes, close.index.to_numpy(), fit.k, rising=True)
         for place, curve in enumerate(curves.values()):
             axes.plot(curve.index, curve, color=colour(place))
         mark_choices(axes, {rule: (k, curves.get(rule, curves["LOO"])) for rule, k in choices.items()})
         if len(curves) > 1:
-            marks.label_ends(axes, [curve.iloc[0] for curve in curves.values()], list(curves), PALETTE[:2])
+            marks.label_ends(axes, [curve.iloc[-1] for curve in curves.values()], list(curves), PALETTE[:2])
         marks.name_axes(axes, K_AXIS, name)
 
     return Figure(
@@ -192,14 +198,14 @@ def _near_minimum(path: pd.DataFrame, marked: list[float]) -> pd.DataFrame:
 def _shrinkage(fit: RidgeFit, path: pd.DataFrame) -> Figure:
     def panel(key: str, name: str) -> Panel:
         def draw(axes: "Axes") -> None:
-            penalty_axis(axes, path.index.to_numpy(), fit.k, "")
+            penalty_axis(axes, path.index.to_numpy(), fit.k, "", rising=True)
             axes.plot(path.index, path[key], color=colour(0))
             marks.name_axes(axes, K_AXIS, name)
 
         return Panel(draw, f"{name} against k.")
 
     caption = (
-        "A weaker penalty always fits these rows better, and spends more degrees of freedom to do so. "
+        "A stronger penalty always fits these rows worse, and spends fewer degrees of freedom. "
         "The dashed line is this fit's k."
     )
     panels = [panel("loglik", "Log-likelihood"), panel("effective_df", "Effective df")]
@@ -211,18 +217,20 @@ def _rules(study: Study[RidgeFit]) -> Iterator[Content]:
     if len(path) < 2:
         return
     ks = path.index.to_numpy()
+    errors = {"gcv": "GCV", "loo": "Leave-one-out MSE"}
+    if not fit.family.is_least_squares:
+        errors = {"loo": "Leave-one-out deviance"}
     rows: list[list[Cell]] = []
     for rule, (short, name) in RULES.items():
         if (k := fit.choices.get(rule)) is not None:
-            along = [np.interp(k, ks, path[key], np.nan, np.nan) for key in ("effective_df", "loo")]
-            along = [fit.effective_df, fit.criteria["loo"]] if k == fit.k else along
+            along = [np.interp(k, ks, path[key], np.nan, np.nan) for key in ("effective_df", *errors)]
+            along = [fit.effective_df, *(fit.criteria[key] for key in errors)] if k == fit.k else along
             rows.append([f"{name} ({short})", k, *along, "used" if rule == fit.rule else ""])
-    error = "Leave-one-out " + ("MSE" if fit.family.is_least_squares else "deviance")
     columns = [
         Column("Rule", "text"),
         Column("k", digits=3),
         Column("Effective df", decimals=1),
-        Column(error),
+        *(Column(name, digits=5) for name in errors.values()),
     ]
     note = "Values between the grid's are interpolated. " if "hkb" in fit.choices else ""
     note += f"The grid has {len(ks):,} values, from {brief(ks[0], 2)} to {brief(ks[-1], 2)}."

@@ -60,6 +60,8 @@ class Experiment:
     redraw: Callable[[Block], Block]
     measure: Callable[[Any], tuple[float, float, float]]
     """A fit's estimate, its standard error or NaN, and the degrees of freedom of its interval."""
+    bias: float | None = None
+    """Of the estimate at this number of rows, to order 1/n, where a formula gives it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,10 +176,22 @@ def _regression(model: Callable[..., Any], family: Family, rng: np.random.Genera
         return family.draw(eta, rng, 1.0, dispersion)
 
     fit = model(FORMULA, _table(columns, draw()))
-    sd = np.sqrt(np.linalg.inv(columns.T * family.information(eta) @ columns)[1, 1] * dispersion)
+    weighted = columns.T * family.information(eta)
+    inverse = np.linalg.inv(weighted @ columns)
+    sd = np.sqrt(inverse[1, 1] * dispersion)
+    # Cordeiro and McCullagh (1991): a regression of each row's variance of η, times the link's bend.
+    bend = (family.slope(eta + 1e-4) - family.slope(eta - 1e-4)) / 2e-4 / family.slope(eta)
+    bias = inverse @ weighted @ (-dispersion / 2 * bend * (columns @ inverse * columns).sum(axis=1))
     setting = rf"The truth is $\eta = {_equation(beta)}${other}."
     return Experiment(
-        fit, setting, "the slope of x1", beta[1], Theory(beta[1], sd), lambda b: replace(b, y=draw()), _slope
+        fit,
+        setting,
+        "the slope of x1",
+        beta[1],
+        Theory(beta[1], sd),
+        lambda b: replace(b, y=draw()),
+        _slope,
+        bias[1],
     )
 
 
