@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 SHOWN_INTERVALS = 60
 CHANCE = 2.5
-"""In Monte Carlo errors. One of a table's four rows would often pass 2."""
+"""In Monte Carlo errors. Chance takes one of a table's four rows past it about one time in twenty."""
 
 
 def derive(

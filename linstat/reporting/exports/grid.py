@@ -11,7 +11,7 @@ MOST_ROWS = 400
 """On a page. Exports have every row."""
 
 MOST_PADDING = 4
-"""In digits. Numbers that would move further than this to share a decimal point are set flush right."""
+"""In digits. Numbers are set flush right if aligning them would move one so far, or off its header."""
 
 _AFTER_UNITS = re.compile(r"[(<>]?[−+-]?\d[\d,]*(\S*)")
 _WIDTHS = {".": 0.5, ",": 0.5, ")": 0.6, "%": 1.5, "×": 1.2} | dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", 0.65)
@@ -69,7 +69,7 @@ def _entries(cells: list[Cell], column: Column) -> list[Entry]:
     tails = [_tail(text) for text in texts]
     known = [tail for tail in tails if tail is not None]
     longest = max(known, default=0)
-    if longest - min(known, default=0) > MOST_PADDING:
+    if longest - min(known, default=0) > min(max(len(column.header) - 1, 1.6), MOST_PADDING):
         return [Entry(text, True) for text in texts]
     return [
         Entry(text, True, 0 if tail is None else round(longest - tail, 2))

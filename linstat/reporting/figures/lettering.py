@@ -46,7 +46,7 @@ def all_fitted(labels: Sequence[str], room: float, lines: int = 1) -> list[str]:
     """`fitted` labels, of which those that would come out alike are cut where they do not differ.
 
     >>> all_fitted([f"systolic_pressure_{when}_the_first_examination" for when in ("at", "after")], 1.5)
-    ['…at_the_first…amination', '…after_the_…amination']
+    ['…at_the_fir…xamination', '…after_the…xamination']
     """
     found = [fitted(label, room, lines) for label in labels]
     for short in dict.fromkeys(found):

@@ -132,7 +132,7 @@ def label_ends(axes: "Axes", heights: Any, labels: Sequence[str], colours: Seque
 def label_starts(axes: "Axes", heights: Any, labels: Sequence[str], colours: Sequence[str]) -> None:
     """Name lines before their left ends, in room that is added to a logarithmic axis. Call it last."""
     (low, high), texts = axes.get_xlim(), all_fitted(labels, 1.25)
-    share = (max(map(width_of, texts)) + 0.08) / 3.9  # of the width of a wide panel's axes
+    share = (max(map(width_of, texts)) + 0.08) / 3.5  # of the width of a wide panel's axes
     axes.set_xticks(log_ticks(low, high, 5))
     axes.set_xlim(low / (high / low) ** (share / (1 - share)), high)
     axes.spines["bottom"].set_bounds(low, high)

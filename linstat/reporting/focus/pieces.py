@@ -23,7 +23,7 @@ from linstat.reporting.study import Study
 MOST_DRAWN = 12
 MOST_GROUPS = 8
 MOST_SERIES = 4
-PANEL_WIDTH = 3.9
+PANEL_WIDTH = 3.7
 """In inches: two fit abreast."""
 _ENDS = ("estimate", "lower", "upper")
 
