@@ -129,6 +129,9 @@ def _delta_intervals(estimate: Estimate, block: Block, level: float) -> pd.DataF
         se[np.trace(model.variance(matrix, unseen @ unseen.T), axis1=1, axis2=2) > 1e-12 * size] = np.nan
     if not model.family.has_classes:
         mean = chances[:, None]
+        if model.family.discrete:  # a count's mean is positive, so its interval is symmetric in the logarithm
+            factor = np.exp(cutoff * se / np.maximum(mean, 1e-300))
+            return pd.DataFrame(np.hstack([mean, se, mean / factor, mean * factor]), columns=COLUMNS)
         return pd.DataFrame(np.hstack([mean, se, mean - cutoff * se, mean + cutoff * se]), columns=COLUMNS)
     margin = cutoff * se / np.maximum(chances * (1 - chances), 1e-300)
     cells = np.stack([chances, se, expit(logit(chances) - margin), expit(logit(chances) + margin)], axis=2)

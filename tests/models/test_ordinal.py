@@ -153,3 +153,20 @@ def test_probabilities_keep_their_digits_in_both_tails(link, error):
     middle = [error.sf(30) - error.sf(31), error.cdf(-29) - error.cdf(-30)]
     assert_allclose(family.mean(eta)[:, 1], middle, rtol=1e-10)
     assert all(np.isfinite(each).all() for each in family.expand(np.array([1, 1]), eta * [30, 1]))
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [(linstat.ordinal, {}), (linstat.glm, {"family": "negative_binomial", "hurdle": "~ z"})],
+)
+def test_a_streamed_or_distributed_fit_is_the_same(model, options, tmp_path):
+    import dask.dataframe as dd
+
+    data = ratings(1500).sort_values("y", ignore_index=True)  # so that a chunk lacks some classes
+    data["y"] = (data["y"] - 1) ** 2
+    data.to_csv(tmp_path / "data.csv", index=False)
+    whole = model("y ~ x + g", data, **options)
+    for table, memory in ((tmp_path / "data.csv", "20kB"), (dd.from_pandas(data, 3), None)):
+        fit = model("y ~ x + g", table, memory=memory, **options)
+        assert not fit.rows.parts.in_memory
+        assert_allclose([*fit.coef, *fit.se, fit.loglik], [*whole.coef, *whole.se, whole.loglik], rtol=1e-8)

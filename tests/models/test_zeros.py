@@ -111,3 +111,8 @@ def test_separation_is_named(option, value):
 def test_what_has_no_such_fit_is_refused(formula, options, message):
     with pytest.raises(linstat.LinstatError, match=message):
         linstat.glm(formula, counts(), **{"family": "poisson"} | options)
+
+
+def test_a_means_interval_stays_positive():
+    table = fitted("zero", "negative_binomial").intervals(articles()[:1].assign(ment=-10))
+    assert 0 < table["lower"].iloc[0] < table["estimate"].iloc[0] < 1.96 * table["se"].iloc[0]

@@ -102,7 +102,9 @@ class CaseDensity:
             values = dict(self.data(y[rows]))
             for (symbol, link), column in zip(self.parameters.items(), predictors[rows].T, strict=True):
                 values[symbol] = evaluate(LINKS[link].mean, {eta: column})
-            yield rows, values | {symbol: evaluate(meaning, values) for symbol, meaning in case.where.items()}
+            for symbol, meaning in case.where.items():  # one may use another
+                values[symbol] = evaluate(meaning, values)
+            yield rows, values
 
     def each(
         self, expressions: list[list[sp.Expr]], y: Array, predictors: Array, exact: bool = True

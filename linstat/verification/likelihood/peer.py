@@ -14,6 +14,8 @@ from linstat.verification.likelihood.density import CaseDensity
 
 MOST_WORK = 2e6
 """Rows times squared coefficients: a numerical Hessian evaluates the likelihood twice for each pair."""
+RESTARTS = 3
+"""Where the likelihood is not concave, BFGS may learn a curvature that stalls its line search."""
 NUMERICAL = 1e-4
 """What numerical derivatives allow, in standard errors."""
 
@@ -48,12 +50,16 @@ def _against_peer(fit: LikelihoodFit, density: CaseDensity) -> Iterator[Check]:
     start = 1 + 2 * (-1.0) ** np.arange(len(axes)) / np.sqrt(len(block))
     with quietly():
         peer = Peer(block.y, np.zeros((len(block), len(axes))), hasconst=False)
-        found = peer.fit(start, method="bfgs", gtol=1e-9, maxiter=200, disp=False)
+        for _ in range(RESTARTS):
+            found = peer.fit(start, method="bfgs", gtol=1e-9, maxiter=200, disp=False)
+            if arrived := abs(found.mle_retvals["gopt"]).max() * np.sqrt(len(block)) < NUMERICAL / 10:
+                break
+            start = found.params
     how = (
         "GenericLikelihoodModel maximised the derived log-density by BFGS with numerical derivatives, from a "
         "start two standard errors away in every direction."
     )
-    if not abs(found.mle_retvals["gopt"]).max() * np.sqrt(len(block)) < NUMERICAL / 10:
+    if not arrived:
         yield not_comparable("Estimates", "statsmodels' numerical search did not converge.")
         return
     known, labels = labelled(fit)

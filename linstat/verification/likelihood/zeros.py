@@ -1,5 +1,7 @@
 """The densities of zero-inflated and hurdle counts, and tables drawn from them."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import sympy as sp
 
@@ -7,9 +9,42 @@ import linstat
 from linstat.likelihood.zeros import Hurdle, TwoPartCounts, ZeroInflated
 from linstat.verification.derivation.densities import mu, y
 from linstat.verification.derivation.simulation import Experiment, of_likelihood
+from linstat.verification.derivation.symbolic import logarithm_of
 from linstat.verification.likelihood.density import Case, CaseDensity
 
-pi, alpha, nothing = sp.symbols(r"\pi_i \alpha q_i")
+pi, alpha, nothing, any_zero, widening = sp.symbols(r"\pi_i \alpha q_i p_i g_i")
+
+
+class _Compact(CaseDensity):
+    """Its derivatives keep their abbreviations and their factors. Multiplied out, they run off the page."""
+
+    def _along(self, expressions: list[sp.Expr], predictor: int) -> list[sp.Expr]:
+        parameter, name = list(self.parameters.items())[predictor]
+        slope = pi * (1 - pi) if name == "logit" else parameter
+        derivatives = []
+        for case, expression in zip(self.cases, expressions, strict=True):
+            rates = {parameter: slope}
+            for symbol, meaning in case.where.items():
+                if symbol != nothing:
+                    rates[symbol] = sp.factor(sum(_terms(meaning, rates)))
+                elif parameter == alpha:
+                    rates[symbol] = symbol * widening
+                else:
+                    rates[symbol] = symbol * sum(_terms(logarithm_of(meaning), rates))
+                if symbol == widening and parameter == alpha:  # its own derivative holds it again
+                    rates[symbol] = sp.factor(rates[symbol] + meaning) - symbol
+            derivatives.append(sp.Add(*_terms(expression, rates)))
+        return derivatives
+
+
+def _terms(expression: sp.Expr, rates: dict[sp.Symbol, sp.Expr]) -> Iterator[sp.Expr]:
+    """Of a derivative by the chain rule, given how fast each symbol changes."""
+    for term in sp.Add.make_args(expression):
+        for symbol, rate in rates.items():
+            if (slope := term.diff(symbol)).has(sp.polygamma, sp.log):  # one denominator would be longer
+                yield from (each * rate for each in sp.Add.make_args(slope))
+            else:
+                yield sp.factor(slope * rate)
 
 
 def inflated(family: TwoPartCounts) -> CaseDensity:
@@ -32,14 +67,15 @@ def _density(family: TwoPartCounts, said: str, zero: sp.Expr, scale: sp.Expr) ->
     else:
         said += r" a Poisson count with mean $\mu_i$"
         count, none = mu**y * sp.exp(-mu) / sp.gamma(y + 1), sp.exp(-mu)
-    cases = tuple(
-        Case(name, holds, density, {nothing: none} if density.has(nothing) else {})
-        for name, holds, density in (
-            ("y_i = 0", lambda v: v == 0, zero),
-            ("y_i > 0", lambda v: v > 0, scale * count),
-        )
+    where = {nothing: none}
+    if family.overdispersed:  # the slope of log q in log α
+        where = {widening: sp.Add(*_terms(logarithm_of(none), {alpha: alpha}))} | where
+    at_zero = (any_zero, where | {any_zero: zero}) if zero.has(nothing) else (zero, {})
+    cases = (
+        Case("y_i = 0", lambda v: v == 0, *at_zero),
+        Case("y_i > 0", lambda v: v > 0, scale * count, where if scale.has(nothing) else {}),
     )
-    return CaseDensity(f"{said}, whose own chance of a zero is $q_i$", parameters, cases, lambda v: {y: v})
+    return _Compact(f"{said}, whose own chance of a zero is $q_i$", parameters, cases, lambda v: {y: v})
 
 
 def inflated_experiment(rng: np.random.Generator) -> Experiment:
