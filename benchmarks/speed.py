@@ -20,10 +20,19 @@ import fits
 import harness
 import mixed
 import others
+import panels
 import processes
 import scaling
 
-RACES = fits.RACES | clustered.RACES | mixed.RACES | categories.RACES | others.RACES | processes.RACES
+RACES = (
+    fits.RACES
+    | clustered.RACES
+    | mixed.RACES
+    | categories.RACES
+    | others.RACES
+    | panels.RACES
+    | processes.RACES
+)
 
 
 def run(name):

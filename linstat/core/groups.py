@@ -7,6 +7,7 @@ import numpy as np
 
 from linstat.core.block import Block
 from linstat.core.errors import DataError
+from linstat.core.integers import distinct_integers
 from linstat.core.limits import GROUP_CELLS
 from linstat.core.rows import Rows
 from linstat.core.types import Array
@@ -22,7 +23,9 @@ class Grouping(NamedTuple):
 
     @classmethod
     def of(cls, keys: Array) -> "Grouping":
-        return cls(*np.unique(keys, return_inverse=True))
+        return cls(
+            *(distinct_integers(keys) if keys.dtype.kind == "i" else np.unique(keys, return_inverse=True))
+        )
 
     def weighing(self, weights: Array) -> Any:
         """The sparse matrix whose product with any columns gives each group's weighted sum of them."""

@@ -15,7 +15,7 @@ from linstat.core.types import Array
 
 U = TypeVar("U")
 
-SLICE = 32_768
+SLICE = 16_384
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Slices(Parts[Any]):
 def sliced(rows: Rows) -> Rows:
     """The same rows, in slices if they are one large block."""
     parts = rows.parts
-    if isinstance(parts, InMemory) and len(parts.items) == 1 and rows.size > 4 * SLICE:
+    if isinstance(parts, InMemory) and len(parts.items) == 1 and rows.size > 8 * SLICE:
         return replace(rows, parts=Slices(parts.items[0], _spans([0], [rows.size])))
     return rows
 
@@ -68,7 +68,7 @@ def only(rows: Rows, keep: Array) -> Rows:
     parts = sliced(rows).parts
     if isinstance(parts, Slices) and len(parts.block) == rows.size:
         edges = np.flatnonzero(np.diff(keep, prepend=False, append=False))
-        if len(edges) <= 8 * len(parts.spans):  # so few runs that views of them are cheaper than copies
+        if len(edges) <= 4 * len(parts.spans):  # so few runs that views of them are cheaper than copies
             parts = replace(parts, spans=_spans(edges[::2].tolist(), edges[1::2].tolist()))
         else:
             parts = replace(parts, keep=keep)

@@ -11,6 +11,7 @@ from linstat.core.block import Block, scaled
 from linstat.core.errors import DataError
 from linstat.core.folds import uniform
 from linstat.core.groups import Grouping, GroupSums, sum_by_group
+from linstat.core.layout import Levels
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.cluster_effects import nested_parameters
@@ -24,6 +25,7 @@ from linstat.inference.clusters.sums import (
 )
 from linstat.inference.covariance import Covariance, classical
 from linstat.inference.influence import deleted_scores, exactly_leveraged
+from linstat.solvers.absorbed.levels import sum_by_level
 from linstat.solvers.model import GlmModel
 from linstat.solvers.solution import Solution
 
@@ -65,6 +67,8 @@ def _clustered(solution: Solution, rows: Rows, kind: str, names: tuple[str, ...]
     if kind == "two-way":
         pairs, cells = group_scores(solution, rows, both_clusters)
         totals = [Grouping.of(codes).sum(cells) for codes in split_pairs(pairs)]
+    elif absorbed := [factor for factor in rows.layout.absorbed if factor.key == names[0]]:
+        totals = [_level_scores(solution, rows, absorbed[0])]
     else:
         totals = [group_scores(solution, rows, first_cluster).sums]
     clusters = dict(zip(names, map(len, totals), strict=True))
@@ -129,6 +133,21 @@ def group_scores(solution: Solution, rows: Rows, key: Callable[[Block], Any]) ->
         return np.hstack([own.totals(grouping.weighing(score)) for own, score in each])
 
     return sum_by_group(rows, key, total, cells=model.cells)
+
+
+def _level_scores(solution: Solution, rows: Rows, factor: Levels) -> Array:
+    """The same for the levels of an absorbed factor, which may be too many to sort block by block."""
+    model, gamma = solution.model, solution.gamma
+
+    def of(block: Block) -> tuple[Array, None]:
+        matrix, eta = model.predictor(block, gamma)
+        columns = np.ones((len(block), len(gamma) + 1), order="F")  # the last counts the rows
+        score = scaled(model.expand(block, eta).score, block.mass)
+        np.multiply(matrix.array(), score[:, None], out=columns[:, :-1])
+        return columns, None
+
+    (sums,), _ = sum_by_level(rows, of, len(gamma) + 1, (factor,))
+    return sums[sums[:, -1] > 0, :-1]
 
 
 def _bartlett(totals: Array, lags: int) -> Array:

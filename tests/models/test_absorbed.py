@@ -89,6 +89,8 @@ def test_traffic_deaths(years, se):
         ("y ~ x * shift + poly(z, 3, raw=True) | firm", {"cov": "HC1"}),
         ("y ~ x + C(firm) | year", {"cov": "HC0"}),
         ("y ~ x + offset(z) | firm", {}),
+        ("I(k * w / 1000) ~ x | firm + year", {"family": "quasipoisson", "cov": "classical"}),
+        ("I(k * w) ~ x + scale(z) | firm + year", {"family": "quasipoisson", "cluster": "firm"}),
         ("y ~ x + z | firm + year + shift", {"cov": "HC3", "weights": "w"}),
         ("k ~ x + z | firm + year", {"family": "poisson", "cov": "HC2"}),
         ("y ~ x + z | firm + year", {"cluster": "region", "cov": "CR2", "weights": "w"}),

@@ -125,7 +125,8 @@ def test_the_command_line(capsys):
     from linstat.cli.app import run
 
     formula, file = "y ~ lag(x) + lag(x, 2) + diff(z) | firm", str(REFERENCE / "panels.csv")
-    assert not run(["fit", file, formula, "--id", "firm", "--time", "year", "--cluster", "firm"])
+    with pytest.raises(SystemExit, match="0"):
+        run(["fit", file, formula, "--id", "firm", "--time", "year", "--cluster", "firm"])
     assert "within R-squared" in capsys.readouterr().out
 
 

@@ -3,15 +3,17 @@
 from collections.abc import Collection
 
 from linstat.design.design import Design, Term
+from linstat.design.language.bars import split_absorbed, with_terms
 from linstat.design.language.expression import parse
 from linstat.design.language.terms import ExpandedTerms
+from linstat.design.language.tokens import quote
 from linstat.diagnostics.evidence.examination import rows_of
 from linstat.models.regression.fit import RegressionFit
 
 
 def spellings(design: Design) -> dict[Term, str]:
     """How a formula writes each of the design's terms."""
-    terms = ExpandedTerms(parse(design.formula).args[1], list(design.variables)).terms
+    terms = ExpandedTerms(split_absorbed(parse(design.formula).args[1])[0], list(design.variables)).terms
     return {
         term: ":".join(node.text for node in nodes) for term, nodes in zip(design.terms, terms, strict=True)
     }
@@ -19,20 +21,25 @@ def spellings(design: Design) -> dict[Term, str]:
 
 def with_term(design: Design, term: str) -> str:
     """The formula as it was written, and one more term."""
-    return f"{design.formula.rstrip()} + {term}"
+    return with_terms(design.formula.rstrip(), term)
 
 
 def replacing(design: Design, old: Collection[Term], new: str = "") -> str:
     """The formula, written out term by term, with `new` where the first of the `old` terms stood."""
     first = next((term for term in design.terms if term in old), None)
-    right = [] if design.layout.intercept else ["0"]
+    right = [] if design.layout.intercept or design.absorbed else ["0"]
     for term, text in spellings(design).items():
         if term not in old:
             right.append(text)
         elif term == first and new:
             right.append(new)
     right += [term.text for term in design.random]
-    return f"{design.response.expression} ~ {' + '.join(right) or 1}"
+    return f"{design.response.expression} ~ {' + '.join(right) or 1}{_after_bar(design)}"
+
+
+def _after_bar(design: Design) -> str:
+    factors = [":".join(map(quote, factor.columns)) for factor in design.absorbed]
+    return f" | {' + '.join(factors)}" if factors else ""
 
 
 def without_variable(design: Design, name: str) -> str | None:

@@ -45,7 +45,7 @@ def findings(study: Study[Any]) -> Iterator[Content]:
         yield Paragraph("In the remedies, data.csv and data stand for the table that was fitted.", "aside")
     for finding in found:
         yield Section(finding.name, finding.question, list(_blocks(study, finding)), finding.severity)
-    if has_tests(fit) and not fit.design.roles.time:
+    if has_tests(fit) and not fit.design.roles.time and not fit.design.absorbed:
         yield Paragraph(
             "Autocorrelation was not checked, because no time column was declared: the order of a file's "
             "rows need mean nothing.",

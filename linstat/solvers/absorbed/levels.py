@@ -1,6 +1,6 @@
 """Each row's level of each absorbed factor. This, and a weight a row, is all that must be in memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import iadd
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linstat.core.block import Block
+from linstat.core.layout import Levels
 from linstat.core.parts import add
 from linstat.core.rows import Rows
 from linstat.core.slices import sliced
@@ -79,10 +80,10 @@ class _Sums(NamedTuple):
 
 
 def sum_by_level(
-    rows: Rows, function: Callable[[Block], tuple[Array, Any]], width: int
+    rows: Rows, function: Callable[[Block], tuple[Array, Any]], width: int, factors: Sequence[Levels] = ()
 ) -> tuple[Tables, Any]:
     """One pass. `function` gives `width` columns to be summed by level, and anything else to be summed."""
-    factors = rows.layout.absorbed
+    factors = factors or rows.layout.absorbed
 
     def of(block: Block) -> _Sums:
         columns, others = function(block)

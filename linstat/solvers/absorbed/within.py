@@ -168,7 +168,7 @@ def climb(trial: Trial, rows: Rows, levels: LevelCodes, rank: int) -> Trial:
         if last:
             return direction.taken()
         for halvings in range(60):
-            del scores
+            del scores  # its weights are as large as a column
             trial = direction.taken(0.5**halvings)
             scores = trial.scores(rows)
             if scores.loss <= loss + 1e-12 * (abs(loss) + before.sum()):
