@@ -160,7 +160,7 @@ def climb(trial: Trial, rows: Rows, levels: LevelCodes, rank: int) -> Trial:
     scores, tried = trial.scores(rows), 0
     if not np.isfinite(scores.loss):
         raise Stalled("the likelihood is zero at the starting values", [])
-    size = np.inf
+    size, positive = np.inf, rows.collect(lambda block: block.y > 0)
     for _ in range(MAX_STEPS):
         last = size < LAST_MOVE
         before, loss = np.asarray(scores.weights), scores.loss
@@ -179,7 +179,8 @@ def climb(trial: Trial, rows: Rows, levels: LevelCodes, rank: int) -> Trial:
         moves = np.log(np.divide(np.asarray(scores.weights), before, out=before), out=before)
         size = max(moves.max(), -moves.min()) * 2**halvings
         falling = moves < FALLING
-        if moves.max() < STILL and (count := int(falling.sum())) not in (0, tried):
+        is_still = moves.max() < STILL and moves.min(where=positive, initial=0) > -STILL
+        if is_still and (count := int(falling.sum())) not in (0, tried):
             tried = count
             _rule_out_separation(trial.model, rows, levels, rank, falling)
     raise Stalled(f"it was still moving after {MAX_STEPS} steps", [])
@@ -188,10 +189,7 @@ def climb(trial: Trial, rows: Rows, levels: LevelCodes, rank: int) -> Trial:
 def _rule_out_separation(
     model: WithinModel, rows: Rows, levels: LevelCodes, rank: int, falling: Array
 ) -> None:
-    """Rows that fell together are separated if they are zeros, and some direction moves no other row."""
-    falling = falling & rows.collect(lambda block: block.y == 0)
-    if not falling.any():
-        return
+    """Zeros that fell together are separated if some direction moves no other row."""
     rest = levels.of_rows(~falling)
     basis = first_step(only(rows, ~falling), model.family, rest).trial.model.basis
     new = ~np.isin(basis.aliased, model.basis.aliased)
