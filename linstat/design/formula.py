@@ -147,6 +147,8 @@ def _read(text: str, names: tuple[str, ...], roles: Roles) -> ParsedFormula:
         raise right.error(
             "The formula has no terms before its bar. For the effects alone, write y ~ C(firm)."
         )
+    if not factors and not expansion.intercept and bars:
+        raise right.error("A mixed model needs a fixed term or an intercept, beside its random terms.")
     if not factors and not expansion.intercept:
         raise right.error("The formula has no terms and no intercept, so there is nothing to estimate.")
     if len(factors) > limits.COLUMNS:

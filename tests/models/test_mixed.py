@@ -15,6 +15,7 @@ import linstat
 from linstat import DataError, FormulaError, SeparationError, mixed
 from linstat.solvers.mixed import coupling, structure
 from linstat.solvers.mixed.solve import marginal_of
+from tests.models.mixed_designs import design
 
 SLOPES = "Reaction ~ Days + (Days | Subject)"
 
@@ -71,6 +72,7 @@ def test_a_dot_leaves_out_the_groups():
     ("formula", "options", "error", "words"),
     [
         ("y ~ x", {}, FormulaError, "needs a random term"),
+        ("y ~ 0 + (1 | g)", {}, FormulaError, "needs a fixed term"),
         ("y ~ x * (1 | g)", {}, FormulaError, "can only be added"),
         ("y ~ (1 | gg)", {}, FormulaError, "no column 'gg'"),
         ("y ~ (xx | g)", {}, FormulaError, "no column 'xx'"),
@@ -94,6 +96,8 @@ def test_a_dot_leaves_out_the_groups():
         ("b ~ (x | g)", {"family": "binomial", "quadrature": 5}, DataError, "one scalar effect"),
         ("y ~ (1 | g)", {"quadrature": 5}, DataError, "exact"),
         ("y ~ (1 | g)", {"family": "gamma"}, DataError, "family cannot be"),
+        ("b ~ (1 | g)", {"family": "binomial", "link": "log"}, DataError, "link cannot be 'log'"),
+        ("y ~ x + (1 | g) | h", {}, linstat.LinstatError, "absorb"),
         ("y ~ (1 | g)", {"cov": "HC3"}, DataError, "cluster"),
         ("y ~ (1 | g)", {"cluster": "h"}, DataError, "several clusters of h"),
         ("k ~ (1 | g)", {"family": "poisson", "weights": "w"}, DataError, "sampling weights"),
@@ -197,6 +201,13 @@ def test_a_boundary_is_named_with_a_simpler_model_that_runs():
     assert "is zero" in zero.notes[0] and "Yield ~ 1, by ols" in zero.notes[0]
 
 
+@pytest.mark.parametrize("seed", [9, 38, 133, 193, 214])
+def test_profile_intervals_beside_a_boundary_hold_their_estimates(seed):
+    formula, family, data = design(seed)
+    estimate, lower, upper = mixed(formula, data, family=family, reml=seed % 3 > 0).variances().to_numpy().T
+    assert ((lower <= estimate) & (estimate <= upper) & (lower < upper)).all()
+
+
 def test_binary_pairs_get_the_maximum_and_not_laplaces():
     default, laplace, exact = (
         mixed("y ~ x + (1 | g)", pairs(), family="binomial", quadrature=n) for n in (None, 1, 100)
@@ -261,6 +272,7 @@ def test_compare_refits_by_ml_only_where_the_fixed_effects_differ():
 def test_the_parametric_bootstrap_agrees_with_the_theory():
     fit = mixed("Reaction ~ Days + (1 | Subject)", sleep())
     assert_allclose(fit.coefficients(method="bootstrap", resamples=150)["se"], fit.se, rtol=0.2)
+    assert "parametric bootstrap" in fit.summary(0.5, "bootstrap", resamples=9)
     ends = fit.variances(0.8, "bootstrap", resamples=99)
     assert_allclose(ends, fit.variances(0.8), rtol=0.2)
 

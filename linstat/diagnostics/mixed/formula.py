@@ -160,9 +160,9 @@ def within_and_between(fit: MixedFit) -> Finding:
             if (
                 columns.shape[1] == 1
                 and 0.01 < means.var() < 0.99
-                and (gain := found.gain(means[:, None]))[1]
+                and (added := found.gain(means[:, None]))[1]
             ):
-                screened[name, term] = gain[0]
+                screened[name, term] = added[0]
     if not screened:
         return Finding(
             "ok", f"No term of one column varies both within groups and between them.{found.scope}"

@@ -1,6 +1,6 @@
 """Does one group, or one row, decide the estimates?"""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -84,7 +84,7 @@ def rows(fit: MixedFit) -> Finding | None:
 
 
 def _judged(
-    fit: MixedFit, suspect: Suspect, own: Array, name: str, kind: str, plot: dict[str, object]
+    fit: MixedFit, suspect: Suspect, own: Array, name: str, kind: str, plot: dict[str, Any]
 ) -> Finding:
     """By a refit. A move is evidence if it is more than that of a part with its share of the information."""
     found, count = examined(fit), len(suspect.shifts)

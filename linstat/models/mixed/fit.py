@@ -24,7 +24,7 @@ from linstat.models.mixed.bootstrap import simulated_fits
 from linstat.models.mixed.groups import Component, Groups, components_of, with_new_codes
 from linstat.models.mixed.notes import edges, mixed_notes
 from linstat.models.mixed.solving import solve
-from linstat.models.parametric import ParametricFit
+from linstat.models.parametric import RESAMPLES, ParametricFit
 from linstat.models.regression.means import Means
 from linstat.models.regression.ratios import Ratios
 from linstat.models.text import cells, text_table
@@ -133,19 +133,25 @@ class MixedFit(ParametricFit):
         return replace(self, **holding(dataset, options), solution=solution, covariance=covariance)
 
     def coefficients(
-        self, level: float = 0.95, method: str = "wald", *, resamples: int = 1999, seed: int = 0
+        self, level: float = 0.95, method: str = "wald", *, resamples: int | None = None, seed: int = 0
     ) -> pd.DataFrame:
         """A row a fixed term. `method` is "wald", on Satterthwaite's df, or a parametric "bootstrap"."""
         require_choice("method", method, ("wald", "bootstrap"))
         if method == "wald":
             return super().coefficients(level)
+        resamples = RESAMPLES[method] if resamples is None else resamples
         draws = simulated_fits(self, level, resamples, seed, lambda solution: solution.beta)
         table = percentile_table(self.estimate, draws, level, resamples)
         table.attrs["notes"] = [*self.notes, *table.attrs["notes"]]
         return table
 
     def variances(
-        self, level: float = 0.95, method: str | None = "profile", *, resamples: int = 1999, seed: int = 0
+        self,
+        level: float = 0.95,
+        method: str | None = "profile",
+        *,
+        resamples: int | None = None,
+        seed: int = 0,
     ) -> pd.DataFrame:
         """A row for each standard deviation and correlation of the random effects, and for the residual's.
 
@@ -161,6 +167,7 @@ class MixedFit(ParametricFit):
             ends = variances.profile_ends(entries, solution, self.rows, level)
             name = f"profile of the {'restricted ' if solution.reml else ''}likelihood"
         else:
+            resamples = RESAMPLES["bootstrap"] if resamples is None else resamples
             draws = simulated_fits(
                 self, level, resamples, seed, lambda each: variances.estimates(entries, each)
             )

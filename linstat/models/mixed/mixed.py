@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from linstat.core.errors import DataError, require_choice
+from linstat.core.errors import DataError, listing, require_choice
 from linstat.data.options import budget
 from linstat.design.dataset import prepare
 from linstat.design.roles import Roles
@@ -17,7 +17,13 @@ from linstat.models.mixed.groups import components_of, find_groups
 from linstat.models.mixed.solving import require_room, solve
 from linstat.models.regression.glm import lifted_for
 
-FAMILIES = ("gaussian", "binomial", "poisson", "negative_binomial")
+LINKS = {
+    "gaussian": ("identity",),
+    "binomial": ("logit", "probit", "cloglog"),
+    "poisson": ("log",),
+    "negative_binomial": ("log",),
+}
+"""The families that have a mixed model, with their links."""
 MOST_NODES = 200
 
 
@@ -59,11 +65,9 @@ def mixed(
     >>> fit.variances()["estimate"].round(2).tolist()
     [3.45, 1.73]
     """
-    require_choice("family", family, FAMILIES)
+    require_choice("family", family, LINKS)
     distribution = family_named(family, link)
     roles = Roles(weights, frequencies, trials, offset, exposure, cluster, time, id)
-    if distribution.has_edge:
-        raise DataError(f"A random effect could carry the {link} link's probability past 1. Use the logit.")
     roles.require_one_clustering("mixed")
     _require_options(distribution, roles, reml, quadrature, cov)
     formula, roles = lifted_for(distribution, formula, roles, event)
@@ -93,8 +97,9 @@ def _require_options(
     family: ScalarFamily, roles: Roles, reml: bool, nodes: int | None, cov: str | None
 ) -> None:
     is_linear = family.is_least_squares
-    if family.has_dispersion and not is_linear:
-        raise DataError("A Gaussian mixed model takes the identity link. For ratios, model log(y).")
+    if not has_mixed_model(family):
+        links = listing(map(repr, LINKS[family.name]), "or")
+        raise DataError(f"In a {family.name} mixed model, link cannot be {family.link!r}. It is {links}.")
     if not isinstance(reml, bool | np.bool_):
         raise DataError(f"reml is True or False, not {reml!r}.")
     if nodes is not None:
@@ -121,4 +126,4 @@ def _require_options(
 
 def has_mixed_model(family: RowLikelihood) -> bool:
     """Whether `mixed` takes this family, with its link."""
-    return family.name in FAMILIES and (family.is_least_squares or not family.has_dispersion)
+    return family.parts[0].link in LINKS.get(family.name, ())

@@ -50,9 +50,8 @@ def fitted_to(fit: F, block: Block) -> F:
     return replace(fit, groups=groups).refit(Rows.of(replace(block, groups=codes)))
 
 
-def with_formula(
-    fit: MixedFit, formula: str, columns: dict[str, Any] | None = None, **changes: Any
-) -> MixedFit:
+def with_formula(fit: MixedFit, formula: str, columns: dict[str, Any] | None = None) -> MixedFit:
     """Another model of the same rows, which may use further `columns`, by Laplace's approximation."""
     options = {name: value for name, value in fit.options.items() if name not in ("id", "time")}
-    return mixed(formula, fit.model_frame().assign(**columns or {}), **options | {"quadrature": 1} | changes)
+    options["quadrature"] = 1
+    return mixed(formula, fit.model_frame().assign(**columns or {}), **options)

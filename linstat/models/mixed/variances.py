@@ -86,7 +86,7 @@ def profile_ends(entries: list[Entry], solution: MixedSolution, rows: Rows, leve
             elif any(ends[term, (column,)][0] == 0 for column in entry.columns):
                 ends[key] = -1.0, 1.0  # an effect that may not vary at all may have any correlation
             else:
-                ends[key] = profiler.interval(profile.correlation(space, term, *weights), cutoff)
+                ends[key] = profiler.interval(profile.correlation(profiler, term, *weights), cutoff)
     return np.array(list(ends.values()))
 
 

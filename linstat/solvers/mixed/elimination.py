@@ -41,6 +41,7 @@ class Elimination:
             return
         self.coupling = coupling or Coupling(gram.coupling, self.first)
         self.reduced = self.coupling.inner(self.own)
+        assert gram.rest is not None
         np.subtract(gram.rest, self.reduced, out=self.reduced)
         system = self._sandwich(self.reduced, transpose=True)
         system.flat[:: len(system) + 1] += 1

@@ -118,7 +118,7 @@ class LaplaceMarginal:
         if last and self.nodes == 1:  # Laplace's loss allows for a mode that is not quite reached
             moved = np.abs(eta - last.eta).max()
             tolerance = float(np.clip(1e-2 * moved**2, 1e-9, 1e-4))
-        height, score, weight = self._expand(family, eta, effects @ pulls / 2)
+        height, score, weight = self._expand(family, eta, float(effects @ pulls) / 2)
         for _ in range(MOST_STEPS):
             elimination = Elimination(factors, matrix.gram(weight), roots)
             (step,), (turn,) = elimination.solve((matrix.back(score) - pulls)[None])

@@ -44,7 +44,7 @@ def standard_deviation(space: Space, term: int, weights: Array, log_variance: bo
     def at(point: Array) -> tuple[float, Array]:
         origin[:] = origin or [point[0] if log_variance else 0.0]
         scale = np.exp(point[0] - origin[0]) if log_variance else 1.0
-        variance = scale * max(along @ point, 0) / floor
+        variance = scale * max(float(along @ point), 0) / floor
         gradient = scale * along / floor
         gradient[0] += variance if log_variance else 0
         return float(np.log1p(variance)), gradient / (1 + variance)
@@ -61,8 +61,9 @@ def residual_deviation(space: Space) -> Quantity:
     )
 
 
-def correlation(space: Space, term: int, first: Array, second: Array) -> Quantity:
+def correlation(profiler: "Profiler", term: int, first: Array, second: Array) -> Quantity:
     """Between two mixtures of a term's effects."""
+    space = profiler.marginal.space
     along = np.zeros((3, space.size))
     for row, (a, b) in zip(along, [(first, second), (first, first), (second, second)], strict=True):
         row[space.spans[term]] = space.entries(np.outer(a, b))
@@ -75,7 +76,16 @@ def correlation(space: Space, term: int, first: Array, second: Array) -> Quantit
         gradient = along[0] - covariance * (along[1] / variances[0] + along[2] / variances[1]) / 2
         return float(covariance / scale), gradient / scale
 
-    return Quantity(at, -1.0, 1.0, float)
+    # Fisher's z, softened by a standard error so that ±1 can be reached.
+    slope = at(profiler.peak.point)[1]
+    soft = 1 + max(float(np.sqrt(abs(slope @ profiler.spread @ slope))), 1e-9)
+
+    def softened(point: Array) -> tuple[float, Array]:
+        value, gradient = at(point)
+        return float(np.arctanh(value / soft)), gradient * soft / (soft**2 - value**2)
+
+    edge = float(np.arctanh(1 / soft))
+    return Quantity(softened, -edge, edge, lambda z: np.sign(z) if abs(z) == edge else soft * np.tanh(z))
 
 
 @dataclass
@@ -124,11 +134,7 @@ class Profiler:
         edge = quantity.least if sign < 0 else quantity.most
         if abs(centre - edge) < 1e-9:
             return edge
-        se = float(
-            np.clip(
-                np.sqrt(abs(slope @ self.spread @ slope)), 0.02 if np.isfinite(edge + quantity.most) else 0, 1
-            )
-        )
+        se = float(np.clip(np.sqrt(abs(slope @ self.spread @ slope)), 1e-6, 1))
         pulled = _Pulled(marginal, quantity, centre, STIFFNESS / se**2, marginal.space, marginal.nudge)
         near, far, reach, last = 0.0, np.inf, min(cutoff * se, 1.0), self.peak
         stalls = 0
@@ -156,7 +162,7 @@ class Profiler:
             if far - near < 1e-6 * se:  # the profile jumps here, from one ridge to another
                 return value
             stretch = tension * (cutoff / root - 1) / pulled.stiffness if root > 0 else 0
-            reach = min(reach + more + stretch, 2 * reach + se)
-            if attempt >= NEWTON_STEPS or not near < reach < far:
-                reach = min(2 * reach, (near + far) / 2)
+            guess = min(reach + more + stretch, 2 * reach + se)
+            is_sound = attempt < NEWTON_STEPS and near < guess < far
+            reach = guess if is_sound else min(2 * reach, (near + far) / 2)
         raise Stalled("the profile did not reach the cutoff", [])

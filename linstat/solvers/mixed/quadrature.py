@@ -90,7 +90,7 @@ def _integrate(marginal: LaplaceMarginal, family: Any, mode: Mode, along: Direct
             alpha = family.alpha_score(y, eta) if family.nuisance else [None] * len(run)
             if mass is not None:
                 loss, score = loss * mass, score * mass
-        return [(by_group(each), *rest) for each, *rest in zip(loss, score, alpha, strict=True)]
+        return list(zip(map(by_group, loss), score, alpha, strict=True))
 
     runs = np.array_split(places, min(nodes, 1 + nodes * len(y) // NODE_CELLS))
     losses, scores, alphas = zip(

@@ -30,9 +30,8 @@ class Integrand:
 
     def __init__(self, fit: MixedFit, point: Array) -> None:
         solution, self.block = fit.solution, fit.rows.whole()
-        self.family: Any = fit.family
-        if self.family.overdispersion is not None:
-            self.family = replace(self.family, alpha=max(point[-1], 0.0))
+        family: Any = fit.family
+        self.family = replace(family, alpha=max(point[-1], 0.0)) if family.nuisance else family
         roots = solution.space.roots(point)[: len(solution.roots)]
         self.loadings = sparse.hstack(effect_columns(solution, self.block, roots), "csr")
         self.fixed = solution.model.predictor(self.block, point[: len(solution.gamma)])[1]

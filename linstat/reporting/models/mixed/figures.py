@@ -64,7 +64,9 @@ def caterpillar(study: Study[MixedFit]) -> Iterator[Content]:
             alt = f"Each group of {group}: its departure in the {effect}, with an interval."
             panels.append(
                 Panel(
-                    partial(draw, *table.to_numpy().T, labels, effect, group),
+                    partial(
+                        draw, table["estimate"].to_numpy(), table["sd"].to_numpy(), labels, effect, group
+                    ),
                     alt,
                     height=3.6 if labels else 2.8,
                 )
