@@ -50,7 +50,7 @@ def wald_table(estimate: Array, se: Array, df: Array | float, level: float, inde
     table = estimate_table(
         estimate, se, statistic, two_sided_p(statistic, df), estimate - margin, estimate + margin, index
     )
-    return table.assign(df=df) if np.ndim(df) else table
+    return table.assign(df=np.where(np.isnan(se), np.nan, df)) if np.ndim(df) else table
 
 
 def estimate_table(

@@ -86,7 +86,7 @@ def _clustered(solution: Solution, rows: Rows, kind: str, names: tuple[str, ...]
         meat, small_sample = bias_reduced(cluster_sums(solution, rows, first_cluster, count), len(meats[0]))
         return replace(found, meat=meat, small_sample=small_sample)
     n, p, nested = solution.nobs, solution.rank, nested_parameters(solution.model, rows, keys)
-    meat = sum(meats)
+    meat = np.sum(meats, axis=0)
     if kind == "survey":  # svyglm's, which takes a degree of freedom from the clusters for each coefficient
         return replace(found, meat=meat * (count / (count - 1)), df=max(count - p + nested, 1), nested=nested)
     if kind == "two-way":  # a pair's products are in both sums

@@ -24,7 +24,7 @@ class _Quasi:
 
 
 @dataclass(frozen=True)
-class QuasiPoisson(_Quasi, Poisson):  # type: ignore[misc]
+class QuasiPoisson(_Quasi, Poisson):
     """An amount from zero up, with variance φμ/weight."""
 
     name = "quasipoisson"
@@ -45,7 +45,7 @@ class QuasiPoisson(_Quasi, Poisson):  # type: ignore[misc]
 
 
 @dataclass(frozen=True)
-class QuasiBinomial(_Quasi, Binomial):  # type: ignore[misc]
+class QuasiBinomial(_Quasi, Binomial):
     """A share, with variance φμ(1 - μ) over its weight and its trials."""
 
     name = "quasibinomial"

@@ -4,11 +4,12 @@ A piece takes a `Study` and yields content. Its module is imported only for a fi
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from linstat.models.abilities import has_tests
+from linstat.models.abilities import has_estimate, has_tests
 from linstat.models.catalogue import located
-from linstat.reporting.content import Content
+from linstat.reporting.content import Content, Table, spans, words
 from linstat.reporting.study import Study
 
 
@@ -84,4 +85,16 @@ def contents(study: Study[Any], section: str) -> Iterator[Content]:
     """What the pieces of one section say about this fit."""
     for place, piece in pieces(study):
         if place == section:
-            yield from function(piece)(study)
+            for content in function(piece)(study):
+                yield _naming_clusters(study, content) if section in ("estimates", "effects") else content
+
+
+def _naming_clusters(study: Study[Any], content: Content) -> Content:
+    """A table of tests may be exported alone, so it says what they are clustered by."""
+    fit = study.fit
+    if not (isinstance(content, Table) and has_estimate(fit) and fit.covariance.clusters):
+        return content
+    errors = fit.covariance.description
+    if errors in words(content.note) or all(column.kind != "p" for column in content.columns):
+        return content
+    return replace(content, note=[*spans(content.note), f" Standard errors are {errors}."])

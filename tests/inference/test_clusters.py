@@ -7,9 +7,11 @@ from numpy.testing import assert_allclose
 
 import linstat
 from linstat.inference.clusters import wild
+from linstat.reporting.content import words
 from tests.reference.clusters import DATA, FIXEST, R
 from tests.reporting import printed
 from tests.reporting.auditor import audit
+from tests.reporting.pages import named, section
 
 PANEL = DATA[DATA.groupby("firm")["y"].transform("size") > 1]
 CR2 = {"cluster": "region", "cov": "CR2"}
@@ -138,6 +140,13 @@ def test_a_page_names_its_clusters_and_gives_each_terms_df():
     assert not list(audit(page)) and "CR2 cluster-robust (8 clusters of region)" in page and ">df<" in page
 
 
+def test_every_table_of_tests_names_the_clusters():
+    fit = linstat.logistic("b ~ x + shift", DATA, cluster=["firm", "year"])
+    blocks = section(fit, "estimates") + section(fit, "effects")
+    for name in ("estimates", "ratios", "effects", "means"):
+        assert words(named(blocks, name).note).count("40 clusters of firm and 8 clusters of year") == 1
+
+
 def test_few_clusters_leads_to_cr2():
     finding = linstat.diagnose(linstat.ols("y ~ x + z + shift", DATA, cluster="region")).named("few_clusters")
     assert finding.severity == "concern" and 'cov="CR2"' in finding.remedy.python
@@ -148,7 +157,7 @@ def test_few_clusters_leads_to_cr2():
 
 
 @pytest.mark.parametrize(
-    ("call", "words"),
+    ("call", "message"),
     [
         (lambda: linstat.ols("y ~ x", DATA, cov="CR2"), "needs one column"),
         (lambda: linstat.ols("y ~ x", DATA, cov="CR2", cluster=["firm", "year"]), "needs one column"),
@@ -164,6 +173,6 @@ def test_few_clusters_leads_to_cr2():
         ),
     ],
 )
-def test_refusals(call, words):
-    with pytest.raises(linstat.DataError, match=words):
+def test_refusals(call, message):
+    with pytest.raises(linstat.DataError, match=message):
         call()

@@ -71,6 +71,7 @@ def test_flows_take_absorbed_effects(options):
     absorbed = linstat.glm("flow ~ x + z | firm + year", DATA, family="quasipoisson", **options)
     dummies = linstat.glm("flow ~ x + z + C(firm) + C(year)", data, family="quasipoisson", **options)
     assert_allclose(absorbed.coefficients(), dummies.coefficients().loc[["x", "z"]], rtol=1e-6)
+    assert not linstat.verify(absorbed).disagreeing
 
 
 def test_a_named_event_may_be_quasibinomial():

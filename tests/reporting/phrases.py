@@ -29,7 +29,7 @@ QUANTITIES = [
     (["counts vary # times as much as the (?:Poisson|binomial)"], [("fit", "Pearson χ² / df", "Value")]),
     (["Wilks' Λ = #"], [("dimensions", "LD1", "Wilks")]),
     (["canonical correlation of #"], [("dimensions", "LD1", "Canonical")]),
-    (["\\(# clusters", "in # clusters", "There are # clusters"], []),
+    (["\\(# clusters of [^ ]+\\)", "in # clusters of [^ ]+(?![^ ]| and)", "There are # clusters"], []),
     (["(?:no predictors:|no predictors gives) [^=]+= #"], []),
     *(
         ([words + sentence], [("prediction", name, column)])

@@ -45,7 +45,9 @@ def ask(fit: ParametricFit) -> Finding | None:
         f"{percent(held / total)} of the total."
     )
     try:
-        trimmed = fit.refit(rows.map(lambda part: replace(part, weight=np.minimum(part.weight, cap))))
+        trimmed = fit.refit(
+            rows.map(lambda part: replace(part, weight=np.asarray(part.weight).clip(max=cap)))
+        )
     except LinstatError as error:
         raise Unanswerable(f"the fit with the weights capped failed: {error}") from None
     before, after, regained = fit.estimate, trimmed.estimate, capped_total**2 / capped_squares

@@ -80,19 +80,22 @@ class _Resampling:
         own = np.column_stack([scores @ direction, pulls @ direction])
         self.own, self.shifts = drawn.sum(own), np.hstack([drawn.sum(scores), drawn.sum(pulls)])
         self.squares, self.crossed = np.zeros((len(drawn.keys), 3)), np.zeros_like(self.shifts)
-        self.gram, self.mixed = np.zeros((len(direction),) * 2), None
+        self.gram = np.zeros((len(direction),) * 2)
+        self.mixed: list[Array] | None = None
         # The variance adds squares over the drawn and the crossing clusters, and takes off the cells'.
-        self._add_within(self.own, drawn.sum(pulls), lambda values: values)
+        self._add_within(self.own, drawn.sum(pulls), lambda values: values, sign=1)
         if crossing is not None:
-            self._add_within(own, pulls, lambda values: -drawn.sum(values))
+            self._add_within(own, pulls, drawn.sum, sign=-1)
             self._add_crossing(own, pulls, drawn, crossing)
 
-    def _add_within(self, own: Array, pulls: Array, total: Callable[[Array], Array]) -> None:
-        self.squares += total(own[:, [0, 0, 1]] * own[:, [0, 1, 1]])
-        self.crossed += total(np.hstack([own[:, :1] * pulls, own[:, 1:] * pulls]))
-        self.gram += np.sign(total(np.ones(len(own)))[0]) * pulls.T @ pulls
+    def _add_within(self, own: Array, pulls: Array, total: Callable[[Array], Array], sign: int) -> None:
+        """For units that each lie within one drawn cluster, where `total` adds them up."""
+        self.squares += sign * total(own[:, [0, 0, 1]] * own[:, [0, 1, 1]])
+        self.crossed += sign * total(np.hstack([own[:, :1] * pulls, own[:, 1:] * pulls]))
+        self.gram += sign * pulls.T @ pulls
 
     def _add_crossing(self, own: Array, pulls: Array, drawn: Grouping, crossing: Grouping) -> None:
+        """For clusters that mix the weights of several drawn ones."""
         from scipy.sparse import csr_array
 
         first, second = (csr_array((part, (drawn.group, crossing.group))) for part in own.T)

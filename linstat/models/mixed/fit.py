@@ -139,6 +139,7 @@ class MixedFit(ParametricFit):
         require_choice("method", method, ("wald", "bootstrap"))
         if method == "wald":
             return super().coefficients(level)
+        resamples = 1999 if resamples is None else resamples
         resamples = RESAMPLES[method] if resamples is None else resamples
         draws = simulated_fits(self, level, resamples, seed, lambda solution: solution.beta)
         table = percentile_table(self.estimate, draws, level, resamples)

@@ -66,9 +66,12 @@ def estimate_on(
         raise DataError(
             f"firth is for binomial, count and multinomial models, not for the {family.name} family."
         )
-    if firth and isinstance(family, Family) and family.has_edge:
-        raise DataError(f"firth does not keep the {family.link} link's probabilities in range. Leave it out.")
     solver = Solver(solver) if isinstance(solver, str) else solver
+    if isinstance(family, Family) and family.has_edge and (firth or solver != Solver()):
+        option = "firth" if firth else "solver"
+        raise DataError(
+            f"{option} does not keep the {family.link} link's probabilities in range. Leave it out."
+        )
     if solver != Solver() and (firth or not dataset.rows.parts.in_memory):
         raise DataError(
             f"The {solver.method} solver needs rows in memory and no Firth penalty. Leave solver out."

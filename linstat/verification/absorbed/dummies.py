@@ -39,7 +39,7 @@ def _within_reach(fit: AbsorbedFit) -> AbsorbedFit:
     if rows.size <= MOST_ROWS and fit.solution.rank <= MOST_DUMMIES:
         return fit
     levels, keep = LevelCodes.of(rows), np.ones(rows.size, dtype=bool)
-    positive = rows.collect(lambda block: block.y > 0) if fit.family.is_count else None
+    positive = rows.collect(lambda block: block.y > 0) if not fit.family.is_least_squares else None
 
     def prune() -> None:
         zero, alone = uninformative(levels.of_rows(keep), None, None if positive is None else positive[keep])

@@ -35,7 +35,7 @@ def checks(fit: AbsorbedFit) -> list[Check]:
         before = len(rows)
         for group in groups:
             sums = rows.groupby(group[rows.index]).transform("sum")
-            rows = rows[(sums["count"] > 1) & ((sums["y"] > 0) | (not fit.family.is_count))]
+            rows = rows[(sums["count"] > 1) & ((sums["y"] > 0) | fit.family.is_least_squares)]
     omitted = (*account.origin.omitted, *(np.setdiff1d(table.position, rows.index) + 1).tolist())
     found = table_checks.checks(
         replace(fit, account=replace(account, origin=replace(account.origin, omitted=omitted)))
