@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from linstat.models.lda.fit import LdaFit
     from linstat.models.likelihood.ordinal import OrdinalFit
     from linstat.models.mixed.fit import MixedFit
+    from linstat.models.mle.fit import MleFit
     from linstat.models.parametric import ParametricFit
     from linstat.models.penalised.fit import PenalisedFit
     from linstat.models.penalised.lasso_fit import LassoFit
@@ -33,6 +34,11 @@ def has_random_effects(fit: Fit) -> TypeGuard["MixedFit"]:
 def has_cutpoints(fit: Fit) -> TypeGuard["OrdinalFit"]:
     """Whether its classes are ordered, and parted by `cutpoints`."""
     return "cutpoints" in fit.abilities
+
+
+def has_typed_density(fit: Fit) -> TypeGuard["MleFit"]:
+    """Whether its likelihood is a log-density that the user wrote."""
+    return "typed_density" in fit.abilities
 
 
 def has_standard_errors(fit: Fit) -> bool:

@@ -14,7 +14,7 @@ from linstat.inference.anova import describe_test
 from linstat.inference.estimate import spelt
 from linstat.inference.nesting import nested_test, overdispersion_test, reduction
 from linstat.inference.restriction import Restriction, Test
-from linstat.models.abilities import has_random_effects
+from linstat.models.abilities import has_random_effects, has_typed_density
 from linstat.models.fit import Fit
 from linstat.models.mixed.comparison import mixed_test, on_one_footing
 from linstat.models.parametric import ParametricFit
@@ -263,6 +263,11 @@ def _tests(fits: dict[str, ParametricFit]) -> tuple[pd.DataFrame, list[str]]:
             tests.append((smaller, larger, result.df, result.statistic, result.p, method))
     if len({fit.design.layout.absorbed for fit in fits.values()}) > 1:
         notes.append("Models that absorb different fixed effects are not tested against one another.")
+    elif not nested and any(map(has_typed_density, fits.values())):
+        notes.append(
+            "There are no tests. A typed density is only seen to be nested in another that has the same "
+            "parameters and terms, and gives it when any further ones are 0 or 1."
+        )
     elif not nested:
         notes.append("No model is nested in another, so there are no tests.")
     return pd.DataFrame(tests, columns=_TEST_COLUMNS), notes
@@ -271,10 +276,14 @@ def _tests(fits: dict[str, ParametricFit]) -> tuple[pd.DataFrame, list[str]]:
 def _nested(small: ParametricFit, large: ParametricFit) -> Restriction | tuple[Test, str] | None:
     """The restriction from one to the other. It has size zero for a Poisson within its negative binomial.
 
-    Mixed models may differ in more than their coefficients, so for them it is the test itself, with its name.
+    Mixed models and typed densities may differ in more, so for them it is the test itself, with its name.
     """
     if has_random_effects(small) or has_random_effects(large):
         return mixed_test(small, large)
+    if has_typed_density(small) and has_typed_density(large) and small.family.form != large.family.form:
+        from linstat.models.mle.nesting import held_test
+
+        return held_test(small, large)
     names = small.family.name, large.family.name
     adds_alpha = names == ("poisson", "negative_binomial") and not large.covariance.is_robust
     sizes = len(small.solution.gamma), len(large.solution.gamma)

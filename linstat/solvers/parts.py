@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from statistics import mode
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -34,12 +35,15 @@ PLATEAU = 1e-5
 """A gain for each row. A long climb that makes less would soon be steered by rounding error."""
 RUNAWAY = 100.0
 """A log-likelihood that has risen to this many times its first size is taken to have no bound."""
+LEAP = 1e-4
+"""A last step that is longer than this, and gains nothing, is not taken."""
 LAST_STEPS = 4
 """Those that show where a search without an end is heading."""
 RACE_ROWS = 1_500
 """Those on which several starts are compared."""
 
 Cause = Literal["unidentified", "unbounded", "infinite", "boundary", "corner"]
+_EDGES = ("infinite", "boundary", "corner")
 
 
 class NoMaximum(Exception):
@@ -110,7 +114,7 @@ def solve(
 
 
 def _highest(climb: Callable[[Array], Peak], starts: list[Array]) -> Peak:
-    """The best peak. A climb that got higher and found none overrules it, unless it rose without end.
+    """The best peak. A climb that ended higher, on an edge, overrules it. One that rose without end does not.
 
     A mixture's likelihood always does so somewhere, and its best peak is the usual estimate.
     """
@@ -121,12 +125,14 @@ def _highest(climb: Callable[[Array], Peak], starts: list[Array]) -> Peak:
         except (NoMaximum, Stalled) as failure:
             failures.append(failure)
     if not peaks:
+        # Far out, rounding can make one climb's height anything, so the commonest cause is the one to name.
         named = [each for each in failures if isinstance(each, NoMaximum)]
-        raise min(named or failures, key=lambda each: each.path[-1][1])
+        cause = mode(each.cause for each in named) if named else None
+        raise min([each for each in named if each.cause == cause] or failures, key=lambda e: e.path[-1][1])
     lowest = min(peak.top.loss for peak in peaks)
     rounding = 1e-8 * (abs(lowest) + 1)
     for each in sorted(failures, key=lambda each: each.path[-1][1]):
-        if isinstance(each, NoMaximum) and each.cause != "unbounded" and each.path[-1][1] < lowest - rounding:
+        if isinstance(each, NoMaximum) and each.cause in _EDGES and each.path[-1][1] < lowest - rounding:
             raise each
     return next(peak for peak in peaks if peak.top.loss <= lowest + rounding)
 
@@ -148,6 +154,10 @@ def maximise_parts(model: RegressionModel, rows: Rows, sizes: Array, start: Arra
         path, stalled = failure.path, failure
     gamma = path[-1][0]
     top = objective(gamma, "observed")
+    if not stalled and size(gamma - path[-2][0], gamma) > LEAP:
+        # Along a flat, curved ridge the last step is long, and off the ridge there seems to be a curvature.
+        path, gamma = path[:-1], path[-2][0]
+        top = objective(gamma, "observed")
     if path[0][1] == np.inf:
         raise stalled or Stalled("the likelihood is zero at the starting values", path)
     information = np.nan_to_num(np.asarray(top.curvature) / np.outer(sizes, sizes) / mass, posinf=2 * SHARP)
@@ -179,7 +189,7 @@ def maximise_parts(model: RegressionModel, rows: Rows, sizes: Array, start: Arra
     onward, rounding = gamma - earlier, 1e-9 * (abs(top.loss) + mass / rows.size)
     under_way = len(path) > 2 * LAST_STEPS and np.linalg.norm(onward * sizes) * np.sqrt(rows.size) > 0.1
     if under_way and objective(gamma + onward, None).loss <= top.loss + rounding:
-        levelling = earlier_loss - top.loss < 1e-3 * mass / rows.size
+        levelling = earlier_loss - top.loss < max(1e-3 * mass / rows.size, newton.plateau)
         raise none("infinite" if levelling else "unbounded", onward)
     if model.family.kinked:
         raise none("corner", weakest)

@@ -80,6 +80,24 @@ def test_robust_errors_and_nested_tests_agree_with_survreg():
     assert fit.tallies == {"uncensored": 165, "right-censored": 63}
 
 
+def test_an_exponential_is_found_within_its_weibull():
+    exponential = typed("log(scale) ~ age + sex", "-died*log(scale) - time/scale", R["weibull"]["data"])
+    test = linstat.compare(exponential, example("weibull")).tests().iloc[0]
+    expected = 2 * (R["weibull"]["loglik"] - R["weibull"]["exponential"])
+    assert (test["df"], test["statistic"]) == (1, pytest.approx(expected))
+
+
+def test_intervals_keep_within_the_parameters_range():
+    ours = typed("logit(p) ~ x", "dbern(b, p)").intervals({"x": [9]})
+    assert_allclose(ours, linstat.logistic("b ~ x", table()).intervals({"x": [9]}), rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_curved_ridge_gets_no_standard_errors(seed):
+    with pytest.raises(linstat.ConvergenceError, match="do not identify a and b"):
+        typed("a ~ 1; b ~ 1", "dexp(t, a*b)", {"t": np.random.default_rng(seed).exponential(100, 40)})
+
+
 def test_other_densities_are_ranked_and_not_taken_for_nested():
     fits = typed("mu ~ 1; log(s) ~ 1", "dlogis(y, mu, s)"), typed(NORMAL, "dnorm(y, mu, s)")
     both = linstat.compare(*fits)
@@ -187,6 +205,7 @@ def test_tails_and_zeros_keep_their_values(text, expected):
         ("sqrt(mu) ~ x", "dnorm(y, mu)", "cannot be the left of a formula"),
         ("mu ~ x; mu ~ z", "dnorm(y, mu)", "more than one formula for mu"),
         ("mu ~ x", "-sum((y - mu)^2)", "no meaning in one row"),
+        ("y ~ x", "dnorm(y, mu)", "y is a column, but the left"),
         ("y ~ x", "dnorm(y)", "uses no column"),
     ],
 )

@@ -24,6 +24,7 @@ class MleFit(LikelihoodFit):
     """What `mle` gives. `coef` is on the scale of each link. Effects are on the first parameter."""
 
     model = "mle"
+    abilities = LikelihoodFit.abilities | {"typed_density"}
 
     @property
     def family(self) -> TypedLikelihood:
@@ -72,6 +73,13 @@ class MleFit(LikelihoodFit):
         values = inverse(model.predictor(block, gamma)[1][:, place])
         return spread(pd.DataFrame({parameter: values}), block, index)[parameter]
 
+    def intervals(self, data: Any = None, kind: str = "confidence", level: float = 0.95) -> pd.DataFrame:
+        """For the first parameter. They are Wald's on the scale of its link, and so stay within its range."""
+        table, link = super().intervals(data, kind, level), LINKS[self.link]
+        eta = link.forward(table["estimate"].to_numpy())
+        margin = (table["upper"] - table["estimate"]).to_numpy() / link.slope(eta)
+        return table.assign(lower=link.inverse(eta - margin), upper=link.inverse(eta + margin))
+
     def score(self, data: Any) -> pd.Series:
         """Other rows' `log_loss`, and the errors of prediction too if the first parameter is the mean."""
         block = self.rows_to_score(data)
@@ -114,7 +122,7 @@ def integral_note(density: LogDensity, integral: Integral) -> str | None:
         note = (
             f"Warning: the density does not integrate to 1 over {response}, and its total depends on "
             f"{listing(integral.depends_on)}, so its maximum is no maximum-likelihood estimate. Look for a "
-            "missing term or logarithm."
+            "missing term, logarithm or minus sign."
         )
         return (
             f"{note} This does not apply if it is a joint density with {listing(others, 'or')}."

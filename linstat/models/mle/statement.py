@@ -53,11 +53,19 @@ def read_statement(
             raise FormulaError(f"{option} is given as text, not as a {type(text).__name__}.")
     parts, sides = read_formulas(formula)
     parameters, written = [part.name for part in parts], f"{logdensity} {where}"
+    if '"' in logdensity or re.search(r"=\s*'", logdensity):
+        raise FormulaError("A log-density holds no text. Make the comparison a column of 0 and 1 first.")
     # A column called exp or t does not hide the function.
     called = FUNCTIONS & set(re.findall(r"(\w+)\s*\(", written))
     reading = read(logdensity, where or "", [*parameters, *(n for n in table.names if n not in called)])
     require_of_one_row(reading.tree)
     names = names_in(reading.tree)
+    is_short = set(names) - {*parameters, *table.names}
+    if is_short and (column := next((name for name in parameters if name in table.names), None)):
+        raise FormulaError(
+            f"{column} is a column, but the left of each formula is a parameter, such as {min(is_short)}. "
+            f"The response is named in the log-density, as in {_EXAMPLE} for dnorm(y, mu, sigma)."
+        )
     for name in parameters:
         if name not in names:
             hint = f" {suggestion(name, names)}" if names else ""

@@ -166,7 +166,7 @@ def profiles(study: Study[LikelihoodFit]) -> Iterator[Content]:
         columns += [*interval_columns(study, group), Column("p", "p", group=group)]
     both = study.once(wald).join(fit.coefficients(study.level, "profile").add_prefix("profile_"))
     for part, naming, frame in by_part(study, both):
-        if len(shown := readable(naming, frame)[0]):
+        if len(shown := readable(naming, frame)[0] if naming.fit.design.terms else frame):
             title = f"{study.confidence} intervals by profile likelihood, for {part_scale(study, part).units}"
             note = "A profile interval holds the values that a likelihood-ratio test does not reject."
             yield coefficient_table(

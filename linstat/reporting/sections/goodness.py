@@ -7,7 +7,13 @@ import numpy as np
 
 from linstat.core.block import product, scaled
 from linstat.core.errors import ConvergenceError
-from linstat.models.abilities import has_estimate, has_fixed_effects, has_random_effects, has_tests
+from linstat.models.abilities import (
+    has_estimate,
+    has_fixed_effects,
+    has_random_effects,
+    has_tests,
+    has_typed_density,
+)
 from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Cell, Column, Content, Figure, Number, Panel, Paragraph, Row, Table
@@ -121,6 +127,8 @@ def criteria(study: Study[Fit]) -> Iterator[Content]:
         meanings["sigma"] = "The typical size of an error of weight 1"
     if has_random_effects(fit) and fit.solution.reml:
         meanings["loglik"] = "The restricted one, which compares only among the same fixed terms"
+    if has_typed_density(fit) and not fit.family.integral.is_complete:
+        meanings["loglik"] = "At the estimates, with only the terms that were given"
     entries = STATISTICS if fit.spans_constant else STATISTICS | UNCENTRED
     rows: list[list[Cell]] = [
         [name, statistic(key, values[key]), meanings.get(key, meaning)]

@@ -16,6 +16,8 @@ MOST_WORK = 2e6
 """Rows times squared coefficients: a numerical Hessian evaluates the likelihood twice for each pair."""
 RESTARTS = 3
 """Where the likelihood is not concave, BFGS may learn a curvature that stalls its line search."""
+NOISIEST = 1e-10
+"""The rounding error in a row's log-density that differences can bear. Vast counts give more."""
 NUMERICAL = 1e-4
 """What numerical derivatives allow, in standard errors."""
 
@@ -38,6 +40,10 @@ def _against_peer(fit: LikelihoodFit, density: CaseDensity) -> Iterator[Check]:
     solution, block = fit.solution, fit.rows.whole()
     model, y, mass = solution.model, fit.family.response(block), block.mass
     matrices, at_estimates = model.predictor(block, solution.gamma)
+    if density.rounding(y, at_estimates).mean() > NOISIEST:
+        reason = "The log-density's terms cancel to so few digits that numerical derivatives mean nothing."
+        yield not_comparable("Estimates", reason)
+        return
     # statsmodels sizes its differences by the parameters, so it gets ones that are near 1 and alike in scale.
     axes = solution.root * np.sqrt(len(block))
 
