@@ -36,6 +36,8 @@ def fixed_effects(study: Study[AbsorbedFit]) -> Iterator[Content]:
     values = {
         study.term(each.label): fit.fixed_effects(each.label).to_numpy() for each in fit.design.absorbed
     }
+    for name, own in values.items():  # a reference level's is zero, but for rounding
+        values[name] = np.where(np.abs(own) < 1e-13 * np.abs(own).max(), 0, own)
     rows: list[list[Cell]] = [
         [name, len(own), fit.nobs / len(own), own.std(), own.min(), np.median(own), own.max()]
         for name, own in values.items()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linstat.core.block import Block, scaled
+from linstat.core.errors import SeparationError
 from linstat.core.rows import Rows
 from linstat.core.slices import only
 from linstat.core.types import Array
@@ -32,10 +33,11 @@ STILL, FALLING = 1e-4, -1e-2
 """Moves of η. A step in which some zeros fall while nothing else stirs is a sign of separation."""
 
 
-class SeparatedRows(Exception):
+class SeparatedRows(SeparationError):
     """The fit drives these zero counts' means to zero. `columns` of the design have a part in that."""
 
     def __init__(self, rows: Array, columns: Array) -> None:
+        super().__init__("Some zero counts are then predicted perfectly, so the likelihood has no maximum.")
         self.rows, self.columns = rows, columns
 
 

@@ -14,6 +14,7 @@ from linstat.core.slices import only
 from linstat.core.types import Array
 from linstat.models.absorbed.fit import AbsorbedFit
 from linstat.solvers.absorbed.levels import LevelCodes, uninformative
+from linstat.solvers.absorbed.within import SeparatedRows
 from linstat.verification.check import Check, compared, not_comparable
 from linstat.verification.crosscheck.peer_regression import NoReference, peer_fit, quietly
 from linstat.verification.crosscheck.regression import QUANTITIES, peer_covariance, unmatched
@@ -60,10 +61,15 @@ def _within_reach(fit: AbsorbedFit) -> AbsorbedFit:
         raise NoReference(
             "There are too many effects to write out, and no small set of whole groups to refit."
         )
-    try:
-        return fit.refit(Rows.of(only(rows, keep).whole()))
-    except LinstatError as failure:
-        raise NoReference(f"A sample of whole groups has no fit to compare: {failure}") from None
+    while keep.any():
+        try:
+            return fit.refit(Rows.of(only(rows, keep).whole()))
+        except SeparatedRows as found:  # a sample's groups are more thinly linked than the table's
+            keep[keep] = ~found.rows
+            prune()
+        except LinstatError as failure:
+            raise NoReference(f"A sample of whole groups has no fit to compare: {failure}") from None
+    raise NoReference("The effects fit a sample of whole groups exactly.")
 
 
 def _spanning(block: Block, keys: list[str]) -> Array:
