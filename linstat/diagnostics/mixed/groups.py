@@ -12,7 +12,7 @@ from linstat.diagnostics.evidence.examination import EVIDENCE, Unanswerable
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.questions.normality import misplacement, shape, straightness
 from linstat.diagnostics.remedies.commands import Call
-from linstat.diagnostics.wording import evidence
+from linstat.diagnostics.wording import counted, evidence
 from linstat.models.mixed.fit import MixedFit
 from linstat.models.mixed.notes import edges, laplace_note, simpler_formula
 
@@ -123,6 +123,8 @@ def normality(fit: MixedFit) -> Finding:
     plot = {"name": name, "scores": scores}
     if p >= EVIDENCE:
         message = f"The groups' effects are consistent with a normal distribution ({evidence(p)})."
+        if unjudged := sum(len(each.names) for each in fit.components) - len(found):
+            message += f" The rows say too little to judge {counted(unjudged, 'other effect')}."
         return Finding("ok", message, plot=plot)
     skewness, kurtosis = shape(np.array([(scores**power).sum() for power in range(5)]))
     consequence = max(*misplacement(scores), abs(skewness), kurtosis / 3, -kurtosis)

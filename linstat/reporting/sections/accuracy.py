@@ -11,6 +11,7 @@ from linstat.diagnostics.evidence.holdout import Holdout
 from linstat.diagnostics.validation import Validation, validate
 from linstat.diagnostics.wording import SCORES, score_text
 from linstat.inference.scores import Forecast
+from linstat.models.abilities import has_random_effects
 from linstat.models.fit import Fit
 from linstat.reporting.content import (
     Cell,
@@ -53,6 +54,8 @@ def verdict(study: Study[Fit]) -> str:
     if not isinstance(found, str):
         base_rate = found.forecast.prevalence.max() if found.forecast else None
         sentences.append(_headline("Out of sample", found.scores["out_of_sample"], base_rate))
+        if sentences[0] and has_random_effects(study.fit):
+            sentences.append("That is for a new row in one of these groups.")
     if test:
         sentences.append(_headline(f"On {test.name}", test.scores))
     return " ".join(filter(None, sentences))
