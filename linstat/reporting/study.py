@@ -1,6 +1,5 @@
 """A fit and the reader's wishes, with whatever several sections need worked out once."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -8,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import linstat
 from linstat.core.block import Block
-from linstat.core.errors import listing
 from linstat.core.rows import Rows
 from linstat.diagnostics.evidence.holdout import Holdout
 from linstat.diagnostics.finding import Finding, Findings
 from linstat.models.catalogue import located
 from linstat.models.fit import Fit
+from linstat.reporting.prose.glossing import glossed
 from linstat.reporting.prose.naming import lowered, readable_names, without_unit
 from linstat.reporting.prose.numbers import brief
 
@@ -149,38 +148,8 @@ class Study(Generic[F]):
         return name if label == name else lowered(without_unit(label)[0])
 
     def glossed(self, message: str) -> str:
-        """A finding's message or a fit's note, with the names that the report's tables use.
-
-        A name such as `rows` may be a word of the prose too, so it stays, and its label follows the message.
-        """
-        design = self.fit.design
-        columns = dict.fromkeys([*design.response.variables, *design.variables])
-        plain = [name for name in columns if name.isalpha()]
-        spoken = {name: self.phrase(name) for name in columns if name not in plain}
-        spoken |= {name: f"“{text}”" for name, text in self._names.items() if name not in columns}
-        spoken = {name: text for name, text in spoken.items() if name in message and text.strip("“”") != name}
-        if spoken:
-            names = "|".join(map(re.escape, sorted(spoken, key=len, reverse=True)))
-            # One that touches an operator is part of a formula, and is left for the reader to type.
-            pattern = rf"(?<![\w`^*])(?<!\w\()(?:(\w+):)?({names})(?![\w`^*\[]|:\w)"
-            message = re.sub(pattern, lambda found: self._spoken(found, spoken), message)
-        message = re.sub(r"(?<=[ (])-(?=\d)", "−", message)
-        meanings = [
-            f"{name} is “{self.label(name)}”"
-            for name in plain
-            if _letters(name) != _letters(without_unit(self.label(name))[0])
-            and re.search(rf"(?<![\w“]){re.escape(name)}(?!\w)", re.sub("“.*?”", "", message))
-        ]
-        return f"{message} Here {listing(meanings)}." if meanings else message
-
-    def _spoken(self, found: re.Match[str], spoken: Mapping[str, str]) -> str:
-        """A name, which may follow its class or its part, as in "Gentoo:mass_g"."""
-        group, name = found.groups()
-        if group in self.fit.design.variables:
-            return found[0]
-        opens = not found.start() or found.string.endswith(". ", 0, found.start())
-        text = without_unit(self.label(name))[0] if opens and spoken[name][0] != "“" else spoken[name]
-        return f"{text} ({group})" if group else text
+        """A finding's message or a fit's note, with the names that the report's tables use."""
+        return glossed(self, message)
 
     @property
     def response(self) -> str:
@@ -211,7 +180,3 @@ def diagnosed(study: Study[Any]) -> Findings:
 
 def verified(study: Study[Any]) -> "Checks":
     return linstat.verify(study.fit)
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))

@@ -36,7 +36,7 @@ def test_an_interaction_is_read_at_the_reference_that_was_asked_for(data):
     assert float(slope.split("(difference −")[1].split(",")[0]) == pytest.approx(1, abs=0.01)
     assert crossed.startswith(
         "The difference for a one-unit increase in dose is higher when g is top than when it is "
-        "low (by 2.9999"
+        "low (a change of 2.9999"
     )
     slope, level, *_, crossed = said(linstat.ols('y ~ x * C(g, reference="top")', data))
     assert slope.startswith("Where g is top, a one-unit increase in x is associated with a higher mean y")

@@ -76,13 +76,13 @@ def _effect(working: Working, candidate: Candidate, addition: Addition) -> tuple
     if fit.family.has_dispersion:
         shift = np.sqrt(gain / len(working.score) / working.dispersion(gain, addition.df))
         size = shift / MATERIAL_SHIFT
-        words = f"moves the fitted values by typically {shift:,.2f} residual standard deviations"
+        words = f"typically moves the fitted values by {shift:,.2f} residual standard deviations"
         words = "leaves next to no residual" if shift > 100 else words
     else:
         shift = np.sqrt(gain / np.einsum("naa->", working.weight))
         size = shift / MATERIAL_SHIFT * (1 if has_outcomes(fit) else 2)
         what = "odds" if fit.family.link == "logit" else "risks" if has_outcomes(fit) else "means"
-        words = f"moves the fitted {what} by typically {percent(np.expm1(min(shift, 5)))}"
+        words = f"typically moves the fitted {what} by {percent(np.expm1(min(shift, 5)))}"
     others = slopes(fit).reshape(fit.family.predictors, -1).copy()
     others[:, : fit.design.layout.intercept] = False
     for term in fit.design.terms:

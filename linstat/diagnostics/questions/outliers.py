@@ -84,7 +84,7 @@ def _without_strays(fit: Fit, rows: Rows, surprise: Callable[[Block], Array]) ->
     except LinstatError as error:
         raise Unanswerable(f"the refit without the outlying {named} failed: {error}") from None
     consequence, words = _shift(fit, refit, position)
-    message = f"Without the outlying {named}, the predictions for the other rows move by typically {words}."
+    message = f"Without the outlying {named}, the predictions for the other rows typically move by {words}."
     message, plot = message + sampling(fit), {"positions": position}
     if consequence < 0.5:
         return Finding("ok", message, consequence=consequence, plot=plot, refit=refit)

@@ -23,6 +23,8 @@ from linstat.reporting.study import Study
 MOST_DRAWN = 12
 MOST_GROUPS = 8
 MOST_SERIES = 4
+CRUDE_COLOUR = 6
+"""The palette's grey."""
 PANEL_WIDTH = 3.7
 """In inches: two fit abreast."""
 _ENDS = ("estimate", "lower", "upper")
@@ -149,6 +151,8 @@ def _reading(study: Study[Any], shown: Sequence[Measure]) -> str:
         if isinstance(wording, str):
             return f"The estimates are for {wording}. {text}"
         return f"The estimates set the outcome {wording[0]} against that {wording[1]}. {text}"
+    if any(len(each.frame) > MOST_SERIES for each in shown):
+        text += " Of many comparisons, only the first are drawn."
     return text
 
 
@@ -161,18 +165,28 @@ def _panel(versions: Mapping[str, Measure]) -> Panel | None:
     first = next(iter(versions.values()))
     if len(first.frame) == 1:
         return _across(versions)
-    labels = [words.row_name(key) for key in first.frame.index[:MOST_DRAWN]]
-    return _forest(labels, {name: _drawn(each)[:MOST_DRAWN] for name, each in versions.items()}, first)
+    series = {name: _drawn(each)[:MOST_DRAWN] for name, each in versions.items()}
+    return _forest(_names(first)[:MOST_DRAWN], series, first, colours=(CRUDE_COLOUR, 0)[-len(series) :])
 
 
 def _across(versions: Mapping[str, Measure]) -> Panel | None:
     """A row for each version, with a series for each change."""
     first = next(iter(versions.values()))
     series = {
-        words.row_name(key): pd.DataFrame([_drawn(each).loc[key] for each in versions.values()])
-        for key in first.frame.index[:MOST_SERIES]
+        name: pd.DataFrame([_drawn(each).loc[key] for each in versions.values()])
+        for name, key in zip(_names(first), first.frame.index[:MOST_SERIES], strict=False)
     }
-    return _forest(list(versions), series, first)
+    # A class keeps its colour, and ratios have none for the first, against which the others are set.
+    start = int(bool(first.log_base and first.frame.index[0][0]))
+    return _forest(list(versions), series, first, colours=range(start, start + len(series)))
+
+
+def _names(measure: Measure) -> list[str]:
+    """Of its rows. Where classes share one change, the caption names that."""
+    index = measure.frame.index
+    return (
+        [key[0] or key[1] for key in index] if len(index.unique(1)) == 1 else list(map(words.row_name, index))
+    )
 
 
 def _by_scale(versions: Sequence[tuple[str, Measure]]) -> list[Panel]:
@@ -183,9 +197,11 @@ def _by_scale(versions: Sequence[tuple[str, Measure]]) -> list[Panel]:
     return [panel for own in scales.values() if (panel := _across(own))]
 
 
-def _forest(labels: list[str], series: Mapping[str, pd.DataFrame], measure: Measure) -> Panel | None:
+def _forest(
+    labels: list[str], series: Mapping[str, pd.DataFrame], measure: Measure, colours: Sequence[int]
+) -> Panel | None:
     if not any(frame["estimate"].notna().any() for frame in series.values()):
         return None
     axis = _heading(measure) + (" (log scale)" if measure.log_base else "")
-    panel = forest(labels, series, axis, measure.log_base is not None)
+    panel = forest(labels, series, axis, measure.log_base is not None, colours)
     return replace(panel, width=PANEL_WIDTH if panel.width < 4.8 else panel.width)

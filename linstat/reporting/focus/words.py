@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import listing
-from linstat.models.abilities import has_estimate, has_penalty
+from linstat.models.abilities import has_estimate, has_fixed_effects, has_penalty
 from linstat.reporting.focus.effect import MOST_PREDICTED, Measure, adjusted, adjusted_for, changes, crude
 from linstat.reporting.focus.remedies import Remedied, remedied
 from linstat.reporting.prose.interpretation import claim, figures, spelt_estimate
-from linstat.reporting.prose.wording import event, topic
+from linstat.reporting.prose.wording import event, topic_in_sentence
 from linstat.reporting.study import Study
 
 MOST_SPOKEN = 4
@@ -120,6 +120,7 @@ def how(study: Study[Any], past: bool = False) -> Iterator[str]:
         yield f"The model of {name} alone could not be fitted. {plain}"
     elif plain:
         kept = " and the random effects" if fit.design.random else " alone"
+        kept += ", and no fixed effects" if has_fixed_effects(fit) else ""
         yield f"The crude estimate {verb} from the same model and rows, with {name}{kept}."
     averaged = [each for each in found if each.is_average]
     if averaged or not all(move.column for move in moves):
@@ -156,5 +157,7 @@ def sensitivity(study: Study[Any]) -> str:
     results = study.once(remedied)
     for finding in study.findings.concerns:
         if isinstance(result := results.get(finding.name), Remedied):
-            return f"With the remedy for {topic(finding.name)}, the {stated(study, result.measure)}."
+            return (
+                f"With the remedy for {topic_in_sentence(finding.name)}, the {stated(study, result.measure)}."
+            )
     return ""

@@ -62,7 +62,7 @@ def spelt_estimate(row: Any, base: float | None = None) -> tuple[str, str, str]:
 def clauses(name: str, level: str, base: str | None) -> tuple[str, str]:
     """Two groups to compare, such as "when sex is male" and "when it is female"."""
     if (level.lower(), str(base).lower()) in (("1", "0"), ("yes", "no"), ("true", "false")) and is_had(name):
-        return f"with {name}", "without"
+        return f"with {'a ' if name.endswith(('plan', 'drug')) else ''}{name}", "without"
     return f"when {name} is {level}", f"when it is {base}" if base else "on average"
 
 
@@ -209,7 +209,7 @@ class _Reader:
         else:
             verb = ("does not clearly change", "rises", "falls")[sign]
             text = f"{subject} {verb} with {self._change(second)}"
-        return text, self._figures("by a factor of" if is_ratio else "by", row)
+        return text, self._figures("by a factor of" if is_ratio else "a change of", row)
 
     def _levels(self, part: ColumnFactor) -> tuple[str, str | None] | None:
         """The level that a coefficient speaks of and the one that it is set against, if it has them."""

@@ -33,6 +33,16 @@ SOLVERS = {
     "sgd": "stochastic gradient ascent",
     "minibatch": "mini-batch gradient ascent",
 }
+_IN_A_SENTENCE = {
+    **dict.fromkeys(("missing_random_slope", "singular_fit", "lagged_response"), "a {}"),
+    **dict.fromkeys(("ordered_response", "influential_group"), "an {}"),
+    **dict.fromkeys(
+        ("distribution", "approximation", "smoothing", "count_frequencies", "test_data"), "the {}"
+    ),
+    "influence": "the {} of a few rows",
+    "within_between": "within-between confounding",
+    "proportional_odds": "the assumption of {}",
+}
 _SO = ("1", "1.0", "true", "yes", "y")
 _PROPER_NAMES = ("Poisson", "Gaussian", "Fisher")
 
@@ -53,6 +63,11 @@ def topic(finding: str) -> str:
     ('non-normality', 'few events')
     """
     return finding.replace("non_", "non-").replace("_", " ")
+
+
+def topic_in_sentence(finding: str) -> str:
+    """As it follows "concerns about"."""
+    return _IN_A_SENTENCE.get(finding, "{}").format(topic(finding))
 
 
 def event(study: Study[Any]) -> str:
@@ -147,7 +162,7 @@ class Scale:
 def part_scale(study: Study[Any], part: Part) -> Scale:
     """What the coefficients of one part of a row likelihood measure."""
     if part.event:
-        event = f"{part.event} of {study.response}"
+        event = f"{part.event} of {study.outcome}"
         return Scale(f"odds of {event}", "odds ratio", f"the log-odds of {event}", 1.0)
     outcome = f"{part.meaning or part.name} of {study.outcome}"
     if part.link == "identity":
@@ -266,8 +281,8 @@ def lasso(study: Study[Any]) -> str:
         text = _penalised(study, "absolute", "a Laplace", "λ", fit.penalty)
     else:
         text = _penalised(study, "absolute and squared", "a mixed Laplace and normal", "λ", fit.penalty)
-        text += f" A share {exact(fit.l1_ratio)} of it was on the absolute values."
-    return f"{text} The folds were dealt with the seed {fit.options['seed']}." if fit.rule else text
+        text += f" Of that, {exact(100 * fit.l1_ratio)}% was on the absolute values."
+    return f"{text} The folds were drawn with seed {fit.options['seed']}." if fit.rule else text
 
 
 def _penalised(study: Study[Any], sizes: str, prior: str, symbol: str, penalty: float) -> str:

@@ -21,8 +21,10 @@ from linstat.reporting.content import (
     Table,
     code,
     status,
+    strong,
 )
 from linstat.reporting.focus.pieces import across_models
+from linstat.reporting.prose.methods import methods
 from linstat.reporting.prose.numbers import fixed, p_clause
 from linstat.reporting.prose.wording import in_sentence, topic
 from linstat.reporting.sections import accuracy, summary, writeup
@@ -201,6 +203,10 @@ def _write_up(studies: Studies) -> Iterator[Content]:
         fits += "    jacobian=True,\n"
     call = writeup.report_call("models", first.settings)
     python = f"import linstat\n\nmodels = linstat.compare(\n{fits})\n{call}"
+    described = [
+        Paragraph([strong(f"{name}."), " ", methods(study)], "quote") for name, study in studies.items()
+    ]
+    yield Section("methods", "Methods", described)
     yield Section(
         "remake",
         "To make this report again",

@@ -114,7 +114,10 @@ def _marginal_table(study: Study[ParametricFit], frame: pd.DataFrame, note: str)
             numbers = precise(record, *record, digits=2)
             rows.append(Row([name, change, *numbers, records[key]["p"]]))
     columns = [Column("Variable", "text"), Column("Change", "text"), Column("Effect"), Column("SE")]
-    return Table("effects", title, [*columns, *interval_columns(study), Column("p", "p")], rows, note)
+    table = Table("effects", title, [*columns, *interval_columns(study), Column("p", "p")], rows, note)
+    return table.explaining(
+        "A dash marks what cannot be tested, such as an effect that the model fixes at zero."
+    )
 
 
 def _changes(study: Study[ParametricFit], keys: set[str]) -> Iterator[tuple[str, str, str, float]]:

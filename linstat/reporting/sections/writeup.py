@@ -19,7 +19,7 @@ from linstat.reporting.focus import words
 from linstat.reporting.prose.interpretation import statements
 from linstat.reporting.prose.methods import methods
 from linstat.reporting.prose.numbers import counted, significant
-from linstat.reporting.prose.wording import topic
+from linstat.reporting.prose.wording import topic_in_sentence
 from linstat.reporting.sections import accuracy, goodness
 from linstat.reporting.sections.summary import kept_terms
 from linstat.reporting.steps import with_step
@@ -57,17 +57,20 @@ def _results(study: Study[Any]) -> str:
     account = study.fit.account
     sentences = [f"The analysis included {account.nobs:,} observations"]
     if account.dropped:
-        sentences[0] += f", from {account.used:,} of the {account.read:,} rows"
+        left_out = account.read - account.used
+        sentences[0] += f"; {counted(left_out, 'row')} {'was' if left_out == 1 else 'were'} left out"
     sentences[0] += "."
     if study.focus:
         sentences.append(words.effect_sentence(study))
     if own := study.fit.spec.results:
         sentences.append(located("reporting", own)(study))
     if test := goodness.overall_test(study):
-        sentences.append(f"The test of the model against {goodness.baseline(study)} gives {test}.")
+        is_better = study.once(goodness.all_statistics)["p"] < 1 - study.level
+        verdict = "fits better than" if is_better else "is not clearly better than"
+        sentences.append(f"The model {verdict} {goodness.baseline(study)}: {test}.")
     explained = goodness.explained(study)
     sentences += [explained if test else explained.replace("It ", "The model ", 1), accuracy.verdict(study)]
-    if concerns := [topic(finding.name) for finding in study.findings.concerns]:
+    if concerns := [topic_in_sentence(finding.name) for finding in study.findings.concerns]:
         sentences.append(f"Diagnostics raised concerns about {listing(concerns)}.")
     if study.focus:
         sentences.append(words.sensitivity(study))
@@ -102,7 +105,9 @@ def shrunken(study: Study[Any]) -> str:
 
 
 def _spoken(study: Study[Any], column: str, full_name: str) -> str:
-    return study.phrase(column) if column in study.fit.design.variables else f"“{full_name}”"
+    """As in "species being Gentoo (against Adelie)"."""
+    reference = full_name.removeprefix(study.term(column)).replace("(vs ", "(against ", 1)
+    return study.phrase(column).replace(": ", " being ") + reference
 
 
 def report_call(subject: str, options: dict[str, Any]) -> str:
