@@ -168,9 +168,9 @@ class _Panel:
 
     def _values(self, shift: Shift, label: str) -> Column:
         """What is shifted, in every row that has its variables."""
+        inner = {name: None if name in self.columns else shift_named(name) for name in shift.variables}
         columns = {
-            name: self.columns[name] if name in self.columns else self.shifted(shift_named(name), name)
-            for name in shift.variables
+            name: self.shifted(own, name) if own else self.columns[name] for name, own in inner.items()
         }
         if any(column.ndim > 1 for column in columns.values()):
             raise DataError(f"{label} needs one column, not a matrix.")

@@ -39,7 +39,7 @@ class ByGroup(NamedTuple):
     """A row for each level of the factor that has most, and a column for each slope that is examined."""
 
     factor: AbsorbedFactor
-    count: int
+    size: int
     columns: Array
     shares: Array
     """Of the information about the slope."""
@@ -99,9 +99,9 @@ def variation(fit: AbsorbedFit) -> Finding:
     message += ", the least of any term." if len(names) > 1 else "."
     message += (
         f" The estimate for {names[fewest]} rests on the equivalent of {effective[fewest]:,.1f} of the "
-        f"{found.count:,} groups of {label}."
+        f"{found.size:,} groups of {label}."
     )
-    if found.count >= 3 * FEW_GROUPS and effective[fewest] < FEW_GROUPS:
+    if found.size >= 3 * FEW_GROUPS and effective[fewest] < FEW_GROUPS:
         advice = (
             "Say which groups it varies in. It describes them, and its interval is likely to be too narrow."
         )
@@ -120,10 +120,8 @@ def dependence(fit: AbsorbedFit) -> Finding | None:
         return None
     found = by_group(fit)
     label, df = found.factor.label, found.effective - 1
-    if found.count < ENOUGH_GROUPS:
-        raise Unanswerable(
-            f"it takes {ENOUGH_GROUPS} groups of {label} to judge, and there are {found.count}"
-        )
+    if found.size < ENOUGH_GROUPS:
+        raise Unanswerable(f"it takes {ENOUGH_GROUPS} groups of {label} to judge, and there are {found.size}")
     rows = rows_of(fit).map(lambda part: replace(part, cluster=part.groups[label], clustered_by=(label,)))
     clustered = replace(fit.estimate, covariance=covariance_of(fit.solution, rows, "cluster"))
     ratios = np.nan_to_num(clustered.se / fit.estimate.se)[found.columns]
@@ -153,10 +151,8 @@ def influence(fit: AbsorbedFit) -> Finding:
     """One step chooses the group, and a refit without it judges."""
     found, estimate = by_group(fit), fit.estimate
     label = found.factor.label
-    if found.count < ENOUGH_GROUPS:
-        raise Unanswerable(
-            f"it takes {ENOUGH_GROUPS} groups of {label} to judge, and there are {found.count}"
-        )
+    if found.size < ENOUGH_GROUPS:
+        raise Unanswerable(f"it takes {ENOUGH_GROUPS} groups of {label} to judge, and there are {found.size}")
     with np.errstate(all="ignore"):
         guesses = np.abs(found.pulls) / (1 - found.shares).clip(0.01) / estimate.se[found.columns]
     level = int(np.nan_to_num(guesses).max(axis=1).argmax())

@@ -15,7 +15,7 @@ def determined_notes(design: Design | PartDesign, basis: Basis, most: int) -> li
     names, involved = np.array(design.names), basis.dependencies != 0
     effects = f"The fixed effects of {listing(factor.key for factor in design.layout.absorbed)}"
     alone = set(basis.aliased[involved.sum(axis=0) == 1].tolist())
-    determined = []
+    determined: list[str] = []
     for term in design.terms:
         own = [column for column in range(term.start, term.stop) if column in alone]
         determined += [term.label] if len(own) == term.stop - term.start else names[own].tolist()

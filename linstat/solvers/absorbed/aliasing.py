@@ -105,5 +105,5 @@ def _ties_levels(layout: Layout, dependency: Array, column: int) -> bool:
     """Whether the aliased column is one of several levels of its term that could have been chosen."""
     for span, term in zip(layout.spans, layout.terms, strict=True):
         if span.start <= column < span.stop and any(isinstance(factor, Levels) for factor in term):
-            return np.count_nonzero(dependency[span]) > 1
+            return bool(np.count_nonzero(dependency[span]) > 1)
     return False

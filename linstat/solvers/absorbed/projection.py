@@ -94,10 +94,11 @@ class Projection:
         is_quick = is_sparse and self.laplacian is not None and len(rest) <= DENSE_LEVELS
         if not is_quick and "direct" not in vars(self) and self._descend(rest, target, goal, PATIENCE):
             return rest
-        for _ in range(PATIENCE if self.direct else 0):
-            if (self._size(residual := target - self.times(rest)) <= goal).all():
-                return rest
-            rest += self.direct(residual)
+        if direct := self.direct:
+            for _ in range(PATIENCE):
+                if (self._size(residual := target - self.times(rest)) <= goal).all():
+                    return rest
+                rest += direct(residual)
         if not self._descend(rest, target, goal, MOST_STEPS):
             raise Stalled(f"the fixed effects were still moving after {MOST_STEPS:,} steps", [])
         return rest
