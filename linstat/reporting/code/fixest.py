@@ -37,6 +37,8 @@ def _errors(fit: AbsorbedFit, r: R) -> tuple[list[str], dict[Quantity, str]]:
     differences: dict[Quantity, str] = {}
     if covariance.clusters:
         arguments = [f"cluster = d[c({', '.join(map(r.constant, covariance.clusters))})]", *exact]
+        if kind == "survey":
+            return [arguments[0], f"ssc = fixest::ssc(K.adj = FALSE, t.df = {covariance.df:.0f})"], {}
         if not fit.family.has_dispersion:
             differences["errors"] = (
                 f"fixest's p-values are from the normal, not from t on {covariance.df:,.0f} df."
@@ -44,7 +46,7 @@ def _errors(fit: AbsorbedFit, r: R) -> tuple[list[str], dict[Quantity, str]]:
         if fit.redundant_effects and covariance.nested:
             differences["errors"] = "fixest may count nested effects that overlap in another way."
     elif kind == "classical":
-        arguments = ['vcov = "iid"', *(exact if fit.family.has_dispersion else [unadjusted])]
+        arguments = ['vcov = "iid"', *(exact if fit.family.is_least_squares else [unadjusted])]
     else:
         arguments = ['vcov = "hetero"', *([unadjusted] if kind == "HC0" else exact)]
     if kind not in ("classical", "HC0", "HC1", "cluster", "two-way"):
