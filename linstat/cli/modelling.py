@@ -185,7 +185,7 @@ def fit_formulas(
         _require_taken(name, options)
         if seed is not None and accepts(function, "seed"):
             options["seed"] = seed
-        fits = []
+        fits: list[Fit] = []
         for formula in formulas:
             with _noting([f"The formula is {formula}"] if len(formulas) > 1 else []):
                 if with_bars and formula not in with_bars:  # the same model without random terms

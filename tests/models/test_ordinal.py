@@ -162,7 +162,7 @@ def test_probabilities_keep_their_digits_in_both_tails(link, error):
 def test_a_streamed_or_distributed_fit_is_the_same(model, options, tmp_path):
     import dask.dataframe as dd
 
-    data = ratings(1500).sort_values("y", ignore_index=True)  # so that a chunk lacks some classes
+    data = ratings(600).sort_values("y", ignore_index=True)  # so that a chunk lacks some classes
     data["y"] = (data["y"] - 1) ** 2
     data.to_csv(tmp_path / "data.csv", index=False)
     whole = model("y ~ x + g", data, **options)

@@ -95,7 +95,7 @@ class _ScoreTest:
                 rows = pd.DataFrame(rows).groupby(self.cluster).sum().to_numpy()
             variance = rows.T @ rows
         inverse, df = _inverse(variance)
-        statistic = score @ inverse @ score
+        statistic = float(score @ inverse @ score)
         return df, statistic, special.chdtrc(max(df, 1), statistic), np.sqrt((moved**2).mean(axis=1).max())
 
 

@@ -86,7 +86,9 @@ def _fit(formula: str, data: Any, family: str, link: str, options: dict[str, Any
         return ols(formula, data, **options)
     if (family, link) == ("binomial", "logit") and not options.keys() & {"weights", "trials", "offset"}:
         return logistic(formula, data, **options)
-    return glm(formula, data, family=family, link=link, **options)
+    fit = glm(formula, data, family=family, link=link, **options)
+    assert isinstance(fit, RegressionFit)  # no option gives it a part for zeros
+    return fit
 
 
 def _is_aliased(fit: RegressionFit, sources: Array) -> bool:

@@ -1,6 +1,6 @@
 """The pieces of a report that any row likelihood gets: its parts' tables, and its other parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from linstat.core.errors import listing
@@ -68,7 +68,8 @@ def main(study: Study[LikelihoodFit]) -> Iterator[Content]:
         shown, names = in_steps(study, shown), full_names(naming)
         if not len(shown):
             continue
-        scale, spelt, heading = part_scale(study, part), precise, "Estimate"
+        scale, heading = part_scale(study, part), "Estimate"
+        spelt: Callable[..., list[Any]] = precise
         note = f"Estimates are on the scale of {scale.units}.{curves}"
         if study.fit.ratio_kind and naming.fit.design.terms:
             spelt, heading = as_ratios, scale.measure.capitalize()

@@ -45,6 +45,7 @@ _FITTED_EXACTLY = {
 }
 _STATED = {*_ROLES, "event", "reference", "cov", "lags", "solver"}
 _STATED |= {"family", "link", "firth", "k", "penalty", "l1_ratio", "standardize", "folds", "seed", "grid"}
+_STATED |= {"order", "zero", "hurdle"}
 _STATED |= {"priors", "shrinkage", "bandwidth", "span", "degree", "kernel", "robust", "logdensity", "where"}
 _STATED |= {"reml"}
 """The options that have their own words, here or in a model's `estimation`. Any other is given by name."""

@@ -97,7 +97,7 @@ def density(family: Cumulative) -> CaseDensity:
 def experiment(rng: np.random.Generator, link: str = "logit") -> Experiment:
     family = Cumulative(link, classes=3)
     found = of_likelihood(
-        lambda *given: linstat.ordinal(*given, link=link),
+        lambda formula, data: linstat.ordinal(formula, data, link),
         lambda eta: family.draw(eta, rng),
         [1.0],
         "plus an error, which is cut at 0 and 1 into three classes",
