@@ -74,7 +74,7 @@ class LogDensity:
         """The parameters in which it may have a corner or a jump."""
         return tuple(name for name in self.names if name in _kinked(self.tree))
 
-    def __call__(self, columns: Sequence[Any], eta: Sequence[Any]) -> Array:
+    def __call__(self, columns: Sequence[Any] | Array, eta: Sequence[Any] | Array) -> Array:
         """Its values at arrays that broadcast. Where it is undefined, the density is zero."""
         value = self.program.run(columns, eta).value
         if np.isnan(value).any():

@@ -203,7 +203,9 @@ def _censorings(y: Array) -> Iterator[Censoring]:
         values = set(np.unique(y[:, column]).tolist())
         pair = {0.0, 1.0} if values <= {0, 1} else values
         if len(pair) == 2:
-            yield from (Censoring(column, *order) for order in permutations(sorted(pair, reverse=True)))
+            yield from (
+                Censoring(column, seen, other) for seen, other in permutations(sorted(pair, reverse=True))
+            )
 
 
 def _is_of_an_interval(density: LogDensity, y: Array, few: Array, eta: Array) -> bool:

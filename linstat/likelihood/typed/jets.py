@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from linstat.core.types import Array
 from linstat.likelihood.typed.terms import LEAVES, Term
 
 
@@ -183,8 +184,8 @@ class Program:
 
     def run(
         self,
-        columns: Sequence[Any],
-        eta: Sequence[Any],
+        columns: Sequence[Any] | Array,
+        eta: Sequence[Any] | Array,
         *,
         differentiate: bool = False,
         times: Callable[[Any, Any], Any] = operator.mul,

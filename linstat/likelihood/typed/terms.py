@@ -31,8 +31,9 @@ def term_of(node: Node, names: Mapping[str, Term]) -> Term:
         return names[node.value]
     if node.kind == "number" or node.value == "pi":
         return "number", node.number if node.kind == "number" else math.pi
-    operands = [term_of(arg, names) for arg in node.args]
-    match node.value, *operands:
+    operands: list[Any] = [term_of(arg, names) for arg in node.args]
+    written: Any = (node.value, *operands)
+    match written:
         case "+", x:
             return x
         case "-", x:

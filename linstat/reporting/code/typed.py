@@ -24,13 +24,14 @@ def by_optim(fit: MleFit) -> Script:
         eta = f".X[[{k}]] %*% .b[{start + 1}:{(start := start + int(basis.kept.sum()))}]"
         eta += f" + {r.role('offset')}" if roles.offset and k == 1 else ""
         parameters.append(f"  {r.name(part.name)} <- {_INVERSES[part.link]}({eta})")
-    mass = [r.name(roles.frequencies)] if roles.frequencies else []
-    if roles.weights:
-        weights = r.name(roles.weights)
-        mean = f"weighted.mean({weights}, {mass[0]})" if mass else f"mean({weights})"
-        mass.append(f"{weights} / {mean}" if fit.has_sampling_weights else weights)
     total = _written(density.plain_tree, r)
-    total = " * ".join([*mass, f"({total})"]) if mass else total
+    if roles.weights:  # frequencies need no term, since the script repeats their rows
+        weights = r.name(roles.weights)
+        total = (
+            f"{weights} / mean({weights}) * ({total})"
+            if fit.has_sampling_weights
+            else f"{weights} * ({total})"
+        )
     known = fit.estimate.known
     errors = np.linalg.norm(fit.estimate.contrasts @ fit.solution.root, axis=1)[known]
     # In these units a numerical Hessian is accurate, however the columns are scaled.

@@ -42,7 +42,8 @@ def profiles(study: Study[ParametricFit]) -> Iterator[Content]:
     except LinstatError as error:
         yield Paragraph(f"No profile curves are drawn. {error}", "aside")
         return
-    cutoff, panels, is_whole = critical_value(study.level, np.inf) ** 2 / 2, [], True
+    cutoff, is_whole = critical_value(study.level, np.inf) ** 2 / 2, True
+    panels: list[Panel] = []
     for column in (column for column in columns if fit.estimate.se[column] > 0):
         name, roots = coefficient_name(study, column), _roots(fit, column)
         values = fit.estimate.coef[column] + fit.estimate.se[column] * DISTANCES
@@ -64,7 +65,7 @@ def profiles(study: Study[ParametricFit]) -> Iterator[Content]:
 
 def _chosen(fit: ParametricFit) -> list[int]:
     """Each part's first slope, then its second, and so on. An intercept comes last, unless it is alone."""
-    turns = {}
+    turns: dict[int, int] = {}
     for span in fit.solution.model.design_spans:
         own = [column for column in range(span.start, span.stop) if fit.estimate.se[column] > 0]
         own.sort(key=lambda column: fit.estimate.labels[column].endswith("Intercept"))

@@ -180,6 +180,8 @@ def profiles(study: Study[LikelihoodFit]) -> Iterator[Content]:
                 note,
                 compact=True,
                 stepped=True,
+            ).explaining(
+                "Where the likelihood cannot be followed as far as a bound or zero, the cell is blank."
             )
 
 

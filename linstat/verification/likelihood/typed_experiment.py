@@ -65,7 +65,7 @@ def experiment(
     constants = [TRUTH[part.link] for part in parts[1:]]
     first, *others = (latex(name_node(name)) for name in density.names)
     fixed = [
-        f"${name} = {float(LINKS[part.link].inverse(np.float64(eta))):.3g}$"
+        f"${name} = {float(LINKS[part.link].inverse(np.array(eta))):.3g}$"
         for name, part, eta in zip(others, parts[1:], constants, strict=True)
     ]
     linked = first if parts[0].link == "identity" else rf"\mathrm{{{parts[0].link}}}({first})"
@@ -96,21 +96,16 @@ def _density(text: str, wrt: str | None, where: str) -> LogDensity:
 def _linked(density: LogDensity, place: int) -> Part:
     part, y = density.parameters[place], np.unique(_RESPONSES)
 
-    def possible(value: float) -> Array:
-        eta = [np.float64(value if k == place else 0.6) for k in range(len(density.parameters))]
-        return np.isfinite(density([y], eta))
+    def at(value: float) -> Array:
+        return density([y], np.where(np.arange(len(density.parameters)) == place, value, 0.6))
 
-    usual = possible(0.4).sum()
+    def allows(value: float) -> bool:
+        return bool(np.isfinite(at(value)).sum() >= np.isfinite(at(0.4)).sum())
+
     # A scale enters some densities by its square alone, but is still meant to be positive.
-    is_even = np.array_equal(
-        *(
-            density([y], [v if k == place else 0.6 for k in range(len(density.names))])
-            for v in np.array([0.4, -0.4])
-        )
-    )
-    if part.link != "identity" or (possible(-0.4).sum() >= usual and not is_even):
+    if part.link != "identity" or (allows(-0.4) and not np.array_equal(at(-0.4), at(0.4))):
         return part
-    return part._replace(link="log" if possible(1.7).sum() >= usual else "logit")
+    return part._replace(link="log" if allows(1.7) else "logit")
 
 
 def _range(density: LogDensity) -> tuple[float, Integral]:
