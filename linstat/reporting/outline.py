@@ -90,11 +90,11 @@ def contents(study: Study[Any], section: str) -> Iterator[Content]:
 
 
 def _naming_clusters(study: Study[Any], content: Content) -> Content:
-    """A table of tests may be exported alone, so it says what they are clustered by."""
+    """A table may be exported alone, so it says what its errors are clustered by."""
     fit = study.fit
     if not (isinstance(content, Table) and has_estimate(fit) and fit.covariance.clusters):
         return content
     errors = fit.covariance.description
-    if errors in words(content.note) or all(column.kind != "p" for column in content.columns):
+    if errors in words(content.note):
         return content
     return replace(content, note=[*spans(content.note), f" Standard errors are {errors}."])

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linstat
+from linstat.cli.app import run
 from linstat.inference.clusters import wild
 from linstat.reporting.content import words
 from tests.reference.clusters import DATA, FIXEST, R
@@ -145,6 +146,15 @@ def test_every_table_of_tests_names_the_clusters():
     blocks = section(fit, "estimates") + section(fit, "effects")
     for name in ("estimates", "ratios", "effects", "means"):
         assert words(named(blocks, name).note).count("40 clusters of firm and 8 clusters of year") == 1
+
+
+def test_the_command_line(tmp_path, capsys):
+    DATA.to_csv(path := tmp_path / "panel.csv", index=False)
+    options = "--cluster firm,year --sampling-weights w --method wild --resamples 99"
+    with pytest.raises(SystemExit) as stop:
+        run(["fit", str(path), "y ~ x", *options.split()])
+    fit = linstat.ols("y ~ x", path, cluster=["firm", "year"], sampling_weights="w")
+    assert not stop.value.code and fit.summary(method="wild", resamples=99) in capsys.readouterr().out
 
 
 def test_few_clusters_leads_to_cr2():
