@@ -5,7 +5,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from linstat.cli.groups import accepts, flag, given, items, option, pairs
+from linstat.cli.groups import accepts, flag, given, items, option, pairs, steps
 from linstat.core.errors import DataError
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ _MEMBERS = {
     "resamples": "summary",
     "hypothesis": "test",
     "test_method": "test",
+    "per": "ratios",
     "adjust": "means",
     "by": "effects",
     "at": "effects",
@@ -44,6 +45,7 @@ class Inference:
     )
     resamples: int | None = option(None, "Of the bootstrap; 1,999 by default, or 9,999 if it is wild.")
     ratios: bool | None = option(None, "Odds, rate or relative-risk ratios.")
+    per: list[str] | None = option(None, "A number's step in --ratios, as in age=10.", metavar="TEXT")
     standardized: bool | None = option(None, "Coefficients per standard deviation.")
     anova: int | None = option(None, "A test of each term, of type 1, 2 or 3.", metavar="TYPE")
     hypothesis: list[str] | None = option(
@@ -71,6 +73,7 @@ class Inference:
         for name, needs, met in (
             ("resamples", "--method bootstrap or wild", self.method in ("bootstrap", "wild")),
             ("test_method", "--anova or --hypothesis", self.anova is not None or self.hypothesis),
+            ("per", "--ratios", self.ratios),
             ("adjust", "--means", self.means),
             ("by", "--effects or --means", self.effects or self.means),
             ("at", "--effects or --means", self.effects or self.means),
@@ -131,7 +134,7 @@ class Inference:
                 raise DataError(f"{flag(name)} means nothing for a {fit.model} fit. Leave it out.")
         tables, how = {}, {"method": self.test_method} if self.test_method else {}
         if self.ratios:
-            tables["ratios"] = _call(fit.ratios, self._intervals(level, seed))
+            tables["ratios"] = _call(fit.ratios, self._intervals(level, seed) | {"per": steps(self.per)})
         if self.variances:
             tables["variances"] = fit.variances(level)
         if self.random_effects:

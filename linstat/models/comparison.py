@@ -1,6 +1,6 @@
 """Models side by side, with tests where they are nested."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import permutations
@@ -19,6 +19,7 @@ from linstat.models.fit import Fit
 from linstat.models.mixed.comparison import mixed_test, on_one_footing
 from linstat.models.parametric import ParametricFit
 from linstat.models.penalised.fit import PenalisedFit
+from linstat.models.steps import checked_steps, powers
 from linstat.models.text import Printable, cells, number, plain, text_table
 
 MOST_SHOWN = 30
@@ -53,12 +54,15 @@ class Comparison(Printable):
         }
         return _stacked(tables)
 
-    def ratios(self, level: float = 0.95) -> pd.DataFrame:
+    def ratios(self, level: float = 0.95, *, per: Mapping[str, float] | None = None) -> pd.DataFrame:
         """The same for the odds, rate or other ratios of the models that have them."""
         fits: dict[str, Any] = {name: fit for name, fit in self.fits.items() if fit.ratio_kind}
         if not fits:
             raise DataError("None of these models has coefficients that are log ratios. Use coefficients().")
-        return _stacked({name: fit.ratios(level) for name, fit in fits.items()})
+        numbers = {name: [number for number, _ in powers(fit.design).values()] for name, fit in fits.items()}
+        per = checked_steps(per, [number for own in numbers.values() for number in own])
+        own = {name: {number: per[number] for number in per.keys() & numbers[name]} for name in fits}
+        return _stacked({name: fit.ratios(level, per=own[name]) for name, fit in fits.items()})
 
     def _tables(self) -> list[pd.DataFrame]:
         shown: dict[str, dict[str, str]] = {name: {} for name in self.fits}

@@ -24,6 +24,8 @@ class Steps(NamedTuple):
     """By variable, or by a factor such as sqrt(x), where it is not 1."""
     multiples: dict[str, int]
     """By logarithmic factor, what its argument is multiplied by: 2 or 10."""
+    sizes: dict[str, float]
+    """Both, as the `per` of `ratios` or `table`."""
     columns: dict[str, float]
     """What each design column's coefficient is multiplied by."""
     names: dict[str, str]
@@ -58,7 +60,9 @@ def steps(study: Study[Any]) -> Steps:
         if (own := [words[factor] for factor in term.factors if factor in words])
         for name in part.names[term.span]
     }
-    return Steps(numbers, multiples, column_steps(design, sizes), names)
+    sloped = {name for name, _ in powers(design).values()}
+    sizes = {name: size for name, size in sizes.items() if name in sloped}
+    return Steps(numbers, multiples, sizes, column_steps(design, sizes), names)
 
 
 def logarithms(design: Design) -> dict[str, tuple[str, str]]:

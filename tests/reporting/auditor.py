@@ -123,8 +123,9 @@ def estimates_are_restated_as_they_are(page):
         return
     sources = [interval for table in parts for interval in _table_intervals(table)]
     estimates = [row for table in parts for row in table.rows]
+    of_focus = list(_table_intervals(page.table("focus")))
     for quoted in _quoted_intervals(page):
-        if not any(_is_restated(quoted, source, _steps(page)) for source in sources):
+        if not any(_is_restated(quoted, source, _steps(page)) for source in [*sources, *of_focus]):
             yield f"{quoted.place} is no row of the estimates"
     first_of_rows = (
         next(run) for _, run in groupby(_table_intervals(page.table("ratios")), lambda each: each.place)

@@ -87,9 +87,10 @@ def test_a_crude_fit_drops_every_other_predictor(model, formula, options, alone)
 
 def test_in_an_interaction_or_a_curve_the_effect_is_an_average():
     data = simulated()
-    fit = linstat.ols("y ~ h * x + ns(z, 3) + log(big)", data)
+    fit = linstat.ols("y ~ h * x + ns(z, 3) + log(big) + I(hour > 115)", data)
     for focus, low, high in [
         ("h", {"h": "F"}, {"h": "T"}),
+        ("hour", {"hour": 0}, {"hour": 119}),
         ("big", {}, {"big": 2 * data["big"]}),
         ("z", *({"z": data["z"].quantile(share, interpolation="lower")} for share in (0.5, 0.1))),
     ]:
@@ -132,6 +133,19 @@ def test_findings_are_ranked_by_what_their_remedies_do_to_the_focus():
         study.once(remedies.remedied)["nonlinearity"].measure.frame[ENDS].iloc[0], mended, rtol=1e-6
     )
     assert named(section(fit, "diagnostics", focus="near"), "focus-remedies", Figure).panels
+
+
+def test_a_comparison_has_the_same_steps():
+    fits = [linstat.logistic(f"sick ~ log(z) + big{rest}", simulated(), event="ill") for rest in ("", " * h")]
+    both = linstat.compare(*fits)
+    names = [row[0] for row in shown(linstat.report(both, per={"big": 5000}, verify=False).tables["ratios"])]
+    assert names[:2] == ["log(z), per doubling", "big, per 5,000"] and names[-1] == "big × h (T), per 5,000"
+    assert_allclose(both.ratios(per={"big": 5000}).loc["Model 2"], fits[1].ratios(per={"big": 5000}))
+
+
+def test_a_ratio_for_two_classes_says_which():
+    (lead, *_) = section(linstat.lda("sick ~ x", simulated()), "summary", focus="x")
+    assert "lower odds of sick being well (odds ratio 0.3" in lead.text
 
 
 def test_no_remedy_drops_the_focus():

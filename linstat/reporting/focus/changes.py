@@ -84,6 +84,8 @@ def changes_of(study: Study[Any], name: str) -> list[Change]:
     if is_categorical(study, name):
         return _between_levels(study, name, alone)
     factor, logged = min(factors), logarithms(design)
+    if len(factors) == 1 and (condition := _condition(study, name, factor)):
+        return [condition]
     is_simple = len(factors) == 1 and has_coefficients(study.fit) and not jumps(design, name)
     if is_simple and logged.get(factor, ("", ""))[1] == name:
         times = chosen.multiples.get(factor, 2)
@@ -97,9 +99,9 @@ def changes_of(study: Study[Any], name: str) -> list[Change]:
         label = f"per {'unit' if step == 1 else exact(step)}"
         return [Change(label, increase(study, name, step), step=step, column=alone if is_straight else None)]
     stops = source.stops(Input(name))
-    if len(stops) < 2:  # nearly every row has one value
+    if len(stops) < 2 or jumps(design, name):  # percentiles might all lie on one step
         stops = source.path(Input(name))[[0, -1]]
-    if len(stops) < 3 or jumps(design, name):
+    if len(stops) < 3:
         return [_between(study, name, stops[0], stops[-1])]
     return [_between(study, name, stops[1], value) for value in stops[::2]]
 
@@ -119,6 +121,15 @@ def _reference(design: Design, name: str) -> str | None:
     """Of a factor, or of a number that C() makes one."""
     known = (design.references.get(factor) for factor in (name, f"C({name})"))
     return next((level for level in known if level is not None), None)
+
+
+def _condition(study: Study[Any], name: str, factor: str) -> Change | None:
+    """For a factor such as I(age > 50): from any value for which it is false to any for which it is true."""
+    columns = study.sample.columns
+    if study.fit.design.references.get(factor) != "False" or factor not in columns:
+        return None
+    start, end = (columns[name][pick(columns[factor])] for pick in (np.argmin, np.argmax))
+    return Change("true vs false", (f"when {study.phrase(factor)}", "otherwise"), between=(start, end))
 
 
 def _between_levels(study: Study[Any], name: str, alone: str | None) -> list[Change]:

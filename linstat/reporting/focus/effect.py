@@ -13,7 +13,7 @@ from linstat.core.errors import LinstatError
 from linstat.design.language.tokens import quote
 from linstat.diagnostics.remedies.commands import Call
 from linstat.inference.effects import average_changes
-from linstat.models.abilities import has_coefficients, has_estimate, has_intervals
+from linstat.models.abilities import has_coefficients, has_estimate, has_intervals, has_tests
 from linstat.models.fit import Fit
 from linstat.reporting.focus.changes import Change, changes_of, column_change
 from linstat.reporting.prose.wording import event, mean_of, scale
@@ -98,7 +98,13 @@ def adjusted_for(study: Study[Any]) -> list[str]:
 def measures(study: Study[Any], fit: Fit, method: str | None = None) -> list[Measure]:
     """The effects of this study's changes in a fit, the one that reads best first."""
     own = study if fit is study.fit else replace(study, fit=fit, _worked_out={})
-    moves, words = study.once(changes), scale(own)
+    moves, words, response = study.once(changes), scale(own), fit.design.response
+    if (
+        response.kind == "classes"
+        and len(response.levels or ()) == 2
+        and (has_tests(fit) or not has_estimate(fit))
+    ):
+        words = replace(words, outcome=f"{words.outcome} being {(response.levels or ())[1]}")
     if has_estimate(fit) and not method:
         linked, averaged = (_averaged(own, moves, linked) for linked in (True, False))
     else:
@@ -114,10 +120,9 @@ def measures(study: Study[Any], fit: Fit, method: str | None = None) -> list[Mea
             name += f" in the {fit.family.parts[0].name} part"
         found.append(Measure(name, words.outcome, linked, words.log_base, words.unit, words.rises))
     if averaged is not None and not (found and _same(averaged, linked)):
-        response = _on_response_scale(own, averaged)
         # A probit's coefficient says little, and one part of a model does not give the whole effect.
         reads_well = is_whole and (words.log_base is not None or words.measure == "difference")
-        found.insert(len(found) if reads_well else 0, response)
+        found.insert(len(found) if reads_well else 0, _on_response_scale(own, averaged))
     return found
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import listing
-from linstat.models.abilities import has_estimate, has_fixed_effects, has_penalty
+from linstat.models.abilities import has_estimate, has_fixed_effects, has_penalty, has_selection
 from linstat.reporting.focus.effect import MOST_PREDICTED, Measure, adjusted, adjusted_for, changes, crude
 from linstat.reporting.focus.remedies import Remedied, remedied
 from linstat.reporting.prose.interpretation import claim, figures, spelt_estimate
@@ -34,6 +34,8 @@ def effect_sentence(study: Study[Any]) -> str:
     name, beside = study.phrase(study.focus or ""), crude_beside(study, first)
     if first.frame["estimate"].isna().all():
         return f"These data cannot tell the effect of {name} from those of the other terms."
+    if has_selection(study.fit) and not first.frame["estimate"].any():
+        return f"At this penalty the model leaves out {name}, which does not show that it has no effect."
     (change, *_), row = study.once(changes), first.frame.iloc[0]
     also = [text for measure in others if (text := _also(study, measure))]
     if len(first.frame) == 1 and np.isfinite(row["se"]):
@@ -71,7 +73,8 @@ def stated(
     subject = _plural(measure.name, len(frame)) + of
     if len(frame) > MOST_SPOKEN:
         low, high = _values(measure, frame.sort_values("estimate").iloc[[0, -1]])
-        return f"{len(frame):,} {subject} run from {low} to {high}{_unit(measure)}"
+        among = "" if briefly else f", among {len(frame):,} comparisons"
+        return f"{subject} run from {low} to {high}{_unit(measure)}{among}"
     for (group, change), row in frame.iterrows():
         value, lower, upper = spelt_estimate(row, measure.log_base)
         text = value + _unit(measure)

@@ -179,7 +179,8 @@ def scale(study: Study[Any]) -> Scale:
     if has_estimate(fit) and not has_tests(study.fit) and not has_random_effects(study.fit):
         return part_scale(study, fit.family.parts[0])
     link = fit.link
-    ratio = fit.ratio_kind or "ratio"
+    is_of_odds = link == "logit" or fit.design.response.kind == "classes"
+    ratio = fit.ratio_kind or ("odds ratio" if is_of_odds else "ratio")
     if fit.design.response.kind == "classes":
         first = fit.design.response.levels[0]
         return Scale(f"odds of {response}", ratio, f"the log-odds of each class against {first}", 1.0)

@@ -22,6 +22,7 @@ from linstat.reporting.content import (
     Table,
     emphasis,
 )
+from linstat.reporting.exports.grid import full_rows
 from linstat.reporting.figures.estimates import APART, bases, classes_of, forests, lines
 from linstat.reporting.figures.style import PALETTE
 from linstat.reporting.prose.numbers import to_precision
@@ -97,17 +98,27 @@ def _ratios(fits: dict[str, Fit], each: Sequence[Study[Fit]]) -> Iterator[Conten
     study = each[0]
     if any(fit.design.terms for fit in fits.values()):
         labels = {name: study.label(name) for fit in fits.values() for name in fit.design.response.variables}
-        per = {
-            name: own.once(steps).columns[name]
-            for own in reversed(each)
-            if own.fit.ratio_kind
-            for name in own.once(steps).names
-        }
+        chosen = [own.once(steps) for own in reversed(each) if own.fit.ratio_kind]
+        per = {name: size for own in chosen for name, size in own.sizes.items()}
         made = linstat.table(
             fits, labels={**labels, **study.labels}, level=study.level, statistics=[], per=per
         )
-        ratios = replace(made.content, name="ratios", title="Ratios side by side")
+        # A logarithm's step is a number to `table`, and has a name here.
+        names = {
+            f"per {own.columns[column]:,.12g}": text for own in chosen for column, text in own.names.items()
+        }
+        rows = [
+            Row([_renamed(row.cells[0], names), *row.cells[1:]], row.style) for row in full_rows(made.content)
+        ]
+        ratios = replace(made.content, name="ratios", title="Ratios side by side", rows=rows)
         yield ratios.explaining("A cell is blank where a model lacks the term.")
+
+
+def _renamed(label: Cell, names: dict[str, str]) -> Cell:
+    if not isinstance(label, str):
+        return label
+    name, comma, step = label.rpartition(", ")
+    return name + comma + names.get(step, step)
 
 
 def _estimate_rows(label: str, style: Any, found: list[dict[str, float] | None]) -> list[Row]:
