@@ -113,7 +113,7 @@ def concerns(make, seed, *shape):
     ]
 
 
-def main(fits=200):
+def main(fits=100):
     missed, causes = False, Counter()
     print(
         f"| right model | {' | '.join(f'{groups} groups of {each}' for groups, each in SHAPES)} "
