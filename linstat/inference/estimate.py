@@ -17,7 +17,7 @@ from linstat.solvers.solution import Solution
 
 def coefficient_index(design: Design, family: RowLikelihood) -> pd.Index:
     """A label for each coefficient: its term, under its class or its part where there are several."""
-    if family.has_classes and not family.has_cutpoints:
+    if family.has_classes and not (family.has_cutpoints or design.others):
         classes = (design.response.levels or ())[1:]
         return pd.MultiIndex.from_product([classes, design.names], names=["class", "term"])
     shown = {part.name: own for part, own in zip(family.parts, design.parts, strict=True) if own.formula}

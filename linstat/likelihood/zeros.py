@@ -185,7 +185,7 @@ class Hurdle(TwoPartCounts):
         log_over, log_under, under, over = _logit_tails(eta[:, 1])
         loss, score, curvature = self._count(y, eta)
         zero_loss, zero_score, zero_curvature = self._count(np.zeros(len(y)), eta)
-        odds = 1 / np.expm1(zero_loss)  # of the zero that is cut off
+        odds = np.exp(-zero_loss) / -np.expm1(-zero_loss)  # of the zero that is cut off
         pull = odds * zero_score
         loss = np.where(positive, loss + np.log(-np.expm1(-zero_loss)) - log_over, -log_under)
         curvature = curvature + odds * zero_curvature - pull[:, None] * (pull + zero_score)

@@ -170,3 +170,9 @@ def test_a_streamed_or_distributed_fit_is_the_same(model, options, tmp_path):
         fit = model("y ~ x + g", table, memory=memory, **options)
         assert not fit.rows.parts.in_memory
         assert_allclose([*fit.coef, *fit.se, fit.loglik], [*whole.coef, *whole.se, whole.loglik], rtol=1e-8)
+
+
+def test_a_class_of_one_row_is_verified():
+    data = ratings(100)
+    fit = linstat.ordinal("y ~ x", data.assign(y=np.where(data.index == 0, 1.5, data["y"])))
+    assert {check.status for check in linstat.verify(fit)} == {"agrees"}

@@ -116,3 +116,11 @@ def test_what_has_no_such_fit_is_refused(formula, options, message):
 def test_a_means_interval_stays_positive():
     table = fitted("zero", "negative_binomial").intervals(articles()[:1].assign(ment=-10))
     assert 0 < table["lower"].iloc[0] < table["estimate"].iloc[0] < 1.96 * table["se"].iloc[0]
+
+
+@pytest.mark.parametrize(("option", "family"), [("zero", "negative_binomial"), ("hurdle", "poisson")])
+def test_large_counts_raise_no_false_alarm_in_the_checks(option, family):
+    data, rng = counts(100), np.random.default_rng(0)
+    data["y"] = rng.poisson(np.exp(11 + data["x"] / 3) * rng.gamma(3, 1 / 3, 100)) * (data["y"] > 0)
+    checks = linstat.verify(linstat.glm("y ~ x", data, family=family, **{option: "~ x"}))
+    assert [check.name for check in checks if check.status == "disagrees"] == []

@@ -24,8 +24,8 @@ results <- function(fit, last) {
     return(list(fitted = c(predict(fit, x, type = "response", newoffset = model.offset(frame)))))
   if (is.numeric(fit)) return(list(fitted = unname(fit)))
   if (inherits(fit, c("clm", "zeroinfl", "hurdle"))) {
-    table <- if (inherits(fit, "clm")) coef(last)[-seq_along(fit$alpha), ] else do.call(rbind, coef(last))
-    table <- table[rownames(table) != "Log(theta)", ]
+    table <- if (inherits(fit, "clm")) coef(last) else do.call(rbind, coef(last))
+    table <- table[!rownames(table) %in% c("Log(theta)", names(fit$alpha)), , drop = FALSE]
     return(list(estimates = table[, 1], errors = table[, 2], p = table[, 4], loglik = c(logLik(fit))))
   }
   if (inherits(fit, "brmultinom")) {

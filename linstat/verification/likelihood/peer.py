@@ -56,6 +56,9 @@ def _against_peer(fit: LikelihoodFit, density: CaseDensity) -> Iterator[Check]:
     start = 1 + 2 * (-1.0) ** np.arange(len(axes)) / np.sqrt(len(block))
     with quietly():
         peer = Peer(block.y, np.zeros((len(block), len(axes))), hasconst=False)
+        # Such a start may put the cutpoints of a rare class out of order, where the likelihood is flat at 0.
+        while peer.loglikeobs(start).min() < -1e50 and abs(start - 1).max() > 1e-9:
+            start = (start + 1) / 2
         for _ in range(RESTARTS):
             found = peer.fit(start, method="bfgs", gtol=1e-9, maxiter=200, disp=False)
             if arrived := abs(found.mle_retvals["gopt"]).max() * np.sqrt(len(block)) < NUMERICAL / 10:
@@ -63,7 +66,7 @@ def _against_peer(fit: LikelihoodFit, density: CaseDensity) -> Iterator[Check]:
             start = found.params
     how = (
         "GenericLikelihoodModel maximised the derived log-density by BFGS with numerical derivatives, from a "
-        "start two standard errors away in every direction."
+        "start two standard errors away in every direction, or nearer if that is impossible."
     )
     if not arrived:
         yield not_comparable("Estimates", "statsmodels' numerical search did not converge.")

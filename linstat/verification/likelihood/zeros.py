@@ -33,7 +33,11 @@ class _Compact(CaseDensity):
                     rates[symbol] = symbol * sum(_terms(logarithm_of(meaning), rates))
                 if symbol == widening and parameter == alpha:  # its own derivative holds it again
                     rates[symbol] = sp.factor(rates[symbol] + meaning) - symbol
-            derivatives.append(sp.Add(*_terms(expression, rates)))
+            # Apart, the count's own rational terms would cancel one another where counts are large.
+            terms = list(_terms(expression, rates))
+            others = [term for term in terms if term.has(sp.polygamma, sp.log, *case.where)]
+            rational = [term for term in terms if term not in others]
+            derivatives.append(sp.Add(*others) + sp.factor(sp.Add(*rational)))
         return derivatives
 
 
