@@ -1,6 +1,6 @@
 """Time streamed and distributed fits on Parquet files of ten predictors.
 
-    python benchmarks/large.py     5 to 50 million rows; needs 5 GB of disk and 12 GB of memory
+    python benchmarks/large.py     5 to 50 million rows; needs 6 GB of disk and 12 GB of memory
     python benchmarks/large.py --rows 1 2 --dask-rows 0.5 --memory 50MB
 
 Each measurement runs in a process of its own, so that its peak memory is its own. Imports are not timed,
@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -31,14 +32,15 @@ def write(path, rows):
     import pyarrow.parquet as pq
 
     random = np.random.default_rng(0)
-    schema = pa.schema([(name, pa.float64()) for name in [*PREDICTORS, "y", "b"]])
+    schema = pa.schema([(name, pa.float64()) for name in [*PREDICTORS, "y", "b", "size", "count"]])
     with pq.ParquetWriter(path, schema) as writer:
         for start in range(0, rows, GROUP):
             size = min(GROUP, rows - start)
             x = random.normal(size=(len(PREDICTORS), size))
             mean = SLOPE * x.sum(axis=0)
             y, b = mean + random.normal(size=size), 1.0 * (random.logistic(size=size) < mean)
-            writer.write_table(pa.table([*x, y, b], schema=schema))
+            amount = random.gamma(2, np.exp(mean) / 2)
+            writer.write_table(pa.table([*x, y, b, amount, 1.0 * random.poisson(amount)], schema=schema))
 
 
 def timed(work):
@@ -68,16 +70,34 @@ def read_and_discard(path):
     return timed(lambda: sum(map(len, batches)))[0], peak_megabytes()
 
 
-def stream(model, response, memory, path):
+def stream(model, response, memory, path, **options):
     import linstat
 
     fit = getattr(linstat, model)
-    fit("b ~ x", {"b": [0, 1, 0, 1, 1], "x": [1, 2, 3, 4, 5]})
-    seconds, found = timed(lambda: fit(response + RIGHT, path, memory=memory))
+    (linstat.logistic if options else fit)("b ~ x", {"b": [0, 1, 0, 1, 1], "x": [1, 2, 3, 4, 5]})
+    seconds, found = timed(lambda: fit(response + RIGHT, path, memory=memory, **options))
     if found.rows.parts.in_memory:
         raise SystemExit(f"The file fits in {memory}, so it was not streamed. Lower --memory.")
     if (abs(found.coef[PREDICTORS] - SLOPE) > 5 * found.se[PREDICTORS]).any():
         raise SystemExit(f"{model} missed the true slopes:\n{found}")
+    return seconds, peak_megabytes()
+
+
+def predict(memory, path):
+    """The command, from a saved fit to a Parquet file."""
+    import pyarrow.parquet as pq
+
+    import linstat
+    from linstat.cli.app import run
+
+    saved, output = path.with_name("fit.json"), path.with_name("predicted.parquet")
+    linstat.save(linstat.ols("y" + RIGHT, next(pq.ParquetFile(path).iter_batches(1000))), saved)
+    start = time.perf_counter()
+    with suppress(SystemExit):
+        run(["predict", str(saved), str(path), "-o", str(output), "--memory", memory])
+    seconds = time.perf_counter() - start
+    if pq.read_metadata(output).num_rows != pq.read_metadata(path).num_rows:
+        raise SystemExit("predict did not write a row for each.")
     return seconds, peak_megabytes()
 
 
@@ -149,6 +169,9 @@ def main():
         "decode and discard them": read_and_discard,
         "OLS": partial(stream, "ols", "y", options.memory),
         "logistic": partial(stream, "logistic", "b", options.memory),
+        "gamma": partial(stream, "glm", "size", options.memory, family="gamma"),
+        "negative binomial": partial(stream, "glm", "count", options.memory, family="negative_binomial"),
+        "predict, to a file": partial(predict, options.memory),
     }
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.parquet")

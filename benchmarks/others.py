@@ -129,9 +129,29 @@ def local(rows, goals=None, peer=True, **options):
     return Race(ours, {"scikit-misc": loess} if peer else {}, goals or {}, 0.05)
 
 
+def surface(rows, predictors, draw="normal", peer=False, **options):
+    """loess fits a few hundred vertices and blends between them, so it agrees only roughly."""
+    rng = np.random.default_rng(1)
+    x = getattr(rng, draw)(size=(rows, predictors))
+    y = np.sin(x).sum(axis=1) + rng.normal(0, 0.3, rows)
+    grid = np.quantile(x, np.linspace(0.3, 0.7, 50), axis=0)
+
+    def loess():
+        from skmisc.loess import loess
+
+        model = loess(x, y, degree=1, **options)
+        model.fit()
+        return model.predict(grid).values
+
+    def ours():
+        return linstat.local("y ~ X", {"X": x, "y": y}, **options).predict({"X": grid})
+
+    return Race(ours, {"scikit-misc": loess} if peer else {}, {}, 0.2)
+
+
 RACES = {
     "ridge, 100 values of k with leave-one-out, 200,000 × 50": partial(ridge, 200_000, 50, {"RidgeCV": 20}),
-    "ridge, 500 × 10,000": partial(ridge, 500, 10_000),
+    "ridge, 500 × 10,000": partial(ridge, 500, 10_000, {"RidgeCV": 2}),
     "lasso, 10-fold path, 200,000 × 50": partial(lasso, "number", 200_000, 50, {"LassoCV": 10}),
     "lasso, the same, correlated and badly scaled": partial(lasso, "number", 200_000, 50, correlation=0.9),
     "lasso, 10-fold path, 500 × 10,000": partial(lasso, "number", 500, 10_000),
@@ -145,4 +165,10 @@ RACES = {
     "local regression with bands, 100,000 rows": partial(local, 100_000, peer=False, span=0.2),
     "local regression with bands, 1,000,000 rows": partial(local, 1_000_000, peer=False, span=0.2),
     "local regression, 1,000,000 rows, choosing the bandwidth": partial(local, 1_000_000, peer=False),
+    "local surface, 100,000 × 2, choosing the bandwidth": partial(surface, 100_000, 2),
+    "local surface, the same with long tails": partial(surface, 100_000, 2, "lognormal"),
+    "local surface, 100,000 × 3, choosing the bandwidth": partial(surface, 100_000, 3),
+    "local surface, the same with long tails in three": partial(surface, 100_000, 3, "lognormal"),
+    "local surface, 100,000 × 3, a bandwidth of 0.25": partial(surface, 100_000, 3, bandwidth=0.25),
+    "local surface, 100,000 × 2, a span of 0.2": partial(surface, 100_000, 2, peer=True, span=0.2),
 }

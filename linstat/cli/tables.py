@@ -2,7 +2,10 @@
 
 import re
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +15,7 @@ import linstat
 from linstat.cli.reading import Data, FileOptions
 from linstat.cli.terminal import Json, Level, progress, require_writable, say, scores_line, show
 from linstat.core.errors import DataError, listing, require_choice
-from linstat.core.files import write_atomically
+from linstat.core.files import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,36 +55,29 @@ def predict(
     if reading.na is None and (codes := model.account.origin.options.get("na")):
         reading = replace(reading, na=codes)
         say(f"As in the fit, missing values are written {listing(map(repr, codes), 'or')}.")
-    with progress(), reading.open(data) as source:
+    for member, wanted in (("intervals", intervals), ("transform", transform)):
+        if wanted and not hasattr(model, member):
+            raise DataError(f"--{member} means nothing for a {model.model} fit. Leave it out.")
+    rows = gaps = 0
+    with progress() if output else nullcontext(), reading.open(data) as source:
         table = SharedTable(source)
-        for member, wanted in (("intervals", intervals), ("transform", transform)):
-            if wanted and not hasattr(model, member):
-                raise DataError(f"--{member} means nothing for a {model.model} fit. Leave it out.")
-        result = _predictions(model, table, intervals, level, transform)
+        id = id or (model.design.roles.id if model.design.roles.id in table.names else None)
         scores = model.score(table) if score else None
-        gaps = int(result["prediction"].isna().sum())
-        _label_rows(
-            result, table, id or (model.design.roles.id if model.design.roles.id in table.names else None)
-        )
-    require_writable([output], [fit, *table.paths])
-    content = (
-        result.to_parquet(index=False)
-        if suffix == ".parquet"
-        else _text(result, _SEPARATORS[suffix]).encode()
-    )
+        predictions = partial(_predictions, model, id, intervals, level, transform)
+        results = model.design.pieces(table, label=id).map(predictions)
+        require_writable([output], [fit, *table.paths])
+        with closing(results.results()) as each, _writer(output, suffix) as write:
+            for result in each:
+                write(result)
+                rows, gaps = rows + len(result), gaps + int(result["prediction"].isna().sum())
     if output:
-        write_atomically(output, content)
-        say(f"Wrote {len(result):,} rows to {output}")
-    elif sys.stdout.isatty():
-        show(content.decode().removesuffix("\n"))
-    else:
-        typer.echo(content, nl=False)
+        say(f"Wrote {rows:,} rows to {output}")
     if (response := model.design.response).event:
         say(f"The prediction is the probability that {response.label} = {response.event}.")
     elif response.transformed:
         say(f"The prediction is of {response.label}.")
     if gaps:
-        say(f"{gaps:,} of {len(result):,} rows lack a predictor, and so have no prediction.")
+        say(f"{gaps:,} of {rows:,} rows lack a predictor, and so have no prediction.")
     if scores is not None:
         say(scores_line(scores))
 
@@ -117,7 +113,7 @@ def columns(
 
 
 def _predictions(
-    fit: Any, table: "DataTable", intervals: str | None, level: float, transform: bool
+    fit: Any, id: str | None, intervals: str | None, level: float, transform: bool, table: "DataTable"
 ) -> "pd.DataFrame":
     import pandas as pd
 
@@ -132,7 +128,9 @@ def _predictions(
         parts.append(bounds)
     if transform:
         parts.append(fit.transform(table))
-    return pd.concat(parts, axis=1)
+    result = pd.concat(parts, axis=1)
+    _label_rows(result, table, id)
+    return result
 
 
 def _label_rows(result: "pd.DataFrame", table: "DataTable", name: str | None) -> None:
@@ -143,17 +141,43 @@ def _label_rows(result: "pd.DataFrame", table: "DataTable", name: str | None) ->
 
     if name is not None:
         ids = load_with_index(table, [name], [name]).chunks.sum(
-            lambda chunk: [pd.Series(chunk.columns[name], dtype="string")]
+            lambda chunk: [pd.Series(chunk.columns[name]).convert_dtypes().astype("string")]
         )
         result.insert(0, "id" if name in result else name, pd.concat(ids).array)
     elif not table.load([]).origin.numbered:
         result.insert(0, "row", result.index.astype("str"))
 
 
-def _text(result: "pd.DataFrame", separator: str) -> str:
+@contextmanager
+def _writer(output: Path | None, suffix: str) -> Iterator[Callable[["pd.DataFrame"], None]]:
+    """A function that writes some more rows."""
+    with ExitStack() as stack:
+        file = stack.enter_context(replacing(output)) if output else None
+        parquet, is_first = None, True
+
+        def write(result: "pd.DataFrame") -> None:
+            nonlocal parquet, is_first
+            if suffix == ".parquet":
+                import pyarrow as pa
+                import pyarrow.parquet as pq
+
+                cells = pa.Table.from_pandas(result, preserve_index=False)
+                parquet = parquet or stack.enter_context(pq.ParquetWriter(file, cells.schema))
+                parquet.write_table(cells)
+            elif text := _text(result, _SEPARATORS[suffix], header=is_first):
+                if file is None and sys.stdout.isatty():
+                    show(text.removesuffix("\n"))
+                else:
+                    typer.echo(text.encode(), file, nl=False)
+            is_first = False
+
+        yield write
+
+
+def _text(result: "pd.DataFrame", separator: str, header: bool) -> str:
     def inert(text: str) -> str:
         return f"'{text}" if _FORMULA.match(text) else text
 
     texts = result.select_dtypes(exclude="number")
     safe = result.assign(**{name: column.map(inert, na_action="ignore") for name, column in texts.items()})
-    return safe.rename(columns=inert).to_csv(sep=separator, index=False, lineterminator="\n")
+    return safe.rename(columns=inert).to_csv(sep=separator, header=header, index=False, lineterminator="\n")

@@ -3,9 +3,10 @@
 import os
 import sys
 import uuid
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from linstat.core.errors import DataError
 
@@ -25,24 +26,32 @@ def is_among(output: Path, inputs: Iterable[Path]) -> bool:
 
 def write_atomically(path: str | os.PathLike[str], content: bytes, inputs: Iterable[Path] = ()) -> None:
     """Put `content` at `path` in one step, refusing to replace any of the `inputs`."""
+    with replacing(path, inputs) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
+    """A file to write to, which takes the place of `path` only when it is complete."""
     target = Path(path).expanduser()
     try:
         if is_among(target, inputs):
             raise DataError(f"{target.name} is the input, and is never overwritten. Choose another name.")
-        if target.exists() and not target.is_file():
-            target.write_bytes(content)  # a pipe or a device is written to, never replaced
-        else:
-            _replace(target.resolve(), content)
+        is_device = target.exists() and not target.is_file()  # or a pipe: written to, never replaced
+        with target.open("wb") if is_device else _draft(target.resolve()) as file:
+            yield file
     except OSError as error:
         raise DataError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _replace(target: Path, content: bytes) -> None:
+@contextmanager
+def _draft(target: Path) -> Iterator[BinaryIO]:
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        draft.write_bytes(content)
-        if target.exists():
-            draft.chmod(target.stat().st_mode)  # a private report stays private
+        with draft.open("wb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)  # a private report stays private
+            yield file
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,7 +1,7 @@
 """A table in parts: one part in memory, chunks of a large file, or partitions on a cluster."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, ClassVar, Generic, TypeVar
@@ -42,6 +42,10 @@ class Parts(ABC, Generic[T]):
     def first(self, function: Callable[[T], U | None]) -> U | None:
         """The first result that is not None, reading no further where that saves work."""
         return self.sum(function, lambda left, right: right if left is None else left)
+
+    def results(self) -> Generator[T, None, None]:
+        """Each part, in order, in this process."""
+        yield from self.sum(lambda part: [part])
 
     def kept(self) -> "Parts[T]":
         """The same parts, stored where the many passes to come will find them cheaply."""

@@ -1,7 +1,7 @@
 """The runner of passes. A pass over the data is a function of one block, summed over all blocks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -33,6 +33,8 @@ class Rows:
     """The number of rows."""
     span: int
     """The number of rows read, which bounds their positions."""
+    foreseen: dict[Any, Any] = field(default_factory=dict, init=False)
+    """Sums that were taken while the rows were counted, by their function. Changed rows have none."""
 
     @classmethod
     def of(cls, block: Block) -> "Rows":

@@ -17,6 +17,7 @@ from linstat.design.absorbed import AbsorbedFactor
 from linstat.design.coding import code_terms
 from linstat.design.complete import ZERO_CAUSES, Complete, LeftOut, complete
 from linstat.design.design import CONSTANT, Design, PartDesign, RandomDesign, Variable
+from linstat.design.foresight import FirstPass, Foresight
 from linstat.design.formula import ParsedFormula, read_formula, unwrapped
 from linstat.design.labelled import codes_where_computed, is_coded_0_and_1, label_of
 from linstat.design.lags import PERIOD, Period, load_with_lags
@@ -28,7 +29,7 @@ from linstat.design.response import Kind, Outcomes, describe_response, response_
 from linstat.design.roles import Roles
 from linstat.design.scan import Census, survey
 from linstat.design.scope import Scope, written_level
-from linstat.design.shared import SharedTable
+from linstat.design.shared import LoadedTable, SharedTable
 from linstat.design.signature import MODULUS
 
 NO_ROLES = Roles()
@@ -88,6 +89,7 @@ def prepare(
     random: bool = False,
     absorb: bool = False,
     left_out: LeftOut | None = None,
+    first_pass: FirstPass | None = None,
 ) -> Dataset:
     """Make `data` ready for a model whose response is a number, an event or one of several classes.
 
@@ -98,6 +100,7 @@ def prepare(
         measured: Columns of numbers to be put in `Block.measured`.
         random: Whether the model is one of random terms, which the formula must then have.
         absorb: Whether the model can absorb the factors after a bar.
+        first_pass: For a model of one part and no groups, sums to take early. They go in `Rows.foreseen`.
 
     >>> data = {"y": [1.0, 3.0, 2.0, 5.0], "g": ["a", "b", None, "b"]}
     >>> dataset = prepare("log(y) ~ g", data)
@@ -120,7 +123,12 @@ def prepare(
     plan, loaded, parts, period = _load(
         first.along_with(list(rest.values()), groups, measured), table, roles, response, left_out
     )
-    census, outcomes, learned = survey(parts, plan, response)
+    ahead = None
+    if first_pass and not (first.absorbed or period):
+        ahead = Foresight.of(
+            loaded, lambda start: prepare(formula, LoadedTable(start, table.names), roles), first_pass
+        )
+    census, outcomes, learned, foreseen = survey(parts, plan, response, ahead)
     learned |= {PERIOD: tuple(period)} if period else {}
     _require_compared_levels(plan, census)
     offset = roles.offset is not None or roles.exposure is not None
@@ -187,9 +195,10 @@ def prepare(
         source_signature=(census.digest + outcomes.source_digest) % MODULUS,
     )
     blocks = parts.map(partial(design.block, groups=grouped)).kept()
-    return Dataset(
-        design, account, Rows(blocks, design.layout, census.used, census.read), loaded, plan, grouped
-    )
+    rows = Rows(blocks, design.layout, census.used, census.read)
+    if ahead and ahead.design == design and foreseen[0] == census.used:
+        rows.foreseen[first_pass] = ahead.function, foreseen[1]
+    return Dataset(design, account, rows, loaded, plan, grouped)
 
 
 def response_kind(formula: str, data: Any, roles: Roles = NO_ROLES) -> Kind | Literal["ordered"]:

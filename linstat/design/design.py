@@ -11,9 +11,11 @@ import pandas as pd
 from linstat.core.block import Block, stack
 from linstat.core.errors import DataError
 from linstat.core.layout import Layout
+from linstat.core.parts import InMemory, Parts
 from linstat.core.types import Array
+from linstat.data.index import load_with_index
 from linstat.data.sources import open_table
-from linstat.data.table import Chunk, Loaded, Origin
+from linstat.data.table import Chunk, DataTable, Loaded, Origin
 from linstat.data.value_labels import as_labels
 from linstat.design.absorbed import AbsorbedFactor
 from linstat.design.coding import Term
@@ -27,6 +29,7 @@ from linstat.design.levels import LOGICAL, Coded, Value
 from linstat.design.response import Response
 from linstat.design.roles import Roles
 from linstat.design.scope import Scope, as_numbers
+from linstat.design.shared import LoadedTable
 
 __all__ = ["Design", "PartDesign", "RandomDesign", "Response", "Term", "Variable"]
 
@@ -173,6 +176,34 @@ class Design:
         `response` is wanted too, a row that lacks one is kept, with NaN for it.
         """
         table = open_table(data, na=self.na)
+        needed, roles = self._wanted(table, response)
+        wanted = list(dict.fromkeys([*needed, *roles.columns()]))
+        period = Period(*self.learned[PERIOD]) if PERIOD in self.learned else None
+        loaded, _ = load_with_lags(table, wanted, self.roles, self._as_written(response), period=period)
+        loaded = self._labelled_as_fitted(loaded, roles, response)
+        pairs = loaded.chunks.sum(partial(self._encode, needed, roles, loaded.origin, response))
+        block, (first, *rest) = stack([block for block, _ in pairs]), (index for _, index in pairs)
+        for name, variable in self.variables.items() if len(block) else ():
+            if variable.levels is None and variable.date != (name in loaded.origin.dates):
+                now, then = ("numbers", "dates") if variable.date else ("dates", "numbers")
+                raise DataError(f"{name} holds {now}, but the model was fitted to {then}. Give it {then}.")
+        return block, first.append(rest) if rest else first
+
+    def pieces(self, data: Any, response: bool = False, label: str | None = None) -> Parts[DataTable]:
+        """New data as tables that each fit in memory, with what `encode` reads and the column `label`."""
+        table = open_table(data, na=self.na)
+        needed, roles = self._wanted(table, response)
+        names, columns = list(dict.fromkeys([*needed, *roles.columns()])), set(table.names)
+        groups = [name for term in self.random for name in term.grouping if name in columns]
+        extra = [name for name in dict.fromkeys([*groups, label]) if name and name not in names]
+        has_lags = not columns.issuperset(names)  # which reach across chunks
+        if has_lags or table.fits_in_memory([name for name in names + extra if name in columns]):
+            return InMemory((table,))
+        loaded = load_with_index(table, names + extra, self._as_written(response).union(extra))
+        return LoadedTable(loaded, [*table.names, *extra]).by_chunk()
+
+    def _wanted(self, table: DataTable, response: bool) -> tuple[tuple[str, ...], Roles]:
+        """The columns that a row of new data must have, and the roles that apply to it."""
         names, fitted = dict.fromkeys(table.names), self.roles
         roles = Roles(
             weights=fitted.weights if fitted.weights in names else None,
@@ -193,17 +224,7 @@ class Design:
                 raise DataError(
                     f"The data has no column {name!r}, which the model uses. {table.unknown(name)}"
                 )
-        wanted = list(dict.fromkeys([*needed, *roles.columns()]))
-        period = Period(*self.learned[PERIOD]) if PERIOD in self.learned else None
-        loaded, _ = load_with_lags(table, wanted, fitted, self._as_written(response), period=period)
-        loaded = self._labelled_as_fitted(loaded, roles, response)
-        pairs = loaded.chunks.sum(partial(self._encode, needed, roles, loaded.origin, response))
-        block, (first, *rest) = stack([block for block, _ in pairs]), (index for _, index in pairs)
-        for name, variable in self.variables.items() if len(block) else ():
-            if variable.levels is None and variable.date != (name in loaded.origin.dates):
-                now, then = ("numbers", "dates") if variable.date else ("dates", "numbers")
-                raise DataError(f"{name} holds {now}, but the model was fitted to {then}. Give it {then}.")
-        return block, first.append(rest) if rest else first
+        return needed, roles
 
     def _labelled_as_fitted(self, loaded: Loaded, roles: Roles, response: bool) -> Loaded:
         """New data from SPSS or Stata, by codes or by labels as the fit was, whichever rows it has."""

@@ -39,9 +39,9 @@ class Census(NamedTuple):
 
 
 def survey(
-    parts: Parts[Complete], formula: ParsedFormula, kind: Kind
-) -> tuple[Census, Outcomes, dict[str, tuple[float, ...]]]:
-    """Count the rows and their levels, summarise the response, and learn what the calls need."""
+    parts: Parts[Complete], formula: ParsedFormula, kind: Kind, also: Callable[[Complete], Any] | None = None
+) -> tuple[Census, Outcomes, dict[str, tuple[float, ...]], Any]:
+    """Count the rows and their levels, summarise the response, learn what the calls need, and sum `also`."""
     response = unwrapped(formula.response)
     waiting = {call.text: call for node in (response, *formula.factors) for call in _learning_calls(node)}
     running: dict[Node, tuple[Learner, Summarise]] = {}
@@ -58,6 +58,7 @@ def survey(
         tasks: dict[Any, Callable[[Complete], Any]] = {}
         if "census" not in totals:
             tasks["census"] = partial(_census, formula=formula)
+            tasks |= {"also": also} if also else {}
         if "outcomes" not in totals and known(response):
             tasks["outcomes"] = partial(outcomes, formula=formula, kind=kind, learned=dict(learned))
         for call, (_, summarise) in running.items():
@@ -70,7 +71,8 @@ def survey(
             except StopIteration as done:
                 learned[call.text] = done.value
                 del running[call]
-    return totals["census"], totals["outcomes"], {text: found for text, found in learned.items() if found}
+    learned = {text: found for text, found in learned.items() if found}
+    return totals["census"], totals["outcomes"], learned, totals.get("also")
 
 
 def require_few_levels(label: str, count: int) -> None:

@@ -1,8 +1,10 @@
 """One table for several formulas, so that their likelihoods are of the same rows."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from linstat.core.parts import InMemory, Parts
 from linstat.data.table import DataTable, Loaded
 from linstat.design.formula import read_formula
 from linstat.design.lags import load_with_lags
@@ -29,6 +31,13 @@ class LoadedTable(DataTable):
     ) -> Loaded:
         self.require(names)
         return self._loaded
+
+    def by_chunk(self) -> Parts[DataTable]:
+        """Each chunk as a table of its own, in memory."""
+        bare, names = replace(self._loaded, chunks=InMemory(()), unchanged=None), self._names
+        return self._loaded.chunks.map(
+            lambda chunk: LoadedTable(replace(bare, chunks=InMemory((replace(chunk, start=0),))), names)
+        )
 
 
 class SharedTable(DataTable):

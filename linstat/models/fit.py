@@ -2,14 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import wraps
 from html import escape
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
-from linstat.core.block import Block
+from linstat.core.block import Block, stack
 from linstat.core.errors import DataError, listing
 from linstat.core.rows import Rows
 from linstat.core.types import Array
@@ -19,6 +21,23 @@ from linstat.design.model_frame import model_frame
 from linstat.inference.scores import Forecast, numeric_scores
 from linstat.models.catalogue import MODELS, ModelSpec
 from linstat.models.text import cells, entry, plain, printable, text_table
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def streams(method: Method) -> Method:
+    """Let a method that gives a row for each of new data's take a large table a chunk at a time."""
+
+    @wraps(method)
+    def by_piece(fit: "Fit", data: Any = None, *args: Any, **options: Any) -> Any:
+        if data is None:
+            return method(fit, data, *args, **options)
+        pieces = fit.design.pieces(data)
+        fit = fit if pieces.in_memory else fit.portable()
+        tables = pieces.sum(lambda piece: [method(fit, piece, *args, **options)])
+        return pd.concat(tables) if len(tables) > 1 else tables[0]
+
+    return cast(Method, by_piece)
 
 
 class Grouping(NamedTuple):
@@ -42,6 +61,7 @@ class Fit(ABC):
     """Whether its likelihood is of the predictors as well as the response."""
     headline: ClassVar[tuple[str, ...]] = ("loglik", "aic", "bic")
     """The statistics that its summary shows."""
+    _unscorable: ClassVar[str] = "No row of the data is complete"
 
     design: Design
     account: Account
@@ -254,8 +274,8 @@ class Fit(ABC):
         >>> float(fit.score({"x": [5, 6], "y": [5, 5]})["mae"].round(1))
         0.4
         """
-        block, levels = self.rows_to_score(data), self.design.response.levels
-        expected = Rows.of(block).collect(self.expected)
+        block = self._scored(data, self.portable().expected)
+        expected, levels = block.columns["value"], self.design.response.levels
         if levels is None:
             scores = numeric_scores(block, expected)
         else:
@@ -265,9 +285,23 @@ class Fit(ABC):
 
     def rows_to_score(self, data: Any) -> Block:
         """The rows of other data that have the response and every predictor."""
-        block, _ = self._encode(data, response=True)
-        if not len(block):
-            raise DataError("No row of the data is complete, so there is nothing to score.")
+        return self._scored(data, None)
+
+    def _scored(self, data: Any, measure: Callable[[Block], Array] | None) -> Block:
+        """Those rows. With a `measure`, its "value" is kept in place of their predictors."""
+        fit = self.portable()
+
+        def of(piece: Any) -> list[Block]:
+            block = fit._scorable(fit._encode(piece, response=True)[0])
+            if measure and len(block):
+                block = replace(block, columns={"value": Rows.of(block).collect(measure)})
+            return [block] if len(block) else []
+
+        if not (blocks := self.design.pieces(data, response=True).sum(of)):
+            raise DataError(f"{self._unscorable}, so there is nothing to score.")
+        return stack(blocks)
+
+    def _scorable(self, block: Block) -> Block:
         return block
 
     def _statistics(self) -> dict[str, float]:
@@ -282,6 +316,7 @@ class Fit(ABC):
         """The complete rows of new data, and the index of all its rows."""
         return self.design.encode(data, response)
 
+    @streams
     def _expected_table(self, data: Any) -> pd.DataFrame:
         if data is None:
             rows = self.rows

@@ -29,7 +29,7 @@ from linstat.inference.prediction import intervals
 from linstat.inference.profile import profile_table
 from linstat.inference.strata import At, By, strata_of
 from linstat.likelihood.row import RowLikelihood
-from linstat.models.fit import Fit, Grouping, holding, options_of, spread
+from linstat.models.fit import Fit, Grouping, holding, options_of, spread, streams
 from linstat.models.history import Path, path_of
 from linstat.models.regression.means import Means
 from linstat.models.regression.notes import dependency, notes_on
@@ -185,6 +185,7 @@ class ParametricFit(Fit):
 
         return pd.DataFrame(rows.collect(of), rows.labels(), self.estimate.index, copy=False)
 
+    @streams
     def intervals(self, data: Any = None, kind: str = "confidence", level: float = 0.95) -> pd.DataFrame:
         """Intervals for the mean response or, with kind="prediction", for a new observation."""
         if data is None:

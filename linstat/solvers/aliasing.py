@@ -8,6 +8,7 @@ for most designs and leaves sparse columns sparse.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from linstat.core.layout import Layout
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.solvers.basis import Basis
-from linstat.solvers.centring import LARGEST_SQUARE, Medians, require_range, response_of
+from linstat.solvers.centring import LARGEST_SQUARE, Medians, OutOfRange, require_range, response_of
 from linstat.solvers.linear import EPSILON, inverse_root
 from linstat.solvers.redundancy import resolved
 
@@ -28,6 +29,8 @@ EXACT_GROWTH = 1e4
 """Past this, computing the residual itself takes compensated arithmetic."""
 ALIASED = 1e-11
 """A column is aliased if its residual is this share of its spread, or is within its own rounding."""
+FORESEEN_WIDTH = 200
+"""With more columns, reading is little of a pass, and a wrong guess at the design would cost more."""
 
 
 class CrossProducts(NamedTuple):
@@ -56,32 +59,51 @@ class Survey(NamedTuple):
 
 def survey(rows: Rows) -> Survey:
     """The basis of these rows' design, found in one pass unless columns need repair."""
-    shift, centre = Medians.of(rows)
-    found = _search(rows, shift, centre, with_ones=True)
+    products, moments = rows.foreseen.get(first_products, (None, None))
+    shift, centre = (products.basis.shift, products.centre) if products else Medians.of(rows)
+    found = _search(rows, shift, centre, with_ones=True, moments=moments)
     found = found or _search(rows, np.zeros_like(shift), 0.0, with_ones=False)
     assert found is not None
     return found
 
 
-def _moments(rows: Rows, basis: Basis, centre: float) -> CrossProducts:
-    def of(block: Block) -> CrossProducts:
-        matrix, mass, response = basis.design_matrix(block), block.mass, response_of(block) - centre
+class _Products(NamedTuple):
+    """The function of a block that gives its cross-products."""
+
+    basis: Basis
+    centre: float
+
+    def __call__(self, block: Block) -> CrossProducts:
+        matrix, mass, response = self.basis.design_matrix(block), block.mass, response_of(block) - self.centre
         weighted = scaled(response, mass)
         with np.errstate(over="ignore", invalid="ignore"):
             return CrossProducts(matrix.gram(mass), matrix.back(weighted), float(response @ weighted))
 
-    return rows.sum(of)
+
+def first_products(start: Rows) -> _Products | None:
+    """What `survey` sums first on any table that starts with these rows."""
+    with suppress(OutOfRange):
+        if start.layout.width <= FORESEEN_WIDTH:
+            shift, centre = Medians.of(start)
+            return _Products(_shifted(start.layout, shift), centre)
+    return None
 
 
-def _search(rows: Rows, shift: Array, centre: float, with_ones: bool) -> Survey | None:
+def _shifted(layout: Layout, shift: Array) -> Basis:
+    width, nothing = 1 + len(layout.order), np.zeros((0, 0))
+    return Basis(shift, np.arange(width), np.zeros((width, 0)), False, nothing, nothing, nothing, nothing)
+
+
+def _search(
+    rows: Rows, shift: Array, centre: float, with_ones: bool, moments: CrossProducts | None = None
+) -> Survey | None:
     """Repair columns until none needs it. Gives None if the ones prove not to be in the design's span."""
     layout = rows.layout
     width = 1 + len(layout.order)
     mixtures: dict[int, Array] = {}
     null: dict[int, Array] = {}
-    nothing = np.zeros((0, 0))
-    basis = Basis(shift, np.arange(width), np.zeros((width, 0)), False, nothing, nothing, nothing, nothing)
-    moments = _moments(rows, basis, centre)
+    basis = _shifted(layout, shift)
+    moments = moments or rows.sum(_Products(basis, centre))
     squares, sums, total = moments.gram.diagonal(), moments.gram[0], moments.gram[0, 0]
     require_range(np.append(squares, moments.square) < LARGEST_SQUARE, layout)
     origin = np.concatenate([shift, np.zeros(width - len(shift))])
@@ -113,7 +135,7 @@ def _search(rows: Rows, shift: Array, centre: float, with_ones: bool) -> Survey 
         mixed = np.array([mixtures[column] for column in repaired]).reshape(-1, width).T
         basis = replace(basis, plain=np.array(plain, dtype=int), mixed=mixed, exact=exact)
         held = [c for c in plain if c < len(shift)] + repaired + [c for c in plain if c >= len(shift)]
-        moments = _moments(rows, basis, centre)
+        moments = rows.sum(_Products(basis, centre))
 
 
 def _residuals(

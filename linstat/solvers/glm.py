@@ -10,9 +10,10 @@ from linstat.core.limits import SURPLUS_COLUMNS, require_square
 from linstat.core.rows import Rows
 from linstat.core.threads import single_threaded_blas
 from linstat.core.types import Array
+from linstat.likelihood.counts import NegativeBinomial
 from linstat.likelihood.family import Family
 from linstat.solvers.aliasing import survey
-from linstat.solvers.dispersion import best_dispersion
+from linstat.solvers.dispersion import best_alpha, best_dispersion
 from linstat.solvers.edge import interior_start
 from linstat.solvers.least_squares import least_squares
 from linstat.solvers.linear import EPSILON, inverse_root
@@ -136,6 +137,8 @@ def _from_sample(rows: Rows, family: Family, nobs: int) -> GlmSolution | None:
     model = GlmModel(family, found.basis)
     if (warm := warm_start(model, sample, found, oversampling)) is None:
         return None
+    if isinstance(family, NegativeBinomial):
+        model = replace(model, family=replace(family, alpha=best_alpha(model, sample, warm[0])))
     try:
         solution = _solve(model, rows, nobs, found.sizes, warm[0], warm[1] * (rows.size / size))
     except Stalled:

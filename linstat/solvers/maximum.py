@@ -1,12 +1,13 @@
 """Newton's method set to work on a model: over all its coefficients, or within a hypothesis."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from linstat.core.block import scaled
+from linstat.core.block import Block, scaled
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.counts import NegativeBinomial
@@ -17,6 +18,8 @@ from linstat.solvers.separation import rule_out_separation
 
 WIDE = 200
 """Dense columns from which Newton's method takes quasi-Newton steps for as long as they converge."""
+MANY_ROWS = 50_000
+"""From which a negative binomial's α is found along with its coefficients, to save passes."""
 
 
 class Maximum(NamedTuple):
@@ -64,6 +67,14 @@ def maximise_model(
     space: Array | None = None,
 ) -> Maximum:
     """Newton's method from `start`, moving only along the columns of `space` if it is given."""
+    if (
+        isinstance(model, GlmModel)
+        and model.family.overdispersion
+        and space is None
+        and rows.size > MANY_ROWS
+    ):
+        with suppress(Stalled):  # α may be on its way to zero
+            return _with_alpha(model, rows, newton, start)
     path = _within(newton, partial(model.evaluate, rows), start, curvature, space)
     if not isinstance(model, GlmModel) or not isinstance(family := model.family, NegativeBinomial):
         return Maximum(model, path[-1][0], path)
@@ -78,6 +89,44 @@ def maximise_model(
         further = _within(newton, partial(model.evaluate, rows), path[-1][0], None, space)
         path = [(gamma, loss + constant - before) for gamma, loss in path] + further[1:]
     return Maximum(model, path[-1][0], path)
+
+
+def _with_alpha(model: GlmModel, rows: Rows, newton: Newton, start: Array) -> Maximum:
+    """Newton's method on a negative binomial's coefficients and log α together, from near their maximum."""
+    first = model.family
+    assert isinstance(first, NegativeBinomial)
+
+    def objective(theta: Array, curvature: str | None) -> Point:
+        family = replace(first, alpha=float(np.exp(theta[-1])))
+        if not first.alpha / 100 < family.alpha < first.alpha * 100:
+            give_up()
+
+        def of(block: Block) -> Point:
+            (matrix, eta), y, mass = model.predictor(block, theta[:-1]), block.y, block.mass
+            loss, score, bend = (scaled(each, mass) for each in family.expand(y, eta))
+            loss = loss.sum() - scaled(family.constant(y, block.weight, None, 1.0), block.count).sum()
+            slope = family.alpha * scaled(family.alpha_score(y, eta), mass).sum()
+            if curvature is None:
+                return Point(loss, np.append(matrix.back(score), slope), None)
+            mixed = -family.alpha * matrix.back(scaled(family.alpha_slopes(y, eta)[0], mass))
+            own = slope + scaled(family.size_curvature(y, eta), mass).sum()
+            whole = np.block([[matrix.gram(bend), mixed[:, None]], [mixed, own]])
+            return Point(loss, np.append(matrix.back(score), slope), whole)
+
+        point = rows.sum(of)
+        return point if np.isfinite(point.loss) else point._replace(loss=np.inf)
+
+    def size(step: Array, theta: Array) -> float:
+        return float(np.hypot(newton.size(step[:-1], theta[:-1]), step[-1]))
+
+    def give_up() -> None:
+        raise Stalled("it did not start near a maximum", [])
+
+    joint = replace(newton, size=size, check_separation=give_up)
+    path = joint.maximise(objective, np.append(start, np.log(first.alpha)))
+    settled = replace(model, family=replace(first, alpha=float(np.exp(path[-1][0][-1]))))
+    constant = constants(settled, rows)
+    return Maximum(settled, path[-1][0][:-1], [(theta[:-1], loss + constant) for theta, loss in path])
 
 
 def constants(model: RegressionModel, rows: Rows, dispersion: float = 1.0) -> float:

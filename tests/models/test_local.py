@@ -134,16 +134,32 @@ def test_a_straight_line_gets_the_widest_bandwidth():
     ]
 
 
-def test_interpolation_is_measured_stated_and_within_a_hundredth_of_a_standard_error(monkeypatch):
-    data = wavy(6000, 2, draw="normal")
-    exact = linstat.local("y ~ X", data, bandwidth=1)
+@pytest.mark.parametrize(
+    ("width", "draw", "noise", "options"),
+    [
+        (2, "normal", 0.3, {"bandwidth": 1}),
+        (2, "lognormal", 0.01, {"bandwidth": 0.2, "degree": 2}),
+        (2, "standard_cauchy", 0.3, {"bandwidth": 0.02, "degree": 0}),
+        (3, "lognormal", 0.3, {"bandwidth": 0.5}),
+    ],
+)
+def test_interpolation_is_measured_stated_and_within_a_hundredth_of_a_standard_error(
+    monkeypatch, width, draw, noise, options
+):
+    rng = np.random.default_rng(0)
+    x = getattr(rng, draw)(size=(5000, width))
+    data = {"X": x, "y": np.sin(x).sum(axis=1) + rng.normal(0, noise, len(x))}
+    exact = linstat.local("y ~ X", data, **options)
     monkeypatch.setattr(local_rows, "EXACT_PAIRS", 0)
-    fit = linstat.local("y ~ X", data, bandwidth=1)
+    fit = linstat.local("y ~ X", data, **options)
     worst = ((fit.predict() - exact.predict()) / exact.intervals()["se"]).abs().max()
     assert 0 < fit.smooth.interpolation_error <= worst * 1.001 < 0.01
     assert_allclose(fit.intervals()["se"], exact.intervals()["se"], rtol=0.01)
-    assert "interpolated" in fit.notes[0]
-    assert not exact.notes
+    assert_allclose(
+        fit.observations()["held_out"], exact.observations()["held_out"], atol=0.01 * fit.sigma, rtol=0.01
+    )
+    assert "interpolated" in " ".join(fit.notes)
+    assert "interpolated" not in " ".join(exact.notes)
 
 
 @given(st.permutations(range(12)))

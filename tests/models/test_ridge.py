@@ -198,3 +198,17 @@ def test_of_equally_good_values_the_largest_k_is_chosen():
     fit = linstat.ridge("y ~ 0 + x", {"x": [0, 0, 0, 1, 0, 0], "y": [0, 1, 0, 1, 1, 0]}, family="binomial")
     assert_allclose(fit.path["loo"], 2 * np.log(2))
     assert fit.k == fit.path.index[-1]
+
+
+def test_a_wide_path_waits_to_be_asked_for_and_is_then_that_of_the_fitted_rows(tmp_path):
+    rng = np.random.default_rng(0)
+    data = {"X": rng.normal(size=(20, 600)), "y": rng.normal(size=20)}
+    asked, saved = (linstat.ridge("y ~ X", data, k=0.5, grid=[0.5, 2]) for _ in range(2))
+    path, table = asked.path, asked.coefficients()
+    assert_allclose(path["coef"].loc[0.5], asked.coef, rtol=1e-9)
+    assert "tables" not in vars(saved.vif.by_term)
+    data["X"][:] = 0
+    linstat.save(saved, tmp_path / "fit.json")
+    loaded = linstat.load(tmp_path / "fit.json")
+    assert_allclose(loaded.path, path)
+    assert_allclose(loaded.coefficients(), table)

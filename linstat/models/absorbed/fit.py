@@ -103,13 +103,10 @@ class AbsorbedFit(RegressionFit):
     def refit_without(self, rows: Rows, positions: Array) -> Self:
         return self.refit(rows.without(positions))
 
-    def rows_to_score(self, data: Any) -> Block:
-        block = super().rows_to_score(data)
-        if not (estimable := self._predicting.estimable(block)).any():
-            raise DataError(
-                "The fit has the fixed effects of no row of the data, so there is nothing to score."
-            )
-        return block[estimable]
+    _unscorable = "The fit has the fixed effects of no row of the data that is complete"
+
+    def _scorable(self, block: Block) -> Block:
+        return block[self._predicting.estimable(block)] if len(block) else block
 
     def observations(self) -> pd.DataFrame:
         """A row an observation. Its leverage and influence are those that it has among dummies."""

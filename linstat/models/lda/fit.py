@@ -17,7 +17,7 @@ from linstat.design.dataset import prepare
 from linstat.design.roles import Roles
 from linstat.inference.canonical import dimension_tests, log_odds, partial_test
 from linstat.inference.distributions import wald_table
-from linstat.models.fit import Classifier, Fit, holding, options_of, spread
+from linstat.models.fit import Classifier, Fit, holding, options_of, spread, streams
 from linstat.models.lda.solving import read_priors, solve_lda
 from linstat.models.regression.notes import alias_notes, dependency
 from linstat.solvers.lda import Discriminant
@@ -196,6 +196,7 @@ class LdaFit(Fit, Classifier):
         index = pd.Index([term.label for term in self.design.terms], name="term")
         return pd.DataFrame([partial_test(self.solution, mask) for mask in masks], index)
 
+    @streams
     def transform(self, data: Any = None) -> pd.DataFrame:
         """The discriminant scores of `data`, or else of the rows used. They are zero at the grand mean."""
         found = self.solution

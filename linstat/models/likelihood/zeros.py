@@ -15,7 +15,7 @@ from linstat.likelihood.family import ScalarFamily
 from linstat.likelihood.zeros import Hurdle, TwoPartCounts, ZeroInflated
 from linstat.models.catalogue import MODELS, ModelSpec
 from linstat.models.failures import require_support
-from linstat.models.fit import spread
+from linstat.models.fit import spread, streams
 from linstat.models.likelihood.fit import LikelihoodFit, for_parts
 from linstat.models.parametric import fit_likelihood
 from linstat.models.regression.ratios import Ratios
@@ -54,6 +54,7 @@ class TwoPartFit(LikelihoodFit, Ratios):
         edge = "The counts vary no more than a Poisson's would, so α is zero and this is the Poisson fit."
         return [*super().notes, edge] if self.family.alpha_is_zero else super().notes
 
+    @streams
     def probabilities(self, data: Any = None, up_to: int = 10) -> pd.DataFrame:
         """The probability of each count from 0 to `up_to`, and last of any more, for `data` or the rows used.
 

@@ -18,7 +18,7 @@ from linstat.inference.bootstrap import percentile_ends, percentile_table
 from linstat.inference.estimate import Estimate
 from linstat.inference.restriction import choose_method
 from linstat.likelihood.family import ScalarFamily
-from linstat.models.fit import Classifier, Grouping, holding, spread
+from linstat.models.fit import Classifier, Grouping, holding, spread, streams
 from linstat.models.mixed import prediction, variances
 from linstat.models.mixed.bootstrap import simulated_fits
 from linstat.models.mixed.groups import Component, Groups, components_of, with_new_codes
@@ -193,6 +193,7 @@ class MixedFit(ParametricFit):
                     )
         return pd.concat(tables, names=["term", group])
 
+    @streams
     def predict(self, data: Any = None, conditional: bool = True) -> pd.Series:
         """The mean response, with each group's effects or, unless `conditional`, with effects of zero.
 

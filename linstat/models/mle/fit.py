@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from linstat.core.errors import listing, require_choice
-from linstat.core.rows import Rows
 from linstat.design.design import PartDesign
 from linstat.design.language.expression import parse
 from linstat.likelihood.links import LINKS
@@ -14,7 +14,7 @@ from linstat.likelihood.typed.function import LogDensity
 from linstat.likelihood.typed.integral import Integral
 from linstat.likelihood.typed.likelihood import TypedLikelihood
 from linstat.models.catalogue import MLE_OF_PARAMETER, ModelSpec
-from linstat.models.fit import spread
+from linstat.models.fit import spread, streams
 from linstat.models.likelihood.fit import LikelihoodFit
 from linstat.models.mle.statement import written_formulas
 
@@ -55,6 +55,7 @@ class MleFit(LikelihoodFit):
         note = integral_note(self.family.density, self.family.integral)
         return [*super().notes, note] if note else super().notes
 
+    @streams
     def predict(self, data: Any = None, parameter: str | None = None) -> pd.Series:
         """A parameter of each row's distribution, on its own scale: by default the first.
 
@@ -82,10 +83,10 @@ class MleFit(LikelihoodFit):
 
     def score(self, data: Any) -> pd.Series:
         """Other rows' `log_loss`, and the errors of prediction too if the first parameter is the mean."""
-        block = self.rows_to_score(data)
-        loss = self.solution.model.evaluate(Rows.of(block), self.solution.gamma, None).loss
+        model, gamma = self.solution.model, self.solution.gamma
+        block = self._scored(data, lambda rows: model.expand(rows, model.predictor(rows, gamma)[1]).loss)
         scores = super().score(data)
-        scores["log_loss"] = loss / (len(block) if block.mass is None else block.mass.sum())
+        scores["log_loss"] = np.average(block.columns["value"], weights=block.mass)
         return scores if self.predicts_response else scores[["nobs", "log_loss"]]
 
     def observations(self) -> pd.DataFrame:

@@ -115,7 +115,7 @@ class RidgeFit(PenalisedFit):
         return self.rows, self.beta, self.scaling, self.k
 
     def _coefficients(self) -> dict[str, Array]:
-        return {"estimate": self.beta, "se": self.se.to_numpy(), "vif": self.vif}
+        return {"estimate": self.beta, "se": self.se.to_numpy(), "vif": np.asarray(self.vif)}
 
     def _statistics(self) -> dict[str, float]:
         sigma = {"sigma": np.sqrt(self.dispersion)} if self.family.has_dispersion else {}

@@ -1,9 +1,12 @@
 """Fitting a ridge along its grid, and choosing k."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from linstat.core.block import scaled
 from linstat.core.errors import DataError
@@ -30,7 +33,7 @@ from linstat.solvers.penalised.scaling import Scaling
 from linstat.solvers.solution import Null
 
 HELD_COVARIANCE = 500
-"""With more coefficients than this, the covariance is worked out from the rows when it is asked for."""
+"""With more coefficients than this, the covariance, the errors and the path wait until they are asked for."""
 
 
 class _RidgePath(NamedTuple):
@@ -63,14 +66,13 @@ def solve_ridge(dataset: Dataset, family: Family, options: dict[str, Any]) -> di
             found = _by_likelihood(dataset, family, spectrum, k, grid, maximum)
     ks, axes = found.ks, found.spectrum
     kept, lost = axes.shrinkage(nobs * ks)
-    coef, variances, vif = _by_term(axes, kept, found.coef)
-    if maximum is not None:
-        coef[:, ks == 0] = maximum[:, None]
-    held = len(coef) <= HELD_COVARIANCE
+    held = dataset.rows.layout.width <= HELD_COVARIANCE
+    by_term = _ByTerm(axes if held else axes.detached(), ks, kept, found.coef, maximum)
+    table: Callable[[str], Any] = by_term.tables.get if held else partial(_Deferred, by_term)
     return holding(dataset, options) | {
         "family": family,
         "scaling": spectrum.scaling,
-        "beta": coef[:, -1].copy(),
+        "beta": by_term.coefficients(np.s_[-1:])[:, 0],
         "deviance": float(found.measures["deviance"][-1]),
         "null": found.null,
         "effective_df": float(found.measures["effective_df"][-1]),
@@ -79,34 +81,64 @@ def solve_ridge(dataset: Dataset, family: Family, options: dict[str, Any]) -> di
         "trace": Trace(
             ks[:-1],
             {name: values[:-1] for name, values in found.measures.items()},
-            {"coef": coef[:, :-1].T, "vif": vif[:, :-1].T},
+            {"coef": table("path coef"), "vif": table("path vif")},
         ),
         "k": float(ks[-1]),
         "residual_df": float(nobs - len(kept) + lost[:, -1] @ lost[:, -1]),
         "criteria": {
             name: float(found.measures[name][-1]) for name in ("gcv", "loo") if name in found.measures
         },
-        "unit_errors": np.sqrt(variances),
-        "vif": vif[:, -1].copy(),
+        "unit_errors": table("errors"),
+        "vif": table("vif"),
         "covariance_root": axes.by_term(lambda loadings: loadings * kept[:, -1]) if held else None,
     }
 
 
-def _by_term(spectrum: Spectrum, kept: Array, coef: Array | None) -> tuple[Array, Array, Array]:
-    """The coefficients and VIFs at each k, and the variances at the last, at unit dispersion."""
-    free, count = int(spectrum.scaling.intercept), kept.shape[1]
-    squares = np.append(np.zeros(free), spectrum.eigenvalues)
-    along = scaled(kept, spectrum.projections)[:, : count * (coef is None)]
+@dataclass(frozen=True, eq=False)
+class _ByTerm:
+    """What a path has for each term. All but the estimates cost a wide design more than its fit."""
 
-    def of(loadings: Array) -> Array:
-        norms = np.linalg.norm(loadings * squares, axis=1)
-        return np.column_stack([loadings**2 @ kept**2, norms, loadings @ along])
+    spectrum: Spectrum
+    ks: Array
+    kept: Array
+    coef: Array | None
+    maximum: Array | None
+    """The estimates at k = 0."""
 
-    table = spectrum.by_term(of)
-    vif, variances = table[:, :count], table[:, count - 1].copy()
-    vif[free:] *= ((table[free:, count] * spectrum.scaling.unit[1:] ** 2) ** 2)[:, None]
-    vif[:free] = np.nan
-    return table[:, count + 1 :] if coef is None else coef, variances, vif
+    def coefficients(self, which: slice) -> Array:
+        """A column for each of these k."""
+        along = scaled(self.kept[:, which], self.spectrum.projections)
+        coef = self.spectrum.by_term(np.asarray, along) if self.coef is None else self.coef[:, which].copy()
+        if self.maximum is not None:
+            coef[:, self.ks[which] == 0] = self.maximum[:, None]
+        return coef
+
+    @cached_property
+    def tables(self) -> dict[str, Array]:
+        """The path's coefficients and VIFs, and the VIFs and errors at the last k, at unit dispersion."""
+        spectrum, free = self.spectrum, int(self.spectrum.scaling.intercept)
+        squares = np.append(np.zeros(free), spectrum.eigenvalues)
+
+        def of(loadings: Array) -> Array:
+            return np.column_stack([loadings**2 @ self.kept**2, np.linalg.norm(loadings * squares, axis=1)])
+
+        table = spectrum.by_term(of)
+        vif, errors = table[:, :-1], np.sqrt(table[:, -2])
+        vif[free:] *= ((table[free:, -1] * spectrum.scaling.unit[1:] ** 2) ** 2)[:, None]
+        vif[:free] = np.nan
+        path = {"path coef": self.coefficients(np.s_[:-1]).T, "path vif": vif[:, :-1].T}
+        return path | {"errors": errors, "vif": vif[:, -1].copy()}
+
+
+@dataclass(frozen=True, eq=False)
+class _Deferred(NDArrayOperatorsMixin):
+    """One of those tables, worked out when NumPy first reads it."""
+
+    by_term: _ByTerm
+    name: str
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.by_term.tables[self.name], dtype, copy=copy)
 
 
 def _by_least_squares(

@@ -131,6 +131,7 @@ _ELEMENTS = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 
 
 def _from_array(array: Array) -> dict[str, Any]:
+    array = np.asarray(array)
     # BLAS rounds differently for the two orders, and a loaded fit is to predict the very same floats.
     order: Any = "F" if np.isfortran(array) else "C"
     values = array.ravel(order).tolist()

@@ -11,6 +11,7 @@ from linstat.likelihood.continuous import Gaussian
 from linstat.models.parametric import fit_likelihood
 from linstat.models.regression.fit import RegressionFit
 from linstat.models.regression.glm import GlmFit
+from linstat.solvers.aliasing import first_products
 from linstat.solvers.optimisers import Solver
 
 
@@ -70,7 +71,7 @@ def ols(
         sampling_weights=sampling_weights,
     )
     formula, roles = lift(formula, roles)
-    dataset = prepare(formula, data, roles, memory=memory, absorb=True)
+    dataset = prepare(formula, data, roles, memory=memory, absorb=True, first_pass=first_products)
     if dataset.design.absorbed:
         from linstat.models.absorbed.solving import fit_absorbed
 

@@ -1,68 +1,136 @@
-"""Local fits at very many points, interpolated between exact ones wherever that is measured to be safe.
+"""Gaussian fits at very many points, from sums that are interpolated wherever that is measured to be safe.
 
-Each box of the points' tree gets exact fits on a Chebyshev grid. The box is kept if the series' last terms
-are small and it also matches exact fits at some of its own points. Otherwise it is halved, until fitting
-its points exactly is no dearer.
+A fit needs only the kernel's sums of monomials. The rows are spread on a lattice, where those sums take a
+matrix product along each axis, and the sums are read off at the points. Space is cut into tiles, so that
+long tails cost nothing: a tile with little in it is left to exact fits.
 """
+
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from linstat.core.threads import map_on_threads
 from linstat.core.types import Array
-from linstat.solvers.local.points import LocalFits, Smoother, Window
-from linstat.solvers.local.tree import Tree
+from linstat.solvers.local.points import LocalFits, Smoother, Window, polynomial_terms
 
 TOLERANCE = 0.002
 """The error allowed, as a share of the pointwise standard error."""
-ORDERS = {1: 16, 2: 9}
-"""Grid points along each side of a box, by the number of predictors. With more, a grid saves nothing."""
-PROBES = 8
-WIDEST = 6.0
-"""In bandwidths: a wider box is not worth trying."""
+TILES = {1: 64, 2: 64, 3: 16}
+"""A tile's side in bandwidths, by the number of predictors. With more, a lattice saves nothing."""
+MARGIN = 7.5
+"""In bandwidths. A row further than this from a tile has under 1e-12 of the weight of one at the point."""
+SPACINGS = (0.4, 0.25, 0.15)
+"""Of the lattices that are tried in turn, in bandwidths."""
+MOST_CELLS = 3_000_000
+PROBES = 16
 
 
-def interpolate(smoother: Smoother, window: Window, tree: Tree, sigma: float) -> tuple[LocalFits, float]:
-    """The fits at a tree's points, and the largest error measured, in standard errors for a sigma of 1."""
-    from linstat.solvers.local.loops import chebyshev_values
-
-    width, size = tree.points.shape
-    order, points = ORDERS[width], tree.points.T
-    grid, to_series, is_last = _chebyshev_grid(order, width)
-    values, is_done, worst = np.zeros((5, size)), np.zeros(size, dtype=bool), 0.0
-    nodes = np.array([1])
-    while len(nodes := nodes[tree.stop[nodes] - tree.start[nodes] >= 2 * (len(grid) + PROBES)]):
-        halves = (tree.high[nodes] - tree.low[nodes]) / 2
-        is_narrow = 2 * halves.max(axis=1) <= WIDEST * window.size / smoother.unit
-        tried, halves = nodes[is_narrow], halves[is_narrow]
-        spans = (tree.stop[tried] - tree.start[tried] - 1)[:, None]
-        probes = tree.start[tried, None] + np.arange(PROBES) * spans // (PROBES - 1)
-        at = np.hstack([(tree.low[tried] + halves)[:, None] + halves[:, None] * grid, points[probes]])
-        exact = np.array(smoother.fit(window, at.reshape(-1, width))).T.reshape(*at.shape[:2], 5)
-        series, probed = to_series @ exact[:, : len(grid), :3], exact[:, len(grid) :, :3]
-        _, leverage, variance = np.abs(exact[:, :, :3]).min(axis=1).T
-        allowed = TOLERANCE * np.column_stack([sigma * np.sqrt(variance), leverage, variance])
-        is_good = (np.abs(series[:, is_last]).sum(axis=1) <= allowed).all(axis=1)
-        is_good &= (exact[:, :, 3:] == exact[:, :1, 3:]).all(axis=(1, 2))  # the same kind of fit throughout
-        chebyshev_values(tree, tried[is_good], np.ascontiguousarray(series[is_good]), order, values)
-        errors = np.abs(values[:3, probes].transpose(1, 2, 0) - probed)
-        is_kept = is_good & (errors.max(axis=1) <= allowed).all(axis=1)
-        worst = max(worst, (errors[is_kept, :, 0] / np.sqrt(probed[is_kept, :, 2])).max(initial=0))
-        for node, kept, flags in zip(tried[is_good], is_kept[is_good], exact[is_good, 0, 3:], strict=True):
-            members = slice(tree.start[node], tree.stop[node])
-            is_done[members], values[3:, members] = kept, flags[:, None]
-            if not kept:
-                values[:, members] = 0
-        nodes = np.setdiff1d(nodes, tried[is_kept], assume_unique=True)
-        nodes = (2 * nodes[2 * nodes < len(tree.start), None] + [0, 1]).ravel()
-    rest = np.flatnonzero(~is_done)
-    values[:, rest] = smoother.fit(window, points[rest])
-    return LocalFits(*values), float(worst)
+def interpolate(
+    smoother: Smoother, window: Window, points: Array, sigma: float, rough: bool
+) -> tuple[LocalFits, float]:
+    """The fits at points, and the largest error measured, in standard errors for a sigma of 1."""
+    values, worst = np.zeros((5, len(points))), 0.0
+    is_done = np.zeros(len(points), dtype=bool)
+    tiles = list(_tiles(points, TILES[points.shape[1]] * window.size / smoother.unit))
+    of = partial(_fit_tile, smoother, window, points, sigma, rough)
+    for kept, fits, error in (each for tile in map_on_threads(of, tiles) for each in tile):
+        values[:3, kept], is_done[kept], worst = fits, True, max(worst, error)
+    values[:, ~is_done] = smoother.fit(window, points[~is_done])
+    return LocalFits(*values), worst
 
 
-def _chebyshev_grid(order: int, width: int) -> tuple[Array, Array, Array]:
-    """Its points in [-1, 1], the matrix from values there to coefficients, and which of those are last."""
-    from linstat.solvers.local.loops import chebyshev
+def _tiles(points: Array, side: float) -> Iterator[Array]:
+    """The points in each tile that has more than a few. One tile is centred on the rows' median."""
+    corners = np.rint(points / side)
+    order = np.lexsort(corners.T)
+    edges = np.flatnonzero(np.r_[True, np.diff(corners[order], axis=0).any(axis=1), True])
+    for tile in np.flatnonzero(np.diff(edges) > PROBES):
+        yield order[edges[tile] : edges[tile + 1]]
 
-    points, transform = chebyshev(order)
-    indices = np.indices([order] * width).reshape(width, -1)[::-1].T  # the first coordinate varies fastest
-    to_series = transform[indices[:, None], indices].prod(axis=2)
-    return points[indices], to_series, indices.max(axis=1) >= order - 2
+
+def _fit_tile(
+    smoother: Smoother, window: Window, points: Array, sigma: float, rough: bool, members: Array
+) -> list[tuple[Array, Array, float]]:
+    """For each lattice that was worth making: the points that it settles, their fits, and the error."""
+    bandwidth, found = window.size / smoother.unit, []
+    # Under a wide window the rows' own spread is the finer scale.
+    for spacing in np.multiply(SPACINGS, min(1.0, smoother.spreads.min() / bandwidth) ** 0.5):
+        if len(members) <= PROBES:
+            break
+        at = points[members].T
+        low, high = at.min(axis=1), at.max(axis=1)
+        sums, rows = smoother.within(low - MARGIN * bandwidth, high + MARGIN * bandwidth)
+        sides = np.maximum(high - low, (high - low + np.ptp(rows, axis=1)) / 2 if len(sums) else np.inf)
+        cells = np.prod(sides / bandwidth / spacing + 8)
+        pairs = len(members) * min(len(sums), smoother.cost)
+        if cells > MOST_CELLS or pairs < 20 * (cells + len(sums)):
+            break
+        rows, at = ((each - low[:, None]) / bandwidth for each in (rows, at))
+        on_lattice = partial(_lattice_fits, sums, rows, at, window.degree, spacing)
+        fits = on_lattice(order=6, shift=0.5)
+        if rough:  # a search needs only their mean error, and few sums are wrong where many rows share a fit
+            is_good = (fits[1] < 0.5) & (fits[2] > 0)
+        else:
+            coarse, fits = fits, on_lattice(order=8, shift=0.0)
+            is_good = _is_within(2 * TOLERANCE, coarse, fits, sigma)
+        fits[0] += smoother.level
+        if not len(good := np.flatnonzero(is_good)):
+            continue
+        probes = good[np.linspace(0, len(good) - 1, PROBES // 4 if rough else PROBES).astype(int)]
+        exact = np.array(smoother.fit(window, points[members[probes]])[:3])
+        if _is_within(TOLERANCE * (5 if rough else 1), fits[:, probes], exact, sigma).all():
+            error = np.max(np.abs(fits[0, probes] - exact[0]) / np.sqrt(exact[2]))
+            found.append((members[good], fits[:, good], float(error)))
+            members = members[~is_good]
+    return found
+
+
+def _is_within(tolerance: float, fits: Array, better: Array, sigma: float) -> Array:
+    """Whether each value, leverage and variance is near enough. Leaving a row out divides by 1 - leverage."""
+    _, leverage, variance = better
+    with np.errstate(invalid="ignore"):
+        scales = np.array([sigma * np.sqrt(variance), np.minimum(leverage, 1 - leverage), 2 * variance])
+    return np.asarray((np.abs(fits - better) <= tolerance * scales).all(axis=0))
+
+
+def _lattice_fits(
+    sums: Array, rows: Array, at: Array, degree: int, spacing: float, *, order: int, shift: float
+) -> Array:
+    """Values, leverages and variances at a bandwidth of 1, or NaN where the polynomial is ill determined."""
+    from linstat.solvers.local.loops import exchange, solve_sums
+
+    def lattice_for(points: Array) -> tuple[list[Array], Array]:
+        """Its nodes along each axis, and the points in cells from its corner."""
+        cells = points / spacing + shift
+        corner = np.floor(cells.min(axis=1)) - order // 2
+        cells -= corner[:, None]
+        sizes = cells.max(axis=1).astype(int) + order // 2 + 1
+        nodes = [(first - shift + np.arange(n)) * spacing for first, n in zip(corner, sizes, strict=True)]
+        return nodes, np.ascontiguousarray(cells)
+
+    (sources, from_cells), (targets, to_cells) = lattice_for(rows), lattice_for(at)
+    padding = [1] * (3 - len(at))
+    spread = np.zeros([*padding, *map(len, sources), 3])
+    exchange(spread, from_cells, order, sums, True)
+    steps = [source[:, None] - target for source, target in zip(sources, targets, strict=True)]
+    moments: dict[tuple[int, ...], Array] = {}
+    for kind, (rate, most) in enumerate([(0.5, 2 * degree), (0.5, degree), (1.0, 2 * degree)]):
+        partly = {(kind,): np.ascontiguousarray(spread[..., kind])}
+        for step in steps:  # each product sums over the first axis, and puts its result last
+            kernel = np.exp(-rate * step**2) * (np.abs(step) < 2 * MARGIN)  # subnormal numbers are slow
+            partly = {
+                (*key, power): array.reshape(len(step), -1).T @ (kernel * step**power)
+                for key, array in partly.items()
+                for power in range(most - sum(key[1:]) + 1)
+            }
+        moments |= partly
+    lattice = np.array([each.ravel() for each in moments.values()]).T
+    found = np.zeros((at.shape[1], len(moments)))
+    exchange(
+        np.ascontiguousarray(lattice).reshape(*padding, *map(len, targets), -1), to_cells, order, found, False
+    )
+    powers = np.eye(1 + len(at), dtype=int)[polynomial_terms(len(at), degree), 1:].sum(axis=1)
+    column = {key: place for place, key in enumerate(moments)}
+    places = [[[column.get((kind, *(a + b)), 0) for a in powers] for b in powers] for kind in range(3)]
+    return np.asarray(solve_sums(found, np.array(places)))

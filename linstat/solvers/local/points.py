@@ -91,23 +91,34 @@ class Smoother:
         """Of the rows' box, in the bandwidth's units."""
         return float(np.linalg.norm(self.tree.high[1] - self.tree.low[1])) * self.unit
 
+    @property
+    def cost(self) -> int:
+        """The most sources in a fit. With proxies, it meets a few nodes at each level of the tree."""
+        width, size = self.tree.points.shape
+        return min(size, 500) if width == 1 else size
+
+    def within(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """The sums at the points in a box, a row each, and their coordinates, a column each."""
+        points, start, stop, lows, highs = self.tree
+        leaves = slice(len(start) // 2, None)
+        meets = ((lows[leaves] <= high) & (highs[leaves] >= low)).all(axis=1)
+        near = self._sources.take(np.flatnonzero(np.repeat(meets, (stop - start)[leaves])), axis=1)
+        at = near[-len(points) :]
+        near = near.compress(((at >= low[:, None]) & (at <= high[:, None])).all(axis=0), axis=1)
+        return np.ascontiguousarray(near[: -len(points)].T), near[-len(points) :]
+
     def fit(self, window: Window, points: Array, skips: Array | None = None) -> LocalFits:
         """The fits at scaled points, each without the tree's point in `skips` if that is given."""
-        from linstat.solvers.local.loops import PROXIES
-
         skips = np.full(len(points), -1) if skips is None else skips
         radii, sources = self._radii(window, points), self._sources
-        # With proxies, a fit meets a few nodes at each level of the tree.
-        room = self.tree.points.shape[1]
-        cost = room if sources.shape[1] == room else 20 * PROXIES
-        pieces = int(np.clip(len(points) * cost / 5e5, 1, min(4 * CORES, max(len(points), 1))))
+        pieces = int(np.clip(len(points) * self.cost / 5e5, 1, min(4 * CORES, max(len(points), 1))))
 
         def of(piece: int) -> Array:
             part = slice(piece * len(points) // pieces, (piece + 1) * len(points) // pieces)
             return self._run(window, self.tree, sources, points[part], radii[part], skips[part])[0]
 
         results = np.concatenate(map_on_threads(of, range(pieces)), axis=1)
-        results[0] += self._level
+        results[0] += self.level
         return LocalFits(*results)
 
     def weights(self, window: Window, point: Array) -> tuple[Array, Array]:
@@ -131,7 +142,7 @@ class Smoother:
         factors = polynomial_terms(width, window.degree)
         work = np.empty((TERMS + max(len(factors), 1 + width), size | 8))  # rows off one another's cache sets
         kernel, points = KERNELS.index(window.kernel), np.array(points, order="C")
-        return fit_points(tree, sources, factors, self._spreads, kernel, points, radii, skips, work), work
+        return fit_points(tree, sources, factors, self.spreads, kernel, points, radii, skips, work), work
 
     def _radii(self, window: Window, points: Array) -> Array:
         """The kernel's width at each point: the bandwidth, or the distance to the span's last row."""
@@ -153,12 +164,12 @@ class Smoother:
         return np.repeat(self.tree.points.T, np.bincount(self.places), axis=0)
 
     @cached_property
-    def _spreads(self) -> Array:
+    def spreads(self) -> Array:
         spreads = self._rows.std(axis=0)
         return np.where(spreads > 0, spreads, 1.0)
 
     @cached_property
-    def _level(self) -> float:
+    def level(self) -> float:
         """What is taken from the response, so that its origin costs no digits."""
         return float(np.partition(self.y, len(self.y) // 2)[len(self.y) // 2])
 
@@ -171,7 +182,7 @@ class Smoother:
         proxies = PROXIES * len(self.tree.start) * (width == 1 and size > LEAF)
         sources = np.zeros((SUMS + width, size + proxies))
         robustness = np.ones(len(self.y)) if self.robustness is None else self.robustness
-        for row, weights in enumerate((robustness, robustness * (self.y - self._level), robustness**2)):
+        for row, weights in enumerate((robustness, robustness * (self.y - self.level), robustness**2)):
             sources[row, :size] = np.bincount(self.places, weights)
         sources[SUMS:, :size] = self.tree.points
         if proxies:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.solvers.local.interpolation import ORDERS, interpolate
+from linstat.solvers.local.interpolation import TILES, interpolate
 from linstat.solvers.local.points import LocalFits, Smoother, Window
 from linstat.solvers.local.tree import Tree
 
 EXACT_PAIRS = 400_000_000
-"""Past this many pairs of a row and a point, Gaussian fits on two predictors are interpolated."""
+"""Past this many pairs of a row and a point, Gaussian fits on two or three predictors are interpolated."""
 EXACT_SEARCH = 2_000
 """Past this many distinct rows, the criterion is taken from interpolated fits where there can be any."""
 NEARLY_FULL = 1e-4
@@ -57,14 +57,19 @@ class SmoothStatistics:
         return self.residual_df < 0.5
 
 
+def has_lattice(width: int, window: Window) -> bool:
+    """Whether very many fits on this many predictors can be interpolated."""
+    return width in TILES and window.kernel == "gaussian" and window.span is None
+
+
 def fit_tree_points(
     smoother: Smoother, window: Window, tree: Tree, rough: bool = False
 ) -> tuple[LocalFits, float]:
     """The fits at a tree's points, and the error measured if they were too many to be exact."""
     width, size = tree.points.shape
-    is_large = width > 1 and window.kernel == "gaussian" and size * len(smoother.y) > EXACT_PAIRS
-    if width in ORDERS and window.span is None and (is_large or (rough and size > EXACT_SEARCH)):
-        return interpolate(smoother, window, tree, _pilot_sigma(smoother, window))
+    is_large = width > 1 and size * len(smoother.y) > EXACT_PAIRS
+    if has_lattice(width, window) and (is_large or (rough and size > EXACT_SEARCH)):
+        return interpolate(smoother, window, tree.points.T, _pilot_sigma(smoother, window), rough)
     return smoother.fit(window, tree.points.T), 0.0
 
 

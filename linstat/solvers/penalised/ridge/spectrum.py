@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 from scipy import linalg
@@ -49,8 +50,12 @@ class Spectrum(ABC):
         """The block's rows of U."""
 
     @abstractmethod
-    def by_term(self, function: Callable[[Array], Array]) -> Array:
-        """`function` of the rows of L, where U = XL: a row for each design column."""
+    def by_term(self, function: Callable[[Array], Array], times: Array | None = None) -> Array:
+        """`function` of the rows of L or of L @ `times`, where U = XL: a row for each design column."""
+
+    def detached(self) -> Self:
+        """The same, such that `by_term` no longer reads arrays which their owner could change."""
+        return self
 
 
 def spectrum_of(rows: Rows, scaling: Scaling | bool) -> Spectrum:
@@ -69,8 +74,8 @@ class _TallSpectrum(Spectrum):
     def coordinates(self, block: Block) -> Array:
         return block.design_matrix(self.columns.shift).times(self.weights)
 
-    def by_term(self, function: Callable[[Array], Array]) -> Array:
-        return function(self.scaling.to_design(self.axes))
+    def by_term(self, function: Callable[[Array], Array], times: Array | None = None) -> Array:
+        return function(self.scaling.to_design(self.axes if times is None else self.axes @ times))
 
 
 def _of_tall(rows: Rows, scaling: Scaling | bool) -> Spectrum:
@@ -172,12 +177,17 @@ class _WideSpectrum(Spectrum):
     def coordinates(self, block: Block) -> Array:
         return self.rows[np.searchsorted(self.wide.block.position, block.position)]
 
-    def by_term(self, function: Callable[[Array], Array]) -> Array:
+    def detached(self) -> Self:
+        return replace(self, wide=replace(self.wide, matrix=self.wide.matrix.copy("K")))
+
+    def by_term(self, function: Callable[[Array], Array], times: Array | None = None) -> Array:
         if self.axes is not None:
-            return function(self.scaling.to_design(self.axes))
+            return function(self.scaling.to_design(self.axes if times is None else self.axes @ times))
         scaling, mass, free = self.scaling, self.wide.mass, int(self.scaling.intercept)
         dual = scaled(self.rows, mass) * np.append(np.zeros(free), 1 / self.eigenvalues)
         first = np.eye(1, dual.shape[1])[0] * self.rows[0, 0]
+        if times is not None:
+            dual, first = dual @ times, first @ times
         table = np.empty((len(scaling.unit), *function(first[None]).shape[1:]))
         for strip, values, means in _strips(self.wide, scaling):
             slopes = scaled(values.T @ dual, 1 / scaling.unit[1:][strip])
@@ -191,9 +201,11 @@ def _strips(wide: WideDesign, scaling: Scaling) -> Iterator[tuple[slice, Array, 
     """Columns in the penalty's units less their weighted means, and those means."""
     share = wide.mass / wide.mass.sum() * scaling.intercept
     for strip in wide.strips:
-        values = wide.columns(scaling, strip) / scaling.penalty_factor[1:][strip]
+        values = wide.matrix[:, strip] - scaling.centre[1:][strip]
+        values *= scaling.inverse[1:][strip] / scaling.penalty_factor[1:][strip]
         means = share @ values
-        yield strip, values - means, means
+        values -= means
+        yield strip, values, means
 
 
 def _of_wide(rows: Rows, scaling: Scaling | bool) -> Spectrum:
@@ -202,7 +214,9 @@ def _of_wide(rows: Rows, scaling: Scaling | bool) -> Spectrum:
     known = scaling if isinstance(scaling, Scaling) else wide.scalings(wide.mass[None], scaling)[0]
     free, root = int(known.intercept), np.sqrt(wide.mass)
 
-    pieces = (scaled(values, root) for _, values, _ in _strips(wide, known))
+    pieces = (
+        scaled(values, None if wide.block.mass is None else root) for _, values, _ in _strips(wide, known)
+    )
     eigenvalues, left = np.linalg.eigh(sum(piece @ piece.T for piece in pieces))
     eigenvalues, left, axes = eigenvalues[free:], left[:, free:], None
     if eigenvalues[0] * SAFE_CONDITION <= eigenvalues[-1]:
