@@ -133,7 +133,7 @@ RACES = {
     "OLS, correlated and badly scaled": partial(regression, "number", M, 50, correlation=0.99),
     "OLS, 50,000 × 500": partial(regression, "number", 50_000, 500),
     "OLS, 10,000 × 10": partial(regression, "number", 10_000, 10),
-    "logistic, 1,000,000 × 50": partial(regression, "event", M, 50, {"scikit-learn": 2.5, "statsmodels": 8}),
+    "logistic, 1,000,000 × 50": partial(regression, "event", M, 50, {"scikit-learn": 4, "statsmodels": 8}),
     "logistic, a sorted frame": partial(regression, "event", M, 50, as_frame=True, sort=True),
     "logistic, correlated and badly scaled": partial(regression, "event", M, 50, correlation=0.9),
     "logistic, 1 event in 1,000": partial(regression, "event", M, 50, base=-7.4),

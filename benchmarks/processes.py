@@ -35,7 +35,7 @@ def command(verb, rows, peer_draws, goal):
 
 
 RACES = {
-    "process: a whole report, 300 rows": partial(command, "report", 300, True, 1),
+    "process: a whole report, 300 rows": partial(command, "report", 300, True, 2),
     "process: a whole report, 1,000,000-row CSV": partial(command, "report", 1_000_000, False, 1),
     "process: `linstat fit`, 300 rows": partial(command, "fit", 300, False, 2),
     "process: `linstat fit`, 1,000,000-row CSV": partial(command, "fit", 1_000_000, False, 2),

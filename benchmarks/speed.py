@@ -24,6 +24,8 @@ import panels
 import processes
 import scaling
 
+import reports
+
 RACES = (
     fits.RACES
     | clustered.RACES
@@ -32,6 +34,7 @@ RACES = (
     | others.RACES
     | panels.RACES
     | processes.RACES
+    | reports.RACES
 )
 
 

@@ -46,6 +46,9 @@ class DesignMatrix:
         """Z′ diag(weight) Z. Symmetric weights of shape (n, m, m) give m by m such blocks."""
         if weight is not None and weight.ndim == 3:
             m, width = weight.shape[1], self.width
+            if self.is_thin_for(m):
+                sums = self.pairs().T @ weight.reshape(len(weight), m * m)
+                return sums.reshape(width, width, m, m).transpose(2, 0, 3, 1).reshape(m * width, m * width)
             blocks, matrix = (
                 np.empty((m, width, m, width)),
                 DesignMatrix(np.asfortranarray(self.dense), self.sparse),
@@ -75,6 +78,14 @@ class DesignMatrix:
         )
         return gram
 
+    def is_thin_for(self, predictors: int) -> bool:
+        """Whether one product with its `pairs` is quicker than one for each pair of predictors."""
+        return self.sparse is None and self.width <= min(2 * predictors, 16)
+
+    def pairs(self) -> Array:
+        """Each row's products of every dense column with every other."""
+        return (self.dense[:, :, None] * self.dense[:, None]).reshape(len(self.dense), self.width**2)
+
     def cross(self, other: "DesignMatrix", weight: Array) -> Array:
         """Z′ diag(weight) X, for another design X of the same rows."""
         if other.width < self.width:
@@ -92,7 +103,12 @@ class DesignMatrix:
         if other.sparse is not None:
             total += np.einsum("ij,ij->i", other.sparse @ middle[:own, split:].T, self.dense)
             if self.sparse is not None:
-                total += other.sparse.multiply(self.sparse @ middle[own:, split:]).sum(axis=1)
+                left = self.sparse.tocoo()
+                pairs = other.sparse[left.row].tocoo()  # each entry with those of the other's same row
+                cells = middle[own + left.col[pairs.row], split + pairs.col]
+                total += np.bincount(
+                    left.row[pairs.row], left.data[pairs.row] * cells * pairs.data, len(total)
+                )
         return total
 
     def minus(self, other: "DesignMatrix") -> "DesignMatrix":

@@ -12,6 +12,7 @@ from linstat.design.design import Design
 from linstat.inference.covariance import Covariance
 from linstat.inference.distributions import wald_table
 from linstat.likelihood.row import RowLikelihood
+from linstat.solvers.linear import lengths, multiplied
 from linstat.solvers.solution import Solution
 
 
@@ -74,6 +75,11 @@ class Estimate:
         """The contrast that gives each coefficient."""
         return self.solution.model.to_design[self.places]
 
+    @cached_property
+    def unit_se(self) -> Array:
+        """The classical standard errors at unit dispersion; zero where aliased."""
+        return lengths(multiplied(self.contrasts, self.solution.root))
+
     def df(self, contrasts: Array) -> Array | float:
         """The degrees of freedom of each contrast's t test, or one number where they all share it."""
         small = self.covariance.small_sample
@@ -102,7 +108,12 @@ class Estimate:
     @cached_property
     def matrix(self) -> Array:
         """The covariance of gamma."""
-        return self.covary(self.solution.root)
+        solution = self.solution
+        return (
+            solution.bread * solution.dispersion
+            if self.covariance.meat is None
+            else self.covary(solution.root)
+        )
 
     def covary(self, whitened: Array) -> Array:
         """The covariance of rows given in whitened coordinates."""
@@ -113,8 +124,8 @@ class Estimate:
 
     def errors(self, weights: Array) -> Array:
         """The standard error of each linear function; NaN where a sandwich cannot estimate it."""
-        whitened = weights @ self.solution.root
-        plain = (whitened**2).sum(axis=1) * self.solution.dispersion
+        whitened = multiplied(weights, self.solution.root)
+        plain = lengths(whitened) ** 2 * self.solution.dispersion
         if self.covariance.meat is None:
             return np.sqrt(plain)
         robust = (whitened @ self.covariance.meat * whitened).sum(axis=1)

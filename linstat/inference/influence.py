@@ -117,6 +117,10 @@ def deleted_scores(score: Array, weight: Array, variance: Array, power: float) -
 
     if score.ndim == 1:
         return score * inflation(weight * variance)
+    if power == 1:
+        hat = np.ascontiguousarray(weight) @ np.ascontiguousarray(variance)
+        if np.einsum("nij,nji->n", hat, hat).max(initial=0) < 0.99:  # which bounds every squared leverage
+            return np.linalg.solve(np.eye(score.shape[1]) - hat, score[:, :, None])[:, :, 0]
     # With variance = LL′, the hat block weight · variance is similar to the symmetric L′ · weight · L.
     ridge = 1e-300 * np.eye(score.shape[1])
     lower = np.linalg.cholesky(variance + ridge)

@@ -115,9 +115,7 @@ def _delta_intervals(estimate: Estimate, block: Block, level: float) -> pd.DataF
     chances, slopes = model.family.mean(eta), model.family.slope(eta)
     if not model.family.has_classes:
         slopes = slopes[:, None]
-    se = _root(
-        estimate, np.einsum("nka,nab,nkb->nk", slopes, model.variance(matrix, estimate.matrix), slopes)
-    )
+    se = _root(estimate, (slopes @ model.variance(matrix, estimate.matrix) * slopes).sum(axis=2))
     cutoff = critical_value(level, estimate.covariance.df)
     if estimate.covariance.small_sample is not None:
         each = [own.array()[:, None] * slopes[:, :, [place]] for place, own in enumerate(model.each(matrix))]

@@ -12,7 +12,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import joint_test
 from linstat.inference.estimate import Estimate
-from linstat.solvers.linear import inverse_root
+from linstat.solvers.linear import LARGE, inverse_root, multiplied
 from linstat.solvers.maximum import Maximum, constants, maximise_model, newton_for
 from linstat.solvers.newton import Stalled
 from linstat.solvers.solution import GlmSolution, Solution
@@ -52,16 +52,20 @@ class Restriction:
     @classmethod
     def of(cls, solution: Solution, weights: Array, values: Array | float = 0.0) -> "Restriction":
         """weights · gamma = values, for independent rows of weights."""
-        whitened = weights @ solution.root
+        whitened, gap = multiplied(weights, solution.root), weights @ solution.gamma - values
+        skipped = whitened.shape[1] - len(whitened)
+        if len(whitened) > LARGE and not np.tril(whitened != 0, skipped - 1).any():
+            # The last columns, as a large factor's are, are a triangle already.
+            distance = solve_triangular(whitened[:, skipped:], gap)
+            return cls(solution, np.eye(*whitened.T.shape, -skipped), distance, whitened)
         axes, triangle = np.linalg.qr(whitened.T)
-        distance = solve_triangular(triangle, weights @ solution.gamma - values, trans="T")
-        return cls(solution, axes, distance, whitened)
+        return cls(solution, axes, solve_triangular(triangle, gap, trans="T"), whitened)
 
     @classmethod
     def without(cls, solution: Solution, columns: Array, part: int = 0) -> "Restriction":
         """The model without these columns of a part, save what an aliased column can stand in for."""
         own = solution.model.bases[part]
-        weights = _estimable_mixtures(own.dependencies[columns]) @ own.to_design[columns]
+        weights = multiplied(_estimable_mixtures(own.dependencies[columns]), own.to_design[columns])
         return cls.of(
             solution, solution.model.diagonal(lambda b: weights if b is own else np.zeros((0, b.rank)))
         )
@@ -158,8 +162,10 @@ def test(
     size = held.size - given.size
     if size == 0:
         return Test(0, np.nan, np.nan, 0.0, "it adds nothing to the other terms")
-    turn = np.linalg.qr(held.axes.T @ given.axes, mode="complete")[0]  # what is given first, then the rest
-    distance = held.distance @ turn
+    axes, distance = held.axes.T, held.distance
+    if given.size:
+        turn = np.linalg.qr(axes @ given.axes, mode="complete")[0]  # what is given first, then the rest
+        axes, distance = turn.T @ axes, distance @ turn
     gain = float(np.sum(distance[given.size :] ** 2))
     if solution.is_exact:
         return Test(size, np.nan, np.nan, gain, "the fit is exact, so there is no error to test against")
@@ -174,7 +180,6 @@ def test(
         return Test(size, *joint_test(scale * chi_square, size, df), gain, denominator_df=df)
 
     if covariance.is_robust:
-        axes = (held.axes @ turn).T
         if covariance.clusters and held.size >= (clusters := covariance.groups or 0):
             note = f"{clusters} clusters can test {clusters - 1} constraints, not {held.size}"
             return Test(size, np.nan, np.nan, gain, note)

@@ -16,7 +16,6 @@ from linstat.inference.nesting import nested_test, overdispersion_test, reductio
 from linstat.inference.restriction import Restriction, Test
 from linstat.models.abilities import has_random_effects, has_typed_density
 from linstat.models.fit import Fit
-from linstat.models.mixed.comparison import mixed_test, on_one_footing
 from linstat.models.parametric import ParametricFit
 from linstat.models.penalised.fit import PenalisedFit
 from linstat.models.steps import checked_steps, powers
@@ -140,7 +139,11 @@ def compare(*fits: Fit, names: Sequence[str] | None = None, jacobian: bool = Fal
     named = dict(zip(names, fits, strict=True))
     for name in names[1:]:
         _require_same_data(names[0], fits[0], name, named[name], jacobian)
-    named, refits = on_one_footing(named)
+    refits: list[str] = []
+    if any(map(has_random_effects, fits)):
+        from linstat.models.mixed.comparison import on_one_footing
+
+        named, refits = on_one_footing(named)
     statistics, notes = _statistics(named, jacobian)
     tests, more = _tests({name: fit for name, fit in named.items() if isinstance(fit, ParametricFit)})
     own = [f"{name}: {note}" for name, fit in named.items() for note in fit.notes]
@@ -283,6 +286,8 @@ def _nested(small: ParametricFit, large: ParametricFit) -> Restriction | tuple[T
     Mixed models and typed densities may differ in more, so for them it is the test itself, with its name.
     """
     if has_random_effects(small) or has_random_effects(large):
+        from linstat.models.mixed.comparison import mixed_test
+
         return mixed_test(small, large)
     if has_typed_density(small) and has_typed_density(large) and small.family.form != large.family.form:
         from linstat.models.mle.nesting import held_test

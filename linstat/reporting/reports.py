@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from linstat.core.errors import DataError, require_choice, suggestion
 from linstat.core.progress import announce
+from linstat.core.threads import single_threaded_blas
 from linstat.data.sources import open_table
 from linstat.design.design import Design
 from linstat.diagnostics.evidence.holdout import Holdout
@@ -132,7 +133,8 @@ def report(
     if figures is not None and figure_format != "svg":
         files["figure_format"] = figure_format
     studies = [replace(study, files={**study.files, **files}) for study in _asking(studies, focus, per)]
-    with _checking(studies, alone=not isinstance(subject, Comparison)):
+    # Beside other work, BLAS's own threads spend longer waiting for one another than they save.
+    with single_threaded_blas(), _checking(studies, alone=not isinstance(subject, Comparison)):
         if isinstance(subject, Comparison):
             page, template = comparison.page(subject, studies), "comparison.html"
         else:

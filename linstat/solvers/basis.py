@@ -15,6 +15,7 @@ from linstat.core import compensated
 from linstat.core.block import Block
 from linstat.core.design_matrix import DesignMatrix
 from linstat.core.types import Array
+from linstat.solvers.linear import multiplied
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +64,17 @@ class Basis:
     @cached_property
     def weights(self) -> Array:
         """Z's columns as weights on the matrix's: the plain dense ones, the mixed, then the sparse."""
-        picks = np.eye(len(self.mixed))[:, self.plain]
+        weights = np.zeros((len(self.mixed), self.rank))
         split = np.searchsorted(self.plain, len(self.shift))
-        return np.concatenate([picks[:, :split], self.mixed, picks[:, split:]], axis=1)
+        mixtures = np.arange(split, split + self.mixed.shape[1])
+        weights[self.plain, np.delete(np.arange(self.rank), mixtures)] = 1
+        weights[:, mixtures] = self.mixed
+        return weights
 
     @cached_property
     def to_design(self) -> Array:
         """T, with Z = XT and beta = T gamma. An aliased column's row is zero."""
-        return self.unshift @ self.weights
+        return multiplied(self.unshift, self.weights)
 
     @cached_property
     def from_design(self) -> Array:

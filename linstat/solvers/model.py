@@ -242,9 +242,13 @@ class GlmModel(RegressionModel):
         return self.family.information(eta)
 
     def variance(self, matrix: DesignMatrix, covariance: Array) -> Array:
-        if self.family.has_classes:
+        if not self.family.has_classes:
+            return matrix.quadratic(covariance)
+        m, width = self.family.predictors, matrix.width
+        if not matrix.is_thin_for(m):
             return super().variance(matrix, covariance)
-        return matrix.quadratic(covariance)
+        by_pair = covariance.reshape(m, width, m, width).transpose(1, 3, 0, 2).reshape(width**2, m * m)
+        return (matrix.pairs() @ by_pair).reshape(-1, m, m)
 
     def evaluate(self, rows: Rows, gamma: Array, curvature: str | None = "observed") -> Point:
         """One pass, or two with Firth's penalty."""

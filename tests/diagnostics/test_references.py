@@ -77,8 +77,9 @@ def test_autocorrelation_follows_time_and_not_the_rows(real):
 
 def test_added_columns_give_the_f_and_score_tests(cars, real):
     weight, births = real("datasets", "mtcars")[["wt"]].to_numpy(), real("MASS", "birthwt")
-    assert Working.of(cars).add(weight**2).p == pytest.approx(R["square_p"])
-    added = Working.of(linstat.logistic(LOW, births)).add(births[["age"]].to_numpy() ** 2.0)
+    assert Working.of(cars).add_each([weight**2])[0].p == pytest.approx(R["square_p"])
+    squares = [births[[name]].to_numpy() ** 2.0 for name in ("lwt", "age")]
+    _, added = Working.of(linstat.logistic(LOW, births)).add_each(squares)
     assert added.gain == pytest.approx(R["square_score"], rel=1e-5)
 
 

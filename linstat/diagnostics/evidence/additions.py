@@ -1,5 +1,6 @@
 """What more columns would do to a fit: exact for least squares, and one Newton step otherwise."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import deletions, sample_of
 from linstat.models.regression.fit import RegressionFit
 from linstat.solvers.glm import solve_glm
-from linstat.solvers.linear import root_of
+from linstat.solvers.linear import bread_of, root_of
 from linstat.solvers.newton import Stalled
 from linstat.solvers.separation import Separated
 
@@ -66,8 +67,8 @@ class Working:
         score = scaled(family.expand(block.y, eta).score, block.precision).reshape(-1, m)
         weight = scaled(family.information(eta), block.precision).reshape(-1, m, m)
         if len(block) < fit.nobs:  # a sample may lack a rare level, whose place a trace of the whole keeps
-            root = root_of(panel.gram(weight) + 1e-7 * len(block) / fit.nobs * fit.solution.information)
-            bread = root @ root.T
+            own = panel.gram(weight) + 1e-7 * len(block) / fit.nobs * fit.solution.information
+            bread = bread_of(own, root_of(own))
         if len(block) < fit.nobs or fit.solution.model.firth:  # the scores must sum to zero
             step = fit.solution.model.arrange(bread @ panel.back(score).ravel("F"))
             score = score - np.einsum("nab,nb->na", weight, panel.times(step).reshape(-1, m))
@@ -85,13 +86,20 @@ class Working:
         left = max(self.square - gain, 1e-14 * self.square) / (self.residual_df - df)
         return left if self.fit.family.has_dispersion else max(left, 1.0)
 
-    def add(self, columns: Array) -> Addition | None:
+    def add_each(self, each: Sequence[Array]) -> list[Addition | None]:
+        """Each set of columns alone. They share their products, since a wide design is slow to read."""
+        (n, m), ends = self.score.shape, np.cumsum([columns.shape[1] for columns in each])
+        weighted = self.weight[..., None] * np.hstack(each)[:, None, None]
+        cross = self.panel.back(weighted.reshape(n, -1)).reshape(-1, m, m, ends[-1]).swapaxes(0, 1)
+        along = (self.bread @ cross.reshape(len(self.bread), -1)).reshape(cross.shape)
+        shares = (np.split(whole, ends[:-1], axis=3) for whole in (weighted, cross, along))
+        return list(map(self._addition, each, *shares))
+
+    def _addition(self, columns: Array, weighted: Array, cross: Array, along: Array) -> Addition | None:
         """None if the model spans the columns already, or has too few rows for them."""
         (n, m), q = self.score.shape, columns.shape[1]
-        weighted = (self.weight[..., None] * columns[:, None, None]).reshape(n, -1)
-        cross = self.panel.back(weighted).reshape(-1, m, m * q).transpose(1, 0, 2).reshape(-1, m * q)
-        own = (columns.T @ weighted).reshape(q, m, m * q).transpose(1, 0, 2).reshape(m * q, m * q)
-        along = self.bread @ cross
+        cross, along = cross.reshape(-1, m * q), along.reshape(-1, m * q)
+        own = (columns.T @ weighted.reshape(n, -1)).reshape(q, m, m * q).swapaxes(0, 1).reshape(m * q, m * q)
         sizes, axes = np.linalg.eigh(own - cross.T @ along)
         new = sizes > 1e-6 * own.diagonal().max()
         if not 0 < (df := int(new.sum())) <= self.residual_df - 3:

@@ -60,7 +60,7 @@ def sample_of(fit: Fit) -> Block:
     """All observations or a seeded sample of them, one to a row: a row with a frequency is repeated."""
     rows, classes = rows_of(fit), len(fit.design.response.levels or ()) or 1
     size = max(min(SAMPLE, SAMPLE_CELLS // classes**2), 1000)
-    if not fit.design.roles.frequencies:
+    if not fit.design.roles.frequencies or rows.glimpse(1).count is None:  # a refit to a sample has none
         return rows.sample(size)
     rate = min(size / fit.nobs, 1)
 

@@ -145,8 +145,11 @@ class Pool:
             gone = few & (self.misfit(self.without(gone)) < max(cut, bar))
         return gone if self.counts @ gone <= self.fit.nobs * MOST_OUTLYING else np.zeros_like(gone)
 
-    def strongest(self) -> Iterator[Array]:
-        """The most influential row; then it and the most influential of the rest; up to three."""
+    def strongest(self) -> Iterator[tuple[Array, GlmSolution]]:
+        """The most influential row; then it and the most influential of the rest; up to three.
+
+        With each group comes the fit without it.
+        """
         gone, solution = np.zeros(len(self.block), dtype=bool), self.fit.solution
         most = min(max(self.fit.nobs // 15, 1), 3)
         for _ in range(most):
@@ -156,13 +159,12 @@ class Pool:
             if not moved.any():
                 return
             gone = gone | (np.arange(len(gone)) == moved.argmax())
-            yield gone
             solution = self.without(gone)
+            yield gone, solution
 
-    def shifts(self, gone: Array) -> Array:
+    def shifts(self, without: GlmSolution) -> Array:
         """Roughly how many standard errors each coefficient moves."""
         estimate, to_design = self.fit.estimate, self.fit.solution.model.to_design
-        without = self.without(gone)
         moves = to_design @ (without.gamma - estimate.solution.gamma)
         return np.nan_to_num(moves / estimate.se) * slopes(self.fit) / widening(self.fit, without)
 

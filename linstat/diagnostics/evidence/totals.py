@@ -1,6 +1,5 @@
 """The one pass over all rows, which gives every question its statistics and finds the extreme rows."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +8,11 @@ from linstat.core.block import Block, scaled
 from linstat.core.parts import add
 from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import has_outcomes, once, pearson, rows_of
-from linstat.inference.covariance import Covariance
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.inference.scores import error_terms
 from linstat.likelihood.family import Family, ScalarFamily
 from linstat.models.regression.fit import RegressionFit
+from linstat.solvers.linear import multiplied
 
 EXTREME = 50
 """The rows kept for each of influence, leverage and misfit."""
@@ -60,14 +59,15 @@ def totals_of(fit: RegressionFit) -> Totals:
 
 def hc3_ratios(fit: RegressionFit) -> Array:
     """Each coefficient's HC3 standard error over its classical one."""
-    root, df = fit.solution.root, fit.covariance.df
-    robust = Covariance("HC3", df, root.T @ totals_of(fit).sums["meat"] @ root)
-    return replace(fit.estimate, covariance=robust).se / classical_se(fit)
+    toward = multiplied(fit.estimate.contrasts, fit.solution.bread).T
+    robust = np.einsum("ij,ij->j", multiplied(totals_of(fit).sums["meat"], toward), toward)
+    squares = robust / classical_se(fit) ** 2
+    return np.sqrt(np.where(squares >= 1e-13, squares, np.nan))
 
 
 def classical_se(fit: RegressionFit) -> Array:
     """The standard errors that the fit would have without a sandwich."""
-    return replace(fit.estimate, covariance=Covariance("classical", fit.covariance.df)).se
+    return np.where(fit.estimate.determined, fit.estimate.unit_se * np.sqrt(fit.solution.dispersion), np.nan)
 
 
 def paired_errors(

@@ -28,7 +28,6 @@ from linstat.inference.estimate import Estimate
 from linstat.inference.sandwich import covariance_of
 from linstat.models.abilities import has_estimate, has_tests
 from linstat.models.fit import Fit
-from linstat.models.mixed.mixed import has_mixed_model
 from linstat.models.parametric import ParametricFit
 
 MOST_ROWS = 200_000
@@ -140,6 +139,8 @@ def _mixed_offer(fit: ParametricFit) -> str:
     name, family = str(fit.design.roles.id), fit.family
     if not has_tests(fit) or name == "index" or name in fit.design.variables:
         return ""
+    from linstat.models.mixed.mixed import has_mixed_model
+
     call = Call.of(fit).changed({"cov": None, "lags": None, "solver": None, "id": None}, model="mixed")
     options = {"family": None if family.is_least_squares else family.name}
     call = call.changed(options, formula=with_term(fit.design, f"(1 | {quote(name)})"))

@@ -73,11 +73,11 @@ def _worth_refitting(pool: Pool) -> list[Array]:
     """The groups that seem to move an estimate far, or else the one that seems to move it most."""
     suspects, promising, others = pool.suspects(), [], []
     if suspects.any():
-        shift = np.abs(pool.shifts(suspects)).max()
-        if shift >= 0.5 * MATERIAL_SHIFT or pool.inflation(pool.without(suspects)) >= MATERIAL_INFLATION:
+        shift = np.abs(pool.shifts(without := pool.without(suspects))).max()
+        if shift >= 0.5 * MATERIAL_SHIFT or pool.inflation(without) >= MATERIAL_INFLATION:
             promising.append(suspects)
-    for gone in pool.strongest():
-        others.append((shift := np.abs(pool.shifts(gone)).max(), gone))
+    for gone, without in pool.strongest():
+        others.append((shift := np.abs(pool.shifts(without)).max(), gone))
         if shift >= 1.2 * MATERIAL_SHIFT:
             promising.append(gone)
     if others:

@@ -1,5 +1,7 @@
 """Does the formula miss a curve or an interaction?"""
 
+from itertools import islice
+
 import numpy as np
 
 from linstat.diagnostics.evidence.additions import Addition, Working, separates
@@ -31,11 +33,16 @@ def ask(fit: RegressionFit) -> Finding | None:
     require_residuals(fit, 4)
     working, tried = Working.of(fit), 0
     found: list[tuple[float, Candidate, Addition]] = []
-    for candidate in candidates(fit, block):
-        if addition := working.add(candidate.columns):
-            tried += 1
-            found.append((_merit(working, candidate, addition), candidate, addition))
-            found = sorted(found, key=lambda entry: -entry[0])[:MOST_CONFIRMED]
+    waiting, together = (
+        candidates(fit, block),
+        1 + min(working.panel.width // 20, 40) // fit.family.predictors**2,
+    )
+    while batch := list(islice(waiting, together)):
+        for candidate, addition in zip(batch, working.add_each([c.columns for c in batch]), strict=True):
+            if addition:
+                tried += 1
+                found.append((_merit(working, candidate, addition), candidate, addition))
+        found = sorted(found, key=lambda entry: -entry[0])[:MOST_CONFIRMED]
     if not tried:
         if any(len(np.unique(x)) > 2 for x in numeric_columns(fit, block).values()):
             raise Unanswerable("the formula already bends as much as these rows can show")

@@ -33,7 +33,7 @@ def by_optim(fit: MleFit) -> Script:
             else f"{weights} * ({total})"
         )
     known = fit.estimate.known
-    errors = np.linalg.norm(fit.estimate.contrasts @ fit.solution.root, axis=1)[known]
+    errors = fit.estimate.unit_se[known]
     # In these units a numerical Hessian is accurate, however the columns are scaled.
     digits = (1 - np.floor(np.log10(errors))).astype(int)
     near = ", ".join(

@@ -219,7 +219,9 @@ def sensitivity(study: Regression) -> Iterator[Content]:
     if not fit.family.is_least_squares or fit.solution.is_exact or not len(slopes(study, frame)):
         return
     title = "Robust errors and standardised coefficients"
-    if not study.affords(fit.design.layout.width * 2 + fit.design.layout.dense_width**2 / 25, 1):
+    layout = fit.design.layout
+    squares = layout.dense_width**2 / 25 + layout.width**3 / 4 / study.rows.size  # the meat, and its bread
+    if not study.affords(layout.width * 2 + squares, 1):
         yield Paragraph(f"{title} take further passes over the rows, and are left out at this size.", "aside")
         return
     robust = fit.covariance.is_robust

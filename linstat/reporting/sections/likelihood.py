@@ -88,9 +88,7 @@ def solver_path(study: Study[ParametricFit]) -> Iterator[Content]:
     if (history := fit.history) is None or len(history.loglik) < 2:
         return
     steps = np.unique(np.geomspace(1, len(history.loglik), 200).round().astype(int)) - 1
-    unit = np.linalg.norm(fit.estimate.contrasts @ fit.solution.root, axis=1) * np.sqrt(
-        fit.solution.dispersion
-    )
+    unit = fit.estimate.unit_se * np.sqrt(fit.solution.dispersion)
     known = np.flatnonzero(unit > 0)
     away = (
         history.coef.to_numpy()[np.ix_(steps, known)] - fit.solution.beta[fit.estimate.places][known]

@@ -12,7 +12,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.models.regression.fit import RegressionFit
 from linstat.solvers.dispersion import best_dispersion
-from linstat.solvers.linear import inverse_root
+from linstat.solvers.linear import inverse_root, lengths, multiplied
 from linstat.verification.audit.frame import Frame
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
 from linstat.verification.derivation.rowwise import rowwise
@@ -69,7 +69,12 @@ class Audit:
         """The classical standard errors."""
         residual_df = self.nobs - len(self.score)
         ratio = self.sums.pearson / residual_df if self.frame.family.has_dispersion and residual_df else 1
-        return np.linalg.norm(self.frame.to_design @ self.root, axis=1) * np.sqrt(ratio)
+        return self._unit_se * np.sqrt(ratio)
+
+    @cached_property
+    def _unit_se(self) -> Array:
+        assert self.root is not None
+        return lengths(multiplied(self.frame.to_design, self.root))
 
     @property
     def loglik(self) -> float:
@@ -83,9 +88,8 @@ class Audit:
     @cached_property
     def coef_scale(self) -> Array:
         """What a gap in a coefficient is set against: its size, or its standard error if that is larger."""
-        frame, unit_se = self.frame, np.linalg.norm(self.frame.to_design @ self.root, axis=1)
-        rounding = ROUNDING * np.sqrt(self.sums.weight) * unit_se
-        return np.maximum(np.abs(frame.coef.ravel("F")), np.maximum(self.se, rounding))
+        rounding = ROUNDING * np.sqrt(self.sums.weight) * self._unit_se
+        return np.maximum(np.abs(self.frame.coef.ravel("F")), np.maximum(self.se, rounding))
 
     def nuisance_check(self, name: str, reference: float, reason: str, against: str) -> Check:
         """The other parameter against a value for it, both in the frame's unit."""
@@ -201,7 +205,7 @@ def pooled(information: Array, predictors: int) -> Array:
 def inflation_of(gram: Array) -> float:
     """The largest variance inflation, which bounds the digits that inverting it loses."""
     root = inverse_root(gram)
-    return np.inf if root is None else float(np.max(gram.diagonal() * np.square(root).sum(axis=1)))
+    return np.inf if root is None else float(np.max(gram.diagonal() * lengths(root) ** 2))
 
 
 def _closeness(frame: Frame, sums: Sums, nobs: int) -> float:

@@ -10,7 +10,7 @@ from linstat.core.block import Block, scaled
 from linstat.core.types import Array
 from linstat.models.regression.fit import RegressionFit
 from linstat.models.text import number
-from linstat.solvers.linear import inverse_root
+from linstat.solvers.linear import inverse_root, multiplied
 from linstat.solvers.maximum import constants
 from linstat.verification.audit.noise import coef_noise, residual_noise, se_noise
 from linstat.verification.audit.sandwich import sandwich_meat
@@ -123,11 +123,11 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
         scale=found.coef_scale,
         noise=coef_noise(found),
     )
-    least = float(np.linalg.eigvalsh(sheet.values[curvature])[0] / 4)
+    root = inverse_root(sheet.values[curvature])
     positive = Check(
         "The information's least eigenvalue is positive",
-        "agrees" if inverse_root(sheet.values[curvature]) is not None else "disagrees",
-        least,
+        "agrees" if root is not None else "disagrees",
+        _least_eigenvalue(sheet.values[curvature], root) / 4,
         0.0,
         np.nan,
         "Its least eigenvalue, with the columns scaled alike, must be above zero.",
@@ -159,6 +159,15 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
     if not fit.solution.is_exact and fit.has_likelihood:
         text += f" There the log-likelihood is {number(found.loglik, 6).replace('-', '−')}."
     return sheet.step("The solution", text, *checks)
+
+
+def _least_eigenvalue(matrix: Array, root: Array | None) -> float:
+    if root is None or len(root) < 1_000:
+        return float(np.linalg.eigvalsh(matrix)[0])
+    from scipy.sparse.linalg import svds
+
+    start = np.random.default_rng(0).normal(size=len(root))
+    return float(svds(root, 1, tol=1e-4, v0=start, return_singular_vectors=False)[0] ** -2)
 
 
 def _exactness(fit: RegressionFit, found: Audit) -> Check:
@@ -274,7 +283,7 @@ def _covariance(
         right = inverse(information)
     matrix = sheet.let(covariance, right)
     with np.errstate(invalid="ignore"):
-        se = np.sqrt((to_design @ matrix * to_design).sum(axis=1))
+        se = np.sqrt(np.einsum("ij,ij->i", multiplied(to_design, matrix), to_design))
     name, shown = "Standard errors from the information", fit.se.notna().to_numpy()
     reason = f"The reported values, against this formula over all {fit.account.used:,} rows."
     checks = (

@@ -14,6 +14,8 @@ import sympy as sp
 from scipy import sparse, special
 from sympy.printing.latex import LatexPrinter
 
+from linstat.solvers.linear import inverse_of
+
 Values = dict[sp.Expr, Any]
 """Numbers for symbols, or for any larger part of an expression that is known more exactly."""
 
@@ -67,14 +69,8 @@ def notation(
     return type(written, (Operator,), fields | {"is_commutative": not matrix})
 
 
-def _inverse(matrix: Any) -> Any:
-    """Of a symmetric matrix, whatever the units of its columns."""
-    units = np.sqrt(np.abs(matrix.diagonal()))
-    return np.linalg.inv(matrix / units / units[:, None]) / units / units[:, None]
-
-
 T = notation(r"#^{\top}", lambda a: a.T, sp.Add, sp.Mul, matrix=True)
-inverse = notation("#^{-1}", _inverse, sp.Add, sp.Mul, matrix=True)
+inverse = notation("#^{-1}", inverse_of, sp.Add, sp.Mul, matrix=True)
 diag = notation(r"\,\mathrm{diag}(#)\,", lambda a: sparse.diags_array(a), matrix=True)
 vector = notation(r"\left[#\right]", np.asarray, matrix=True)
 entry = notation(r"\left(#\right)_i", np.asarray)

@@ -1,0 +1,64 @@
+"""The shortcuts for a factor of many levels give what the plain arithmetic gives."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import linstat
+from linstat.core.design_matrix import DesignMatrix
+from linstat.diagnostics.evidence.totals import hc3_ratios
+from linstat.solvers import linear
+from linstat.verification.derivation.maximum import _least_eigenvalue
+
+
+def gram_with(levels):
+    rng = np.random.default_rng(0)
+    codes = rng.permutation(5 * levels) % levels
+    numbers = rng.normal(size=(len(codes), 3)) * [1e-6, 1, 1e6]
+    indicators = sparse.eye_array(levels, format="csr")[codes][:, 1:]
+    matrix = DesignMatrix(np.column_stack([np.ones(len(codes)), numbers]), indicators)
+    return matrix.gram(rng.uniform(0.1, 2, len(codes)))
+
+
+def test_a_diagonal_corner_has_the_usual_root_and_inverse():
+    gram = gram_with(600)
+    assert linear._before_diagonal(gram) == 4
+    units, root = np.sqrt(gram.diagonal())[:, None], np.linalg.inv(np.linalg.cholesky(gram)).T
+    assert_allclose(linear.inverse_root(gram) * units, root * units, atol=1e-9)
+    assert_allclose(linear.inverse_of(gram) * units * units.T, root @ root.T * units * units.T, atol=1e-8)
+    gram[0, 0] *= 0.99
+    assert linear.inverse_root(gram) is None
+
+
+def test_the_least_eigenvalue_of_a_large_matrix():
+    gram = gram_with(1000)
+    gram /= np.sqrt(np.outer(gram.diagonal(), gram.diagonal()))
+    least = _least_eigenvalue(gram, linear.inverse_root(gram))
+    assert least == pytest.approx(np.linalg.eigvalsh(gram)[0], rel=1e-6)
+
+
+def test_many_levels_are_tested_as_their_dummies_are():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"x": rng.normal(size=1200), "h": rng.integers(40, size=1200).astype(str)})
+    data["g"] = [f"g{code}" for code in rng.permutation(1200) % 300]
+    data["y"] = data["x"] + rng.normal(size=1200)
+    for rest in ("x", "x + h"):
+        fit = linstat.ols(f"y ~ {rest} + g", data)
+        columns = fit.rows.whole().matrix()
+        q, r = np.linalg.qr(columns)
+        leverage, residual = (q**2).sum(axis=1), data["y"].to_numpy() - q @ (q.T @ data["y"])
+        hc3 = np.linalg.norm(np.linalg.solve(r, q.T) * residual / (1 - leverage), axis=1)
+        gain = linstat.ols(f"y ~ {rest}", data).solution.deviance - residual @ residual
+        assert_allclose(fit.observations()["leverage"], leverage, rtol=1e-9)
+        assert_allclose(hc3_ratios(fit) * fit.se, hc3, rtol=1e-9)
+        assert fit.anova().loc["g", "sum_sq"] == pytest.approx(gain, rel=1e-9)
+
+
+def test_thin_designs_give_the_same_class_blocks():
+    rng = np.random.default_rng(2)
+    columns, roots = rng.normal(size=(50, 3)), rng.normal(size=(50, 4, 4))
+    weight = roots @ roots.transpose(0, 2, 1)
+    blocks = np.einsum("nab,ni,nj->aibj", weight, columns, columns).reshape(12, 12)
+    assert_allclose(DesignMatrix(columns).gram(weight), blocks, atol=1e-10)
