@@ -64,6 +64,8 @@ LABELS = {
     "college": "College education",
     "news": "Weekly news viewing",
 }
+_DERIVED: dict[str, Any] = {"mle": {"logdensity": "log(rate) - rate*y", "wrt": "log(rate)"}}
+"""What a model's derivation needs beyond its name."""
 _SIZES = "bill_length_mm + bill_depth_mm + flipper_length_mm"
 
 
@@ -191,7 +193,7 @@ def write(folder: Path, lessons: Sequence[Content]) -> list[Path]:
     derivations = {}
     for model in FUNCTIONS:
         announce(f"Deriving {model}")
-        page = leading_back(linstat.derive(model), HOME)
+        page = leading_back(linstat.derive(model, **_DERIVED.get(model, {})), HOME)
         derivations[page.save(folder / f"{model.replace('_', '-')}-derivation.html")] = page.page.title
     listing = index(lessons, {path.name: title for path, title in derivations.items()})
     return [*(folder / name for name in DATA), *reports, *derivations, listing.save(folder / HOME.target)]

@@ -81,7 +81,7 @@ class Study(Generic[F]):
         design = self.fit.design
         used = [*design.response.variables, *design.variables, *design.roles.given.values()]
         labels = {name: text for name, text in self.labels.items() if name in used or self.term(name) == text}
-        given = {
+        given: dict[str, Any] = {
             "focus": self.focus,
             "title": self.title,
             "labels": labels,

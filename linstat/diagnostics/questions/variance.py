@@ -142,7 +142,10 @@ def _spread(fit: Fit, residuals: Array, name: str, values: Array) -> tuple[float
         part, places = np.searchsorted(distinct, values), [f"at {value:.4g}" for value in distinct]
     else:
         part = np.searchsorted(np.quantile(values, [0.2, 0.4, 0.6, 0.8]), values)
-        places = [f"in the {place} fifth" for place in ("lowest", "second", "middle", "fourth", "highest")]
+        places = [
+            f"in the {place} fifth"
+            for place in ("lowest", "second-lowest", "middle", "second-highest", "highest")
+        ]
     counts = np.bincount(part)
     means = np.bincount(part, np.abs(residuals)) / counts.clip(1)
     enough = np.flatnonzero(counts >= min(5, np.sort(counts)[-2:][0]))

@@ -42,7 +42,7 @@ def opening(study: Study[Any]) -> Iterator[Content]:
 
 def table(study: Study[Any]) -> Iterator[Content]:
     versions = [_versions(study, measure) for measure in study.once(adjusted)]
-    names = list(max(versions, key=len))
+    names = max([list(own) for own in versions], key=len)
     columns = [Column("Change", "text")]
     for name in names:
         group = f"{name}, with {study.confidence} CI" if len(names) > 1 else f"With {study.confidence} CI"

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import listing
+from linstat.diagnostics.remedies.commands import Call
 from linstat.models.abilities import has_estimate, has_fixed_effects, has_penalty, has_selection
 from linstat.reporting.focus.effect import MOST_PREDICTED, Measure, adjusted, adjusted_for, changes, crude
 from linstat.reporting.focus.remedies import Remedied, remedied
 from linstat.reporting.prose.interpretation import claim, figures, spelt_estimate
-from linstat.reporting.prose.wording import event, topic_in_sentence
+from linstat.reporting.prose.numbers import counted
+from linstat.reporting.prose.wording import event
 from linstat.reporting.study import Study
 
 MOST_SPOKEN = 4
@@ -159,8 +161,21 @@ def sensitivity(study: Study[Any]) -> str:
     """For Results: the effect under the remedy of the concern that moves it most."""
     results = study.once(remedied)
     for finding in study.findings.concerns:
-        if isinstance(result := results.get(finding.name), Remedied):
-            return (
-                f"With the remedy for {topic_in_sentence(finding.name)}, the {stated(study, result.measure)}."
-            )
+        if finding.remedy.call and isinstance(result := results.get(finding.name), Remedied):
+            change = _difference(Call.of(study.fit), finding.remedy.call)
+            return f"Refitted {change}, the {stated(study, result.measure)}."
     return ""
+
+
+def _difference(own: Call, remedy: Call) -> str:
+    """How a remedy's fit differs, for a reader who has not seen the remedy."""
+    changed = [f"the formula {remedy.formula}"] if remedy.formula != own.formula else []
+    changed += [
+        f"{name} = {value}" for name, value in remedy.options.items() if own.options.get(name) != value
+    ]
+    changed += [f"{remedy.method.replace('wild', 'wild bootstrap')} intervals"] if remedy.method else []
+    lost = [f"the option {name}" for name in own.options if name not in remedy.options]
+    lost += [counted(len(remedy.omit) - len(own.omit), "row")] if remedy.omit != own.omit else []
+    parts = [f"by {remedy.model.replace('_', ' ')}"] if remedy.model != own.model else []
+    parts += [f"{word} {listing(items)}" for word, items in (("with", changed), ("without", lost)) if items]
+    return listing(parts)

@@ -24,7 +24,7 @@ FEWEST_DRAWN, MOST_PANELS = 20, 4
 
 def estimation(study: Study[AbsorbedFit]) -> str:
     groupings = study.fit.groupings[: len(study.fit.design.absorbed)]
-    factors = listing((f"{study.term(each.column)} ({each.size:,} levels)" for each in groupings), most=40)
+    factors = listing((f"{study.phrase(each.column)} ({each.size:,} levels)" for each in groupings), most=40)
     return (
         f"{maximum_likelihood(study)} The fixed effects of {factors} are absorbed, which gives the same "
         "slopes as a dummy for each level."

@@ -47,6 +47,7 @@ _STATED = {*_ROLES, "event", "reference", "cov", "lags", "solver"}
 _STATED |= {"family", "link", "firth", "k", "penalty", "l1_ratio", "standardize", "folds", "seed", "grid"}
 _STATED |= {"order", "zero", "hurdle"}
 _STATED |= {"priors", "shrinkage", "bandwidth", "span", "degree", "kernel", "robust", "logdensity", "where"}
+_STATED |= {"zero", "hurdle"}
 _STATED |= {"reml"}
 """The options that have their own words, here or in a model's `estimation`. Any other is given by name."""
 _IN_THE_PAST = {
@@ -112,11 +113,11 @@ def _bases(study: Study[Any]) -> Iterator[str]:
 
 def _factors(study: Study[Any]) -> Iterator[str]:
     design = study.fit.design
-    references = [f"{level} for {study.phrase(name)}" for name, level in design.references.items()]
+    references = [f"{_named(level)} for {study.phrase(name)}" for name, level in design.references.items()]
     if has_cutpoints(study.fit):
-        yield f"The classes of {study.response} were ordered {' < '.join(design.response.levels)}."
+        yield f"The classes of {study.outcome} were ordered {' < '.join(design.response.levels)}."
     elif design.response.kind == "classes":
-        references.append(f"{design.response.levels[0]} for {study.outcome}")
+        references.append(f"{_named(design.response.levels[0])} for {study.outcome}")
     if references:
         subject = "levels were" if len(references) > 1 else "level was"
         yield f"The reference {subject} {listing(references, most=MOST_LISTED)}."
@@ -129,6 +130,11 @@ def _factors(study: Study[Any]) -> Iterator[str]:
         variable = design.variables.get(coding.key)
         implied = variable.levels[coding.omit] if variable else f"level {coding.omit + 1} of {coding.count}"
         yield f"The effects of {study.phrase(factor)} summed to zero, which implied that of {implied}."
+
+
+def _named(level: str) -> str:
+    """In quotes, if it could pass for a word of the sentence."""
+    return f"“{level}”" if level[:1].islower() else level
 
 
 def _roles(study: Study[Any]) -> Iterator[str]:

@@ -43,6 +43,8 @@ _IN_A_SENTENCE = {
     "within_between": "within-between confounding",
     "proportional_odds": "the assumption of {}",
 }
+_DONE = ("survived", "died", "voted", "smoked", "recovered", "passed", "failed", "defaulted", "responded")
+_STATES = ("admitted", "employed", "unemployed", "married", "infected", "insured", "dead", "alive", "ill")
 _SO = ("1", "1.0", "true", "yes", "y")
 _PROPER_NAMES = ("Poisson", "Gaussian", "Fisher")
 
@@ -73,7 +75,11 @@ def topic_in_sentence(finding: str) -> str:
 def event(study: Study[Any]) -> str:
     """As in "sex being male". A response whose event is its being so, such as "death", is just named."""
     value = study.fit.design.response.event
-    return study.outcome if value is None or value.lower() in _SO else f"{study.outcome} being {value}"
+    if value is not None and value.lower() not in _SO:
+        return f"{study.outcome} being {value}"
+    if study.outcome in _DONE:
+        return f"having {study.outcome}"
+    return f"being {study.outcome}" if study.outcome in _STATES else study.outcome
 
 
 def modelled(study: Study[Any]) -> str:

@@ -80,15 +80,15 @@ def explained(study: Study[Fit]) -> str:
         share = percent(values["r2"])
         if np.isfinite(values.get("within_r2", np.nan)):
             within = f"the terms for {percent(values['within_r2'])} of what the fixed effects leave"
-            return f"It accounts for {share} of the variation in {study.response}, and {within}."
+            return f"It accounts for {share} of the variation in {study.outcome}, and {within}."
         if not study.fit.spans_constant:
-            return f"With no intercept, it accounts for {share} of {study.response}'s variation about zero."
-        return f"It accounts for {share} of the variation in {study.response}."
+            return f"With no intercept, it accounts for {share} of {study.outcome}'s variation about zero."
+        return f"It accounts for {share} of the variation in {study.outcome}."
     if "marginal_r2" in values:
         latent = "" if study.fit.link == "identity" else f", on the {study.fit.link} scale"
         return (
             f"The fixed terms account for {percent(values['marginal_r2'])} of the variation in "
-            f"{study.response}{latent}, and with the groups' effects {percent(values['conditional_r2'])}."
+            f"{study.outcome}{latent}, and with the groups' effects {percent(values['conditional_r2'])}."
         )
     return f"McFadden's R² is {fixed(values['pseudo_r2'], 3)}." if "pseudo_r2" in values else ""
 

@@ -25,6 +25,10 @@ def grouping_name(study: Study[MixedFit], name: str) -> str:
     return " × ".join([outer, *inner])
 
 
+def _in_words(study: Study[MixedFit], name: str) -> str:
+    return " × ".join(map(study.phrase, study.fit.groups[name].columns))
+
+
 def effect_name(study: Study[MixedFit], name: str) -> str:
     return (
         "intercept"
@@ -41,9 +45,7 @@ def random_terms(study: Study[MixedFit]) -> str:
         effects = listing(effect_name(study, each) for each in term.names)
         how = "" if len(term.names) == 1 else " (correlated)" if term.correlated else " (uncorrelated)"
         count = study.fit.group_counts[name]
-        phrases.append(
-            f"a random {effects}{how} for each of {count:,} groups of {grouping_name(study, name)}"
-        )
+        phrases.append(f"a random {effects}{how} for each of {count:,} groups of {_in_words(study, name)}")
     return listing(phrases, most=20)
 
 
@@ -81,7 +83,7 @@ def _sentences(study: Study[MixedFit]) -> Iterator[str]:
 
     for component, rank in zip(fit.components, fit.solution.ranks, strict=True):
         group, names = component.grouping, component.names
-        where = f"groups of {grouping_name(study, group)}"
+        where = f"groups of {_in_words(study, group)}"
         if not rank:
             yield f"The {_effects(study, component)} had an estimated variance of zero between {where}."
             continue
@@ -95,7 +97,7 @@ def _sentences(study: Study[MixedFit]) -> Iterator[str]:
     between = group_variances(fit.solution)
     total = sum(between.values()) + row_variance(fit.solution)
     shares = listing(
-        f"{percent(v / total)} lay between groups of {grouping_name(study, g)}" for g, v in between.items()
+        f"{percent(v / total)} lay between groups of {_in_words(study, g)}" for g, v in between.items()
     )
     latent = "" if fit.family.has_dispersion else f", on the {fit.link} scale"
     yield f"Of the variance that the fixed terms leave{latent}, {shares}."
