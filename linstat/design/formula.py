@@ -87,7 +87,9 @@ def read_formula(text: str, table: DataTable, roles: Roles) -> ParsedFormula:
         raise FormulaError(f'The formula comes first, as text like "y ~ x", not a {type(text).__name__}.')
     for role, name in roles.given.items():
         if role == "cluster" and _names_several(name, names):
-            raise DataError('For two-way clusters, give a list of the columns, as in ["firm", "year"].')
+            raise DataError(
+                'For two-way clusters, list the columns, as in ["firm", "year"] or --cluster firm,year.'
+            )
         if not isinstance(name, str):
             raise DataError(f"{role} is the name of a column, not a {type(name).__name__}.")
         for column in roles.columns(role):

@@ -244,8 +244,7 @@ def test_contrasts_name_their_scale(command):
     [
         ("--cluster g --cluster q", "--cluster takes one value, but is given 2 times"),
         ("--weights w --weights=z", "--weights takes one value"),
-        ("--cluster g,q", "two-way clustering is not offered"),
-        ("--cluster 'g + q'", "two-way clustering is not offered"),
+        ("--cluster 'g + q'", "--cluster firm,year"),
     ],
 )
 def test_a_second_value_is_never_dropped_in_silence(command, options, message):

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import linstat
 from linstat.core.errors import DataError
 from linstat.data.sources import open_table, read
 from linstat.data.summary import summarise_columns
@@ -134,3 +135,11 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, parts):
         assert "anything.csv" in str(error)
     else:
         assert [column.missing for column in described.columns] == frame.isna().sum().tolist()
+
+
+def test_a_title_with_a_word_for_each_column_is_no_header(tmp_path):
+    rows = ['"my x"\t"g"\t"y"', '"16"\t""\t"357"', '"14"\t""\t"51"', '"1"\t"a"\t"0.25"']
+    (tmp_path / "titled.txt").write_text("\n".join(["Results of 2024", *rows]))
+    assert list(linstat.read(tmp_path / "titled.txt")) == ["my x", "g", "y"]
+    (tmp_path / "spaced.txt").write_text("\n".join(["x g y", *rows[1:]]))
+    assert list(linstat.read(tmp_path / "spaced.txt")) == ["x", "g", "y"]

@@ -51,6 +51,7 @@ def table():
             "person": steps // 5,
             "personal": np.repeat(x[::5], 5),
             "repeated": np.repeat(other[::5], 5) + noise / 2,
+            "sloping": np.repeat(other[::5], 5) * x + np.repeat(z[::5], 5) + noise / 2,
             "visits": rng.poisson(np.exp(1 + np.repeat(other[::5], 5))),
             "event": 1 * (x + noise > 0),
             "bent": 1 * (z**2 + noise / 2 > 1),
@@ -147,6 +148,7 @@ CASES = [
     ("missing_data", "lda", "event ~ x + gap", {}),
     ("repeated_ids", "ols", "repeated ~ personal", {"id": "person", "cov": "HC1"}),
     ("repeated_ids", "glm", "visits ~ personal", {"id": "person", "family": "negative_binomial"}),
+    ("missing_random_slope", "mixed", "sloping ~ x + (1 | person)", {}),
     ("few_clusters", "ols", "y ~ x", {"cluster": "g"}),
     ("few_clusters", "ols", "y ~ x + C(g)", {"cluster": "g"}),
     ("few_clusters", "logistic", "event ~ x + z", {"cluster": "g"}),
@@ -186,9 +188,23 @@ def test_every_remedy_runs_both_ways_and_lessens_its_finding(name, model, formul
 
 
 def test_the_cases_cover_every_finding_and_every_model():
-    tested_apart = {"extreme_weights", "unstable_selection"}
+    tested_apart = {"extreme_weights", "unstable_selection", "normalisation"}
+    # test_mixed_findings.py and test_absorbed_pages.py run these, on grouped data.
+    tested_apart |= {"within_between", "influential_groups", "few_groups"}
+    tested_apart |= {"non_normal_effects", "approximation", "within_variation", "dependent_errors"}
+    tested_apart |= {"influential_group", "curvature"}
+    tested_apart |= {"singular_fit", "lagged_response", "linked_effects"}  # the last two only give advice
     assert {case[0] for case in CASES} | tested_apart == {question.name for question in QUESTIONS.values()}
     assert {case[1] for case in CASES} == set(FUNCTIONS)
+
+
+def test_a_singular_fit_is_offered_the_model_without_its_empty_term():
+    fit = linstat.mixed(
+        "y ~ x + (1 | m2)", pd.read_csv(FILE).eval("m2 = t % 150 // 75").assign(y=lambda d: d.t % 3 + d.x)
+    )
+    finding = linstat.diagnose(fit).named("singular_fit")
+    assert (finding.remedy.call.model, finding.remedy.call.formula) == ("ols", "y ~ x")
+    assert finding.remedy.call.run(fit).coef.to_numpy() == pytest.approx(fit.coef.to_numpy())
 
 
 def test_no_term_is_dropped_in_favour_of_controls(real):

@@ -137,7 +137,7 @@ def test_bad_options_are_refused(small, options, message):
 
 @pytest.mark.parametrize("name", ["x.doc", "x.pdf", "x.tex", "x"])
 def test_a_page_is_not_saved_under_another_formats_name(small, tmp_path, name):
-    with pytest.raises(linstat.DataError, match=rf"must end in \.html, and {name} does not"):
+    with pytest.raises(linstat.DataError, match=rf"must end in \.html or \.docx, and {name} does not"):
         linstat.report(linstat.ols("y ~ x", small), tmp_path / name)
     with pytest.raises(linstat.DataError, match=r"must end in \.html"):
         report_of("ols").save(tmp_path / name)

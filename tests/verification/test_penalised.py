@@ -95,7 +95,8 @@ def test_report_pieces(model, options, figures):
     blocks = list(
         walk([block for name in ("estimates", "fit") for block in outline.contents(Study(fit), name)])
     )
-    drawn = [block for block in blocks if isinstance(block, Figure) and block.name != "roc"]
+    of_any_classifier = ("roc", "calibration-curve", "decision-curve")
+    drawn = [block for block in blocks if isinstance(block, Figure) and block.name not in of_any_classifier]
     assert {figure.name for figure in drawn} == figures
     assert all(b"<svg" in image(figure.panels, "svg") for figure in drawn)
     estimates = next(block for block in blocks if isinstance(block, Table) and block.name == "estimates")

@@ -65,7 +65,8 @@ def sample_of(fit: Fit) -> Block:
     rate = min(size / fit.nobs, 1)
 
     def repeat(part: Block) -> list[Block]:
-        copies = np.floor(np.asarray(part.count) * rate + uniform(part.position, 0)).astype(int)
+        count = 1 if part.count is None else part.count  # a refit to this sample has one to a row already
+        copies = np.floor(count * rate + uniform(part.position, 0)).astype(int)
         return [replace(part, count=None)[np.repeat(np.arange(len(part)), copies)]]
 
     return stack(rows.parts.sum(repeat))
