@@ -1,5 +1,6 @@
 """Which groups the slopes rest on: how many, whether one decides, and whether errors go together in them."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -33,10 +34,11 @@ FEW_GROUPS = 4
 """A slope that rests on no more, out of many, describes those groups."""
 LITTLE_WITHIN = 0.05
 MOST_OMITTED = 50
+_PERIOD = re.compile(r"(?<![a-z])(f?year|yr|quarter|month|week|day|date|time|period|wave|t)(?![a-z])", re.I)
 
 
 class ByGroup(NamedTuple):
-    """A row for each level of the factor that has most, and a column for each slope that is examined."""
+    """A row for each level of the panel's unit, and a column for each slope that is examined."""
 
     factor: AbsorbedFactor
     size: int
@@ -66,9 +68,21 @@ def by_group(fit: AbsorbedFit) -> ByGroup:
         return scaled(np.hstack([scaled(own**2, weight), scaled(own, score)]), block.mass), None
 
     sizes = [each.size for each in fit.groupings[: len(fit.design.absorbed)]]
-    place = int(np.argmax(sizes))
+    place = _unit(fit, sizes)
     shares, pulls = np.hsplit(sum_by_level(rows_of(fit), of, 2 * len(columns))[0][place], 2)
     return ByGroup(fit.design.absorbed[place], sizes[place], columns, shares / shares.sum(axis=0), pulls)
+
+
+def _unit(fit: AbsorbedFit, sizes: list[int]) -> int:
+    """The place of the factor whose levels are the units. Size comes last, as periods may outnumber them."""
+    roles = fit.design.roles
+
+    def claim(place: int) -> tuple[bool, ...]:
+        factor = fit.design.absorbed[place]
+        is_time = roles.time in factor.columns or bool(_PERIOD.search(factor.label))
+        return factor.label == roles.id, not is_time, factor.label in roles.clusters
+
+    return max(range(len(sizes)), key=lambda place: (claim(place), sizes[place]))
 
 
 def _within_shares(fit: AbsorbedFit, columns: Array) -> Array:

@@ -13,6 +13,7 @@ from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import ratio_size, slopes
 from linstat.inference.distributions import critical_value
 from linstat.inference.sandwich import covariance_of
+from linstat.models.abilities import has_fixed_effects
 from linstat.models.parametric import ParametricFit
 
 AMPLE = 40
@@ -71,8 +72,13 @@ def _of_bias_reduced(fit: ParametricFit, message: str) -> Finding:
     return Finding("note", message, _wild(fit), 0.5)
 
 
+def _has_cluster_sums(fit: ParametricFit) -> bool:
+    """Whether CR2 and the wild bootstrap apply. They refit nothing, so absorbed effects are no obstacle."""
+    return has_fixed_effects(fit) or not fit.estimate.wald_only
+
+
 def _wild(fit: ParametricFit) -> Remedy:
-    if fit.estimate.wald_only:
+    if not _has_cluster_sums(fit):
         return Remedy(_UNDECIDED)
     advice = f"Report the wild cluster bootstrap's intervals. {_UNDECIDED}"
     return Remedy(advice, Call.of(fit).changed(method="wild"))
@@ -89,7 +95,7 @@ def _effective_clusters(fit: ParametricFit, name: str) -> float:
 def _beside_bias_reduced(fit: ParametricFit) -> pd.DataFrame | None:
     """Each term's CR2 standard error and df, and what they do to its interval. None where there is no CR2."""
     estimate, covariance = fit.estimate, fit.covariance
-    if len(covariance.clusters) > 1 or (covariance.groups or 0) > MOST_CLUSTERS or estimate.wald_only:
+    if len(covariance.clusters) > 1 or (covariance.groups or 0) > MOST_CLUSTERS or not _has_cluster_sums(fit):
         return None
     with suppress(DataError):
         other = replace(estimate, covariance=covariance_of(fit.solution, rows_of(fit), "CR2"))
