@@ -198,10 +198,9 @@ def test_the_cases_cover_every_finding_and_every_model():
     assert {case[1] for case in CASES} == set(FUNCTIONS)
 
 
-def test_a_singular_fit_is_offered_the_model_without_its_empty_term():
-    fit = linstat.mixed(
-        "y ~ x + (1 | m2)", pd.read_csv(FILE).eval("m2 = t % 150 // 75").assign(y=lambda d: d.t % 3 + d.x)
-    )
+def test_a_singular_fit_is_offered_the_model_without_its_empty_term(table):
+    data = {"x": table["x"], "y": table["t"] % 3 + table["x"], "g": table["t"] // 30}
+    fit = linstat.mixed("y ~ x + (1 | g)", data)
     finding = linstat.diagnose(fit).named("singular_fit")
     assert (finding.remedy.call.model, finding.remedy.call.formula) == ("ols", "y ~ x")
     assert finding.remedy.call.run(fit).coef.to_numpy() == pytest.approx(fit.coef.to_numpy())
