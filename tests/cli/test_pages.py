@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import docx
 import pytest
 
 import linstat
@@ -22,6 +23,19 @@ def test_a_report_with_all_that_goes_with_it(command, folder, monkeypatch):
     assert list(folder.glob("figures/*.png"))
     assert linstat.load("fit.json").formula == "y ~ x"
     assert opened == [(folder / "small-ols.html").resolve().as_uri()]
+
+
+def test_a_paper_and_the_command_that_remakes_it(command, folder):
+    (folder / "notes.md").write_text("# Results\nOur own words.", encoding="utf-8")
+    model = "penguins.csv 'body_mass_g ~ sex + flipper_length_mm + bill_depth_mm' --no-verify"
+    wishes = "--focus sex --per flipper_length_mm=10 --per bill_depth_mm=0.5 --text notes.md"
+    assert command(f"report {model} {wishes} -o paper.docx").code == 0
+    paragraphs = [each.text for each in docx.Document("paper.docx").paragraphs]
+    assert "Our own words." in paragraphs
+    (again,) = (text for text in paragraphs if text.startswith("linstat report"))
+    assert command(again.removeprefix("linstat ")).code == 0
+    page = (folder / "penguins-ols.html").read_text(encoding="utf-8")
+    assert all(words in page for words in ("Our own words.", 'id="figure-focus"', "bill_depth_mm, per 0.5"))
 
 
 @pytest.mark.parametrize("line", ["report small.csv 'y ~ x' -o out.html", "fit small.csv 'y ~ x' --verify"])

@@ -23,8 +23,7 @@ from linstat.reporting.study import Study
 MOST_DRAWN = 12
 MOST_GROUPS = 8
 MOST_SERIES = 4
-CRUDE_COLOUR = 6
-"""The palette's grey."""
+CRUDE_COLOUR = 1
 PANEL_WIDTH = 3.7
 """In inches: two fit abreast."""
 _ENDS = ("estimate", "lower", "upper")
