@@ -139,7 +139,7 @@ class Fit(ABC):
         return False
 
     @property
-    def objective(self) -> str:
+    def loglik_name(self) -> str:
         """What a table calls the thing that its solver maximised."""
         return "log-likelihood" if self.has_likelihood else "pseudo-log-likelihood"
 

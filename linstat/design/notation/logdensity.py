@@ -17,7 +17,7 @@ _COUNTS = dict.fromkeys(ELEMENTWISE, 1) | OF_MATRICES
 
 
 @dataclass
-class Expansion:
+class ExpandedTree:
     """A tree whose derived functions and named densities are written out."""
 
     tree: Node
@@ -29,7 +29,7 @@ class Expansion:
 
 def read_logdensity(
     text: str, known: Collection[str] = (), where: str = "", guarded: bool = False
-) -> Expansion:
+) -> ExpandedTree:
     """One observation's log-density, in plain text or LaTeX.
 
     The tree of a scalar density holds numbers, names, + - * / ^, comparisons (which count as 1 or 0),
@@ -68,16 +68,16 @@ def _is_density(node: Node) -> bool:
     return is_call(node, *DENSITIES, *TAILS) and len(node.args) > 1 and not is_logged
 
 
-def expand(tree: Node, known: Collection[str] = (), guarded: bool = False) -> Expansion:
+def expand(tree: Node, known: Collection[str] = (), guarded: bool = False) -> ExpandedTree:
     """Write out the constants, derived functions and named densities. `known` names are not constants."""
-    found = Expansion(tree)
+    found = ExpandedTree(tree)
     constants = {"pi": call("pi"), "e": call("exp", number(1))}
     tree = substituted(tree, {word: value for word, value in constants.items() if word not in known})
     found.tree = within_limit(rewritten(tree, lambda node: _expanded(node, found, guarded)))
     return found
 
 
-def _expanded(node: Node, found: Expansion, guarded: bool) -> Node:
+def _expanded(node: Node, found: ExpandedTree, guarded: bool) -> Node:
     if node.is_operator("^") and is_call(node.args[0], "exp") and _is_number(node.args[0].args[0], "1"):
         return call("exp", node.args[1])
     if node.kind != "call":

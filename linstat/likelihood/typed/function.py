@@ -9,8 +9,7 @@ import numpy as np
 
 from linstat.core.types import Array
 from linstat.design.language.expression import COMPARISONS, Node
-from linstat.design.notation.logdensity import Expansion as Reading
-from linstat.design.notation.logdensity import read_logdensity
+from linstat.design.notation.logdensity import ExpandedTree, read_logdensity
 from linstat.design.notation.trees import is_call, names_in, rewritten, subscripted, with_args
 from linstat.design.notation.trees import name as name_node
 from linstat.likelihood.row import Expansion, Part
@@ -20,7 +19,7 @@ from linstat.likelihood.typed.terms import Term, term_of
 INVERSE_LINKS = {"log": "exp", "logit": "expit", "probit": "Phi"}
 
 
-def read(text: str, where: str, known: Sequence[str]) -> Reading:
+def read(text: str, where: str, known: Sequence[str]) -> ExpandedTree:
     """Its tree, in which y_i is y, and a named density is zero outside its support."""
 
     def plain(node: Node) -> Node:
@@ -29,7 +28,9 @@ def read(text: str, where: str, known: Sequence[str]) -> Reading:
         return name_node(base) if is_row else node
 
     found = read_logdensity(text, known, where, guarded=True)
-    return Reading(rewritten(found.tree, plain), outcomes=[rewritten(each, plain) for each in found.outcomes])
+    return ExpandedTree(
+        rewritten(found.tree, plain), outcomes=[rewritten(each, plain) for each in found.outcomes]
+    )
 
 
 @dataclass(frozen=True)

@@ -224,7 +224,9 @@ def iterations(study: Study[ParametricFit]) -> Iterator[Content]:
     if history is None or len(history.loglik) < 2:
         return
     logliks, name = history.loglik.to_numpy(), SOLVERS.get(history.solver, history.solver)
-    what = "Penalised log-likelihood" if study.fit.solution.model.firth else study.fit.objective.capitalize()
+    what = (
+        "Penalised log-likelihood" if study.fit.solution.model.firth else study.fit.loglik_name.capitalize()
+    )
     if len(logliks) <= MOST_STEPS:
         moves = np.abs(np.diff(history.coef.to_numpy(), axis=0)) / np.where(
             study.fit.se > 0, study.fit.se, np.inf
