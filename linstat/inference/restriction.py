@@ -65,7 +65,9 @@ class Restriction:
     def without(cls, solution: Solution, columns: Array, part: int = 0) -> "Restriction":
         """The model without these columns of a part, save what an aliased column can stand in for."""
         own = solution.model.bases[part]
-        weights = multiplied(_estimable_mixtures(own.dependencies[columns]), own.to_design[columns])
+        weights = own.to_design[columns]
+        if (dependencies := own.dependencies[columns]).any():
+            weights = multiplied(_estimable_mixtures(dependencies), weights)
         return cls.of(
             solution, solution.model.diagonal(lambda b: weights if b is own else np.zeros((0, b.rank)))
         )
@@ -214,8 +216,6 @@ def _estimable_mixtures(dependencies: Array) -> Array:
     """Rows that span the mixtures of some coefficients which no dependency can change."""
     involved = dependencies.any(axis=1)
     identity = np.eye(len(dependencies))
-    if not involved.any():
-        return identity
     from scipy.linalg import null_space
 
     tied = dependencies[involved][:, dependencies.any(axis=0)]

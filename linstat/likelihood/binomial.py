@@ -24,13 +24,13 @@ class Binomial(ScalarFamily):
     discrete = True
 
     def expand(self, y: Array, eta: Array) -> Expansion:
-        log_p, log_q, rise, fall = self._tails(eta)
-        rest = 1 - y
-        if self.link == "logit":
-            curvature = rise * fall  # the canonical link: observed and expected information are one
-        else:
-            bend = self.curve.bend(eta)
-            curvature = y * rise * (rise - bend) + rest * fall * (fall + bend)
+        if self.link == "logit":  # measured from the likelier outcome, in half the operations
+            odds, miss = np.exp(-np.abs(eta)), y - ~np.signbit(eta)
+            likelier = 1 / (1 + odds)
+            rarer = odds * likelier
+            return Expansion(np.log1p(odds) - miss * eta, miss + np.copysign(rarer, eta), rarer * likelier)
+        (log_p, log_q, rise, fall), bend, rest = self._tails(eta), self.curve.bend(eta), 1 - y
+        curvature = y * rise * (rise - bend) + rest * fall * (fall + bend)
         return Expansion(-(y * log_p + rest * log_q), y * rise - rest * fall, curvature)
 
     def curvature_slope(self, y: Array, eta: Array) -> Array:

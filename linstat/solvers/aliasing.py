@@ -20,7 +20,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.solvers.basis import Basis
 from linstat.solvers.centring import LARGEST_SQUARE, Medians, OutOfRange, require_range, response_of
-from linstat.solvers.linear import EPSILON, inverse_root
+from linstat.solvers.linear import EPSILON, inverse_root, lengths, multiplied
 from linstat.solvers.redundancy import resolved
 
 MAX_GROWTH = 100.0
@@ -114,7 +114,7 @@ def _search(
     held = list(range(width))  # the matrix column behind each of the moments' columns
     while True:
         places = np.argsort(held)[np.searchsorted(sorted(held), alive)]
-        gram, weights = moments.gram[places][:, places], basis.weights[:, places]
+        gram, weights = moments.gram[np.ix_(places, places)], basis.weights.take(places, axis=1)
         exact, changed = basis.exact, len(alive) < len(held)
         for j, mixture, residual, settled in _residuals(gram, weights, rounding, ALIASED * spreads[alive]):
             column = alive[j]
@@ -141,33 +141,40 @@ def _search(
 def _residuals(
     gram: Array, weights: Array, rounding: Array, floors: Array
 ) -> Iterator[tuple[int, Array, float, bool]]:
-    """What is left of each column after those before it, unless plainly none needs attention.
+    """What is left of each column after those before it, from the first that may need attention.
 
     Gives its place, its weights on the matrix's columns, a bound on its norm, and whether the Gram matrix
     resolves it well.
     """
     scale = np.sqrt(gram.diagonal())
-    root = inverse_root(gram)
-    if (
-        root is not None
-        and (((root * scale[:, None]) ** 2).sum(axis=0) <= MAX_GROWTH**2).all()
-        and (np.count_nonzero(weights) == len(gram))
-        and (rounding @ np.abs(weights @ root) < 1).all()
-    ):
+    sound = _sound_directions(gram, weights, rounding)
+    if (first := len(sound)) == len(gram):
         return
     unit = np.where(scale > 0, scale, 1)
-    correlation = gram / np.outer(unit, unit)
-    directions = np.zeros((len(gram), len(gram)))  # orthonormal, a row each
-    for j in range(len(gram)):
+    directions = np.pad(sound, (0, len(gram) - first))
+    for j in range(first, len(gram)):
+        correlation = gram[j, : j + 1] / (unit[j] * unit[: j + 1])
         earlier = directions[:j, :j]
-        shares = earlier @ correlation[j, :j]
+        shares = earlier @ correlation[:j]
         vector = np.append(-shares @ earlier, 1.0)
-        left, parts = correlation[j, j] - shares @ shares, vector @ vector
+        left, parts = correlation[j] - shares @ shares, vector @ vector
         mixture = weights[:, : j + 1] @ (vector * (unit[j] / unit[: j + 1]))
         residual = scale[j] * np.sqrt(max(left, 1e-12 * parts))
         if left > 1e-12 * parts and residual > max(floors[j], np.abs(mixture) @ rounding):
             directions[j, : j + 1] = vector / np.sqrt(left)
         yield j, mixture, residual, parts <= MAX_GROWTH**2 * left
+
+
+def _sound_directions(gram: Array, weights: Array, rounding: Array) -> Array:
+    """Orthonormal rows of weights on unit columns, for the leading ones that plainly need no attention."""
+    size = len(gram)
+    while (root := inverse_root(gram[:size, :size])) is None:
+        size = max(2 * size - len(gram) - 1, 0)
+    weights = weights[:, :size]
+    sound = (np.count_nonzero(weights, axis=0) == 1) & (rounding @ np.abs(multiplied(weights, root)) < 1)
+    directions = root.T * np.sqrt(gram.diagonal()[:size])
+    first = int(np.append(sound & (lengths(directions) <= MAX_GROWTH), False).argmin())
+    return directions[:first, :first]
 
 
 def _in_design_terms(

@@ -62,8 +62,10 @@ def _before_diagonal(matrix: Array) -> int:
     size = len(matrix)
     if size <= LARGE or matrix[-1, -2] != 0 or not (matrix.diagonal() > 0).all():
         return size
-    head = 1 + int(np.flatnonzero(np.triu(matrix != 0, 1).any(axis=1)).max(initial=0))
-    return head if head < size / 4 else size
+    used = matrix != 0
+    np.fill_diagonal(used, False)
+    head = 1 + int(np.flatnonzero(used[size // 4 :].any(axis=0)).max(initial=0))
+    return head if head < size / 4 and not used[head:, head:].any() else size
 
 
 def _root_by_stretches(matrix: Array, head: int) -> Array | None:

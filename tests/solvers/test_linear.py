@@ -56,6 +56,16 @@ def test_many_levels_are_tested_as_their_dummies_are():
         assert fit.anova().loc["g", "sum_sq"] == pytest.approx(gain, rel=1e-9)
 
 
+def test_a_late_dependency_among_many_levels_is_found():
+    rng = np.random.default_rng(3)
+    codes = rng.permutation(1200) % 300
+    data = pd.DataFrame({"g": [f"g{code}" for code in codes], "y": rng.normal(size=1200)})
+    data["z"] = rng.normal(size=300)[codes]
+    fit = linstat.ols("y ~ g + z", data)
+    assert list(fit.coef.index[fit.coef.isna()]) == ["z"]
+    assert_allclose(fit.predict(data), data.groupby("g")["y"].transform("mean"), atol=1e-11)
+
+
 def test_thin_designs_give_the_same_class_blocks():
     rng = np.random.default_rng(2)
     columns, roots = rng.normal(size=(50, 3)), rng.normal(size=(50, 4, 4))

@@ -94,7 +94,7 @@ class Pool:
         solution, family, block = self.fit.solution, self.fit.family, self.block
         panel, eta, mass = self.deletion.matrix, self.deletion.eta, scaled(1.0 * gone, block.mass)
         # A trace of the rows stays, in case they alone determine a coefficient.
-        information = solution.information - panel.gram(scaled(family.information(eta), mass)) * (1 - 1e-9)
+        information = solution.information - panel.gram(scaled(family.information(eta), mass * (1 - 1e-9)))
         score = panel.back(scaled(family.expand(block.y, eta).score, mass)).ravel("F")
         left = replace(solution, information=information, nobs=solution.nobs - int(self.counts @ gone))
         step = left.root @ (score @ left.root)

@@ -70,10 +70,10 @@ class Frame:
     @cached_property
     def to_design(self) -> Array:
         """Turns coefficients of Z into the design's, for all predictors."""
-        weights = self._unshifted(self._weights)
-        each = np.zeros((self.layout.width, len(self.kept)))
-        each[:1], each[self.layout.order] = weights[:1], weights[1:]
-        return np.kron(np.eye(self.family.predictors), each / self.stretch)
+        weights, each = self._weights, np.zeros((self.layout.width, len(self.kept)))
+        each[:1], each[self.layout.order] = self._unshifted(weights[: len(self.shift)])[:1], weights[1:]
+        each /= self.stretch
+        return each if self.family.predictors == 1 else np.kron(np.eye(self.family.predictors), each)
 
     @cached_property
     def slopes(self) -> Array:
@@ -120,9 +120,10 @@ class Frame:
         dense = self._weights[:, : int((self.kept < len(self.shift)).sum())]
         return replace(self, mixing=self._unshifted(dense), shift=0 * self.shift, exact=True)
 
-    @cached_property
+    @property
     def _weights(self) -> Array:
-        weights = np.eye(1 + len(self.layout.order))[:, self.kept]
+        weights = np.zeros((1 + len(self.layout.order), len(self.kept)))
+        weights[self.kept, np.arange(len(self.kept))] = 1
         if self.mixing is not None:
             weights[:, : self.mixing.shape[1]] = self.mixing
         return weights

@@ -74,11 +74,9 @@ def solution_steps(
     scale = 2 / np.sqrt(found.sums.expected.diagonal())
     to_design, square = found.frame.to_design * scale, np.outer(scale, scale)
     sheet = Sheet({score: found.score * scale, information: found.sums.expected * square})
-    sheet.values |= {
-        observed_information: found.curvature * square,
-        n: fit.nobs,
-        p: len(scale) + fit.solution.model.absorbed,
-    }
+    sheet.values |= {n: fit.nobs, p: len(scale) + fit.solution.model.absorbed}
+    if found.sums.observed is not None:
+        sheet.values[observed_information] = found.sums.observed * square
     yield from _maximum(sheet, fit, found, to_design, second_optimiser)
     if fit.solution.is_exact:
         return
