@@ -94,6 +94,7 @@ def table(
     uncertainty: Annotated[
         str | None, typer.Option(metavar="KIND", help="interval or se. By default ratios get intervals.")
     ] = None,
+    method: Annotated[str, typer.Option(metavar="NAME", help="Of p-values: wald or wild.")] = "wald",
     p: Annotated[bool, typer.Option("--p", help="P-values too.")] = False,
     stars: Annotated[bool, typer.Option("--stars", help="Mark p < 0.05, 0.01 and 0.001.")] = False,
     thresholds: Annotated[
@@ -143,6 +144,7 @@ def table(
             names=name or None,
             ratios=ratios,
             uncertainty=uncertainty,
+            method=method,
             p=p,
             keep=keep,
             hide=hide,

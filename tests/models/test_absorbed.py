@@ -307,7 +307,7 @@ def test_a_wild_zero_is_not_taken_for_separation():
     ("call", "error", "message"),
     [
         (lambda: linstat.ridge("y ~ x | firm", PANEL), FormulaError, "Only ols and a Poisson glm"),
-        (lambda: fitted("k ~ x | firm", family="negative_binomial"), DataError, "least squares and Poisson"),
+        (lambda: fitted("k ~ x | firm", family="negative_binomial"), DataError, "for least squares and"),
         (lambda: fitted("k ~ x | firm", family="poisson", firth=True), DataError, "firth does not go"),
         (lambda: fitted("y ~ x | firm^year"), FormulaError, "with a colon"),
         (lambda: fitted("y ~ x | firm | z"), FormulaError, "one bar"),

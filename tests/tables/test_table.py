@@ -215,3 +215,17 @@ def test_a_subgroup_with_one_arm_is_not_estimable(trial):
         "0",
         "not estimable",
     ]
+
+
+def test_a_panel_table_with_few_clusters(tmp_path):
+    rng = np.random.default_rng(0)
+    data = {"firm": np.arange(80) // 10, "year": np.arange(80) % 10, "x": rng.normal(size=80)}
+    data["y"] = np.roll(data["x"], 1) + rng.normal(size=80)
+    fit = linstat.ols("y ~ lag(x) | firm + year", data, id="firm", time="year", cluster="firm")
+    made = linstat.table(fit, method="wild", stars=True, labels={"x": "Price"})
+    assert made.numbers["p"].tolist() == fit.coefficients(method="wild")["p"].tolist()
+    made.save(tmp_path / "table.tex")
+    text = (tmp_path / "table.tex").read_text()
+    assert "lag(Price)" in text and "Within R" in text and "Webb" in text and "\\midrule\nFixed" in text
+    with pytest.raises(linstat.DataError, match="needs cluster in every fit"):
+        linstat.table(fit, linstat.ols("y ~ x", data), method="wild")

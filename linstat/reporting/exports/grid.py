@@ -67,6 +67,13 @@ def _entries(cells: list[Cell], column: Column) -> list[Entry]:
     if column.kind == "text":
         return [Entry(text, False) for text in texts]
     tails = [_tail(text) for text in texts]
+    if any(tail is not None and words(text).endswith("*") for text, tail in zip(texts, tails, strict=True)):
+        marks = [_width(words(text)[len(words(text).rstrip("*)")) :]) for text in texts]
+        most = max(marks)  # stars and brackets hang, so that the last digits are under one another
+        return [
+            Entry(text, True, round(most - own, 2) if text else 0)
+            for text, own in zip(texts, marks, strict=True)
+        ]
     known = [tail for tail in tails if tail is not None]
     longest = max(known, default=0)
     if longest - min(known, default=0) > min(max(len(column.header) - 1, 1.6), MOST_PADDING):
@@ -89,4 +96,8 @@ def _outline(bars: Bars) -> str:
 def _tail(text: str | Span) -> float | None:
     """The width of what follows a number's units digit; None for anything but a number."""
     match = _AFTER_UNITS.fullmatch(text) if isinstance(text, str) else None
-    return sum(_WIDTHS.get(mark, 1) for mark in match[1]) if match else None
+    return _width(match[1]) if match else None
+
+
+def _width(text: str) -> float:
+    return sum(_WIDTHS.get(mark, 1) for mark in text)

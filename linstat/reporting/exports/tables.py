@@ -88,7 +88,10 @@ def _latex_table(table: Table) -> str:
     groups = [rf"\multicolumn{{{span}}}{{c}}{{{cell(name)}}}" for name, span in grid(table, 0).groups]
     head = [r"\toprule", line(groups)] if groups else [r"\toprule"]
     head += [line(cell(column.header) for column in table.columns), r"\midrule"]
-    body = [line(row) for row in cell_texts(table, cell, r"\quad ", _phantom)]
+    body = [
+        f"\\midrule\n{line(texts)}" if row.style == "total" else line(texts)
+        for row, texts in zip(full_rows(table), cell_texts(table, cell, r"\quad ", _phantom), strict=True)
+    ]
     caption, label = rf"\caption{{{latex.escaped(table.title)}}}", rf"\label{{tab:{table.name}}}"
     font = rf"\fontsize{{{size}}}{{{1.2 * size:.1f}}}\selectfont\setlength{{\tabcolsep}}{{4pt}}"
     note = rf"\par\smallskip{{\footnotesize\raggedright {latex.escaped(words(table.note))}\par}}"
@@ -113,7 +116,7 @@ def fitted_widths(table: Table, line: float, padding: float) -> tuple[int, list[
     texts = cell_texts(table, plain, "  ", lambda pad: "0" * round(pad))
     columns = [[column.header, *(row[j] for row in texts)] for j, column in enumerate(table.columns)]
     whole = np.array([max(map(_length, column)) for column in columns])
-    word = np.array([max(map(len, " ".join(column).split()), default=1) for column in columns]).clip(max=24)
+    word = np.array([max(map(_length, " ".join(each).split()), default=1) for each in columns]).clip(max=24)
     least = np.maximum(word, np.minimum(whole, 20) * [column.kind == "text" for column in table.columns])
     space = line - padding * len(columns)
     # A cell of several numbers, such as "4.2 (0.8)", is broken only where even small type cannot hold it.
@@ -126,13 +129,14 @@ def fitted_widths(table: Table, line: float, padding: float) -> tuple[int, list[
     )
     spare = space / (LETTER * size) - least.sum()
     given = least + (whole - least) * np.clip(spare / max((whole - least).sum(), 1), 0, 1)
+    given[0] = max(word[0], given[0] + min(spare, 0))  # in the smallest type, the names give way
     return size, [Width(own * LETTER * size, own < full) for own, full in zip(given, whole, strict=True)]
 
 
 def _length(text: str) -> float:
-    """In digits. A cell of several numbers has many narrow marks."""
+    """In digits. A cell of several numbers has many narrow marks, and a minus is wide."""
     narrow = len(re.findall(r"[(),. ]", text)) if re.fullmatch(r"\S*\d.* \S*\d\S*", text) else 0
-    return len(text) - 0.35 * narrow
+    return len(text) - 0.35 * narrow + text.count("−")
 
 
 def _latex_column(column: Column, width: Width) -> str:

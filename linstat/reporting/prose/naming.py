@@ -8,7 +8,8 @@ from typing import NamedTuple
 from linstat.core.errors import FormulaError
 from linstat.core.layout import Factor, Levels
 from linstat.design.design import Design, Term
-from linstat.design.language.expression import Node, parse_expression
+from linstat.design.language.expression import Node, parse, parse_expression
+from linstat.design.language.shifts import shift_named
 
 Label = Callable[[str], str]
 
@@ -89,12 +90,19 @@ def _part_name(part: ColumnFactor, factor: str) -> str:
 def expression_name(design: Design, text: str, label: Label) -> str:
     """A factor or a response with labels for its variables: "I(x^2)" is "x²" and "log(x)" is "log(Age)"."""
     if text in design.variables or text in design.response.variables or label(text) != text:
-        return label(text)
+        return _variable_name(text, label)
     try:
         node = parse_expression(text)
     except FormulaError:
         return text
     return reworded(node.args[0] if node.kind == "call" and node.value in ("I", "C") else node, label)
+
+
+def _variable_name(name: str, label: Label) -> str:
+    """A lag or a difference with no label of its own takes that of its column."""
+    if label(name) == name and shift_named(name) and (call := parse(name).call):
+        return reworded(call, label)
+    return label(name)
 
 
 def without_unit(label: str) -> tuple[str, str]:
@@ -130,7 +138,7 @@ def is_had(name: str) -> bool:
 def reworded(node: Node, label: Label) -> str:
     parts = [f"({reworded(arg, label)})" if arg.bracketed else reworded(arg, label) for arg in node.args]
     if node.kind == "name":
-        return label(node.value)
+        return _variable_name(node.value, label)
     if node.kind == "call":
         return f"{node.value}({', '.join(parts)})"
     if node.is_operator("^") and parts[1] in ("2", "3"):

@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from linstat.core.errors import FormulaError
+from linstat.core.errors import DataError, FormulaError
 from linstat.core.layout import Levels
 from linstat.design.design import Design
 from linstat.design.formula import unwrapped
 from linstat.design.language.expression import parse_expression
+from linstat.inference.clusters.wild import describe_wild
 from linstat.likelihood.row import Part
 from linstat.models.abilities import has_coefficients, has_estimate, has_intervals
 from linstat.models.fit import Fit
+from linstat.models.parametric import RESAMPLES
 from linstat.models.steps import column_steps
 from linstat.reporting.prose.naming import ColumnFactor, parts_of, readable_names
 
@@ -45,17 +47,25 @@ class FitColumn:
     """Its coefficients, or its ratios."""
     ratio_kind: str | None
     lines: list[Line]
+    bootstrap: str = ""
+    """What gave its p-values and intervals, unless they are Wald's."""
 
     @classmethod
-    def of(cls, fit: Fit, level: float, ratios: bool, labels: Mapping[str, str]) -> "FitColumn":
+    def of(cls, fit: Fit, level: float, ratios: bool, labels: Mapping[str, str], method: str) -> "FitColumn":
         kind = fit.ratio_kind if ratios else None
-        frame = pd.DataFrame()
-        if kind:
+        frame, bootstrap = pd.DataFrame(), ""
+        if method == "wild":
+            if not has_estimate(fit) or not fit.covariance.clusters:
+                raise DataError(f"The wild bootstrap needs cluster in every fit, and {fit.formula} has none.")
+            frame = fit.ratios(level, method) if kind else fit.coefficients(level, method)  # type: ignore[attr-defined]
+            bootstrap = describe_wild(fit.covariance, RESAMPLES[method])
+        elif kind:
             frame = fit.ratios(level)  # type: ignore[attr-defined]
         elif has_coefficients(fit):
             frame = fit.coefficients(level) if has_intervals(fit) else fit.coefficients()
         frame = frame.reindex(columns=["estimate", "se", "statistic", "p", "lower", "upper"])
-        return cls(fit, frame, kind, list(_lines(fit, frame.index, fit.account.origin.labels | dict(labels))))
+        lines = list(_lines(fit, frame.index, fit.account.origin.labels | dict(labels)))
+        return cls(fit, frame, kind, lines, bootstrap)
 
     def per(self, steps: Mapping[str, float]) -> "FitColumn":
         """With the estimates of these numbers, and of its interactions, for a step of that size."""

@@ -18,7 +18,7 @@ from linstat.reporting.sections.goodness import STATISTICS, UNCENTRED, statistic
 from linstat.reporting.tables.fit_column import FitColumn, Line
 
 STARS = (0.05, 0.01, 0.001)
-USUAL = ("nobs", "r2", "adj_r2", "pseudo_r2", "sigma", "alpha", "aic")
+USUAL = ("nobs", "r2", "adj_r2", "within_r2", "pseudo_r2", "sigma", "alpha", "aic")
 
 Record = Mapping[str, float]
 
@@ -231,6 +231,13 @@ class ModelTable:
             if column.frame.index.names[0] == "part":
                 yield f"The first rows of {name} are its {column.frame.index[0][0]} part."
         yield from self._errors()
+        yield from grouped(
+            {
+                name: f"P-values and intervals are by {column.bootstrap}"
+                for name, column in self.columns.items()
+                if column.bootstrap
+            }
+        )
         if not self.intervals and any(column.ratio_kind for column in self.columns.values()):
             yield "A ratio's error is by the delta method, and its test is against 1."
         if shrunk := [name for name, fit in fits.items() if has_penalty(fit)]:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from linstat.core.errors import DataError, is_number, require_choice
+from linstat.design.language.shifts import shift_named
 from linstat.inference.distributions import require_level
 from linstat.models.adoption.subject import as_fit
 from linstat.models.comparison import MOST_SHOWN, Comparison
@@ -24,6 +25,7 @@ def table(
     names: Sequence[str] | None = None,
     ratios: bool | None = None,
     uncertainty: str | None = None,
+    method: str = "wald",
     p: bool = False,
     stars: bool | Sequence[float] = False,
     keep: Names = None,
@@ -44,6 +46,7 @@ def table(
         names: The heading of each.
         ratios: Whether to give odds, rate or other ratios. By default a fit that has them does.
         uncertainty: "interval", beside each estimate, or "se", below it. By default ratios get intervals.
+        method: "wild" takes p-values, stars and intervals from the wild cluster bootstrap.
         p: Whether to give p-values.
         stars: True marks p < 0.05, 0.01 and 0.001; or give the thresholds, as in (0.1, 0.05, 0.01).
         keep: The variables, terms or coefficients to show, in this order.
@@ -68,7 +71,10 @@ def table(
         raise DataError("None of these fits has coefficients that are log ratios. Leave ratios out.")
     known = [name for fit in named.values() for name in _names_in(fit)]
     labels = checked_labels(labels, known)
-    columns = {name: FitColumn.of(fit, level, ratios is not False, labels) for name, fit in named.items()}
+    require_choice("method", method, ("wald", "wild"))
+    columns = {
+        name: FitColumn.of(fit, level, ratios is not False, labels, method) for name, fit in named.items()
+    }
     if per:
         per = checked_steps(per, [name for fit in named.values() for name, _ in powers(fit.design).values()])
         columns = {name: column.per(per) for name, column in columns.items()}
@@ -124,7 +130,9 @@ def _names_in(fit: Fit) -> list[str]:
     terms = [name for part in design.parts for term in part.terms for name in (term.label, *term.factors)]
     columns = [name for part in design.parts for name in part.names]
     groups = [grouping.column for grouping in fit.groupings]
-    return [*design.response.variables, design.response.label, *design.variables, *terms, *columns, *groups]
+    variables = [*design.response.variables, *design.variables]
+    shifted = [source for name in variables if (shift := shift_named(name)) for source in shift.sources(())]
+    return [*variables, *shifted, design.response.label, *terms, *columns, *groups]
 
 
 def _among(line: Line, names: Sequence[str]) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import product
 from operator import iadd
 from typing import Any, NamedTuple
 
@@ -87,21 +88,20 @@ def sum_by_level(
 
     def of(block: Block) -> _Sums:
         columns, others = function(block)
-        return _Sums([([block.groups[factor.key] for factor in factors], columns)], None, others)
+        codes = [block.groups[factor.key].astype(np.intp, copy=False) for factor in factors]
+        return _Sums([(codes, np.asfortranarray(columns))], None, others)
 
     def flushed(sums: _Sums) -> Tables:
         totals = sums.totals or tuple(np.zeros((width, factor.count)) for factor in factors)
-        for levels, columns in sums.pending:
-            for table, codes in zip(totals, levels, strict=True):
-                codes = codes.astype(np.intp, copy=False)
-                for total, column in zip(table, columns.T, strict=True):
-                    np.add.at(total, codes, column)
+        # One total takes all the waiting rows before the next does, and so stays in the cache.
+        for factor, column, (codes, columns) in product(range(len(factors)), range(width), sums.pending):
+            np.add.at(totals[factor][column], codes[factor], columns[:, column])
         return totals
 
     def join(left: _Sums, right: _Sums) -> _Sums:
         both = _Sums(*add(tuple(left), tuple(right)))
         waiting = sum(len(columns) for _, columns in both.pending)
-        if both.totals is None and waiting < max(factor.count for factor in factors):
+        if waiting < max(factor.count for factor in factors):
             return both
         if not rows.parts.in_memory and both.totals:  # a cluster may hand the same result to two tasks
             both = both._replace(totals=tuple(table.copy() for table in both.totals))

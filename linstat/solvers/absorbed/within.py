@@ -166,12 +166,20 @@ def climb(trial: Trial, rows: Rows, levels: LevelCodes, rank: int) -> Trial:
     for _ in range(MAX_STEPS):
         last = size < LAST_MOVE
         before, loss = np.asarray(scores.weights), scores.loss
-        direction = trial.projected(scores, Projection(levels, before), FIRST if last else LOOSE)
+        projection = Projection(levels, before)
+        direction = trial.projected(scores, projection, FIRST if last else LOOSE)
+        # Where a level's counts are 1 + gap times its means, Newton's step is gap but the right one its log.
+        largest = projection.largest
+        gaps = scores.by_level[largest][:, -1] * projection.inverse[:, 0]
+        bend = np.log1p(gaps.clip(-0.999)) - gaps
+        del projection
         if last:
             return direction.taken()
         for halvings in range(60):
             del scores  # its weights are as large as a column
             trial = direction.taken(0.5**halvings)
+            if not halvings:
+                _plus(trial.model.intercepts[largest:], (bend,))
             scores = trial.scores(rows)
             if scores.loss <= loss + 1e-12 * (abs(loss) + before.sum()):
                 break
