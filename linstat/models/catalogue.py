@@ -184,6 +184,7 @@ _LOCAL = ModelSpec(
         "fit": ("models.local:width",),
     },
     estimation="prose.wording:local",
+    results="models.local:results",
     r_code="code.r:local",
 )
 _LIKELIHOOD = ModelSpec(

@@ -116,6 +116,19 @@ def main(study: Study[LocalFit]) -> Iterator[Content]:
     yield Table("main", "The curve against a linear model", columns, rows, note)
 
 
+def results(study: Study[LocalFit]) -> str:
+    """The range of the fitted values, since no coefficient describes a curve."""
+    fitted, unit = (
+        study.fit.expected(study.rows.sample(2000, study.seed)),
+        study.unit(study.fit.design.response.label),
+    )
+    low, high = (significant(value) for value in (np.nanmin(fitted), np.nanmax(fitted)))
+    span = f"runs from {low} to {high} {unit}".rstrip()
+    span += " in a random 2,000 rows" if study.fit.account.used > 2000 else ""
+    df = fixed(study.fit.effective_df, 1)
+    return f"The fitted {study.outcome} {span}, on {df} effective degrees of freedom."
+
+
 def curve(study: Study[LocalFit]) -> Iterator[Content]:
     fit, line, inputs = study.fit, study.once(_line), _numbers(study)
     yield Paragraph("A local fit has no coefficients: its estimate is the curve itself.")
