@@ -11,7 +11,7 @@ from linstat.design.language.expression import Node
 from linstat.design.notation.conditions import Condition, clauses, read_conditions
 from linstat.design.notation.definitions import Definitions
 from linstat.design.notation.grammar import Parser, parse
-from linstat.design.notation.logdensity import Expansion, expand
+from linstat.design.notation.logdensity import ExpandedTree, expand
 from linstat.design.notation.trees import call, is_call, name, names_in, number, rewritten, subscripted
 from linstat.design.notation.vocabulary import FUNCTIONS, REDUCTIONS
 from linstat.verification.user.numeric.calculus import Parameter
@@ -138,7 +138,7 @@ class Problem:
             )
         return parse(str(given), self.known | {"n"}, self.definitions.arguments, self.latex)
 
-    def expansion(self, tree: Node) -> Expansion:
+    def expansion(self, tree: Node) -> ExpandedTree:
         """With the definitions, the shorthands and the named densities written out."""
         tree = rewritten(self.definitions.written_out(tree), self._shorthand)
         return expand(tree, {*self.names, *self.declared})
@@ -163,7 +163,7 @@ class Problem:
         sample = [name(f"{base}_i"), Node("keyword", "i")] if is_matrix else [replace(node, value=base)]
         return call(_OF_A_SAMPLE[mark], *sample)
 
-    def assumed(self, *expansions: Expansion) -> list[Condition]:
+    def assumed(self, *expansions: ExpandedTree) -> list[Condition]:
         """The user's conditions, the named densities' own, and that a squared parameter is positive."""
         own = [Condition(self.plain(a), relation, self.plain(b)) for a, relation, b in self.conditions]
         squared = [Condition(name(each.name), ">", number(0)) for each in self.parameters if each.squared]
