@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import linstat
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -29,3 +31,10 @@ def test_links_lead_somewhere(page):
         r"\]\((?!https?:)([^)#\s]+)[^)]*\)", re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.S)
     )
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_lists_every_public_name():
+    """`python docs/make_api.py` remakes it."""
+    made = runpy.run_path(str(ROOT / "docs" / "make_api.py"))["page"]()
+    for page in (made, (ROOT / "docs" / "api.md").read_text("utf-8")):
+        assert [name for name in linstat.__all__ if not re.search(rf"(### |`){name}\b", page)] == []
