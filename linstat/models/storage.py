@@ -9,15 +9,12 @@ from typing import Any
 
 from linstat.core.errors import DataError
 from linstat.core.files import write_atomically
-from linstat.models.absorbed.entries import ABSORBED
-from linstat.models.catalogue import MODELS
+from linstat.models.absorbed.entries import SPECS
 from linstat.models.fit import Fit
 from linstat.models.records.format1 import migrate
 from linstat.models.records.forms import Record, RecordError
 
 FORMAT = 2
-
-_SPECS = MODELS | {f"{name}_absorbed": spec for name, spec in ABSORBED.items()}
 
 
 def save(fit: Fit, path: str | os.PathLike[str]) -> None:
@@ -73,13 +70,13 @@ def load(path: str | os.PathLike[str]) -> Fit:
 
 
 def _fit_of(record: dict[str, Any]) -> Fit:
-    if (model := record.pop("model")) not in _SPECS:
+    if (model := record.pop("model")) not in SPECS:
         raise RecordError(f"has the unknown model {model!r}")
     return _record_of(model).from_record(record)
 
 
 def _record_of(model: str) -> Record:
-    return resolve_name(f"linstat.models.{_SPECS[model].record}")
+    return resolve_name(f"linstat.models.{SPECS[model].record}")
 
 
 def _checksum(record: object) -> str:

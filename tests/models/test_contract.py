@@ -12,6 +12,7 @@ import linstat
 from linstat.diagnostics.diagnose import QUESTIONS
 from linstat.diagnostics.remedies.commands import Call
 from linstat.models import catalogue
+from linstat.models.absorbed.entries import SPECS
 from linstat.reporting import outline
 from linstat.reporting.study import Study
 from tests.models.simulated import simulate
@@ -23,6 +24,10 @@ def typed_normal(formula, data, **options):
 
 def with_groups(formula, data, **options):
     return linstat.mixed(f"{formula} + (1 | z)", data, **options)
+
+
+def with_effects(model, formula, data, **options):
+    return model(formula.replace("+ z", "| z"), data, **options)
 
 
 MODELS = {
@@ -45,6 +50,8 @@ MODELS = {
     "tobit": (partial(linstat.tobit, lower=0), "ols"),
     "mixed": (with_groups, "ols"),
     "binomial mixed": (partial(with_groups, family="binomial"), "logistic"),
+    "absorbed": (partial(with_effects, linstat.ols), "ols"),
+    "absorbed counts": (partial(with_effects, linstat.glm, family="poisson"), "poisson-log"),
 }
 FORMULA = "y ~ x + z"
 
@@ -56,6 +63,8 @@ def fitted(name):
     data.iloc[[3, 9], 1] = np.nan
     if "mixed" in name:
         data["z"] = (4 * data["z"]).round().astype(int)
+    if "absorbed" in name:
+        data["z"] = np.arange(150) % 10
     return model(FORMULA, data), data
 
 
@@ -70,7 +79,7 @@ def outcome(fit, data):
 
 def test_the_contract_covers_the_catalogue():
     covered = [fitted(name)[0].spec for name in MODELS]
-    assert [name for name, spec in catalogue.MODELS.items() if spec not in covered] == []
+    assert [name for name, spec in SPECS.items() if spec not in covered] == []
 
 
 def test_its_entry_names_what_every_layer_needs(name):

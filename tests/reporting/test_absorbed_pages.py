@@ -70,6 +70,7 @@ def test_the_checks_can_fail(change, noticed):
 def test_the_page_passes_the_audit(name):
     html = linstat.report(fit_of(name)).html
     assert not audit(html)
+    assert "Residuals against fitted values" in html
     assert "with fixed effects for firm and" in html and "without an intercept" not in html
 
 
@@ -109,6 +110,14 @@ def test_a_slope_from_two_groups_and_a_lagged_response():
     fit = fitted("noise ~ lag(noise) | firm", simulated(400), id="firm", time="year")
     assert fit.coef.iloc[0] == pytest.approx(-0.2, abs=0.05)  # the truth is 0
     assert "by roughly 0.2" in linstat.diagnose(fit).concerns[0].message
+
+
+def test_a_long_panel_with_few_clusters_is_judged_by_its_units_and_offered_cr2():
+    data = simulated(firms=12, years=30)
+    found = linstat.diagnose(fitted("y ~ x | year + firm", data))
+    assert "Clustered by firm" in found.named("dependent_errors").message
+    finding = linstat.diagnose(fitted("y ~ x | year + firm", data, cluster="firm")).named("few_clusters")
+    assert eval(finding.remedy.python, {"linstat": linstat, "data": data}).covariance.kind == "CR2"
 
 
 def test_models_compare_within_the_same_effects():

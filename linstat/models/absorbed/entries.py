@@ -18,6 +18,7 @@ _OWN = {
         ),
         "effects": ("models.absorbed:marginal", "models.absorbed:fixed_effects"),
         "fit": ("sections.goodness:terms",),
+        "diagnostics": ("models.absorbed:residuals",),
     },
     "estimation": "models.absorbed:estimation",
     "r_code": "code.fixest:absorbed",
@@ -27,3 +28,5 @@ ABSORBED = {
     name: replace(MODELS[name], record=f"absorbed.record:{name.upper()}", **_OWN)  # type: ignore[arg-type]
     for name in ("ols", "glm")
 }
+SPECS = MODELS | {f"{name}_absorbed": spec for name, spec in ABSORBED.items()}
+"""Every entry, under the name that a saved fit gives it."""

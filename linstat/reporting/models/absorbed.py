@@ -8,9 +8,11 @@ import numpy as np
 
 from linstat.core.errors import listing
 from linstat.core.types import Array
+from linstat.diagnostics.evidence.examination import pearson, precision_of, sample_of, sampling
 from linstat.models.absorbed.fit import AbsorbedFit
-from linstat.reporting.content import Cell, Column, Content, Figure, Panel, Paragraph, Table
+from linstat.reporting.content import Cell, Column, Content, Figure, Panel, Paragraph, Section, Table
 from linstat.reporting.figures import marks
+from linstat.reporting.figures.residuals import scatter
 from linstat.reporting.figures.style import BLUE
 from linstat.reporting.prose.wording import maximum_likelihood, scale
 from linstat.reporting.sections import effects as sections
@@ -71,6 +73,36 @@ def _histogram(name: str, values: Array, axes: "Axes") -> None:
     axes.hist(values, bins=min(int(len(values) ** 0.5) + 3, 50), color=BLUE, edgecolor="white", linewidth=0.5)
     axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     marks.name_axes(axes, f"Effect of {name}", "Levels")
+
+
+def residuals(study: Study[AbsorbedFit]) -> Iterator[Content]:
+    """The effects dominate the fitted values, so a missed curve shows only against the terms' own part."""
+    fit, solution = study.fit, study.fit.solution
+    if solution.is_exact:
+        return
+    block = sample_of(fit)
+    matrix, eta = solution.model.predictor(block, solution.gamma)
+    values = pearson(fit, block, eta)
+    is_plain = fit.family.is_least_squares and precision_of(fit, block) is None
+    name = "Residual" if is_plain else "Pearson residual"
+    on_scale = "" if fit.family.is_least_squares else " (log scale)"
+    against = {f"Fitted {study.response}{on_scale}": eta}
+    if len(solution.gamma):
+        against[f"Within fit{on_scale}"] = matrix.times(solution.gamma)
+
+    def draw(label: str, axes: "Axes") -> None:
+        marks.rule(axes, y=0)
+        scatter(axes, against[label], values)
+        marks.name_axes(axes, label, name)
+
+    panels = [Panel(partial(draw, label), f"{name}s against: {label}.") for label in against]
+    caption = (
+        "The fitted values include the fixed effects, and the within fit is what the terms add to those. The "
+        "residuals should scatter about zero along both: a bend suggests a missing curve, and a fan unequal "
+        "variance."
+    )
+    figure = Figure("residuals", "Residuals against fitted values", caption + sampling(fit), panels)
+    yield Section("residual-plots", "Residuals", [figure])
 
 
 def marginal(study: Study[AbsorbedFit]) -> Iterator[Content]:
