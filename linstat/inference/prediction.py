@@ -24,7 +24,16 @@ def on_response_scale(table: pd.DataFrame, family: Family) -> pd.DataFrame:
         if family.link == "inverse":  # it reverses the order, and the mean is unbounded as η nears zero
             lower, upper = upper, np.maximum(lower, 0)
         ends = {"lower": family.mean(lower), "upper": family.mean(upper)}
-        return table.assign(estimate=family.mean(eta), se=se * np.abs(family.slope(eta)), **ends)
+        table = table.assign(estimate=family.mean(eta), se=se * np.abs(family.slope(eta)), **ends)
+    if family.has_edge:
+        table = table.assign(**{name: end.clip(0, 1) for name, end in ends.items()})
+        table.loc[is_no_probability(table["estimate"].to_numpy()), COLUMNS] = np.nan
+    return table
+
+
+def is_no_probability(mean: Array) -> Array:
+    """Where a binomial's log or identity link has left its range, so that the model says nothing."""
+    return (mean < 0) | (mean > 1)
 
 
 def intervals(estimate: Estimate, block: Block, kind: str, level: float) -> pd.DataFrame:
@@ -145,6 +154,9 @@ def _predictive_quantile(
     etas, weights = eta[:, None] + se[:, None] * nodes, weights / weights.sum()
     if family.link in ("identity", "inverse"):
         etas = np.maximum(etas, 1e-9 * eta[:, None])
+    if family.has_edge:  # a probability stops short of 1, and a row that is past it has no interval
+        etas = np.minimum(etas, (1.0 if family.link == "identity" else 0.0) - 1e-9)
+        se = np.where(is_no_probability(family.mean(eta)), np.nan, se)
     per_unit = precision if family.name == "binomial" else 1.0  # a binomial's steps are 1/trials
 
     def reached(steps: Array) -> Array:

@@ -65,6 +65,7 @@ class Forecast:
         trials = scaled(np.ones(len(block)), product(block.trials, block.count))
         weight = scaled(trials, block.weight)
         ranking = chances if ranking is None else by_class(ranking)
+        chances = chances.clip(0, 1)  # a log or identity link can pass certainty in new rows
         return cls(classes, shares, chances, ranking, trials, weight * trials.sum() / weight.sum())
 
     @property

@@ -131,7 +131,8 @@ class ParametricFit(Fit):
 
     @property
     def notes(self) -> list[str]:
-        return notes_on(self.estimate)
+        # Only rescaling gives an effective size. A fit saved in format 1 kept its weights as they were given.
+        return notes_on(self.estimate, rescaled_weights=self.account.effective is not None)
 
     def expected(self, block: Block) -> Array:
         with np.errstate(over="ignore"):

@@ -23,7 +23,7 @@ from linstat.solvers.newton import Stalled
 from linstat.solvers.null import NullSums, null_fit
 from linstat.solvers.separation import Separated
 from linstat.solvers.solution import GlmSolution, History
-from linstat.solvers.starts import cold_start, rival_starts, telling_sample, warm_start
+from linstat.solvers.starts import bolder_starts, cold_start, rival_starts, telling_sample, warm_start
 
 WARM_START_ROWS = 30_000
 THREADED_FROM = 2_000
@@ -98,11 +98,20 @@ def _solve_all(rows: Rows, family: Family, nobs: int, firth: bool) -> GlmSolutio
     except Stalled as stalled:
         stalled.history = _history(model, stalled.path, constants(model, rows), 1.0)
         raise
-    for start in rival_starts(model, rows) if family.has_rival_peaks else ():
+    starts = rival_starts(model, rows) if family.has_rival_peaks else []
+    for start in bolder_starts(solution, rows) if firth else starts:
         with suppress(Stalled):
             rival = _solve(model, rows, nobs, found.sizes, start)
-            solution = rival if rival.deviance < solution.deviance * (1 - 1e-9) else solution
+            solution = rival if _is_higher(rival, solution) else solution
     return _sharpened(solution, rows)
+
+
+def _is_higher(rival: GlmSolution, held: GlmSolution) -> bool:
+    """Whether it is another peak, and a higher one, of whatever is maximised."""
+    if not held.model.firth:
+        return rival.deviance < held.deviance * (1 - 1e-9)
+    new, old = (each.loglik - np.log(each.root.diagonal()).sum() for each in (rival, held))
+    return bool(new > old + 1e-9 * max(abs(old), 1))
 
 
 def _sharpened(solution: GlmSolution, rows: Rows) -> GlmSolution:

@@ -5,6 +5,8 @@ The program starts from a sample's rules and adds those that its answer breaks, 
 It runs only in doubt: a Newton step that has shrunk to nothing already proves that a maximum exists.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from linstat.core.block import Block
@@ -29,7 +31,16 @@ def rule_out_separation(model: RegressionModel, rows: Rows, scale: Array) -> Non
     """Raise `Separated` if there is no maximum. `scale` is the size of each coefficient's column."""
     if not isinstance(model, GlmModel) or model.firth or model.family.escapes(rows.glimpse(1).y) is None:
         return
+    _search(model, rows, scale)
+    if (basis := model.basis).mixed.size:
+        # Separated rows often tie exactly in the given columns. Mixing nearly collinear ones blurs that.
+        used = np.flatnonzero(basis.weights.any(axis=1))
+        plain = replace(basis, plain=used, mixed=basis.mixed[:, :0], exact=False)
+        squares = rows.sum(lambda block: plain.design_matrix(block).gram(None).diagonal())
+        _search(replace(model, basis=plain), rows, np.resize(np.sqrt(squares / rows.size), model.size))
 
+
+def _search(model: GlmModel, rows: Rows, scale: Array) -> None:
     def moves(block: Block) -> Array:
         return np.asarray(model.family.escapes(block.y))
 

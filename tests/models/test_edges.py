@@ -339,3 +339,43 @@ def test_a_gamma_line_reaches_the_higher_of_two_peaks(seed):
     least = -2 * np.log(ratios / ratios.mean(axis=1, keepdims=True)).sum(axis=1).max()
     fit = linstat.glm("y ~ x", {"x": x, "y": y}, family="gamma", link="identity")
     assert fit.statistics()["deviance"] == pytest.approx(least, rel=1e-6)
+
+
+def test_firth_reaches_the_higher_of_two_peaks():
+    """The outlying row makes a peak near a slope of zero."""
+    x = np.array([-1.5, -1, -0.8, -0.5, -0.3, -0.1, 0.1, 0.2, 0.4, 0.6, 0.9, 1.2, 40])
+    y = np.array([0, 0, 0, 0, 0, 1, 0, 1, 1, 1, 1, 1, 1])
+    grid = np.mgrid[-1:1:0.02, -1:7:0.02].reshape(2, -1).T
+    columns = np.column_stack([np.ones(len(x)), x])
+    eta = grid @ columns.T
+    information = np.einsum("gn,ni,nj->gij", 0.25 / np.cosh(eta / 2) ** 2, columns, columns)
+    height = (y * eta - np.logaddexp(0, eta)).sum(axis=1) + np.linalg.slogdet(information)[1] / 2
+    fit = linstat.logistic("y ~ x", {"x": x, "y": y}, firth=True)
+    assert fit.coef.to_numpy() == pytest.approx(grid[height.argmax()], abs=0.03)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_separation_is_named_among_nearly_collinear_columns(link):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        x, g = rng.integers(-2, 3, 30), np.arange(30) < 4
+        data = {"x": x, "z": x + g + rng.normal(size=30) / 1e9, "g": 1 * g, "y": g | (rng.random(30) < 0.5)}
+        with pytest.raises(SeparationError, match="perfectly"):
+            linstat.glm("y ~ x + z + g", data, family="binomial", link=link)
+
+
+@pytest.mark.parametrize("link", ["log", "identity"])
+def test_no_predicted_probability_is_outside_its_range(link):
+    data = {"x": [0, 1, 2], "k": [4, 8, 13], "n": [20, 20, 20]}
+    fit, new = linstat.glm("k ~ x", data, family="binomial", link=link, trials="n"), {"x": [1, 2.6, 9]}
+    predicted, bounds = fit.predict(new), fit.intervals(new)
+    assert predicted.isna().tolist() == [False, False, True]
+    assert "no probability from 0 to 1 in 1 of the rows" in predicted.attrs["notes"][0]
+    assert bounds["estimate"].tolist() == pytest.approx(predicted.tolist(), nan_ok=True)
+    assert bounds["upper"][1] == 1
+    assert bounds.loc[2].isna().all()
+    spread = fit.intervals(new | {"n": [9, 9, 9]}, kind="prediction")
+    assert spread.loc[0, ["lower", "upper"]].tolist() == pytest.approx([1 / 9, 7 / 9], abs=0.12)
+    assert spread.loc[2].isna().all()
+    single = linstat.glm("k ~ x", {"x": [0, 0, 0, 1, 1], "k": [0, 0, 1, 0, 1]}, family="binomial", link=link)
+    assert single.score({"x": [9], "k": [0]})["brier"] == 1

@@ -92,6 +92,14 @@ def test_a_file_of_format_1_opens_whole(name, tmp_path):
     assert_gives_what_was_pinned(reloaded(from_format_1(name, tmp_path), tmp_path), name)
 
 
+def test_weights_of_format_1_are_not_said_to_be_rescaled(tmp_path):
+    record = migrate(strict(stored()["poisson offset"]["file"])["fit"])
+    record["covariance"] |= {"kind": "HC0", "meat": record["solution"]["information"]}
+    (note,) = linstat.load(signed(record, tmp_path)).notes
+    assert note.startswith("A weighted likelihood is no true one")
+    assert "scaled to average 1" in FITS["poisson offset"]().notes[0]
+
+
 def test_the_pins_notice_a_value_that_is_lost(tmp_path):
     record = migrate(strict(stored()["ols HC3"]["file"])["fit"])
     record["covariance"]["meat"] = None

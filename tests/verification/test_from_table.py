@@ -74,7 +74,8 @@ MODELS = {
 @pytest.mark.parametrize("model", MODELS)
 def test_every_model_agrees(model):
     refitted = model not in ("firth", "ridge", "lasso", "lda", "local")
-    assert statuses(MODELS[model](table())) == ["agrees"] * (5 if refitted else 3)
+    excused = ["not_comparable"] if model == "firth" else []
+    assert statuses(MODELS[model](table())) == ["agrees"] * (5 if refitted else 3) + excused
 
 
 def test_a_streamed_file_is_counted_whole_and_fitted_on_a_sample(tmp_path):
@@ -157,3 +158,15 @@ def test_verify_includes_it(monkeypatch):
     FAULTS["swapped dummies"](monkeypatch)
     wrong = linstat.verify(MODELS["ols"](table())).disagreeing
     assert {check.name for check in wrong} == {"Columns from the table", "Estimates from the table"}
+
+
+def test_a_refit_that_is_left_out_says_why(monkeypatch):
+    def reason(fit):
+        check = from_table(fit)["Estimates from the table"]
+        assert check.status == "not_comparable"
+        return check.reason
+
+    assert "nearly dependent" in reason(linstat.ols("y ~ x + I(x + z / 1e9)", table()))
+    assert "Firth" in reason(linstat.logistic("b ~ x", table(), firth=True))
+    monkeypatch.setattr("linstat.verification.table.checks.MOST_WORK", 100)
+    assert "too slow" in reason(linstat.ols("y ~ x", table()))

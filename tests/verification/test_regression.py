@@ -97,7 +97,7 @@ def test_firth_has_stand_ins_that_can_fail(small):
         linstat.multinomial("g ~ x", small, firth=True),
     ]
     for fit in fits:
-        assert unmade(fit) == {"Estimates", "Standard errors", "Log-likelihood"}
+        assert unmade(fit) == {"Estimates", "Standard errors", "Log-likelihood", "Estimates from the table"}
         assert ZERO_SCORE in failing(perturbed(fit, beta=fit.solution.beta * (1 + 1e-6)))
 
 
@@ -171,7 +171,8 @@ def test_nist_agrees_at_the_full_tolerance(shared, name):
     data = {"y": values[:, 0], "x": values[:, 1:].squeeze()}
     formula = f"y ~ poly(x, {NIST[name]}, raw=True)" if name in NIST else "y ~ x" + " - 1" * ("No" in name)
     fit = linstat.ols(formula, data)
-    assert unmade(fit) == ({"Standard errors", "Log-likelihood"} if fit.solution.is_exact else set())
+    expected = {"Standard errors", "Log-likelihood"} if fit.solution.is_exact else set()
+    assert unmade(fit) == expected | ({"Estimates from the table"} if name == "Filip" else set())
     assert "Estimates" in failing(
         perturbed(fit, beta=fit.solution.beta * (1 + 1e-6) + fit.se.to_numpy() * 1e-6)
     )
@@ -232,7 +233,7 @@ def test_a_new_family_needs_only_its_class_and_its_density(monkeypatch):
     monkeypatch.setitem(FAMILIES, "exponential", Exponential)
     monkeypatch.setitem(densities.DENSITIES, "exponential", densities.Density(density, "exponential"))
     fit = linstat.glm("y ~ x", table("gamma"), family="exponential")
-    assert unmade(fit) == {"Estimates", "Standard errors", "Log-likelihood"}
+    assert unmade(fit) == {"Estimates", "Standard errors", "Log-likelihood", "Estimates from the table"}
     assert "statsmodels has no exponential family" in linstat.verify(fit)[0].reason
     assert ZERO_SCORE in failing(perturbed(fit, beta=fit.solution.beta * (1 + 1e-6)))
 
@@ -309,6 +310,7 @@ def test_a_fresh_process_checks_in_silence_and_loads_no_numba():
 def test_where_statsmodels_clips_a_gamma_response_it_is_no_reference():
     data = table().assign(y=np.random.default_rng(0).gamma(0.02, 1, 120))
     assert unmade(linstat.glm("y ~ x", data, family="gamma")) == {
+        "Estimates from the table",
         "Estimates",
         "Standard errors",
         "Log-likelihood",

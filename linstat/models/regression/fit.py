@@ -1,7 +1,7 @@
 """A generalised linear model's fit, with what its deviance adds to the inference of any likelihood."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.anova import overall_test
 from linstat.inference.distributions import joint_test
+from linstat.inference.prediction import is_no_probability
 from linstat.inference.sandwich import covariance_of
 from linstat.likelihood.family import Family
 from linstat.models.fit import holding
@@ -63,6 +64,16 @@ class RegressionFit(ParametricFit):
         table = self.coefficients(level)
         table[["estimate", "se", "lower", "upper"]] *= units[:, None]
         return table[units > 0]
+
+    def _expected_table(self, data: Any) -> pd.DataFrame:
+        table = super()._expected_table(data)
+        if self.family.has_edge and (outside := is_no_probability(table.to_numpy())).any():
+            table = table.mask(outside)
+            table.attrs["notes"] = [
+                f"The {self.link} link gives no probability from 0 to 1 in {outside.sum():,} of the rows, "
+                "which so have no prediction."
+            ]
+        return table
 
     def _statistics(self) -> dict[str, float]:
         solution, null, family = self.solution, self.solution.null, self.family

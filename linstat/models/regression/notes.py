@@ -13,7 +13,7 @@ MOST_ALIASES = 5
 MOST_TERMS = 6
 
 
-def notes_on(estimate: Estimate) -> list[str]:
+def notes_on(estimate: Estimate, *, rescaled_weights: bool) -> list[str]:
     """Aliased columns, standard errors that are missing, and fits on the edge of the parameter space."""
     solution, design = estimate.solution, estimate.design
     notes = []
@@ -23,9 +23,9 @@ def notes_on(estimate: Estimate) -> list[str]:
     if estimate.covariance.is_robust:
         notes += estimate.blind_notes(np.array(estimate.labels)[estimate.determined & np.isnan(estimate.se)])
     if estimate.has_sampling_weights:
+        scaling = "The sampling weights are scaled to average 1. " if rescaled_weights else ""
         notes.append(
-            "The sampling weights are scaled to average 1. A weighted likelihood is no true one, so there "
-            "is no AIC, and tests are Wald's."
+            f"{scaling}A weighted likelihood is no true one, so there is no AIC, and tests are Wald's."
         )
     if solution.model.family.is_quasi:
         notes.append(

@@ -1,7 +1,6 @@
 """A fit beside what pandas and statsmodels make of the table and the formula by themselves."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -56,12 +55,18 @@ def checks(fit: Fit) -> list[Check]:
 def with_refit(fit: RegressionFit) -> list[Check]:
     """Those, and statsmodels' own fit to them."""
     found, sides = _prepared(fit)
-    if sides is None or fit.solution.model.firth or not len(fit.solution.gamma):
-        return found
-    # Where there is no second fit, the columns' check and those that start from the design leave no gap.
-    with quietly(), suppress(NoReference, LinstatError):
-        found.extend(_refitted(fit, sides))
-    return found
+    if sides is None or not len(fit.solution.gamma):
+        return found  # a check above says why, or there is nothing to estimate
+    try:
+        with quietly():
+            return [*found, *_refitted(fit, sides)]
+    except NoReference as failure:
+        return [*found, _unmatched(ESTIMATES, str(failure))]
+    except LinstatError as failure:
+        return [
+            *found,
+            _unmatched(ESTIMATES, f"The rows that are checked have no fit of their own. {failure}"),
+        ]
 
 
 def _prepared(fit: Fit) -> tuple[list[Check], BothSides | None]:
@@ -127,8 +132,12 @@ def _cells(name: str, ours: pd.DataFrame, theirs: pd.DataFrame, *, reason: str) 
 
 def _refitted(fit: RegressionFit, sides: BothSides) -> Iterator[Check]:
     block, family, size = sides.theirs, fit.family, len(fit.solution.gamma)
-    if len(block) * size**2 > MOST_WORK or (sides.scope and len(block) < 4 * size):
-        return
+    if fit.solution.model.firth:
+        raise NoReference("statsmodels has no Firth's penalty.")
+    if len(block) * size**2 > MOST_WORK:
+        raise NoReference(f"With {size:,} coefficients, a second fit by statsmodels would be too slow.")
+    if sides.scope and len(block) < 4 * size:
+        raise NoReference(f"A sample of {len(block):,} rows is too few for {size:,} coefficients.")
     if sides.scope:
         fit = fit.refit(Rows.of(sides.ours))
     names = [name for name, known in zip(fit.design.names, fit.estimate.known, strict=False) if known]
