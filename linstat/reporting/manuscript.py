@@ -22,7 +22,7 @@ from linstat.reporting.content import (
 _TABLES = (
     (("characteristics", "numbers|categories"), "describes the sample"),
     (("focus",), "gives the association of interest"),
-    ((r"(ratios|differences)(-.+)?", r"estimates(-.+)?"), "gives the model's estimates"),
+    ((r"(ratios|differences)(-.+)?", r"estimates(-.+)?"), "gives the estimates"),
     (("contrasts",), "gives ratios along curves and within strata"),
     (("variances",), "gives the variation between groups"),
     (("constants|cutpoints",), "gives its other parameters"),

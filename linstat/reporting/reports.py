@@ -34,7 +34,7 @@ from linstat.reporting.exports.document import (
 )
 from linstat.reporting.exports.html import draw_ahead, templates_in
 from linstat.reporting.focus.changes import checked_focus
-from linstat.reporting.focus.pieces import across_models, first_table
+from linstat.reporting.focus.pieces import across_models, sample_table
 from linstat.reporting.manuscript import manuscript
 from linstat.reporting.sections import comparison, side_by_side, summary
 from linstat.reporting.study import Study, verified
@@ -142,7 +142,8 @@ def report(
         checks = Checks(check for study in studies for check in study.checks or ()) if verify else None
     concerns = [finding for study in studies for finding in study.findings.concerns]
     has_first = any(isinstance(block, Table) and block.name == "characteristics" for block in page.walk())
-    sample = list(first_table(studies[-1], None)) if is_word(path) and not has_first else []
+    wants_first = (is_word(path) or studies[-1].has_focus) and not has_first
+    sample = sample_table(studies[-1]) if wants_first else []
     paper = manuscript(page, authored, sample)
     made = Report(
         with_text(page, authored), template, templates, (*inputs, *own_files), checks, concerns, paper

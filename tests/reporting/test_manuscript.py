@@ -3,10 +3,11 @@
 import re
 
 import docx
+import numpy as np
 import pytest
 
 import linstat
-from linstat.reporting.content import Figure, Table
+from linstat.reporting.content import Figure, Paragraph, Table
 from tests.reporting.pages import FITS, awkward, fit_of, report_of
 
 NOTES = """First words, with **weight**. <script>alert(1)</script> {{ 7 * 7 }} ![x](https://example.org/x.png)
@@ -110,3 +111,28 @@ def test_the_text_is_never_overwritten(notes):
     with pytest.raises(linstat.DataError, match="never overwritten"):
         linstat.report(fit_of("local"), text=notes, tables=notes, verify=False)
     assert notes.read_text(encoding="utf-8-sig") == NOTES
+
+
+def test_a_cohort_paper_has_what_a_referee_asks_for(tmp_path):
+    rng = np.random.default_rng(0)
+    data = {name: rng.choice(["no", "yes"], 300) for name in ("quit", "male")}
+    data |= {"age": rng.normal(50, 9, 300), "died": np.arange(300) < 70}
+    fits = [linstat.logistic(f"died ~ quit{more}", data) for more in ("", " + male", " * male + age")]
+
+    def words(paper):
+        return " ".join(str(block.text) for block in paper.walk() if isinstance(block, Paragraph))
+
+    nested = linstat.report(linstat.compare(*fits), focus="quit", verify=False).paper
+    first = next(block for block in nested.walk() if isinstance(block, Table))
+    assert first.title == "Characteristics of the sample, by quit"
+    assert words(nested).count("maximum likelihood") == 1
+
+    said = words(linstat.report(fits[-1], focus="quit", verify=False).paper)
+    assert "300 observations, with 70 events" in said
+    p = fits[-1].coefficients().loc["quit[yes]:male[yes]", "p"]
+    assert f"between subgroups gave p = {p:.3f} for male." in said
+
+    for shown, is_turned in ((fits, True), (fits[:1], False)):
+        linstat.table(shown, p=True).save(tmp_path / "table.docx")
+        (page,) = docx.Document(tmp_path / "table.docx").sections
+        assert (page.page_width > page.page_height) == is_turned

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import docx
+from docx.enum.section import WD_ORIENT
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement, parse_xml
@@ -34,6 +35,8 @@ from linstat.reporting.exports.tables import LONG, cell_texts, fitted_widths, wi
 
 LINE, PADDING = 468, 15
 """In points: the text of a letter page with margins of an inch, and a cell's generous margins."""
+TURNED_LINE = 648
+"""The same on a page in landscape."""
 SERIF, MONO = "Times New Roman", "Courier New"
 _PARAGRAPH_STYLES = {
     # Size, and the space before and after, in points.
@@ -94,6 +97,7 @@ class _Writer:
 
     def blocks(self, blocks: Iterable[Content], depth: int = 1) -> None:
         for block in blocks:
+            self.orient(landscape=isinstance(block, Table) and _is_wide(block))
             match block:
                 case Section():
                     title = f"{block.title} ({block.status})" if block.status else block.title
@@ -115,6 +119,15 @@ class _Writer:
                     self.table(block)
                 case Figure():
                     self.figure(block)
+
+    def orient(self, *, landscape: bool) -> None:
+        section = self.document.sections[-1]
+        if landscape == (section.orientation == WD_ORIENT.LANDSCAPE):
+            return
+        if self.document.paragraphs:
+            section = self.document.add_section()
+        section.orientation = WD_ORIENT.LANDSCAPE if landscape else WD_ORIENT.PORTRAIT
+        section.page_width, section.page_height = section.page_height, section.page_width
 
     def paragraph(self, text: Text, style: str = "Body Text") -> Any:
         paragraph = self.document.add_paragraph(style=style)
@@ -176,9 +189,10 @@ class _Writer:
     def table(self, whole: Table) -> None:
         self.caption(whole, whole.title).paragraph_format.keep_with_next = True
         table = without_pictures(whole)
-        layout, (size, widths) = grid(table, None), fitted_widths(table, LINE, PADDING)
+        room = TURNED_LINE if _is_wide(whole) else LINE
+        layout, (size, widths) = grid(table, None), fitted_widths(table, room, PADDING)
         made = self.document.add_table(0, len(widths), "Ruled Table")
-        made.autofit, spare = False, max(LINE - sum(width.points + PADDING for width in widths), 0)
+        made.autofit, spare = False, max(room - sum(width.points + PADDING for width in widths), 0)
         for column, width in zip(made.columns, widths, strict=True):
             column.width = Pt(width.points + PADDING + min(spare / len(widths), 24))
         style = self.document.styles["Table Text"].style_id
@@ -211,6 +225,11 @@ class _Writer:
             first, *_ = (write(*each, bold=kind == "part") for each in zip(cells, line, sides, strict=False))
             first.paragraph_format.left_indent = Pt(10) if kind == "member" else None
         self.paragraph(table.note, "Table Note")
+
+
+def _is_wide(table: Table) -> bool:
+    """Whether an upright page would hold its many columns only in small type, or with intervals broken."""
+    return len(table.columns) > 6 and fitted_widths(without_pictures(table), LINE, PADDING)[0] < 9
 
 
 def _anchor(block: Table | Figure) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import linstat
-from linstat.core.errors import LinstatError
+from linstat.core.errors import LinstatError, listing
 from linstat.design.language.tokens import quote
 from linstat.reporting.content import Cell, Column, Content, Figure, Panel, Paragraph, Row, Table
 from linstat.reporting.figures.estimates import as_ratios, forest, precise
@@ -16,6 +16,7 @@ from linstat.reporting.focus import words
 from linstat.reporting.focus.changes import is_categorical
 from linstat.reporting.focus.effect import Measure, adjusted, adjusted_for, changes, measures
 from linstat.reporting.focus.remedies import Remedied, remedied
+from linstat.reporting.prose.numbers import p_clause
 from linstat.reporting.prose.wording import topic
 from linstat.reporting.sections.subgroups import subgroups
 from linstat.reporting.study import Study
@@ -63,10 +64,16 @@ def table(study: Study[Any]) -> Iterator[Content]:
 def characteristics(study: Study[Any]) -> Iterator[Content]:
     """Table 1, by the focus."""
     if study.focus and is_categorical(study, study.focus) and len(study.once(changes)) < MOST_GROUPS:
-        yield from first_table(study, study.focus)
+        yield from _described(study, study.focus)
 
 
-def first_table(study: Study[Any], by: str | None) -> Iterator[Content]:
+def sample_table(study: Study[Any]) -> list[Content]:
+    """Table 1 for a paper: by the focus where that makes groups, and otherwise of the whole sample."""
+    grouped = list(characteristics(study)) if study.has_focus else []
+    return grouped or list(_described(study, None))
+
+
+def _described(study: Study[Any], by: str | None) -> Iterator[Content]:
     design = study.fit.design
     others = [name for name, variable in design.variables.items() if name != by and variable.width == 1]
     used = [*others, *([by] if by else [])]
@@ -79,9 +86,28 @@ def first_table(study: Study[Any], by: str | None) -> Iterator[Content]:
 
 
 def in_subgroups(study: Study[Any]) -> Iterator[Content]:
+    yield from study.once(_subgroups)
+
+
+def interaction_tests(study: Study[Any]) -> str:
+    """For Results: whether the effect differs between subgroups."""
+    phrases = {study.label(name): study.phrase(name) for name in study.fit.design.variables}
+    rows = [row for block in study.once(_subgroups) if isinstance(block, Table) for row in block.rows]
+    headings = [row.cells for row in rows if isinstance(row, Row) and row.style == "heading"]
+    tested = {phrases[label]: p for label, *_, p in headings if np.isfinite(p)}
+    said = [f"{p_clause(p)} for {phrase}" for phrase, p in tested.items()]
+    return (
+        f"Testing whether this association differs between subgroups gave {listing(said, most=8)}."
+        if said
+        else ""
+    )
+
+
+def _subgroups(study: Study[Any]) -> list[Content]:
     # A subgroup's slope is per unit, which is no step of a number that enters by its logarithm or a curve.
     if all(move.step for move in study.once(changes)) or is_categorical(study, study.focus or ""):
-        yield from subgroups(study, study.focus or "")
+        return list(subgroups(study, study.focus or ""))
+    return []
 
 
 def under_remedies(study: Study[Any]) -> Iterator[Content]:

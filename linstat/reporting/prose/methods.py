@@ -1,6 +1,6 @@
 """The Methods paragraph. It says everything that changes a number, so no two analyses share one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import metadata
 from typing import Any
 
@@ -62,9 +62,23 @@ _IDLE = {"id", "memory"}
 
 def methods(study: Study[Any], *further: str) -> str:
     """`further` sentences stand before the last, which names the software."""
+    return " ".join(_sentences(study, *further))
+
+
+def methods_of_several(studies: Sequence[Study[Any]]) -> tuple[list[str], str]:
+    """What is each model's own, and the closing sentences that they all share."""
+    own = [_sentences(study) for study in studies]
+    shared: list[str] = []
+    while all(len(each) > 1 and each[-1] == own[0][-1] for each in own):
+        shared.insert(0, own[0][-1])
+        own = [each[:-1] for each in own]
+    return [" ".join(each) for each in own], " ".join(shared)
+
+
+def _sentences(study: Study[Any], *further: str) -> list[str]:
     parts = (_model, _bases, _factors, _roles, _rows, _estimation)
     sentences = [sentence for part in parts for sentence in part(study)]
-    return " ".join(filter(None, [*sentences, *further, *_software(study)]))
+    return list(filter(None, [*sentences, *further, *_software(study)]))
 
 
 def _model(study: Study[Any]) -> Iterator[str]:

@@ -24,7 +24,7 @@ from linstat.reporting.content import (
     strong,
 )
 from linstat.reporting.focus.pieces import across_models
-from linstat.reporting.prose.methods import methods
+from linstat.reporting.prose.methods import methods_of_several
 from linstat.reporting.prose.numbers import fixed, p_clause
 from linstat.reporting.prose.wording import in_sentence, topic
 from linstat.reporting.sections import accuracy, summary, writeup
@@ -203,9 +203,9 @@ def _write_up(studies: Studies) -> Iterator[Content]:
         fits += "    jacobian=True,\n"
     call = writeup.report_call("models", first.settings)
     python = f"import linstat\n\nmodels = linstat.compare(\n{fits})\n{call}"
-    described = [
-        Paragraph([strong(f"{name}."), " ", methods(study)], "quote") for name, study in studies.items()
-    ]
+    own, shared = methods_of_several(list(studies.values()))
+    parts = [*zip(studies, own, strict=True), ("All models", shared)]
+    described = [Paragraph([strong(f"{name}."), " ", text], "quote") for name, text in parts if text]
     yield Section("methods", "Methods", described)
     yield Section(
         "remake",

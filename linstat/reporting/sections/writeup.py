@@ -7,6 +7,7 @@ from importlib import metadata
 from typing import Any
 
 import linstat
+from linstat.core.block import scaled
 from linstat.core.errors import listing
 from linstat.diagnostics.remedies.commands import Call
 from linstat.models.abilities import has_random_effects
@@ -16,6 +17,7 @@ from linstat.reporting.code import translations
 from linstat.reporting.content import Bullets, Code, Content, Paragraph, Section
 from linstat.reporting.figures.estimates import full_names
 from linstat.reporting.focus import words
+from linstat.reporting.focus.pieces import interaction_tests
 from linstat.reporting.prose.interpretation import statements
 from linstat.reporting.prose.methods import methods
 from linstat.reporting.prose.numbers import counted, significant
@@ -55,13 +57,13 @@ def _validation(study: Study[Fit]) -> list[str]:
 
 def _results(study: Study[Any]) -> str:
     account = study.fit.account
-    sentences = [f"The analysis included {account.nobs:,} observations"]
+    sentences = [f"The analysis included {account.nobs:,} observations{_events(study)}"]
     if account.dropped:
         left_out = account.read - account.used
         sentences[0] += f"; {counted(left_out, 'row')} {'was' if left_out == 1 else 'were'} left out"
     sentences[0] += "."
     if study.focus:
-        sentences.append(words.effect_sentence(study))
+        sentences += [words.effect_sentence(study), interaction_tests(study)]
     if own := study.fit.spec.results:
         sentences.append(located("reporting", own)(study))
     if test := goodness.overall_test(study):
@@ -75,6 +77,15 @@ def _results(study: Study[Any]) -> str:
     if study.focus:
         sentences.append(words.sensitivity(study))
     return " ".join(filter(None, sentences))
+
+
+def _events(study: Study[Any]) -> str:
+    """How many had the event, which a reader needs to judge a ratio."""
+    fit = study.fit
+    if fit.design.response.kind != "event" or fit.design.roles.trials:
+        return ""
+    events = study.rows.sum(lambda block: scaled(block.y, block.count).sum())
+    return f", with {counted(round(events), 'event')}"
 
 
 def estimated(study: Study[Any]) -> str:
