@@ -69,7 +69,7 @@ SHORTCUTS = {
         fitting(linstat.ridge, 500, 10_000, "gaussian"),
         (spectrum, "SAFE_CONDITION", 0),
     ),
-    "interpolated bandwidth search": (smoothing(100_000), (local_rows, "TILES", {})),
+    "interpolated bandwidth search": (smoothing(100_000), (local_rows, "EXACT_SEARCH", 10**9)),
 }
 
 

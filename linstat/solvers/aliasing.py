@@ -9,7 +9,7 @@ for most designs and leaves sparse columns sparse.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +67,8 @@ def survey(rows: Rows) -> Survey:
     return found
 
 
-class _Products(NamedTuple):
+@dataclass(frozen=True)
+class _Products:
     """The function of a block that gives its cross-products."""
 
     basis: Basis

@@ -14,6 +14,7 @@ from scipy import stats
 import linstat
 from linstat import DataError, FormulaError
 from linstat.solvers.local import rows as local_rows
+from linstat.solvers.local.points import Smoother, Window
 
 LOESS = json.loads((Path(__file__).parents[1] / "reference" / "lda_local.json").read_text())["loess"]
 FORMULAS = {"cars": "dist ~ speed", "quakes": "stations ~ depth", "airquality": "Ozone ~ Wind + Temp"}
@@ -141,6 +142,7 @@ def test_a_straight_line_gets_the_widest_bandwidth():
         (2, "lognormal", 0.01, {"bandwidth": 0.2, "degree": 2}),
         (2, "standard_cauchy", 0.3, {"bandwidth": 0.02, "degree": 0}),
         (3, "lognormal", 0.3, {"bandwidth": 0.5}),
+        (2, "lognormal", 0.3, {"span": 0.9}),
     ],
 )
 def test_interpolation_is_measured_stated_and_within_a_hundredth_of_a_standard_error(
@@ -160,6 +162,15 @@ def test_interpolation_is_measured_stated_and_within_a_hundredth_of_a_standard_e
     )
     assert "interpolated" in " ".join(fit.notes)
     assert "interpolated" not in " ".join(exact.notes)
+
+
+@pytest.mark.parametrize("span", [0.002, 0.3, 1])
+def test_a_span_s_radius_is_exact_among_ties_and_long_tails(span):
+    x = np.random.default_rng(0).standard_t(2, size=(1500, 3)).round(1)
+    smoother, window = Smoother.of(x, x[:, 0], standardize=True), Window("tricube", 1, span=span)
+    points = smoother.scaled(x)
+    distances = np.sort(np.linalg.norm(points[:, None] - points, axis=2), axis=1)
+    assert_allclose(smoother.radii(window, points), distances[:, window.neighbours(len(x)) - 1], rtol=1e-14)
 
 
 @given(st.permutations(range(12)))
@@ -303,3 +314,17 @@ def test_work_past_the_limits_is_refused():
         linstat.local("y ~ X", wavy(500, 30), degree=2)
     with pytest.raises(DataError, match="limit is 119,522 rows"):
         linstat.local("y ~ X", wavy(120_000, 3), span=0.5)
+
+
+@pytest.mark.parametrize(("width", "kernel"), [(1, "gaussian"), (1, "tricube"), (3, "gaussian")])
+def test_the_interpolated_criterion_is_the_exact_one(monkeypatch, width, kernel):
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(size=(4000, width))
+    data = {"X": x, "y": np.sin(x).sum(axis=1) + rng.normal(0, 0.3, len(x))}
+    fit = linstat.local("y ~ X", data, bandwidth=0.2, kernel=kernel)
+    rough = fit.criterion([0.3, 1, 30])
+    monkeypatch.setattr(local_rows, "EXACT_SEARCH", len(x))
+    exact = fit.criterion([0.3, 1, 30])
+    assert not rough.equals(exact)
+    assert_allclose(rough["loo_rmse"], exact["loo_rmse"], rtol=1e-4)
+    assert_allclose(rough["effective_df"], exact["effective_df"], rtol=2e-3)

@@ -103,7 +103,7 @@ def _require_size(dataset: Dataset, window: Window) -> None:
             f"{width:,} predictor{'s' if width > 1 else ''}, and a variance. "
             "Use fewer predictors or a lower degree."
         )
-    is_linear = width == 1 or has_lattice(width, window)
+    is_linear = width == 1 or (has_lattice(width, window) and not window.span)
     if not is_linear and rows**2 * (terms + width) > limits.LOCAL_WORK:
         raise DataError(
             f"With these predictors every row is weighed against every other, and the limit is "

@@ -140,6 +140,9 @@ class _Deferred(NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.by_term.tables[self.name], dtype, copy=copy)
 
+    def __array_ufunc__(self, ufunc: Any, method: str, /, *inputs: Any, **options: Any) -> Any:
+        return getattr(ufunc, method)(*map(np.asarray, inputs), **options)
+
 
 def _by_least_squares(
     solver: LeastSquaresRidge, k: float | str, grid: int | list[float] | None

@@ -176,7 +176,7 @@ def _weigh(work: Array, count: int, shape: int, radius: float, closest: float, r
 
 
 @compiled
-def _eliminate(root: Array, a: int) -> float:
+def eliminate(root: Array, a: int) -> float:
     """Turn row a of a Gram matrix into its Cholesky factor's, and give what is left of its diagonal.
 
     The diagonal of the rows before holds reciprocals, and zero for a dropped term.
@@ -191,7 +191,7 @@ def _eliminate(root: Array, a: int) -> float:
 
 
 @compiled
-def _substitute(root: Array, target: Array) -> None:
+def substitute(root: Array, target: Array) -> None:
     """Replace `target` by G⁻¹ times it, given G's factor."""
     for a in range(len(target)):
         for c in range(a):
@@ -216,14 +216,14 @@ def _solve(work: Array, count: int, factors: Array, root: Array, target: Array) 
             for i in range(count):
                 square += work[EFFECTIVE, i] * work[TERMS + b, i]
             root[a, b] = square
-        left, one, other = _eliminate(root, a), factors[a, 0], factors[a, 1]
+        left, one, other = eliminate(root, a), factors[a, 0], factors[a, 1]
         if other:
             is_known = left > SINGULAR * square and root[one, one] > 0 and root[other, other] > 0
         else:
             is_known = a == 0 or (left > SINGULAR * square and left * root[0, 0] * root[0, 0] > UNSEEN)
         root[a, a] = 1 / np.sqrt(left) if is_known else 0.0
         rank += is_known
-    _substitute(root, target)
+    substitute(root, target)
     return rank
 
 
@@ -303,67 +303,4 @@ def fit_points(
             leverage *= np.exp(min(closest / (2 * radius * radius), REACH))
         results[0, p], results[1, p], results[2, p] = value, leverage, variance
         results[3, p], results[4, p] = rank < terms, shape == NEAREST
-    return results
-
-
-@compiled
-def exchange(lattice: Array, cells: Array, order: int, values: Array, spreads: bool) -> None:
-    """Add the lattice's interpolant to each point's row of `values` or, if it `spreads`, do the transpose.
-
-    The lattice has three axes and then the quantities. `cells` places the points along the last of the axes.
-    """
-    _, rows, columns, quantities = lattice.shape
-    flat, run, unused = lattice.reshape(-1), np.empty(order * quantities), 3 - len(cells)
-    weights, first, divisors = np.ones((3, order)), np.zeros(3, dtype=np.intp), np.ones(order)
-    for k in range(order):
-        for other in range(order):
-            divisors[k] /= k - other if other != k else 1
-    for p in range(len(values)):
-        for axis in range(unused, 3):  # Lagrange's weights, as the products of the factors on either side
-            first[axis] = int(cells[axis - unused, p]) - order // 2 + 1
-            place, before, after = cells[axis - unused, p] - first[axis], 1.0, 1.0
-            for k in range(order):
-                weights[axis, k], before = before * divisors[k], before * (place - k)
-            for k in range(order - 1, -1, -1):
-                weights[axis, k], after = weights[axis, k] * after, after * (place - k)
-        for k in range(order):
-            for q in range(quantities):
-                run[unsigned(k * quantities + q)] = weights[2, k] * values[p, q] if spreads else 0.0
-        for i in range(order if unused < 1 else 1):
-            for j in range(order if unused < 2 else 1):
-                start = (((first[0] + i) * rows + first[1] + j) * columns + first[2]) * quantities
-                weight = weights[0, i] * weights[1, j]
-                if spreads:
-                    for k in range(len(run)):
-                        flat[unsigned(start + k)] += weight * run[k]
-                else:
-                    for k in range(len(run)):
-                        run[k] += weight * flat[unsigned(start + k)]
-        for k in range(0 if spreads else order):
-            for q in range(quantities):
-                values[p, q] += weights[2, k] * run[unsigned(k * quantities + q)]
-
-
-@compiled
-def solve_sums(sums: Array, places: Array) -> Array:
-    """Each point's value, leverage and variance from its row of sums, or NaN if they are too few digits.
-
-    `places[kind, a, b]` is the column with the sum of terms a and b times the MASS, TOTAL or SQUARE.
-    """
-    terms = places.shape[1]
-    results, root, solved = np.zeros((3, len(sums))), np.zeros((terms, terms)), np.empty(terms)
-    for p in range(len(sums)):
-        for a in range(terms):
-            for b in range(a + 1):
-                root[a, b] = sums[p, places[MASS, a, b]]
-            solved[a] = a == 0
-            least = 1e-6 * max(root[a, a], sums[p, 0], 1e-3)
-            left = _eliminate(root, a)
-            root[a, a] = 1 / np.sqrt(left) if left > least else np.nan
-        _substitute(root, solved)
-        results[1, p] = solved[0]
-        for a in range(terms):
-            results[0, p] += solved[a] * sums[p, places[TOTAL, a, 0]]
-            for b in range(terms):
-                results[2, p] += solved[a] * solved[b] * sums[p, places[SQUARE, a, b]]
     return results

@@ -6,7 +6,7 @@ they never underflow.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations_with_replacement
 from typing import NamedTuple, Self
 
@@ -91,12 +91,6 @@ class Smoother:
         """Of the rows' box, in the bandwidth's units."""
         return float(np.linalg.norm(self.tree.high[1] - self.tree.low[1])) * self.unit
 
-    @property
-    def cost(self) -> int:
-        """The most sources in a fit. With proxies, it meets a few nodes at each level of the tree."""
-        width, size = self.tree.points.shape
-        return min(size, 500) if width == 1 else size
-
     def within(self, low: Array, high: Array) -> tuple[Array, Array]:
         """The sums at the points in a box, a row each, and their coordinates, a column each."""
         points, start, stop, lows, highs = self.tree
@@ -107,11 +101,18 @@ class Smoother:
         near = near.compress(((at >= low[:, None]) & (at <= high[:, None])).all(axis=0), axis=1)
         return np.ascontiguousarray(near[: -len(points)].T), near[-len(points) :]
 
-    def fit(self, window: Window, points: Array, skips: Array | None = None) -> LocalFits:
+    def fit(
+        self, window: Window, points: Array, skips: Array | None = None, radii: Array | None = None
+    ) -> LocalFits:
         """The fits at scaled points, each without the tree's point in `skips` if that is given."""
+        from linstat.solvers.local.loops import PROXIES
+
         skips = np.full(len(points), -1) if skips is None else skips
-        radii, sources = self._radii(window, points), self._sources
-        pieces = int(np.clip(len(points) * self.cost / 5e5, 1, min(4 * CORES, max(len(points), 1))))
+        radii, sources = self.radii(window, points) if radii is None else radii, self._sources
+        # With proxies, a fit meets a few nodes at each level of the tree.
+        room = self.tree.points.shape[1]
+        cost = room if sources.shape[1] == room else 20 * PROXIES
+        pieces = int(np.clip(len(points) * cost / 5e5, 1, min(4 * CORES, max(len(points), 1))))
 
         def of(piece: int) -> Array:
             part = slice(piece * len(points) // pieces, (piece + 1) * len(points) // pieces)
@@ -128,7 +129,7 @@ class Smoother:
         points, start, stop, low, high = self.tree
         one_leaf = Tree(points, start[:2], stop[:2], low[:2], high[:2])
         sources = np.ascontiguousarray(self._sources[:, : points.shape[1]])
-        radii = self._radii(window, point[None])
+        radii = self.radii(window, point[None])
         work = self._run(window, one_leaf, sources, point[None], radii, np.array([-1]))[1]
         robustness = 1.0 if self.robustness is None else self.robustness
         return work[KERNEL, self.places] * robustness, work[EFFECTIVE, self.places] * robustness
@@ -144,7 +145,7 @@ class Smoother:
         kernel, points = KERNELS.index(window.kernel), np.array(points, order="C")
         return fit_points(tree, sources, factors, self.spreads, kernel, points, radii, skips, work), work
 
-    def _radii(self, window: Window, points: Array) -> Array:
+    def radii(self, window: Window, points: Array) -> Array:
         """The kernel's width at each point: the bandwidth, or the distance to the span's last row."""
         if window.span is None:
             return np.full(len(points), min(window.size / self.unit, 1e50))
@@ -202,15 +203,25 @@ def polynomial_terms(width: int, degree: int) -> Array:
 
 
 def _distances_to_neighbour(rows: Array, points: Array, count: int) -> Array:
-    from scipy.spatial import KDTree, distance
+    """Each point's distance to its `count`-th nearest row."""
+    from scipy.spatial.distance import cdist
 
-    if 50 * count < len(rows) and len(points) > 200:
-        return np.asarray(KDTree(rows).query(points, [count], workers=CORES)[0][:, 0])
+    from linstat.solvers.local.bulk_loops import ranked_distances
 
-    def of(first: int) -> Array:
-        squares = distance.cdist(points[first : first + step], rows, "sqeuclidean")
-        squares.partition(count - 1, axis=1)
-        return np.sqrt(squares[:, count - 1])
-
-    step = max(200_000 // len(rows), 1)
-    return np.concatenate([np.empty(0), *map_on_threads(of, range(0, len(points), step))])
+    if len(points) <= LEAF:
+        return np.asarray(ranked_distances(np.ascontiguousarray(rows.T), np.array(points, order="C"), count))
+    # No point's distance differs from the centre's by more than its way there, so only a shell is in doubt.
+    low, high = points.min(axis=0), points.max(axis=0)
+    centre = (low + high)[None] / 2
+    distances, way = cdist(centre, rows)[0], cdist(centre, points).max()
+    radius = np.partition(distances, count - 1)[count - 1]
+    doubt = 2 * way + 1e-12 * (radius + way)
+    is_inside = distances < radius - doubt
+    shell = rows.compress(~is_inside & (distances <= radius + doubt), axis=0)
+    of = partial(_distances_to_neighbour, shell, count=count - int(np.count_nonzero(is_inside)))
+    order, radii = (
+        points[:, np.argmax(high - low)].argpartition(half := len(points) // 2),
+        np.empty(len(points)),
+    )
+    radii[order] = np.concatenate(map_on_threads(of, [points[order[:half]], points[order[half:]]]))
+    return radii

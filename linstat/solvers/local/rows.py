@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.solvers.local.interpolation import TILES, interpolate
+from linstat.solvers.local.interpolation import TILES, interpolate, interpolate_line
 from linstat.solvers.local.points import LocalFits, Smoother, Window
 from linstat.solvers.local.tree import Tree
 
 EXACT_PAIRS = 400_000_000
-"""Past this many pairs of a row and a point, Gaussian fits on two or three predictors are interpolated."""
+"""Past this many pairs of a row and a point, fits on several predictors are interpolated if they can be."""
 EXACT_SEARCH = 2_000
 """Past this many distinct rows, the criterion is taken from interpolated fits where there can be any."""
 NEARLY_FULL = 1e-4
@@ -59,7 +59,9 @@ class SmoothStatistics:
 
 def has_lattice(width: int, window: Window) -> bool:
     """Whether very many fits on this many predictors can be interpolated."""
-    return width in TILES and window.kernel == "gaussian" and window.span is None
+    if window.span:
+        return width == 2 and window.kernel == "tricube"
+    return width in TILES and window.kernel == "gaussian"
 
 
 def fit_tree_points(
@@ -67,8 +69,11 @@ def fit_tree_points(
 ) -> tuple[LocalFits, float]:
     """The fits at a tree's points, and the error measured if they were too many to be exact."""
     width, size = tree.points.shape
-    is_large = width > 1 and size * len(smoother.y) > EXACT_PAIRS
-    if has_lattice(width, window) and (is_large or (rough and size > EXACT_SEARCH)):
+    is_large, rough = width > 1 and size * len(smoother.y) > EXACT_PAIRS, rough and not window.span
+    rough &= size > EXACT_SEARCH
+    if width == 1 and rough:
+        return interpolate_line(smoother, window, tree.points[0], _pilot_sigma(smoother, window)), 0.0
+    if has_lattice(width, window) and (is_large or rough):
         return interpolate(smoother, window, tree.points.T, _pilot_sigma(smoother, window), rough)
     return smoother.fit(window, tree.points.T), 0.0
 
