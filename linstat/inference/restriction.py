@@ -57,7 +57,7 @@ class Restriction:
         if len(whitened) > LARGE and not np.tril(whitened != 0, skipped - 1).any():
             # The last columns, as a large factor's are, are a triangle already.
             distance = solve_triangular(whitened[:, skipped:], gap)
-            return cls(solution, np.eye(*whitened.T.shape, -skipped), distance, whitened)
+            return cls(solution, np.eye(whitened.shape[1], len(whitened), k=-skipped), distance, whitened)
         axes, triangle = np.linalg.qr(whitened.T)
         return cls(solution, axes, solve_triangular(triangle, gap, trans="T"), whitened)
 

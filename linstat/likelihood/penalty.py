@@ -24,7 +24,7 @@ class Penalty(NamedTuple):
         return Penalty(self.l1[columns], self.l2[columns])
 
     def value(self, beta: Array) -> Array:
-        return (self.l1 * np.abs(beta) + self.l2 / 2 * beta**2).sum(axis=-1)
+        return np.vecdot(self.l1, np.abs(beta)) + np.vecdot(self.l2 * beta, beta) / 2
 
     def violations(self, beta: Array, score: Array) -> Array:
         """How far each score is from the penalty's slope, which at zero is anything within ±l1.
@@ -34,7 +34,7 @@ class Penalty(NamedTuple):
         [0.0, 0.0, 2.0]
         """
         miss = np.abs(score - self.l2 * beta - self.l1 * np.sign(beta))
-        return np.where(beta == 0, np.maximum(miss - self.l1, 0), miss)
+        return np.maximum(miss - self.l1 * (beta == 0), 0)
 
     def gap(self, beta: Array, score: Array, loss: Array, curvature: Array) -> Array:
         """The duality gap: no coefficients have an objective lower by more than this.

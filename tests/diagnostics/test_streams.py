@@ -66,7 +66,7 @@ def test_a_quiet_fit_takes_three_passes_and_one_refit(path, monkeypatch):
     kind = type(fit.rows.parts)
     original = kind.sum
     monkeypatch.setattr(kind, "sum", lambda *arguments: passes.append(1) or original(*arguments))
-    fit.refit(fit.rows)
+    fit.refit(fit.rows.without(np.array([0])))
     refit = len(passes)
     passes.clear()
     assert not linstat.diagnose(fit).concerns

@@ -7,7 +7,15 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.parts import add
 from linstat.core.types import Array
-from linstat.diagnostics.evidence.examination import has_outcomes, once, pearson, rows_of
+from linstat.diagnostics.evidence.examination import (
+    SAMPLE,
+    deletions,
+    has_outcomes,
+    once,
+    pearson,
+    rows_of,
+    sample_of,
+)
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.inference.scores import error_terms
 from linstat.likelihood.family import Family, ScalarFamily
@@ -44,8 +52,8 @@ class Totals(NamedTuple):
 def totals_of(fit: RegressionFit) -> Totals:
     light, centre = fit.portable(), float(rows_of(fit).glimpse(1).y[0])
 
-    def of(block: Block) -> Totals:
-        deletion = Deletion.of(light.solution, block)
+    def of(block: Block, deletion: Deletion | None = None) -> Totals:
+        deletion = deletion or Deletion.of(light.solution, block)
         measures = np.nan_to_num([deletion.moved, deletion.leverage, deletion.drop]).T
         if block.count is not None:  # a row of many identical observations is no stray case
             measures[block.count > EXTREME] = 0
@@ -54,6 +62,8 @@ def totals_of(fit: RegressionFit) -> Totals:
     def join(left: Totals, right: Totals) -> Totals:
         return Totals(left.extremes.joined(right.extremes).top(), add(left.sums, right.sums))
 
+    if fit.nobs <= SAMPLE and not fit.design.roles.frequencies and len(sample_of(fit)) == fit.nobs:
+        return of(sample_of(fit), deletions(fit))  # which other questions need too
     return rows_of(fit).sum(of, join, cells=fit.solution.model.cells)
 
 

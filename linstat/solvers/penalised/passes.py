@@ -4,7 +4,6 @@ A fit that shares passes is a generator: it yields what it needs evaluated, and 
 """
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -48,8 +47,8 @@ def evaluate_together(rows: Rows, family: Family, fits: Sequence[Trials]) -> lis
     ]
 
     def of(block: Block) -> tuple[tuple[Array, Array, Array], ...]:
-        matrix, bare = block.design_matrix(shift), replace(block, columns={})
-        return tuple(_block_sums(family, bare, matrix, *each) for each in wanted)
+        matrix = block.design_matrix(shift)
+        return tuple(_block_sums(family, block, matrix, *each) for each in wanted)
 
     with np.errstate(all="ignore"):
         return [_mean_points(fit, *sums) for fit, sums in zip(fits, rows.sum(of), strict=True)]
@@ -64,23 +63,23 @@ def _block_sums(
     kept: Array | None,
 ) -> tuple[Array, Array, Array]:
     """The loss, the score and any curvature for each column of `weights`."""
-    if kept is not None:
-        used = np.flatnonzero(kept[block.fold])
-        block, matrix = block[used], take_rows(matrix, used)
+    used = slice(None) if kept is None else np.flatnonzero(kept[block.fold])
+    y, mass, offset = block.y[used], *(None if v is None else v[used] for v in (block.mass, block.offset))
+    matrix = matrix if isinstance(used, slice) else take_rows(matrix, used)
     with np.errstate(all="ignore"):  # a trial step may overflow; its loss then rules it out
-        etas, mass = weights[: matrix.dense.shape[1]].T @ matrix.dense.T, block.mass
+        etas = weights[: matrix.dense.shape[1]].T @ matrix.dense.T
         if matrix.sparse is not None:
             etas += (matrix.sparse @ weights[matrix.dense.shape[1] :]).T
-        if block.offset is not None:
-            etas += block.offset
+        if offset is not None:
+            etas += offset
         grams = np.empty((len(with_curvature), matrix.width, matrix.width))
         for gram, which in zip(grams, with_curvature, strict=True):
             gram[:] = matrix.gram(scaled(family.information(etas[which]), mass))
-        losses, step = np.empty(len(etas)), max(CACHED_CELLS // (len(block) or 1), 1)
-        saturated, scores = family.saturated(block.y), etas  # each row of scores overwrites its η
+        losses, step = np.empty(len(etas)), max(CACHED_CELLS // (len(y) or 1), 1)
+        saturated, scores = family.saturated(y), etas  # each row of scores overwrites its η
         for start in range(0, len(etas), step):
             some = slice(start, start + step)
-            loss, score, _ = family.expand(block.y, etas[some])
+            loss, score, _ = family.expand(y, etas[some])
             scores[some] = scaled(score.T, mass).T
             losses[some] = scaled((loss - saturated).T, mass).sum(axis=0)
         return losses, matrix.back(scores.T), grams
