@@ -1,11 +1,11 @@
 """Every model's report on varied real data sets, with automatic formulas and options.
 
-    python benchmarks/sweep.py [--sets 100] [--each 9] [--seed 0] [--log sweep.jsonl] [--workers 1]
+    python benchmarks/sweep.py [--sets 100] [--each 19] [--seed 0] [--log sweep.jsonl] [--workers 1]
 
 Each run must end in a report that holds up, or in a `LinstatError`. Anything else is a fault: a traceback, a
 warning, a check that disagrees, a page over 2 MB, whatever the tests' auditor finds on the page, or printed R
 or statsmodels code that does not give its numbers. Refusals are printed too, so that a reader can judge
-whether they are true.
+whether they are true. FIXEST_RSCRIPT may name another Rscript, that has fixest.
 
 The seed and a data set's name fix its runs, so a smaller sweep is a part of a larger one. Runs that are in
 the log are not made again, unless --again asks for those with faults.
@@ -38,6 +38,10 @@ from tests.reporting import auditor, printed
 
 WEIGHT, CLUSTER = "sweep_weight", "sweep_cluster"
 OUTCOMES = ("holds", "refused", "FAULT")
+VARIANTS = {"zero": "glm", "hurdle": "glm", "quasi": "glm", "absorbed": "ols"}
+VARIANTS |= {"absorbed_glm": "glm", "mixed_glm": "mixed"}
+MODELS = {name: name for name in FUNCTIONS} | VARIANTS
+"""The function of each kind of run."""
 
 
 class Run(NamedTuple):
@@ -64,7 +68,10 @@ def load(name):
     if frame is None:
         return None
     rng, size = np.random.default_rng(0), len(frame)
-    extra = {WEIGHT: rng.integers(1, 6, size), CLUSTER: np.arange(size) * rng.integers(5, 41) // size}
+    extra = {
+        WEIGHT: rng.integers(1, 6, size),
+        CLUSTER: np.arange(size) * min(rng.integers(5, 41), size // 3) // size,
+    }
     return frame.drop(columns="rownames", errors="ignore").assign(**extra)
 
 
@@ -77,10 +84,15 @@ def run_for(name, model, frame, rng):
     distinct = frame.drop(columns=[WEIGHT, CLUSTER]).nunique()
     numbers = [column for column in frame.select_dtypes("number") if distinct.get(column, 0) > 4]
     factors = [column for column, count in distinct.items() if column not in numbers and 2 <= count <= 6]
+    amounts = [column for column in numbers if frame[column].min() >= 0]
+    counts = [column for column in amounts if (frame[column].dropna() % 1 == 0).all()]
+    with_zeros = [column for column in counts if frame[column].min() == 0]
     responses = {
+        **dict.fromkeys(["glm", "quasi", "absorbed_glm"], amounts),
+        **dict.fromkeys(["zero", "hurdle"], with_zeros),
+        "mixed_glm": counts,
         "logistic": [column for column in factors if distinct[column] == 2],
         "multinomial": [column for column in factors if distinct[column] > 2],
-        "glm": [column for column in numbers if frame[column].min() >= 0],
         "lda": factors,
         "ordinal": [column for column in frame.select_dtypes("number") if 3 <= distinct.get(column, 0) <= 12],
     }
@@ -90,9 +102,13 @@ def run_for(name, model, frame, rng):
     numbers, factors = ([f"`{column}`" for column in kind if column != y] for kind in (numbers, factors))
     if not (terms := terms_for(model, numbers, factors, rng)):
         return None
-    options = family_for(model, frame[y].dropna(), rng) | roles_for(model, rng)
+    options = family_for(model, frame[y].dropna(), terms, rng) | roles_for(model, rng)
     held_out, messy = rng.random(2) < (0.25, 0.15)
     formula = f"`{y}` ~ {' + '.join(terms)}"
+    groups = [
+        f"`{column}`" for column, count in distinct.items() if 5 <= count <= len(frame) / 3 and column != y
+    ]
+    formula += grouping_for(model, [group for group in groups if group not in formula], terms, numbers, rng)
     if model == "mle":
         formula = f"centre ~ {' + '.join(terms)}; log(spread) ~ 1"
         options["logdensity"] = f"{pick(rng, ['dnorm', 'dlogis'])}(`{y}`, centre, spread)"
@@ -112,15 +128,30 @@ def terms_for(model, numbers, factors, rng):
     return terms
 
 
-def family_for(model, values, rng):
+def grouping_for(model, groups, terms, numbers, rng):
+    """Absorbed or random effects, of one grouping or two."""
+    if not model.startswith(("absorbed", "mixed")):
+        return ""
+    first, *others = rng.permutation([*groups, CLUSTER])[: rng.integers(1, 3)].tolist()
+    if model.startswith("absorbed"):
+        return f" | {' + '.join([first, *others])}"
+    slope = terms[-1] if terms[-1] in numbers and rng.random() < 0.3 else "1"
+    return f" + ({slope} | {first})" + "".join(f" + (1 | {group})" for group in others)
+
+
+def family_for(model, values, terms, rng):
     if model == "logistic":
         return {"event": values.tolist()[0]}
     if model == "tobit":
         return {"lower": float(values.min())}
-    if model != "glm":
+    if model == "quasi":
+        return {"family": "quasibinomial" if values.max() <= 1 else "quasipoisson"}
+    if model == "absorbed_glm":
+        return {"family": "poisson" if (values % 1 == 0).all() else "quasipoisson"}
+    if model not in ("glm", "zero", "hurdle", "mixed_glm"):
         return {}
     if (values % 1 == 0).all():
-        zeros = pick(rng, [{}, {"zero": "~ 1"}, {"hurdle": "~ 1"}]) if values.min() == 0 else {}
+        zeros = {model: f"~ {pick(rng, ['1', terms[0]])}"} if model in ("zero", "hurdle") else {}
         return {"family": pick(rng, ["poisson", "negative_binomial"])} | zeros
     return {"family": "gamma"} if values.min() > 0 else {"link": "log"}
 
@@ -128,7 +159,8 @@ def family_for(model, values, rng):
 def roles_for(model, rng):
     weights, cluster = {"weights": WEIGHT}, {"cluster": CLUSTER}
     ways = [{}, {}, {"cov": "HC3"}, weights, cluster, weights | cluster, {"frequencies": WEIGHT}]
-    taken = set(signature(getattr(linstat, model)).parameters)
+    taken = set(signature(getattr(linstat, MODELS[model])).parameters)
+    taken -= {"mixed": {"cov"}, "mixed_glm": {"cov", "cluster", "weights"}}.get(model, set())
     return pick(rng, [way for way in ways if set(way) <= taken])
 
 
@@ -157,7 +189,9 @@ def faults_of(run):
         apart = np.arange(len(frame)) % 4 == 3
         frame, test = frame[~apart], save(frame[apart], "test.csv", run.messy)
     with warnings.catch_warnings(action="error"):
-        fit = getattr(linstat, run.model)(run.formula, save(frame, "data.csv", run.messy), **run.options)
+        fit = getattr(linstat, MODELS[run.model])(
+            run.formula, save(frame, "data.csv", run.messy), **run.options
+        )
         report = linstat.report(fit, test=test)
     faults = [f"{check.name} disagrees by {check.difference:.1e}" for check in report.disagreeing]
     if len(report.html.encode()) > 2e6:
@@ -184,9 +218,9 @@ def outcome_of(run):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--sets", type=int, default=100, help="how many data sets")
-    parser.add_argument("--each", type=int, default=len(FUNCTIONS), help="how many models a data set")
+    parser.add_argument("--each", type=int, default=len(MODELS), help="how many models a data set")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--models", nargs="+", default=list(FUNCTIONS), choices=FUNCTIONS)
+    parser.add_argument("--models", nargs="+", default=list(MODELS), choices=MODELS)
     parser.add_argument("--log", type=Path, help="where to record each run, so as to resume")
     parser.add_argument("--again", action="store_true", help="repeat the logged runs that had faults")
     parser.add_argument("--workers", type=int, default=1)

@@ -29,7 +29,7 @@ def derive(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default MODEL-derivation.html.")
     ] = None,
-    family: Annotated[str | None, typer.Option(metavar="NAME", help="For glm and penalised models.")] = None,
+    family: Annotated[str | None, typer.Option(metavar="NAME", help="For any model that has one.")] = None,
     link: Annotated[str | None, typer.Option(metavar="NAME", help="For glm and ordinal.")] = None,
     logdensity: Annotated[str | None, typer.Option(metavar="EXPR", help="For mle: one row's.")] = None,
     wrt: Annotated[

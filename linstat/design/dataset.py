@@ -238,8 +238,9 @@ def _require_random_terms(plans: list[ParsedFormula], wanted: bool) -> None:
     bars = [bar for plan in plans for bar, _ in plan.random]
     if bars and not wanted:
         raise FormulaError(
-            f"{bars[0].text} is a random term, which only a mixed model has: fit the formula with mixed. To "
-            "stay with this model, leave the term out and give its groups as cluster."
+            f"{bars[0].text} is a random term, which only a mixed model has: fit the formula with mixed, if "
+            "the response is a number or an event. To stay with this model, leave the term out and give "
+            "its groups as cluster."
         )
     if wanted and not bars:
         raise FormulaError(

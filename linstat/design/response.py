@@ -137,8 +137,8 @@ def _measured(value: Value, node: Node, rows: Complete, kind: Kind) -> Array:
     if isinstance(value, Coded) and not value.logical:
         raise DataError(
             f"This model needs a numeric response, but {node.text} holds text: "
-            f"{listing(map(repr, value.levels), most=3)}. For classes, use logistic, multinomial or lda, "
-            "or name the event of a quasibinomial."
+            f"{listing(map(repr, value.levels), most=3)}. For classes, use logistic, ordinal, "
+            "multinomial or lda, or name the event of a quasibinomial."
         )
     y, trials = as_numbers(value, node.text, "The response"), rows.role("trials")
     if kind != "event" or trials is None:

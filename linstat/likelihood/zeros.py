@@ -1,7 +1,7 @@
 """Counts whose zeros have a model of their own: zero-inflated and hurdle, Poisson and negative binomial."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -15,6 +15,7 @@ from linstat.likelihood.row import Expansion, Part, RowLikelihood
 
 COUNT_PLACES = (0, 2)
 """The columns of η that the count's own distribution reads: log μ and log α."""
+SMALL_SAMPLE = 300
 _NO_INFLATION = (
     "The inflation vanishes: the counts alone account for all the zeros, so the chance of an excess zero "
     "runs to the edge at 0, where no standard error holds. Leave zero out, or use hurdle, which also allows "
@@ -166,6 +167,16 @@ class ZeroInflated(TwoPartCounts):
 
     def guess(self, y: Array, smooth: Callable[[Array], Array]) -> Array:
         return self._guess(y, smooth, special.logit((np.sum(y == 0) / 2 + 0.5) / (len(y) + 1)))
+
+    def guesses(self, y: Array, smooths: Sequence[Callable[[Array], Array]]) -> list[Array]:
+        """A small sample may have another peak, where the excess zeros are all at one end of a predictor."""
+        usual = self.guess(y, smooths[0])
+        if len(y) > SMALL_SAMPLE or np.ptp(lean := smooths[1]((y == 0).astype(float))) < 1e-9:
+            return [usual]
+        steep = [usual.copy(), usual.copy()]
+        for eta, way in zip(steep, (lean, -lean), strict=True):
+            eta[:, 1] = 4 * (way - np.quantile(way, 0.9)) / way.std()
+        return [usual, *steep]
 
     def alpha_score(self, y: Array, eta: Array) -> Array:
         counted = np.where(y > 0, 1, special.expit(-eta[:, 1] - np.exp(eta[:, 0])))

@@ -58,7 +58,7 @@ def derive(
     Args:
         model: The name of any model, as in "logistic" or "elastic_net"; or a log-density.
         path: Where to write the page; with none, it is only returned.
-        family: For "glm" (Poisson by default) and the penalised models.
+        family: For "glm" (Poisson by default), the penalised models, "zero_inflated" and "hurdle".
         link: For "glm".
         logdensity: For "mle": one row's, as in "y*log(mu) - mu".
         wrt: Its parameters, with any links, as in "mu, log(sigma)". By default, all but the response.

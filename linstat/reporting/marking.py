@@ -1,6 +1,7 @@
 """A user's derivation as a page: each line as it was read, with its mark."""
 
 from collections.abc import Iterator
+from itertools import count, groupby
 
 from linstat.reporting.content import (
     Code,
@@ -22,17 +23,21 @@ from linstat.verification.user.marked import Mark, Marked, Reading, counterexamp
 def marked_page(marked: Marked, source: str = "") -> Page:
     """`source` names the file that the derivation came from."""
     checks = {check.name.casefold(): check for check in marked}
-    is_step = [each.label.casefold() in checks or each.label.startswith("line ") for each in marked.reading]
-    setting = [each for each, step in zip(marked.reading, is_step, strict=True) if not step]
-    steps = [each for each, step in zip(marked.reading, is_step, strict=True) if step]
+
+    def is_step(reading: Reading) -> bool:
+        return reading.label.casefold() in checks or reading.label.startswith("line ")
+
     blocks: list[Content] = [
         Paragraph("Each line is shown as it was read, which is what was checked.", "aside")
     ]
-    if setting:
-        blocks.append(
-            Facts([(_titled(each.label), math(each.latex) if each.latex else each.text) for each in setting])
-        )
-    blocks += [_step(place, each, checks.get(each.label.casefold())) for place, each in enumerate(steps, 1)]
+    places = count(1)
+    for are_steps, run in groupby(marked.reading, is_step):  # each problem's setting stands above its steps
+        if are_steps:
+            blocks += [_step(next(places), each, checks.get(each.label.casefold())) for each in run]
+        else:
+            blocks.append(
+                Facts([(_titled(each.label), math(each.latex) if each.latex else each.text) for each in run])
+            )
     blocks += [Paragraph(note) for note in marked.notes if not any(note in check.reason for check in marked)]
     wrong = marked.first_wrong
     banner = (

@@ -6,6 +6,7 @@ Each function gives what is wrong: a number that differs though the page does no
 import contextlib
 import io
 import json
+import os
 import subprocess
 import warnings
 from pathlib import Path
@@ -19,6 +20,10 @@ TOLERANCE = 2e-4
 
 R_RESULTS = """
 results <- function(fit, last) {
+  if (is.list(fit) && !is.object(fit))
+    return(list(estimates = last[, 1], errors = last[, 2]))
+  if (inherits(fit, "fixest"))
+    return(list(estimates = fit$coeftable[, 1], errors = fit$coeftable[, 2], p = fit$coeftable[, 4]))
   if (inherits(fit, "lda")) return(list(fitted = c(t(predict(fit, d)$posterior))))
   if (inherits(fit, "glmnet"))
     return(list(fitted = c(predict(fit, x, type = "response", newoffset = model.offset(frame)))))
@@ -76,12 +81,18 @@ def r_faults(fit):
         return []
     Path("printed.R").write_text(script.text + "\n", "utf-8")
     Path("driver.R").write_text(R_RESULTS)
-    run = subprocess.run(["Rscript", "driver.R"], capture_output=True, text=True, timeout=120)
+    program = os.environ.get("FIXEST_RSCRIPT", "Rscript") if "fixest::" in script.text else "Rscript"
+    run = subprocess.run([program, "driver.R"], capture_output=True, text=True, timeout=120)
     if run.returncode:
         return [f"R stopped: {' '.join(run.stderr.split())[:300]}"]
     found = {
         name: np.array(values, float) for name, values in json.loads(Path("printed.json").read_text()).items()
     }
+    if "fixest::" in script.text and found["estimates"].size == fit.estimate.known.sum():
+        # It has an order of its own for interactions, and no design to pair them by.
+        ranks = fit.coef.to_numpy()[fit.estimate.known].argsort().argsort()
+        order = np.atleast_1d(found["estimates"]).argsort()[ranks]
+        found = {name: np.atleast_1d(values)[order] for name, values in found.items()}
     if "design" in found:
         return _faults_by_column(fit, found, found.pop("design"), script.differences)
     return _faults(fit, found, script.differences)

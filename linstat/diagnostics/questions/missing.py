@@ -40,7 +40,7 @@ def ask(fit: Fit) -> Finding:
     by_cause = [f"{name} ({causes[name]:,})" for name in sorted(causes, key=lambda name: -causes[name])]
     named = listing(by_cause, "or", most=4) if len(causes) > 1 else worst
     message = (
-        f"{counted(lost, 'row')} of {lost + account.used:,} ({percent(share)}) "
+        f"{counted(lost, 'row')} of {account.read:,} ({percent(lost / account.read)}) "
         f"{'was' if lost == 1 else 'were'} dropped for a missing {named}."
     )
     if share < NOTABLE_SHARE:

@@ -98,6 +98,9 @@ def _mathml(latex: str, display: str = "inline") -> Markup:
             raised.extend([ElementTree.Element("mspace", width="0.22em"), element[1]])
             element[1] = raised
         element.text = element.text and unescape(element.text)
+        if element.tag == "mover" and unescape(element[-1].text or "") == "¯":
+            element.set("accent", "true")
+            element[-1].text = "‾"  # a macron sinks into its letter, so that a mean would look like a value
     return Markup(ElementTree.tostring(root, encoding="unicode", method="html"))  # which escapes all text
 
 

@@ -249,10 +249,11 @@ def _scale(study: Study[Any]) -> str:
 def _caption(source: Predictor, every: list[Curves], chosen: int) -> str:
     study, inputs = source.study, source.inputs
     caption = f"What the model predicts as one variable changes{_band(study)}."
-    if 1 < len(inputs) <= 8:
-        held = [f"{study.term(i.name)} = {source.spell(i, i.of(_one_row(source))[0])}" for i in inputs]
+    fixed = [i for i in inputs if any(i not in (c.input, c.modifier) for c in every)]
+    if fixed and len(inputs) <= 8:
+        held = [f"{study.term(i.name)} = {source.spell(i, i.of(_one_row(source))[0])}" for i in fixed]
         caption += f" The others stay at their median or commonest level: {listing(held)}."
-    elif len(inputs) > 1:
+    elif fixed:
         caption += " The others stay at their median or commonest level."
     if study.fit.design.roles.offset:
         caption += " The offset stays at its median."

@@ -1,15 +1,19 @@
 """What a report says of a typed likelihood."""
 
 from linstat.core.errors import listing
+from linstat.design.notation.lexer import is_latex
+from linstat.design.notation.spelling import spelled
 from linstat.models.mle.fit import MleFit
 from linstat.reporting.study import Study
 
 
 def estimation(study: Study[MleFit]) -> str:
     fit, density = study.fit, study.fit.family.density
-    where = f", where {density.where}" if density.where else ""
+    written = density.text + (f", where {density.where}" if density.where else "")
+    if is_latex(written):  # its source is no sentence
+        written = spelled(density.plain_tree)
     sentences = [
-        f"The estimates maximise the sum over the rows of the log-density {density.text}{where}.",
+        f"The estimates maximise the sum over the rows of the log-density {written}.",
         f"Its parameters follow {listing(fit.formula.split('; '), most=len(density.names))}.",
         "Its derivatives are exact, and the information is the observed one.",
     ]

@@ -75,15 +75,18 @@ def _row_steps(fit: LikelihoodFit, density: CaseDensity, block: Block) -> Iterat
                 sheet.lines.append(f"{latex(letter)} = {latex(meaning)}")
         return short
 
-    def write(left: str, by_case: Sequence[sp.Expr | str]) -> None:
-        rights = [each if isinstance(each, str) else latex(abbreviated(each)) for each in by_case]
-        if len(rights) > 1:
-            lines = (
-                rf"\displaystyle {right} & \text{{if }} {case.name}"
-                for case, right in zip(density.cases, rights, strict=True)
-            )
-            rights = [r"\begin{cases} " + r" \\ ".join(lines) + r" \end{cases}"]
-        sheet.lines.append(f"{left} = {rights[0]}")
+    def write(left: str, by_case: Sequence[sp.Expr | None]) -> None:
+        """A case that has no use for the quantity has None."""
+        rights = {
+            case.name: abbreviated(each)
+            for case, each in zip(density.cases, by_case, strict=True)
+            if each is not None
+        }
+        if len(distinct := set(rights.values())) == 1:
+            sheet.lines.append(f"{left} = {latex(distinct.pop())}")
+            return
+        lines = (rf"\displaystyle {_wrapped(right)} & \text{{if }} {name}" for name, right in rights.items())
+        sheet.lines.append(rf"{left} = \begin{{cases}} " + r" \\ ".join(lines) + r" \end{cases}")
 
     def check(name: str, solver: np.ndarray, formula: np.ndarray, rounding: np.ndarray | float = 0) -> Check:
         scale = abs(formula) + abs(formula).mean(axis=0) + rounding / FORMULA_TOLERANCE
@@ -91,7 +94,7 @@ def _row_steps(fit: LikelihoodFit, density: CaseDensity, block: Block) -> Iterat
 
     sheet.lines += density.definitions
     for symbol in dict.fromkeys(symbol for case in density.cases for symbol in case.where):
-        write(latex(symbol), [case.where.get(symbol, r"\text{unused}") for case in density.cases])
+        write(latex(symbol), [case.where.get(symbol) for case in density.cases])
     write(r"\ell_i", density.logdensities)
     text = f"The response is {density.said}. {density.linking(offset=block.offset is not None)}"
     own = family.constant(y, None, None, 1.0) - ours.loss
@@ -158,3 +161,12 @@ def _maximum(audit: LikelihoodAudit) -> Iterator[Check]:
     yield from sheet.step(
         "The covariance", text, result_check("Standard errors", ours, theirs, reason, labels=labels)
     )
+
+
+def _wrapped(expression: sp.Expr) -> str:
+    """A case's formula. A long sum takes two rows, or it would run off the page."""
+    terms = expression.as_ordered_terms()
+    if len(terms) < 6:
+        return latex(expression)
+    first, rest = latex(sp.Add(*terms[: len(terms) // 2])), latex(sp.Add(*terms[len(terms) // 2 :]))
+    return rf"{first} & \\ \displaystyle \quad {'' if rest.startswith('-') else '+'} {rest}"

@@ -1,17 +1,22 @@
 """The densities of zero-inflated and hurdle counts, and tables drawn from them."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
 import linstat
+from linstat.core.errors import require_choice
 from linstat.likelihood.zeros import Hurdle, TwoPartCounts, ZeroInflated
 from linstat.verification.derivation.densities import mu, y
 from linstat.verification.derivation.simulation import Experiment, of_likelihood
 from linstat.verification.derivation.symbolic import logarithm_of
 from linstat.verification.likelihood.density import Case, CaseDensity
 
+ALPHA = 0.5
+"""The overdispersion of simulated counts."""
 pi, alpha, nothing, any_zero, widening = sp.symbols(r"\pi_i \alpha q_i p_i g_i")
 
 
@@ -82,21 +87,25 @@ def _density(family: TwoPartCounts, said: str, zero: sp.Expr, scale: sp.Expr) ->
     return _Compact(f"{said}, whose own chance of a zero is $q_i$", parameters, cases, lambda v: {y: v})
 
 
-def inflated_experiment(rng: np.random.Generator) -> Experiment:
-    return of_likelihood(
-        lambda *given: linstat.glm(*given, family="poisson", zero="~ 1"),
-        lambda eta: ZeroInflated().draw(eta, rng),
-        [-0.5],
-        "for the log of a Poisson mean, and the log-odds of an excess zero are -0.5",
-        rng,
-    )
+def inflated_experiment(rng: np.random.Generator, family: str = "poisson") -> Experiment:
+    return _experiment(ZeroInflated, family, -0.5, rng)
 
 
-def hurdle_experiment(rng: np.random.Generator) -> Experiment:
+def hurdle_experiment(rng: np.random.Generator, family: str = "poisson") -> Experiment:
+    return _experiment(Hurdle, family, 0.5, rng)
+
+
+def _experiment(
+    kind: type[TwoPartCounts], family: str, log_odds: float, rng: np.random.Generator
+) -> Experiment:
+    require_choice("family", family, ("poisson", "negative_binomial"))
+    truth = kind(overdispersed=family == "negative_binomial")
+    options: dict[str, Any] = {"family": family, truth.zero_part.name: "~ 1"}
+    mean = rf"a negative binomial mean with $\alpha = {ALPHA}$" if truth.overdispersed else "a Poisson mean"
     return of_likelihood(
-        lambda *given: linstat.glm(*given, family="poisson", hurdle="~ 1"),
-        lambda eta: Hurdle().draw(eta, rng),
-        [0.5],
-        "for the log of a Poisson mean, and the log-odds of a positive count are 0.5",
+        partial(linstat.glm, **options),
+        lambda eta: truth.draw(eta, rng),
+        [log_odds, np.log(ALPHA)][: truth.predictors - 1],
+        f"for the log of {mean}, and the log-odds of {truth.zero_part.event} are ${log_odds}$",
         rng,
     )

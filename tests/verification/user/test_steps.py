@@ -125,3 +125,41 @@ def test_what_cannot_be_checked_is_not_passed():
 def test_bad_input_gets_a_message(text, message):
     with pytest.raises(linstat.LinstatError, match=message):
         check_steps(text)
+
+
+PROBLEM_SET = r"""\documentclass{article}
+\newcommand{\total}{\sum_{i=1}^{n}}
+\begin{document} \maketitle
+\begin{enumerate}[(a)]
+\item Geometric, with $P(X = x) = (1-p)^{x-1}p$ for $x = 1, 2, \ldots$
+\[ \ell(p) = n\log p + (\total x_i - n)\log(1-p) \]
+\item Therefore $\boxed{\hat p = \bar{x}}$.
+\item \textbf{Gamma.} With $a, b > 0$ and $x > 0$,
+\[ \ell(b) = n a\log b - b\total x_i \]
+so $\hat b = \boxed{a/\bar{x}}$, and $I(b) = a/b^2$.
+\section*{Problem 3}
+\[ \ell(b) = n\log b - b\total x_i \]
+The information is $I(b) = n/b$. \qed
+\end{enumerate}
+\end{document}
+"""
+
+
+def test_each_problem_of_a_set_has_its_own_names_and_no_answer_is_passed_over():
+    checks = check_steps(PROBLEM_SET)
+    marks = [(check.line, check.status[0]) for check in checks]
+    assert marks == [(6, "a"), (7, "d"), (10, "a"), (10, "a"), (13, "d")]
+    assert "x integer, x >= 1" in str(checks)
+
+
+@pytest.mark.parametrize("logarithm", ["y*log(r) - r", "sum(y)*log(r) - n*r"])
+@pytest.mark.parametrize("information", ["1/r", "n/r"])
+def test_the_information_may_be_of_one_observation_or_of_all(logarithm, information):
+    assert check_steps(f"l(r) = {logarithm}\nI(r) = {information}").status == "agrees"
+
+
+def test_a_mean_keeps_its_bar_on_the_page():
+    from linstat.reporting.marking import marked_page
+    from linstat.reporting.reports import Report
+
+    assert "‾" in Report(marked_page(check_steps("sum(x)/n = xbar"))).html

@@ -26,8 +26,9 @@ from linstat.verification.user.problem import (
 )
 from linstat.verification.user.steps.context import Context
 from linstat.verification.user.steps.derivation import Chain, Derivation, Member, on_line
+from linstat.verification.user.steps.document import read_problems
 from linstat.verification.user.steps.links import Link
-from linstat.verification.user.steps.script import read_script
+from linstat.verification.user.steps.script import Script
 
 
 @np.errstate(all="ignore")
@@ -55,27 +56,33 @@ def check_steps(
     if not isinstance(text, str) or not all(isinstance(option, str | None) for option in options.values()):
         raise DataError("The derivation and its options are text.")
     require_seed(seed)
-    script = read_script(text)
-    for key, option in options.items():
-        script.settings[key] += option or ""
-    derivation = Derivation(script)
-    if not any(len(members) > 1 + defines for members, defines in derivation.chains):
+    problems = []
+    for script in read_problems(text):
+        for key, option in options.items():
+            script.settings[key] += option or ""
+        problems.append(_marked(script, seed))
+    if not any(problems):
         raise DataError("There is no step to check. Write a line a step, as in: l(r) = log(r^2) = 2*log(r).")
+    return Marked(
+        (check for problem in problems for check in problem),
+        (reading for problem in problems for reading in problem.reading),
+        (note for problem in problems for note in problem.notes),
+    )
+
+
+def _marked(script: Script, seed: int) -> Marked:
+    """One problem, whose names are its own."""
+    derivation = Derivation(script)
+    alone = [chain[0].line for chain in script.chains if len(chain) == 1]
+    if not any(len(members) > 1 + defines for members, defines in derivation.chains):
+        return Marked(
+            [], _unread([*script.prose, *(piece.line for chain in script.chains for piece in chain)])
+        )
     context = Context(derivation, seed)
     marking = _Marking(context)
     for chain in derivation.chains:
         marking.mark(chain)
-    unread = (
-        [
-            Reading(
-                "not read",
-                f"the words of {'line' if len(script.prose) == 1 else 'lines'} "
-                f"{listing(script.prose, most=30)}",
-            )
-        ]
-        if script.prose
-        else []
-    )
+    unread = _unread([*script.prose, *alone])
     if lines := list(dict.fromkeys(marking.defining)):
         which = (
             f"definitions of lines {listing(lines)} were"
@@ -84,6 +91,12 @@ def check_steps(
         )
         context.notes.append(f"The {which} taken as given.")
     return Marked(marking.checks, [*context.setting(), *unread, *marking.lines], context.notes)
+
+
+def _unread(lines: list[int]) -> list[Reading]:
+    lines = sorted(set(lines))
+    which = f"the words of {'lines' if lines[1:] else 'line'} {listing(lines, most=30)}" if lines else ""
+    return [Reading("not read", which)] if lines else []
 
 
 class _Marking:

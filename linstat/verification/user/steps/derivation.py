@@ -30,6 +30,7 @@ from linstat.verification.user.problem import (
     as_tree,
     bare_names,
     has_reduction,
+    upper_limit,
     without_hat,
 )
 from linstat.verification.user.steps.script import Piece, Script
@@ -79,7 +80,8 @@ class Derivation:
             problem.parameters = self._parameters([head for head, _ in heads if head])
         if len(problem.parameters) == 1 and not problem.has_matrices:
             self.chains = [Chain([self._primed(each) for each in members]) for members, _ in self.chains]
-        problem.assume(settings["assume"])
+        supports = [each for word, each in script.supports.items() if word in problem.known - {"i", "j"}]
+        problem.assume("\n".join([settings["assume"], *supports]))
         for place, (head, is_log) in enumerate(heads):
             self._define(place, head, is_log)
         for word in set(problem.definitions.arguments) - set(problem.definitions.bodies):
@@ -224,6 +226,8 @@ class Derivation:
             definitions.add(head, call("exp", body) if is_log else body)
         definitions.as_written.pop()  # it is shown in its place among the lines
         self.chains[place] = Chain(members, defines=True)
+        if head.name == "I" and (information := self._information(members)) is not None:
+            self.chains[place] = Chain([members[0]._replace(tree=information), *members[1:]])
         if (implied := self._implied(head.name, body, is_log)) is not None:
             is_logarithm = is_log or head.name in _LOGARITHMS
             first = members[0]._replace(tree=implied, has_constant=is_logarithm)
@@ -249,6 +253,25 @@ class Derivation:
                 is_of_sample = has_reduction(definitions.written_out(body)) or "n" in used - own
                 source = call("prod", source) if is_of_sample else source
         return source if source is None or (word == "L" and not is_log) else call("log", source)
+
+    def _information(self, members: list[Member]) -> Node | None:
+        """What a bare I(θ) = ... must be: the sample's if it has n in it, and otherwise one observation's."""
+        problem, body = self.problem, members[1].tree
+        logarithm = next((word for word in _LOGARITHMS if word in problem.definitions.bodies), None)
+        if logarithm is None or body is None or len(problem.parameters) != 1 or problem.has_matrices:
+            return None
+        variable = as_tree(problem.parameters[0])
+        names, whole = _bases(body), problem.definitions.written_out(name(logarithm))
+        is_closed_form = not any(is_call(node, "E", "diff", "var") for node in body.walk())
+        if not is_closed_form or names & set(USUAL_DATA) or not names <= _bases(whole) | {"n"}:
+            return None  # it is defined here, or is the observed information
+        expected = operation("-", call("E", call("diff", name(logarithm), variable, variable)))
+        is_of_sample = has_reduction(whole) or "n" in _bases(whole)
+        if ("n" in names) == is_of_sample:
+            return expected
+        if upper_limit(whole) not in ("n", "", None) or _bases(whole) & {"N", "m"}:
+            return None  # the sample's size has another name
+        return operation("/" if is_of_sample else "*", expected, name("n"))
 
     def _is_assumption(self, chain: Chain) -> bool:
         """A line such as 0 < p < 1, of bare names and numbers, is taken as given."""

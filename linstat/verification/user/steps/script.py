@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from linstat.core.errors import DataError
 from linstat.design.notation.conditions import clauses
 from linstat.design.notation.vocabulary import FUNCTIONS, GREEK
 
-MOST_LINES = 200
 _SETTINGS = {"assume": "assume", "assuming": "assume", "shapes": "shapes", "where": "where", "wrt": "wrt"}
 _SETTINGS |= {"parameter": "wrt", "parameters": "wrt"}
 _SETTING = re.compile(rf"\s*({'|'.join(_SETTINGS)})\b\s*:?(.*)", re.IGNORECASE)
@@ -24,12 +22,22 @@ _RELATIONS = {
 }
 _RELATION = re.compile("|".join(rf"({pattern})(?!(?<=[a-z])[a-zA-Z])" for pattern in _RELATIONS.values()))
 _LAYOUT = re.compile(
-    r"""\#.*|(?<![*n])%(?!\*%|in%).*|\\(?:begin|end|label|tag|(?:sub)*section|documentclass|usepackage)\*?\{[^}]*\}
-    |\$\$|(?<!\\)\\[\[\]]|&|\\boxed|\\(?:notag|nonumber)|```\w*
+    r"""\#.*|(?<![*n])%(?!\*%|in%).*|\\begin\{(?:enumerate|problem|exercise|question)\}(?:\[[^]]*\]|\{[^}]*\})?
+    |\\(?:begin|end|label|tag|(?:sub)*section|paragraph|[vh]space|documentclass|usepackage)\*?\{[^}]*\}
+    |\$\$|(?<!\\)\\[\[\]]|&|```\w*|\\(?:item|question|part)\b(?:\[[^]]*\])?|(?<=\\\\)\[\d[^]]*\]
+    |\\(?:notag|nonumber|maketitle|noindent|newpage|clearpage|(?:small|med|big)skip|hfill|qed|qedhere|par)\b
+    |\\(?:textbf|textit|emph)\{[^}]{3,}\}
     |\\(?:inter)?text\{(?:[^}]*\s[^}]*|so|thus|hence|set|and)\}
     |\s\((?:[a-zA-Z][a-z]*\s)*(?:by|rule|since|as|of|to|the)\s[a-zA-Z\s]*\)\s*$|\s\(\d+\)\s*$""",
     re.VERBOSE,
 )
+_SUPPORT = re.compile(
+    r"\b([a-z])(?:_i)?\s*(?:=|\\in\s*\\\{)\s*(\d),(?:\s*\d,)+\s*(?:\\[lc]?dots|\.\.\.)(?:,\s*(\w)\b)?(?:\s*\\\})?"
+)
+"""As in x = 0, 1, 2, ..."""
+_NAME = r"\s*\\?[^\W\d]+\s*"
+_SHARED_BOUND = re.compile(rf"((?:{_NAME},)+{_NAME})(>\s*0)")
+"""As in a, b > 0."""
 _SET_EQUAL = re.compile(r"\\(?:overset|stackrel)\{(?:[^{}]|\{[^{}]*\})*\}\{=\}")
 _ARROW = re.compile(
     r"<?=+>|<?-+>|[⇒⟹⇔⟺→∴]|\\(?:Rightarrow|Longrightarrow|Leftrightarrow|implies|iff|therefore|to)\b"
@@ -63,28 +71,32 @@ class Piece(NamedTuple):
 class Script:
     settings: dict[str, str] = field(default_factory=lambda: dict.fromkeys(_SETTINGS.values(), ""))
     chains: list[list[Piece]] = field(default_factory=list)
+    supports: dict[str, str] = field(default_factory=dict)
+    """The conditions on each name that is said to be a whole number."""
     prose: list[int] = field(default_factory=list)
     """The lines that were taken for words, and not read."""
 
 
-def read_script(text: str) -> Script:
+def read_script(text: str, first_line: int = 1) -> Script:
     r"""
     >>> [[piece.text for piece in chain] for chain in read_script("So l = a\n = b => dl/da = 1").chains]
     [['l', 'a', 'b'], ['∂l/∂a', '1']]
     """
     script = Script()
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(text.splitlines(), first_line):
         line = _LAYOUT.sub(" ", _SET_EQUAL.sub("=", line)).replace("\ufeff", "")
         if (setting := _SETTING.match(line)) and (":" in line or _RELATION.search(line)):
             script.settings[_SETTINGS[setting[1].lower()]] += f"{setting[2].strip().rstrip('.')}\n"
             continue
-        statements = list(_statements(line))
+        for word, least, most in _SUPPORT.findall(line):
+            script.supports[word] = f"{word} integer, {word} >= {least}" + (
+                f", {word} <= {most}" if most else ""
+            )
+        statements = list(_statements(_SUPPORT.sub("", line)))
         if not statements and re.search(r"\w", line):
             script.prose.append(number)
         for statement in statements:
             _add(script.chains, number, _DERIVATIVE.sub(_with_partials, statement))
-        if sum(map(len, script.chains)) > MOST_LINES:
-            raise DataError(f"The derivation has more than {MOST_LINES} steps, which is the limit. Split it.")
     return script
 
 
@@ -102,7 +114,9 @@ def _statements(line: str) -> Iterator[str]:
     for part in (part for each in maths for part in _ARROW.split(each)):
         part = re.sub(r"(?:[\s.,;]|\\q?quad|\\[,;])+$", "", _OPENING.sub("", part)).strip()
         several = clauses(re.sub(r"\sand\s|\\qquad", ",", part), ",;")
-        if len(several) > 1 and all(_RELATION.search(each) for each in several):
+        if shared := _SHARED_BOUND.fullmatch(part):
+            yield from (f"{word} {shared[2]}" for word in shared[1].split(","))
+        elif len(several) > 1 and all(_RELATION.search(each) for each in several):
             yield from (_OPENING.sub("", each) for each in several)
         elif re.sub(r"\\q?quad|\\[,;]|\s", "", part) and not _is_prose(part):
             yield part

@@ -1,0 +1,69 @@
+"""A whole document becomes a script for each of its problems. Every line keeps its number."""
+
+import re
+
+from linstat.core.errors import DataError
+from linstat.verification.user.steps.script import Script, read_script
+
+MOST_LINES = 200
+_BRACED = r"\{((?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\})*\})*)\}"
+_MACRO = re.compile(
+    rf"^[ \t]*\\(?:(?:re)?newcommand|def|DeclareMathOperator)\*?\{{?(\\[A-Za-z]+)\}}?{_BRACED}", re.MULTILINE
+)
+_BOX = re.compile(rf"\\(?:boxed|fbox)\s*{_BRACED}")
+_PROBLEM = re.compile(
+    r"\W*(?:\\\w+\*?\W*)*(?:problem|question|exercise)\s*\d|\s*\\(?:begin\{(?:problem|exercise|question)\}|question\b)",
+    re.IGNORECASE,
+)
+_HEADING = re.compile(r"\s*(?:\\(?:(?:sub)*section|paragraph|item)\b|\d+[.)]\s+[A-Z][a-z]+\s)")
+_MODEL = re.compile(r"(?:\\?(?:log|ln)\s*)?(?:[fLlℓ]|\\ell|\\mathcal\{L\})(?=\s*(?:\\left)?\([^()]*\)$)")
+
+
+def read_problems(text: str) -> list[Script]:
+    r"""A problem starts at "Problem 2", or at a heading or item under which the likelihood is defined anew.
+
+    >>> [script.chains[0][0].line for script in read_problems("l(a) = a\nProblem 2\nl(b) = b")]
+    [1, 3]
+    """
+    lines = _body(text).splitlines()
+
+    def between(start: int, end: int) -> Script:
+        return read_script("\n".join(lines[start:end]), first_line=start + 1)
+
+    marks = [place for place, line in enumerate(lines) if _PROBLEM.match(line) or _HEADING.match(line)]
+    starts, defined = [0], _models(between(0, marks[0])) if marks else set()
+    for start, end in zip(marks, [*marks[1:], len(lines)], strict=False):
+        models = _models(between(start, end))
+        if _PROBLEM.match(lines[start]) or models & defined:
+            starts.append(start)
+            defined = set()
+        defined |= models
+    scripts = [between(start, end) for start, end in zip(starts, [*starts[1:], len(lines)], strict=True)]
+    if sum(len(chain) for script in scripts for chain in script.chains) > MOST_LINES:
+        raise DataError(f"The derivation has more than {MOST_LINES} steps, which is the limit. Split it.")
+    if not scripts[0].chains:  # settings above the first problem hold for all
+        for script in scripts[1:]:
+            script.settings = {key: each + script.settings[key] for key, each in scripts[0].settings.items()}
+    return scripts
+
+
+def _models(script: Script) -> set[str]:
+    """The densities and likelihoods that start a chain."""
+    return {match[0] for chain in script.chains if chain[1:] and (match := _MODEL.match(chain[0].text))}
+
+
+def _body(text: str) -> str:
+    """Without the preamble and the boxes round answers, and with macros of no arguments written out."""
+    macros = {word: body for word, body in _MACRO.findall(text) if len(body) < 100 and "\n" not in body}
+    preamble, _, body = _MACRO.sub(lambda match: "\n" * match[0].count("\n"), text).rpartition(
+        r"\begin{document}"
+    )
+    body = re.sub(
+        r"\\[A-Za-z]+", lambda match: f" {macros[match[0]]} " if match[0] in macros else match[0], body
+    )
+    return "\n" * preamble.count("\n") + _BOX.sub(_unboxed, body)
+
+
+def _unboxed(box: re.Match[str]) -> str:
+    """A box round a part of an expression still groups it."""
+    return f" {box[1]} " if re.search(r"=|\\approx", box[1]) else f"{{{box[1]}}}"
