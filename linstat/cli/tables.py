@@ -47,6 +47,7 @@ def predict(
 ) -> None:
     """Predict from a saved fit: a row for each of the data's, left empty where a predictor is missing."""
     from linstat.design.shared import SharedTable
+    from linstat.models.abilities import has_tests
 
     suffix = output.suffix.lower() if output else ""
     if suffix not in _SEPARATORS:
@@ -77,7 +78,8 @@ def predict(
     elif response.transformed:
         say(f"The prediction is of {response.label}.")
     if gaps:
-        say(f"{gaps:,} of {rows:,} rows lack a predictor, and so have no prediction.")
+        outside = " or get no probability from 0 to 1" if has_tests(model) and model.family.has_edge else ""
+        say(f"{gaps:,} of {rows:,} rows lack a predictor{outside}, and so have no prediction.")
     if scores is not None:
         say(scores_line(scores))
 

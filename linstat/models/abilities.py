@@ -74,3 +74,8 @@ def has_family(fit: Fit) -> TypeGuard["ParametricFit | PenalisedFit"]:
 def has_fixed_effects(fit: Fit) -> TypeGuard["AbsorbedFit"]:
     """Whether it has absorbed `fixed_effects`, which take the place of an intercept."""
     return "fixed_effects" in fit.abilities
+
+
+def has_risk_ratios(fit: Fit) -> bool:
+    """Whether it models the logarithm of a risk, as a Poisson fit to a response of 0 and 1 does too."""
+    return fit.ratio_kind == "risk ratio"

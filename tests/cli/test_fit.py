@@ -3,6 +3,7 @@
 import inspect
 from dataclasses import fields
 
+import docx
 import numpy as np
 import pandas as pd
 import pytest
@@ -206,6 +207,15 @@ def test_formulas_are_compared_on_their_common_rows(command, small):
     assert column(found, "model", "statistics") == ["small", "large"]
     assert "their 6 common rows" in command("compare gaps.csv 'y ~ x' 'y ~ x + z'").out
     assert "common rows" not in command("compare gaps.csv 'y ~ z' 'y ~ x + z'").out
+
+
+def test_a_comparison_on_common_rows_prints_a_command_that_makes_it_again(command, small):
+    small.assign(z=small.z.mask(small.x == 2)).to_csv("gaps.csv", index=False)
+    first = command("compare gaps.csv 'y ~ x' 'y ~ x + z' --name a --name b --focus x --no-verify -o c.docx")
+    (line,) = (each.text for each in docx.Document("c.docx").paragraphs if each.style.name == "Code")
+    again = command(line.removeprefix("linstat "))
+    assert (again.code, again.out) == (0, first.out)
+    assert "--focus x" in line
 
 
 def test_a_column_may_be_a_number_in_one_formula_and_a_factor_in_another(command):

@@ -132,6 +132,13 @@ def test_a_cohort_paper_has_what_a_referee_asks_for(tmp_path):
     p = fits[-1].coefficients().loc["quit[yes]:male[yes]", "p"]
     assert f"between subgroups gave p = {p:.3f} for male." in said
 
+    modified = linstat.glm(
+        "died ~ quit + age", data | {"died": 1 * data["died"]}, family="poisson", cov="HC0"
+    )
+    said = words(linstat.report(modified, focus="quit", verify=False).paper)
+    assert all(part in said for part in ("70 events", "the risk of having died", "risk difference"))
+    assert not any(part in said for part in ("zeros", "counts vary", "mean difference"))
+
     for shown, is_turned in ((fits, True), (fits[:1], False)):
         linstat.table(shown, p=True).save(tmp_path / "table.docx")
         (page,) = docx.Document(tmp_path / "table.docx").sections

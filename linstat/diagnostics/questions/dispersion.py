@@ -7,6 +7,7 @@ from linstat.diagnostics.evidence.totals import hc3_ratios, totals_of
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import evidence, ratio_size, worst_ratio
+from linstat.models.abilities import has_risk_ratios
 from linstat.models.regression.fit import RegressionFit
 
 MATERIAL_DISPERSION = 1.45
@@ -17,6 +18,8 @@ def ask(fit: RegressionFit) -> Finding | None:
     solution, family = fit.solution, fit.family
     if family.has_dispersion or fit.design.response.levels:
         return None
+    if has_risk_ratios(fit) and family.is_count and fit.covariance.is_robust:
+        return None  # a Poisson fit to 0 and 1 makes no claim on the variance, once its errors are robust
     require_residuals(fit, 2)
     weight, squares = totals_of(fit).sums["dispersion"]
     if not weight:

@@ -13,6 +13,7 @@ from linstat.diagnostics.wording import counted, evidence, percent
 from linstat.likelihood.counts import NegativeBinomial
 from linstat.likelihood.row import RowLikelihood
 from linstat.likelihood.zeros import Hurdle, ZeroInflated
+from linstat.models.abilities import has_risk_ratios
 from linstat.models.regression.fit import RegressionFit
 
 MATERIAL_SHARE = 0.05
@@ -21,7 +22,7 @@ _NEWTON = {"firth": None, "solver": None}
 
 
 def ask(fit: RegressionFit) -> Finding | None:
-    if not fit.family.is_count:
+    if not fit.family.is_count or has_risk_ratios(fit):
         return None
     seen, expected, variance = totals_of(fit).sums["zeros"]
     p = 2 * special.ndtr(-max(abs(seen - expected) - 0.5, 0) / np.sqrt(variance + 0.25))

@@ -104,14 +104,19 @@ class Call:
         fit: Fit = getattr(linstat, self.model)(self.formula, table, **self.options)
         return fit
 
-    def command(self, verb: str | None = None) -> str:
-        """A line for a shell. A report can only show Wald's intervals, so another `method` takes `fit`."""
+    def command(self, verb: str | None = None, *further: str) -> str:
+        """A line for a shell, with any `further` words after the formula.
+
+        A report can only show Wald's intervals, so another `method` takes `fit`.
+        """
         file, verb = self.file or UNNAMED_FILE, verb or ("fit" if self.method else "report")
         words = ["linstat", verb, f"./{file}" if file.startswith("-") and file != "-" else file]
         words.append(f" {self.formula}" if self.formula.startswith("-") else self.formula)
+        words += further
         options = {"model": self.model.replace("_", "-")} | self.options | self.reading
         options |= {"omit": self.omit or None, "method": self.method}
-        options |= {name: value for name, value in self.page.items() if verb == "report" or name in _OF_FIT}
+        has_page = verb in ("report", "compare")
+        options |= {name: value for name, value in self.page.items() if has_page or name in _OF_FIT}
         for name, value in options.items():
             words += _flags(name, value)
         if self.purpose and verb == "report":

@@ -13,7 +13,7 @@ from linstat.core.errors import LinstatError
 from linstat.design.language.tokens import quote
 from linstat.diagnostics.remedies.commands import Call
 from linstat.inference.effects import average_changes
-from linstat.models.abilities import has_coefficients, has_estimate, has_intervals, has_tests
+from linstat.models.abilities import has_coefficients, has_estimate, has_intervals, has_risk_ratios, has_tests
 from linstat.models.fit import Fit
 from linstat.reporting.focus.changes import Change, changes_of, column_change
 from linstat.reporting.prose.wording import event, mean_of, scale
@@ -128,12 +128,13 @@ def measures(study: Study[Any], fit: Fit, method: str | None = None) -> list[Mea
 
 def _on_response_scale(study: Study[Any], frame: pd.DataFrame) -> Measure:
     response = study.fit.design.response
-    if response.kind == "number" and not frame.index[0][0]:
+    is_risk = response.kind == "event" or has_risk_ratios(study.fit)
+    if response.kind == "number" and not is_risk and not frame.index[0][0]:
         return Measure(
             "mean difference", mean_of(study.outcome), frame, unit=study.unit(response.label), is_average=True
         )
     points = frame.assign(**{key: 100 * frame[key] for key in COLUMNS[:4]})
-    if response.kind == "event":
+    if is_risk:
         return Measure("risk difference", f"probability of {event(study)}", points, unit="%", is_average=True)
     return Measure(
         "difference in probability", f"probability of {study.outcome}", points, unit="%", is_average=True

@@ -11,7 +11,7 @@ from linstat.core.types import Array
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import read_call
 from linstat.likelihood.row import Part
-from linstat.models.abilities import has_estimate, has_family, has_random_effects, has_tests
+from linstat.models.abilities import has_estimate, has_family, has_random_effects, has_risk_ratios, has_tests
 from linstat.models.catalogue import located
 from linstat.reporting.prose.numbers import brief, exact
 from linstat.reporting.study import Study
@@ -203,6 +203,7 @@ def scale(study: Study[Any]) -> Scale:
         return Scale(f"probability of {event(study)}", measure, units.replace("its", "the event's"), base)
     outcome = f"rate of {response}" if fit.design.roles.exposure else mean_of(response)
     if link == "log":
+        outcome = f"risk of {event(study)}" if has_risk_ratios(fit) else outcome
         return Scale(outcome, ratio, f"the logarithm of the {outcome}", 1.0)
     if link == "inverse":
         return Scale(outcome, "difference in 1/mean", f"the reciprocal of the {outcome}", rises=False)

@@ -1,6 +1,7 @@
 """The report of several fits side by side."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -195,14 +196,6 @@ def _checks(studies: Studies) -> Iterator[Content]:
 
 def _write_up(studies: Studies) -> Iterator[Content]:
     first = next(iter(studies.values()))
-    fits = "".join(f"    {Call.of(study.fit).python()},\n" for study in studies.values())
-    numbered = list(studies) == [f"Model {place + 1}" for place in range(len(studies))]
-    if not numbered:
-        fits += f"    names={list(studies)!r},\n"
-    if len({study.fit.account.signature for study in studies.values()}) > 1:
-        fits += "    jacobian=True,\n"
-    call = writeup.report_call("models", first.settings)
-    python = f"import linstat\n\nmodels = linstat.compare(\n{fits})\n{call}"
     own, shared = methods_of_several(list(studies.values()))
     parts = [*zip(studies, own, strict=True), ("All models", shared)]
     described = [Paragraph([strong(f"{name}."), " ", text], "quote") for name, text in parts if text]
@@ -210,6 +203,34 @@ def _write_up(studies: Studies) -> Iterator[Content]:
     yield Section(
         "remake",
         "To make this report again",
-        [Code(python, "Python"), writeup.versions(first.checks is not None)],
+        [_remake(studies), writeup.versions(first.checks is not None)],
     )
     yield from writeup.limits(first)
+
+
+def _remake(studies: Studies) -> Code:
+    fits, settings = [study.fit for study in studies.values()], next(iter(studies.values())).settings
+    numbered = list(studies) == [f"Model {place + 1}" for place in range(len(studies))]
+    jacobian = len({fit.account.signature for fit in fits}) > 1
+    calls = [Call.of(fit) for fit in fits]
+    is_one_command = all(replace(call, formula=calls[0].formula) == calls[0] for call in calls)
+    if is_one_command and any(map(_lost_rows_to_another, fits)):  # only it cuts a table to the common rows
+        words = [f" {fit.formula}" if fit.formula.startswith("-") else fit.formula for fit in fits[1:]]
+        words += [] if numbered else [f"--name={name}" for name in studies]
+        words += ["--jacobian"] if jacobian else []
+        call = replace(calls[0], page=settings)
+        return Code(call.command("compare", *words, "-o", "report.html"), "Command line")
+    lines = [call.python() for call in calls]
+    lines += [] if numbered else [f"names={list(studies)!r}"]
+    lines += ["jacobian=True"] if jacobian else []
+    arguments, report = "".join(f"    {line},\n" for line in lines), writeup.report_call("models", settings)
+    return Code(f"import linstat\n\nmodels = linstat.compare(\n{arguments})\n{report}", "Python")
+
+
+def _lost_rows_to_another(fit: Fit) -> bool:
+    """Whether it dropped rows for a gap in a column that it does not use."""
+    design = fit.design
+    own = {
+        f"missing {name}" for name in (*design.variables, *design.response.variables, *design.roles.columns())
+    }
+    return any(cause.startswith("missing ") and cause not in own for cause in fit.account.dropped)

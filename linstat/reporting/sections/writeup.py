@@ -10,7 +10,7 @@ import linstat
 from linstat.core.block import scaled
 from linstat.core.errors import listing
 from linstat.diagnostics.remedies.commands import Call
-from linstat.models.abilities import has_random_effects
+from linstat.models.abilities import has_random_effects, has_risk_ratios
 from linstat.models.catalogue import located
 from linstat.models.fit import Fit
 from linstat.reporting.code import translations
@@ -82,7 +82,7 @@ def _results(study: Study[Any]) -> str:
 def _events(study: Study[Any]) -> str:
     """How many had the event, which a reader needs to judge a ratio."""
     fit = study.fit
-    if fit.design.response.kind != "event" or fit.design.roles.trials:
+    if not (fit.design.response.kind == "event" or has_risk_ratios(fit)) or fit.design.roles.trials:
         return ""
     events = study.rows.sum(lambda block: scaled(block.y, block.count).sum())
     return f", with {counted(round(events), 'event')}"
