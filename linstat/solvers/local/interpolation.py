@@ -21,8 +21,6 @@ TILES = {2: 64, 3: 16}
 """A tile's side in bandwidths, by the number of predictors. With more, a lattice saves nothing."""
 SPACINGS = (0.4, 0.25, 0.15)
 """Of the lattices that are tried in turn, in bandwidths."""
-ROUGH_SPACING = 0.6
-"""What a search on three predictors tries first."""
 SPAN_TILE, SPAN_SPACINGS = 8, (1 / 16, 1 / 32)
 """The same for a span, in radii. A tricube is less smooth."""
 RADII = 1.5
@@ -84,9 +82,10 @@ def _fit_tile(
 ) -> list[tuple[Array, Array, float]]:
     """For each lattice that was worth making: the points that it settles, their fits, and the error."""
     unit, found = radii[members].min(), []
+    tolerance = 10 * TOLERANCE if rough else TOLERANCE  # a search needs only a mean error
     margin = radii[members].max() if window.span else MARGIN * unit
     neighbours = window.neighbours(len(smoother.y)) if window.span else len(smoother.y)
-    for spacing in _spacings(smoother, window, unit, rough):
+    for spacing in _spacings(smoother, window, unit):
         if len(members) <= PROBES:
             break
         at = points[members].T
@@ -100,29 +99,23 @@ def _fit_tile(
         rows, at = ((each - low[:, None]) / unit for each in (rows, at))
         own = radii[members] / unit if window.span else None
         on_lattice = partial(lattice_fits, sums, rows, at, own, window.degree, spacing)
-        fits = on_lattice(order=6, shift=0.5)
-        if rough:  # a search needs only their mean error, and few sums are wrong where many rows share a fit
-            is_good = (fits[1] < 0.5) & (fits[2] > 0)
-        else:
-            coarse, fits = fits, on_lattice(order=8, shift=0.0)
-            is_good = _is_within(TOLERANCE * (1 if window.span else 2), coarse, fits, sigma)
+        coarse, fits = on_lattice(order=6, shift=0.5), on_lattice(order=8, shift=0.0)
+        is_good = _is_within(tolerance * (1 if window.span else 2), coarse, fits, sigma)
         fits[0] += smoother.level
         if not len(good := np.flatnonzero(is_good)):
             continue
         probes = good[np.linspace(0, len(good) - 1, PROBES // 4 if rough else PROBES).astype(int)]
         exact = np.array(smoother.fit(window, points[members[probes]], radii=radii[members[probes]])[:3])
-        if _is_within(TOLERANCE * (5 if rough else 1), fits[:, probes], exact, sigma).all():
+        if _is_within(tolerance, fits[:, probes], exact, sigma).all():
             error = np.max(np.abs(fits[0, probes] - exact[0]) / np.sqrt(exact[2]))
             found.append((members[good], fits[:, good], float(error)))
             members = members[~is_good]
     return found
 
 
-def _spacings(smoother: Smoother, window: Window, radius: float, rough: bool) -> Array:
+def _spacings(smoother: Smoother, window: Window, radius: float) -> Array:
     """Those to try, in radii. Under a wide window the rows' own spread is the finer scale."""
-    bandwidth, spacings = (radius / 3, list(SPAN_SPACINGS)) if window.span else (radius, list(SPACINGS))
-    if rough and len(smoother.spreads) > 2:
-        spacings = [ROUGH_SPACING, SPACINGS[0]]
+    bandwidth, spacings = (radius / 3, SPAN_SPACINGS) if window.span else (radius, SPACINGS)
     return np.multiply(spacings, min(1.0, smoother.spreads.min() / bandwidth) ** 0.5)
 
 
