@@ -90,8 +90,8 @@ def r_faults(fit):
     }
     if "fixest::" in script.text and found["estimates"].size == fit.estimate.known.sum():
         # It has an order of its own for interactions, and no design to pair them by.
-        ranks = fit.coef.to_numpy()[fit.estimate.known].argsort().argsort()
-        order = np.atleast_1d(found["estimates"]).argsort()[ranks]
+        ranks = (fit.coef + 1e-6 * fit.se).to_numpy()[fit.estimate.known].argsort().argsort()
+        order = np.atleast_1d(found["estimates"] + 1e-6 * found["errors"]).argsort()[ranks]
         found = {name: np.atleast_1d(values)[order] for name, values in found.items()}
     if "design" in found:
         return _faults_by_column(fit, found, found.pop("design"), script.differences)

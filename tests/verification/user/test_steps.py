@@ -163,3 +163,8 @@ def test_a_mean_keeps_its_bar_on_the_page():
     from linstat.reporting.reports import Report
 
     assert "‾" in Report(marked_page(check_steps("sum(x)/n = xbar"))).html
+
+
+def test_a_problem_may_go_on_from_the_one_before():
+    checks = check_steps("Problem 1\nL(r) = prod(r*exp(-r*x))\nProblem 2\nr_hat = xbar\nI(r) = n/r^2")
+    assert [(check.line, check.status) for check in checks] == [(4, "disagrees"), (5, "agrees")]

@@ -257,7 +257,7 @@ class Derivation:
     def _information(self, members: list[Member]) -> Node | None:
         """What a bare I(θ) = ... must be: the sample's if it has n in it, and otherwise one observation's."""
         problem, body = self.problem, members[1].tree
-        logarithm = next((word for word in _LOGARITHMS if word in problem.definitions.bodies), None)
+        logarithm = next((word for word in (*_LOGARITHMS, "L") if word in problem.definitions.bodies), None)
         if logarithm is None or body is None or len(problem.parameters) != 1 or problem.has_matrices:
             return None
         variable = as_tree(problem.parameters[0])
@@ -265,7 +265,8 @@ class Derivation:
         is_closed_form = not any(is_call(node, "E", "diff", "var") for node in body.walk())
         if not is_closed_form or names & set(USUAL_DATA) or not names <= _bases(whole) | {"n"}:
             return None  # it is defined here, or is the observed information
-        expected = operation("-", call("E", call("diff", name(logarithm), variable, variable)))
+        logged = call("log", name("L")) if logarithm == "L" and is_product(whole) else name(logarithm)
+        expected = operation("-", call("E", call("diff", logged, variable, variable)))
         is_of_sample = has_reduction(whole) or "n" in _bases(whole)
         if ("n" in names) == is_of_sample:
             return expected

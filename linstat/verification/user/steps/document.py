@@ -16,11 +16,12 @@ _PROBLEM = re.compile(
     re.IGNORECASE,
 )
 _HEADING = re.compile(r"\s*(?:\\(?:(?:sub)*section|paragraph|item)\b|\d+[.)]\s+[A-Z][a-z]+\s)")
-_MODEL = re.compile(r"(?:\\?(?:log|ln)\s*)?(?:[fLlℓ]|\\ell|\\mathcal\{L\})(?=\s*(?:\\left)?\([^()]*\)$)")
+_FUNCTION = re.compile(r"(?:\\?(?:log|ln)\s*)?(\\?\w+(?:\{\w+\})?)\s*(?:\\left)?\([^()]*\)$")
+_MODELS = {"f", "L", "l", "ℓ", r"\ell", r"\mathcal{L}"}
 
 
 def read_problems(text: str) -> list[Script]:
-    r"""A problem starts at "Problem 2", or at a heading or item under which the likelihood is defined anew.
+    r"""One starts at a "Problem 2" that defines a function, or at any heading that redefines the likelihood.
 
     >>> [script.chains[0][0].line for script in read_problems("l(a) = a\nProblem 2\nl(b) = b")]
     [1, 3]
@@ -31,13 +32,22 @@ def read_problems(text: str) -> list[Script]:
         return read_script("\n".join(lines[start:end]), first_line=start + 1)
 
     marks = [place for place, line in enumerate(lines) if _PROBLEM.match(line) or _HEADING.match(line)]
-    starts, defined = [0], _models(between(0, marks[0])) if marks else set()
+    starts, defined, opening = [0], _functions(between(0, marks[0])) if marks else set(), None
     for start, end in zip(marks, [*marks[1:], len(lines)], strict=False):
-        models = _models(between(start, end))
-        if _PROBLEM.match(lines[start]) or models & defined:
-            starts.append(start)
+        part = between(start, end)
+        opening = start if opening is None else opening
+        if _PROBLEM.match(lines[start]):
+            close = next((each for each in marks if each > start and _PROBLEM.match(lines[each])), len(lines))
+            whole, opening = between(start, close), start
+            is_new = bool(_functions(whole) or any(whole.settings.values()) or not defined)
+        else:
+            is_new = bool(_functions(part) & defined & _MODELS)
+        if is_new:
+            starts.append(opening)
             defined = set()
-        defined |= models
+        defined |= _functions(part)
+        if any(piece.relation == "=" for chain in part.chains for piece in chain):
+            opening = None  # until then, headings and conditions lead in to what follows
     scripts = [between(start, end) for start, end in zip(starts, [*starts[1:], len(lines)], strict=True)]
     if sum(len(chain) for script in scripts for chain in script.chains) > MOST_LINES:
         raise DataError(f"The derivation has more than {MOST_LINES} steps, which is the limit. Split it.")
@@ -47,9 +57,10 @@ def read_problems(text: str) -> list[Script]:
     return scripts
 
 
-def _models(script: Script) -> set[str]:
-    """The densities and likelihoods that start a chain."""
-    return {match[0] for chain in script.chains if chain[1:] and (match := _MODEL.match(chain[0].text))}
+def _functions(script: Script) -> set[str]:
+    """The names of those that start a chain, but for the information, which follows from a likelihood."""
+    heads = (_FUNCTION.match(chain[0].text) for chain in script.chains if chain[1:])
+    return {head[1] for head in heads if head} - {"I"}
 
 
 def _body(text: str) -> str:
