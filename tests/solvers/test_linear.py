@@ -66,6 +66,14 @@ def test_a_late_dependency_among_many_levels_is_found():
     assert_allclose(fit.predict(data), data.groupby("g")["y"].transform("mean"), atol=1e-11)
 
 
+def test_statsmodels_still_checks_many_classes():
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=600)
+    kind = (np.outer(x, np.linspace(-2, 2, 12)) + rng.gumbel(size=(600, 12))).argmax(axis=1)
+    checks = linstat.verify(linstat.multinomial("kind ~ x", {"x": x, "kind": kind.astype(str)}))
+    assert {check.status for check in checks} == {"agrees"}
+
+
 def test_thin_designs_give_the_same_class_blocks():
     rng = np.random.default_rng(2)
     columns, roots = rng.normal(size=(50, 3)), rng.normal(size=(50, 4, 4))

@@ -19,6 +19,8 @@ CONVERGED = 1e-12
 """What its last step may be, in the linear predictor."""
 PRECISE_TAIL = 1e-6
 """statsmodels takes 1 - μ by subtraction, so it loses digits on an outcome less likely than this."""
+FEW_CLASSES = 8
+"""With more, statsmodels' Hessian is so slow that it is kept for the last steps."""
 _LINKS = {"inverse": "InversePower", "cloglog": "CLogLog"}
 """statsmodels' names, where they are not linstat's with a capital."""
 
@@ -215,7 +217,8 @@ def _multinomial(block: Block, columns: Array) -> Peer:
         pd.get_dummies(block.y[rows]).to_numpy(float), columns[rows], hasconst=False, check_rank=False
     )
     start = np.zeros(columns.shape[1] * (model.J - 1))
-    params = model.fit(start, method="newton", maxiter=100, disp=False, skip_hessian=True).params.ravel("F")
+    method = "newton" if model.J <= FEW_CLASSES else "lbfgs"
+    params = model.fit(start, method=method, maxiter=100, disp=False, skip_hessian=True).params.ravel("F")
     weight = _ones(block, block.weight)[rows]
 
     def score(at: Array) -> Array:
@@ -247,11 +250,14 @@ def _multinomial(block: Block, columns: Array) -> Peer:
 
 def _finished(params: Array, score: Any, hessian: Any) -> Array:
     """Newton's steps on statsmodels' own derivatives, since its stopping rules leave digits unsettled."""
-    for _ in range(20):
-        step = np.linalg.solve(-hessian(params), score(params))
-        params = params + step
-        if np.abs(step).max() <= CONVERGED * max(np.abs(params).max(), 1):
+    curvature, size = -hessian(params), np.inf
+    for _ in range(30):
+        step = np.linalg.solve(curvature, score(params))
+        params, before, size = params + step, size, np.abs(step).max()
+        if size <= CONVERGED * max(np.abs(params).max(), 1):
             return params
+        if size > min(0.01, before / 10):  # else the last Hessian still serves
+            curvature = -hessian(params)
     raise NoReference("statsmodels did not converge on these data.")
 
 
