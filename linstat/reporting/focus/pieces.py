@@ -94,7 +94,7 @@ def interaction_tests(study: Study[Any]) -> str:
     phrases = {study.label(name): study.phrase(name) for name in study.fit.design.variables}
     rows = [row for block in study.once(_subgroups) if isinstance(block, Table) for row in block.rows]
     headings = [row.cells for row in rows if isinstance(row, Row) and row.style == "heading"]
-    tested = {phrases[label]: p for label, *_, p in headings if np.isfinite(p)}
+    tested = {phrases[str(name)]: p for name, *_, p in headings if isinstance(p, float) and np.isfinite(p)}
     said = [f"{p_clause(p)} for {phrase}" for phrase, p in tested.items()]
     return (
         f"Testing whether this association differs between subgroups gave {listing(said, most=8)}."
