@@ -68,11 +68,21 @@ def censored(rng, data, eta, formula=FORMULA, model=partial(linstat.tobit, lower
     return model(formula, data | {"y": np.maximum(1 + eta + rng.normal(size=len(eta)), 0)})
 
 
+def panel(model, rng, data, eta, formula=FORMULA):
+    """Firms over five years, with effects of both, and the firms' own in x1 too."""
+    firm, year = np.divmod(np.arange(len(eta)), 5)
+    own = rng.normal(size=firm[-1] + 1)[firm]
+    data = data | {"firm": firm, "year": year, "x1": data["x1"] + own}
+    return model(rng, data, eta + own + rng.normal(size=5)[year] / 2, f"{formula} | firm + year")
+
+
 MODELS = {"linear": linear, "logistic": logistic, "Poisson": poisson, "ordinal": ordinal}
 MODELS |= {
     "zero-inflated": partial(two_parts, "zero"),
     "hurdle": partial(two_parts, "hurdle"),
     "tobit": censored,
+    "absorbed": partial(panel, linear),
+    "absorbed Poisson": partial(panel, poisson),
 }
 
 

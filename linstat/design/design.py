@@ -157,7 +157,11 @@ class Design:
             name: rows.codes(rows.variables[name], name, found) for name, found in (groups or {}).items()
         }
         for factor in self.absorbed:  # its codes are many, and are kept narrow
-            codes[factor.label] = factor.codes(codes).astype(np.int32, copy=False)
+            own = rows.variables.get(factor.label)
+            is_coded = isinstance(own, Coded) and (own.levels,) == factor.levels
+            codes[factor.label] = (own.codes if is_coded else factor.codes(codes)).astype(
+                np.int32, copy=False
+            )
         return Block(
             self.layout,
             self._columns({name: variable.conform(rows) for name, variable in self.variables.items()}, rows),

@@ -40,7 +40,8 @@ def steps(study: Study[Any]) -> Steps:
         for name in design.variables.keys() & spreads.keys():
             sd = spreads[name].sd
             if sd and not spreads[name].is_binary and not READABLE_SPREAD[0] <= sd <= READABLE_SPREAD[1]:
-                numbers[name] = 10.0 ** math.floor(math.log10(sd))
+                step = 10.0 ** math.floor(math.log10(sd))
+                numbers[name] = max(step, 1.0) if spreads[name].whole else step  # a count has no hundredths
     numbers = {name: step for name, step in (numbers | dict(study.per)).items() if step != 1}
     multiples, sizes = {}, dict(numbers)
     for factor, (function, _) in logarithms(design).items():

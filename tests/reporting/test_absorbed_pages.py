@@ -109,7 +109,9 @@ def test_a_slope_from_two_groups_and_a_lagged_response():
     assert "equivalent of 2.0 of the 80 groups" in finding.message
     fit = fitted("noise ~ lag(noise) | firm", simulated(400), id="firm", time="year")
     assert fit.coef.iloc[0] == pytest.approx(-0.2, abs=0.05)  # the truth is 0
-    assert "by roughly 0.2" in linstat.diagnose(fit).concerns[0].message
+    (concern,) = linstat.diagnose(fit).concerns  # the first year's rows are no missing data
+    assert "by roughly 0.2" in concern.message
+    assert linstat.diagnose(fit).named("missing_data").severity == "ok"
 
 
 def test_a_long_panel_with_few_clusters_is_judged_by_its_units_and_offered_cr2():

@@ -30,8 +30,8 @@ from linstat.solvers.absorbed.levels import sum_by_level
 
 MOST_SLOPES = 40
 ENOUGH_GROUPS = 10
-FEW_GROUPS = 4
-"""A slope that rests on no more, out of many, describes those groups."""
+FEW_GROUPS, FEW_SHARE = 4, 0.2
+"""A slope that rests on fewer, and on less of all, describes those groups."""
 LITTLE_WITHIN = 0.05
 MOST_OMITTED = 50
 _PERIOD = re.compile(r"(?<![a-z])(f?year|yr|quarter|month|week|day|date|time|period|wave|t)(?![a-z])", re.I)
@@ -115,7 +115,7 @@ def variation(fit: AbsorbedFit) -> Finding:
         f" The estimate for {names[fewest]} rests on the equivalent of {effective[fewest]:,.1f} of the "
         f"{found.size:,} groups of {label}."
     )
-    if found.size >= 3 * FEW_GROUPS and effective[fewest] < FEW_GROUPS:
+    if effective[fewest] < min(FEW_GROUPS, FEW_SHARE * found.size):
         advice = (
             "Say which groups it varies in. It describes them, and its interval is likely to be too narrow."
         )
@@ -192,6 +192,11 @@ def influence(fit: AbsorbedFit) -> Finding:
         message += f" There is then no estimate for {listing(lost)}."
     if (size := float(sizes[worst])) < 0.7:
         return Finding("ok", message, NO_REMEDY, refit=refit)
+    # By chance alone, a move's variance is the refit's times the group's share of the information.
+    share = dict(zip(found.columns, found.shares[level], strict=True)).get(worst, 1)
+    tail = special.ndtr(-moves[worst] / after.se[worst] / np.sqrt(max(share, 1 / found.size)))
+    if 2 * tail * found.shares.size >= EVIDENCE:
+        message, size = f"{message} Chance could do as much.", min(size, 0.9)
     call = (
         Call.of(fit).changed(omit=tuple((positions + 1).tolist())) if len(positions) <= MOST_OMITTED else None
     )

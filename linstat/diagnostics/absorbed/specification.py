@@ -10,6 +10,7 @@ from linstat.core.layout import Numbers
 from linstat.design.language.shifts import shift_named
 from linstat.diagnostics.evidence.examination import EVIDENCE, Unanswerable, require_residuals, rows_of
 from linstat.diagnostics.finding import Finding, Remedy, severity
+from linstat.diagnostics.questions.clusters import AMPLE
 from linstat.diagnostics.remedies import formulas
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import counted, evidence, percent
@@ -47,6 +48,8 @@ def curvature(fit: AbsorbedFit) -> Finding | None:
     wider = replace(design, layout=layout, names=(*design.names, *(f"{key}²" for key in centres)))
     dataset = replace(fit.dataset_of(rows_of(fit).map(with_squares, layout)), design=wider)
     kind = fit.covariance.kind if fit.covariance.is_robust else "HC1"
+    if kind == "cluster" and (fit.covariance.groups or 0) < AMPLE:  # plain errors would find too many curves
+        kind = "CR2"
     try:
         found = estimate_on(dataset, fit.family, cov=kind, lags=fit.covariance.lags)
     except LinstatError as error:

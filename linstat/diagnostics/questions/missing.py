@@ -9,6 +9,7 @@ from scipy import special
 from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.data.table import Chunk, Column
+from linstat.design.language.shifts import shift_named
 from linstat.diagnostics.evidence.examination import EVIDENCE, rows_of
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies import formulas
@@ -33,6 +34,13 @@ _ADVICE = "Say in the write-up why values are missing, and consider multiple imp
 def ask(fit: Fit) -> Finding:
     account = fit.account
     causes = {cause[8:]: rows for cause, rows in account.dropped.items() if cause.startswith("missing ")}
+    unreachable = {name: causes.pop(name) for name in list(causes) if _lacks_only_periods(fit, name)}
+    if unreachable and not causes:
+        message = (
+            f"The table has no period to give {listing(unreachable, 'or')} in "
+            f"{counted(sum(unreachable.values()), 'row')}. No other row was dropped for a missing value."
+        )
+        return Finding("ok", message)
     if not causes:
         return Finding("ok", "No row was dropped for a missing value.")
     lost, worst = sum(causes.values()), max(causes, key=causes.__getitem__)
@@ -52,6 +60,18 @@ def ask(fit: Fit) -> Finding:
     remedy = _remedy(fit, list(causes), worst)
     sparing = {worst: Remedy(_ADVICE)} if remedy.call else {}
     return Finding(severity(consequence), message + difference, remedy, consequence, sparing=sparing)
+
+
+def _lacks_only_periods(fit: Fit, name: str) -> bool:
+    """Whether it is a lag or a difference of complete columns, whose gaps leave nothing to impute."""
+    if (shift := shift_named(name)) is None or fit.dataset is None:
+        return False
+
+    def gaps(chunk: Chunk) -> int:
+        sources = shift.sources(())
+        return sum(own not in chunk.columns or _missing(chunk.columns[own]).any() for own in sources)
+
+    return not fit.dataset.loaded.chunks.sum(gaps)
 
 
 def _remedy(fit: Fit, gappy: list[str], worst: str) -> Remedy:

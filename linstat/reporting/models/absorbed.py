@@ -85,10 +85,10 @@ def residuals(study: Study[AbsorbedFit]) -> Iterator[Content]:
     values = pearson(fit, block, eta)
     is_plain = fit.family.is_least_squares and precision_of(fit, block) is None
     name = "Residual" if is_plain else "Pearson residual"
-    on_scale = "" if fit.family.is_least_squares else " (log scale)"
-    against = {f"Fitted {study.response}{on_scale}": eta}
+    fitted = "Fitted" if fit.family.is_least_squares else "Log of fitted"
+    against = {f"{fitted} {study.response}": eta}
     if len(solution.gamma):
-        against[f"Within fit{on_scale}"] = matrix.times(solution.gamma)
+        against["Within fit"] = matrix.times(solution.gamma)
 
     def draw(label: str, axes: "Axes") -> None:
         marks.rule(axes, y=0)

@@ -6,6 +6,7 @@ import numpy as np
 
 from linstat.core.errors import listing
 from linstat.core.layout import Numbers
+from linstat.design.language.shifts import shift_named
 from linstat.design.language.tokens import quote
 from linstat.models.abilities import has_family
 from linstat.models.fit import Fit
@@ -141,7 +142,7 @@ def category_codes(study: Study[Fit]) -> Iterator[Content]:
             [
                 f"{names} {take} only a few whole values, and {enter}. "
                 "If the values are codes for categories, write ",
-                code(f"C({quote(few[0])})"),
+                code(f"C({few[0] if shift_named(few[0]) else quote(few[0])})"),
                 " in the formula.",
             ],
         )

@@ -62,16 +62,16 @@ class Projection:
 
         `tolerance` is the share of the sums that may be left over.
         """
-        found = {self.largest: sums[self.largest] * self.inverse}
-        if self.others:
-            target = np.concatenate([sums[factor] for factor in self.others])
-            target -= self.cross.T @ found[self.largest]
-            goal = np.maximum(tolerance**2 * self._size(target), ROUNDING**2 * squares)
-            rest = self.solve_rest(target, goal)
-            found |= self.split(rest)
-            shift = self.cross @ rest
-            shift *= self.inverse
-            found[self.largest] -= shift
+        if not self.others:
+            return (sums[self.largest] * self.inverse,)
+        target = np.concatenate([sums[factor] for factor in self.others])
+        target -= self.cross.T @ (sums[self.largest] * self.inverse)
+        goal = np.maximum(tolerance**2 * self._size(target), ROUNDING**2 * squares)
+        rest = self.solve_rest(target, goal)
+        means = self.cross @ -rest  # built in place, since it may have millions of rows
+        means += sums[self.largest]
+        means *= self.inverse
+        found = self.split(rest) | {self.largest: means}
         return tuple(found[factor] for factor in range(len(sums)))
 
     def split(self, rest: Array) -> dict[int, Array]:
