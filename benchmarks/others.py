@@ -139,9 +139,11 @@ def surface(rows, predictors, draw="normal", peer=False, **options):
     def loess():
         from skmisc.loess import loess
 
-        model = loess(x, y, degree=1, **options)
+        # It hands its array's memory to Fortran as it lies, so that must run down the columns.
+        model = loess(x.T.reshape(x.shape), y, degree=1, **options)
         model.fit()
-        return model.predict(grid).values
+        predicted = model.predict(grid.T.reshape(grid.shape))
+        return np.array(predicted.values)
 
     def ours():
         return linstat.local("y ~ X", {"X": x, "y": y}, **options).predict({"X": grid})
