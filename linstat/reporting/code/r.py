@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from linstat.design.roles import Roles
+from linstat.likelihood.zeros import SMALL_SAMPLE
 from linstat.models.likelihood.fit import LikelihoodFit
 from linstat.models.likelihood.zeros import TwoPartFit
 from linstat.models.regression.fit import RegressionFit
@@ -173,6 +174,8 @@ def two_parts(fit: TwoPartFit) -> Script:
         "by more where a predictor has large values."
     }
     call, summary = script.lines
+    if fit.family.zero_part.vanishing and fit.account.used <= SMALL_SAMPLE:
+        call += "  # with so few rows, pscl's one start may end on a lower peak"
     summary += "  # its theta is 1 / alpha" if fit.family.overdispersed else ""
     return Script([call, summary], {**differences, **script.differences})
 

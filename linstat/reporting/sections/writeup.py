@@ -93,6 +93,8 @@ def estimated(study: Study[Any]) -> str:
     if study.focus:
         return ""
     found = study.once(statements)[:MOST_RESULTS]
+    if len(study.once(statements)) > len(found):
+        found = [*found, "The table of coefficients has the remaining estimates."]
     if found and len(study.fit.design.variables) > 1:
         found = ["Each estimate is adjusted for the other variables.", *found]
     return " ".join(found)

@@ -71,6 +71,9 @@ def _against_peer(fit: LikelihoodFit, density: CaseDensity) -> Iterator[Check]:
     if not arrived:
         yield not_comparable("Estimates", "statsmodels' numerical search did not converge.")
         return
+    if peer.loglike(np.ones(len(axes))) - found.llf > 1e-6 * (abs(found.llf) + 1):
+        yield not_comparable("Estimates", "statsmodels stopped at a lower maximum, by its own measure.")
+        return
     known, labels = labelled(fit)
     weights, errors = (
         model.to_design[known] @ axes,
