@@ -158,10 +158,9 @@ class Design:
         }
         for factor in self.absorbed:  # its codes are many, and are kept narrow
             own = rows.variables.get(factor.label)
-            is_coded = isinstance(own, Coded) and (own.levels,) == factor.levels
-            codes[factor.label] = (own.codes if is_coded else factor.codes(codes)).astype(
-                np.int32, copy=False
-            )
+            if isinstance(own, Coded) and (own.levels,) == factor.levels:
+                codes[factor.label] = own.codes  # the table's own, and no copy
+            codes[factor.label] = factor.codes(codes).astype(np.int32, copy=False)
         return Block(
             self.layout,
             self._columns({name: variable.conform(rows) for name, variable in self.variables.items()}, rows),

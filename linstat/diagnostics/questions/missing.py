@@ -67,9 +67,9 @@ def _lacks_only_periods(fit: Fit, name: str) -> bool:
     if (shift := shift_named(name)) is None or fit.dataset is None:
         return False
 
-    def gaps(chunk: Chunk) -> int:
+    def gaps(chunk: Chunk) -> bool:
         sources = shift.sources(())
-        return sum(own not in chunk.columns or _missing(chunk.columns[own]).any() for own in sources)
+        return any(own not in chunk.columns or _missing(chunk.columns[own]).any() for own in sources)
 
     return not fit.dataset.loaded.chunks.sum(gaps)
 
