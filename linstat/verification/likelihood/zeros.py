@@ -9,10 +9,11 @@ import sympy as sp
 
 import linstat
 from linstat.core.errors import require_choice
+from linstat.core.types import Array
 from linstat.likelihood.zeros import Hurdle, TwoPartCounts, ZeroInflated
 from linstat.verification.derivation.densities import mu, y
 from linstat.verification.derivation.simulation import Experiment, of_likelihood
-from linstat.verification.derivation.symbolic import logarithm_of
+from linstat.verification.derivation.symbolic import Values, evaluate, logarithm_of
 from linstat.verification.likelihood.density import Case, CaseDensity
 
 ALPHA = 0.5
@@ -22,6 +23,14 @@ pi, alpha, nothing, any_zero, widening = sp.symbols(r"\pi_i \alpha q_i p_i g_i")
 
 class _Compact(CaseDensity):
     """Its derivatives keep their abbreviations and their factors. Multiplied out, they run off the page."""
+
+    def values(self, y: Array, predictors: Array) -> Iterator[tuple[Array, Values]]:
+        """1 - q is worked out whole, since for a tiny mean the subtraction would leave no digits."""
+        for case, (rows, values) in zip(self.cases, super().values(y, predictors), strict=True):
+            if nothing in case.where:
+                less_one = np.expm1(evaluate(logarithm_of(case.where[nothing]), values))
+                values = {**values, nothing - 1: less_one, 1 - nothing: -less_one}
+            yield rows, values
 
     def _along(self, expressions: list[sp.Expr], predictor: int) -> list[sp.Expr]:
         parameter, name = list(self.parameters.items())[predictor]
