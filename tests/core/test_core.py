@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import linstat
 from linstat.core import compensated
-from linstat.core.files import write_atomically
+from linstat.core.files import replacing, write_atomically
 from linstat.core.folds import with_folds
 from linstat.core.parts import InMemory
 from linstat.design.dataset import prepare
@@ -47,17 +47,13 @@ def test_thread_limits_are_put_back():
         assert threadpool_info() == before
 
 
-def test_a_failed_write_leaves_the_earlier_file_and_no_other(tmp_path, monkeypatch):
+def test_a_failed_write_leaves_the_earlier_file_and_no_other(tmp_path):
     target = tmp_path / "report.html"
     write_atomically(target, b"first")
     with pytest.raises(linstat.DataError, match="is the input"):
         write_atomically(target, b"second", inputs=[target])
 
-    def full_disk(path, content):
-        path.write_text("half")
+    with pytest.raises(linstat.DataError, match="No space left"), replacing(target) as file:
+        file.write(b"half")
         raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr("pathlib.Path.write_bytes", full_disk)
-    with pytest.raises(linstat.DataError, match="No space left"):
-        write_atomically(target, b"second")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("report.html", "first")]

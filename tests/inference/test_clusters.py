@@ -174,7 +174,7 @@ def test_few_clusters_leads_to_cr2():
         (lambda: linstat.ols("y ~ x", DATA, cluster=["firm", "year", "shift"]), "two different"),
         (lambda: linstat.ols("y ~ x", DATA, cluster=["firm", "firm"]), "two different"),
         (lambda: linstat.ols("y ~ x", DATA, cluster=["firm", "yaer"]), "'yaer' for cluster"),
-        (lambda: linstat.ols("y ~ x", DATA, cluster="firm + year"), "give a list"),
+        (lambda: linstat.ols("y ~ x", DATA, cluster="firm + year"), "list the columns"),
         (lambda: linstat.lasso("y ~ x", DATA, cluster=["firm", "year"]), "one column"),
         (lambda: linstat.ols("y ~ x", DATA).coefficients(method="wild"), "needs cluster"),
         (

@@ -51,7 +51,7 @@ def find_separator(lines: list[str], options: Options) -> str | None:
     table = lines[max((options.header or 0) - 1, 0) :]
     scores = {sep: _score(table, sep) for sep in SEPARATORS if not (sep == COMMA and commas_are_decimal)}
     best = max(scores, key=lambda sep: scores[sep])
-    if best == " " and scores["\t"] > 0.3 and _has_tabbed_header(table):
+    if best == " " and scores["\t"] > 0.3 and "\t" not in table[0] and _has_tabbed_header(table):
         return "\t"  # spaces won only because a title has a word for each column
     return best if scores[best] > 0.3 else None
 
@@ -59,7 +59,9 @@ def find_separator(lines: list[str], options: Options) -> str | None:
 def _has_tabbed_header(lines: list[str]) -> bool:
     """Whether the first line with tabs holds only names, one for each cell of the last line."""
     first, *rest = [cells for _, cells in split([line for line in lines if "\t" in line], "\t")]
-    return bool(rest) and len(first) == len(rest[-1]) and all(is_word(tidy(cell)) for cell in first if cell)
+    names = [tidy(cell) for cell in first if cell]
+    are_names = all(is_word(name) and not _is_unsplit(name) for name in names)
+    return are_names and bool(rest) and len(first) == len(rest[-1])
 
 
 def _score(lines: list[str], sep: str) -> float:
