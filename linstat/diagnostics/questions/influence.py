@@ -128,6 +128,8 @@ def _moves(fit: ParametricFit, table: pd.DataFrame, quoted: list[int]) -> str:
 def _slight(fit: ParametricFit, group: Group) -> Finding:
     """Any small table has rows that move an estimate a little. It is a note if they overturn a test."""
     table = _comparison(fit, group)
+    if table["shift"][slopes(fit)].isna().all():
+        raise Unanswerable("the slopes have no standard errors to measure a shift by")
     shifts = _slope_shifts(fit, group)
     overturned = shifts * (_crossing(table) & (shifts >= MATERIAL_SHIFT / 2))
     quoted = [int(np.where(slopes(fit), shifts, -1).argmax())]
