@@ -17,7 +17,7 @@ from linstat.cli.groups import with_groups
 from linstat.cli.modelling import in_flags
 from linstat.cli.terminal import MEND, say
 from linstat.core.errors import DataError, FormulaError, LinstatError
-from linstat.core.process import may_fork
+from linstat.core.system.process import may_fork
 
 
 class _Command(TyperCommand):

@@ -17,7 +17,7 @@ from linstat.cli.terminal import Json, Level, conclude, progress, require_writab
 from linstat.core.errors import DataError
 
 if TYPE_CHECKING:
-    from linstat.design.shared import SharedTable
+    from linstat.design.rows.shared import SharedTable
     from linstat.models.fit import Fit
 
 Formula = Annotated[str, typer.Argument(metavar="FORMULA", help='In quotes, as in "y ~ x + log(z) + g".')]
@@ -154,7 +154,7 @@ def _score(
     model: "Fit", test: str | None, reading: FileOptions, stack: ExitStack
 ) -> tuple["SharedTable | None", Any]:
     """The held-out table, read as the fitted one is, and the fit's scores on it."""
-    from linstat.design.shared import SharedTable
+    from linstat.design.rows.shared import SharedTable
 
     if test is None:
         return None, None

@@ -10,12 +10,12 @@ import linstat
 from linstat.cli.groups import accepts, flag, given, option
 from linstat.cli.reading import FileOptions
 from linstat.core.errors import DataError, LinstatError, listing, require_choice
-from linstat.core.shell import quoted
+from linstat.core.system.shell import quoted
 from linstat.models import catalogue
 
 if TYPE_CHECKING:
     from linstat.data.table import DataTable
-    from linstat.design.shared import SharedTable
+    from linstat.design.rows.shared import SharedTable
     from linstat.models.fit import Fit
 
 MODELS = tuple(name.replace("_", "-") for name in catalogue.FUNCTIONS)
@@ -138,7 +138,7 @@ def fit_formulas(
     from linstat.design.dataset import response_kind
     from linstat.design.language.bars import has_bars
     from linstat.design.roles import Roles
-    from linstat.design.shared import SharedTable
+    from linstat.design.rows.shared import SharedTable
 
     options = _read_values(given(modelling) | given(tuning))
     name, seed = options.pop("model", None), options.pop("seed", None)

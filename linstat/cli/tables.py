@@ -15,7 +15,7 @@ import linstat
 from linstat.cli.reading import Data, FileOptions
 from linstat.cli.terminal import Json, Level, progress, require_writable, say, scores_line, show
 from linstat.core.errors import DataError, listing, require_choice
-from linstat.core.files import replacing
+from linstat.core.system.files import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,8 +46,8 @@ def predict(
     id: Annotated[str | None, typer.Option(metavar="COLUMN", help="Labels the rows in the output.")] = None,
 ) -> None:
     """Predict from a saved fit: a row for each of the data's, left empty where a predictor is missing."""
-    from linstat.design.shared import SharedTable
-    from linstat.models.abilities import has_tests
+    from linstat.design.rows.shared import SharedTable
+    from linstat.models.abilities import has_glm_residuals
 
     suffix = output.suffix.lower() if output else ""
     if suffix not in _SEPARATORS:
@@ -78,7 +78,9 @@ def predict(
     elif response.transformed:
         say(f"The prediction is of {response.label}.")
     if gaps:
-        outside = " or get no probability from 0 to 1" if has_tests(model) and model.family.has_edge else ""
+        outside = (
+            " or get no probability from 0 to 1" if has_glm_residuals(model) and model.family.has_edge else ""
+        )
         say(f"{gaps:,} of {rows:,} rows lack a predictor{outside}, and so have no prediction.")
     if scores is not None:
         say(scores_line(scores))

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from linstat.core.errors import DataError
-from linstat.core.files import is_among
-from linstat.core.progress import listener
+from linstat.core.system.files import is_among
+from linstat.core.system.progress import listener
 
 if TYPE_CHECKING:
     import pandas as pd

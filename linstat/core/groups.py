@@ -13,7 +13,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 
 
-class Grouping(NamedTuple):
+class RowGroups(NamedTuple):
     """Some rows, sorted into groups."""
 
     keys: Array
@@ -22,7 +22,7 @@ class Grouping(NamedTuple):
     """Each row's place among them."""
 
     @classmethod
-    def of(cls, keys: Array) -> "Grouping":
+    def of(cls, keys: Array) -> "RowGroups":
         return cls(
             *(distinct_integers(keys) if keys.dtype.kind == "i" else np.unique(keys, return_inverse=True))
         )
@@ -46,7 +46,7 @@ class GroupSums(NamedTuple):
 
 
 def sum_by_group(
-    rows: Rows, key: Callable[[Block], Array], total: Callable[[Block, Grouping], Array], cells: int = 0
+    rows: Rows, key: Callable[[Block], Array], total: Callable[[Block, RowGroups], Array], cells: int = 0
 ) -> GroupSums:
     """One pass, in memory that grows with the groups. `total` gives a block's sums, a row for each group.
 
@@ -58,7 +58,7 @@ def sum_by_group(
     most = np.inf if rows.parts.in_memory else GROUP_CELLS
 
     def of(block: Block) -> list[GroupSums]:
-        grouping = Grouping.of(key(block))
+        grouping = RowGroups.of(key(block))
         return [GroupSums(grouping.keys, total(block, grouping))]
 
     def join(left: list[GroupSums], right: list[GroupSums]) -> list[GroupSums]:
@@ -76,5 +76,5 @@ def sum_by_group(
 
 
 def _merge(pieces: list[GroupSums]) -> GroupSums:
-    grouping = Grouping.of(np.concatenate([piece.keys for piece in pieces]))
+    grouping = RowGroups.of(np.concatenate([piece.keys for piece in pieces]))
     return GroupSums(grouping.keys, grouping.sum(np.concatenate([piece.sums for piece in pieces])))

@@ -10,7 +10,7 @@ import numpy as np
 from linstat.core.block import BLOCK_CELLS, Block, stack
 from linstat.core.layout import Layout
 from linstat.core.parts import InMemory, Parts, add
-from linstat.core.threads import map_on_threads
+from linstat.core.system.threads import map_on_threads
 from linstat.core.types import Array
 
 U = TypeVar("U")

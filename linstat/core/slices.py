@@ -10,7 +10,7 @@ import numpy as np
 from linstat.core.block import Block, stack
 from linstat.core.parts import InMemory, Parts, add
 from linstat.core.rows import Rows
-from linstat.core.threads import stream_on_threads
+from linstat.core.system.threads import stream_on_threads
 from linstat.core.types import Array
 
 U = TypeVar("U")

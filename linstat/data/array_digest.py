@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from linstat.core.threads import map_on_threads, single_threaded_blas
+from linstat.core.system.threads import map_on_threads, single_threaded_blas
 from linstat.core.types import Array
 
 _BLOCK = 65_536

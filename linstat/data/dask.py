@@ -12,7 +12,7 @@ import pandas as pd
 from linstat.core.block import Block
 from linstat.core.errors import DataError
 from linstat.core.parts import Parts, add
-from linstat.core.threads import stay_on_this_thread
+from linstat.core.system.threads import stay_on_this_thread
 from linstat.data import pieces
 from linstat.data.allocator import reusing_memory
 from linstat.data.columns.cells import as_arrow

@@ -13,9 +13,9 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from linstat.core.errors import DataError, suggestion
-from linstat.core.files import STANDARD_INPUT
 from linstat.core.parts import InMemory, Parts
-from linstat.core.progress import announce
+from linstat.core.system.files import STANDARD_INPUT
+from linstat.core.system.progress import announce
 from linstat.data import pieces, value_labels
 from linstat.data.formats.reader import Reader, Size, Task
 from linstat.data.formats.stored import Stored

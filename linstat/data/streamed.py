@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from linstat.core.errors import DataError
 from linstat.core.parts import Parts, add
-from linstat.core.threads import CORES, worker_pool
+from linstat.core.system.threads import CORES, worker_pool
 from linstat.data.pieces import Piece
 
 T = TypeVar("T")

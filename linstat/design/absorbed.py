@@ -12,7 +12,7 @@ from linstat.core.errors import DataError
 from linstat.core.layout import Levels
 from linstat.core.parts import Parts
 from linstat.core.types import Array
-from linstat.design.complete import Complete
+from linstat.design.rows.complete import Complete
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from linstat.design.formula import ParsedFormula, unwrapped
 from linstat.design.language.expression import Node
 from linstat.design.language.functions import BASES, read_call
 from linstat.design.levels import Coded, find_level
-from linstat.design.scan import require_few_levels
+from linstat.design.rows.scan import require_few_levels
 from linstat.design.scope import Scope
 
 

@@ -15,9 +15,7 @@ from linstat.data.table import DataTable, Loaded, Origin
 from linstat.data.value_labels import Labels
 from linstat.design.absorbed import AbsorbedFactor
 from linstat.design.coding import code_terms
-from linstat.design.complete import ZERO_CAUSES, Complete, LeftOut, complete
 from linstat.design.design import CONSTANT, Design, PartDesign, RandomDesign, Variable
-from linstat.design.foresight import FirstPass, Foresight
 from linstat.design.formula import ParsedFormula, read_formula, unwrapped
 from linstat.design.labelled import codes_where_computed, is_coded_0_and_1, label_of
 from linstat.design.lags import PERIOD, Period, load_with_lags
@@ -27,10 +25,12 @@ from linstat.design.lifting import lift
 from linstat.design.ordering import in_their_order
 from linstat.design.response import Kind, Outcomes, describe_response, response_value
 from linstat.design.roles import Roles
-from linstat.design.scan import Census, survey
+from linstat.design.rows.complete import ZERO_CAUSES, Complete, LeftOut, complete
+from linstat.design.rows.foresight import FirstPass, Foresight
+from linstat.design.rows.scan import Census, survey
+from linstat.design.rows.shared import LoadedTable, SharedTable
+from linstat.design.rows.signature import MODULUS
 from linstat.design.scope import Scope, written_level
-from linstat.design.shared import LoadedTable, SharedTable
-from linstat.design.signature import MODULUS
 
 NO_ROLES = Roles()
 

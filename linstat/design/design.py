@@ -19,7 +19,6 @@ from linstat.data.table import Chunk, DataTable, Loaded, Origin
 from linstat.data.value_labels import as_labels
 from linstat.design.absorbed import AbsorbedFactor
 from linstat.design.coding import Term
-from linstat.design.complete import Complete, complete
 from linstat.design.formula import unwrapped
 from linstat.design.labelled import codes_where_computed, levels_as_fitted
 from linstat.design.lags import PERIOD, Period, load_with_lags
@@ -28,8 +27,9 @@ from linstat.design.language.shifts import shift_named
 from linstat.design.levels import LOGICAL, Coded, Value
 from linstat.design.response import Response
 from linstat.design.roles import Roles
+from linstat.design.rows.complete import Complete, complete
+from linstat.design.rows.shared import LoadedTable
 from linstat.design.scope import Scope, as_numbers
-from linstat.design.shared import LoadedTable
 
 __all__ = ["Design", "PartDesign", "RandomDesign", "Response", "Term", "Variable"]
 

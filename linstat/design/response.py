@@ -8,14 +8,14 @@ import numpy as np
 from linstat.core import limits
 from linstat.core.errors import DataError, listing
 from linstat.core.types import Array
-from linstat.design.complete import Complete
 from linstat.design.formula import ParsedFormula, unwrapped
 from linstat.design.jacobian import slope
 from linstat.design.language.expression import Node, parse_expression
 from linstat.design.language.functions import read_call
 from linstat.design.levels import Coded, LevelsSeen, Value, distinct, find_level, level_text
+from linstat.design.rows.complete import Complete
+from linstat.design.rows.signature import digest
 from linstat.design.scope import Learned, as_numbers, as_vector
-from linstat.design.signature import digest
 
 Kind: TypeAlias = Literal["number", "event", "classes"]
 

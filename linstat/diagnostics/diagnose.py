@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linstat.core.errors import listing
-from linstat.core.progress import announce
-from linstat.core.threads import single_threaded_blas
+from linstat.core.system.progress import announce
+from linstat.core.system.threads import single_threaded_blas
 from linstat.diagnostics.evidence.examination import Unanswerable, once
 from linstat.diagnostics.evidence.holdout import Holdout
 from linstat.diagnostics.finding import NO_REMEDY, Finding, Findings
@@ -87,16 +87,16 @@ QUESTIONS = {
         "linked_effects", "absorbed.specification:links", "Can the fixed effects be compared?"
     ),
     "unpenalised_curves": Question(
-        "nonlinearity", "questions.unpenalised:curves", "Does the formula miss a curve?"
+        "nonlinearity", "penalised.unpenalised:curves", "Does the formula miss a curve?"
     ),
     "unpenalised_counts": Question(
-        "overdispersion", "questions.unpenalised:counts", "Do the counts vary as a Poisson's do?"
+        "overdispersion", "penalised.unpenalised:counts", "Do the counts vary as a Poisson's do?"
     ),
     "shrinkage": Question(
-        "collinearity", "questions.shrinkage:ask", "Has the penalty steadied the estimates?"
+        "collinearity", "penalised.shrinkage:ask", "Has the penalty steadied the estimates?"
     ),
     "selection": Question(
-        "unstable_selection", "questions.selection:ask", "Would the same terms be selected?"
+        "unstable_selection", "penalised.selection:ask", "Would the same terms be selected?"
     ),
     "unequal_covariances": Question(
         "unequal_covariances", "questions.covariances:ask", "Do the classes share one covariance?"
@@ -109,10 +109,10 @@ QUESTIONS = {
     "class_outliers": Question("influence", "questions.outliers:of_discriminant", _OUTLIERS),
     "local_outliers": Question("influence", "questions.outliers:of_local", _OUTLIERS),
     "overfitting": Question(
-        "overfitting", "questions.overfitting:ask", "Does the fit hold up on rows that it has not seen?"
+        "overfitting", "accuracy.overfitting:ask", "Does the fit hold up on rows that it has not seen?"
     ),
     "calibration": Question(
-        "calibration", "questions.calibration:ask", "Do outcomes happen as often as predicted?"
+        "calibration", "accuracy.calibration:ask", "Do outcomes happen as often as predicted?"
     ),
     "repeated_ids": Question("repeated_ids", "questions.ids:ask", "Are rows that share an id independent?"),
     "missing_data": Question(
@@ -156,7 +156,7 @@ QUESTIONS |= {
 
 OF_TEST_DATA = (
     Question(
-        "test_data", "questions.transfer:ask", "Does the fit predict the test data as well as it should?"
+        "test_data", "accuracy.transfer:ask", "Does the fit predict the test data as well as it should?"
     ),
     QUESTIONS["calibration"],
 )

@@ -12,7 +12,7 @@ from linstat.diagnostics.evidence.left_out import HeldOut, leave_one_out
 from linstat.diagnostics.evidence.totals import paired_errors, totals_of
 from linstat.diagnostics.wording import counted
 from linstat.inference.scores import Forecast, by_class, error_scores
-from linstat.models.abilities import has_fixed_effects, has_tests
+from linstat.models.abilities import has_fixed_effects, has_glm_residuals
 from linstat.models.catalogue import located
 from linstat.models.fit import Fit
 
@@ -42,7 +42,7 @@ def validate(fit: Fit) -> Validation:
         raise Unanswerable("the model predicts its parameters, and the first is not the response's mean")
     if has_fixed_effects(fit):
         raise Unanswerable("a group that is held out has no fixed effect to predict it with")
-    if has_tests(fit) and not has_outcomes(fit) and not fit.design.roles.cluster:
+    if has_glm_residuals(fit) and not has_outcomes(fit) and not fit.design.roles.cluster:
         return _of_numbers(fit, totals_of(fit).sums, leave_one_out(fit.family.is_least_squares), fit.nobs)
     block, inside, outside, method, ranking = _held_out(fit)
     if len(block) < fit.nobs:

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from linstat.core.errors import DataError, require_choice
-from linstat.core.progress import announce
+from linstat.core.system.progress import announce
 
 if TYPE_CHECKING:
     from linstat.reporting.content import Span

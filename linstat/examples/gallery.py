@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import linstat
-from linstat.core.files import write_atomically
-from linstat.core.progress import announce
+from linstat.core.system.files import write_atomically
+from linstat.core.system.progress import announce
 from linstat.examples.lesson import say
 from linstat.examples.pages import leading_back, page_link
 from linstat.models.catalogue import FUNCTIONS

@@ -9,17 +9,17 @@ import pandas as pd
 
 from linstat.core.block import Block, product
 from linstat.core.errors import ConvergenceError, DataError
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.inference.distributions import estimate_table, require_level
 from linstat.inference.estimate import Estimate
+from linstat.solvers.glm.separation import Separated
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.maximum import maximise_model, newton_for
 from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Stalled
 from linstat.solvers.parts import NoMaximum, maximise_parts
-from linstat.solvers.separation import Separated
 from linstat.solvers.solution import Solution
 
 

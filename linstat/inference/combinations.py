@@ -13,7 +13,7 @@ from linstat.core.types import Array
 from linstat.design.language.expression import Node, parse_expression
 from linstat.design.language.functions import ELEMENTWISE
 from linstat.inference.estimate import Estimate
-from linstat.inference.hypotheses import mark_names, require_estimates, unmarked
+from linstat.inference.testing.hypotheses import mark_names, require_estimates, unmarked
 
 _FUNCTIONS = ELEMENTWISE | {"expit": special.expit, "plogis": special.expit, "pnorm": special.ndtr}
 _DERIVATIVES: dict[str, Callable[[float], float]] = {

@@ -9,7 +9,7 @@ import pandas as pd
 from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.design.design import Design
-from linstat.inference.covariance import Covariance
+from linstat.inference.covariances.covariance import Covariance
 from linstat.inference.distributions import wald_table
 from linstat.likelihood.row import RowLikelihood
 from linstat.solvers.linear import lengths, multiplied

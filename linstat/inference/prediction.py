@@ -9,9 +9,9 @@ from linstat.core.block import Block
 from linstat.core.errors import DataError, require_choice
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.inference.averages import index_by_class
 from linstat.inference.distributions import critical_value
 from linstat.inference.estimate import Estimate
+from linstat.inference.marginal.averages import index_by_class
 from linstat.likelihood.family import Family, ScalarFamily
 
 COLUMNS = ["estimate", "se", "lower", "upper"]

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import ConvergenceError, DataError, listing
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.inference.distributions import critical_value, estimate_table, two_sided_p
 from linstat.inference.estimate import Estimate
-from linstat.inference.restriction import Restriction, choose_method, deviance_at
+from linstat.inference.testing.restriction import Restriction, choose_method, deviance_at
 from linstat.solvers.maximum import newton_for
 from linstat.solvers.solution import Solution
 

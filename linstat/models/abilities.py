@@ -21,9 +21,9 @@ def has_estimate(fit: Fit) -> TypeGuard["ParametricFit"]:
     return "estimate" in fit.abilities
 
 
-def has_tests(fit: Fit) -> TypeGuard["RegressionFit"]:
+def has_glm_residuals(fit: Fit) -> TypeGuard["RegressionFit"]:
     """Whether it also has a GLM's deviance and residuals, and the classical tests that rest on them."""
-    return "tests" in fit.abilities
+    return "glm_residuals" in fit.abilities
 
 
 def has_random_effects(fit: Fit) -> TypeGuard["MixedFit"]:

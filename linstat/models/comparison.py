@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import DataError, listing
-from linstat.inference.anova import describe_test
 from linstat.inference.estimate import spelt
-from linstat.inference.nesting import nested_test, overdispersion_test, reduction
-from linstat.inference.restriction import Restriction, Test
+from linstat.inference.testing.anova import describe_test
+from linstat.inference.testing.nesting import nested_test, overdispersion_test, reduction
+from linstat.inference.testing.restriction import Restriction, Test
 from linstat.models.abilities import has_random_effects, has_typed_density
 from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit

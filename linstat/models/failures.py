@@ -21,12 +21,12 @@ from linstat.likelihood.links import LINKS
 from linstat.likelihood.row import RowLikelihood
 from linstat.models.history import path_of
 from linstat.models.text import number
-from linstat.solvers.centring import OutOfRange
-from linstat.solvers.edge import OnEdge
-from linstat.solvers.glm import TooFewRows
+from linstat.solvers.columns.centring import OutOfRange
+from linstat.solvers.glm.edge import OnEdge
+from linstat.solvers.glm.separation import Separated
+from linstat.solvers.glm.solve import TooFewRows
 from linstat.solvers.newton import Stalled
 from linstat.solvers.parts import NoMaximum
-from linstat.solvers.separation import Separated
 
 
 def require_support(dataset: Dataset, family: RowLikelihood) -> None:

@@ -17,7 +17,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.dataset import Account, Dataset
 from linstat.design.design import Design
-from linstat.design.model_frame import model_frame
+from linstat.design.rows.model_frame import model_frame
 from linstat.inference.scores import Forecast, numeric_scores
 from linstat.models.catalogue import MODELS, ModelSpec
 from linstat.models.text import cells, entry, plain, printable, text_table

@@ -13,21 +13,21 @@ from linstat.core.errors import DataError, require_choice
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.dataset import Dataset
-from linstat.inference import restriction
-from linstat.inference.anova import anova, depends_on_coding, describe_test
 from linstat.inference.bootstrap import bootstrap_table
 from linstat.inference.clusters.wild import describe_wild, wild_table
 from linstat.inference.combinations import combine
-from linstat.inference.covariance import Covariance
+from linstat.inference.covariances.covariance import Covariance
 from linstat.inference.distributions import wald_table
-from linstat.inference.effects import effects
 from linstat.inference.estimate import Estimate
-from linstat.inference.hypotheses import restriction_from
 from linstat.inference.influence import Deletion, Measures
-from linstat.inference.means import adjusted_means
+from linstat.inference.marginal.effects import effects
+from linstat.inference.marginal.means import adjusted_means
+from linstat.inference.marginal.strata import At, By, strata_of
 from linstat.inference.prediction import intervals
 from linstat.inference.profile import profile_table
-from linstat.inference.strata import At, By, strata_of
+from linstat.inference.testing import restriction
+from linstat.inference.testing.anova import anova, depends_on_coding, describe_test
+from linstat.inference.testing.hypotheses import restriction_from
 from linstat.likelihood.row import RowLikelihood
 from linstat.models.fit import Fit, Grouping, holding, options_of, spread, streams
 from linstat.models.history import Path, path_of

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from linstat.core.errors import DataError
-from linstat.core.files import write_atomically
+from linstat.core.system.files import write_atomically
 from linstat.models.absorbed.entries import SPECS
 from linstat.models.fit import Fit
 from linstat.models.records.format1 import migrate

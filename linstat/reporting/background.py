@@ -15,9 +15,9 @@ from functools import cache
 from multiprocessing.connection import Pipe
 from typing import TypeVar
 
-from linstat.core.process import may_fork
-from linstat.core.progress import listener
-from linstat.core.threads import CORES
+from linstat.core.system.process import may_fork
+from linstat.core.system.progress import listener
+from linstat.core.system.threads import CORES
 
 T = TypeVar("T")
 

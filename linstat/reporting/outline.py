@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from linstat.models.abilities import has_estimate, has_tests
+from linstat.models.abilities import has_estimate, has_glm_residuals
 from linstat.models.catalogue import located
 from linstat.reporting.content import Content, Table, spans, words
 from linstat.reporting.study import Study
@@ -73,7 +73,7 @@ def pieces(study: Study[Any]) -> list[tuple[str, str]]:
 
 def with_checks(study: Study[Any]) -> list[Callable[[Study[Any]], Any]]:
     """Work for `Study.once` that imports what the checks import, and so is done with them."""
-    least_squares = has_tests(study.fit) and study.fit.family.is_least_squares
+    least_squares = has_glm_residuals(study.fit) and study.fit.family.is_least_squares
     return [function("sections.diagnostics:classical")] if least_squares else []
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from linstat.core.errors import DataError, require_choice, suggestion
-from linstat.core.progress import announce
-from linstat.core.threads import single_threaded_blas
+from linstat.core.system.progress import announce
+from linstat.core.system.threads import single_threaded_blas
 from linstat.data.sources import open_table
 from linstat.design.design import Design
 from linstat.diagnostics.evidence.holdout import Holdout

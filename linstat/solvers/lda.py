@@ -14,9 +14,9 @@ from linstat.core.block import Block
 from linstat.core.layout import Layout, Levels
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.aliasing import MAX_GROWTH, survey
-from linstat.solvers.basis import Basis
-from linstat.solvers.centring import LARGEST_SQUARE, Medians, require_range
+from linstat.solvers.columns.aliasing import MAX_GROWTH, survey
+from linstat.solvers.columns.basis import Basis
+from linstat.solvers.columns.centring import LARGEST_SQUARE, Medians, require_range
 from linstat.solvers.linear import EPSILON, inverse_root, root_of
 
 LEAST_SHRINKAGE = 1e-8

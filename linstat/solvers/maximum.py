@@ -11,10 +11,10 @@ from linstat.core.block import Block, scaled
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.counts import NegativeBinomial
-from linstat.solvers.dispersion import best_alpha
+from linstat.solvers.glm.dispersion import best_alpha
+from linstat.solvers.glm.separation import rule_out_separation
 from linstat.solvers.model import GlmModel, RegressionModel
 from linstat.solvers.newton import MAX_STEPS, TOLERANCE, Newton, Objective, Point, Stalled
-from linstat.solvers.separation import rule_out_separation
 
 WIDE = 200
 """Dense columns from which Newton's method takes quasi-Newton steps for as long as they converge."""

@@ -17,7 +17,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.row import Expansion, RowLikelihood
-from linstat.solvers.basis import Basis
+from linstat.solvers.columns.basis import Basis
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.newton import Point
 

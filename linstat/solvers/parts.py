@@ -13,13 +13,13 @@ from linstat.core.block import Block, scaled
 from linstat.core.layout import Layout
 from linstat.core.limits import require_square
 from linstat.core.rows import Rows
-from linstat.core.threads import single_threaded_blas
+from linstat.core.system.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.row import RowLikelihood
-from linstat.solvers.aliasing import Survey, survey
-from linstat.solvers.centring import OutOfRange
-from linstat.solvers.glm import WARM_START_ROWS, TooFewRows, solve_glm
+from linstat.solvers.columns.aliasing import Survey, survey
+from linstat.solvers.columns.centring import OutOfRange
+from linstat.solvers.glm.solve import WARM_START_ROWS, TooFewRows, solve_glm
 from linstat.solvers.maximum import constants, newton_for
 from linstat.solvers.model import PartsModel, RegressionModel
 from linstat.solvers.newton import Path, Point, Stalled

@@ -9,7 +9,7 @@ from linstat.core.block import Block, scaled, stack
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
-from linstat.solvers.aliasing import Survey
+from linstat.solvers.columns.aliasing import Survey
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.maximum import newton_for
 from linstat.solvers.model import GlmModel

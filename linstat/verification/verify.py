@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from linstat.core.progress import announce
+from linstat.core.system.progress import announce
 from linstat.models.adoption.subject import as_fit
 from linstat.models.catalogue import located
 from linstat.verification.check import Checks

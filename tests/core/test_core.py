@@ -10,9 +10,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import linstat
 from linstat.core import compensated
-from linstat.core.files import replacing, write_atomically
 from linstat.core.folds import with_folds
 from linstat.core.parts import InMemory
+from linstat.core.system.files import replacing, write_atomically
 from linstat.design.dataset import prepare
 from tests.models.simulated import simulate
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import linstat
 from linstat.data.streamed import Streamed
-from linstat.solvers import glm
+from linstat.solvers.glm import solve
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def passes(monkeypatch):
 def test_a_streamed_glm_takes_few_passes(path, passes, monkeypatch, response, options, most):
     fit = linstat.glm(f"{response} ~ x", path, memory="1MB", **options)
     assert 1 < len(passes) <= 1 + most
-    monkeypatch.setattr(glm, "WARM_START_ROWS", 10**9)
+    monkeypatch.setattr(solve, "WARM_START_ROWS", 10**9)
     for module in ("maximum", "null"):
         monkeypatch.setattr(f"linstat.solvers.{module}.MANY_ROWS", 10**9)
     # An offset makes it iterate the null model too.
@@ -67,14 +67,14 @@ def test_a_streamed_glm_takes_few_passes(path, passes, monkeypatch, response, op
 def test_least_squares_takes_one_pass_if_the_first_chunk_shows_its_design(
     path, passes, monkeypatch, tmp_path, formula, options, count
 ):
-    monkeypatch.setattr("linstat.solvers.least_squares.ALWAYS_REFINE", 0)
+    monkeypatch.setattr("linstat.solvers.glm.least_squares.ALWAYS_REFINE", 0)
     table = pd.read_parquet(path).head(3000)
     table["early"] = np.where(table["w"] > 1, "b", "c")
     table["late"] = table["early"].where(table.index < 2900, "d")
     table["reordered"] = table["early"].where(table.index < 2900, "a")
     table.loc[::7, "x"] = np.nan
     table.to_parquet(tmp_path / "rows.parquet")
-    monkeypatch.setattr("linstat.solvers.least_squares.ALWAYS_POLISH", 0)
+    monkeypatch.setattr("linstat.solvers.glm.least_squares.ALWAYS_POLISH", 0)
     fit = linstat.ols(formula, tmp_path / "rows.parquet", memory="20kB", **options)
     assert len(passes) == 1 + count
     whole = linstat.ols(formula, table, **options)

@@ -9,8 +9,8 @@ from linstat import FormulaError
 from linstat.design.notation.grammar import parse
 from linstat.design.notation.logdensity import read_logdensity
 from linstat.design.notation.spelling import spelled
-from linstat.verification.user.numeric.arithmetic import FLOATS, Point
-from linstat.verification.user.numeric.evaluation import Scope
+from linstat.verification.user.numeric.arithmetic import FLOATS, Assignment
+from linstat.verification.user.numeric.evaluation import Namespace
 
 
 @pytest.mark.parametrize(
@@ -86,5 +86,5 @@ def test_any_text_is_read_or_refused(parts):
     ],
 )
 def test_named_densities_are_scipys(text, expected):
-    term = Scope({}).term(read_logdensity(text).tree)
-    assert term.at(Point({}, FLOATS)) == pytest.approx(expected, rel=1e-12)
+    term = Namespace({}).term(read_logdensity(text).tree)
+    assert term.at(Assignment({}, FLOATS)) == pytest.approx(expected, rel=1e-12)

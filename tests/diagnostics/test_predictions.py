@@ -8,8 +8,8 @@ from sklearn import metrics
 
 import linstat
 from linstat.cli.app import run
+from linstat.diagnostics.accuracy import calibration
 from linstat.diagnostics.evidence import views
-from linstat.diagnostics.questions import calibration
 from linstat.diagnostics.validation import validate
 
 CLASSIFIERS = {

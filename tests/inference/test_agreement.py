@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import linstat
-from linstat.inference.means import ADJUSTMENTS
+from linstat.inference.marginal.means import ADJUSTMENTS
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from scipy import special, stats
 import linstat
 from linstat.core.groups import sum_by_group
 from linstat.design.dataset import prepare
-from linstat.inference.satterthwaite import Satterthwaite
+from linstat.inference.covariances.satterthwaite import Satterthwaite
 from linstat.likelihood.row import Expansion, Part, RowLikelihood
 from linstat.models.likelihood.fit import LikelihoodFit
 from linstat.models.parametric import fit_likelihood

@@ -149,7 +149,7 @@ def test_a_sparse_factor_equals_its_dense_indicators(name, options):
 def test_a_large_sorted_table_started_from_a_sample_reaches_the_same_maximum(name, monkeypatch):
     model, data = MODELS[name][0], simulate(name, 8, 6000).sort_values(["y", "x"])
     cold = model("y ~ x * g + z", data)
-    monkeypatch.setattr("linstat.solvers.glm.WARM_START_ROWS", 1000)
+    monkeypatch.setattr("linstat.solvers.glm.solve.WARM_START_ROWS", 1000)
     warm = model("y ~ x * g + z", data)
     assert not np.allclose(warm.history.coef.iloc[0], cold.history.coef.iloc[0])
     close(warm.coefficients(), cold.coefficients(), 1e-8)
@@ -195,7 +195,7 @@ def test_prediction_intervals_cover_new_rows(name):
 def test_a_start_from_oversampled_rare_events_reaches_the_same_maximum(family, monkeypatch):
     data = simulate("ols", 9, 20_000).assign(y=lambda rows: 1.0 * (rows["y"] > 2.5))
     cold = linstat.glm("y ~ x + z + g", data, family=family, frequencies="times")
-    monkeypatch.setattr("linstat.solvers.glm.WARM_START_ROWS", 1000)
+    monkeypatch.setattr("linstat.solvers.glm.solve.WARM_START_ROWS", 1000)
     warm = linstat.glm("y ~ x + z + g", data, family=family, frequencies="times")
     assert (np.abs(warm.history.coef.iloc[0] - cold.coef) < 3 * cold.se).all()
     close(warm.coefficients(), cold.coefficients(), 1e-8)

@@ -8,7 +8,7 @@ import linstat
 
 @pytest.mark.parametrize(("model", "columns"), [("ols", 4000), ("ols", 400), ("logistic", 4000)])
 def test_too_few_rows_are_seen_before_any_column_is_searched(model, columns, monkeypatch):
-    monkeypatch.setattr("linstat.solvers.glm.survey", None)
+    monkeypatch.setattr("linstat.solvers.glm.solve.survey", None)
     rng = np.random.default_rng(0)
     data = {"y": rng.integers(0, 2, 300), "X": rng.normal(size=(300, columns))}
     with pytest.raises(linstat.DataError, match=f"too few rows: 300 for {columns + 1:,} coefficients"):

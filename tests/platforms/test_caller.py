@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import linstat
-from linstat.core.process import silenced
+from linstat.core.system.process import silenced
 
 
 def test_silence_is_one_threads_own():

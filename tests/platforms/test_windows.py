@@ -11,7 +11,7 @@ import pytest
 
 import linstat
 from linstat.cli.app import run
-from linstat.core.shell import command_line, quoted
+from linstat.core.system.shell import command_line, quoted
 
 AWKWARD = [
     "y ~ `a b` + x",

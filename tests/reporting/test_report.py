@@ -70,8 +70,8 @@ def test_a_wrong_estimate_gets_a_banner(small):
 def test_another_process_writes_the_same_bytes(tmp_path):
     """It also verifies in a forked child, as the command line does, and loads nothing slow and needless."""
     script = (
-        "import sys, linstat, linstat.core.process\n"
-        "linstat.core.process.may_fork.set(True)\n"
+        "import sys, linstat, linstat.core.system.process\n"
+        "linstat.core.system.process.may_fork.set(True)\n"
         "fit = linstat.ols('body_mass_g ~ flipper_length_mm + species', sys.argv[1])\n"
         "linstat.report(fit, sys.argv[2])\n"
         "assert not {'numba', 'matplotlib.pyplot'} & set(sys.modules)"

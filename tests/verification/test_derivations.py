@@ -67,7 +67,7 @@ def test_a_slip_in_any_family_is_caught(subject, monkeypatch, no_statsmodels):
 def test_a_fit_made_without_its_constants_is_caught_twice(family, monkeypatch, small):
     monkeypatch.setattr(FAMILIES[family], "constant", lambda self, y, *rest: np.zeros(len(y)))
     monkeypatch.setattr(
-        "linstat.solvers.least_squares.gaussian_loglik", lambda rss, n, _: -n * np.log(rss / n) / 2
+        "linstat.solvers.glm.least_squares.gaussian_loglik", lambda rss, n, _: -n * np.log(rss / n) / 2
     )
     trials = {"trials": "m"} if family == "binomial" else {}
     fit = linstat.glm("y ~ x", small.assign(m=20), family=family, **trials)

@@ -6,7 +6,8 @@ import pytest
 
 import linstat
 from linstat.core import layout
-from linstat.design import coding, complete, response, scope
+from linstat.design import coding, response, scope
+from linstat.design.rows import complete
 from linstat.models.catalogue import located
 
 

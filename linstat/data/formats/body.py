@@ -13,7 +13,7 @@ from linstat.core.errors import DataError
 from linstat.core.types import Array
 from linstat.data.columns.spelling import Notation, is_word, tidy
 from linstat.data.formats.heading import Heading, Row
-from linstat.data.formats.totals import Blocks, Totals, is_labelled_total
+from linstat.data.formats.totals import Blocks, TotalRowJudge, is_labelled_total
 from linstat.data.pieces import Piece
 
 _REMARK = re.compile(r"[#`*]|.*[:：]|.*\w \w|[^\0-\u0fff]{6}")
@@ -69,7 +69,9 @@ class Body:
 
     def without_totals(self, rows: DataRows, tail: list[Row], blocks: Blocks, is_short: bool) -> DataRows:
         """The table's last `rows`, less any that sum it up. `tail` has all cells of the last few."""
-        count = Totals(self.heading, self.notation, blocks).count([cells for _, cells in tail], is_short)
+        count = TotalRowJudge(self.heading, self.notation, blocks).count(
+            [cells for _, cells in tail], is_short
+        )
         lines = rows.lines[len(rows.lines) - count :]
         notes = [f"{self._line(line)} sums up the rows above it, and is left out." for line in lines]
         if not count and len(tail) > 1 and is_labelled_total(tail[-1][1]):

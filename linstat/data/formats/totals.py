@@ -44,7 +44,7 @@ class _Sums(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Totals:
+class TotalRowJudge:
     """Judges the last rows of one table, in the same way however its rows are divided."""
 
     heading: Heading

@@ -17,7 +17,7 @@ MOST_PARTS = 5_000
 """Names, numbers and operations in an expression, once its definitions are written out."""
 
 
-class Head(NamedTuple):
+class DefinedName(NamedTuple):
     """The left side of a definition."""
 
     name: str
@@ -25,7 +25,7 @@ class Head(NamedTuple):
     """None where it has no brackets."""
 
 
-def read_head(text: str, known: Collection[str] = (), latex: bool = False) -> Head | None:
+def read_head(text: str, known: Collection[str] = (), latex: bool = False) -> DefinedName | None:
     """The name, or the name with arguments, that `text` consists of; None if it is anything else.
 
     >>> read_head("f(x; theta)").name, read_head("n*(1 - p)")
@@ -46,7 +46,9 @@ def read_head(text: str, known: Collection[str] = (), latex: bool = False) -> He
         plain = (each.args[0] if each.is_operator("^") else each for each in arguments)
         if any(each.kind != "name" for each in plain):
             return None
-    return Head(title.value, arguments) if title.kind == "name" and parser.token.kind == "end" else None
+    return (
+        DefinedName(title.value, arguments) if title.kind == "name" and parser.token.kind == "end" else None
+    )
 
 
 @dataclass
@@ -55,7 +57,7 @@ class Definitions:
 
     bodies: dict[str, Node] = field(default_factory=dict)
     arguments: dict[str, tuple[Node, ...]] = field(default_factory=dict)
-    as_written: list[tuple[Head, Node]] = field(default_factory=list)
+    as_written: list[tuple[DefinedName, Node]] = field(default_factory=list)
 
     @classmethod
     def read(cls, text: str, known: Collection[str] = ()) -> "Definitions":
@@ -87,7 +89,7 @@ class Definitions:
                 raise FormulaError(f"where defines {pending[0][0].name} in terms of itself.")
         return found
 
-    def add(self, head: Head, body: Node) -> None:
+    def add(self, head: DefinedName, body: Node) -> None:
         if head.name in self.bodies:
             raise body.error(f"{head.name} is defined twice.")
         self.bodies[head.name] = self.written_out(body, hidden=names_in(*head.arguments or ()))

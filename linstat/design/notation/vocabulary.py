@@ -72,7 +72,7 @@ SPELLINGS = {
 }
 
 
-class Density(NamedTuple):
+class NamedDensity(NamedTuple):
     arguments: str
     """In R's order, with R's names and defaults. The first is the outcome."""
     log: str
@@ -81,52 +81,56 @@ class Density(NamedTuple):
 
 
 DENSITIES = {
-    "dnorm": Density("x, mean=0, sd=1", "-log(2*pi)/2 - log(sd) - (x - mean)^2/(2*sd^2)", "sd > 0"),
-    "dlnorm": Density(
+    "dnorm": NamedDensity("x, mean=0, sd=1", "-log(2*pi)/2 - log(sd) - (x - mean)^2/(2*sd^2)", "sd > 0"),
+    "dlnorm": NamedDensity(
         "x, meanlog=0, sdlog=1", "dnorm(log(x), meanlog, sdlog, log=TRUE) - log(x)", "x > 0, sdlog > 0"
     ),
-    "dexp": Density("x, rate=1", "log(rate) - rate*x", "x >= 0, rate > 0"),
-    "dgamma": Density(
+    "dexp": NamedDensity("x, rate=1", "log(rate) - rate*x", "x >= 0, rate > 0"),
+    "dgamma": NamedDensity(
         "x, shape, rate=1/scale, scale=1",
         "shape*log(rate) - lgamma(shape) + (shape - 1)*log(x) - rate*x",
         "x > 0, shape > 0, rate > 0",
     ),
-    "dchisq": Density("x, df", "dgamma(x, df/2, 1/2, log=TRUE)", "x > 0, df > 0"),
-    "dweibull": Density(
+    "dchisq": NamedDensity("x, df", "dgamma(x, df/2, 1/2, log=TRUE)", "x > 0, df > 0"),
+    "dweibull": NamedDensity(
         "x, shape, scale=1",
         "log(shape) - log(scale) + (shape - 1)*(log(x) - log(scale)) - (x/scale)^shape",
         "x > 0, shape > 0, scale > 0",
     ),
-    "dbeta": Density(
+    "dbeta": NamedDensity(
         "x, shape1, shape2",
         "(shape1 - 1)*log(x) + (shape2 - 1)*log1p(-x) - lbeta(shape1, shape2)",
         "0 < x < 1, shape1 > 0, shape2 > 0",
     ),
-    "dunif": Density("x, min=0, max=1", "-log(max - min)", "min <= x <= max"),
-    "dt": Density("x, df", "-lbeta(df/2, 1/2) - log(df)/2 - (df + 1)/2*log1p(x^2/df)", "df > 0"),
-    "dcauchy": Density(
+    "dunif": NamedDensity("x, min=0, max=1", "-log(max - min)", "min <= x <= max"),
+    "dt": NamedDensity("x, df", "-lbeta(df/2, 1/2) - log(df)/2 - (df + 1)/2*log1p(x^2/df)", "df > 0"),
+    "dcauchy": NamedDensity(
         "x, location=0, scale=1", "-log(pi*scale) - log1p(((x - location)/scale)^2)", "scale > 0"
     ),
-    "dlogis": Density(
+    "dlogis": NamedDensity(
         "x, location=0, scale=1",
         "log(expit((x - location)/scale)) + log(expit((location - x)/scale)) - log(scale)",
         "scale > 0",
     ),
-    "dlaplace": Density("x, location=0, scale=1", "-log(2*scale) - abs(x - location)/scale", "scale > 0"),
-    "dbern": Density("x, prob", "x*log(prob) + (1 - x)*log1p(-prob)", "x in {0, 1}, 0 < prob < 1"),
-    "dbinom": Density(
+    "dlaplace": NamedDensity(
+        "x, location=0, scale=1", "-log(2*scale) - abs(x - location)/scale", "scale > 0"
+    ),
+    "dbern": NamedDensity("x, prob", "x*log(prob) + (1 - x)*log1p(-prob)", "x in {0, 1}, 0 < prob < 1"),
+    "dbinom": NamedDensity(
         "x, size, prob",
         "lchoose(size, x) + x*log(prob) + (size - x)*log1p(-prob)",
         "size integer, size >= 1, x integer, 0 <= x <= size, 0 < prob < 1",
     ),
-    "dpois": Density("x, lambda", "x*log(lambda) - lambda - lfactorial(x)", "x integer, x >= 0, lambda > 0"),
-    "dgeom": Density("x, prob", "log(prob) + x*log1p(-prob)", "x integer, x >= 0, 0 < prob < 1"),
-    "dnbinom": Density(
+    "dpois": NamedDensity(
+        "x, lambda", "x*log(lambda) - lambda - lfactorial(x)", "x integer, x >= 0, lambda > 0"
+    ),
+    "dgeom": NamedDensity("x, prob", "log(prob) + x*log1p(-prob)", "x integer, x >= 0, 0 < prob < 1"),
+    "dnbinom": NamedDensity(
         "x, size, prob=size/(size + mu), mu",
         "lgamma(x + size) - lgamma(size) - lfactorial(x) + size*log(prob) + x*log1p(-prob)",
         "x integer, x >= 0, size > 0, 0 < prob < 1",
     ),
-    "dmvnorm": Density(
+    "dmvnorm": NamedDensity(
         "x, mean, sigma", "-logdet(2*pi*sigma)/2 - transpose(x - mean) @ inv(sigma) @ (x - mean)/2", ""
     ),
 }

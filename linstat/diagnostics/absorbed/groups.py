@@ -23,8 +23,8 @@ from linstat.diagnostics.evidence.examination import (
 from linstat.diagnostics.finding import NO_REMEDY, Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import change, counted, evidence, percent, ratio_size
+from linstat.inference.covariances.sandwich import covariance_of
 from linstat.inference.estimate import spelt
-from linstat.inference.sandwich import covariance_of
 from linstat.models.absorbed.fit import AbsorbedFit
 from linstat.solvers.absorbed.levels import sum_by_level
 

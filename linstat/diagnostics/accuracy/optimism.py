@@ -7,14 +7,14 @@ import numpy as np
 
 from linstat.core.block import Block
 from linstat.core.folds import uniform
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.diagnostics.accuracy.measures import Risks
 from linstat.diagnostics.evidence.examination import SAMPLE, Unanswerable, sample_of
 from linstat.diagnostics.evidence.folds import predictions_from, require_refits
 from linstat.inference.bootstrap import resample
-from linstat.models.abilities import has_estimate, has_tests
+from linstat.models.abilities import has_estimate, has_glm_residuals
 from linstat.models.fit import Fit
 
 BANDS = 40
@@ -43,7 +43,7 @@ def optimism_of(fit: Fit, observations: float, resamples: int | None, seed: int)
         require_refits(fit)
     block = _single_outcomes(sample_of(fit), seed)
     if resamples is None:  # the optimism's own noise falls with the rows as it does with the resamples
-        resamples = int(np.clip(100_000 // len(block), 20, 200 if has_tests(fit) else 50))
+        resamples = int(np.clip(100_000 // len(block), 20, 200 if has_glm_residuals(fit) else 50))
     risks = np.unique(
         np.quantile(Risks.of(block, fit.expected(block)).risk, np.linspace(0, 1, BANDS), method="nearest")
     )
@@ -57,7 +57,7 @@ def optimism_of(fit: Fit, observations: float, resamples: int | None, seed: int)
         count = np.bincount(drawn.position, drawn.count, len(block))
         train = Rows.of(block[np.repeat(numbered.position, count.astype(int))])
         expected = predictions_from(fit, train, block)
-        if is_separated := np.isnan(expected).all() and has_tests(fit):
+        if is_separated := np.isnan(expected).all() and has_glm_residuals(fit):
             expected = predictions_from(_with_firth(fit), train, block)
         # A row that the resample cannot predict, as of a level that it lacks, is left aside.
         whole = Risks.of(block, expected)

@@ -14,10 +14,10 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import deletions, sample_of
 from linstat.models.regression.fit import RegressionFit
-from linstat.solvers.glm import solve_glm
+from linstat.solvers.glm.separation import Separated
+from linstat.solvers.glm.solve import solve_glm
 from linstat.solvers.linear import bread_of, root_of
 from linstat.solvers.newton import Stalled
-from linstat.solvers.separation import Separated
 
 _ADDED = "\0added"
 

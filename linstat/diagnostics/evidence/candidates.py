@@ -45,13 +45,13 @@ class Candidate:
 def candidates(fit: RegressionFit, block: Block) -> Iterator[Candidate]:
     """One at a time, since each holds columns of the block's length."""
     for name, values in islice(numeric_columns(fit, block).items(), MOST_CURVES):
-        yield from _curves(fit, Predictor.of(fit.design, block, name, values))
+        yield from _curves(fit, NumericPredictor.of(fit.design, block, name, values))
     yield from _interactions(fit, block)
     yield from _link(fit, block)
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class NumericPredictor:
     """A numeric predictor as the formula has it. A column of a matrix has no terms of its own."""
 
     design: Design
@@ -64,7 +64,7 @@ class Predictor:
     """Whether it enters once, untransformed."""
 
     @classmethod
-    def of(cls, design: Design, block: Block, name: str, values: Array) -> "Predictor":
+    def of(cls, design: Design, block: Block, name: str, values: Array) -> "NumericPredictor":
         terms = [term for term in design.terms if name in term.variables]
         text, factor = quote(name) if terms else name, None
         if len(terms) == 1 and terms[0].variables == (name,) and terms[0].stop - terms[0].start == 1:
@@ -89,7 +89,7 @@ class Predictor:
         return Candidate(fault, mend, columns, write if self.terms else None, (self.name,), replaces)
 
 
-def _curves(fit: RegressionFit, x: Predictor) -> Iterator[Candidate]:
+def _curves(fit: RegressionFit, x: NumericPredictor) -> Iterator[Candidate]:
     """A square, a logarithm, and a spline or else a cubic."""
     if (distinct := len(np.unique(x.values))) < 3:
         return
@@ -107,7 +107,7 @@ def _curves(fit: RegressionFit, x: Predictor) -> Iterator[Candidate]:
             yield x.adding(f"{square} + I({x.text}^3)", _powers(x.values, 3, spanned))
 
 
-def _logarithm(fit: RegressionFit, x: Predictor) -> Candidate | None:
+def _logarithm(fit: RegressionFit, x: NumericPredictor) -> Candidate | None:
     if not x.is_plain or x.values.min() <= 0 or fit.family.predictors > 1:
         return None
     column = x.terms[0].start
@@ -116,7 +116,7 @@ def _logarithm(fit: RegressionFit, x: Predictor) -> Candidate | None:
     return x.replaced_by(f"log({x.text})", standardized(np.log(x.values))[:, None], column)
 
 
-def _spline(x: Predictor, distinct: int) -> Candidate | None:
+def _spline(x: NumericPredictor, distinct: int) -> Candidate | None:
     """With three more degrees of freedom than the predictor has now, unless it is in an interaction."""
     df = 3 + (sum(term.stop - term.start for term in x.terms) or 1)
     interacts = any(term.variables != (x.name,) for term in x.terms)

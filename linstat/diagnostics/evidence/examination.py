@@ -16,7 +16,7 @@ from linstat.core.types import Array
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.likelihood.continuous import Gaussian
 from linstat.likelihood.family import Family
-from linstat.models.abilities import has_penalty, has_tests
+from linstat.models.abilities import has_glm_residuals, has_penalty
 from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
@@ -161,4 +161,4 @@ def has_outcomes(fit: Fit) -> bool:
 
 def family_of(fit: Fit) -> Family:
     """For a numeric response. A local fit has no family of its own, and its errors are Gaussian."""
-    return fit.family if has_tests(fit) or has_penalty(fit) else Gaussian()
+    return fit.family if has_glm_residuals(fit) or has_penalty(fit) else Gaussian()

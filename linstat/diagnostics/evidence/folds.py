@@ -7,14 +7,14 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.errors import LinstatError
 from linstat.core.folds import with_folds
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import Unanswerable, deletions, has_outcomes, sample_of
 from linstat.diagnostics.evidence.left_out import HeldOut
-from linstat.inference.covariance import classical
+from linstat.inference.covariances.covariance import classical
 from linstat.inference.scores import sort_key
-from linstat.models.abilities import has_estimate, has_tests
+from linstat.models.abilities import has_estimate, has_glm_residuals
 from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
@@ -28,7 +28,7 @@ MANY = 2_000
 
 def by_folds(fit: Fit) -> HeldOut:
     """Each row's prediction from the fit that lacks its fold."""
-    one_step = has_tests(fit) and _one_step_serves(fit)
+    one_step = has_glm_residuals(fit) and _one_step_serves(fit)
     if has_estimate(fit) and not one_step:
         require_refits(fit)
     classes = len(fit.design.response.levels or ()) or 1
@@ -38,7 +38,7 @@ def by_folds(fit: Fit) -> HeldOut:
     announce("Cross-validating")
     for fold in folds if len(folds) > 1 else ():
         held = block.fold == fold
-        if one_step and has_tests(fit):
+        if one_step and has_glm_residuals(fit):
             expected = _stepped(fit, block, held)
         else:
             expected = predictions_from(fit, Rows.of(block[~held]), block)
@@ -102,7 +102,7 @@ def _stepped(fit: RegressionFit, block: Block, held: Array) -> Array:
 
 def predictions_from(fit: Fit, train: Rows, block: Block) -> Array:
     """Predictions of a block by the model fitted to other rows; NaN for any that these cannot predict."""
-    if has_tests(fit) and (gamma := _nearby_maximum(fit, train)) is not None:
+    if has_glm_residuals(fit) and (gamma := _nearby_maximum(fit, train)) is not None:
         return _at(fit, gamma).expected(block)
     if has_estimate(fit):
         fit = replace(fit, covariance=classical(fit.solution))

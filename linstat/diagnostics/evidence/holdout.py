@@ -8,8 +8,8 @@ import pandas as pd
 
 from linstat.core.block import Block
 from linstat.core.errors import DataError
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.data.sources import open_table
 from linstat.diagnostics.evidence.examination import family_of, has_outcomes

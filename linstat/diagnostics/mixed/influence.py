@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from linstat.core.errors import LinstatError
-from linstat.core.groups import Grouping
+from linstat.core.groups import RowGroups
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import EVIDENCE, Unanswerable
@@ -34,7 +34,7 @@ class Suspect(NamedTuple):
 
 
 def _screen(found: Examined, codes: Array, scores: Array) -> Suspect:
-    fit, by = found.fit, Grouping.of(codes)
+    fit, by = found.fit, RowGroups.of(codes)
     fixed, contrasts = fit.solution.model.design_matrix(found.block).array(), fit.estimate.contrasts
     information = found.unabsorbed.T * found.weight @ fixed
     levers = np.linalg.solve(information, contrasts[fit.estimate.determined].T)

@@ -19,7 +19,7 @@ from linstat.diagnostics.evidence.examination import (
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import counted, evidence, ratio_size, worst_ratio
-from linstat.inference.sandwich import covariance_of
+from linstat.inference.covariances.sandwich import covariance_of
 from linstat.models.regression.fit import RegressionFit
 
 STRETCH = 200_000

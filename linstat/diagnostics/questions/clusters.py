@@ -11,8 +11,8 @@ from linstat.diagnostics.evidence.examination import require_residuals, rows_of
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import ratio_size, slopes
+from linstat.inference.covariances.sandwich import covariance_of
 from linstat.inference.distributions import critical_value
-from linstat.inference.sandwich import covariance_of
 from linstat.models.abilities import has_fixed_effects
 from linstat.models.parametric import ParametricFit
 

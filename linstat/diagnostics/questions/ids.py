@@ -24,9 +24,9 @@ from linstat.diagnostics.wording import (
     slopes,
     worst_ratio,
 )
+from linstat.inference.covariances.sandwich import covariance_of
 from linstat.inference.estimate import Estimate
-from linstat.inference.sandwich import covariance_of
-from linstat.models.abilities import has_estimate, has_tests
+from linstat.models.abilities import has_estimate, has_glm_residuals
 from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit
 
@@ -137,7 +137,7 @@ def _of_standard_errors(fit: ParametricFit, block: Block, p: float) -> Finding:
 def _mixed_offer(fit: ParametricFit) -> str:
     """A sentence with the mixed model that gives each id an effect, if that takes the fit's options."""
     name, family = str(fit.design.roles.id), fit.family
-    if not has_tests(fit) or name == "index" or name in fit.design.variables:
+    if not has_glm_residuals(fit) or name == "index" or name in fit.design.variables:
         return ""
     from linstat.models.mixed.mixed import has_mixed_model
 

@@ -22,7 +22,7 @@ from linstat.diagnostics.finding import NO_REMEDY, Finding, Remedy, Severity, se
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import change, crosses_threshold, p_change, row_names, rows_named, slopes
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
-from linstat.models.abilities import has_tests
+from linstat.models.abilities import has_glm_residuals
 from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
@@ -151,11 +151,13 @@ def _notable(fit: ParametricFit, group: Group) -> Finding:
     sentences = [f"Without {rows_named(fit, rows)}, {_moves(fit, table, quoted)}"]
     if group.outlying and fit.covariance.is_robust:
         sentences.append("Such rows widen the robust standard errors too, so the verdict uses the refit's.")
-    if has_tests(group.refit) and (factor := widening(group.refit, group.refit.solution)) > 1.1:
+    if has_glm_residuals(group.refit) and (factor := widening(group.refit, group.refit.solution)) > 1.1:
         sentences.append(f"The verdict allows for overdispersion, which widens them {factor:,.1f} times.")
     if group.noise >= 1:
         fall = f"{group.inflation:,.1f}" if group.inflation < 1000 else "over 1,000"
-        spread = "residuals' standard deviation" if has_tests(group.refit) else "typical standard error"
+        spread = (
+            "residuals' standard deviation" if has_glm_residuals(group.refit) else "typical standard error"
+        )
         sentences.append(f"The {spread} falls by a factor of {fall}.")
     if group.consequence < 1 and group.changes.max() < MATERIAL_CHANGE:
         sentences.append(f"That is under {MATERIAL_CHANGE:.0%} of the estimate.")

@@ -22,7 +22,7 @@ from linstat.diagnostics.evidence.totals import hc3_ratios
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import evidence, ratio_size, worst_ratio
-from linstat.models.abilities import has_tests
+from linstat.models.abilities import has_glm_residuals
 from linstat.models.fit import Fit
 from linstat.models.regression.fit import RegressionFit
 
@@ -109,7 +109,7 @@ def directions(fit: Fit, residuals: Residuals) -> Iterator[tuple[str, Array]]:
     for term, (factor, *others) in zip(design.terms, design.layout.terms, strict=True):
         if isinstance(factor, Levels) and not others and factor.count <= min(MOST_LEVELS, len(block) / 5):
             found[term.label] = block.columns[factor.key].astype(int)
-    if len(found) != 1 or len(design.variables) > 1 or not has_tests(fit):
+    if len(found) != 1 or len(design.variables) > 1 or not has_glm_residuals(fit):
         found[FITTED] = residuals.fitted
     if block.weight is not None:
         found["the weights"] = block.weight

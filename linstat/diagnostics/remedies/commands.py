@@ -8,12 +8,12 @@ from inspect import signature
 from typing import Any
 
 import linstat
-from linstat.core.shell import command_line
+from linstat.core.system.shell import command_line
 from linstat.data.omitted import omit
 from linstat.data.table import DataTable
-from linstat.design.shared import LoadedTable, SharedTable
+from linstat.design.rows.shared import LoadedTable, SharedTable
 from linstat.diagnostics.remedies.formulas import replacing
-from linstat.models.abilities import has_fixed_effects, has_penalty, has_tests
+from linstat.models.abilities import has_fixed_effects, has_glm_residuals, has_penalty
 from linstat.models.fit import Fit
 
 UNNAMED_FILE = "data.csv"
@@ -142,7 +142,7 @@ class Call:
 
 def as_ridge(fit: Fit) -> Call | None:
     """The same model with a ridge penalty, or None if ridge cannot honour the fit's options."""
-    if not (has_tests(fit) or has_penalty(fit)) or has_fixed_effects(fit):
+    if not (has_glm_residuals(fit) or has_penalty(fit)) or has_fixed_effects(fit):
         return None
     family = fit.family
     if family.has_classes or not (family.is_least_squares or family.is_canonical):

@@ -14,7 +14,7 @@ from linstat.core.design_matrix import DesignMatrix
 from linstat.core.folds import uniform
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.inference.cluster_effects import Clustering, nested_factors
+from linstat.inference.clusters.nested_effects import Clustering, nested_factors
 from linstat.solvers.absorbed.levels import LevelCodes, looked_up, sum_by_level
 from linstat.solvers.absorbed.projection import Projection
 from linstat.solvers.solution import Solution

@@ -6,10 +6,10 @@ import numpy as np
 
 from linstat.core.block import Block, scaled
 from linstat.core.errors import DataError, listing
-from linstat.core.groups import Grouping, sum_by_group
+from linstat.core.groups import RowGroups, sum_by_group
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.inference.cluster_effects import Clustering, nested_factors
+from linstat.inference.clusters.nested_effects import Clustering, nested_factors
 from linstat.solvers.absorbed.levels import LevelCodes
 from linstat.solvers.solution import Solution
 
@@ -60,7 +60,7 @@ def cluster_sums(
             "y ~ x | firm, or use the plain clustered errors, which serve where clusters are many."
         )
 
-    def total(block: Block, grouping: Grouping) -> Array:
+    def total(block: Block, grouping: RowGroups) -> Array:
         matrix, eta = model.predictor(block, gamma)
         each = model.each(matrix)
 

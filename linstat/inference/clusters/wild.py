@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import DataError
-from linstat.core.groups import Grouping
+from linstat.core.groups import RowGroups
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.bootstrap import require_resamples
@@ -25,7 +25,7 @@ from linstat.inference.clusters.sums import (
     second_cluster,
     split_pairs,
 )
-from linstat.inference.covariance import Covariance
+from linstat.inference.covariances.covariance import Covariance
 from linstat.inference.distributions import estimate_table
 from linstat.inference.estimate import Estimate
 
@@ -50,19 +50,19 @@ class _Cells(NamedTuple):
     """The clusters or, with two clusterings, their pairs."""
 
     sums: ClusterSums
-    drawn: Grouping
+    drawn: RowGroups
     """The clusters that get a weight each: of two clusterings, the one with fewer."""
-    crossing: Grouping | None
+    crossing: RowGroups | None
 
     @classmethod
     def of(cls, estimate: Estimate, rows: Rows) -> "_Cells":
         counts = list(estimate.covariance.clusters.values())
         if len(counts) == 1:
             sums = cluster_sums(estimate.solution, rows, first_cluster, counts[0])
-            return cls(sums, Grouping.of(sums.keys), None)
+            return cls(sums, RowGroups.of(sums.keys), None)
         fewer, cells = first_cluster if counts[0] <= counts[1] else second_cluster, counts[0] * counts[1]
         sums = cluster_sums(estimate.solution, rows, both_clusters, min(cells, rows.size), outer=fewer)
-        drawn, crossing = sorted(map(Grouping.of, split_pairs(sums.keys)), key=lambda each: len(each.keys))
+        drawn, crossing = sorted(map(RowGroups.of, split_pairs(sums.keys)), key=lambda each: len(each.keys))
         return cls(sums, drawn, crossing)
 
 
@@ -94,7 +94,7 @@ class _Resampling:
         self.crossed += sign * total(np.hstack([own[:, :1] * pulls, own[:, 1:] * pulls]))
         self.gram += sign * pulls.T @ pulls
 
-    def _add_crossing(self, own: Array, pulls: Array, drawn: Grouping, crossing: Grouping) -> None:
+    def _add_crossing(self, own: Array, pulls: Array, drawn: RowGroups, crossing: RowGroups) -> None:
         """For clusters that mix the weights of several drawn ones."""
         from scipy.sparse import csr_array
 

@@ -12,9 +12,9 @@ from linstat.core.block import Block
 from linstat.core.errors import DataError, listing, suggestion
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.inference.anova import overall_test
 from linstat.inference.estimate import Estimate
 from linstat.inference.influence import exactly_leveraged
+from linstat.inference.testing.anova import overall_test
 from linstat.models.absorbed.entries import ABSORBED
 from linstat.models.catalogue import ModelSpec
 from linstat.models.fit import Fit, Grouping

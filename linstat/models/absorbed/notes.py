@@ -4,7 +4,7 @@ import numpy as np
 
 from linstat.core.errors import listing
 from linstat.design.design import Design, PartDesign
-from linstat.solvers.basis import Basis
+from linstat.solvers.columns.basis import Basis
 
 ALL_ZERO, SINGLETON, SEPARATED = "all-zero group", "singleton", "separated by the fixed effects"
 """The causes of dropping a row, as `Account.dropped` has them."""

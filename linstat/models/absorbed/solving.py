@@ -12,7 +12,7 @@ from linstat.core.slices import only
 from linstat.core.types import Array
 from linstat.design.dataset import Dataset, prepare
 from linstat.design.lags import PERIOD
-from linstat.design.signature import MODULUS, digest
+from linstat.design.rows.signature import MODULUS, digest
 from linstat.likelihood.family import Family
 from linstat.models.absorbed.fit import AbsorbedGlmFit, AbsorbedOlsFit
 from linstat.models.absorbed.notes import ALL_ZERO, SEPARATED, SINGLETON

@@ -17,7 +17,7 @@ from linstat.core.types import Array
 from linstat.design.dataset import prepare
 from linstat.design.language.tokens import quote
 from linstat.models.adoption.spelling import Spelling, coding_of, spell
-from linstat.models.adoption.table import ModelTable
+from linstat.models.adoption.table import AdoptedTable
 
 ABSENT = -1
 _PLACEHOLDER = "row"
@@ -39,7 +39,7 @@ class RightSide(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Translator:
     model: Any
-    table: ModelTable
+    table: AdoptedTable
 
     def right_side(self) -> RightSide:
         terms, levels = _terms_of(self.model)

@@ -8,7 +8,7 @@ from linstat.core.errors import DataError, listing
 from linstat.core.types import Array
 from linstat.design.language.tokens import quote
 from linstat.likelihood.catalogue import FAMILIES
-from linstat.models.adoption.table import ModelTable
+from linstat.models.adoption.table import AdoptedTable
 
 MODELS = {
     "OLS": ("gaussian", "identity"),
@@ -52,7 +52,7 @@ def family_and_link(result: Any) -> tuple[str, str]:
     return family, link
 
 
-def response_and_weights(model: Any, family: str, table: ModelTable) -> tuple[Array, dict[str, Any]]:
+def response_and_weights(model: Any, family: str, table: AdoptedTable) -> tuple[Array, dict[str, Any]]:
     """The response, which for a binomial counts successes, and the options that weigh the rows."""
     given = {
         "weights": getattr(model, "var_weights", getattr(model, "weights", None)),
@@ -81,7 +81,7 @@ def response_and_weights(model: Any, family: str, table: ModelTable) -> tuple[Ar
     return response, options
 
 
-def offsets(model: Any, link: str, table: ModelTable) -> dict[str, Any]:
+def offsets(model: Any, link: str, table: AdoptedTable) -> dict[str, Any]:
     options = {}
     if (logged := getattr(model, "exposure", None)) is not None:  # statsmodels keeps its logarithm
         options["exposure"] = table.named(np.exp(np.asarray(logged)), "exposure")
@@ -95,7 +95,7 @@ def offsets(model: Any, link: str, table: ModelTable) -> dict[str, Any]:
     return options
 
 
-def covariance(result: Any, table: ModelTable) -> dict[str, Any]:
+def covariance(result: Any, table: AdoptedTable) -> dict[str, Any]:
     kind, settings = result.cov_type, getattr(result, "cov_kwds", None) or {}
     if settings.get("scaling_factor") is not None:
         raise refusal("the scaling_factor of its covariance")

@@ -11,7 +11,7 @@ from linstat.design.roles import Roles
 from linstat.models.adoption import options as carried
 from linstat.models.adoption.formula import ABSENT, Translator
 from linstat.models.adoption.options import MODELS, refusal
-from linstat.models.adoption.table import ModelTable
+from linstat.models.adoption.table import AdoptedTable
 from linstat.models.regression.fit import RegressionFit
 from linstat.models.regression.glm import glm
 from linstat.models.regression.logistic import logistic
@@ -30,7 +30,7 @@ def refitted(result: Any) -> RegressionFit:
     Raises `DataError` if something cannot be carried over, or if the estimates differ.
     """
     _require_taken(result)
-    model, table = result.model, ModelTable(result.model)
+    model, table = result.model, AdoptedTable(result.model)
     family, link = carried.family_and_link(result)
     response, options = carried.response_and_weights(model, family, table)
     options |= carried.offsets(model, link, table) | carried.covariance(result, table)
@@ -161,7 +161,7 @@ def _compare_errors(fit: RegressionFit, result: Any, sources: Array, reason: str
     return [f"The standard errors differ by up to {gap:.1%}, because {reason}."]
 
 
-def _conventions(fit: RegressionFit, result: Any, table: ModelTable, columns: list[str]) -> list[str]:
+def _conventions(fit: RegressionFit, result: Any, table: AdoptedTable, columns: list[str]) -> list[str]:
     notes = []
     if (asked := result.cov_type.upper()) in ("HC1", "HC2", "HC3") and fit.options.get("cov") == "HC0":
         notes.append(f"Asked for {asked} in this model, statsmodels computes HC0, so that is what is shown.")

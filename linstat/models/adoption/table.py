@@ -11,7 +11,7 @@ from linstat.core.types import Array
 from linstat.data.omitted import omit
 
 
-class ModelTable:
+class AdoptedTable:
     """It has the rows that statsmodels dropped too, so that a report can account for them."""
 
     def __init__(self, model: Any) -> None:

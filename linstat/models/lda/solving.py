@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import DataError, is_number, listing
-from linstat.core.progress import announce
+from linstat.core.system.progress import announce
 from linstat.design.dataset import Dataset
 from linstat.design.design import Design
 from linstat.design.levels import find_level

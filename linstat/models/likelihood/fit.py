@@ -13,7 +13,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.dataset import Dataset
 from linstat.design.design import PartDesign
-from linstat.inference.anova import overall_test
+from linstat.inference.testing.anova import overall_test
 from linstat.likelihood.links import LINKS
 from linstat.likelihood.row import RowLikelihood
 from linstat.models.parametric import ParametricFit

@@ -14,7 +14,7 @@ from linstat.core.types import Array
 from linstat.inference.distributions import critical_value
 from linstat.models.fit import Fit, options_of, spread
 from linstat.models.local.solving import positive, prepare_local, require_rows, solve_local
-from linstat.solvers.least_squares import gaussian_loglik
+from linstat.solvers.glm.least_squares import gaussian_loglik
 from linstat.solvers.local.bandwidth import Criterion, scored_rows
 from linstat.solvers.local.points import KERNELS, LocalFits, Smoother, Window
 from linstat.solvers.local.rows import RowFits, SmoothStatistics, fit_tree_points

@@ -8,7 +8,7 @@ import numpy as np
 
 from linstat.core import limits
 from linstat.core.errors import DataError, FormulaError, is_number, listing
-from linstat.core.progress import announce
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.data.sources import open_table
 from linstat.design.dataset import Dataset, prepare

@@ -9,8 +9,8 @@ import numpy as np
 
 from linstat.core.block import Block
 from linstat.core.errors import ConvergenceError, DataError, LinstatError
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.inference.bootstrap import require_resamples
 from linstat.solvers.mixed.solution import MixedSolution

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from linstat.core.errors import listing
-from linstat.inference.nesting import reduction
-from linstat.inference.restriction import Test
+from linstat.inference.testing.nesting import reduction
+from linstat.inference.testing.restriction import Test
 from linstat.models.abilities import has_random_effects
 from linstat.models.fit import Fit
 from linstat.models.mixed.groups import components_of

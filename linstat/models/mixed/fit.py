@@ -13,10 +13,10 @@ from linstat.core.errors import DataError, listing, require_choice
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.data.sources import open_table
-from linstat.inference.anova import anova, depends_on_coding, overall_test
 from linstat.inference.bootstrap import percentile_ends, percentile_table
 from linstat.inference.estimate import Estimate
-from linstat.inference.restriction import choose_method
+from linstat.inference.testing.anova import anova, depends_on_coding, overall_test
+from linstat.inference.testing.restriction import choose_method
 from linstat.likelihood.family import ScalarFamily
 from linstat.models.fit import Classifier, Grouping, holding, spread, streams
 from linstat.models.mixed import prediction, variances

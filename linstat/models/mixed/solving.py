@@ -4,14 +4,14 @@ import numpy as np
 
 from linstat.core.block import Block, scaled
 from linstat.core.errors import ConvergenceError, DataError, LinstatError, SeparationError, listing
-from linstat.core.groups import Grouping, sum_by_group
+from linstat.core.groups import RowGroups, sum_by_group
 from linstat.core.limits import require_square
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.design.dataset import Dataset
-from linstat.inference.covariance import Covariance
-from linstat.inference.satterthwaite import Satterthwaite
+from linstat.inference.covariances.covariance import Covariance
+from linstat.inference.covariances.satterthwaite import Satterthwaite
 from linstat.likelihood.family import ScalarFamily
 from linstat.models.failures import named_failures, require_support
 from linstat.models.mixed.groups import Groups, components_of, wanted_terms
@@ -92,7 +92,7 @@ def _clustered(solution: MixedSolution, dataset: Dataset) -> Covariance:
                 "independent. Cluster by a column that holds whole groups, or leave cluster out."
             )
 
-    def scores(block: Block, by: Grouping) -> Array:
+    def scores(block: Block, by: RowGroups) -> Array:
         residuals = scaled(block.y - solution.predictor(block), block.mass)
         return solution.model.design_matrix(block).totals(by.weighing(residuals))
 

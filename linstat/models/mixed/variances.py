@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import listing
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
-from linstat.core.threads import single_threaded_blas
+from linstat.core.system.progress import announce
+from linstat.core.system.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.inference.distributions import critical_value
 from linstat.models.mixed.groups import Component
@@ -22,7 +22,7 @@ RESIDUAL = "Residual"
 _LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 
 
-class Entry(NamedTuple):
+class VarianceRow(NamedTuple):
     """One row of the table."""
 
     group: str
@@ -33,25 +33,27 @@ class Entry(NamedTuple):
     """One for a standard deviation, and two for a correlation."""
 
 
-def entries_of(components: list[Component], solution: MixedSolution) -> list[Entry]:
+def entries_of(components: list[Component], solution: MixedSolution) -> list[VarianceRow]:
     entries = []
     for term, component in enumerate(components):
         names, group = component.names, component.grouping
-        entries += [Entry(group, f"sd({name})", term, (j,)) for j, name in enumerate(names)]
+        entries += [VarianceRow(group, f"sd({name})", term, (j,)) for j, name in enumerate(names)]
         pairs = combinations(range(len(names)), 2)
-        entries += [Entry(group, f"cor({names[j]}, {names[k]})", term, (j, k)) for j, k in pairs]
+        entries += [VarianceRow(group, f"cor({names[j]}, {names[k]})", term, (j, k)) for j, k in pairs]
     family = solution.model.family
-    return entries + [Entry(RESIDUAL, "sd" if family.has_dispersion else "alpha", None)] * family.nuisance
+    return (
+        entries + [VarianceRow(RESIDUAL, "sd" if family.has_dispersion else "alpha", None)] * family.nuisance
+    )
 
 
-def index_of(entries: list[Entry]) -> pd.Index:
+def index_of(entries: list[VarianceRow]) -> pd.Index:
     return pd.MultiIndex.from_tuples([entry[:2] for entry in entries], names=["group", "term"])
 
 
-def estimates(entries: list[Entry], solution: MixedSolution) -> Array:
+def estimates(entries: list[VarianceRow], solution: MixedSolution) -> Array:
     """A correlation with an effect that does not vary is NaN."""
 
-    def of(entry: Entry) -> float:
+    def of(entry: VarianceRow) -> float:
         if entry.term is None:
             return np.sqrt(solution.variance) if solution.model.family.has_dispersion else solution.point[-1]
         covariance = solution.covariances[entry.term][np.ix_(entry.columns, entry.columns)]
@@ -65,7 +67,7 @@ def estimates(entries: list[Entry], solution: MixedSolution) -> Array:
     return np.array([of(entry) for entry in entries])
 
 
-def profile_ends(entries: list[Entry], solution: MixedSolution, rows: Rows, level: float) -> Array:
+def profile_ends(entries: list[VarianceRow], solution: MixedSolution, rows: Rows, level: float) -> Array:
     """The two ends of each entry's interval."""
     cutoff, has_sigma = critical_value(level, np.inf), solution.model.family.has_dispersion
     with single_threaded_blas() if solution.structure.dense_size < THREADED_FROM else nullcontext():
@@ -90,7 +92,7 @@ def profile_ends(entries: list[Entry], solution: MixedSolution, rows: Rows, leve
     return np.array(list(ends.values()))
 
 
-def variance_table(entries: list[Entry], values: Array, ends: Array, method: str) -> pd.DataFrame:
+def variance_table(entries: list[VarianceRow], values: Array, ends: Array, method: str) -> pd.DataFrame:
     table = pd.DataFrame(np.column_stack([values, ends]), index_of(entries), ["estimate", "lower", "upper"])
     names = np.array([f"{entry.label} of {entry.group}" for entry in entries])
     notes = []

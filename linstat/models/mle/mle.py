@@ -12,7 +12,7 @@ from linstat.data.sources import open_table
 from linstat.design.dataset import Dataset, prepare
 from linstat.design.lifting import lift
 from linstat.design.roles import Roles
-from linstat.design.shared import SharedTable
+from linstat.design.rows.shared import SharedTable
 from linstat.likelihood.typed.integral import Integral, integrate
 from linstat.likelihood.typed.likelihood import TypedLikelihood
 from linstat.models.mle.fit import MleFit, integral_note

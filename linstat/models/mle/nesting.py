@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from linstat.inference.distributions import joint_test
-from linstat.inference.restriction import Test
+from linstat.inference.testing.restriction import Test
 from linstat.models.mle.fit import MleFit
 
 ROWS = 200

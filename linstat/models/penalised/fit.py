@@ -23,8 +23,8 @@ from linstat.likelihood.catalogue import family_named
 from linstat.likelihood.family import Family
 from linstat.models.failures import named_failures, require_support
 from linstat.models.fit import Fit
-from linstat.solvers.glm import TooFewRows, solve_glm
-from linstat.solvers.least_squares import gaussian_loglik
+from linstat.solvers.glm.least_squares import gaussian_loglik
+from linstat.solvers.glm.solve import TooFewRows, solve_glm
 from linstat.solvers.penalised.scaling import Scaling, linear_predictor
 from linstat.solvers.solution import Null
 

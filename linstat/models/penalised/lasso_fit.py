@@ -11,7 +11,7 @@ from linstat.core.block import Block, scaled
 from linstat.core.errors import listing
 from linstat.core.layout import Layout, Numbers
 from linstat.core.rows import Rows
-from linstat.core.threads import single_threaded_blas
+from linstat.core.system.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.likelihood.penalty import Penalty
 from linstat.models.fit import Classifier

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from linstat.core.block import Block, scaled
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
-from linstat.core.threads import single_threaded_blas
+from linstat.core.system.progress import announce
+from linstat.core.system.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.design.dataset import Dataset
 from linstat.likelihood.family import Family
 from linstat.models.failures import named_failures
 from linstat.models.fit import holding
 from linstat.models.penalised.fit import Trace, require_variation, unpenalised
-from linstat.solvers.least_squares import gaussian_loglik
+from linstat.solvers.glm.least_squares import gaussian_loglik
 from linstat.solvers.newton import Point
 from linstat.solvers.penalised.lasso.path import PathSolver
 from linstat.solvers.penalised.lasso.selection import CrossValidation, cross_validate, solver_for

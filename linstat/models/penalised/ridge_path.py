@@ -11,8 +11,8 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from linstat.core.block import scaled
 from linstat.core.errors import DataError
 from linstat.core.layout import Layout
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.design.dataset import Dataset
 from linstat.inference.shrunk import weighted_spectrum
@@ -24,8 +24,8 @@ from linstat.models.penalised.fit import (
     require_variation,
     unpenalised,
 )
-from linstat.solvers.glm import solve_glm
-from linstat.solvers.least_squares import gaussian_loglik
+from linstat.solvers.glm.least_squares import gaussian_loglik
+from linstat.solvers.glm.solve import solve_glm
 from linstat.solvers.penalised.ridge.least_squares import LeastSquaresRidge, plug_in_rules, refined_minimum
 from linstat.solvers.penalised.ridge.likelihood import LikelihoodRidge
 from linstat.solvers.penalised.ridge.spectrum import Spectrum, spectrum_of

@@ -28,7 +28,7 @@ from linstat.models.records.forms import (
     optional,
     tuple_of,
 )
-from linstat.solvers.basis import Basis
+from linstat.solvers.columns.basis import Basis
 from linstat.solvers.solution import Null
 
 ROLES = Record(

@@ -9,14 +9,14 @@ import pandas as pd
 from linstat.core.block import Block, scaled
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.inference.anova import overall_test
+from linstat.inference.covariances.sandwich import covariance_of
 from linstat.inference.distributions import joint_test
 from linstat.inference.prediction import is_no_probability
-from linstat.inference.sandwich import covariance_of
+from linstat.inference.testing.anova import overall_test
 from linstat.likelihood.family import Family
 from linstat.models.fit import holding
 from linstat.models.parametric import ParametricFit
-from linstat.solvers.glm import solve_nearby
+from linstat.solvers.glm.solve import solve_nearby
 from linstat.solvers.solution import GlmSolution
 
 
@@ -24,7 +24,7 @@ from linstat.solvers.solution import GlmSolution
 class RegressionFit(ParametricFit):
     """The fit of `ols`, `logistic`, `glm` and `multinomial`."""
 
-    abilities = ParametricFit.abilities | {"tests"}
+    abilities = ParametricFit.abilities | {"glm_residuals"}
 
     solution: GlmSolution
 

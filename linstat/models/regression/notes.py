@@ -7,7 +7,7 @@ from linstat.core.types import Array
 from linstat.design.design import Design, PartDesign, Term
 from linstat.inference.estimate import Estimate
 from linstat.models.absorbed.notes import determined_notes
-from linstat.solvers.basis import Basis
+from linstat.solvers.columns.basis import Basis
 
 MOST_ALIASES = 5
 MOST_TERMS = 6

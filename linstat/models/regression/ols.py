@@ -11,7 +11,7 @@ from linstat.likelihood.continuous import Gaussian
 from linstat.models.parametric import fit_likelihood
 from linstat.models.regression.fit import RegressionFit
 from linstat.models.regression.glm import GlmFit
-from linstat.solvers.aliasing import first_products
+from linstat.solvers.columns.aliasing import first_products
 from linstat.solvers.optimisers import Solver
 
 

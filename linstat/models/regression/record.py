@@ -3,8 +3,8 @@
 from typing import Any
 
 from linstat.inference.clusters.bell_mccaffrey import BellMcCaffrey
-from linstat.inference.covariance import Covariance
-from linstat.inference.satterthwaite import Satterthwaite
+from linstat.inference.covariances.covariance import Covariance
+from linstat.inference.covariances.satterthwaite import Satterthwaite
 from linstat.models.records.forms import (
     ARRAY,
     COUNT,

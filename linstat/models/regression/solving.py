@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 
 from linstat.core.errors import ConvergenceError, DataError, require_choice
-from linstat.core.progress import announce
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.design.dataset import Dataset, prepare
 from linstat.design.roles import Roles
-from linstat.inference.covariance import KINDS
+from linstat.inference.covariances.covariance import KINDS
+from linstat.inference.covariances.sandwich import covariance_of
 from linstat.inference.estimate import Estimate
-from linstat.inference.sandwich import covariance_of
 from linstat.likelihood.catalogue import family_named
 from linstat.likelihood.family import Family
 from linstat.likelihood.row import RowLikelihood
 from linstat.models.failures import named_failures, require_support
 from linstat.models.history import Path, path_of
 from linstat.models.regression.weights import takes_sampling_weights
-from linstat.solvers.dispersion import best_dispersion
+from linstat.solvers.glm.dispersion import best_dispersion
 from linstat.solvers.maximum import constants
 from linstat.solvers.optimisers import Solver, descend
 from linstat.solvers.parts import solve

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from linstat.data.table import Column
-from linstat.design.complete import ZERO_CAUSES
 from linstat.design.language.expression import parse_expression
 from linstat.design.levels import LOGICAL
+from linstat.design.rows.complete import ZERO_CAUSES
 from linstat.models.absorbed.notes import ALL_ZERO, SEPARATED, SINGLETON
 from linstat.models.fit import Fit
 from linstat.reporting.code.dialects.dialect import are_numbers, literal
@@ -27,7 +27,7 @@ MOST_LISTED = 12
 
 
 @dataclass(frozen=True)
-class Source:
+class TableSource:
     fit: Fit
     file: str
     is_original: bool
@@ -36,7 +36,7 @@ class Source:
     """Each column that decides the rows or the model, with its levels if it is to be read as text."""
 
     @classmethod
-    def of(cls, fit: Fit) -> "Source":
+    def of(cls, fit: Fit) -> "TableSource":
         assert fit.dataset is not None
         design, loaded, name = fit.design, fit.dataset.loaded, fit.account.origin.name
         chunk = loaded.chunks.first(lambda chunk: chunk)

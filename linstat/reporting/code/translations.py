@@ -15,7 +15,7 @@ from linstat.models.fit import Fit
 from linstat.reporting.code.dialects.dialect import literal
 from linstat.reporting.code.python import preamble
 from linstat.reporting.code.script import Quantity, Script
-from linstat.reporting.code.table import Source
+from linstat.reporting.code.table import TableSource
 from linstat.reporting.content import Code, Content, Paragraph
 from linstat.reporting.study import Study
 
@@ -31,7 +31,7 @@ class Translations(NamedTuple):
 
 
 def translate(fit: Fit) -> Translations:
-    source, spec = Source.of(fit), fit.spec
+    source, spec = TableSource.of(fit), fit.spec
     scripts = {}
     for program, function, reading in (
         ("R", spec.r_code, source.for_r),

@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 
 from linstat.core.errors import DataError, require_choice
-from linstat.core.files import write_atomically
+from linstat.core.system.files import write_atomically
 from linstat.models.text import Printable, plain
 from linstat.reporting.content import Figure, Page, Table
 from linstat.reporting.exports.html import render

@@ -21,7 +21,7 @@ from markupsafe import Markup
 import linstat
 from linstat.core.direction import RIGHT_TO_LEFT
 from linstat.core.errors import DataError, listing
-from linstat.core.progress import announce
+from linstat.core.system.progress import announce
 from linstat.models.text import plain
 from linstat.reporting.content import Content, Figure, Page, Panel, Table, spans, words
 from linstat.reporting.exports.grid import grid

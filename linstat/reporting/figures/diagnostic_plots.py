@@ -12,7 +12,7 @@ from linstat.diagnostics.evidence.examination import sampling
 from linstat.diagnostics.finding import Finding
 from linstat.diagnostics.wording import row_names
 from linstat.inference.scores import Forecast
-from linstat.models.abilities import has_tests
+from linstat.models.abilities import has_glm_residuals
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Content, Figure, Panel
 from linstat.reporting.figures import marks
@@ -27,7 +27,7 @@ MOST_LABELS = 5
 
 
 def leverage(study: Study[Any], finding: Finding) -> Iterator[Content]:
-    if not has_tests(fit := study.fit):
+    if not has_glm_residuals(fit := study.fit):
         return
     block, deletion = views.with_extremes(fit)
     x, y = deletion.leverage, np.nan_to_num(deletion.measures(block).studentized)
@@ -51,7 +51,7 @@ def leverage(study: Study[Any], finding: Finding) -> Iterator[Content]:
 
 def added_variables(study: Study[Any], finding: Finding) -> Iterator[Content]:
     fit = study.fit
-    if not has_tests(fit) or not fit.family.is_least_squares:
+    if not has_glm_residuals(fit) or not fit.family.is_least_squares:
         return
     design, table = fit.design, finding.table
     columns = [

@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
-from linstat.core.process import silenced
+from linstat.core.system.process import silenced
 from linstat.reporting import content
 from linstat.reporting.content import Panel
 from linstat.reporting.figures import style

@@ -10,8 +10,8 @@ from numpy.polynomial import Polynomial
 from linstat.core.errors import LinstatError
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.inference import restriction
 from linstat.inference.profile import Profile
+from linstat.inference.testing import restriction
 from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Column, Content, Figure, Panel, Paragraph, Section, Table
 from linstat.reporting.figures import marks

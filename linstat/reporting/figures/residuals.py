@@ -19,7 +19,7 @@ from linstat.diagnostics.evidence.examination import (
 from linstat.diagnostics.evidence.smoothing import local_line
 from linstat.diagnostics.finding import Finding
 from linstat.diagnostics.questions.variance import FITTED, directions
-from linstat.models.abilities import has_tests
+from linstat.models.abilities import has_glm_residuals
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Content, Figure, Panel
 from linstat.reporting.figures import marks
@@ -61,7 +61,7 @@ def against_fitted(study: Study[Any], _: Finding) -> Iterator[Content]:
 
         panels = [Panel(draw, f"{name}s against the fitted values of {study.response}.")]
         caption = f"The residuals should scatter about zero with no pattern.{_on_the_curve(x)}"
-    if has_tests(fit) and _needs_quantile_residuals(fit):
+    if has_glm_residuals(fit) and _needs_quantile_residuals(fit):
         panels.append(qq_panel(views.quantile_residuals(fit), "Quantile residual"))
         caption += f" {_QUANTILE_RESIDUALS}"
     yield Figure("residuals", "Residuals against fitted values", caption + sampling(fit), panels)
@@ -76,7 +76,7 @@ def _needs_quantile_residuals(fit: RegressionFit) -> bool:
 
 def partial(study: Study[Any], finding: Finding) -> Iterator[Content]:
     fit = study.fit
-    if not has_tests(fit) or fit.family.has_classes:
+    if not has_glm_residuals(fit) or fit.family.has_classes:
         return
     columns = numeric_columns(fit, sample_of(fit))
     if len(fit.design.names) <= 2 and fit.family.has_dispersion and finding.severity == "ok":
@@ -101,7 +101,7 @@ def partial(study: Study[Any], finding: Finding) -> Iterator[Content]:
 
 def spread(study: Study[Any], finding: Finding) -> Iterator[Content]:
     fit = study.fit
-    if has_tests(fit):
+    if has_glm_residuals(fit):
         found = residuals_of(fit)
     else:
         from linstat.diagnostics.questions import bandwidth
@@ -133,7 +133,7 @@ def normality(study: Study[RegressionFit], _: Finding) -> Iterator[Content]:
 
 
 def dispersion(study: Study[Any], _: Finding) -> Iterator[Content]:
-    if has_tests(fit := study.fit):
+    if has_glm_residuals(fit := study.fit):
         caption = f"{_QUANTILE_RESIDUALS} Points steeper than the line mean counts that vary too much."
         panel = qq_panel(views.quantile_residuals(fit), "Quantile residual")
         yield Figure("quantile-residuals", "Quantile residuals", caption + sampling(fit), [panel])

@@ -10,7 +10,7 @@ import numpy as np
 from linstat.core.errors import DataError, suggestion
 from linstat.core.types import Array
 from linstat.design.design import Design, Variable
-from linstat.inference.effects import jumps
+from linstat.inference.marginal.effects import jumps
 from linstat.models.abilities import has_coefficients
 from linstat.models.steps import powers
 from linstat.reporting.predictions import Input, predictor

@@ -12,8 +12,14 @@ from linstat.core.block import product, scaled
 from linstat.core.errors import LinstatError
 from linstat.design.language.tokens import quote
 from linstat.diagnostics.remedies.commands import Call
-from linstat.inference.effects import average_changes
-from linstat.models.abilities import has_coefficients, has_estimate, has_intervals, has_risk_ratios, has_tests
+from linstat.inference.marginal.effects import average_changes
+from linstat.models.abilities import (
+    has_coefficients,
+    has_estimate,
+    has_glm_residuals,
+    has_intervals,
+    has_risk_ratios,
+)
 from linstat.models.fit import Fit
 from linstat.reporting.focus.changes import Change, changes_of, column_change
 from linstat.reporting.prose.wording import event, mean_of, scale
@@ -25,7 +31,7 @@ MOST_PREDICTED = 2_000
 
 
 @dataclass(frozen=True, eq=False)
-class Measure:
+class EffectMeasure:
     """An effect on one scale."""
 
     name: str
@@ -41,7 +47,7 @@ class Measure:
     is_average: bool = False
     """Whether it is on the response's scale, where the effect differs from row to row."""
 
-    def matches(self, other: "Measure") -> bool:
+    def matches(self, other: "EffectMeasure") -> bool:
         """Whether the two can share an axis."""
         scales = [(each.outcome, each.log_base, each.unit, each.rises) for each in (self, other)]
         return scales[0] == scales[1] and self.frame.index.equals(other.frame.index)
@@ -52,11 +58,11 @@ def changes(study: Study[Any]) -> list[Change]:
     return changes_of(study, study.focus)
 
 
-def adjusted(study: Study[Any]) -> list[Measure]:
+def adjusted(study: Study[Any]) -> list[EffectMeasure]:
     return measures(study, study.fit)
 
 
-def crude(study: Study[Any]) -> list[Measure] | str:
+def crude(study: Study[Any]) -> list[EffectMeasure] | str:
     """From the same model and rows with the focus alone; empty if that is the fit. Or why there is none."""
     if not adjusted_for(study):
         return []
@@ -95,14 +101,14 @@ def adjusted_for(study: Study[Any]) -> list[str]:
     return [name for name in names if name != study.focus]
 
 
-def measures(study: Study[Any], fit: Fit, method: str | None = None) -> list[Measure]:
+def measures(study: Study[Any], fit: Fit, method: str | None = None) -> list[EffectMeasure]:
     """The effects of this study's changes in a fit, the one that reads best first."""
     own = study if fit is study.fit else replace(study, fit=fit, _worked_out={})
     moves, words, response = study.once(changes), scale(own), fit.design.response
     if (
         response.kind == "classes"
         and len(response.levels or ()) == 2
-        and (has_tests(fit) or not has_estimate(fit))
+        and (has_glm_residuals(fit) or not has_estimate(fit))
     ):
         words = replace(words, outcome=f"{words.outcome} being {(response.levels or ())[1]}")
     if has_estimate(fit) and not method:
@@ -118,7 +124,7 @@ def measures(study: Study[Any], fit: Fit, method: str | None = None) -> list[Mea
         name = words.measure
         if has_estimate(fit) and not is_whole and not (averaged is None or _same(averaged, linked)):
             name += f" in the {fit.family.parts[0].name} part"
-        found.append(Measure(name, words.outcome, linked, words.log_base, words.unit, words.rises))
+        found.append(EffectMeasure(name, words.outcome, linked, words.log_base, words.unit, words.rises))
     if averaged is not None and not (found and _same(averaged, linked)):
         # A probit's coefficient says little, and one part of a model does not give the whole effect.
         reads_well = is_whole and (words.log_base is not None or words.measure == "difference")
@@ -126,17 +132,19 @@ def measures(study: Study[Any], fit: Fit, method: str | None = None) -> list[Mea
     return found
 
 
-def _on_response_scale(study: Study[Any], frame: pd.DataFrame) -> Measure:
+def _on_response_scale(study: Study[Any], frame: pd.DataFrame) -> EffectMeasure:
     response = study.fit.design.response
     is_risk = response.kind == "event" or has_risk_ratios(study.fit)
     if response.kind == "number" and not is_risk and not frame.index[0][0]:
-        return Measure(
+        return EffectMeasure(
             "mean difference", mean_of(study.outcome), frame, unit=study.unit(response.label), is_average=True
         )
     points = frame.assign(**{key: 100 * frame[key] for key in COLUMNS[:4]})
     if is_risk:
-        return Measure("risk difference", f"probability of {event(study)}", points, unit="%", is_average=True)
-    return Measure(
+        return EffectMeasure(
+            "risk difference", f"probability of {event(study)}", points, unit="%", is_average=True
+        )
+    return EffectMeasure(
         "difference in probability", f"probability of {study.outcome}", points, unit="%", is_average=True
     )
 

@@ -14,7 +14,7 @@ from linstat.reporting.content import Cell, Column, Content, Figure, Panel, Para
 from linstat.reporting.figures.estimates import as_ratios, forest, precise
 from linstat.reporting.focus import words
 from linstat.reporting.focus.changes import is_categorical
-from linstat.reporting.focus.effect import Measure, adjusted, adjusted_for, changes, measures
+from linstat.reporting.focus.effect import EffectMeasure, adjusted, adjusted_for, changes, measures
 from linstat.reporting.focus.remedies import Remedied, remedied
 from linstat.reporting.prose.numbers import p_clause
 from linstat.reporting.prose.wording import topic
@@ -113,7 +113,7 @@ def _subgroups(study: Study[Any]) -> list[Content]:
 def under_remedies(study: Study[Any]) -> Iterator[Content]:
     """One figure of the effect as fitted, and in the fit that each finding's remedy gives."""
     results = study.once(remedied)
-    versions: list[tuple[str, Measure]] = []
+    versions: list[tuple[str, EffectMeasure]] = []
     for finding in study.findings:
         if isinstance(result := results.get(finding.name), Remedied):
             versions += [("As fitted", result.before)] if result.before else []
@@ -143,18 +143,18 @@ def _title(study: Study[Any]) -> str:
     return f"The association of {study.phrase(study.focus or '')} with {study.outcome}"
 
 
-def _versions(study: Study[Any], measure: Measure) -> dict[str, Measure]:
+def _versions(study: Study[Any], measure: EffectMeasure) -> dict[str, EffectMeasure]:
     beside = words.crude_beside(study, measure)
     own = {"Adjusted" if adjusted_for(study) else "Estimate": measure}
     return {"Crude": beside} | own if beside else own
 
 
-def _heading(measure: Measure) -> str:
+def _heading(measure: EffectMeasure) -> str:
     unit = "percentage points" if measure.unit == "%" else measure.unit
     return f"{measure.name.capitalize()} ({unit})" if unit else measure.name.capitalize()
 
 
-def _cells(measure: Measure | None, key: Any) -> list[Cell]:
+def _cells(measure: EffectMeasure | None, key: Any) -> list[Cell]:
     if measure is None:
         return [None] * len(_ENDS)
     record, base = measure.frame.loc[key], measure.log_base
@@ -167,7 +167,7 @@ def _estimates_only(table: Table, names: Sequence[str]) -> Table:
     return replace(table, columns=[table.columns[0], *map(Column, names)], rows=rows)
 
 
-def _reading(study: Study[Any], shown: Sequence[Measure]) -> str:
+def _reading(study: Study[Any], shown: Sequence[EffectMeasure]) -> str:
     has_lines = any(each.frame["se"].notna().any() for each in shown)
     lines = f" and each line its {study.confidence} interval" if has_lines else ""
     text = f"Each point is an estimate{lines}. The dashed line is no association."
@@ -181,11 +181,11 @@ def _reading(study: Study[Any], shown: Sequence[Measure]) -> str:
     return text
 
 
-def _drawn(measure: Measure) -> pd.DataFrame:
+def _drawn(measure: EffectMeasure) -> pd.DataFrame:
     return measure.frame[list(_ENDS)] * (measure.log_base or 1)
 
 
-def _panel(versions: Mapping[str, Measure]) -> Panel | None:
+def _panel(versions: Mapping[str, EffectMeasure]) -> Panel | None:
     """A row for each change, with a series for each version."""
     first = next(iter(versions.values()))
     if len(first.frame) == 1:
@@ -194,7 +194,7 @@ def _panel(versions: Mapping[str, Measure]) -> Panel | None:
     return _forest(_names(first)[:MOST_DRAWN], series, first, colours=(CRUDE_COLOUR, 0)[-len(series) :])
 
 
-def _across(versions: Mapping[str, Measure]) -> Panel | None:
+def _across(versions: Mapping[str, EffectMeasure]) -> Panel | None:
     """A row for each version, with a series for each change."""
     first = next(iter(versions.values()))
     series = {
@@ -206,7 +206,7 @@ def _across(versions: Mapping[str, Measure]) -> Panel | None:
     return _forest(list(versions), series, first, colours=range(start, start + len(series)))
 
 
-def _names(measure: Measure) -> list[str]:
+def _names(measure: EffectMeasure) -> list[str]:
     """Of its rows. Where classes share one change, the caption names that."""
     index = measure.frame.index
     return (
@@ -214,16 +214,16 @@ def _names(measure: Measure) -> list[str]:
     )
 
 
-def _by_scale(versions: Sequence[tuple[str, Measure]]) -> list[Panel]:
+def _by_scale(versions: Sequence[tuple[str, EffectMeasure]]) -> list[Panel]:
     """A panel for each set of them that can share an axis."""
-    scales: dict[Measure, dict[str, Measure]] = {}
+    scales: dict[EffectMeasure, dict[str, EffectMeasure]] = {}
     for name, measure in versions:
         scales.setdefault(next(filter(measure.matches, scales), measure), {})[name] = measure
     return [panel for own in scales.values() if (panel := _across(own))]
 
 
 def _forest(
-    labels: list[str], series: Mapping[str, pd.DataFrame], measure: Measure, colours: Sequence[int]
+    labels: list[str], series: Mapping[str, pd.DataFrame], measure: EffectMeasure, colours: Sequence[int]
 ) -> Panel | None:
     if not any(frame["estimate"].notna().any() for frame in series.values()):
         return None

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linstat.core.errors import LinstatError
-from linstat.core.progress import announce
+from linstat.core.system.progress import announce
 from linstat.diagnostics.finding import Finding, Findings
-from linstat.reporting.focus.effect import Measure, adjusted, measures
+from linstat.reporting.focus.effect import EffectMeasure, adjusted, measures
 from linstat.reporting.study import Study, diagnosed
 
 UNKNOWN_SHIFT = 0.25
@@ -19,8 +19,8 @@ _SEVERITIES = ("concern", "note", "ok")
 class Remedied(NamedTuple):
     """The effect once a remedy is taken."""
 
-    measure: Measure
-    before: Measure | None
+    measure: EffectMeasure
+    before: EffectMeasure | None
     """The fit's own effect on that scale, if it has one."""
     shift: float
 
@@ -59,7 +59,7 @@ def ranked(study: Study[Any]) -> Findings:
     return Findings(sorted(study.once(sparing), key=rank))
 
 
-def _beside(ours: list[Measure], theirs: list[Measure]) -> Remedied | str:
+def _beside(ours: list[EffectMeasure], theirs: list[EffectMeasure]) -> Remedied | str:
     for before in ours:
         for after in theirs:
             if before.matches(after):
@@ -72,7 +72,7 @@ def _beside(ours: list[Measure], theirs: list[Measure]) -> Remedied | str:
     return Remedied(theirs[0], None, shift if np.isfinite(shift) else UNKNOWN_SHIFT)
 
 
-def _shift(before: Measure, after: Measure) -> float:
+def _shift(before: EffectMeasure, after: EffectMeasure) -> float:
     """The largest move of an estimate or of an end of its interval, in standard errors.
 
     For a fit that has none, half the estimate stands in, as it would for an effect that is just clear.

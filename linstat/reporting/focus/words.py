@@ -10,7 +10,14 @@ import pandas as pd
 from linstat.core.errors import listing
 from linstat.diagnostics.remedies.commands import Call
 from linstat.models.abilities import has_estimate, has_fixed_effects, has_penalty, has_selection
-from linstat.reporting.focus.effect import MOST_PREDICTED, Measure, adjusted, adjusted_for, changes, crude
+from linstat.reporting.focus.effect import (
+    MOST_PREDICTED,
+    EffectMeasure,
+    adjusted,
+    adjusted_for,
+    changes,
+    crude,
+)
 from linstat.reporting.focus.remedies import Remedied, remedied
 from linstat.reporting.prose.interpretation import claim, figures, spelt_estimate
 from linstat.reporting.prose.numbers import counted
@@ -25,7 +32,7 @@ def row_name(key: tuple[str, str]) -> str:
     return " · ".join(filter(None, key))
 
 
-def crude_beside(study: Study[Any], measure: Measure) -> Measure | None:
+def crude_beside(study: Study[Any], measure: EffectMeasure) -> EffectMeasure | None:
     found = study.once(crude)
     return None if isinstance(found, str) else next(filter(measure.matches, found), None)
 
@@ -55,7 +62,7 @@ def effect_sentence(study: Study[Any]) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def _of(study: Study[Any], measure: Measure, name: str) -> str:
+def _of(study: Study[Any], measure: EffectMeasure, name: str) -> str:
     outcome = f"in the {measure.outcome}" if measure.name == "difference" else f"for {event(study)}"
     if measure.log_base and measure.frame.index[0][0]:
         outcome += f" (against {study.fit.design.response.levels[0]})"
@@ -63,7 +70,7 @@ def _of(study: Study[Any], measure: Measure, name: str) -> str:
 
 
 def stated(
-    study: Study[Any], measure: Measure, of: str = "", briefly: bool = False, named: bool = False
+    study: Study[Any], measure: EffectMeasure, of: str = "", briefly: bool = False, named: bool = False
 ) -> str:
     """As in "odds ratio is 1.23 (95% CI 0.88 to 1.71) per unit".
 
@@ -94,7 +101,7 @@ def _plural(name: str, count: int) -> str:
     return name if count == 1 else re.sub(r"(difference|ratio|coefficient)", r"\1s", name)
 
 
-def _also(study: Study[Any], measure: Measure) -> str:
+def _also(study: Study[Any], measure: EffectMeasure) -> str:
     """A second scale in brief. Of several classes, for the last."""
     group = measure.frame.index[-1][0]
     frame = measure.frame.loc[group]
@@ -106,13 +113,13 @@ def _also(study: Study[Any], measure: Measure) -> str:
     return f"{_plural(name, len(frame))} {listing(_values(measure, frame))}{_unit(measure)}"
 
 
-def _values(measure: Measure, frame: pd.DataFrame) -> list[str]:
+def _values(measure: EffectMeasure, frame: pd.DataFrame) -> list[str]:
     """Some estimates, all to one precision."""
     rows = frame.assign(se=frame["se"].min()).to_dict("records")
     return [spelt_estimate(row, measure.log_base)[0] for row in rows]
 
 
-def _unit(measure: Measure) -> str:
+def _unit(measure: EffectMeasure) -> str:
     return f" {'percentage points' if measure.unit == '%' else measure.unit}".rstrip()
 
 

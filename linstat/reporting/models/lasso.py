@@ -8,7 +8,7 @@ import pandas as pd
 
 from linstat.core.errors import listing
 from linstat.diagnostics.evidence.examination import Unanswerable, sampling
-from linstat.diagnostics.questions.selection import STABLE, frequencies
+from linstat.diagnostics.penalised.selection import STABLE, frequencies
 from linstat.models.penalised.lasso_fit import LassoFit
 from linstat.reporting.content import Cell, Column, Content, Facts, Figure, Panel, Paragraph, Section, Table
 from linstat.reporting.figures import marks

@@ -12,8 +12,8 @@ from linstat.core.errors import listing
 from linstat.core.layout import Factor, Levels
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import BASES, read_call
-from linstat.inference import restriction
 from linstat.inference.estimate import Estimate
+from linstat.inference.testing import restriction
 from linstat.models.parametric import ParametricFit
 from linstat.models.steps import powers
 from linstat.reporting.order import in_order

@@ -11,7 +11,13 @@ from linstat.core.types import Array
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import read_call
 from linstat.likelihood.row import Part
-from linstat.models.abilities import has_estimate, has_family, has_random_effects, has_risk_ratios, has_tests
+from linstat.models.abilities import (
+    has_estimate,
+    has_family,
+    has_glm_residuals,
+    has_random_effects,
+    has_risk_ratios,
+)
 from linstat.models.catalogue import located
 from linstat.reporting.prose.numbers import brief, exact
 from linstat.reporting.study import Study
@@ -182,7 +188,7 @@ def part_scale(study: Study[Any], part: Part) -> Scale:
 
 def scale(study: Study[Any]) -> Scale:
     fit, response = study.fit, study.outcome
-    if has_estimate(fit) and not has_tests(study.fit) and not has_random_effects(study.fit):
+    if has_estimate(fit) and not has_glm_residuals(study.fit) and not has_random_effects(study.fit):
         return part_scale(study, fit.family.parts[0])
     link = fit.link
     is_of_odds = link == "logit" or fit.design.response.kind == "classes"
@@ -190,7 +196,7 @@ def scale(study: Study[Any]) -> Scale:
     if fit.design.response.kind == "classes":
         first = fit.design.response.levels[0]
         return Scale(f"odds of {response}", ratio, f"the log-odds of each class against {first}", 1.0)
-    if link in ("log", "identity") and fit.design.response.kind == "event" and has_tests(study.fit):
+    if link in ("log", "identity") and fit.design.response.kind == "event" and has_glm_residuals(study.fit):
         risk = f"risk of {event(study)}"
         if link == "log":
             return Scale(risk, ratio, f"the logarithm of the {risk}", 1.0)

@@ -9,9 +9,9 @@ import pandas as pd
 
 from linstat.core.errors import ConvergenceError, LinstatError
 from linstat.core.layout import Layout
+from linstat.inference.covariances.sandwich import covariance_of
 from linstat.inference.distributions import wald_table
-from linstat.inference.sandwich import covariance_of
-from linstat.models.abilities import has_tests
+from linstat.models.abilities import has_glm_residuals
 from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
 from linstat.models.regression.solving import estimate_on
@@ -113,7 +113,7 @@ def ratios(study: Regression) -> Iterator[Content]:
     if any(len(term.factors) > 1 for term in study.fit.design.terms):
         note += f" {INTERACTING}"
     crude = None
-    if has_tests(study.fit) and study.fit.family.is_binary and len(study.fit.design.variables) > 1:
+    if has_glm_residuals(study.fit) and study.fit.family.is_binary and len(study.fit.design.variables) > 1:
         if study.affords(8, 6 * len(study.fit.design.variables)):
             crude = _crude(study)
         else:

@@ -11,7 +11,7 @@ from linstat.diagnostics.classical import classical_tests
 from linstat.diagnostics.collinearity import condition_indices
 from linstat.diagnostics.evidence.examination import Unanswerable
 from linstat.diagnostics.finding import Finding
-from linstat.models.abilities import has_tests
+from linstat.models.abilities import has_glm_residuals
 from linstat.models.catalogue import located
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Cell, Code, Column, Content, Paragraph, Section, Table, strong
@@ -45,7 +45,7 @@ def findings(study: Study[Any]) -> Iterator[Content]:
         yield Paragraph("In the remedies, data.csv and data stand for the table that was fitted.", "aside")
     for finding in found:
         yield Section(finding.name, finding.question, list(_blocks(study, finding)), finding.severity)
-    if has_tests(fit) and not fit.design.roles.time and not fit.design.absorbed:
+    if has_glm_residuals(fit) and not fit.design.roles.time and not fit.design.absorbed:
         yield Paragraph(
             "Autocorrelation was not checked, because no time column was declared: the order of a file's "
             "rows need mean nothing.",

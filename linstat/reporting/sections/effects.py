@@ -8,8 +8,8 @@ import pandas as pd
 
 from linstat.core.errors import listing
 from linstat.core.rows import Rows
-from linstat.inference.effects import average_changes, effects
-from linstat.models.abilities import has_random_effects, has_tests
+from linstat.inference.marginal.effects import average_changes, effects
+from linstat.models.abilities import has_glm_residuals, has_random_effects
 from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Cell, Column, Content, Paragraph, Row, Table
 from linstat.reporting.figures.estimates import Record, as_ratios, classes_of, interval_columns, precise
@@ -38,7 +38,7 @@ def marginal(study: Study[ParametricFit]) -> Iterator[Content]:
         additive
         and contrasted
         and design.layout.intercept
-        and (has_tests(fit) or has_random_effects(fit))
+        and (has_glm_residuals(fit) or has_random_effects(fit))
         and fit.family.link == "identity"
     ):
         yield Paragraph(
@@ -161,7 +161,7 @@ def comparisons(study: Study[ParametricFit]) -> Iterator[Content]:
             rows.append(Row([level, *precise(record, "estimate", "lower", "upper", digits=2)], "member"))
         gaps |= found.means["se"].isna().any() or found.contrasts["p"].isna().any()
         pairs = [(a, b) for place, a in enumerate(levels) for b in levels[place + 1 :]]
-        link = fit.link if has_tests(fit) or has_random_effects(fit) else "identity"
+        link = fit.link if has_glm_residuals(fit) or has_random_effects(fit) else "identity"
         linked = "" if link == "identity" else f" on the {link} scale"
         rows.append(
             Row([f"{study.label(name)}: {f'{kind}s' if kind else f'differences{linked}'}"], "heading")

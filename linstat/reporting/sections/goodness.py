@@ -10,8 +10,8 @@ from linstat.core.errors import ConvergenceError
 from linstat.models.abilities import (
     has_estimate,
     has_fixed_effects,
+    has_glm_residuals,
     has_random_effects,
-    has_tests,
     has_typed_density,
 )
 from linstat.models.fit import Fit
@@ -107,7 +107,9 @@ def overall_test(study: Study[Fit]) -> str:
     name = (
         f"χ²({values['df']:.0f})" if df == np.inf else f"F({values['df']:.0f}, {df:.{1 if df % 1 else 0}f})"
     )
-    wald = "Wald " if fit.covariance.is_robust or fit.solution.model.firth or not has_tests(fit) else ""
+    wald = (
+        "Wald " if fit.covariance.is_robust or fit.solution.model.firth or not has_glm_residuals(fit) else ""
+    )
     if has_fixed_effects(fit) and not fit.family.is_least_squares:
         wald = "Wald "
     return f"{wald}{name} = {significant(values['statistic'], 4)}, {p_clause(values['p'])}"
@@ -135,11 +137,11 @@ def criteria(study: Study[Fit]) -> Iterator[Content]:
         for key, (name, meaning) in entries.items()
         if not np.isnan(values.get(key, np.nan))
     ]
-    if has_tests(fit) and fit.family.is_count:
+    if has_glm_residuals(fit) and fit.family.is_count:
         solution = fit.solution
         ratio = solution.pearson / solution.residual_df if solution.residual_df else np.nan
         rows.append(["Pearson χ² / df", statistic("", ratio), "Near 1 if the counts vary as the model says"])
-    if fit.design.response.kind == "event" and has_tests(fit) and values["df"]:
+    if fit.design.response.kind == "event" and has_glm_residuals(fit) and values["df"]:
         rows.append(_events_per_parameter(study, values["df"]))
     note = ""
     if fit.models_predictors:
@@ -202,13 +204,13 @@ def terms(study: Study[ParametricFit]) -> Iterator[Content]:
     rows = [
         Row([_term(study, label), *cells]) for label, *cells in frame[list(columns)].itertuples(name=None)
     ]
-    if squares and has_tests(fit):
+    if squares and has_glm_residuals(fit):
         rows.append(Row(["Residual", fit.solution.residual_df, fit.solution.deviance], "total"))
     title = (
         "Analysis of variance"
         if squares
         else "Analysis of deviance"
-        if refits and not why and has_tests(fit) and not fit.estimate.wald_only
+        if refits and not why and has_glm_residuals(fit) and not fit.estimate.wald_only
         else "Tests of terms"
     )
     note = " ".join([note + why, *frame.attrs["notes"]])
@@ -241,7 +243,7 @@ def iterations(study: Study[ParametricFit]) -> Iterator[Content]:
             "A step's size is the largest change in any coefficient, in that coefficient's standard errors."
         )
         if (
-            has_tests(study.fit)
+            has_glm_residuals(study.fit)
             and study.fit.family.overdispersion is not None
             and history.solver == "newton"
         ):

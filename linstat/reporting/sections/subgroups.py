@@ -12,8 +12,8 @@ from linstat.core.block import Block, product, scaled
 from linstat.core.errors import listing
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.inference.effects import effects
-from linstat.inference.strata import Stratum
+from linstat.inference.marginal.effects import effects
+from linstat.inference.marginal.strata import Stratum
 from linstat.models.abilities import has_estimate
 from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import Cell, Column, Content, Figure, Panel, Row, Table, emphasis

@@ -14,13 +14,13 @@ from linstat.core.types import Array
 from linstat.design.formula import unwrapped
 from linstat.design.language.expression import Node
 from linstat.design.levels import LOGICAL
-from linstat.inference.strata import nested_index
+from linstat.inference.marginal.strata import nested_index
 from linstat.models.text import MISSING
 from linstat.reporting.content import Cell, Column, Number, Row, Table
 from linstat.reporting.prose.naming import reworded
 from linstat.reporting.prose.numbers import counted, day, fixed, percent, significant
 from linstat.reporting.tables import differences
-from linstat.reporting.tables.tallies import Amounts, Sample, Totals
+from linstat.reporting.tables.tallies import Amounts, GroupTotals, Sample
 
 OVERALL = "Overall"
 Group = str | None
@@ -43,7 +43,7 @@ class Style:
 class Characteristics:
     nodes: Mapping[str, Node]
     sample: Sample
-    totals: Totals
+    totals: GroupTotals
     style: Style
     quartiles: Mapping[tuple[str, Group], tuple[float, ...]]
 

@@ -22,7 +22,7 @@ from linstat.reporting.prose.naming import ColumnFactor, parts_of, readable_name
 INTERCEPT = "Intercept"
 
 
-class Line(NamedTuple):
+class TermLine(NamedTuple):
     """A coefficient, or a factor's reference level."""
 
     section: str
@@ -46,7 +46,7 @@ class FitColumn:
     frame: pd.DataFrame
     """Its coefficients, or its ratios."""
     ratio_kind: str | None
-    lines: list[Line]
+    lines: list[TermLine]
     bootstrap: str = ""
     """What gave its p-values and intervals, unless they are Wald's."""
 
@@ -83,7 +83,7 @@ class FitColumn:
         return replace(self, frame=frame, lines=lines)
 
 
-def _lines(fit: Fit, index: pd.Index, labels: Mapping[str, str]) -> Iterator[Line]:
+def _lines(fit: Fit, index: pd.Index, labels: Mapping[str, str]) -> Iterator[TermLine]:
     design, placed = fit.design, set()
     sections: list[Any] = list(index.unique(0)) if index.nlevels > 1 else [None]
     if index.names[0] == "part":
@@ -112,13 +112,13 @@ def _part_title(part: Part, has_ratios: bool) -> str:
     return title if has_ratios or part.link == "identity" else f"{title}, on the {part.link} scale"
 
 
-def _lone(section: str, name: str, labels: Mapping[str, str]) -> Line:
-    return Line(
+def _lone(section: str, name: str, labels: Mapping[str, str]) -> TermLine:
+    return TermLine(
         section, frozenset([name]), frozenset([(name, None)]), "", labels.get(name, name), (name,), (), name
     )
 
 
-def _design_lines(design: Design, section: str, labels: Mapping[str, str]) -> Iterator[Line]:
+def _design_lines(design: Design, section: str, labels: Mapping[str, str]) -> Iterator[TermLine]:
     readable = readable_names(design, lambda name: labels.get(name, name))
     if design.layout.intercept:
         yield _lone(section, INTERCEPT, labels)
@@ -135,7 +135,7 @@ def _design_lines(design: Design, section: str, labels: Mapping[str, str]) -> It
             pairs = zip(spelt, columns[0], strict=True)
             spelt = [name if part.suffix is None else f"{name} ({part.suffix})" for name, part in pairs]
         label = labels.get(term.label) or " × ".join(spelt)
-        line = Line(
+        line = TermLine(
             section,
             frozenset(factors),
             frozenset(),

@@ -15,7 +15,7 @@ from linstat.reporting.content import Cell, Column, Number, Row, Table, emphasis
 from linstat.reporting.prose.naming import expression_name
 from linstat.reporting.prose.numbers import brief, fixed, p_clause, ratio, significant, to_precision
 from linstat.reporting.sections.goodness import STATISTICS, UNCENTRED, statistic
-from linstat.reporting.tables.fit_column import FitColumn, Line
+from linstat.reporting.tables.fit_column import FitColumn, TermLine
 
 STARS = (0.05, 0.01, 0.001)
 USUAL = ("nobs", "r2", "adj_r2", "within_r2", "pseudo_r2", "sigma", "alpha", "aic")
@@ -26,9 +26,9 @@ Record = Mapping[str, float]
 @dataclass(frozen=True, eq=False)
 class ModelTable:
     columns: dict[str, FitColumn]
-    shown: list[Line]
+    shown: list[TermLine]
     """The lines of every fit, in the order that their terms are to have."""
-    hidden: list[Line]
+    hidden: list[TermLine]
     indicators: dict[str, list[bool]]
     """For each row of Yes and No, whether each fit has its terms."""
     labels: Mapping[str, str]
@@ -88,7 +88,7 @@ class ModelTable:
         return found
 
     def _body(self) -> Iterator[Row]:
-        sections: dict[str, dict[Any, dict[Any, Line]]] = {"": {}}
+        sections: dict[str, dict[Any, dict[Any, TermLine]]] = {"": {}}
         for line in self.shown:
             sections.setdefault(line.section, {}).setdefault(line.term, {}).setdefault(line.key, line)
         order: dict[Any, int] = {}
@@ -104,7 +104,7 @@ class ModelTable:
                 for line in lines:
                     yield from self._rows(line)
 
-    def _rows(self, line: Line) -> Iterator[Row]:
+    def _rows(self, line: TermLine) -> Iterator[Row]:
         key, style = (line.section, line.key), "member" if line.heading else ""
         stacks: list[list[Cell]] = []
         for column, records in zip(self.columns.values(), self._records, strict=True):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from linstat.core.errors import DataError
-from linstat.core.files import write_atomically
+from linstat.core.system.files import write_atomically
 from linstat.models.text import Printable, displayed
 from linstat.reporting.content import Page, Section, Table, words
 from linstat.reporting.exports.grid import Entry, grid

@@ -12,7 +12,7 @@ from linstat.models.adoption.subject import as_fit
 from linstat.models.comparison import MOST_SHOWN, Comparison
 from linstat.models.fit import Fit
 from linstat.models.steps import checked_steps, powers
-from linstat.reporting.tables.fit_column import INTERCEPT, FitColumn, Line
+from linstat.reporting.tables.fit_column import INTERCEPT, FitColumn, TermLine
 from linstat.reporting.tables.model_table import STARS, ModelTable
 from linstat.reporting.tables.options import as_list, checked_labels, require_digits
 from linstat.reporting.tables.paper_table import PaperTable
@@ -135,18 +135,20 @@ def _names_in(fit: Fit) -> list[str]:
     return [*variables, *shifted, design.response.label, *terms, *columns, *groups]
 
 
-def _among(line: Line, names: Sequence[str]) -> bool:
+def _among(line: TermLine, names: Sequence[str]) -> bool:
     """Whether one of the names is the line's own, its term's, or that of a variable in it."""
     return any(name in line.names or name in line.variables for name in names)
 
 
-def _require_known(option: str, names: Sequence[str], lines: list[Line]) -> None:
+def _require_known(option: str, names: Sequence[str], lines: list[TermLine]) -> None:
     known = dict.fromkeys(name for line in lines for name in (*line.variables, *line.names))
     for name in names:
         require_choice(f"A name in {option}", name, known)
 
 
-def _chosen(candidates: list[Line], every: list[Line], keep: list[str], hide: list[str]) -> list[Line]:
+def _chosen(
+    candidates: list[TermLine], every: list[TermLine], keep: list[str], hide: list[str]
+) -> list[TermLine]:
     _require_known("keep", keep, every)
     _require_known("hide", hide, every)
     chosen = [line for line in candidates if not _among(line, hide)]
@@ -162,7 +164,7 @@ def _chosen(candidates: list[Line], every: list[Line], keep: list[str], hide: li
 
 
 def _indicated(
-    indicate: Names | Mapping[str, Names], lines: list[Line], keep: list[str]
+    indicate: Names | Mapping[str, Names], lines: list[TermLine], keep: list[str]
 ) -> dict[str, list[str]]:
     """The names behind each row of Yes and No. A factor with very many levels is taken for fixed effects."""
     if isinstance(indicate, Mapping):
@@ -186,7 +188,7 @@ def _thresholds(stars: bool | Sequence[float]) -> tuple[float, ...]:
     return tuple(sorted(set(stars), reverse=True))
 
 
-def _numbers(columns: dict[str, FitColumn], shown: set[Line]) -> pd.DataFrame:
+def _numbers(columns: dict[str, FitColumn], shown: set[TermLine]) -> pd.DataFrame:
     tables = {}
     for name, column in columns.items():
         places = [line.place for line in column.lines if line in shown and line.place is not None]

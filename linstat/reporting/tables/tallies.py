@@ -11,12 +11,12 @@ from linstat.core.block import product
 from linstat.core.errors import DataError
 from linstat.core.types import Array
 from linstat.data.table import Chunk, Loaded, Origin
-from linstat.design.complete import Complete, complete
 from linstat.design.formula import unwrapped
 from linstat.design.language.expression import Node
 from linstat.design.language.functions import data_nodes
 from linstat.design.levels import Coded, LevelsSeen, Value, as_coded, select
 from linstat.design.roles import Roles
+from linstat.design.rows.complete import Complete, complete
 from linstat.design.scope import as_vector
 from linstat.design.transforms.quantiles import Summarise, quantiles
 
@@ -29,7 +29,7 @@ EVERYONE = ""
 
 
 @dataclass(frozen=True)
-class Moments:
+class WeightedMoments:
     """Weighted. Those of two chunks add up with no loss of digits."""
 
     mass: float = 0.0
@@ -38,25 +38,27 @@ class Moments:
     """About the mean."""
 
     @classmethod
-    def of(cls, x: Array, weights: Array | None) -> "Moments":
+    def of(cls, x: Array, weights: Array | None) -> "WeightedMoments":
         mean = x[0] + np.average(x - x[0], weights=weights)
         mass = len(x) if weights is None else weights.sum()
         return cls(float(mass), float(mean), float(mass * np.average((x - mean) ** 2, weights=weights)))
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: "WeightedMoments") -> "WeightedMoments":
         if not (self.mass and other.mass):
             return self if self.mass else other
         mass, gap = self.mass + other.mass, other.mean - self.mean
         between = gap**2 * self.mass * other.mass / mass
-        return Moments(mass, self.mean + gap * other.mass / mass, self.squares + other.squares + between)
+        return WeightedMoments(
+            mass, self.mean + gap * other.mass / mass, self.squares + other.squares + between
+        )
 
 
 class Amounts(NamedTuple):
     """A number's values in one group."""
 
     n: float
-    moments: Moments
-    by_squared_weight: Moments
+    moments: WeightedMoments
+    by_squared_weight: WeightedMoments
     """What the sampling variance of a weighted mean is made of."""
 
     @property
@@ -119,7 +121,7 @@ class Sample:
         return Observed(value, group, count, rows.role("weights") if self.weighted else None)
 
 
-class Totals(NamedTuple):
+class GroupTotals(NamedTuple):
     groups: Tally
     """The rows that are described, with each group as its own level."""
     dropped: dict[str, int]
@@ -130,7 +132,7 @@ def variables_of(node: Node | None) -> list[str]:
     return [] if node is None else [part.value for part in data_nodes(node) if part.kind == "name"]
 
 
-def tally(loaded: Loaded, sample: Sample, columns: Mapping[str, Node]) -> Totals:
+def tally(loaded: Loaded, sample: Sample, columns: Mapping[str, Node]) -> GroupTotals:
     """One pass."""
     totals = loaded.chunks.sum(partial(_totals, sample, columns))
     for name, own in totals.columns.items():
@@ -161,12 +163,12 @@ def quartiles(
     return found
 
 
-def _totals(sample: Sample, columns: Mapping[str, Node], chunk: Chunk) -> Totals:
+def _totals(sample: Sample, columns: Mapping[str, Node], chunk: Chunk) -> GroupTotals:
     rows = sample.rows(chunk, None)
     tallies = {
         name: _tally(sample.observed(sample.rows(chunk, node), node)) for name, node in columns.items()
     }
-    return Totals(_tally(sample.observed(rows, None)), rows.dropped, tallies)
+    return GroupTotals(_tally(sample.observed(rows, None)), rows.dropped, tallies)
 
 
 def _tally(rows: Observed) -> Tally:
@@ -184,11 +186,11 @@ def _tally(rows: Observed) -> Tally:
     amounts = {}
     for group, own in rows.by_group():
         x, count = value[own], _among(rows.frequency, own)
-        moments = Moments.of(x, _among(mass, own))
+        moments = WeightedMoments.of(x, _among(mass, own))
         amounts[group] = Amounts(
             len(x) if count is None else count.sum(),
             moments,
-            moments if rows.weight is None else Moments.of(x, _among(squared, own)),
+            moments if rows.weight is None else WeightedMoments.of(x, _among(squared, own)),
         )
     if ((value == 0) | (value == 1)).all():
         return _tally(rows._replace(value=Coded(value.astype(np.int8), ("0", "1"))))._replace(amounts=amounts)

@@ -6,7 +6,7 @@ import numpy as np
 
 from linstat.core.layout import Layout, Levels
 from linstat.core.types import Array
-from linstat.solvers.basis import Basis
+from linstat.solvers.columns.basis import Basis
 from linstat.solvers.linear import EPSILON, inverse_root
 
 CLEAR = 1e-4

@@ -8,20 +8,20 @@ from linstat.core.block import Block, scaled
 from linstat.core.limits import require_square
 from linstat.core.rows import Rows
 from linstat.core.slices import sliced
-from linstat.core.threads import single_threaded_blas
+from linstat.core.system.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.absorbed.levels import LevelCodes, Tables, sum_by_level
 from linstat.solvers.absorbed.model import Ties, WithinModel
 from linstat.solvers.absorbed.projection import Projection
 from linstat.solvers.absorbed.redundancy import normalised, redundancy
-from linstat.solvers.absorbed.within import TIGHT, Start, Trial, climb, first_step
-from linstat.solvers.basis import Basis
-from linstat.solvers.glm import TooFewRows, summarised
-from linstat.solvers.least_squares import gaussian_loglik, log_weights_of
+from linstat.solvers.absorbed.within import TIGHT, Iterate, Start, climb, first_step
+from linstat.solvers.columns.basis import Basis
+from linstat.solvers.glm.least_squares import gaussian_loglik, log_weights_of
+from linstat.solvers.glm.null import null_fit
+from linstat.solvers.glm.solve import TooFewRows, summarised
 from linstat.solvers.linear import EPSILON
 from linstat.solvers.model import GlmModel
-from linstat.solvers.null import null_fit
 from linstat.solvers.solution import GlmSolution, Null
 
 
@@ -57,7 +57,7 @@ def _solve(rows: Rows, family: Family, nobs: int) -> WithinSolution:
     effects = trial.model.at(trial.gamma).intercepts
     each = zip(trial.model.intercepts, normalised(effects, levels), effects, strict=True)
     intercepts = tuple(own + (normal - raw) for own, normal, raw in each)
-    trial = Trial(replace(trial.model, intercepts=intercepts, absorbed=rank, ties=ties), trial.gamma)
+    trial = Iterate(replace(trial.model, intercepts=intercepts, absorbed=rank, ties=ties), trial.gamma)
     if family.is_least_squares:
         return _least_squares(start._replace(trial=trial), rows, nobs)
     return _counts(trial, rows, nobs)
@@ -90,7 +90,7 @@ def _least_squares(start: Start, rows: Rows, nobs: int) -> WithinSolution:
     )
 
 
-def _counts(trial: Trial, rows: Rows, nobs: int) -> WithinSolution:
+def _counts(trial: Iterate, rows: Rows, nobs: int) -> WithinSolution:
     model, gamma = trial.model, trial.gamma
     information, sums = summarised(model, rows, gamma)
     constant = replace(model.basis, plain=np.zeros(1, dtype=int))  # a null asks only whether it spans one

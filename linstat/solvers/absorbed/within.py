@@ -20,8 +20,8 @@ from linstat.solvers.absorbed.levels import LevelCodes, Tables, sum_by_level
 from linstat.solvers.absorbed.model import WithinModel
 from linstat.solvers.absorbed.projection import Projection
 from linstat.solvers.absorbed.redundancy import redundancy
-from linstat.solvers.aliasing import survey
-from linstat.solvers.centring import Medians, require_range
+from linstat.solvers.columns.aliasing import survey
+from linstat.solvers.columns.centring import Medians, require_range
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.newton import MAX_STEPS, Stalled
 
@@ -51,7 +51,7 @@ class Scores(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Iterate:
     """A point on the way."""
 
     model: WithinModel
@@ -89,30 +89,30 @@ class Trial:
         gram = scores.gram - sum(sums.T @ own for sums, own in zip(scores.by_level, tables, strict=True))
         means = _plus(tuple(np.ascontiguousarray(own[:, :-1]) for own in tables), self.model.means)
         intercepts = _plus(tuple(own[:, :-1] @ self.gamma for own in tables), self.model.intercepts)
-        origin = Trial(replace(self.model, means=means, intercepts=intercepts), self.gamma)
+        origin = Iterate(replace(self.model, means=means, intercepts=intercepts), self.gamma)
         return Direction(origin, tuple(own[:, -1].copy() for own in tables), (gram + gram.T) / 2)
 
 
 class Direction(NamedTuple):
-    origin: Trial
+    origin: Iterate
     effects: Tables
     gram: Array
     """Of the within columns and the within working residual."""
 
-    def taken(self, share: float = 1.0, slopes: bool = True) -> Trial:
+    def taken(self, share: float = 1.0, slopes: bool = True) -> Iterate:
         model, gamma = self.origin.model, self.origin.gamma
         if slopes:
             if (root := inverse_root(self.gram[:-1, :-1])) is None:
                 raise Stalled("the information matrix became singular", [])
             gamma = gamma + share * (root @ (self.gram[-1, :-1] @ root))
         moved = _plus(tuple(share * own for own in self.effects), model.intercepts)
-        return Trial(replace(model, intercepts=moved), gamma)
+        return Iterate(replace(model, intercepts=moved), gamma)
 
 
 class Start(NamedTuple):
     """The first step, which for least squares is the last."""
 
-    trial: Trial
+    trial: Iterate
     gram: Array
     """Of the within columns and the within response."""
     spread: float
@@ -133,7 +133,7 @@ def first_step(rows: Rows, family: Family, levels: LevelCodes) -> Start:
     intercepts = tuple(np.full(count, centre / len(levels.counts)) for count in levels.counts)
     basis, projection, overall = plain_basis(rows.layout, shift), None, None
     while True:
-        trial = Trial(WithinModel(family, basis, intercepts=intercepts), np.zeros(basis.rank))
+        trial = Iterate(WithinModel(family, basis, intercepts=intercepts), np.zeros(basis.rank))
         scores = trial.scores(rows, average)
         squares = scores.gram.diagonal()
         require_range(np.isfinite(np.append(0, squares)), rows.layout)
@@ -157,7 +157,7 @@ def first_step(rows: Rows, family: Family, levels: LevelCodes) -> Start:
         basis = fewer
 
 
-def climb(trial: Trial, rows: Rows, levels: LevelCodes, rank: int) -> Trial:
+def climb(trial: Iterate, rows: Rows, levels: LevelCodes, rank: int) -> Iterate:
     """Newton's method with step halving, for the log link. `rank` is that of the effects."""
     scores, tried = trial.scores(rows), 0
     if not np.isfinite(scores.loss):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linstat.core.progress import announce
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.solvers.local.points import Smoother, Window
 from linstat.solvers.local.rows import EXACT_SEARCH, fit_tree_points, root_mean_square, spread_to_rows

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from linstat.core.threads import map_on_threads
+from linstat.core.system.threads import map_on_threads
 from linstat.core.types import Array
 from linstat.solvers.local.lattice import MARGIN, lattice_fits
 from linstat.solvers.local.points import LocalFits, Smoother, Window

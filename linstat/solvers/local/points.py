@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from linstat.core.compensated import power_of_two
-from linstat.core.threads import CORES, map_on_threads
+from linstat.core.system.threads import CORES, map_on_threads
 from linstat.core.types import Array
 from linstat.solvers.local.tree import LEAF, Tree, build_tree
 

@@ -61,7 +61,7 @@ class Neighbourhood(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Peak:
+class VariancePeak:
     point: Array
     at: Evaluation
     learnt: Array
@@ -84,7 +84,7 @@ class Peak:
 
 def ascend(
     marginal: Marginal, start: Array, learnt: Array | None = None, *, roughly: float | None = None
-) -> Peak:
+) -> VariancePeak:
     """Climb from `start`, or raise `Stalled`.
 
     Args:
@@ -106,7 +106,7 @@ def ascend(
             learnt = (hessian + hessian.T) / 2 - at.scoring
             move, distance = _direction(space, point, chart, at, learnt)
         if distance < arrived and (roughly or travelled <= 10 * near):
-            return Peak(point, at, learnt, observed, steps, distance)
+            return VariancePeak(point, at, learnt, observed, steps, distance)
         length = np.abs(move).max()
         for halvings in range(40):
             share = min(1.0, LONGEST / length) / 2**halvings

@@ -12,9 +12,9 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.parts import add
 from linstat.core.rows import Rows
-from linstat.core.threads import map_on_threads
+from linstat.core.system.threads import map_on_threads
 from linstat.core.types import Array
-from linstat.solvers.basis import Basis
+from linstat.solvers.columns.basis import Basis
 from linstat.solvers.linear import EPSILON, root_of
 from linstat.solvers.mixed.ascent import Evaluation
 from linstat.solvers.mixed.coupling import lasting_coupling

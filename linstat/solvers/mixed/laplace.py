@@ -12,7 +12,7 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.types import Array
 from linstat.likelihood.family import ScalarFamily
-from linstat.solvers.basis import Basis
+from linstat.solvers.columns.basis import Basis
 from linstat.solvers.linear import EPSILON
 from linstat.solvers.mixed.ascent import Evaluation
 from linstat.solvers.mixed.elimination import Elimination

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.solvers.mixed.ascent import Evaluation, Marginal, Peak, ascend
+from linstat.solvers.mixed.ascent import Evaluation, Marginal, VariancePeak, ascend
 from linstat.solvers.mixed.space import Space
 from linstat.solvers.newton import Stalled
 
@@ -141,7 +141,7 @@ class Profiler:
         for attempt in range(60):
             pulled.target = centre + sign * reach
             try:
-                found: Peak = ascend(pulled, last.point, last.learnt, roughly=1e-3)
+                found: VariancePeak = ascend(pulled, last.point, last.learnt, roughly=1e-3)
             except Stalled:
                 if (stalls := stalls + 1) > 3:
                     raise

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from linstat.core.block import scaled
-from linstat.core.threads import map_on_threads
+from linstat.core.system.threads import map_on_threads
 from linstat.core.types import Array
 from linstat.solvers.mixed.laplace import LaplaceMarginal, Mode
 
@@ -16,7 +16,7 @@ TINY = 1e-8
 NODE_CELLS = 50_000
 
 
-class Direction(NamedTuple):
+class ScalarEffect(NamedTuple):
     """One standard normal effect a group, with all other effects held at their modes."""
 
     codes: Array
@@ -27,7 +27,7 @@ class Direction(NamedTuple):
     """The step in them that was too small to take."""
 
 
-class Integral(NamedTuple):
+class QuadratureGain(NamedTuple):
     """What quadrature adds to Laplace's loss, and the derivatives of that."""
 
     loss: float
@@ -63,7 +63,7 @@ def correction(marginal: LaplaceMarginal, point: Array, mode: Mode, nodes: int) 
                     continue
                 sd = np.sqrt(variance)
                 modes, left = (axis @ factor.of(each)[place] / sd for each in (mode.effects, mode.left))
-                along = Direction(codes, sd * axis @ values[place], modes, left)
+                along = ScalarEffect(codes, sd * axis @ values[place], modes, left)
                 found = _integrate(marginal, family, mode, along, nodes)
                 loss += found.loss
                 gradient[: len(space.units)] += marginal.fixed.back(found.in_eta)
@@ -72,7 +72,9 @@ def correction(marginal: LaplaceMarginal, point: Array, mode: Mode, nodes: int) 
     return loss, gradient + space.pack(np.zeros(len(space.units)), slopes)
 
 
-def _integrate(marginal: LaplaceMarginal, family: Any, mode: Mode, along: Direction, nodes: int) -> Integral:
+def _integrate(
+    marginal: LaplaceMarginal, family: Any, mode: Mode, along: ScalarEffect, nodes: int
+) -> QuadratureGain:
     """With g(u) a group's loss and penalty, the integral of exp(-g) at nodes û + x/√h, where h = g″(û)."""
     (codes, loading, modes, left), y, mass = along, marginal.block.y, marginal.mass
 
@@ -125,7 +127,7 @@ def _integrate(marginal: LaplaceMarginal, family: Any, mode: Mode, along: Direct
         score, curvature = family.alpha_slopes(y, mode.eta)
         each = family.alpha_score(y, mode.eta) + through_bend * curvature * loading**2 + through_mode * score
         in_alpha += scaled(each, mass).sum()
-    return Integral(
+    return QuadratureGain(
         float(in_mode @ (bend * left) - total.sum()), in_eta + indirect, float(in_log_sd), float(in_alpha)
     )
 

@@ -9,16 +9,16 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.layout import Layout
 from linstat.core.rows import Rows
-from linstat.core.threads import single_threaded_blas
+from linstat.core.system.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.likelihood.counts import Poisson
 from linstat.likelihood.family import ScalarFamily
-from linstat.solvers.aliasing import survey
-from linstat.solvers.basis import Basis
-from linstat.solvers.centring import OutOfRange
-from linstat.solvers.glm import TooFewRows, solve_glm
+from linstat.solvers.columns.aliasing import survey
+from linstat.solvers.columns.basis import Basis
+from linstat.solvers.columns.centring import OutOfRange
+from linstat.solvers.glm.solve import TooFewRows, solve_glm
 from linstat.solvers.linear import root_of
-from linstat.solvers.mixed.ascent import Marginal, Peak, ascend
+from linstat.solvers.mixed.ascent import Marginal, VariancePeak, ascend
 from linstat.solvers.mixed.gaussian import GaussianMarginal, gather
 from linstat.solvers.mixed.identification import Unidentified, require_identified
 from linstat.solvers.mixed.quadrature import QuadratureMarginal, correction
@@ -148,7 +148,12 @@ def _generalised(
 
 
 def _shared(
-    model: GlmModel, structure: Structure, marginal: Marginal, peak: Peak, gamma: Array, moments: Array
+    model: GlmModel,
+    structure: Structure,
+    marginal: Marginal,
+    peak: VariancePeak,
+    gamma: Array,
+    moments: Array,
 ) -> dict[str, Any]:
     """The fields that both kinds of model fill alike. `moments` are the working columns' mean products."""
     first = int(model.basis.has_constant)
@@ -200,7 +205,7 @@ def _structure(
     return Structure(tuple(terms))
 
 
-def _highest(marginal: Marginal, start: Array, rows: int) -> Peak:
+def _highest(marginal: Marginal, start: Array, rows: int) -> VariancePeak:
     """Where few groups leave a variance in doubt there may be a second peak, so other starts are tried."""
     space, best = marginal.space, ascend(marginal, start)
     if rows > RIVALS_BELOW or not _is_doubtful(marginal, best):
@@ -224,7 +229,7 @@ def _highest(marginal: Marginal, start: Array, rows: int) -> Peak:
     return best
 
 
-def _is_doubtful(marginal: Marginal, peak: Peak) -> bool:
+def _is_doubtful(marginal: Marginal, peak: VariancePeak) -> bool:
     """Whether some variance is within two standard errors of zero."""
     space, covariance = marginal.space, peak.covariance(marginal.space)
     for span, width, (variances, axes) in zip(
@@ -236,7 +241,7 @@ def _is_doubtful(marginal: Marginal, peak: Peak) -> bool:
     return False
 
 
-def _laplace_error(marginal: QuadratureMarginal, peak: Peak) -> LaplaceError:
+def _laplace_error(marginal: QuadratureMarginal, peak: VariancePeak) -> LaplaceError:
     """By one Newton step on the likelihood as quadrature gives it."""
     space, covariance = marginal.space, peak.covariance(marginal.space)
     move, free = -covariance @ correction(marginal, peak.point, peak.at.details, 5)[1], len(space.units)
@@ -249,7 +254,7 @@ def _laplace_error(marginal: QuadratureMarginal, peak: Peak) -> LaplaceError:
     return LaplaceError(float(coefficients), float(max(changes, key=abs)))
 
 
-def _by_quadrature(marginal: QuadratureMarginal, peak: Peak) -> Peak:
+def _by_quadrature(marginal: QuadratureMarginal, peak: VariancePeak) -> VariancePeak:
     """With enough nodes that twice as many would move no estimate by a thousandth of a standard error."""
     for marginal.nodes in NODES:
         peak = ascend(marginal, peak.point)

@@ -15,7 +15,7 @@ from linstat.core.block import Block
 from linstat.core.block import product as weighted
 from linstat.core.layout import Layout
 from linstat.core.types import Array
-from linstat.solvers.basis import Basis
+from linstat.solvers.columns.basis import Basis
 
 DENSE_CELLS, DENSE_SHARE = 20_000, 0.25
 """Cross-products of two factors are held dense up to this size, or where this share of them may be filled."""

@@ -12,7 +12,7 @@ from linstat.core.block import Block, scaled
 from linstat.core.design_matrix import DesignMatrix
 from linstat.core.layout import Layout
 from linstat.core.types import Array
-from linstat.solvers.centring import LARGEST_SQUARE, Medians, require_range, response_of
+from linstat.solvers.columns.centring import LARGEST_SQUARE, Medians, require_range, response_of
 from linstat.solvers.linear import EPSILON
 
 

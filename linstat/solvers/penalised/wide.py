@@ -9,7 +9,7 @@ from linstat.core.errors import DataError
 from linstat.core.layout import Numbers
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.centring import require_range, response_of
+from linstat.solvers.columns.centring import require_range, response_of
 from linstat.solvers.penalised.scaling import Scaling, positions_in_z
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from linstat.core.block import Block
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.inference.covariance import Covariance
+from linstat.inference.covariances.covariance import Covariance
 
 Derivatives = Callable[[Block], tuple[list[Array], Array, Array]]
 """Each predictor's columns, and each row's score and information in the predictors, with all its weights."""

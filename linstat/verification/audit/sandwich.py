@@ -8,7 +8,7 @@ import pandas as pd
 from linstat.core.block import Block, scaled
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.inference.covariance import Covariance
+from linstat.inference.covariances.covariance import Covariance
 from linstat.inference.influence import FULL_LEVERAGE
 from linstat.verification.audit.clusters import cluster_meat
 from linstat.verification.audit.frame import Frame

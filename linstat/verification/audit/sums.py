@@ -11,7 +11,7 @@ from linstat.core.design_matrix import DesignMatrix
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.models.regression.fit import RegressionFit
-from linstat.solvers.dispersion import best_dispersion
+from linstat.solvers.glm.dispersion import best_dispersion
 from linstat.solvers.linear import inverse_root, lengths, multiplied
 from linstat.verification.audit.frame import Frame
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable

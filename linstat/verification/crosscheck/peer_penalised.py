@@ -14,7 +14,7 @@ from linstat.verification.crosscheck.peer_regression import NoReference, their_f
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class PenalisedProblem:
     """Columns come in the design's order, the intercept's included."""
 
     fit: PenalisedFit
@@ -25,7 +25,7 @@ class Problem:
     scale: Array
 
     @classmethod
-    def of(cls, fit: PenalisedFit) -> "Problem":
+    def of(cls, fit: PenalisedFit) -> "PenalisedProblem":
         block, free = fit.rows.whole(), int(fit.design.layout.intercept)
         columns = block.matrix()
         centre, deviation = columns.mean(axis=0), columns.std(axis=0)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block, scaled
-from linstat.core.process import silenced
+from linstat.core.system.process import silenced
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.verification.check import TOLERANCE

@@ -16,7 +16,7 @@ from linstat.models.penalised.lasso_path import solve_lasso
 from linstat.models.penalised.ridge import RidgeFit
 from linstat.verification.audit.noise import UNIT
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
-from linstat.verification.crosscheck.peer_penalised import Problem, condition, solve
+from linstat.verification.crosscheck.peer_penalised import PenalisedProblem, condition, solve
 from linstat.verification.crosscheck.peer_regression import NoReference, quietly
 from linstat.verification.crosscheck.sample import SAMPLE_ROWS, on_sample, sample_of
 
@@ -35,7 +35,7 @@ def checks(fit: RidgeFit | LassoFit) -> list[Check]:
     with quietly():
         try:
             small = _small(fit)
-            problem = Problem.of(small)
+            problem = PenalisedProblem.of(small)
             parts = (
                 _lasso_parts(problem, small)
                 if has_selection(small)
@@ -64,7 +64,7 @@ def _small(fit: RidgeFit | LassoFit) -> RidgeFit | LassoFit:
     )
 
 
-def _estimates(problem: Problem, b: Array, reason: str, noise: float) -> Iterator[Check]:
+def _estimates(problem: PenalisedProblem, b: Array, reason: str, noise: float) -> Iterator[Check]:
     fit: PenalisedFit = problem.fit
     sizes = problem.coefficient_sizes()
     yield compared("Estimates", fit.coef, problem.to_design(b), TOLERANCE, reason, scale=sizes, noise=noise)
@@ -77,7 +77,7 @@ def _estimates(problem: Problem, b: Array, reason: str, noise: float) -> Iterato
     yield compared("Log-likelihood", fit.loglik, problem.loglik(b), TOLERANCE, reason, scale=size, noise=lost)
 
 
-def _ridge(problem: Problem, fit: RidgeFit) -> Iterator[Check]:
+def _ridge(problem: PenalisedProblem, fit: RidgeFit) -> Iterator[Check]:
     columns, charged, n = problem.columns, problem.charged, fit.nobs
     free, turn, how = int(fit.design.layout.intercept), None, ""
     if (
@@ -141,7 +141,7 @@ def _augmented(columns: Array, pull: Array, y: Array) -> Array:
 
 
 def _deleted(
-    problem: Problem, fit: RidgeFit, columns: Array, pull: Array, rows: Array, noise: float
+    problem: PenalisedProblem, fit: RidgeFit, columns: Array, pull: Array, rows: Array, noise: float
 ) -> Check:
     y, seen, theirs = problem.block.y - problem.offset, fit.observations().iloc[rows], []
     for row in rows:
@@ -155,7 +155,7 @@ def _deleted(
     return compared(name, ours, theirs, TOLERANCE, reason, against="brute force", scale=size, noise=noise)
 
 
-def _lasso_parts(problem: Problem, fit: LassoFit) -> list[Iterator[Check]]:
+def _lasso_parts(problem: PenalisedProblem, fit: LassoFit) -> list[Iterator[Check]]:
     strength = fit.penalty * problem.charged
     l1, l2 = strength * fit.l1_ratio, strength * (1 - fit.l1_ratio) / problem.unit
     return [
@@ -166,7 +166,7 @@ def _lasso_parts(problem: Problem, fit: LassoFit) -> list[Iterator[Check]]:
     ]
 
 
-def _selected(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterator[Check]:
+def _selected(problem: PenalisedProblem, fit: LassoFit, l1: Array, l2: Array) -> Iterator[Check]:
     used, n = (problem.reported != 0) | (problem.charged == 0), len(problem.block)
     b, noise = np.zeros(len(used)), problem.noise
     if used.sum() > 2 * MOST_SIDE:
@@ -188,7 +188,7 @@ def _selected(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterator
         )
 
 
-def _conditions(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterator[Check]:
+def _conditions(problem: PenalisedProblem, fit: LassoFit, l1: Array, l2: Array) -> Iterator[Check]:
     b, y, n = problem.reported, problem.block.y, fit.nobs
     mean = problem.mean(b)
     score = (y - mean) @ problem.columns / n
@@ -235,7 +235,7 @@ def _conditions(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterat
     )
 
 
-def _its_solver(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterator[Check]:
+def _its_solver(problem: PenalisedProblem, fit: LassoFit, l1: Array, l2: Array) -> Iterator[Check]:
     from statsmodels.regression.linear_model import OLS
 
     name, live = "No better minimum", np.abs(problem.columns).max(axis=0) > 0
@@ -273,7 +273,7 @@ def _its_solver(problem: Problem, fit: LassoFit, l1: Array, l2: Array) -> Iterat
     yield compared(name, ours, np.minimum(ours, theirs), TOLERANCE, reason, scale=size, noise=problem.noise)
 
 
-def _folds(problem: Problem, fit: LassoFit) -> Iterator[Check]:
+def _folds(problem: PenalisedProblem, fit: LassoFit) -> Iterator[Check]:
     name, block = "Cross-validated deviance", problem.block
     if not fit.folds:
         return

@@ -14,7 +14,7 @@ from linstat.core.types import Array
 from linstat.models.penalised.fit import PenalisedFit
 from linstat.models.penalised.lasso_fit import LassoFit
 from linstat.models.penalised.ridge import RidgeFit
-from linstat.solvers.aliasing import survey
+from linstat.solvers.columns.aliasing import survey
 from linstat.solvers.model import GlmModel
 from linstat.verification.audit.noise import UNIT
 from linstat.verification.audit.sums import ROUNDING
@@ -22,7 +22,7 @@ from linstat.verification.check import MOST_NOISE, Check, not_comparable
 from linstat.verification.crosscheck.sample import MOST_COLUMNS
 from linstat.verification.derivation.densities import variance
 from linstat.verification.derivation.family import STEP_ROWS, Trial, row_steps
-from linstat.verification.derivation.ridge import Information, matrix_steps
+from linstat.verification.derivation.ridge import RidgeInformation, matrix_steps
 from linstat.verification.derivation.rowwise import ScalarRows
 from linstat.verification.derivation.sheet import Sheet, result_check
 from linstat.verification.derivation.symbolic import TWO_PI, logarithm_of, notation
@@ -48,7 +48,7 @@ class Slopes(NamedTuple):
     sizes: Array
     """What a gradient is set against: its column's size times the response's, which comes last."""
     noise: float
-    information: Information | None
+    information: RidgeInformation | None
     """For a ridge whose matrices can be written out."""
 
 
@@ -138,7 +138,7 @@ def _slopes(fit: PenalisedFit, *, with_information: bool) -> Slopes:
         score[0] / fit.nobs,
         np.where(sizes > 0, sizes, size_y),
         UNIT * (terms + size_y * family.has_dispersion) / residual,
-        None if gram is None else Information(gram[np.ix_(places, places)], centres),
+        None if gram is None else RidgeInformation(gram[np.ix_(places, places)], centres),
     )
 
 

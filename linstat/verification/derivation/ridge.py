@@ -38,14 +38,14 @@ COLUMNS = (
 )
 
 
-class Information(NamedTuple):
+class RidgeInformation(NamedTuple):
     """At the estimates and unit dispersion, over all rows, for the design's columns less `centres`."""
 
     matrix: Array
     centres: Array
 
 
-def matrix_steps(fit: RidgeFit, information: Information | None) -> Iterator[Check]:
+def matrix_steps(fit: RidgeFit, information: RidgeInformation | None) -> Iterator[Check]:
     """The closed form takes a sample of a large table. The covariance takes all its rows."""
     if information is None:
         reason = f"With {len(fit.beta):,} columns the matrices are too large to write out."

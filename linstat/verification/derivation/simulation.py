@@ -13,8 +13,8 @@ import linstat
 from linstat.core.block import Block
 from linstat.core.design_matrix import DesignMatrices, DesignMatrix
 from linstat.core.errors import DataError, LinstatError, listing, require_choice
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.inference.distributions import critical_value
 from linstat.likelihood.catalogue import family_named

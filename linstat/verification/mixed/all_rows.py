@@ -11,7 +11,7 @@ from scipy.sparse.linalg import splu
 
 from linstat.core.block import Block
 from linstat.core.rows import Rows
-from linstat.design.model_frame import model_frame
+from linstat.design.rows.model_frame import model_frame
 from linstat.models.mixed.fit import MixedFit
 from linstat.solvers.mixed.solution import MixedSolution
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable

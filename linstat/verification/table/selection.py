@@ -15,7 +15,7 @@ from linstat.design.roles import Roles
 from linstat.verification.table.cells import Cells
 
 
-class Tally(NamedTuple):
+class RowSums(NamedTuple):
     """Sums over all the rows that should be used."""
 
     rows: int
@@ -29,7 +29,7 @@ class Tally(NamedTuple):
 class Selection:
     """The tally of those rows, and the cells of some or all of them."""
 
-    tally: Tally
+    tally: RowSums
     position: Array
     columns: dict[str, Column]
 
@@ -47,7 +47,7 @@ def selected(dataset: Dataset, needed: list[str], wanted: Array) -> Selection:
 
 def _select(
     roles: Roles, needed: list[str], omitted: tuple[int, ...], wanted: Array, chunk: Chunk
-) -> tuple[Tally, list[Array], dict[str, list[Column]]]:
+) -> tuple[RowSums, list[Array], dict[str, list[Column]]]:
     position = chunk.start + np.arange(len(chunk.index))
     used = ~np.isin(position + 1, omitted)
     for name in needed:
@@ -60,7 +60,7 @@ def _select(
     )
     used &= (count != 0) & (weight != 0) & (trials != 0)
     count, weight = count[used], weight[used]
-    tally = Tally(len(count), count.sum(), int(position[used].sum()), float(count @ weight))
+    tally = RowSums(len(count), count.sum(), int(position[used].sum()), float(count @ weight))
     kept = np.flatnonzero(used & np.isin(position, wanted))
     return tally, [position[kept]], {name: [chunk.columns[name][kept]] for name in needed}
 

@@ -11,7 +11,7 @@ from linstat.core.errors import DataError, listing, suggestion
 from linstat.design.language.expression import Node
 from linstat.design.notation.conditions import clauses
 from linstat.design.notation.trees import call, number, operation
-from linstat.verification.user.numeric.arithmetic import Point, TooLarge, as_floats
+from linstat.verification.user.numeric.arithmetic import Assignment, TooLarge, as_floats
 from linstat.verification.user.problem import Problem, as_parameter, is_sympy, without_hat
 
 _MATRIX = re.compile(r"\s*\$*\s*(-?)\s*\\begin\{[pbB]?matrix\}(.*)\\end\{[pbB]?matrix\}\s*\$*\s*", re.DOTALL)
@@ -105,7 +105,9 @@ def cells(problem: Problem, option: str, given: Any) -> list[tuple[int, int, Nod
     ]
 
 
-def called(function: Callable[..., Any], option: str, names: Iterable[str]) -> Callable[[Point], np.ndarray]:
+def called(
+    function: Callable[..., Any], option: str, names: Iterable[str]
+) -> Callable[[Assignment], np.ndarray]:
     """A user's function at a point, as flat floats. Its arguments are taken by name; lambda_ is lambda."""
     known = list(names)
     wanted: dict[str, str] = {}
@@ -125,7 +127,7 @@ def called(function: Callable[..., Any], option: str, names: Iterable[str]) -> C
         array = as_floats(value)
         return float(array) if not array.ndim else array.ravel() if array.shape[1] == 1 else array
 
-    def run(point: Point) -> np.ndarray:
+    def run(point: Assignment) -> np.ndarray:
         try:
             with np.errstate(all="ignore"):
                 result = function(**{argument: native(point[word]) for argument, word in wanted.items()})

@@ -16,14 +16,14 @@ from linstat.verification.user.marked import Mark, Reading, should_be
 from linstat.verification.user.numeric.arithmetic import (
     DIGITS,
     FLOATS,
-    Point,
+    Assignment,
     TooLarge,
     Undefined,
     as_floats,
     precise,
 )
 from linstat.verification.user.numeric.domain import Domain
-from linstat.verification.user.numeric.operations import Term, sized, transposed
+from linstat.verification.user.numeric.operations import Evaluator, sized, transposed
 from linstat.verification.user.numeric.shapes import SCALAR, UNNAMED_SIZE, Shape, ShapeError
 
 TOLERANCE = 1e-30
@@ -33,7 +33,7 @@ NO_POINTS = "Too few points were found where everything is real. Say where they 
 
 
 class Gap(NamedTuple):
-    point: Point
+    point: Assignment
     ours: Any
     """None where the user's expression has no real value."""
     theirs: Any
@@ -47,23 +47,23 @@ def gap_between(ours: Any, theirs: Any, floor: float = 0) -> float:
     return 0.0 if difference <= floor else float(difference / largest)
 
 
-def fitted(term: Term, shape: Shape, tree: Node) -> Term:
+def fitted(term: Evaluator, shape: Shape, tree: Node) -> Evaluator:
     """The term in the wanted shape, if it may be: a gradient is a row or a column, and 0 is any zero."""
     if term.shape.is_vector and shape == term.shape.T:
         return transposed(term)
     if tree.kind == "number" and float(tree.value) == 0:
-        return Term(shape, term.run)
+        return Evaluator(shape, term.run)
     return sized(term, shape)
 
 
 @dataclass
-class Comparison:
+class ValueComparison:
     """Of any expression with one right value."""
 
-    right: Term
-    points: Sequence[Point]
+    right: Evaluator
+    points: Sequence[Assignment]
     domain: Domain
-    build: Callable[[Node], Term]
+    build: Callable[[Node], Evaluator]
     """From a tree as the user wrote it."""
     tolerance: float = TOLERANCE
     """One above the default means that the right value has only the digits of floats."""
@@ -81,7 +81,7 @@ class Comparison:
         if any(rule.condition.relation == "=" for rule in self.domain.rules):  # met to `DIGITS` only
             self.floor = max(self.floor, 1e-38)
 
-    def known(self) -> Iterator[tuple[Point, Any]]:
+    def known(self) -> Iterator[tuple[Assignment, Any]]:
         """Each point with the right value there."""
         for place, point in enumerate(self.points):
             if place not in self._values:
@@ -91,7 +91,7 @@ class Comparison:
             if self._values[place] is not None:
                 yield point, self._values[place]
 
-    def term(self, tree: Node) -> Term:
+    def term(self, tree: Node) -> Evaluator:
         """Raises `ShapeError`, with the likely slip, if the expression's own shapes do not fit."""
         try:
             return fitted(self.build(tree), self.right.shape, tree)
@@ -100,7 +100,7 @@ class Comparison:
                 raise
             raise ShapeError(f"{error}\n{found.slip} Perhaps you meant {spelled(found.tree)}.") from None
 
-    def gaps(self, given: Term) -> list[Gap]:
+    def gaps(self, given: Evaluator) -> list[Gap]:
         """At each point that can tell, until a few show a plain difference."""
         found: list[Gap] = []
         for point, theirs in self.known():
@@ -113,7 +113,7 @@ class Comparison:
         passed_over = is_chance or (self.where_real and len(unreal) < len(found))
         return [gap for gap in found if gap.ours is not None or not passed_over]
 
-    def _settled(self, given: Term, point: Point, theirs: Any) -> Gap:
+    def _settled(self, given: Evaluator, point: Assignment, theirs: Any) -> Gap:
         """A difference counts only if it holds still as the digits grow. Rounding shrinks away."""
         earlier = None
         for digits in (DIGITS, 3 * DIGITS, 6 * DIGITS):

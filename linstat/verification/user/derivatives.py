@@ -12,16 +12,16 @@ from linstat.design.notation.trees import call, operation
 from linstat.verification.check import Check
 from linstat.verification.user.advice import answers
 from linstat.verification.user.claims import called, cells, is_function, one_each, sides
-from linstat.verification.user.comparison import Comparison
+from linstat.verification.user.comparison import ValueComparison
 from linstat.verification.user.estimator import check_estimators
 from linstat.verification.user.information import Information
 from linstat.verification.user.likelihood import Likelihood, read_density, require_real
 from linstat.verification.user.marked import Marked, Reading
 from linstat.verification.user.numeric import calculus
-from linstat.verification.user.numeric.arithmetic import Point
+from linstat.verification.user.numeric.arithmetic import Assignment
 from linstat.verification.user.numeric.calculus import Parameter
 from linstat.verification.user.numeric.domain import require_seed
-from linstat.verification.user.numeric.operations import Term
+from linstat.verification.user.numeric.operations import Evaluator
 from linstat.verification.user.numeric.shapes import SCALAR
 from linstat.verification.user.problem import MOST_PARAMETERS, Problem, as_tree, is_sympy
 
@@ -178,15 +178,15 @@ class _Marking:
 
 
 def _check_derivative(
-    likelihood: Likelihood, title: str, variables: Sequence[Parameter], tree: Node, points: list[Point]
+    likelihood: Likelihood, title: str, variables: Sequence[Parameter], tree: Node, points: list[Assignment]
 ) -> Check:
     right = call("diff", likelihood.tree, *map(as_tree, variables))
 
     def offers() -> Iterator[Node]:
         return answers.derivatives(likelihood.problem, likelihood.scope, right)
 
-    def comparison(reference: Node) -> Comparison:
-        return Comparison(likelihood.scope.term(reference), points, likelihood.domain, likelihood.build)
+    def comparison(reference: Node) -> ValueComparison:
+        return ValueComparison(likelihood.scope.term(reference), points, likelihood.domain, likelihood.build)
 
     kind = likelihood.scope.declared[variables[0].name].kind
     if len(variables) == 1 and kind in ("symmetric", "positive definite"):
@@ -216,11 +216,11 @@ def _check_function(likelihood: Likelihood, kind: str, function: Callable[..., A
     run = called(function, kind.lower(), [*scope.declared, *sorted(scope.dimensions)])
     differentiate = calculus.gradient if kind == "Score" else calculus.hessian
 
-    def right(point: Point) -> np.ndarray:
+    def right(point: Assignment) -> np.ndarray:
         found = np.array(differentiate(likelihood.term.at, point, parameters), dtype=object)
         return found.reshape(len(found), -1)
 
-    def given(point: Point) -> np.ndarray:
+    def given(point: Assignment) -> np.ndarray:
         flat, size = run(point), len(calculus.coordinates(parameters, point))
         wanted = size if kind == "Score" else size**2
         if len(flat) != wanted:
@@ -230,8 +230,8 @@ def _check_function(likelihood: Likelihood, kind: str, function: Callable[..., A
         return flat.reshape(size, -1)
 
     points = likelihood.points(POINTS if likelihood.is_of_one else ARRAY_POINTS, tame=True)
-    comparison = Comparison(
-        Term(SCALAR, right), points, likelihood.domain, likelihood.build, 1e-7, floor=1e-10
+    comparison = ValueComparison(
+        Evaluator(SCALAR, right), points, likelihood.domain, likelihood.build, 1e-7, floor=1e-10
     )
-    gaps = comparison.gaps(Term(SCALAR, given))
+    gaps = comparison.gaps(Evaluator(SCALAR, given))
     return comparison.verdict(f"{kind} function", gaps, advice=comparison.slip_in(gaps))

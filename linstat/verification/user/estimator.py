@@ -13,13 +13,13 @@ from linstat.design.language.expression import Node
 from linstat.design.notation.trees import call, names_in
 from linstat.verification.check import Check, not_comparable
 from linstat.verification.user.advice import answers
-from linstat.verification.user.comparison import FEWEST_POINTS, Comparison, fitted, gap_between
+from linstat.verification.user.comparison import FEWEST_POINTS, ValueComparison, fitted, gap_between
 from linstat.verification.user.likelihood import Likelihood
-from linstat.verification.user.numeric.arithmetic import PRECISE, Point, Undefined
+from linstat.verification.user.numeric.arithmetic import PRECISE, Assignment, Undefined
 from linstat.verification.user.numeric.calculus import Parameter
 from linstat.verification.user.numeric.domain import Domain
-from linstat.verification.user.numeric.maximum import Peak, Surface
-from linstat.verification.user.numeric.operations import Term
+from linstat.verification.user.numeric.maximum import NumericPeak, Surface
+from linstat.verification.user.numeric.operations import Evaluator
 from linstat.verification.user.problem import Problem, as_tree
 
 SAMPLES = 20
@@ -85,11 +85,11 @@ def check_estimators(likelihood: Likelihood, trees: Sequence[Node]) -> list[Chec
     ]
 
 
-def _joint(likelihood: Likelihood, trees: Sequence[Node]) -> Callable[[Point], Point | None]:
+def _joint(likelihood: Likelihood, trees: Sequence[Node]) -> Callable[[Assignment], Assignment | None]:
     """From data to the point that has all the claimed estimates; None where they have no value."""
     problem, scope = likelihood.problem, likelihood.scope
     pending = dict(zip(problem.parameters, trees, strict=True))
-    ordered: list[tuple[Parameter, Term | None]] = []
+    ordered: list[tuple[Parameter, Evaluator | None]] = []
     while pending:
         waiting = {each.name for each in pending}
         ready = [
@@ -109,7 +109,7 @@ def _joint(likelihood: Likelihood, trees: Sequence[Node]) -> Callable[[Point], P
                 likelihood.build(tree)
             ordered.append((parameter, term if term is not None and term.shape == shape else None))
 
-    def claimed(point: Point) -> Point | None:
+    def claimed(point: Assignment) -> Assignment | None:
         with suppress(Undefined):
             for parameter, term in ordered:
                 if term is None:
@@ -123,8 +123,8 @@ def _joint(likelihood: Likelihood, trees: Sequence[Node]) -> Callable[[Point], P
 
 
 def find_peaks(
-    loglik: Term, domain: Domain, parameters: Sequence[Parameter], count: int
-) -> list[tuple[Surface, Peak]]:
+    loglik: Evaluator, domain: Domain, parameters: Sequence[Parameter], count: int
+) -> list[tuple[Surface, NumericPeak]]:
     """Random samples that have a maximum, each with it."""
     found = []
     for point in domain.points([loglik], (2 if domain.scope.has_matrices else 4) * count, tame=True):
@@ -136,7 +136,7 @@ def find_peaks(
     return found
 
 
-def peak_tolerance(peaks: Sequence[tuple[Surface, Peak]]) -> float:
+def peak_tolerance(peaks: Sequence[tuple[Surface, NumericPeak]]) -> float:
     return 1e-18 if all(peak.is_sharp for _, peak in peaks) else 1e-5
 
 
@@ -146,20 +146,20 @@ def check_at_peaks(
     loglik: Node,
     parameter: Parameter,
     tree: Node,
-    peaks: Sequence[tuple[Surface, Peak]],
+    peaks: Sequence[tuple[Surface, NumericPeak]],
 ) -> Check:
     """One estimator against known maxima, with the other parameters at theirs."""
     domain, tolerance = peaks[0][0].domain, peak_tolerance(peaks)
     scope, surfaces = domain.scope, {id(peak.point): surface for surface, peak in peaks}
     right = scope.term(as_tree(parameter))
 
-    def build(tree: Node) -> Term:
+    def build(tree: Node) -> Evaluator:
         plain = problem.plain(tree)
         if parameter.name in scope.base_names(plain) and tree is not written:
             raise FormulaError("An estimator does not rest on itself.")
         term = fitted(scope.term(plain), right.shape, tree)
 
-        def run(point: Point) -> Any:
+        def run(point: Assignment) -> Any:
             """A value that is as high as the maximum, as any median is, counts as the maximum."""
             value, surface = term.run(point), surfaces.get(id(point))
             if surface is None or gap_between(value, right.run(point)) <= tolerance:
@@ -171,11 +171,11 @@ def check_at_peaks(
             is_tied = surface.height_at(other) >= surface.height_at(point) - 1e-35
             return right.run(point) if is_tied else value
 
-        return Term(term.shape, run)
+        return Evaluator(term.shape, run)
 
     written = tree
     points = sorted((peak.point for _, peak in peaks), key=domain.has_negative)
-    comparison = Comparison(
+    comparison = ValueComparison(
         right,
         points,
         domain,

@@ -13,12 +13,12 @@ from linstat.design.notation.spelling import spelled
 from linstat.design.notation.trees import call, is_call, names_in, operation
 from linstat.verification.check import Check, not_comparable
 from linstat.verification.user.advice import answers
-from linstat.verification.user.comparison import Comparison
+from linstat.verification.user.comparison import ValueComparison
 from linstat.verification.user.likelihood import Likelihood
-from linstat.verification.user.numeric.arithmetic import Point
+from linstat.verification.user.numeric.arithmetic import Assignment
 from linstat.verification.user.numeric.calculus import coordinates
 from linstat.verification.user.numeric.expectation import TOLERANCE, Expectation, NoExpectation
-from linstat.verification.user.numeric.operations import COMPARISONS, Term
+from linstat.verification.user.numeric.operations import COMPARISONS, Evaluator
 from linstat.verification.user.numeric.shapes import SCALAR
 from linstat.verification.user.problem import as_tree
 
@@ -33,7 +33,7 @@ class Information:
             likelihood.term, likelihood.domain, self.parameters, self.outcomes, is_smooth=not likelihood.kinks
         )
         count = 5 if likelihood.is_of_one else 3
-        self.points: list[Point] = []
+        self.points: list[Assignment] = []
         self.matrices: dict[int, np.ndarray] = {}
         for attempt, point in enumerate(
             likelihood.points(4 * count, tame=True) if not self.obstacle() else []
@@ -65,7 +65,7 @@ class Information:
             )
         return ""
 
-    def matrix(self, point: Point) -> np.ndarray:
+    def matrix(self, point: Assignment) -> np.ndarray:
         if id(point) not in self.matrices:
             raise NoExpectation
         return self.matrices[id(point)]
@@ -75,7 +75,7 @@ class Information:
         pair = self.parameters[i], self.parameters[j]
         shape = likelihood.scope.term(call("diff", likelihood.tree, *map(as_tree, pair))).shape
 
-        def block(point: Point) -> Any:
+        def block(point: Assignment) -> Any:
             owners = np.array([each.parameter.name for each in coordinates(self.parameters, point)])
             found = self.matrix(point)[np.ix_(owners == pair[0].name, owners == pair[1].name)]
             if shape == SCALAR:
@@ -86,8 +86,8 @@ class Information:
             return found.reshape(np.shape(point[array.name]), order="F")
 
         floor = 1e-7 * min((np.abs(matrix).max() for matrix in self.matrices.values()), default=0)
-        comparison = Comparison(
-            Term(shape, block),
+        comparison = ValueComparison(
+            Evaluator(shape, block),
             self.points,
             likelihood.domain,
             likelihood.build,

@@ -11,10 +11,10 @@ from linstat.design.language.expression import Node
 from linstat.design.notation.logdensity import logged
 from linstat.design.notation.trees import call, is_call, names_in, subscripted
 from linstat.verification.user.marked import Reading, setting
-from linstat.verification.user.numeric.arithmetic import PRECISE, Point, TooLarge, Undefined
+from linstat.verification.user.numeric.arithmetic import PRECISE, Assignment, TooLarge, Undefined
 from linstat.verification.user.numeric.domain import Domain, kinks
-from linstat.verification.user.numeric.evaluation import Scope
-from linstat.verification.user.numeric.operations import Term
+from linstat.verification.user.numeric.evaluation import Namespace
+from linstat.verification.user.numeric.operations import Evaluator
 from linstat.verification.user.numeric.shapes import SCALAR, UNNAMED_SIZE, ShapeError
 from linstat.verification.user.problem import Problem, has_reduction, require_known, upper_limit
 
@@ -123,11 +123,11 @@ class Likelihood:
         ]
         return list(dict.fromkeys(found)) or likeliest_outcomes(self.data, avoided)
 
-    def build(self, tree: Node) -> Term:
+    def build(self, tree: Node) -> Evaluator:
         plain = self.problem.plain(tree)
         return self.scope.term(plain)
 
-    def points(self, count: int, tame: bool = False) -> list[Point]:
+    def points(self, count: int, tame: bool = False) -> list[Assignment]:
         """Some lie on each side of every kink, and none on one. Those with no negative value come first."""
         found = list(self.domain.points([self.term], count, tame))
         if not tame:
@@ -139,7 +139,7 @@ class Likelihood:
         """Those that move with the parameters."""
         return [kink for kink in kinks(self.tree) if self.scope.base_names(kink) & set(self.problem.names)]
 
-    def _is_on_kink(self, point: Point) -> bool:
+    def _is_on_kink(self, point: Assignment) -> bool:
         with suppress(Undefined, FormulaError):
             return any(not np.all(self.scope.term(kink).at(point)) for kink in self.kinks)
         return False
@@ -165,7 +165,7 @@ def likeliest_outcomes(words: Sequence[str], avoided: Collection[str] = ()) -> l
     return [word for word in words if word == first or (word != stem(word) == stem(first) != first)]
 
 
-def require_real(tree: Node, scope: Scope) -> None:
+def require_real(tree: Node, scope: Namespace) -> None:
     """Refuse a part without names that has no value, such as 1/0 or 9^9^9."""
     for node in tree.walk():
         divisor = node.args[1] if node.is_operator("/") else None
@@ -177,7 +177,7 @@ def require_real(tree: Node, scope: Scope) -> None:
             ):
                 continue
             try:
-                if scope.term(part).at(Point({}, PRECISE)) == 0 and part is divisor:
+                if scope.term(part).at(Assignment({}, PRECISE)) == 0 and part is divisor:
                     raise Undefined
             except TooLarge:
                 raise node.error("This is too large to work with. Put a name in its place.") from None

@@ -15,7 +15,7 @@ from linstat.design.notation.logdensity import ExpandedTree, expand
 from linstat.design.notation.trees import call, is_call, name, names_in, number, rewritten, subscripted
 from linstat.design.notation.vocabulary import FUNCTIONS, REDUCTIONS
 from linstat.verification.user.numeric.calculus import Parameter
-from linstat.verification.user.numeric.evaluation import Scope
+from linstat.verification.user.numeric.evaluation import Namespace
 from linstat.verification.user.numeric.shapes import SCALAR, Declared, Shape, dimensions_of, read_shapes
 
 MOST_PARAMETERS = 12
@@ -176,7 +176,7 @@ class Problem:
             }.values()
         )
 
-    def scope(self, trees: Sequence[Node], observed: Mapping[str, str], sample: str = "") -> Scope:
+    def scope(self, trees: Sequence[Node], observed: Mapping[str, str], sample: str = "") -> Namespace:
         """Any other name in the trees is a number. `observed` gives the dimension of each name's sample."""
         declared = self.declared | {word: Declared(Shape(size)) for word, size in observed.items()}
         sizes = dimensions_of(declared)
@@ -186,7 +186,7 @@ class Problem:
             for each in declared.values()
             if "1" not in each.shape and not each.shape.is_square
         ]
-        scope = Scope(
+        scope = Namespace(
             declared, set(observed), sample or next(iter(usual + [s for s in tall if not s.isdigit()]), "")
         )
         indices = {node.value for tree in trees for node in tree.walk() if node.kind == "keyword"}

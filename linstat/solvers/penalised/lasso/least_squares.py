@@ -9,7 +9,7 @@ import numpy as np
 from linstat.core.block import Block
 from linstat.core.design_matrix import DesignMatrix
 from linstat.core.types import Array
-from linstat.solvers.centring import Medians, response_of
+from linstat.solvers.columns.centring import Medians, response_of
 from linstat.solvers.newton import Point, Stalled
 from linstat.solvers.penalised.lasso.path import PathSolution, PathSolver, with_warm_starts
 from linstat.solvers.penalised.passes import Trials, evaluate_together, take_rows

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from linstat.core.block import Block, scaled
 from linstat.core.design_matrix import DesignMatrix
-from linstat.core.progress import announce
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.likelihood.penalty import Penalty
-from linstat.solvers.centring import Medians
+from linstat.solvers.columns.centring import Medians
 from linstat.solvers.newton import Point, Stalled
 from linstat.solvers.penalised.lasso.path import (
     Job,

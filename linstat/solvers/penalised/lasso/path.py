@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeAlias, cast
 import numpy as np
 
 from linstat.core.block import scaled
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
-from linstat.core.threads import map_on_threads
+from linstat.core.system.progress import announce
+from linstat.core.system.threads import map_on_threads
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from linstat.core.threads import map_on_threads
+from linstat.core.system.threads import map_on_threads
 from linstat.core.types import Array
 from linstat.solvers.newton import Point, Stalled
 from linstat.solvers.penalised.lasso.path import PathSolution, PathSolver, with_warm_starts

@@ -9,7 +9,7 @@ from linstat.core.block import scaled
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty
-from linstat.solvers.centring import response_of
+from linstat.solvers.columns.centring import response_of
 from linstat.solvers.newton import Point
 from linstat.solvers.penalised.lasso.path import null_intercept
 from linstat.solvers.penalised.passes import in_lockstep

@@ -7,7 +7,7 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.centring import response_of
+from linstat.solvers.columns.centring import response_of
 from linstat.solvers.penalised.ridge.spectrum import Spectrum
 
 UNRESOLVED = 1e-11

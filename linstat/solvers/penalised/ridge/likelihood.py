@@ -14,8 +14,8 @@ import numpy as np
 
 from linstat.core.block import Block, scaled
 from linstat.core.layout import Layout, Numbers
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.penalty import Penalty

@@ -16,7 +16,7 @@ from linstat.core.block import Block, scaled
 from linstat.core.limits import require_square
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.centring import Medians, response_of
+from linstat.solvers.columns.centring import Medians, response_of
 from linstat.solvers.linear import EPSILON
 from linstat.solvers.penalised.scaling import ScaledColumns, Scaling, cross_products
 from linstat.solvers.penalised.wide import WideDesign, is_wide

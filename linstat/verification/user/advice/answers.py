@@ -8,7 +8,7 @@ from linstat.core.errors import FormulaError
 from linstat.design.language.expression import Node
 from linstat.design.notation.trees import call, name, substituted
 from linstat.verification.user.numeric.calculus import Parameter
-from linstat.verification.user.numeric.evaluation import Scope
+from linstat.verification.user.numeric.evaluation import Namespace
 from linstat.verification.user.numeric.shapes import UNNAMED_SIZE
 from linstat.verification.user.problem import Problem, as_parameter
 
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from linstat.verification.user.advice.matrices import MatrixForms
 
 
-def in_scalars(problem: Problem, scope: Scope, ask: Callable[["Forms"], Iterable[Node]]) -> Iterator[Node]:
+def in_scalars(
+    problem: Problem, scope: Namespace, ask: Callable[["Forms"], Iterable[Node]]
+) -> Iterator[Node]:
     if not scope.has_matrices and scope.sample != UNNAMED_SIZE:
         from linstat.verification.user.advice.algebra import NotSymbolic
         from linstat.verification.user.advice.forms import Forms
@@ -26,7 +28,7 @@ def in_scalars(problem: Problem, scope: Scope, ask: Callable[["Forms"], Iterable
             yield from ask(Forms(problem, scope.observed, scope.sample or "n"))
 
 
-def in_matrices(problem: Problem, scope: Scope, ask: Callable[["MatrixForms"], Node]) -> Iterator[Node]:
+def in_matrices(problem: Problem, scope: Namespace, ask: Callable[["MatrixForms"], Node]) -> Iterator[Node]:
     if scope.has_matrices:
         from linstat.verification.user.advice.algebra import NotSymbolic
         from linstat.verification.user.advice.matrices import MatrixForms
@@ -35,7 +37,7 @@ def in_matrices(problem: Problem, scope: Scope, ask: Callable[["MatrixForms"], N
             yield ask(MatrixForms(problem, scope))
 
 
-def derivatives(problem: Problem, scope: Scope, tree: Node) -> Iterator[Node]:
+def derivatives(problem: Problem, scope: Namespace, tree: Node) -> Iterator[Node]:
     """A `diff` tree, worked out."""
     body, *variables = tree.args
     parameters = list(filter(None, map(as_parameter, variables)))
@@ -44,7 +46,7 @@ def derivatives(problem: Problem, scope: Scope, tree: Node) -> Iterator[Node]:
         yield from in_matrices(problem, scope, lambda forms: forms.derivative(body, parameters))
 
 
-def estimators(problem: Problem, scope: Scope, loglik: Node, parameter: Parameter) -> Iterator[Node]:
+def estimators(problem: Problem, scope: Namespace, loglik: Node, parameter: Parameter) -> Iterator[Node]:
     """The usual summaries of a sample, and the root of the score."""
     for word, declared in scope.declared.items():
         if declared.shape.is_vector and word not in problem.names:

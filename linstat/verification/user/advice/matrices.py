@@ -25,7 +25,7 @@ from linstat.design.notation.vocabulary import ELEMENTWISE
 from linstat.verification.user.advice.algebra import NotSymbolic, derivative, to_sympy
 from linstat.verification.user.advice.forms import Forms
 from linstat.verification.user.numeric.calculus import Parameter
-from linstat.verification.user.numeric.evaluation import Scope
+from linstat.verification.user.numeric.evaluation import Namespace
 from linstat.verification.user.numeric.shapes import IDENTITY, SCALAR, Declared, Shape
 from linstat.verification.user.problem import Problem
 
@@ -37,7 +37,7 @@ Product = tuple[sp.Expr, tuple[Node, ...]]
 class MatrixForms:
     """Its methods raise `NotSymbolic` where its rules do not reach."""
 
-    def __init__(self, problem: Problem, scope: Scope) -> None:
+    def __init__(self, problem: Problem, scope: Namespace) -> None:
         self.problem, self.scope, self.forms = problem, scope, Forms(problem, set())
         self.atoms: dict[str, Node] = {}
         """What each stand-in name stands for."""

@@ -37,7 +37,7 @@ class Arithmetic:
     """A relative size below which a pivot is zero."""
 
 
-class Point(dict[str, Any]):
+class Assignment(dict[str, Any]):
     """The value of each name, of each dimension, and of each running index (under "#i")."""
 
     def __init__(self, values: dict[str, Any], arithmetic: Arithmetic) -> None:
@@ -46,12 +46,12 @@ class Point(dict[str, Any]):
         self.kept: dict[object, Any] = {}
         """Values that a loop over an index need work out only once."""
 
-    def moved(self, values: dict[str, Any]) -> "Point":
-        return Point(self | values, self.arithmetic)
+    def moved(self, values: dict[str, Any]) -> "Assignment":
+        return Assignment(self | values, self.arithmetic)
 
-    def converted(self, arithmetic: Arithmetic) -> "Point":
+    def converted(self, arithmetic: Arithmetic) -> "Assignment":
         convert = np.frompyfunc(arithmetic.number, 1, 1)
-        return Point({name: convert(value) for name, value in self.items()}, arithmetic)
+        return Assignment({name: convert(value) for name, value in self.items()}, arithmetic)
 
     def size(self, dimension: str) -> int:
         return int(dimension if dimension.isdigit() else self[dimension])

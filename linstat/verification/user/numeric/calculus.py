@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linstat.verification.user.numeric.arithmetic import PRECISE, Point, precise
+from linstat.verification.user.numeric.arithmetic import PRECISE, Assignment, precise
 
-Function = Callable[[Point], Any]
+Function = Callable[[Assignment], Any]
 
 
 class Parameter(NamedTuple):
@@ -26,12 +26,12 @@ class Coordinate(NamedTuple):
     parameter: Parameter
     place: tuple[int, ...] = ()
 
-    def value(self, point: Point) -> Any:
+    def value(self, point: Assignment) -> Any:
         value = point[self.parameter.name]
         value = value[self.place] if self.place else value
         return value * value if self.parameter.squared else value
 
-    def set(self, point: Point, value: Any) -> Point:
+    def set(self, point: Assignment, value: Any) -> Assignment:
         name = self.parameter.name
         if self.parameter.squared:
             value = point.arithmetic.functions["sqrt"](value)
@@ -42,7 +42,7 @@ class Coordinate(NamedTuple):
         return point.moved({name: array})
 
 
-def coordinates(parameters: Sequence[Parameter], point: Point) -> list[Coordinate]:
+def coordinates(parameters: Sequence[Parameter], point: Assignment) -> list[Coordinate]:
     """A matrix's entries go column by column, as in vec."""
     return [
         Coordinate(parameter, place[::-1])
@@ -51,7 +51,7 @@ def coordinates(parameters: Sequence[Parameter], point: Point) -> list[Coordinat
     ]
 
 
-def partial(function: Function, point: Point, coordinate: Coordinate) -> Any:
+def partial(function: Function, point: Assignment, coordinate: Coordinate) -> Any:
     """Good to the point's own precision, or in floats to about eight digits."""
 
     def quotient(relative: Any) -> Any:
@@ -67,11 +67,11 @@ def partial(function: Function, point: Point, coordinate: Coordinate) -> Any:
         return quotient(precise.ldexp(1, -half))
 
 
-def gradient(function: Function, point: Point, parameters: Sequence[Parameter]) -> list[Any]:
+def gradient(function: Function, point: Assignment, parameters: Sequence[Parameter]) -> list[Any]:
     return [partial(function, point, coordinate) for coordinate in coordinates(parameters, point)]
 
 
-def hessian(function: Function, point: Point, parameters: Sequence[Parameter]) -> np.ndarray:
+def hessian(function: Function, point: Assignment, parameters: Sequence[Parameter]) -> np.ndarray:
     """At a precise point, and good to about twenty digits: a fraction of the work of nested `partial`s."""
     each = coordinates(parameters, point)
     steps = [precise.ldexp(abs(one.value(point)) or 1, -42) for one in each]

@@ -12,9 +12,16 @@ from linstat.core.errors import DataError, FormulaError
 from linstat.design.language.expression import Node
 from linstat.design.notation.conditions import Condition
 from linstat.design.notation.trees import is_call, operation
-from linstat.verification.user.numeric.arithmetic import FLOATS, PRECISE, Point, Undefined, as_floats, shown
-from linstat.verification.user.numeric.evaluation import Scope
-from linstat.verification.user.numeric.operations import COMPARISONS, Term
+from linstat.verification.user.numeric.arithmetic import (
+    FLOATS,
+    PRECISE,
+    Assignment,
+    Undefined,
+    as_floats,
+    shown,
+)
+from linstat.verification.user.numeric.evaluation import Namespace
+from linstat.verification.user.numeric.operations import COMPARISONS, Evaluator
 from linstat.verification.user.numeric.shapes import SCALAR, UNNAMED_SIZE, Declared
 
 TURNS, TRIES = 150, 5
@@ -24,12 +31,12 @@ _STYLES = ("share", "positive", "signed", "mixed", "negative", "wide")
 
 class Rule(NamedTuple):
     condition: Condition
-    left: Term
-    right: list[Term]
+    left: Evaluator
+    right: list[Evaluator]
     """One term, or the choices."""
     names: set[str]
 
-    def holds(self, point: Point) -> bool:
+    def holds(self, point: Assignment) -> bool:
         relation, left, right = (
             self.condition.relation,
             self.left.at(point),
@@ -45,7 +52,7 @@ class Rule(NamedTuple):
 
 
 class Domain:
-    def __init__(self, scope: Scope, conditions: Sequence[Condition], seed: int) -> None:
+    def __init__(self, scope: Namespace, conditions: Sequence[Condition], seed: int) -> None:
         self.scope, self.rng = scope, np.random.default_rng(seed)
         self.rules = [self._rule(condition) for condition in conditions]
         self.order = sorted(scope.declared, key=lambda word: scope.declared[word].shape != SCALAR)
@@ -59,23 +66,23 @@ class Domain:
         names = self.scope.base_names(left, right)
         return Rule(condition, self.scope.term(left), [self.scope.term(side) for side in sides], names)
 
-    def points(self, needed: Sequence[Term], count: int, tame: bool = False) -> Iterator[Point]:
+    def points(self, needed: Sequence[Evaluator], count: int, tame: bool = False) -> Iterator[Assignment]:
         """Points at which all the `needed` terms are real. `tame` ones have no large or small values."""
         styles = _STYLES[:-1] if tame else _STYLES
 
-        def found() -> Iterator[Point]:
+        def found() -> Iterator[Assignment]:
             for turn in range(TURNS):
                 style = styles[turn % len(styles)] if turn < TURNS * 2 // 3 else "far"
                 # A style gets several tries, or the easy ones would crowd out such as negative data.
                 for attempt in range(TRIES):
-                    point = self.drawn(Point(self._sizes(), PRECISE), self.order, style, attempt)
+                    point = self.drawn(Assignment(self._sizes(), PRECISE), self.order, style, attempt)
                     if point is not None and self.admits(point, needed):
                         yield point
                         break
 
         return islice(found(), count)
 
-    def admits(self, point: Point, needed: Sequence[Term] = ()) -> bool:
+    def admits(self, point: Assignment, needed: Sequence[Evaluator] = ()) -> bool:
         try:
             if not all(rule.holds(point) for rule in self.rules):
                 return False
@@ -85,12 +92,14 @@ class Domain:
             return False
         return True
 
-    def drawn(self, point: Point, names: Sequence[str], style: str, attempt: int = 0) -> Point | None:
+    def drawn(
+        self, point: Assignment, names: Sequence[str], style: str, attempt: int = 0
+    ) -> Assignment | None:
         """The point with new values of these names; None if they cannot meet an equality.
 
         Later attempts make more numbers positive, and then samples smaller, as parameters often need.
         """
-        point = Point({word: value for word, value in point.items() if word not in names}, PRECISE)
+        point = Assignment({word: value for word, value in point.items() if word not in names}, PRECISE)
         for word in names:
             if attempt and self.scope.declared[word].shape == SCALAR and self.rng.random() < 0.7:
                 point[word] = self._value(word, point, self.rng.choice(["share", "positive"]), 1)
@@ -98,7 +107,7 @@ class Domain:
                 point[word] = self._value(word, point, style, 0.25 if attempt > TRIES // 2 else 1)
         return self.settled(point, names)
 
-    def settled(self, point: Point, movable: Collection[str]) -> Point | None:
+    def settled(self, point: Assignment, movable: Collection[str]) -> Assignment | None:
         """The point with each equality met, by moving the last number of one of its names."""
         for rule in (rule for rule in self.rules if rule.condition.relation == "="):
             free = [w for w in self.order if w in rule.names and w in movable and not self.is_discrete(w)]
@@ -118,7 +127,7 @@ class Domain:
         kind = self.scope.declared[word].kind
         return kind in ("one-hot", "binary") or bool(self.rules_on(word, "in", "integer"))
 
-    def bounds(self, word: str, point: Point) -> tuple[Any, Any]:
+    def bounds(self, word: str, point: Assignment) -> tuple[Any, Any]:
         """What it is said to lie between, as far as the names drawn so far say. They may be infinite."""
         low, high = (0.0 if self.scope.declared[word].kind == "positive" else -math.inf), math.inf
         for (left, relation, right), left_term, right_terms, names in self.rules:
@@ -157,7 +166,7 @@ class Domain:
             for n, size in (*zip(few, small, strict=False), *zip(many, big, strict=False))
         }
 
-    def _value(self, word: str, point: Point, style: str, scale: float) -> Any:
+    def _value(self, word: str, point: Assignment, style: str, scale: float) -> Any:
         declared = self.scope.declared[word]
         size = (point.size(declared.shape.rows), point.size(declared.shape.columns))
         if choices := self.rules_on(word, "in"):
@@ -215,9 +224,11 @@ class Domain:
         negative = {"signed": 0.5, "negative": 0.8}.get(style, 0)
         return step * np.where(rng.random(size) < negative, -1, 1)
 
-    def across_kinks(self, points: list[Point], trees: Sequence[Node], needed: Sequence[Term]) -> list[Point]:
+    def across_kinks(
+        self, points: list[Assignment], trees: Sequence[Node], needed: Sequence[Evaluator]
+    ) -> list[Assignment]:
         """More points, just either side of each kink that `points` see from one side only."""
-        found: list[Point] = []
+        found: list[Assignment] = []
         distinct = {kink.text: kink for whole in trees for kink in kinks(whole)}
         for tree in distinct.values():
             with suppress(FormulaError):
@@ -232,12 +243,12 @@ class Domain:
                     found += islice((p for p in crossings if p is not None and self.admits(p, needed)), 6)
         return found
 
-    def described(self, point: Point, names: Collection[str] | None = None) -> str:
+    def described(self, point: Assignment, names: Collection[str] | None = None) -> str:
         chosen = [word for word in self.scope.declared if names is None or word in names]
         sizes = [size for size in sorted(self.scope.dimensions) if size == self.scope.sample != UNNAMED_SIZE]
         return ", ".join(f"{word} = {shown(point[word])}" for word in (*sizes, *chosen))
 
-    def has_negative(self, point: Point) -> bool:
+    def has_negative(self, point: Assignment) -> bool:
         plain = (word for word, each in self.scope.declared.items() if not each.kind)
         return any(np.any(as_floats(point[word]) < 0) for word in plain)
 
@@ -259,18 +270,20 @@ def kinks(tree: Node) -> Iterator[Node]:
             yield from (inner.args[0] for inner in node.args[0].walk() if inner.is_operator("^"))
 
 
-def _sides(kink: Term, point: Point) -> set[bool]:
+def _sides(kink: Evaluator, point: Assignment) -> set[bool]:
     try:
         return {bool(value > 0) for value in np.ravel(kink.at(point.converted(FLOATS))) if value}
     except Undefined:
         return set()
 
 
-def _crossings(kink: Term, start: Point, sides: set[bool], movable: list[str]) -> Iterator[Point]:
+def _crossings(
+    kink: Evaluator, start: Assignment, sides: set[bool], movable: list[str]
+) -> Iterator[Assignment]:
     """Each name is scaled by ever larger and smaller factors, and a change of side is closed in on."""
     for power, word, sign in product(sorted(range(-20, 21), key=abs), movable, (1, -1)):
 
-        def scaled(factor: float, word: str = word) -> Point:
+        def scaled(factor: float, word: str = word) -> Assignment:
             return start.moved({word: start[word] * PRECISE.number(factor)})
 
         near, far = 1.0, sign * 1.3 * 10.0**power
@@ -282,10 +295,10 @@ def _crossings(kink: Term, start: Point, sides: set[bool], movable: list[str]) -
             yield from (scaled(far * (1 + nudge)) for nudge in (1e-5, -1e-5))
 
 
-def _solved(rule: Rule, point: Point, word: str) -> Point:
+def _solved(rule: Rule, point: Assignment, word: str) -> Assignment:
     """By the secant method, on as many of the name's last entries as the equality has sides."""
 
-    def gap(shift: Any) -> tuple[Point, Any]:
+    def gap(shift: Any) -> tuple[Assignment, Any]:
         value = point[word]
         if np.size(shift) == np.size(value):
             value = np.add(value, shift)

@@ -15,9 +15,9 @@ from linstat.design.language.expression import Node
 from linstat.design.notation.trees import is_call, name, names_in, rewritten, subscripted
 from linstat.design.notation.vocabulary import ELEMENTWISE, OF_MATRICES, REDUCTIONS
 from linstat.verification.user.numeric import operations as op
-from linstat.verification.user.numeric.arithmetic import Arithmetic, Point, Undefined, precise
+from linstat.verification.user.numeric.arithmetic import Arithmetic, Assignment, Undefined, precise
 from linstat.verification.user.numeric.calculus import Coordinate, Parameter, coordinates, partial
-from linstat.verification.user.numeric.operations import Term
+from linstat.verification.user.numeric.operations import Evaluator
 from linstat.verification.user.numeric.shapes import (
     IDENTITY,
     SCALAR,
@@ -29,7 +29,7 @@ from linstat.verification.user.numeric.shapes import (
 
 
 @dataclass
-class Scope:
+class Namespace:
     """What the names of a problem stand for."""
 
     declared: dict[str, Declared]
@@ -37,7 +37,7 @@ class Scope:
     """Names taken to have a value for each observation. Under a ∑ they need no subscript."""
     sample: str = ""
     """The dimension that counts the observations, if there is one."""
-    expectation: Callable[[Term, Point], Any] | None = None
+    expectation: Callable[[Evaluator, Assignment], Any] | None = None
 
     @property
     def dimensions(self) -> set[str]:
@@ -59,7 +59,7 @@ class Scope:
     def base_names(self, *trees: Node) -> set[str]:
         return {(self.array_of(word) or [word])[0] for word in names_in(*trees)}
 
-    def term(self, tree: Node) -> Term:
+    def term(self, tree: Node) -> Evaluator:
         """Subscripts that no sum runs over become the axes of the result, in alphabetical order."""
         builder = _Builder(self)
         return builder.stacked(tree, sorted(builder.free(tree)))
@@ -75,24 +75,24 @@ def _constant(digits: str, arithmetic: Arithmetic) -> Any:
 
 
 class _Builder:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Namespace) -> None:
         self.scope = scope
         self.ranges: dict[str, str] = {}
         """The dimension that each running index covers; "" until a use shows it."""
         self.observation = ""
         """The index that an observed name without a subscript takes."""
 
-    def term(self, node: Node) -> Term:
+    def term(self, node: Node) -> Evaluator:
         term = self._built(node)
         if not self.ranges or not node.args or self._varies(node):
             return term
 
-        def once(point: Point) -> Any:
+        def once(point: Assignment) -> Any:
             if once not in point.kept:
                 point.kept[once] = term.run(point)
             return point.kept[once]
 
-        return Term(term.shape, once)
+        return Evaluator(term.shape, once)
 
     def _varies(self, node: Node) -> bool:
         """Whether it may change as the running indices do."""
@@ -102,11 +102,11 @@ class _Builder:
             self.free(node) or words & set(self.ranges) or (words & self.scope.observed and not is_own_loop)
         )
 
-    def _built(self, node: Node) -> Term:
+    def _built(self, node: Node) -> Evaluator:
         if node.kind == "number":
             if len(node.value) > 100 or len(node.value.lower().partition("e")[2].lstrip("+-0")) > 2:
                 raise node.error("This number is too long, too large or too small. Put a name in its place.")
-            return Term(SCALAR, lambda point: _constant(node.value, point.arithmetic))
+            return Evaluator(SCALAR, lambda point: _constant(node.value, point.arithmetic))
         if node.kind == "name":
             return self._name(node)
         if node.kind == "call":
@@ -118,29 +118,29 @@ class _Builder:
             op.combined(node, *terms) if len(terms) == 2 else op.mapped(terms[0].shape, operator.neg, *terms)
         )
 
-    def _name(self, node: Node) -> Term:
+    def _name(self, node: Node) -> Evaluator:
         word, scope = node.value, self.scope
         if word in scope.declared or word in scope.dimensions:
-            term = Term(scope.declared.get(word, Declared(SCALAR)).shape, operator.itemgetter(word))
+            term = Evaluator(scope.declared.get(word, Declared(SCALAR)).shape, operator.itemgetter(word))
             return (
                 self._entry(node, term, self.observation)
                 if word in scope.observed and self.observation
                 else term
             )
         if word in self.ranges:
-            return Term(SCALAR, lambda point: point.arithmetic.number(point[f"#{word}"] + 1))
+            return Evaluator(SCALAR, lambda point: point.arithmetic.number(point[f"#{word}"] + 1))
         if array := scope.array_of(word):
             return self._entry(
-                node, Term(scope.declared[array[0]].shape, operator.itemgetter(array[0])), array[1]
+                node, Evaluator(scope.declared[array[0]].shape, operator.itemgetter(array[0])), array[1]
             )
         if word == "I":
-            return Term(IDENTITY, lambda point: point.arithmetic.number(1))
+            return Evaluator(IDENTITY, lambda point: point.arithmetic.number(1))
         if word.startswith("I_") and word[2:] in scope.dimensions:
             return op.eye(word[2:])
         known = sorted({*scope.declared, *scope.dimensions} - {UNNAMED_SIZE})
         raise node.error(f"The log-density has no {word!r}. {suggestion(word, known)}")
 
-    def _entry(self, node: Node, array: Term, subscripts: str) -> Term:
+    def _entry(self, node: Node, array: Evaluator, subscripts: str) -> Evaluator:
         """One subscript of a matrix picks a row, as a column; or a column, if it is the k of n x K."""
         if array.shape == SCALAR:
             return array
@@ -161,16 +161,16 @@ class _Builder:
                 self.ranges[letter] = size
         shape = SCALAR if len(subscripts) == 2 else Shape(array.shape.columns)
 
-        def run(point: Point) -> Any:
+        def run(point: Assignment) -> Any:
             try:
                 picked = array.run(point)[_place(subscripts, point)]
             except IndexError as error:
                 raise Undefined from error
             return picked if len(subscripts) == 2 else picked[0] if shape == SCALAR else picked.reshape(-1, 1)
 
-        return Term(shape, run)
+        return Evaluator(shape, run)
 
-    def _call(self, node: Node) -> Term:
+    def _call(self, node: Node) -> Evaluator:
         function = node.value
         if function == "pi":
             return op.elementwise(SCALAR, "pi")
@@ -194,7 +194,7 @@ class _Builder:
             return op.of_matrix(node, "diag", op.eye(size)) if function == "ones" else op.eye(size)
         return self._function(node, [self.term(arg) for arg in node.args])
 
-    def _function(self, node: Node, terms: list[Term]) -> Term:
+    def _function(self, node: Node, terms: list[Evaluator]) -> Evaluator:
         function, first = node.value, terms[0]
         if function == "bars":
             function = "det" if first.shape.is_square else "abs"
@@ -213,7 +213,7 @@ class _Builder:
         if function in OF_MATRICES and function not in ("eye", "ones"):
             return op.of_matrix(node, function, first)
         if function == "E" and (expectation := self.scope.expectation):
-            return Term(first.shape, lambda point: expectation(first, point))
+            return Evaluator(first.shape, lambda point: expectation(first, point))
         raise node.error(f"{function} cannot be used in this way.")
 
     def free(self, node: Node) -> list[str]:
@@ -238,7 +238,7 @@ class _Builder:
 
     def _looped(
         self, body: Node, letter: str, size: str = ""
-    ) -> tuple[Shape, str, Callable[[Point], list[Any]]]:
+    ) -> tuple[Shape, str, Callable[[Assignment], list[Any]]]:
         """The body's shape, the index's range, and the body's values over that range."""
         is_sample = size == self.scope.sample or (not size and not self.scope.has_matrices)
         with self._running(letter if is_sample else self.observation, **{letter: size}):
@@ -247,7 +247,7 @@ class _Builder:
         if not size:
             raise body.error(f"Nothing shows how far {letter} runs. Give shapes, or an upper limit.")
 
-        def values(point: Point) -> list[Any]:
+        def values(point: Assignment) -> list[Any]:
             inner, found = point.moved({}), []
             for inner[f"#{letter}"] in range(point.size(size)):
                 found.append(term.run(inner))
@@ -255,7 +255,7 @@ class _Builder:
 
         return term.shape, size, values
 
-    def stacked(self, body: Node, letters: list[str]) -> Term:
+    def stacked(self, body: Node, letters: list[str]) -> Evaluator:
         if not letters:
             return self.term(body)
         if len(letters) > 2:
@@ -266,11 +266,11 @@ class _Builder:
         if "1" not in shape:
             raise body.error(f"This is a matrix for each {letters[0]}. Is a sum over {letters[0]} missing?")
         width = shape.rows if shape.columns == "1" else shape.columns
-        return Term(
+        return Evaluator(
             Shape(size, width), lambda p: np.array([np.ravel(row) for row in values(p)], dtype=object)
         )
 
-    def _reduction(self, node: Node) -> Term:
+    def _reduction(self, node: Node) -> Evaluator:
         body, reducer = node.args[0], op.REDUCERS[node.value]
         over = node.args[-1] if node.args[-1].kind == "keyword" else None
         if over and len(over.value) > 1:
@@ -282,18 +282,18 @@ class _Builder:
                 raise over.args[0].error("An upper limit is the name of a dimension, such as n.")
             shape, _, values = self._looped(body, letter, size)
             if shape != SCALAR and node.value not in ("sum", "mean"):
-                raise op.mismatch(node, node.value, Term(shape, values))
-            return Term(shape, lambda point: reducer(values(point)))
+                raise op.mismatch(node, node.value, Evaluator(shape, values))
+            return Evaluator(shape, lambda point: reducer(values(point)))
         with self._running(observation=""):
             term = self.term(body)
         if term.shape != SCALAR:
             op.common_shape(node, node.value, term)
-            return Term(SCALAR, lambda point: reducer(list(term.run(point).flat)))
+            return Evaluator(SCALAR, lambda point: reducer(list(term.run(point).flat)))
         if self.scope.has_matrices or not (sample := self.scope.sample):
             return term
-        return Term(SCALAR, lambda point: reducer([term.run(point)] * point.size(sample)))
+        return Evaluator(SCALAR, lambda point: reducer([term.run(point)] * point.size(sample)))
 
-    def _derivative(self, node: Node) -> Term:
+    def _derivative(self, node: Node) -> Evaluator:
         """In a vector, that of a number is a column, and that of a vector has a column for each entry."""
         if len(node.args) < 2:
             raise node.error("A derivative is written diff(f, theta).")
@@ -312,21 +312,21 @@ class _Builder:
             raise variable.error("A derivative is in a whole parameter, or in one of its numbers.")
         if along == SCALAR:
 
-            def run(point: Point) -> Any:
+            def run(point: Assignment) -> Any:
                 place = _place(subscripts, point)
                 return partial(inner.run, point, Coordinate(parameter, (*place, 0)[:2] if place else ()))
 
-            return Term(inner.shape, run)
+            return Evaluator(inner.shape, run)
         shape = along if inner.shape == SCALAR else Shape(op.times(*inner.shape), op.times(*along))
 
-        def run_all(point: Point) -> Any:
+        def run_all(point: Assignment) -> Any:
             parts = [partial(inner.run, point, each) for each in coordinates([parameter], point)]
             columns = np.array([np.ravel(part, order="F") for part in parts], dtype=object).T
             return columns.reshape(point[base].shape, order="F") if inner.shape == SCALAR else columns
 
-        return Term(shape, run_all)
+        return Evaluator(shape, run_all)
 
-    def _chain_rule(self, body: Node, variable: Node) -> Term:
+    def _chain_rule(self, body: Node, variable: Node) -> Evaluator:
         """The derivative in a defined quantity, such as p = expit(z), with all else held still."""
         between, key = self.term(variable), f"between{variable.depth}"
         body = rewritten(
@@ -337,11 +337,11 @@ class _Builder:
                 "A derivative is in a name, in its square, or in a quantity that was defined."
             )
         scope = self.scope
-        self.scope = Scope(scope.declared | {key: Declared(between.shape)}, scope.observed, scope.sample)
+        self.scope = Namespace(scope.declared | {key: Declared(between.shape)}, scope.observed, scope.sample)
         term = self._derivative(Node("call", "diff", (body, name(key))))
         self.scope = scope
-        return Term(term.shape, lambda point: term.run(point.moved({key: between.run(point)})))
+        return Evaluator(term.shape, lambda point: term.run(point.moved({key: between.run(point)})))
 
 
-def _place(subscripts: str, point: Point) -> tuple[int, ...]:
+def _place(subscripts: str, point: Assignment) -> tuple[int, ...]:
     return tuple(int(each) - 1 if each.isdigit() else point[f"#{each}"] for each in subscripts)

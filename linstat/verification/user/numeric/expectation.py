@@ -13,18 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from linstat.verification.user.numeric.arithmetic import FLOATS, Point, Undefined, as_floats
+from linstat.verification.user.numeric.arithmetic import FLOATS, Assignment, Undefined, as_floats
 from linstat.verification.user.numeric.calculus import Coordinate, Parameter, coordinates, gradient, hessian
 from linstat.verification.user.numeric.domain import Domain
-from linstat.verification.user.numeric.operations import Term
+from linstat.verification.user.numeric.operations import Evaluator
 
 TOLERANCE = 1e-5
 """Relative, for a comparison with an expectation."""
 
 MOST_COUNT = 400
 
-Quantity = Callable[[Point], Any]
-Distribution = tuple[np.ndarray, list[Point], np.ndarray]
+Quantity = Callable[[Assignment], Any]
+Distribution = tuple[np.ndarray, list[Assignment], np.ndarray]
 """The chances of one observation's outcomes, the points that have them, and their scores."""
 Nodes = tuple[np.ndarray, np.ndarray]
 """Values of the outcome, and the logarithms of their weights."""
@@ -36,7 +36,7 @@ class NoExpectation(Undefined):
 
 @dataclass
 class Expectation:
-    loglik: Term
+    loglik: Evaluator
     domain: Domain
     parameters: Sequence[Parameter]
     outcomes: Sequence[str]
@@ -45,7 +45,7 @@ class Expectation:
     support: int | None = None
     """The place, among those that are tried, of the one that has served so far."""
 
-    def information(self, point: Point) -> np.ndarray:
+    def information(self, point: Assignment) -> np.ndarray:
         if self.is_smooth:
             found = self._from_the_score(
                 lambda at: hessian(self.loglik.at, at, self.parameters), point, is_positive=True
@@ -58,7 +58,7 @@ class Expectation:
             spreads.append(centred.T @ (chances[:, None] * centred))
         return np.sum(spreads, axis=0)
 
-    def mean(self, term: Term, point: Point) -> Any:
+    def mean(self, term: Evaluator, point: Assignment) -> Any:
         found = self._from_the_score(term.at, point)
         if found is None:
             if np.size(point[self.outcomes[0]]) > 1 and not self._is_a_sum(term.at, point):
@@ -71,7 +71,7 @@ class Expectation:
             found = here + sum(mean - here for mean in means)
         return np.frompyfunc(point.arithmetic.number, 1, 1)(found)
 
-    def _redrawn(self, point: Point, count: int) -> list[Point]:
+    def _redrawn(self, point: Assignment, count: int) -> list[Assignment]:
         found = []
         for attempt in range(40 * count):
             other = self.domain.drawn(point, self.outcomes, ("positive", "share", "signed")[attempt % 3])
@@ -82,7 +82,7 @@ class Expectation:
         raise NoExpectation
 
     def _from_the_score(
-        self, quantity: Quantity, point: Point, is_positive: bool = False
+        self, quantity: Quantity, point: Assignment, is_positive: bool = False
     ) -> np.ndarray | None:
         """The intercept of an exact regression of the quantity on the score, over outcomes."""
         size = len(coordinates(self.parameters, point))
@@ -117,14 +117,14 @@ class Expectation:
         kind = self.domain.scope.declared[word].kind
         return kind in ("one-hot", "binary") or bool(self.domain.rules_on(word, "in"))
 
-    def _is_a_sum(self, quantity: Quantity, point: Point) -> bool:
+    def _is_a_sum(self, quantity: Quantity, point: Assignment) -> bool:
         """Whether each observation adds its own part."""
         (other,) = self._redrawn(point, 1)
         here, entries = as_floats(quantity(point)), coordinates([Parameter(self.outcomes[0])], point)
         parts = [as_floats(quantity(entry.set(point, entry.value(other)))) - here for entry in entries]
         return np.allclose(here + sum(parts), as_floats(quantity(other)), rtol=1e-9)
 
-    def _distributions(self, point: Point) -> list[Distribution]:
+    def _distributions(self, point: Assignment) -> list[Distribution]:
         """One for each observation."""
         entries = coordinates([Parameter(self.outcomes[0])], point)
         if len(self.outcomes) > 1 or (len(entries) > 1 and not self._is_a_sum(self.loglik.at, point)):
@@ -142,7 +142,7 @@ class Expectation:
                 return found
         raise NoExpectation
 
-    def _on_support(self, support: int, entries: list[Coordinate], point: Point) -> list[Distribution]:
+    def _on_support(self, support: int, entries: list[Coordinate], point: Assignment) -> list[Distribution]:
         here = self._score(point)
         found = [self._weighed(each, point, list(self._supports(each, point))[support]()) for each in entries]
         mean = here + sum(chances @ scores - here for chances, _, scores in found)
@@ -151,7 +151,7 @@ class Expectation:
             raise NoExpectation
         return found
 
-    def _score(self, point: Point) -> np.ndarray:
+    def _score(self, point: Assignment) -> np.ndarray:
         slopes = []
         for each in coordinates(self.parameters, point):
             value = each.value(point)
@@ -160,14 +160,14 @@ class Expectation:
             slopes.append((above - below) / (2 * step))
         return np.array(slopes)
 
-    def _heights(self, entry: Coordinate, point: Point, values: np.ndarray) -> np.ndarray:
+    def _heights(self, entry: Coordinate, point: Assignment, values: np.ndarray) -> np.ndarray:
         heights = np.full(len(values), -math.inf)
         for place, value in enumerate(values.tolist()):
             with suppress(Undefined):
                 heights[place] = self.loglik.at(entry.set(point, value))
         return np.nan_to_num(heights, nan=-math.inf, neginf=-math.inf)
 
-    def _weighed(self, entry: Coordinate, point: Point, nodes: Nodes) -> Distribution:
+    def _weighed(self, entry: Coordinate, point: Assignment, nodes: Nodes) -> Distribution:
         values, log_weights = nodes
         logs = self._heights(entry, point, values) + log_weights
         if not np.isfinite(logs.max()):
@@ -187,7 +187,7 @@ class Expectation:
         points = [entry.set(point, value) for value in values[kept].tolist()]
         return chances[kept], points, np.array([self._score(each) for each in points])
 
-    def _supports(self, entry: Coordinate, point: Point) -> Iterator[Callable[[], Nodes]]:
+    def _supports(self, entry: Coordinate, point: Assignment) -> Iterator[Callable[[], Nodes]]:
         """What the user said, or else the usual ones in turn."""
         word = entry.parameter.name
         low, high = (
@@ -208,7 +208,7 @@ class Expectation:
         yield lambda: _counted(counts[1:])
         yield lambda: (counts, -np.array([math.lgamma(count + 1) for count in counts]))
 
-    def _integrated(self, entry: Coordinate, point: Point, low: float, high: float) -> Nodes:
+    def _integrated(self, entry: Coordinate, point: Assignment, low: float, high: float) -> Nodes:
         """Double-exponential nodes on each side of the mode, which is where a kink would be."""
         t = np.arange(-4, 4.01, 1 / 12)
         reach, stretch = np.exp(np.pi / 2 * np.sinh(t)), np.log(np.pi / 2 * np.cosh(t))

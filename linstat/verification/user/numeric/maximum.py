@@ -10,20 +10,20 @@ import numpy as np
 from linstat.verification.user.numeric.arithmetic import (
     FLOATS,
     PRECISE,
+    Assignment,
     Impossible,
-    Point,
     Undefined,
     as_floats,
 )
 from linstat.verification.user.numeric.calculus import Parameter, coordinates
 from linstat.verification.user.numeric.domain import Domain
-from linstat.verification.user.numeric.operations import Term
+from linstat.verification.user.numeric.operations import Evaluator
 
 FARTHEST = 1e7
 
 
-class Peak(NamedTuple):
-    point: Point
+class NumericPeak(NamedTuple):
+    point: Assignment
     is_sharp: bool
     """Whether it is known to thirty digits, as a smooth one is, and not only to about seven."""
 
@@ -31,7 +31,9 @@ class Peak(NamedTuple):
 class Surface:
     """A log-likelihood as a function of a flat vector of parameters, with the data held at one point's."""
 
-    def __init__(self, loglik: Term, domain: Domain, parameters: Sequence[Parameter], point: Point) -> None:
+    def __init__(
+        self, loglik: Evaluator, domain: Domain, parameters: Sequence[Parameter], point: Assignment
+    ) -> None:
         self.loglik, self.domain, self.names = loglik, domain, [parameter.name for parameter in parameters]
         self.data = {True: point, False: point.converted(FLOATS)}
         self.rules = [rule for rule in domain.rules if rule.names & set(self.names)]
@@ -45,10 +47,10 @@ class Surface:
         self.at_open_edge = False
         """Whether a point was refused by a limit that the parameters can near but never reach."""
 
-    def vector(self, point: Point) -> np.ndarray:
+    def vector(self, point: Assignment) -> np.ndarray:
         return np.array([each.value(point) for each in self.coordinates], dtype=object)
 
-    def point(self, vector: np.ndarray) -> Point | None:
+    def point(self, vector: np.ndarray) -> Assignment | None:
         """In floats if the vector is."""
         point = self.data[vector.dtype == object]
         for each, value in zip(self.coordinates, vector.tolist(), strict=True):
@@ -60,7 +62,7 @@ class Surface:
             rows[:, -1] = 1 - rows[:, :-1].sum(axis=1)
         return self.domain.settled(point, self.names)
 
-    def height_at(self, point: Point | None) -> Any:
+    def height_at(self, point: Assignment | None) -> Any:
         """Minus infinity outside the parameter space."""
         try:
             broken = [] if point is None else [rule for rule in self.rules if not rule.holds(point)]
@@ -82,7 +84,7 @@ class Surface:
     def height(self, vector: np.ndarray) -> Any:
         return self.height_at(self.point(vector))
 
-    def beaten(self, claimed: Point) -> np.ndarray | None:
+    def beaten(self, claimed: Assignment) -> np.ndarray | None:
         """A place higher than the claimed one, or None. One outside the parameter space is beaten by any."""
         exact, size = self.vector(claimed), len(self.coordinates)
         scale = np.abs(as_floats(exact)) + 1e-3
@@ -118,7 +120,7 @@ class Surface:
         for spread in np.geomspace(0.01, 10, 20):
             yield centre + spread * (scale + 0.1) * rng.normal(size=len(centre))
 
-    def peak(self, start: np.ndarray | None = None) -> Peak | None:
+    def peak(self, start: np.ndarray | None = None) -> NumericPeak | None:
         """The maximum that is reached from `start`; None if the climb runs off, or toward an open edge."""
         x = as_floats(self.vector(self.data[True])) if start is None else start
         if self.height(x) == -math.inf:
@@ -142,7 +144,7 @@ class Surface:
             return None
         sharp = None if curvature is None else self._polished(exact, curvature)
         point = self.point(exact if sharp is None else sharp)
-        return None if point is None else Peak(point, is_sharp=sharp is not None)
+        return None if point is None else NumericPeak(point, is_sharp=sharp is not None)
 
     def _quadratic(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         """The gradient and the Hessian, in floats."""

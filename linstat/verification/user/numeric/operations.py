@@ -11,7 +11,7 @@ import numpy as np
 from linstat.design.language.expression import Node
 from linstat.design.notation.spelling import spelled
 from linstat.verification.user.numeric.arithmetic import (
-    Point,
+    Assignment,
     TooLarge,
     Undefined,
     eliminated,
@@ -33,11 +33,11 @@ REDUCERS: dict[str, Callable[[list[Any]], Any]] = {
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 
-class Term(NamedTuple):
+class Evaluator(NamedTuple):
     shape: Shape
-    run: Callable[[Point], Any]
+    run: Callable[[Assignment], Any]
 
-    def at(self, point: Point) -> Any:
+    def at(self, point: Assignment) -> Any:
         """Its value. Raises `Undefined` where it has none."""
         try:
             return self.run(point)
@@ -47,48 +47,50 @@ class Term(NamedTuple):
             raise Undefined from error
 
 
-def mismatch(node: Node, verb: str, *terms: Term, advice: str = "") -> ShapeError:
+def mismatch(node: Node, verb: str, *terms: Evaluator, advice: str = "") -> ShapeError:
     described = [f"{spelled(arg)} is {term.shape}" for arg, term in zip(node.args, terms, strict=False)]
     return ShapeError(str(node.error(f"The shapes do not allow {verb}: {', and '.join(described)}.{advice}")))
 
 
-def mapped(shape: Shape, function: Callable[..., Any], *terms: Term) -> Term:
+def mapped(shape: Shape, function: Callable[..., Any], *terms: Evaluator) -> Evaluator:
     """`function` of the terms' entries, in turn."""
     apply = function if shape in (SCALAR, IDENTITY) else np.frompyfunc(function, len(terms), 1)
     if len(terms) == 2:
         left, right = (term.run for term in terms)
-        return Term(shape, lambda point: apply(left(point), right(point)))
-    return Term(shape, lambda point: apply(*[term.run(point) for term in terms]))
+        return Evaluator(shape, lambda point: apply(left(point), right(point)))
+    return Evaluator(shape, lambda point: apply(*[term.run(point) for term in terms]))
 
 
-def elementwise(shape: Shape, function: str, *terms: Term) -> Term:
+def elementwise(shape: Shape, function: str, *terms: Evaluator) -> Evaluator:
     """One of the point's own arithmetic's functions."""
 
-    def run(point: Point) -> Any:
+    def run(point: Assignment) -> Any:
         apply = point.arithmetic.functions[function]
         if shape not in (SCALAR, IDENTITY):
             apply = np.frompyfunc(apply, len(terms), 1)
         return apply(*[term.run(point) for term in terms])
 
-    return Term(shape, run)
+    return Evaluator(shape, run)
 
 
-def sized(term: Term, shape: Shape) -> Term:
+def sized(term: Evaluator, shape: Shape) -> Evaluator:
     """A multiple of I, as a matrix of this shape if that is square."""
     if term.shape != IDENTITY or not shape.is_square or shape == IDENTITY:
         return term
     return mapped(shape, operator.mul, term, eye(shape.rows))
 
 
-def eye(size: str) -> Term:
-    return Term(Shape(size, size), lambda point: identity(point.size(size), point.arithmetic))
+def eye(size: str) -> Evaluator:
+    return Evaluator(Shape(size, size), lambda point: identity(point.size(size), point.arithmetic))
 
 
-def transposed(term: Term) -> Term:
-    return term if term.shape in (SCALAR, IDENTITY) else Term(term.shape.T, lambda point: term.run(point).T)
+def transposed(term: Evaluator) -> Evaluator:
+    return (
+        term if term.shape in (SCALAR, IDENTITY) else Evaluator(term.shape.T, lambda point: term.run(point).T)
+    )
 
 
-def common_shape(node: Node, verb: str, *terms: Term, stretch: bool = False) -> Shape:
+def common_shape(node: Node, verb: str, *terms: Evaluator, stretch: bool = False) -> Shape:
     """That of all the terms that are not numbers. With `stretch`, a row or column may be repeated."""
     shapes = {term.shape for term in terms} - {SCALAR}
     sizes = [{shape[axis] for shape in shapes} - {"1"} for axis in (0, 1)]
@@ -97,7 +99,7 @@ def common_shape(node: Node, verb: str, *terms: Term, stretch: bool = False) -> 
     return Shape(*(min(each, default="1") for each in sizes))
 
 
-def combined(node: Node, left: Term, right: Term) -> Term:
+def combined(node: Node, left: Evaluator, right: Evaluator) -> Evaluator:
     symbol = node.value
     if symbol in ("*", "@"):
         return _product(node, left, right)
@@ -123,7 +125,7 @@ def combined(node: Node, left: Term, right: Term) -> Term:
     return mapped(shape, _ARITHMETIC[symbol], left, right)
 
 
-def _product(node: Node, left: Term, right: Term) -> Term:
+def _product(node: Node, left: Evaluator, right: Evaluator) -> Evaluator:
     if left.shape in (SCALAR, IDENTITY) or right.shape in (SCALAR, IDENTITY):
         arrays = [term.shape for term in (left, right) if term.shape not in (SCALAR, IDENTITY)]
         shape = arrays[0] if arrays else left.shape if right.shape == SCALAR else right.shape
@@ -137,14 +139,14 @@ def _product(node: Node, left: Term, right: Term) -> Term:
     raise mismatch(node, "a product", left, right)
 
 
-def matrix_product(left: Term, right: Term) -> Term:
+def matrix_product(left: Evaluator, right: Evaluator) -> Evaluator:
     shape = Shape(left.shape.rows, right.shape.columns)
     if shape == SCALAR:
-        return Term(shape, lambda point: (left.run(point) @ right.run(point))[0, 0])
-    return Term(shape, lambda point: left.run(point) @ right.run(point))
+        return Evaluator(shape, lambda point: (left.run(point) @ right.run(point))[0, 0])
+    return Evaluator(shape, lambda point: left.run(point) @ right.run(point))
 
 
-def _power(node: Node, base: Term, exponent: Term) -> Term:
+def _power(node: Node, base: Evaluator, exponent: Evaluator) -> Evaluator:
     if base.shape == IDENTITY and exponent.shape == SCALAR:
         return elementwise(IDENTITY, "^", base, exponent)
     if not base.shape.is_square:
@@ -156,10 +158,10 @@ def _power(node: Node, base: Term, exponent: Term) -> Term:
     return reduce(matrix_product, [factor] * abs(int(power)))
 
 
-def of_matrix(node: Node, function: str, term: Term) -> Term:
+def of_matrix(node: Node, function: str, term: Evaluator) -> Evaluator:
     shape, run = term
     if function == "inv" and shape in (SCALAR, IDENTITY):
-        return Term(shape, lambda point: 1 / run(point))
+        return Evaluator(shape, lambda point: 1 / run(point))
     if shape == SCALAR:
         return term
     if shape == IDENTITY:
@@ -168,24 +170,24 @@ def of_matrix(node: Node, function: str, term: Term) -> Term:
         size = shape.rows if shape.columns == "1" else shape.columns
         return mapped(Shape(size, size), operator.mul, term, eye(size))
     if function == "rowSums":
-        return Term(Shape(shape.rows), lambda p: unwrapped(run(p).sum(axis=1, keepdims=True)))
+        return Evaluator(Shape(shape.rows), lambda p: unwrapped(run(p).sum(axis=1, keepdims=True)))
     if function == "vec":
-        return Term(Shape(times(*shape)), lambda point: run(point).reshape(-1, 1, order="F"))
+        return Evaluator(Shape(times(*shape)), lambda point: run(point).reshape(-1, 1, order="F"))
     if not shape.is_square:
         raise mismatch(node, f"{function}, which needs a square matrix", term)
     return {
-        "inv": Term(shape, lambda point: inverse(run(point), point.arithmetic)),
-        "det": Term(SCALAR, lambda point: eliminated(run(point), point.arithmetic)[1]),
-        "trace": Term(SCALAR, lambda point: run(point).trace()),
-        "diag": Term(Shape(shape.rows), lambda point: run(point).diagonal().reshape(-1, 1)),
+        "inv": Evaluator(shape, lambda point: inverse(run(point), point.arithmetic)),
+        "det": Evaluator(SCALAR, lambda point: eliminated(run(point), point.arithmetic)[1]),
+        "trace": Evaluator(SCALAR, lambda point: run(point).trace()),
+        "diag": Evaluator(Shape(shape.rows), lambda point: run(point).diagonal().reshape(-1, 1)),
     }[function]
 
 
-def kronecker(node: Node, left: Term, right: Term) -> Term:
+def kronecker(node: Node, left: Evaluator, right: Evaluator) -> Evaluator:
     if {left.shape, right.shape} & {SCALAR, IDENTITY}:
         raise mismatch(node, "a Kronecker product", left, right, advice=" Give I its size, as in I_n.")
     shape = Shape(*map(times, left.shape, right.shape))
-    return Term(shape, lambda point: np.kron(left.run(point), right.run(point)))
+    return Evaluator(shape, lambda point: np.kron(left.run(point), right.run(point)))
 
 
 def times(*sizes: str) -> str:

@@ -27,8 +27,8 @@ from linstat.verification.user.problem import (
 from linstat.verification.user.steps.context import Context
 from linstat.verification.user.steps.derivation import Chain, Derivation, Member, on_line
 from linstat.verification.user.steps.document import read_problems
-from linstat.verification.user.steps.links import Link
-from linstat.verification.user.steps.script import Script
+from linstat.verification.user.steps.links import Relation
+from linstat.verification.user.steps.script import WrittenSteps
 
 
 @np.errstate(all="ignore")
@@ -70,7 +70,7 @@ def check_steps(
     )
 
 
-def _marked(script: Script, seed: int) -> Marked:
+def _marked(script: WrittenSteps, seed: int) -> Marked:
     """One problem, whose names are its own."""
     derivation = Derivation(script)
     alone = [chain[0].line for chain in script.chains if len(chain) == 1]
@@ -168,7 +168,7 @@ class _Marking:
             except ShapeError:
                 return not_comparable(title, "The step before it has no value.", against="numerically")
         require_real(self.problem.plain(right.tree), self.scope)
-        link = Link(
+        link = Relation(
             self.context,
             title,
             left.tree,

@@ -11,10 +11,10 @@ from linstat.verification.user.estimator import find_peaks
 from linstat.verification.user.likelihood import likeliest_outcomes
 from linstat.verification.user.marked import Reading, setting
 from linstat.verification.user.numeric import expectation
-from linstat.verification.user.numeric.arithmetic import Point
+from linstat.verification.user.numeric.arithmetic import Assignment
 from linstat.verification.user.numeric.domain import Domain
-from linstat.verification.user.numeric.maximum import Peak, Surface
-from linstat.verification.user.numeric.operations import Term
+from linstat.verification.user.numeric.maximum import NumericPeak, Surface
+from linstat.verification.user.numeric.operations import Evaluator
 from linstat.verification.user.numeric.shapes import SCALAR
 from linstat.verification.user.problem import (
     has_reduction,
@@ -59,7 +59,7 @@ class Context:
         same = [word for word in data if word not in observed and not self.problem.has_matrices]
         yield from setting(self.problem, self.conditions, observed, same)
 
-    def build(self, tree: Node) -> Term:
+    def build(self, tree: Node) -> Evaluator:
         return self.scope.term(self.problem.plain(tree))
 
     @cached_property
@@ -79,7 +79,7 @@ class Context:
         return None
 
     @cached_property
-    def peaks(self) -> list[tuple[Surface, Peak]]:
+    def peaks(self) -> list[tuple[Surface, NumericPeak]]:
         if self.objective is None:
             return []
         count = 3 if self.problem.has_matrices else 5
@@ -109,7 +109,7 @@ class Context:
             self.scope.term(self.objective), self.domain, self.problem.parameters, outcomes
         )
 
-    def points(self, left: Node, right: Node) -> list[Point]:
+    def points(self, left: Node, right: Node) -> list[Assignment]:
         trees = [self.problem.plain(left), self.problem.plain(right)]
         is_costly = any(is_call(node, "diff", "E") for node in trees[0].walk())
         needed = [] if is_costly else [self.build(left)]

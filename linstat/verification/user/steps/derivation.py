@@ -9,7 +9,7 @@ from typing import NamedTuple
 from linstat.core.errors import FormulaError
 from linstat.design.language.expression import Node
 from linstat.design.notation.conditions import Condition
-from linstat.design.notation.definitions import Head, read_head
+from linstat.design.notation.definitions import DefinedName, read_head
 from linstat.design.notation.lexer import is_latex
 from linstat.design.notation.trees import (
     call,
@@ -33,7 +33,7 @@ from linstat.verification.user.problem import (
     upper_limit,
     without_hat,
 )
-from linstat.verification.user.steps.script import Piece, Script
+from linstat.verification.user.steps.script import ScriptPiece, WrittenSteps
 
 _LOGARITHMS = ("l", "ll", "LL", "logL", "lnL", "loglik", "logLik")
 LIKELIHOODS = (*_LOGARITHMS, "L", "lik", "J", "Q")
@@ -67,7 +67,7 @@ def on_line(line: int) -> Iterator[None]:
 
 
 class Derivation:
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: WrittenSteps) -> None:
         settings, pieces = script.settings, [piece for chain in script.chains for piece in chain]
         latex = any(is_latex(piece.text) for piece in pieces)
         self.problem = problem = Problem.read(
@@ -98,7 +98,7 @@ class Derivation:
     def trees(self) -> list[Node]:
         return [member.tree for chain in self.chains for member in chain.members if member.tree is not None]
 
-    def _head(self, chain: list[Piece]) -> tuple[Head | None, bool]:
+    def _head(self, chain: list[ScriptPiece]) -> tuple[DefinedName | None, bool]:
         """What the chain's first link would define, and whether that is under a logarithm."""
         if len(chain) < 2 or chain[1].relation not in "=∝" or _OF_AN_ESTIMATOR.search(chain[0].text):
             return None, False
@@ -120,7 +120,7 @@ class Derivation:
         )
         return (None, False) if is_built_in or is_product else (head, bool(logged))
 
-    def _learn_names(self, pieces: list[Piece], heads: list[Head]) -> None:
+    def _learn_names(self, pieces: list[ScriptPiece], heads: list[DefinedName]) -> None:
         """Short names first, so that np is seen to be n times p."""
         problem = self.problem
         for head in heads:
@@ -139,7 +139,7 @@ class Derivation:
             )
             problem.known |= {head.name for head in heads} - set(splits)
 
-    def _member(self, piece: Piece) -> Member:
+    def _member(self, piece: ScriptPiece) -> Member:
         if _OF_AN_ESTIMATOR.search(piece.text):
             return Member(*piece, None)
         with on_line(piece.line):
@@ -164,7 +164,7 @@ class Derivation:
 
         return member._replace(tree=member.tree and rewritten(member.tree, change))
 
-    def _parameters(self, heads: list[Head]) -> list[Parameter]:
+    def _parameters(self, heads: list[DefinedName]) -> list[Parameter]:
         """What is differentiated in or given a hat; failing those, what the likelihood is a function of."""
         defined = {subscripted(head.name)[0] for head in heads if head.name not in self._solved_for()}
         variables = [
@@ -206,7 +206,7 @@ class Derivation:
             is_solving |= any(tree.value == "0" or is_call(tree, "diff") for tree in trees)
         return found
 
-    def _define(self, place: int, head: Head | None, is_log: bool) -> None:
+    def _define(self, place: int, head: DefinedName | None, is_log: bool) -> None:
         definitions, members = self.problem.definitions, self.chains[place].members
         if head is None or head.name in definitions.bodies or (body := members[1].tree) is None:
             return

@@ -3,7 +3,7 @@
 import re
 
 from linstat.core.errors import DataError
-from linstat.verification.user.steps.script import Script, read_script
+from linstat.verification.user.steps.script import WrittenSteps, read_script
 
 MOST_LINES = 200
 _BRACED = r"\{((?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\})*\})*)\}"
@@ -20,7 +20,7 @@ _FUNCTION = re.compile(r"(?:\\?(?:log|ln)\s*)?(\\?\w+(?:\{\w+\})?)\s*(?:\\left)?
 _MODELS = {"f", "L", "l", "ℓ", r"\ell", r"\mathcal{L}"}
 
 
-def read_problems(text: str) -> list[Script]:
+def read_problems(text: str) -> list[WrittenSteps]:
     r"""One starts at a "Problem 2" that defines a function, or at any heading that redefines the likelihood.
 
     >>> [script.chains[0][0].line for script in read_problems("l(a) = a\nProblem 2\nl(b) = b")]
@@ -28,7 +28,7 @@ def read_problems(text: str) -> list[Script]:
     """
     lines = _body(text).splitlines()
 
-    def between(start: int, end: int) -> Script:
+    def between(start: int, end: int) -> WrittenSteps:
         return read_script("\n".join(lines[start:end]), first_line=start + 1)
 
     marks = [place for place, line in enumerate(lines) if _PROBLEM.match(line) or _HEADING.match(line)]
@@ -57,7 +57,7 @@ def read_problems(text: str) -> list[Script]:
     return scripts
 
 
-def _functions(script: Script) -> set[str]:
+def _functions(script: WrittenSteps) -> set[str]:
     """The names of those that start a chain, but for the information, which follows from a likelihood."""
     heads = (_FUNCTION.match(chain[0].text) for chain in script.chains if chain[1:])
     return {head[1] for head in heads if head} - {"I"}

@@ -11,17 +11,17 @@ from linstat.design.language.expression import Node
 from linstat.design.notation.trees import is_call, operation
 from linstat.verification.check import Check, not_comparable
 from linstat.verification.user.advice import answers
-from linstat.verification.user.comparison import FEWEST_POINTS, NO_POINTS, TOLERANCE, Comparison, fitted
+from linstat.verification.user.comparison import FEWEST_POINTS, NO_POINTS, TOLERANCE, ValueComparison, fitted
 from linstat.verification.user.estimator import NO_MAXIMUM, check_at_peaks, peak_tolerance
 from linstat.verification.user.numeric import expectation
-from linstat.verification.user.numeric.arithmetic import Point, Undefined, as_floats
+from linstat.verification.user.numeric.arithmetic import Assignment, Undefined, as_floats
 from linstat.verification.user.numeric.calculus import Parameter
-from linstat.verification.user.numeric.operations import COMPARISONS, Term
+from linstat.verification.user.numeric.operations import COMPARISONS, Evaluator
 from linstat.verification.user.steps.context import Context, has_expectation
 
 
 @dataclass
-class Link:
+class Relation:
     context: Context
     title: str
     left: Node
@@ -49,7 +49,7 @@ class Link:
             self.title, context.problem, context.objective, parameter, self.right, context.peaks
         )
 
-    def _at(self, points: list[Point], tolerance: float, advise: bool) -> Check:
+    def _at(self, points: list[Assignment], tolerance: float, advise: bool) -> Check:
         if self.relation[0] in "<>":
             return self._inequality(points)
         problem, before, after = self.context.problem, self.left, self.right
@@ -67,7 +67,7 @@ class Link:
             fitted(build(before), build(after).shape, before) if before.value == "0" else build(before)
         )
         floor = tolerance / 100 if tolerance > TOLERANCE else 0
-        comparison = Comparison(
+        comparison = ValueComparison(
             reference, points, self.context.domain, build, tolerance, floor, where_real=True
         )
         if not advise and (term := comparison.term(after)).shape == reference.shape:
@@ -79,11 +79,11 @@ class Link:
         if is_call(plain := self.context.problem.plain(self.left), "diff"):
             yield from answers.derivatives(self.context.problem, self.context.scope, plain)
 
-    def _change(self, tree: Node) -> Term:
+    def _change(self, tree: Node) -> Evaluator:
         """How a value changes as the parameters move: free of added constants, and under ∝ of factors."""
         term, names = self.context.build(tree), self.context.problem.names
 
-        def run(point: Point) -> Any:
+        def run(point: Assignment) -> Any:
             def change(percent: int) -> Any:
                 shares = {word: point.arithmetic.number(percent + i**2) / 100 for i, word in enumerate(names)}
                 moved = point.moved({word: point[word] * (1 - share) for word, share in shares.items()})
@@ -91,9 +91,9 @@ class Link:
 
             return change(3) / max(map(abs, np.ravel(change(7)))) if self.relation == "∝" else change(3)
 
-        return Term(term.shape, run)
+        return Evaluator(term.shape, run)
 
-    def _inequality(self, points: list[Point]) -> Check:
+    def _inequality(self, points: list[Assignment]) -> Check:
         """Of square matrices, it is one of definiteness."""
         is_sign = self.right.value == "0"
         difference = self.context.build(self.left if is_sign else operation("-", self.left, self.right))

@@ -60,7 +60,7 @@ _DERIVATIVE = re.compile(
 )
 
 
-class Piece(NamedTuple):
+class ScriptPiece(NamedTuple):
     line: int
     relation: str
     """To the piece before it; "" for the first of a chain."""
@@ -68,21 +68,21 @@ class Piece(NamedTuple):
 
 
 @dataclass
-class Script:
+class WrittenSteps:
     settings: dict[str, str] = field(default_factory=lambda: dict.fromkeys(_SETTINGS.values(), ""))
-    chains: list[list[Piece]] = field(default_factory=list)
+    chains: list[list[ScriptPiece]] = field(default_factory=list)
     supports: dict[str, str] = field(default_factory=dict)
     """The conditions on each name that is said to be a whole number."""
     prose: list[int] = field(default_factory=list)
     """The lines that were taken for words, and not read."""
 
 
-def read_script(text: str, first_line: int = 1) -> Script:
+def read_script(text: str, first_line: int = 1) -> WrittenSteps:
     r"""
     >>> [[piece.text for piece in chain] for chain in read_script("So l = a\n = b => dl/da = 1").chains]
     [['l', 'a', 'b'], ['∂l/∂a', '1']]
     """
-    script = Script()
+    script = WrittenSteps()
     for number, line in enumerate(text.splitlines(), first_line):
         line = _LAYOUT.sub(" ", _SET_EQUAL.sub("=", line)).replace("\ufeff", "")
         if (setting := _SETTING.match(line)) and (":" in line or _RELATION.search(line)):
@@ -143,15 +143,15 @@ def _with_partials(match: re.Match[str]) -> str:
     return f"∂{match['body'] or match['frac_body']}{under}"
 
 
-def _add(chains: list[list[Piece]], line: int, statement: str) -> None:
+def _add(chains: list[list[ScriptPiece]], line: int, statement: str) -> None:
     """A line that starts with a relation or a sign goes on from the one before. So does a bare expression."""
     pieces, start, relation, depth = [], 0, "", 0
     for match in re.finditer(rf"{_RELATION.pattern}|[(\[{{]|[)\]}}]", statement):
         depth += (match[0] in "([{") - (match[0] in ")]}")
         if match.lastindex and not depth:
-            pieces.append(Piece(line, relation, statement[start : match.start()].strip()))
+            pieces.append(ScriptPiece(line, relation, statement[start : match.start()].strip()))
             start, relation = match.end(), list(_RELATIONS)[match.lastindex - 1]
-    pieces.append(Piece(line, relation, statement[start:].strip()))
+    pieces.append(ScriptPiece(line, relation, statement[start:].strip()))
     first, *rest = pieces
     last = chains[-1][-1] if chains else None
     is_blank = not re.sub(r"\\q?quad|\\[,;]|[{}\s]", "", first.text)

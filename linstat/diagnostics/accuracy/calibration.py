@@ -30,7 +30,7 @@ FEWEST_ROWS = 20
 SPLINE_DF = 3
 
 
-class Departure(NamedTuple):
+class Miscalibration(NamedTuple):
     """Of one class's outcomes from their predicted probabilities."""
 
     p: float
@@ -79,7 +79,7 @@ def _cross_validated(fit: Fit) -> Forecast:
     return forecast
 
 
-def _sentence(where: str, forecast: Forecast, departure: Departure) -> str:
+def _sentence(where: str, forecast: Forecast, departure: Miscalibration) -> str:
     subject = "the predicted probabilities"
     if len(forecast.classes) > 2:
         subject += f" of {forecast.classes[departure.code]}, the class that fares worst,"
@@ -90,7 +90,7 @@ def _sentence(where: str, forecast: Forecast, departure: Departure) -> str:
     )
 
 
-def _worst_class(forecast: Forecast) -> Departure:
+def _worst_class(forecast: Forecast) -> Miscalibration:
     """Among the commonest classes, with a p-value that allows for the choice."""
     codes = [1]
     if len(forecast.classes) > 2:
@@ -99,7 +99,7 @@ def _worst_class(forecast: Forecast) -> Departure:
     return worst._replace(p=min(worst.p * len(codes), 1))
 
 
-def _departure(forecast: Forecast, code: int) -> Departure:
+def _departure(forecast: Forecast, code: int) -> Miscalibration:
     """A spline's departure from the predictions, by least squares on the errors.
 
     The variance is the larger of the predicted and the seen, so that one surprise near 0 or 1 is no evidence.
@@ -117,7 +117,7 @@ def _departure(forecast: Forecast, code: int) -> Departure:
         solved, _, rank, _ = np.linalg.lstsq(weighted.T @ (weighted * variance[:, None]), score, rcond=1e-10)
         statistics.append(score @ solved if rank else np.inf)  # a certain prediction that fails has no excuse
     p = special.chdtrc(max(rank, 1), min(statistics)) if score.any() else 1.0
-    return Departure(float(p), float(np.average(np.abs(curve), weights=weight)), code)
+    return Miscalibration(float(p), float(np.average(np.abs(curve), weights=weight)), code)
 
 
 def _with_splines(fit: Fit) -> str | None:

@@ -15,15 +15,15 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.design import Design, Variable
 from linstat.design.language.expression import parse_expression
-from linstat.inference.averages import (
+from linstat.inference.estimate import Estimate
+from linstat.inference.marginal.averages import (
     Average,
     VariableTerms,
     jacobian,
     stacked,
     through_predictor,
 )
-from linstat.inference.estimate import Estimate
-from linstat.inference.strata import WHOLE, Stratum, as_record, equality_test, index_of, verdict
+from linstat.inference.marginal.strata import WHOLE, Stratum, as_record, equality_test, index_of, verdict
 
 STEP = 6e-6
 """The cube root of the machine's precision, where a central difference errs least."""

@@ -14,8 +14,8 @@ from linstat.core.parts import InMemory
 from linstat.core.rows import Rows
 from linstat.data.streamed import Streamed
 from linstat.data.table import Loaded
-from linstat.design.complete import Complete
 from linstat.design.design import Design
+from linstat.design.rows.complete import Complete
 
 FirstPass: TypeAlias = Callable[[Rows], Callable[[Block], Any] | None]
 """From a table's first rows, what a solver will want summed over all its blocks."""

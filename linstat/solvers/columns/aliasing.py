@@ -18,10 +18,10 @@ from linstat.core.block import Block, scaled
 from linstat.core.layout import Layout
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.basis import Basis
-from linstat.solvers.centring import LARGEST_SQUARE, Medians, OutOfRange, require_range, response_of
+from linstat.solvers.columns.basis import Basis
+from linstat.solvers.columns.centring import LARGEST_SQUARE, Medians, OutOfRange, require_range, response_of
+from linstat.solvers.columns.redundancy import resolved
 from linstat.solvers.linear import EPSILON, inverse_root, lengths, multiplied
-from linstat.solvers.redundancy import resolved
 
 MAX_GROWTH = 100.0
 """A column is repaired if its residual is this much smaller than its parts: Cholesky then keeps 12 digits."""

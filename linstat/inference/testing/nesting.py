@@ -10,7 +10,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import joint_test
 from linstat.inference.estimate import Estimate
-from linstat.inference.restriction import Restriction, Test, test, why_wald_only
+from linstat.inference.testing.restriction import Restriction, Test, test, why_wald_only
 from linstat.solvers.linear import root_of
 from linstat.solvers.solution import GlmSolution
 

@@ -10,12 +10,12 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.errors import DataError
 from linstat.core.folds import uniform
-from linstat.core.groups import Grouping, GroupSums, sum_by_group
+from linstat.core.groups import GroupSums, RowGroups, sum_by_group
 from linstat.core.layout import Levels
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.inference.cluster_effects import nested_parameters
 from linstat.inference.clusters.bell_mccaffrey import bias_reduced
+from linstat.inference.clusters.nested_effects import nested_parameters
 from linstat.inference.clusters.sums import (
     both_clusters,
     cluster_sums,
@@ -23,7 +23,7 @@ from linstat.inference.clusters.sums import (
     second_cluster,
     split_pairs,
 )
-from linstat.inference.covariance import Covariance, classical
+from linstat.inference.covariances.covariance import Covariance, classical
 from linstat.inference.influence import deleted_scores, exactly_leveraged
 from linstat.solvers.absorbed.levels import sum_by_level
 from linstat.solvers.model import GlmModel
@@ -66,7 +66,7 @@ def _clustered(solution: Solution, rows: Rows, kind: str, names: tuple[str, ...]
     keys = [first_cluster, second_cluster][: len(names)]
     if kind == "two-way":
         pairs, cells = group_scores(solution, rows, both_clusters)
-        totals = [Grouping.of(codes).sum(cells) for codes in split_pairs(pairs)]
+        totals = [RowGroups.of(codes).sum(cells) for codes in split_pairs(pairs)]
     elif absorbed := [factor for factor in rows.layout.absorbed if factor.key == names[0]]:
         totals = [_level_scores(solution, rows, absorbed[0])]
     else:
@@ -126,7 +126,7 @@ def group_scores(solution: Solution, rows: Rows, key: Callable[[Block], Any]) ->
     """The summed score of each group, in the order of the keys."""
     model, gamma = solution.model, solution.gamma
 
-    def total(block: Block, grouping: Grouping) -> Array:
+    def total(block: Block, grouping: RowGroups) -> Array:
         matrix, eta = model.predictor(block, gamma)
         scores = scaled(model.expand(block, eta).score, block.mass).reshape(len(block), -1).T
         each = zip(model.each(matrix), scores, strict=True)

@@ -14,8 +14,8 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.design.design import Design, Variable
 from linstat.design.levels import find_level, level_text
-from linstat.inference import restriction
 from linstat.inference.estimate import Estimate
+from linstat.inference.testing import restriction
 
 MOST_VALUES = 20
 """Of a number that is to make subgroups."""

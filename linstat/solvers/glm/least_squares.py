@@ -11,8 +11,8 @@ from linstat.core.compensated import Pair, add_pairs, dot, two_sum
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.continuous import Gaussian
-from linstat.solvers.aliasing import Survey
-from linstat.solvers.basis import Basis
+from linstat.solvers.columns.aliasing import Survey
+from linstat.solvers.columns.basis import Basis
 from linstat.solvers.linear import EPSILON, root_of
 from linstat.solvers.model import GlmModel
 from linstat.solvers.solution import GlmSolution, Null

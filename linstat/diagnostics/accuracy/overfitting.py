@@ -7,7 +7,7 @@ from linstat.diagnostics.finding import Finding, Remedy, as_note, severity
 from linstat.diagnostics.remedies.commands import Call, as_ridge
 from linstat.diagnostics.validation import Validation, validate
 from linstat.diagnostics.wording import counted, score_text
-from linstat.models.abilities import has_penalty, has_tests
+from linstat.models.abilities import has_glm_residuals, has_penalty
 from linstat.models.fit import Fit
 
 MATERIAL_OPTIMISM = 0.15
@@ -30,7 +30,7 @@ def ask(fit: Fit) -> Finding | None:
     # In a small sample any fit flatters itself somewhat. A concern needs many coefficients as its cause.
     crowded = free - 1 > min(10 + fit.nobs / 20, fit.nobs / 3)
     remedy = _remedy(fit)
-    consequence = min(size, 10) if crowded and (remedy.call or has_tests(fit)) else as_note(size)
+    consequence = min(size, 10) if crowded and (remedy.call or has_glm_residuals(fit)) else as_note(size)
     return Finding(severity(consequence), message, remedy, consequence, table=found.scores)
 
 
@@ -79,7 +79,7 @@ def _remedy(fit: Fit) -> Remedy:
         return Remedy("Let cross-validation choose the penalty.", call.changed(options))
     if call.takes("shrinkage") and "shrinkage" not in fit.options:
         return Remedy("Shrink the covariance.", call.changed({"shrinkage": "auto"}))
-    if not has_tests(fit):
+    if not has_glm_residuals(fit):
         return Remedy(quote)
     if ridge := as_ridge(fit):
         return Remedy(f"{quote} For prediction, shrink the coefficients.", ridge)

@@ -11,14 +11,14 @@ from linstat.core.errors import DataError, listing
 from linstat.core.parts import Parts
 from linstat.core.types import Array
 from linstat.data.columns.cells import too_many_levels
-from linstat.design.complete import Complete
 from linstat.design.formula import ParsedFormula, unwrapped
 from linstat.design.language.expression import Node
 from linstat.design.language.functions import data_nodes, read_call
 from linstat.design.levels import Coded, LevelsSeen, Value, distinct
 from linstat.design.response import Kind, Outcomes, outcomes
+from linstat.design.rows.complete import Complete
+from linstat.design.rows.signature import digest
 from linstat.design.scope import Learned, as_vector
-from linstat.design.signature import digest
 from linstat.design.transforms.polynomials import learn_poly, learn_scale
 from linstat.design.transforms.quantiles import Learner, Summarise
 from linstat.design.transforms.splines import learn_knots

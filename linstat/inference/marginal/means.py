@@ -12,13 +12,13 @@ from linstat.core.block import Block, scaled
 from linstat.core.errors import DataError, listing, require_choice
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.inference.averages import Average, jacobian, stacked, through_predictor
 from linstat.inference.distributions import critical_value
 from linstat.inference.estimate import Estimate
-from linstat.inference.grid import ABSENT, balanced_grid
+from linstat.inference.marginal.averages import Average, jacobian, stacked, through_predictor
+from linstat.inference.marginal.grid import ABSENT, balanced_grid
+from linstat.inference.marginal.strata import WHOLE, Stratum, as_record, equality_test, index_of, verdict
 from linstat.inference.prediction import on_response_scale
-from linstat.inference.restriction import Test
-from linstat.inference.strata import WHOLE, Stratum, as_record, equality_test, index_of, verdict
+from linstat.inference.testing.restriction import Test
 from linstat.likelihood.family import ScalarFamily
 
 MAX_LEVELS = 200

@@ -9,7 +9,7 @@ from linstat.core.errors import DataError, FormulaError, suggestion
 from linstat.core.types import Array
 from linstat.design.language.expression import Node, parse_expression
 from linstat.inference.estimate import Estimate
-from linstat.inference.restriction import Restriction
+from linstat.inference.testing.restriction import Restriction
 
 
 def restriction_from(estimate: Estimate, hypothesis: str) -> Restriction:

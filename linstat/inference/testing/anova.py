@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import DataError
-from linstat.core.progress import announce
 from linstat.core.rows import Rows
+from linstat.core.system.progress import announce
 from linstat.core.types import Array
 from linstat.design.design import Design, Term
+from linstat.inference.covariances.sandwich import covariance_of
 from linstat.inference.estimate import Estimate, spelt
-from linstat.inference.restriction import Restriction, Test, test
-from linstat.inference.sandwich import covariance_of
+from linstat.inference.testing.restriction import Restriction, Test, test
 from linstat.solvers.parts import solve
 from linstat.solvers.solution import GlmSolution
 

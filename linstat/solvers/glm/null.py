@@ -11,9 +11,9 @@ from linstat.core.block import Block, scaled
 from linstat.core.layout import Layout
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.solvers.aliasing import survey
-from linstat.solvers.dispersion import best_dispersion
-from linstat.solvers.edge import OnEdge, interior_start
+from linstat.solvers.columns.aliasing import survey
+from linstat.solvers.glm.dispersion import best_dispersion
+from linstat.solvers.glm.edge import OnEdge, interior_start
 from linstat.solvers.maximum import MANY_ROWS, constants, maximise_model, newton_for
 from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Stalled

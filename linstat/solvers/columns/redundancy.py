@@ -11,7 +11,7 @@ import numpy as np
 
 from linstat.core.layout import Layout, Levels
 from linstat.core.types import Array
-from linstat.solvers.basis import Basis
+from linstat.solvers.columns.basis import Basis
 
 NEGLIGIBLE = 1e-9
 """A column's part in a dependency, as a share of the largest part."""

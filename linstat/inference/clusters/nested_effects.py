@@ -15,7 +15,7 @@ from linstat.core.layout import Layout, Levels
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.solvers.absorbed.levels import LevelCodes
-from linstat.solvers.basis import Basis
+from linstat.solvers.columns.basis import Basis
 from linstat.solvers.model import RegressionModel
 
 Clustering = Callable[[Block], Array]

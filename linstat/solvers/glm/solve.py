@@ -8,20 +8,20 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.limits import SURPLUS_COLUMNS, require_square
 from linstat.core.rows import Rows
-from linstat.core.threads import single_threaded_blas
+from linstat.core.system.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.likelihood.counts import NegativeBinomial
 from linstat.likelihood.family import Family
-from linstat.solvers.aliasing import survey
-from linstat.solvers.dispersion import best_alpha, best_dispersion
-from linstat.solvers.edge import interior_start
-from linstat.solvers.least_squares import least_squares
+from linstat.solvers.columns.aliasing import survey
+from linstat.solvers.glm.dispersion import best_alpha, best_dispersion
+from linstat.solvers.glm.edge import interior_start
+from linstat.solvers.glm.least_squares import least_squares
+from linstat.solvers.glm.null import NullSums, null_fit
+from linstat.solvers.glm.separation import Separated
 from linstat.solvers.linear import EPSILON, inverse_root
 from linstat.solvers.maximum import constants, maximise_model, newton_for
 from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Stalled
-from linstat.solvers.null import NullSums, null_fit
-from linstat.solvers.separation import Separated
 from linstat.solvers.solution import GlmSolution, History
 from linstat.solvers.starts import bolder_starts, cold_start, rival_starts, telling_sample, warm_start
 

@@ -1,0 +1,1 @@
+"""The questions that only a penalised fit is asked."""

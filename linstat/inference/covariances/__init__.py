@@ -1,0 +1,1 @@
+"""The covariance of the estimates: classical, or a sandwich, and its degrees of freedom."""

@@ -1,0 +1,1 @@
+"""Marginal effects and adjusted means, overall and within subgroups."""

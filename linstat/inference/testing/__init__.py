@@ -1,0 +1,1 @@
+"""Tests of hypotheses, of terms and of nested models."""
