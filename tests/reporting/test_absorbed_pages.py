@@ -102,6 +102,14 @@ def test_a_fault_is_found_and_its_remedy_mends_it(name, spoil):
     assert name not in [each.name for each in linstat.diagnose(mended).concerns]
 
 
+def test_groups_are_not_named_unasked():
+    data = simulated().assign(firm=lambda d: "patient-" + d["firm"].astype(str))
+    data.loc[40, "x"] = 90
+    assert "patient-" not in linstat.report(fitted("y ~ x | firm + year", data)).html
+    named = linstat.diagnose(fitted("y ~ x | firm + year", data, id="firm")).named("influential_group")
+    assert f"firm {data['firm'][40]} (" in named.message
+
+
 def test_a_slope_from_two_groups_and_a_lagged_response():
     data = simulated().eval("treated = 1.0 * (firm < 2) * (year > 2)")
     finding = linstat.diagnose(fitted("y ~ treated | firm", data)).named("within_variation")

@@ -171,7 +171,12 @@ def influence(fit: AbsorbedFit) -> Finding:
         guesses = np.abs(found.pulls) / (1 - found.shares).clip(0.01) / estimate.se[found.columns]
     level = int(np.nan_to_num(guesses).max(axis=1).argmax())
     positions = rows_of(fit).collect(lambda block: block.position[block.groups[label] == level])
-    group = f"{label} {spelt(found.factor.index[level])} ({counted(len(positions), 'row')})"
+    # A group's label is often a person's id, so it is shown only on request.
+    if fit.design.roles.id:
+        group = f"{label} {spelt(found.factor.index[level])}"
+    else:
+        group = f"the {label} of row {positions.min() + 1}"
+    group += f" ({counted(len(positions), 'row')})"
     try:
         refit = refit_without(fit, positions)
     except LinstatError as error:

@@ -27,6 +27,7 @@ from linstat.reporting.prose.wording import in_sentence, kind_of_estimate, part_
 from linstat.reporting.sections.coefficients import (
     INTERACTING,
     MOST_IN_FOREST,
+    NO_ERROR,
     coefficient_note,
     differences,
     wald,
@@ -124,7 +125,7 @@ def ratios(study: Study[LikelihoodFit]) -> Iterator[Content]:
                 lambda row: [*as_ratios(row, *_ENDS), row["p"]],
                 note + curves,
                 stepped=True,
-            )
+            ).explaining(NO_ERROR)
 
 
 def constants(study: Study[LikelihoodFit]) -> Iterator[Content]:

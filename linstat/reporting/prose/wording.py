@@ -39,6 +39,7 @@ SOLVERS = {
     "sgd": "stochastic gradient ascent",
     "minibatch": "mini-batch gradient ascent",
 }
+_TOPICS = {"within_between": "within-between confounding"}
 _IN_A_SENTENCE = {
     **dict.fromkeys(("missing_random_slope", "singular_fit", "lagged_response"), "a {}"),
     **dict.fromkeys(("ordered_response", "influential_group"), "an {}"),
@@ -46,7 +47,6 @@ _IN_A_SENTENCE = {
         ("distribution", "approximation", "smoothing", "count_frequencies", "test_data"), "the {}"
     ),
     "influence": "the {} of a few rows",
-    "within_between": "within-between confounding",
     "proportional_odds": "the assumption of {}",
 }
 _DONE = ("survived", "died", "voted", "smoked", "recovered", "passed", "failed", "defaulted", "responded")
@@ -70,7 +70,7 @@ def topic(finding: str) -> str:
     >>> topic("non_normality"), topic("few_events")
     ('non-normality', 'few events')
     """
-    return finding.replace("non_", "non-").replace("_", " ")
+    return _TOPICS.get(finding) or finding.replace("non_", "non-").replace("_", " ")
 
 
 def topic_in_sentence(finding: str) -> str:
