@@ -42,7 +42,7 @@ def test_a_streamed_glm_takes_few_passes(path, passes, monkeypatch, response, op
     fit = linstat.glm(f"{response} ~ x", path, memory="1MB", **options)
     assert 1 < len(passes) <= 1 + most
     monkeypatch.setattr(solve, "WARM_START_ROWS", 10**9)
-    for module in ("maximum", "null"):
+    for module in ("maximum", "glm.null"):
         monkeypatch.setattr(f"linstat.solvers.{module}.MANY_ROWS", 10**9)
     # An offset makes it iterate the null model too.
     plain = linstat.glm(f"{response} ~ x", pd.read_parquet(path).assign(zero=0.0), offset="zero", **options)

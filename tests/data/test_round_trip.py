@@ -143,3 +143,8 @@ def test_a_title_with_a_word_for_each_column_is_no_header(tmp_path):
     assert list(linstat.read(tmp_path / "titled.txt")) == ["my x", "g", "y"]
     (tmp_path / "spaced.txt").write_text("\n".join(["x g y", *rows[1:]]))
     assert list(linstat.read(tmp_path / "spaced.txt")) == ["x", "g", "y"]
+
+
+def test_quoted_decimal_commas_between_spaces(tmp_path):
+    (tmp_path / "r.txt").write_text('"y" "g"\n"0r" "0,5" "a"\n"1r" "0,0" "b"\n"2r" "0,25" "a"\n')
+    assert linstat.read(tmp_path / "r.txt")["y"].tolist() == [0.5, 0, 0.25]

@@ -65,8 +65,17 @@ def test_a_concern_gives_the_labels_of_its_names(data):
 
 
 def test_word_columns_hold_their_numbers(cohort, tmp_path):
-    for table in docx.Document(str(cohort.save_tables(tmp_path / "t.docx")[0])).tables:
-        assert sum(column.width.inches for column in table.columns) < 6.51
+    document = docx.Document(str(cohort.save_tables(tmp_path / "t.docx")[0]))
+    placed = [
+        (page, block)
+        for page in document.sections
+        for block in page.iter_inner_content()
+        if isinstance(block, docx.table.Table)
+    ]
+    assert len(placed) == len(document.tables)
+    for page, table in placed:  # a wide table's page is in landscape
+        line = page.page_width.inches - page.left_margin.inches - page.right_margin.inches
+        assert sum(column.width.inches for column in table.columns) < line + 0.01
         assert all(len(cell.paragraphs) == 1 for cell in table.rows[0].cells)
         for column, cell in zip(table.columns, table.rows[-1].cells, strict=True):
             digit = cell.paragraphs[0].runs[0].font.size.pt / 2

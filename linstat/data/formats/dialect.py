@@ -13,7 +13,7 @@ from linstat.data.options import SEPARATORS, Options
 
 _SAMPLE = 200_000
 _SAMPLES = 500
-_UNSPLIT = re.compile(r"\d[,;|\t]|[,;|\t]-?\d|[;|\t].*[;|\t]|^[,;|]|[,;|]$")
+_UNSPLIT = re.compile(r"\d[,;|\t]|[,;|\t]-?\d|[;|\t].*[;|\t]|^[,;|]|[,;|]$|\" \"")
 _ID_NAME = re.compile(r"(.*[_. ])?(id|no|nr|num|number|index|name|case|subject|row|obs)", re.I)
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}(\.\d+)?")
 
