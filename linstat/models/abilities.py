@@ -7,6 +7,7 @@ from linstat.models.fit import Fit
 if TYPE_CHECKING:
     from linstat.models.absorbed.fit import AbsorbedFit
     from linstat.models.lda.fit import LdaFit
+    from linstat.models.likelihood.fit import LikelihoodFit
     from linstat.models.likelihood.ordinal import OrdinalFit
     from linstat.models.mixed.fit import MixedFit
     from linstat.models.mle.fit import MleFit
@@ -29,6 +30,11 @@ def has_glm_residuals(fit: Fit) -> TypeGuard["RegressionFit"]:
 def has_random_effects(fit: Fit) -> TypeGuard["MixedFit"]:
     """Whether its rows are in groups whose effects it integrates out, so that it has `variances`."""
     return "random_effects" in fit.abilities
+
+
+def has_parts(fit: Fit) -> TypeGuard["LikelihoodFit"]:
+    """Whether its likelihood has named `parts`, each with a link and perhaps a formula of its own."""
+    return "parts" in fit.abilities
 
 
 def has_cutpoints(fit: Fit) -> TypeGuard["OrdinalFit"]:

@@ -83,7 +83,7 @@ _REGRESSION = ModelSpec(
             "sections.contrasts:ratios",
             "sections.coefficients:plot",
             "sections.coefficients:profiles",
-            "sections.coefficients:sensitivity",
+            "sections.sensitivity:table",
             "sections.coefficients:reading",
         ),
         "effects": (
@@ -194,13 +194,13 @@ _LIKELIHOOD = ModelSpec(
     questions=("distribution", "likelihood_influence", "collinearity", *_OF_SAMPLING, *_OF_PREDICTIONS),
     checks=("likelihood.checks:checks", "table.checks:checks"),
     pieces={
-        "summary": ("models.likelihood:main",),
+        "summary": ("sections.summary:main_estimates",),
         "estimates": (
-            "models.likelihood:tables",
+            "sections.coefficients:table",
             "models.likelihood:constants",
-            "models.likelihood:ratios",
-            "models.likelihood:plots",
-            "models.likelihood:profiles",
+            "sections.coefficients:ratios",
+            "sections.coefficients:plot",
+            "sections.coefficients:profiles",
             "sections.coefficients:reading",
         ),
         "effects": ("figures.curves:adjusted", "sections.effects:marginal", "sections.effects:comparisons"),

@@ -29,6 +29,8 @@ class LikelihoodFit(ParametricFit):
     (['sigma'], {'left-censored': 2, 'uncensored': 4})
     """
 
+    abilities = ParametricFit.abilities | {"parts"}
+
     tallies: dict[str, int] = field(default_factory=dict)
     """The number of observations of each kind that the likelihood tells apart."""
 

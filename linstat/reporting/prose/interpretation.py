@@ -20,7 +20,7 @@ from linstat.reporting.order import in_order
 from linstat.reporting.parts import by_part
 from linstat.reporting.prose.naming import ColumnFactor, expression_name, is_had, parts_of
 from linstat.reporting.prose.numbers import brief, counted, p_clause, ratio, to_precision
-from linstat.reporting.prose.wording import LOGARITHMS, Scale, amount, part_scale, scale
+from linstat.reporting.prose.wording import LOGARITHMS, Scale, amount
 from linstat.reporting.steps import in_steps, is_elasticity, steps
 from linstat.reporting.study import Study
 from linstat.reporting.variables import variables
@@ -35,12 +35,10 @@ def statements(study: Study[ParametricFit]) -> list[str]:
     table = in_steps(study, fit.coefficients(study.level))
     # A coefficient tied to an aliased column stands in for that one too, so it has no reading of its own.
     table.loc[fit.solution.model.dependencies[estimate.places].any(axis=1), "statistic"] = np.nan
-    found = _Reader(study, estimate, scale(study)).statements(table)
-    if "part" in table.index.names:
-        found = chain.from_iterable(
-            _Reader(naming, estimate, part_scale(study, part), fit.family.parts.index(part)).statements(own)
-            for part, naming, own in by_part(study, table)
-        )
+    found = chain.from_iterable(
+        _Reader(own.study, estimate, own.scale, own.place).statements(own.frame)
+        for own in by_part(study, table)
+    )
     return list(islice(found, MOST_STATEMENTS))
 
 

@@ -12,10 +12,9 @@ from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import read_call
 from linstat.likelihood.row import Part
 from linstat.models.abilities import (
-    has_estimate,
     has_family,
     has_glm_residuals,
-    has_random_effects,
+    has_parts,
     has_risk_ratios,
 )
 from linstat.models.catalogue import located
@@ -188,7 +187,7 @@ def part_scale(study: Study[Any], part: Part) -> Scale:
 
 def scale(study: Study[Any]) -> Scale:
     fit, response = study.fit, study.outcome
-    if has_estimate(fit) and not has_glm_residuals(study.fit) and not has_random_effects(study.fit):
+    if has_parts(fit):
         return part_scale(study, fit.family.parts[0])
     link = fit.link
     is_of_odds = link == "logit" or fit.design.response.kind == "classes"

@@ -1,4 +1,4 @@
-"""The Estimates section of a regression."""
+"""The Estimates section of any fit that has standard errors."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -9,7 +9,6 @@ import pandas as pd
 
 from linstat.core.errors import ConvergenceError, LinstatError
 from linstat.core.layout import Layout
-from linstat.inference.covariances.sandwich import covariance_of
 from linstat.inference.distributions import wald_table
 from linstat.models.abilities import has_glm_residuals
 from linstat.models.parametric import ParametricFit
@@ -26,13 +25,12 @@ from linstat.reporting.figures.estimates import (
     interval_columns,
     precise,
     readable,
-    slopes,
     stepped_forest,
 )
 from linstat.reporting.order import leading
+from linstat.reporting.parts import PartTable, by_part
 from linstat.reporting.prose.interpretation import statements
-from linstat.reporting.prose.numbers import to_precision
-from linstat.reporting.prose.wording import inference, kind_of_estimate, scale
+from linstat.reporting.prose.wording import inference, kind_of_estimate
 from linstat.reporting.steps import per_unit_note, steps
 from linstat.reporting.study import Study
 
@@ -54,21 +52,24 @@ def work_of_fit(study: Study[ParametricFit]) -> float:
     return study.fit.family.predictors**2 * (4 * width + width**2 / 25)
 
 
-def table(study: Regression) -> Iterator[Content]:
-    fit = study.fit
-    held = ", with the other terms held fixed" if len(fit.design.terms) > 1 else ""
-    what = f"Each coefficient is a difference in {scale(study).units}{held}." if fit.design.terms else ""
-    yield Paragraph(f"{kind_of_estimate(study)} {what}")
-    yield coefficient_table(
-        study,
-        "estimates",
-        f"Coefficients, on the scale of {scale(study).units}",
-        study.once(wald),
-        *wald_columns(study),
-        coefficient_note(study),
-    )
-    if not fit.ratio_kind:
-        yield from differences(study, "differences", study.once(wald), scale(study).units)
+def table(study: Study[ParametricFit]) -> Iterator[Content]:
+    parts = list(by_part(study, study.once(wald))) if len(study.fit.coef) else []
+    terms, what = study.fit.design.terms, ""
+    if terms and len(parts) == 1:
+        held = ", with the other terms held fixed" if len(terms) > 1 else ""
+        what = f" Each coefficient is a difference in {parts[0].scale.units}{held}."
+    yield Paragraph(kind_of_estimate(study) + what)
+    for own in parts:
+        yield coefficient_table(
+            own.study,
+            own.name("estimates"),
+            f"Coefficients, on the scale of {own.scale.units}",
+            own.frame,
+            *wald_columns(study),
+            coefficient_note(study),
+        )
+        if not own.ratio:
+            yield from _differences(own)
 
 
 def wald_columns(study: Study[Any]) -> tuple[list[Column], Callable[[Record], list[Cell]]]:
@@ -89,14 +90,14 @@ def coefficient_note(study: Study[ParametricFit]) -> str:
     return " ".join(filter(None, notes))
 
 
-def differences(study: Study[Any], name: str, frame: pd.DataFrame, units: str) -> Iterator[Content]:
+def _differences(own: PartTable) -> Iterator[Content]:
     """The coefficients for their numbers' steps, where those are not all 1."""
-    frame, curves = readable(study, frame)
+    study, (frame, curves) = own.study, readable(own.study, own.frame)
     if study.once(steps).names.keys() & set(frame.index.get_level_values(-1)):
         yield coefficient_table(
             study,
-            name,
-            f"Differences in {units}",
+            own.name("differences"),
+            f"Differences in {own.scale.units}",
             frame,
             [Column("Estimate"), *interval_columns(study), Column("p", "p")],
             lambda row: [*precise(row, "estimate", "lower", "upper"), row["p"]],
@@ -105,11 +106,16 @@ def differences(study: Study[Any], name: str, frame: pd.DataFrame, units: str) -
         ).explaining(NO_ERROR)
 
 
-def ratios(study: Regression) -> Iterator[Content]:
-    kind, (frame, curves) = study.fit.ratio_kind, readable(study, study.once(wald))
-    if kind is None or not len(frame):
+def ratios(study: Study[ParametricFit]) -> Iterator[Content]:
+    for own in by_part(study, study.once(wald)):
+        yield from _ratios(own)
+
+
+def _ratios(own: PartTable) -> Iterator[Content]:
+    study, (frame, curves) = own.study, readable(own.study, own.frame)
+    if own.ratio is None or not len(frame):
         return
-    heading, keys, note = kind.capitalize(), ("estimate", "lower", "upper"), curves
+    heading, keys, note = own.ratio.capitalize(), ("estimate", "lower", "upper"), curves
     if any(len(term.factors) > 1 for term in study.fit.design.terms):
         note += f" {INTERACTING}"
     crude = None
@@ -123,8 +129,8 @@ def ratios(study: Regression) -> Iterator[Content]:
         columns = [Column(heading), *interval_columns(study), Column("p", "p")]
         yield coefficient_table(
             study,
-            "ratios",
-            f"{heading}s",
+            own.name("ratios"),
+            f"Ratios of the {own.ratio_of}" if own.ratio_of else f"{heading}s",
             frame,
             columns,
             lambda row: [*as_ratios(row, *keys), row["p"]],
@@ -178,18 +184,25 @@ def _crude(study: Regression) -> pd.DataFrame | None:
     return pd.concat(tables) if tables else None
 
 
-def plot(study: Regression) -> Iterator[Content]:
-    every, curves = readable(study, study.once(wald).dropna(subset="estimate"))
+def plot(study: Study[ParametricFit]) -> Iterator[Content]:
+    for own in by_part(study, study.once(wald)):
+        yield from _forest(own)
+
+
+def _forest(own: PartTable) -> Iterator[Content]:
+    study, (every, curves) = own.study, readable(own.study, own.frame.dropna(subset="estimate"))
     if not len(every):
         return
-    classes, kind = classes_of(every)[:MOST_CLASSES], study.fit.ratio_kind
+    classes, kind = classes_of(every)[:MOST_CLASSES], own.ratio
     first = every if classes == [None] else every[every.index.get_level_values(0).isin(classes)]
     frame, chosen = leading(study, first, max(MOST_IN_FOREST // len(classes), 6))
-    axis = f"{kind.capitalize()} (log scale)" if kind else f"Difference in {scale(study).units}"
+    axis = f"Difference in {own.scale.units}"
+    if kind:
+        axis = f"{f'Ratio of the {own.ratio_of}' if own.ratio_of else kind.capitalize()} (log scale)"
     caption = (
         f"Each point is an estimate and each line its {study.confidence} interval. One that crosses the "
+        "dashed line is compatible with no association."
     )
-    caption += "dashed line is compatible with no association."
     levels = study.fit.design.response.levels or ()
     colours = [levels.index(name) for name in classes if name is not None]  # as in every other figure
     panels = stepped_forest(study, frame, axis, kind is not None, colours)
@@ -197,7 +210,7 @@ def plot(study: Regression) -> Iterator[Content]:
     if classes != [None]:
         caption += f" Each class is set against {levels[0]}"
         caption += f"; only the first {MOST_CLASSES} are shown." if classes != classes_of(every) else "."
-    yield Figure("forest", f"{(kind or 'coefficient').capitalize()}s", caption, panels)
+    yield Figure(own.name("forest"), own.title(f"{(kind or 'coefficient').capitalize()}s"), caption, panels)
 
 
 def reading(study: Study[ParametricFit]) -> Iterator[Content]:
@@ -213,53 +226,14 @@ def reading(study: Study[ParametricFit]) -> Iterator[Content]:
     yield Section("reading", "In words", [Bullets(found[:MOST_SENTENCES]), *closing])
 
 
-def sensitivity(study: Regression) -> Iterator[Content]:
-    """Least squares: the other kind of standard error, and the coefficients in standard deviations."""
-    fit, frame = study.fit, study.once(wald)
-    if not fit.family.is_least_squares or fit.solution.is_exact or not len(slopes(study, frame)):
-        return
-    title = "Robust errors and standardised coefficients"
-    layout = fit.design.layout
-    squares = layout.dense_width**2 / 25 + layout.width**3 / 4 / study.rows.size  # the meat, and its bread
-    if not study.affords(layout.width * 2 + squares, 1):
-        yield Paragraph(f"{title} take further passes over the rows, and are left out at this size.", "aside")
-        return
-    robust = fit.covariance.is_robust
-    other = replace(fit, covariance=covariance_of(fit.solution, study.rows, "classical" if robust else "HC3"))
-    errors = pd.DataFrame(
-        {"classical": (other if robust else fit).se, "robust": (fit if robust else other).se}
-    )
-    both = slopes(study, frame).join(errors).join(fit.standardized(study.level).add_prefix("unit_"))
-
-    def cells(row: Record) -> list[Cell]:
-        ends = (row[f"unit_{key}"] for key in ("estimate", "lower", "upper"))
-        return [
-            *precise(row, "classical", "robust"),
-            row["robust"] / row["classical"],
-            *(to_precision(end, row["unit_se"], 2) for end in ends),
-        ]
-
-    kind = {"cluster": "Clustered", "two-way": "Two-way", "survey": "Robust", "classical": "HC3"}.get(
-        fit.covariance.kind, fit.covariance.kind
-    )
-    group = f"Standardised, with {study.confidence} CI"
-    columns = [Column(header, group="Standard error") for header in ("Classical", kind)]
-    columns += [Column("Ratio", decimals=2, group="Standard error"), Column("Estimate", group=group)]
-    note = (
-        "A ratio far from 1 means that the classical error's assumptions matter. A standardised "
-        "coefficient is in standard deviations of the response per standard deviation of its column."
-    )
-    yield coefficient_table(
-        study, "robust", title, both, [*columns, *interval_columns(study, group)], cells, note, compact=True
-    ).explaining(
-        f"A dash marks a term that has no robust error: {(fit if robust else other).covariance.blind_cause}."
-    )
-
-
-def profiles(study: Regression) -> Iterator[Content]:
+def profiles(study: Study[ParametricFit]) -> Iterator[Content]:
     """Profile-likelihood intervals beside Wald's."""
-    fit, (frame, _) = study.fit, readable(study, study.once(wald))
-    if fit.covariance.is_robust or fit.family.is_least_squares or fit.solution.is_exact or not len(frame):
+    fit = study.fit
+    if fit.covariance.is_robust or not len(fit.coef):
+        return
+    if has_glm_residuals(fit) and (
+        fit.family.is_least_squares or fit.solution.is_exact or not len(readable(study, study.once(wald))[0])
+    ):
         return
     how = 'coefficients(method="profile") gives them.'
     if not study.affords(work_of_fit(study), 24 * len(fit.solution.gamma)):
@@ -272,12 +246,22 @@ def profiles(study: Regression) -> Iterator[Content]:
     except ConvergenceError as error:
         yield Paragraph(f"There are no profile-likelihood intervals. {error}", "aside")
         return
-    kind = fit.ratio_kind
+    for own in by_part(study, study.once(wald).join(profiled.add_prefix("profile_"))):
+        yield from _profile_table(own)
+
+
+def _profile_table(own: PartTable) -> Iterator[Content]:
+    study = own.study
+    frame, kind = own.frame, None  # a part without terms has only its intercept to show
+    if study.fit.design.terms:
+        frame, kind = readable(study, own.frame)[0], own.ratio
+    if not len(frame):
+        return
     shown = as_ratios if kind else precise
 
     def cells(row: Record) -> list[Cell]:
-        own: list[Cell] = [*shown(row, "profile_lower", "profile_upper"), row["profile_p"]]
-        return [*shown(row, "estimate"), *own, *shown(row, "lower", "upper"), row["p"]]
+        profiled: list[Cell] = [*shown(row, "profile_lower", "profile_upper"), row["profile_p"]]
+        return [*shown(row, "estimate"), *profiled, *shown(row, "lower", "upper"), row["p"]]
 
     columns = [Column((kind or "estimate").capitalize())]
     for group in ("Profile likelihood", "Wald"):
@@ -286,15 +270,7 @@ def profiles(study: Regression) -> Iterator[Content]:
         "A profile interval holds the values that a likelihood-ratio test does not reject, and its "
         "p-value is that test's. Where the two kinds differ, as with few events, prefer it."
     )
-    title = f"{study.confidence} intervals by profile likelihood, beside Wald's"
+    title = own.title(f"{study.confidence} intervals by profile likelihood, beside Wald's")
     yield coefficient_table(
-        study,
-        "profiles",
-        title,
-        frame.join(profiled.add_prefix("profile_")),
-        columns,
-        cells,
-        note,
-        compact=True,
-        stepped=True,
-    )
+        study, own.name("profiles"), title, frame, columns, cells, note, compact=True, stepped=True
+    ).explaining("A cell is blank where the likelihood could not be followed as far as a bound, or zero.")

@@ -9,7 +9,7 @@ import pandas as pd
 from linstat.core.errors import listing
 from linstat.models.abilities import has_estimate
 from linstat.models.fit import Fit
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.parametric import ParametricFit
 from linstat.reporting.content import (
     Cell,
     Column,
@@ -26,8 +26,8 @@ from linstat.reporting.content import (
 )
 from linstat.reporting.figures.estimates import (
     INTERACTING,
-    Record,
     as_ratios,
+    bases,
     classes_of,
     full_names,
     interval_columns,
@@ -36,6 +36,7 @@ from linstat.reporting.figures.estimates import (
     slopes,
 )
 from linstat.reporting.order import leading, leading_or_largest
+from linstat.reporting.parts import PartTable, by_part
 from linstat.reporting.prose.numbers import counted
 from linstat.reporting.prose.wording import description, kind_of_estimate, model_name, scale, topic
 from linstat.reporting.sections import accuracy, data, goodness
@@ -104,26 +105,29 @@ def opening(study: Study[Fit]) -> Iterator[Content]:
     yield Paragraph(" ".join(filter(None, sentences)))
 
 
-def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
-    every = study.once(wald)
-    every, curves = readable(study, every) if study.fit.design.terms else (every, "")
-    if not len(every):
+def main_estimates(study: Study[ParametricFit]) -> Iterator[Content]:
+    tables = [table for own in by_part(study, study.once(wald)) if (table := _main_table(own))]
+    yield from tables
+    if not tables and bases(study):
         yield Paragraph(["The model is a curve, which ", link("Effects", "effects"), " draws."])
-        return
+
+
+def _main_table(own: PartTable) -> Table | None:
+    study, design = own.study, own.study.fit.design
+    every, curves = readable(study, own.frame) if design.terms else (own.frame, "")
+    if not len(every):
+        return None
     estimated = every.dropna(subset="estimate")
     frame, chosen = leading(study, estimated, max(MOST_ESTIMATES // len(classes_of(every)), 1))
     frame = in_steps(study, frame)
-    kind = study.fit.ratio_kind if study.fit.design.terms else None
-    design, ends = study.fit.design, ("estimate", "lower", "upper")
-
-    def cells(name: Any, record: Record) -> list[Cell]:
-        return [_named(study, name), *(as_ratios if kind else precise)(record, *ends), record["p"]]
-
-    notes = [
-        f"Estimates are on the scale of {scale(study).units}."
-        if not kind
-        else "A number's ratio is per unit, unless it names a step."
-    ]
+    kind = own.ratio if design.terms else None
+    spelt = as_ratios if kind else precise
+    notes = [f"Each is a ratio of the {own.ratio_of}."] if kind and own.ratio_of else []
+    notes.append(
+        "A number's ratio is per unit, unless it names a step."
+        if kind
+        else f"Estimates are on the scale of {own.scale.units}."
+    )
     if frame.index.nlevels > 1:
         notes.append(f"Each class is set against {(design.response.levels or ())[0]}.")
     if any(len(term.factors) > 1 for term in design.terms):
@@ -134,14 +138,17 @@ def main_estimates(study: Study[RegressionFit]) -> Iterator[Content]:
     if frame["p"].isna().any():
         notes.append("A dash marks what these data cannot give, for the reason under the full table.")
     columns = [Column("Term", "text"), Column((kind or "estimate").capitalize()), *interval_columns(study)]
-    rows = [cells(name, record) for name, record in frame.to_dict("index").items()]
+    rows: list[list[Cell]] = [
+        [_named(study, name), *spelt(record, "estimate", "lower", "upper"), record["p"]]
+        for name, record in frame.to_dict("index").items()
+    ]
     note: Text = [
         " ".join(filter(None, notes)) + curves,
         " See ",
         link("Estimates", "estimates"),
         " for the full table.",
     ]
-    yield Table("main", "Main estimates", [*columns, Column("p", "p")], rows, note)
+    return Table(own.name("main"), own.title("Main estimates"), [*columns, Column("p", "p")], rows, note)
 
 
 def kept_terms(study: Study[Any], most: int) -> tuple[int, int, pd.DataFrame, str]:
