@@ -76,7 +76,7 @@ class _Found(NamedTuple):
 
 
 class _Survey(NamedTuple):
-    scan: Callable[[Piece], Piece]
+    scan: Callable[..., Piece]
     scanned: Parts[Piece]
     found: _Found
     types: dict[str, ColumnType]
@@ -151,7 +151,9 @@ def _unreadable(types: dict[str, ColumnType], codes: Collection[str]) -> dict[st
 def _settled_pieces(source: Source, survey: _Survey, types: dict[str, ColumnType]) -> Parts[Piece]:
     """The pieces of all columns, surveyed or not, with numbers as float64."""
     is_partial = len(survey.types) < len(types)
-    pieces = source.pieces(list(types)).map(survey.scan) if is_partial else survey.scanned
+    pieces = survey.scanned
+    if is_partial:
+        pieces = source.pieces(list(types)).map(partial(survey.scan, known=types.keys() - survey.types))
     numeric = (name for name in survey.types if types[name].numeric)
     texts = [form for name in numeric for form in survey.found.evidence.get(name, {}) if not form.converted]
     if not (texts or is_partial):
@@ -167,9 +169,12 @@ def _scanned(
     keep_text: frozenset[str],
     factors: frozenset[str],
     find_codes: bool,
+    known: Collection[str] = (),
 ) -> Piece:
     scanned = {
-        name: cells.scan(
+        name: (cells.stored_numbers(values, piece.notation), {})
+        if name in known
+        else cells.scan(
             values,
             piece.notation,
             piece.locate,

@@ -32,7 +32,7 @@ def at_once(cells: pa.Array, notation: Notation) -> Converted | None:
     """The cells as float64, if they are stored as numbers or dates, or are all written in one usual way."""
     kind = cells.type
     if is_number(kind):
-        return _as(_floats(cells), "number")
+        return _as(floats(cells), "number")
     if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
         return _as(_days(cells), "date")
     if pa.types.is_duration(kind):
@@ -60,7 +60,7 @@ def _plain(cells: pa.Array, notation: Notation) -> Converted | None:
     if not mark and notation.comma == COMMA:
         cells, mark = pc.replace_substring(cells, COMMA, POINT), COMMA
     numbers = cast(cells, pa.float64())
-    return None if numbers is None else _as(_floats(numbers), "number", mark)
+    return None if numbers is None else _as(floats(numbers), "number", mark)
 
 
 def _dressed(cells: pa.Array, notation: Notation) -> Converted | None:
@@ -79,7 +79,7 @@ def _dressed(cells: pa.Array, notation: Notation) -> Converted | None:
         cells = pc.replace_substring(cells, old, new) if old else cells
     numbers = cast(cells, pa.float64())
     unit = (before + after).strip()
-    return None if numbers is None else _as(_floats(numbers), "number", mark, unit, "".join(grouped))
+    return None if numbers is None else _as(floats(numbers), "number", mark, unit, "".join(grouped))
 
 
 def _iso_dates(cells: pa.Array) -> Converted | None:
@@ -98,7 +98,8 @@ def cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
         return None
 
 
-def _floats(cells: pa.Array) -> Array:
+def floats(cells: pa.Array) -> Array:
+    """Stored numbers of any type as float64, with NaN where they are missing."""
     if pa.types.is_decimal(cells.type):
         cells = cells.cast(pa.string())  # by way of its digits, a decimal gets the nearest float
     if cells.type != pa.float64():

@@ -18,7 +18,7 @@ from linstat.core.errors import DataError
 from linstat.core.integers import distinct_integers
 from linstat.core.limits import LEVELS
 from linstat.core.types import Array
-from linstat.data.columns.casting import at_once, cast, is_text
+from linstat.data.columns.casting import at_once, cast, floats, is_text
 from linstat.data.columns.decision import Cell, CellsSeen, ColumnType, Evidence, Form
 from linstat.data.columns.spelling import Notation, is_plainly_word, meaning, tidy
 from linstat.data.table import Column
@@ -48,8 +48,7 @@ def scan(
         return pa.nulls(len(cells), pa.float64()), {}
     if not (written or keep_text) and (converted := at_once(cells, notation)):
         values, form, shown = converted
-        if codes := notation.missing_numbers if form.kind == "number" else None:
-            values = np.where(np.isin(values, codes), np.nan, values)
+        values = _without_codes(values, notation) if form.kind == "number" else values
         present = ~np.isnan(values)
         row, count = int(present.argmax()), int(np.count_nonzero(present))
         return pa.array(values), {
@@ -85,6 +84,11 @@ def scan(
     ]
     indices = encoded.indices if encoded.indices.type == pa.int32() else encoded.indices.cast(pa.int32())
     return pa.DictionaryArray.from_arrays(indices, pa.array(kept, pa.string()), safe=False), evidence
+
+
+def stored_numbers(cells: pa.Array, notation: Notation) -> pa.Array:
+    """What `scan` makes of a column that is stored as numbers, with no look at its cells."""
+    return pa.array(_without_codes(floats(cells), notation))
 
 
 def settle(cells: pa.Array, reading: ColumnType) -> pa.Array:
@@ -171,6 +175,11 @@ def too_many_levels(label: str, count: int) -> DataError:
         f"To absorb its fixed effects in ols or a Poisson glm, put it after a bar: y ~ x | {label}. "
         "If it labels the rows, leave it out of the formula, or give it as id or cluster."
     )
+
+
+def _without_codes(values: Array, notation: Notation) -> Array:
+    codes = notation.missing_numbers
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
 
 def _joined(arrays: list[Array]) -> Array:

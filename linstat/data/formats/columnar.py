@@ -21,7 +21,8 @@ from linstat.data.pieces import Piece
 _ROW_NAMES = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _PANDAS_ONLY = re.compile(r"period\[|interval")
 """Types that are stored as plain integers or pairs, and that only pandas can make sense of."""
-_READ_BUFFER = 2**20
+_READ_BUFFER = 2**14
+"""Room for a page's header. The page itself is larger, and so is read in place and not copied."""
 
 
 class _Columnar(Reader):
