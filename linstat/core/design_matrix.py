@@ -8,6 +8,9 @@ import numpy as np
 
 from linstat.core.types import Array
 
+THIN, UNPACKED = 16, 1_000_000
+"""Repacking is most of a product of so few columns, and OpenBLAS skips it up to so many multiplications."""
+
 
 @dataclass(frozen=True, slots=True)
 class DesignMatrix:
@@ -60,6 +63,11 @@ class DesignMatrix:
         dense, split = self.dense, self.dense.shape[1]
         if weight is None:
             corner = dense.T @ dense
+        elif split <= THIN:
+            step = UNPACKED // max(split, 1) ** 2
+            stretches = ((dense[i : i + step], weight[i : i + step]) for i in range(0, len(dense) or 1, step))
+            half = sum(rows.T @ (rows * own[:, None]) for rows, own in stretches) / 2
+            corner = half + np.transpose(half)
         elif weight.min(initial=0) < 0:
             corner = dense.T @ (dense * weight[:, None])
         else:
@@ -80,7 +88,7 @@ class DesignMatrix:
 
     def is_thin_for(self, predictors: int) -> bool:
         """Whether one product with its `pairs` is quicker than one for each pair of predictors."""
-        return self.sparse is None and self.width <= min(2 * predictors, 16)
+        return self.sparse is None and self.width <= min(2 * predictors, THIN)
 
     def pairs(self) -> Array:
         """Each row's products of every dense column with every other."""

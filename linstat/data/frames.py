@@ -178,7 +178,7 @@ def _array(name: str, values: Any) -> Array | pa.Array:
         return cells.undeclared(cells.whole(values))
     if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return _vector(pd.Series(values, copy=False))
-    if str(getattr(values, "dtype", "")) in ("Int128", "UInt128"):  # polars', which NumPy cannot hold
+    if type(getattr(values, "dtype", None)).__name__ in ("Int128", "UInt128"):  # polars', too wide for NumPy
         values = [None if value is None else str(value) for value in values]
     if isinstance(values, np.ma.MaskedArray):
         kind = float if values.dtype.kind in "fiu" else object

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from linstat.core.errors import DataError, listing, require_choice
@@ -44,7 +44,7 @@ class Options:
 
     def given(self) -> dict[str, str | int | list[str]]:
         """The options that were given."""
-        options = {name: value for name, value in asdict(self).items() if value is not None}
+        options = {name: value for name, value in vars(self).items() if value is not None}
         return {name: list(value) if name == "na" else value for name, value in options.items()}
 
     def allow(self, what: str, *names: str) -> None:

@@ -1,7 +1,7 @@
 """A solution with its covariance and its names: what every test, interval and effect starts from."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,15 @@ def coefficient_index(design: Design, family: RowLikelihood) -> pd.Index:
         return pd.MultiIndex.from_product([classes, design.names], names=["class", "term"])
     shown = {part.name: own for part, own in zip(family.parts, design.parts, strict=True) if own.formula}
     if len(shown) == 1:
-        return pd.Index(design.names[int(family.has_cutpoints) :], name="term")
+        return _terms(design.names[int(family.has_cutpoints) :]).copy()
     labels = [(part, name) for part, own in shown.items() for name in own.names]
     return pd.MultiIndex.from_tuples(labels, names=["part", "term"])
+
+
+@lru_cache(maxsize=16)
+def _terms(names: tuple[str, ...]) -> pd.Index:
+    """Remembered for a loop of small fits, of each of which it would be a tenth."""
+    return pd.Index(names, name="term")
 
 
 def spelt(label: object) -> str:

@@ -1,5 +1,6 @@
 """Newton's method set to work on a model: over all its coefficients, or within a hypothesis."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -40,10 +41,10 @@ def newton_for(model: RegressionModel, rows: Rows, sizes: Array) -> Newton:
     scale = np.resize(sizes, model.size)  # classes share their columns
 
     def size(step: Array, gamma: Array) -> float:
-        extent = float(np.linalg.norm(gamma * scale))
+        extent = math.hypot(*(gamma * scale).tolist())
         # A vast η cannot be had to an absolute error.
         unit = extent if model.has_units else max(1.0, extent / 100)
-        return float(np.linalg.norm(step * scale) / (unit or 1))
+        return math.hypot(*(step * scale).tolist()) / (unit or 1)
 
     # Reusing the curvature costs further passes, so it pays only where the curvature is most of a pass.
     costly = rows.size * model.size**2 > 5e7 and model.size >= 20 and rows.parts.in_memory and not model.firth

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import logit
 
 from linstat.core.block import Block, scaled, stack
 from linstat.core.rows import Rows
@@ -18,6 +19,10 @@ from linstat.solvers.solution import GlmSolution
 
 LOOSE_VARIANCE = 2.0
 """Of a row's η. Where every row's is less, Firth's penalty bends too little to make a second peak."""
+DISCRIMINANT_ROWS = 2_000
+"""With fewer, a step costs little, and the path that a report shows starts from the constant."""
+SURE = 7.0
+"""In log-odds."""
 
 
 def average_outcome(family: Family, rows: Rows) -> Array:
@@ -52,6 +57,30 @@ def cold_start(model: GlmModel, rows: Rows, gram: Array) -> tuple[Array, Array]:
         start = project(flat=True)
     typical = family.information(family.start(np.atleast_1d(average)[:1], average))[0]
     return start, np.kron(typical, gram) if family.has_classes else typical * gram
+
+
+def discriminant_start(model: GlmModel, rows: Rows, found: Survey) -> tuple[Array, None] | None:
+    """For a logistic model, the linear discriminant, which is least squares rescaled (Haggstrom, 1983).
+
+    It saves about two steps. None where it is sure of some row, since Newton's method recovers slowly from
+    a start that is too sure.
+    """
+    family, (gram, cross, _) = model.family, found.moments
+    is_logistic = family.is_binary and family.is_canonical and model.basis.has_constant and not model.firth
+    if not is_logistic or rows.size < DISCRIMINANT_ROWS or (root := inverse_root(gram)) is None:
+        return None
+    total, whitened = gram[0, 0], cross @ root
+    share = found.centre + cross[0] / total
+    within = share * (1 - share) - whitened[1:] @ whitened[1:] / total
+    if not within > 0:
+        return None
+    start = root @ whitened / within
+    start[0] += logit(share) + (found.centre - 0.5) / within + (0.5 - share) / (share * (1 - share))
+
+    def surest(block: Block) -> float:
+        return np.abs(model.predictor(block, start)[1]).max() if block.offset is None else np.inf
+
+    return (start, None) if rows.sum(surest, max) < SURE else None
 
 
 def rival_starts(model: GlmModel, rows: Rows) -> list[Array]:

@@ -156,6 +156,17 @@ def test_a_large_sorted_table_started_from_a_sample_reaches_the_same_maximum(nam
     close(warm.statistics(), cold.statistics(), 1e-8)
 
 
+@pytest.mark.parametrize("options", [{}, {"frequencies": "times"}], ids=str)
+def test_a_logistic_fit_starts_from_the_discriminant_and_reaches_the_same_maximum(options, monkeypatch):
+    data = simulate("logistic", 8, 500)
+    cold = linstat.logistic("y ~ x * g + z", data, **options)
+    monkeypatch.setattr("linstat.solvers.starts.DISCRIMINANT_ROWS", 0)
+    warm = linstat.logistic("y ~ x * g + z", data, **options)
+    assert (np.abs(warm.history.coef.iloc[0] - cold.coef) < cold.se).all()
+    assert len(warm.history.loglik) < len(cold.history.loglik)
+    close(warm.coefficients(), cold.coefficients(), 1e-9)
+
+
 def covered(table, truth):
     return table["lower"].iloc[0] <= truth <= table["upper"].iloc[0]
 

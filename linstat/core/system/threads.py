@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -18,31 +18,34 @@ U = TypeVar("U")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 _lock = threading.Lock()
-_holders: list[Any] = []
+_holders: list[list[tuple[LibController, int]]] = []
 _this_thread = threading.local()
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas() -> list[LibController]:
     import scipy.linalg  # noqa: F401  (SciPy ships a second BLAS, which must be loaded to be found)
 
     # Having freed one large array, glibc keeps smaller ones for reuse. Otherwise each block's scratch arrays
     # may arrive as fresh pages, which makes a pass several times slower. Untouched, it takes no memory.
     np.empty(30 * 2**20, dtype=np.uint8)
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """Hold BLAS to one thread. The limit is the whole process's, so the last to leave restores it."""
     with _lock:
-        _holders.append(None if _holders else _blas().limit(limits=1))
+        threaded = [] if _holders else [(blas, n) for blas in _blas() if (n := blas.num_threads or 1) > 1]
+        _holders.append(threaded)
+        for library, _ in threaded:
+            library.set_num_threads(1)
     try:
         yield
     finally:
         with _lock:
-            if limit := _holders.pop():
-                limit.restore_original_limits()
+            for library, threads in _holders.pop():
+                library.set_num_threads(threads)
 
 
 @contextmanager

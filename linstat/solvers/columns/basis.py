@@ -64,11 +64,11 @@ class Basis:
     @cached_property
     def weights(self) -> Array:
         """Z's columns as weights on the matrix's: the plain dense ones, the mixed, then the sparse."""
-        weights = np.zeros((len(self.mixed), self.rank))
-        split = np.searchsorted(self.plain, len(self.shift))
-        mixtures = np.arange(split, split + self.mixed.shape[1])
-        weights[self.plain, np.delete(np.arange(self.rank), mixtures)] = 1
-        weights[:, mixtures] = self.mixed
+        weights, mixtures = np.zeros((len(self.mixed), self.rank)), self.mixed.shape[1]
+        is_sparse = self.plain >= len(self.shift)
+        weights[self.plain, np.arange(len(self.plain)) + mixtures * is_sparse] = 1
+        split = np.count_nonzero(~is_sparse)
+        weights[:, split : split + mixtures] = self.mixed
         return weights
 
     @cached_property

@@ -23,7 +23,14 @@ from linstat.solvers.maximum import constants, maximise_model, newton_for
 from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Stalled
 from linstat.solvers.solution import GlmSolution, History
-from linstat.solvers.starts import bolder_starts, cold_start, rival_starts, telling_sample, warm_start
+from linstat.solvers.starts import (
+    bolder_starts,
+    cold_start,
+    discriminant_start,
+    rival_starts,
+    telling_sample,
+    warm_start,
+)
 
 WARM_START_ROWS = 30_000
 THREADED_FROM = 2_000
@@ -91,7 +98,9 @@ def _solve_all(rows: Rows, family: Family, nobs: int, firth: bool) -> GlmSolutio
         return least_squares(rows, found, nobs)
     model = GlmModel(family, found.basis, firth)
     try:
-        start, curvature = cold_start(model, rows, found.moments.gram)
+        start, curvature = discriminant_start(model, rows, found) or cold_start(
+            model, rows, found.moments.gram
+        )
         if family.has_edge:
             start = interior_start(model, rows, found.sizes, start)
         solution = _solve(model, rows, nobs, found.sizes, start, curvature)
