@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, TypeGuard
 
 
@@ -59,6 +59,14 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def is_number(value: object) -> TypeGuard[float]:
     """Whether an option is a real number. True and False are not."""
     return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def read_count(option: str, value: object, least: int, most: int | None = None) -> int:
+    """An option that must be a whole number within bounds."""
+    if not (is_number(value) and isinstance(value, Integral) and least <= value <= (most or value)):
+        limit = f" to {most:,}" if most else ""
+        raise DataError(f"{option} is a whole number from {least}{limit}; it cannot be {value!r}.")
+    return int(value)
 
 
 def require_choice(option: str, value: object, choices: Iterable[str]) -> None:

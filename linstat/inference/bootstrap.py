@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block, product
-from linstat.core.errors import ConvergenceError, DataError
+from linstat.core.errors import ConvergenceError, DataError, read_count
 from linstat.core.rows import Rows
 from linstat.core.system.progress import announce
 from linstat.core.types import Array
@@ -38,7 +38,7 @@ def resample(block: Block, rng: np.random.Generator) -> Block:
 
 def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int, seed: int) -> pd.DataFrame:
     """Percentile intervals, with the p-value that inverts them. Failed resamples are counted in a note."""
-    require_resamples(level, resamples)
+    require_resamples(level, resamples, seed)
     if estimate.covariance.kind == "HAC":
         raise DataError('Resampling rows would break their order in time. With cov="HAC", use method="wald".')
     if estimate.covariance.kind == "two-way":
@@ -62,10 +62,11 @@ def bootstrap_table(estimate: Estimate, rows: Rows, level: float, resamples: int
     return percentile_table(estimate, np.array(fits) @ estimate.contrasts.T, level, resamples)
 
 
-def require_resamples(level: float, resamples: int) -> None:
-    """Refuse so few resamples that none would fall outside the interval."""
+def require_resamples(level: float, resamples: int, seed: int) -> None:
+    """Refuse a bad seed, or so few resamples that none would fall outside the interval."""
     require_level(level)
-    if resamples * (1 - level) < 2:
+    read_count("seed", seed, 0)
+    if read_count("resamples", resamples, 0) * (1 - level) < 2:
         raise DataError(f"Level {level} takes at least {2 / (1 - level):.0f} resamples, not {resamples}.")
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from html import escape
 from itertools import permutations
 from typing import Any
 
@@ -19,7 +18,7 @@ from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit
 from linstat.models.penalised.fit import PenalisedFit
 from linstat.models.steps import checked_steps, powers
-from linstat.models.text import Printable, cells, number, plain, text_table
+from linstat.models.text import Printable, in_notebook, number, plain, text_table
 
 MOST_SHOWN = 30
 """A term with more coefficients is taken for fixed effects, and gets one row of a side-by-side table."""
@@ -112,9 +111,7 @@ class Comparison(Printable):
         return "\n\n".join(parts)
 
     def _repr_html_(self) -> str:
-        above, below = ("<br>".join(map(escape, lines)) for lines in (self._heading(), self.notes))
-        body = "".join(cells(table).to_html() for table in self._tables())
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>{body}<p>{below}</p></div>'
+        return in_notebook(self._heading(), self._tables(), self.notes)
 
 
 def compare(*fits: Fit, names: Sequence[str] | None = None, jacobian: bool = False) -> Comparison:

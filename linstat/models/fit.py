@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from html import escape
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
@@ -20,7 +19,7 @@ from linstat.design.design import Design
 from linstat.design.rows.model_frame import model_frame
 from linstat.inference.scores import Forecast, numeric_scores
 from linstat.models.catalogue import MODELS, ModelSpec
-from linstat.models.text import cells, entry, plain, printable, text_table
+from linstat.models.text import in_a_line, in_notebook, plain, printable, text_table
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -340,8 +339,7 @@ class Fit(ABC):
         names = [name for name in self.headline if name in values]
         if not self.has_likelihood:
             names = [name for name in names if not math.isnan(values[name])]
-        titles = _NAMES if self.spans_constant else _NAMES | _UNCENTRED_NAMES
-        return ", ".join(f"{titles.get(name, name)} {entry(name, float(values[name]))}" for name in names)
+        return in_a_line(values[names].to_dict(), centred=self.spans_constant)
 
     def _footing(self) -> list[str]:
         return list(filter(None, [self._headline(), *self.notes]))
@@ -355,9 +353,7 @@ class Fit(ABC):
 
     def _repr_html_(self) -> str:
         table = self._summary_table()
-        above, below = ("<br>".join(map(escape, lines)) for lines in (self._heading(), self._footing()))
-        body = "" if table is None else cells(table).to_html()
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>{body}<p>{below}</p></div>'
+        return in_notebook(self._heading(), [] if table is None else [table], self._footing())
 
 
 class Classifier:
@@ -398,23 +394,4 @@ def holding(dataset: Dataset, options: dict[str, Any]) -> dict[str, Any]:
 _ROLE_NAMES = {
     role: role.replace("_", " ")
     for role in ("weights", "sampling_weights", "frequencies", "trials", "offset", "exposure")
-}
-_UNCENTRED_NAMES = {
-    "r2": "uncentred R-squared (about zero, with no intercept)",
-    "adj_r2": "adjusted uncentred R-squared",
-}
-_NAMES = {
-    "loglik": "log-likelihood",
-    "aic": "AIC",
-    "bic": "BIC",
-    "r2": "R-squared",
-    "adj_r2": "adjusted R-squared",
-    "icc": "ICC",
-    "marginal_r2": "marginal R-squared",
-    "conditional_r2": "conditional R-squared",
-    "within_r2": "within R-squared",
-    "pseudo_r2": "McFadden's R-squared",
-    "effective_df": "effective df",
-    "wilks_lambda": "Wilks' lambda",
-    "loo_rmse": "leave-one-out RMSE",
 }

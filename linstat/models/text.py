@@ -3,7 +3,8 @@
 import math
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from html import escape
 from typing import TYPE_CHECKING
 
 from linstat.core.direction import left_to_right
@@ -19,6 +20,25 @@ _IN_ASCII = {"²": "^2", "³": "^3", "–": "-", "—": "-", "−": "-", "×": "
 _IN_ASCII |= {"≤": "<=", "≥": ">=", "≈": "~", "∞": "inf", "√": "sqrt", "→": "->", "“": '"', "”": '"'}
 _IN_ASCII |= {"‘": "'", "’": "'", "′": "'", "α": "alpha", "β": "beta", "η": "eta", "θ": "theta"}
 _IN_ASCII |= {"λ": "lambda", "μ": "mu", "σ": "sigma", "φ": "phi", "χ": "chi", "Δ": "Delta", "Σ": "Sigma"}
+_UNCENTRED_NAMES = {
+    "r2": "uncentred R-squared (about zero, with no intercept)",
+    "adj_r2": "adjusted uncentred R-squared",
+}
+_NAMES = {
+    "loglik": "log-likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+    "r2": "R-squared",
+    "adj_r2": "adjusted R-squared",
+    "icc": "ICC",
+    "marginal_r2": "marginal R-squared",
+    "conditional_r2": "conditional R-squared",
+    "within_r2": "within R-squared",
+    "pseudo_r2": "McFadden's R-squared",
+    "effective_df": "effective df",
+    "wilks_lambda": "Wilks' lambda",
+    "loo_rmse": "leave-one-out RMSE",
+}
 
 
 def plain(text: object) -> str:
@@ -85,12 +105,34 @@ def entry(name: object, value: float | str) -> str:
     return p_value(value) if name in ("p", "p_differ") else number(value)
 
 
+def in_a_line(statistics: Mapping[str, float], centred: bool) -> str:
+    """A fit's statistics under their names in words. R² is `centred` where the fit spans a constant."""
+    titles = _NAMES if centred else _NAMES | _UNCENTRED_NAMES
+    return ", ".join(f"{titles.get(name, name)} {entry(name, value)}" for name, value in statistics.items())
+
+
 def cells(table: "pd.DataFrame") -> "pd.DataFrame":
     """A table of numbers as one of text."""
     import pandas as pd
 
     columns = {name: [entry(name, value) for value in column.tolist()] for name, column in table.items()}
     return pd.DataFrame(columns, table.index)
+
+
+def aligned(row: Sequence[str], widths: Sequence[int], between: str = "  ") -> str:
+    """A line of a table for a terminal, with its first cell to the left and the others to the right."""
+    from rich.cells import cell_len
+
+    gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+    rest = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
+    return between.join([row[0] + gaps[0], *rest]).rstrip()
+
+
+def in_notebook(above: Sequence[str], tables: Sequence["pd.DataFrame"], below: Sequence[str]) -> str:
+    """Tables between lines of text, as HTML in which a dollar sign starts no formula."""
+    heading, footing = ("<br>".join(map(escape, lines)) for lines in (above, below))
+    body = "".join(cells(table).to_html() for table in tables)
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{body}<p>{footing}</p></div>'
 
 
 def text_table(table: "pd.DataFrame") -> str:
@@ -100,16 +142,10 @@ def text_table(table: "pd.DataFrame") -> str:
     def label(name: object) -> str:
         return displayed(": ".join(map(str, name)) if isinstance(name, tuple) else name)
 
-    def line(row: Sequence[str]) -> str:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        return "  ".join(
-            [row[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))]
-        )
-
     def shown(cell: str) -> str:
         return {MISSING: "-", "∞": "inf", "-∞": "-inf"}.get(cell) or displayed(cell)
 
     body = [[label(name), *map(shown, row)] for name, *row in cells(table).itertuples(name=None)]
     rows = [["", *map(label, table.columns)], *body]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(line(row).rstrip() for row in rows)
+    return "\n".join(aligned(row, widths) for row in rows)

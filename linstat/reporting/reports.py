@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from linstat.core.errors import DataError, require_choice, suggestion
+from linstat.core.errors import DataError, read_count, require_choice
 from linstat.core.system.progress import announce
 from linstat.core.system.threads import single_threaded_blas
 from linstat.data.sources import open_table
@@ -38,6 +38,7 @@ from linstat.reporting.focus.pieces import across_models, sample_table
 from linstat.reporting.manuscript import manuscript
 from linstat.reporting.sections import comparison, side_by_side, summary
 from linstat.reporting.study import Study, verified
+from linstat.reporting.tables.options import checked_labels
 from linstat.verification.check import Checks
 
 if TYPE_CHECKING:
@@ -213,9 +214,7 @@ def _studies(
 ) -> tuple[list[Study[Fit]], list[Path]]:
     """A study of each fit, and the files behind them."""
     require_level(level)
-    if not isinstance(seed, int) or seed < 0:
-        raise DataError(f"seed is {seed!r}, but must be a whole number from zero.")
-    labels = _checked(labels or {}, fits)
+    seed, labels = read_count("seed", seed, 0), checked_labels(labels, _labelled_names(fits))
     inputs = [path for fit in fits if fit.dataset for path in fit.dataset.loaded.paths]
     if test is None:
         return [Study(fit, level, labels, None, seed, verify, title) for fit in fits], inputs
@@ -274,11 +273,9 @@ def _checking(studies: list[Study[Fit]], alone: bool) -> Iterator[None]:
         yield
 
 
-def _checked(labels: Mapping[str, str], fits: list[Fit]) -> dict[str, str]:
-    """Labels may cover a whole table's columns, but a set that labels nothing here is a mistake."""
-    if not isinstance(labels, Mapping):
-        raise DataError('labels gives each column its label, as in {"bmi": "Body mass index"}.')
-    known = [
+def _labelled_names(fits: list[Fit]) -> list[str]:
+    """All that `labels` may rename."""
+    return [
         name
         for design in (fit.design for fit in fits)
         for name in (
@@ -290,10 +287,6 @@ def _checked(labels: Mapping[str, str], fits: list[Fit]) -> dict[str, str]:
             *design.names,
         )
     ]
-    if labels and not set(labels) & set(known):
-        first = str(next(iter(labels)))
-        raise DataError(f"labels names {first!r}, which the model does not use. {suggestion(first, known)}")
-    return {name: str(label) for name, label in labels.items()}
 
 
 def _page(study: Study[Fit], draw: bool) -> Page:

@@ -161,8 +161,13 @@ class Study(Generic[F]):
         """What to call the response within a sentence."""
         return self.phrase(self.fit.design.response.label)
 
-    def term(self, name: str) -> str:
-        """What to call a term or a design column: "g[b]:x" is "g: b × x", with their labels."""
+    def term(self, name: str | tuple[str, str]) -> str:
+        """What to call a term or a design column: "g[b]:x" is "g: b × x", with their labels.
+
+        A pair has its class or part first.
+        """
+        if isinstance(name, tuple):
+            return f"{name[0]}: {self.term(name[1])}"
         return self._names.get(name) or self.label(name)
 
     @cached_property

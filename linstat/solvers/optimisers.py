@@ -8,7 +8,7 @@ import numpy as np
 
 from linstat.core.block import Block, scaled
 from linstat.core.design_matrix import DesignMatrix
-from linstat.core.errors import DataError, require_choice
+from linstat.core.errors import DataError, read_count, require_choice
 from linstat.core.types import Array
 from linstat.solvers.model import GlmModel
 
@@ -49,6 +49,7 @@ class Solver:
         require_choice("solver", self.method, METHODS)
         if not (self.step is None or callable(self.step) or self.step > 0) or not self.decay >= 0:
             raise DataError("A solver's step must be above zero, and its decay zero or more.")
+        read_count("seed", self.seed, 0)
         if self.batch < 1 or self.iterations < 1:
             raise DataError("A solver's batch and iterations must be 1 or more.")
 

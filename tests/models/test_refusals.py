@@ -32,3 +32,11 @@ def test_a_hypothesis_is_text_or_a_list_of_it(small):
     for wrong in ([0, 1, 0], np.eye(3), [], None):
         with pytest.raises(linstat.DataError, match="takes equations"):
             fit.test(wrong)
+
+
+@pytest.mark.parametrize("method", ["bootstrap", "wild"])
+@pytest.mark.parametrize("option", [{"seed": -1}, {"seed": 1.5}, {"resamples": 99.5}, {"resamples": "99"}])
+def test_seeds_and_resamples_are_whole_numbers(method, option):
+    data = {"x": np.arange(12), "y": np.arange(12) % 5, "g": np.arange(12) % 6}
+    with pytest.raises(linstat.DataError, match=f"{next(iter(option))} is a whole number"):
+        linstat.ols("y ~ x", data, cluster="g").coefficients(method=method, **option)

@@ -33,7 +33,6 @@ ENOUGH_GROUPS = 10
 FEW_GROUPS, FEW_SHARE = 4, 0.2
 """A slope that rests on fewer, and on less of all, describes those groups."""
 LITTLE_WITHIN = 0.05
-MOST_OMITTED = 50
 _PERIOD = re.compile(r"(?<![a-z])(f?year|yr|quarter|month|week|day|date|time|period|wave|t)(?![a-z])", re.I)
 
 
@@ -202,8 +201,6 @@ def influence(fit: AbsorbedFit) -> Finding:
     tail = special.ndtr(-moves[worst] / after.se[worst] / np.sqrt(max(share, 1 / found.size)))
     if 2 * tail * found.shares.size >= EVIDENCE:
         message, size = f"{message} Chance could do as much.", min(size, 0.9)
-    call = (
-        Call.of(fit).changed(omit=tuple((positions + 1).tolist())) if len(positions) <= MOST_OMITTED else None
-    )
+    call = Call.of(fit).without_group(positions)
     remedy = Remedy("Check this group's rows for errors. If there are none, report both fits.", call)
     return Finding(severity(size), message, remedy, size, refit=refit)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linstat.core.errors import DataError, listing
+from linstat.core.errors import DataError, listing, read_count
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.diagnostics.accuracy.measures import MEASURES, THRESHOLDS, Risks
@@ -76,9 +76,8 @@ def performance(
     fit, cutoff = as_fit(fit, "performance"), critical_value(level, np.inf)
     if not predicts_an_event(fit):
         raise DataError("performance is for a model of an event or of two classes. For others, use score().")
-    for name, value in (("resamples", resamples or 0), ("seed", seed)):
-        if not isinstance(value, int) or value < 0:
-            raise DataError(f"{name} is {value!r}, but must be a whole number from zero.")
+    read_count("resamples", resamples or 0, 0)
+    read_count("seed", seed, 0)
     held_out = test if test is None or isinstance(test, Holdout) else Holdout.of(fit, test)
     rows, notes = rows_of(fit), []
     block = rows.sample(MOST_ROWS, seed) if rows.parts.in_memory else sample_of(fit)

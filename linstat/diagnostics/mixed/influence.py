@@ -19,8 +19,6 @@ from linstat.models.mixed.fit import MixedFit
 
 MATERIAL_SHIFT = 0.5
 """In standard errors of the fit without it."""
-MOST_OMITTED = 60
-"""Rows that a remedy may list."""
 
 
 class Suspect(NamedTuple):
@@ -121,8 +119,6 @@ def _judged(
         )
         grade: Severity = "note" if size >= 2 else "ok"
         return Finding(grade, message + found.scope, consequence=as_note(size), table=table, plot=plot)
-    call = (
-        Call.of(fit).changed(omit=tuple((positions + 1).tolist())) if len(positions) <= MOST_OMITTED else None
-    )
+    call = Call.of(fit).without_group(positions)
     remedy = Remedy("Check its data. If that is right, report the fit both with and without it.", call)
     return Finding("concern", message + found.scope, remedy, size, table=table, plot=plot)

@@ -9,6 +9,7 @@ from typing import Any
 
 import linstat
 from linstat.core.system.shell import command_line
+from linstat.core.types import Array
 from linstat.data.omitted import omit
 from linstat.data.table import DataTable
 from linstat.design.rows.shared import LoadedTable, SharedTable
@@ -20,6 +21,8 @@ UNNAMED_FILE = "data.csv"
 """Stands in a command for a table that was never a file. In Python such a table is called `data`."""
 _OF_FIT = ("level", "test", "seed")
 """The options of a report that `linstat fit` takes too."""
+
+MOST_OMITTED = 60
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,10 @@ class Call:
             omit=tuple(sorted({*self.omit, *omit})),
             method=method or self.method,
         )
+
+    def without_group(self, positions: Array) -> "Call | None":
+        """The same call without these rows, unless they are too many to type."""
+        return self.changed(omit=tuple((positions + 1).tolist())) if len(positions) <= MOST_OMITTED else None
 
     def run(self, like: Fit, same_rows: bool = False) -> Fit:
         """Its fit to the table that another fit has read, or to just the rows which that one used."""

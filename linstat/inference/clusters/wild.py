@@ -118,7 +118,7 @@ class _Resampling:
 
 def wild_table(estimate: Estimate, rows: Rows, level: float, resamples: int, seed: int) -> pd.DataFrame:
     """The fit's estimates and standard errors, with the bootstrap's p-values and intervals."""
-    require_resamples(level, resamples)
+    require_resamples(level, resamples, seed)
     solution, count = estimate.solution, estimate.covariance.groups or 0
     if not estimate.design.roles.cluster:
         raise DataError('method="wild" resamples clusters, so the model needs cluster.')

@@ -23,7 +23,7 @@ def simulated_fits(
     fit: "MixedFit", level: float, resamples: int, seed: int, keep: Callable[[MixedSolution], Array]
 ) -> Array:
     """A row of what `keep` takes from each fit that could be made."""
-    require_resamples(level, resamples)
+    require_resamples(level, resamples, seed)
     if fit.covariance.is_robust:
         raise DataError(
             'The parametric bootstrap trusts the model, which cluster does not. Use method="wald".'

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from linstat.core.errors import DataError, listing, require_choice
+from linstat.core.errors import DataError, listing, read_count, require_choice
 from linstat.data.options import budget
 from linstat.design.dataset import prepare
 from linstat.design.roles import Roles
@@ -103,8 +103,7 @@ def _require_options(
     if not isinstance(reml, bool | np.bool_):
         raise DataError(f"reml is True or False, not {reml!r}.")
     if nodes is not None:
-        if isinstance(nodes, bool) or not isinstance(nodes, int | np.integer) or not 1 <= nodes <= MOST_NODES:
-            raise DataError(f"quadrature is a whole number from 1 to {MOST_NODES}, not {nodes!r}.")
+        read_count("quadrature", nodes, 1, MOST_NODES)
         if is_linear and nodes > 1:
             raise DataError("A Gaussian model's likelihood is exact, and needs no quadrature. Leave it out.")
     if cov not in (None, "classical"):

@@ -250,14 +250,6 @@ def read_penalty(option: str, value: object, rules: Sequence[str]) -> float | st
     return float(value)
 
 
-def read_count(option: str, value: Any, least: int, most: int | None = None) -> int:
-    """A whole number within bounds."""
-    if not (is_number(value) and isinstance(value, Integral) and least <= value <= (most or np.inf)):
-        limit = f" to {most:,}" if most else ""
-        raise DataError(f"{option} is a whole number from {least}{limit}; it cannot be {value!r}.")
-    return int(value)
-
-
 def read_grid(grid: Any) -> int | list[float] | None:
     """A number of penalties, or the distinct penalties in ascending order."""
     problem = DataError(

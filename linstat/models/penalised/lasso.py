@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from linstat.core.errors import DataError, is_number
+from linstat.core.errors import DataError, is_number, read_count
 from linstat.design.roles import Roles
 from linstat.models.fit import options_of
-from linstat.models.penalised.fit import Grid, prepare_penalised, read_count, read_grid, read_penalty
+from linstat.models.penalised.fit import Grid, prepare_penalised, read_grid, read_penalty
 from linstat.models.penalised.lasso_fit import RULES, LassoFit, elastic_net_fit, lasso_fit
 from linstat.models.penalised.lasso_path import solve_lasso
 

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block, scaled
-from linstat.core.errors import listing
+from linstat.core.errors import listing, read_count
 from linstat.core.layout import Layout, Numbers
 from linstat.core.rows import Rows
 from linstat.core.system.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.likelihood.penalty import Penalty
 from linstat.models.fit import Classifier
-from linstat.models.penalised.fit import PenalisedFit, by_family, read_count
+from linstat.models.penalised.fit import PenalisedFit, by_family
 from linstat.models.penalised.lasso_path import fold_count, solve_lasso
 from linstat.models.text import number
 from linstat.solvers.penalised.lasso.selection import GROUPS, selection_shares, solver_for, with_even_folds

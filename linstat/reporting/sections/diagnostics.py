@@ -116,7 +116,7 @@ def refit_table(study: Study[Any], finding: Finding) -> Iterator[Content]:
     shown = table[(ranks <= most) | table["quoted"]]
     rows: list[list[Cell]] = [
         [
-            _term(study, label),
+            study.term(label),
             *_beside(row["estimate"], row["se"], row["p"]),
             *_beside(row["estimate_without"], row["se_without"], row["p_without"]),
             row["shift"],
@@ -181,7 +181,7 @@ def _bias_reduced(study: Study[Any], finding: Finding) -> Iterator[Content]:
     if (table := finding.table) is None or finding.severity == "ok" or not len(table := table.dropna()):
         return
     shown = table[table["ratio"].rank(ascending=False, method="first") <= MOST_ROWS]
-    rows = [(_term(study, label), *cells) for label, *cells in shown.itertuples(name=None)]
+    rows = [(study.term(label), *cells) for label, *cells in shown.itertuples(name=None)]
     columns = [Column("Term", "text"), Column("Clustered SE", digits=3), Column("CR2 SE", digits=3)]
     columns += [Column("df", decimals=1), Column("Width ratio", decimals=2)]
     note = (
@@ -207,10 +207,6 @@ def _class_spreads(study: Study[Any], finding: Finding) -> Iterator[Content]:
 
 def _beside(estimate: float, se: float, p: float) -> tuple[Cell, Cell, Cell]:
     return to_precision(estimate, se), to_precision(se, se), p
-
-
-def _term(study: Study[Any], label: Any) -> str:
-    return f"{label[0]}: {study.term(label[1])}" if isinstance(label, tuple) else study.term(label)
 
 
 def _part(shown: int, whole: int, what: str) -> str:

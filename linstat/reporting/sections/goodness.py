@@ -1,7 +1,7 @@
 """The Fit section: the likelihood and its criteria, tests of terms, and the solver's path."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -201,9 +201,7 @@ def terms(study: Study[ParametricFit]) -> Iterator[Content]:
     if "effect_size" in frame:
         columns["effect_size"] = Column("Partial η²" if squares else "Share of deviance", decimals=3)
         note += " The last column is the share that the term accounts for of what the others leave."
-    rows = [
-        Row([_term(study, label), *cells]) for label, *cells in frame[list(columns)].itertuples(name=None)
-    ]
+    rows = [Row([study.term(label), *cells]) for label, *cells in frame[list(columns)].itertuples(name=None)]
     if squares and has_glm_residuals(fit):
         rows.append(Row(["Residual", fit.solution.residual_df, fit.solution.deviance], "total"))
     title = (
@@ -215,10 +213,6 @@ def terms(study: Study[ParametricFit]) -> Iterator[Content]:
     )
     note = " ".join([note + why, *frame.attrs["notes"]])
     yield Table("terms", title, [Column("Term", "text"), *columns.values()], rows, note)
-
-
-def _term(study: Study[ParametricFit], label: Any) -> str:
-    return f"{label[0]}: {study.term(label[1])}" if isinstance(label, tuple) else study.term(label)
 
 
 def iterations(study: Study[ParametricFit]) -> Iterator[Content]:

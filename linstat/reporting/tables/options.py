@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from linstat.core.errors import DataError, suggestion
+from linstat.core.errors import DataError, read_count, suggestion
 
 MOST_DIGITS = 12
 
@@ -30,5 +30,5 @@ def checked_labels(labels: Mapping[str, str] | None, known: Collection[str]) -> 
 
 
 def require_digits(digits: int | None) -> None:
-    if digits is not None and not (isinstance(digits, int) and 0 <= digits <= MOST_DIGITS):
-        raise DataError(f"digits is {digits!r}, but must be a whole number from 0 to {MOST_DIGITS}.")
+    if digits is not None:
+        read_count("digits", digits, 0, MOST_DIGITS)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from linstat.core.errors import DataError
 from linstat.core.system.files import write_atomically
-from linstat.models.text import Printable, displayed
+from linstat.models.text import Printable, aligned, displayed
 from linstat.reporting.content import Page, Section, Table, words
 from linstat.reporting.exports.grid import Entry, grid
 
@@ -50,11 +50,6 @@ class PaperTable(Printable):
         def text(entry: Entry) -> str:
             return displayed(words(entry.text)) + " " * round(entry.pad + 0.01)
 
-        def line(cells: list[str]) -> str:
-            gaps = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
-            rest = (gap + cell for gap, cell in zip(gaps[1:], cells[1:], strict=True))
-            return _GAP.join([cells[0] + gaps[0], *rest]).rstrip()
-
         laid = grid(self.content, None)
         header = [text(entry) for entry in laid.header]
         body = [
@@ -71,9 +66,17 @@ class PaperTable(Printable):
             above.append(" " * before + name + " " * (spare - before))
             start += span
         rule = "-" * (sum(widths) + len(_GAP) * (len(widths) - 1))
-        lines = [displayed(self.content.title), rule, _GAP.join(above).rstrip(), line(header), rule]
+        lines = [
+            displayed(self.content.title),
+            rule,
+            _GAP.join(above).rstrip(),
+            aligned(header, widths, _GAP),
+            rule,
+        ]
         for (style, _), cells in zip(laid.rows, body, strict=True):
-            lines += [rule, line(cells)] if style == "total" and lines[-1] != rule else [line(cells)]
+            if style == "total" and lines[-1] != rule:
+                lines.append(rule)
+            lines.append(aligned(cells, widths, _GAP))
         note = textwrap.wrap(displayed(words(self.content.note)), max(len(rule), 80), break_on_hyphens=False)
         return "\n".join(filter(None, [*lines, rule, *note]))
 

@@ -33,7 +33,7 @@ def cluster_meat(
         each = np.hstack([own * score[:, [k]] for k, own in enumerate(columns)])
         return pd.DataFrame(each, copy=False).groupby([block.groups[name] for name in names]).sum()
 
-    cells = _added_up(rows, scores, size)
+    cells = added_up(rows, scores, size)
     if len(names) == 2:
         first, second = (cells.groupby(level=level).sum().to_numpy() for level in (0, 1))
         meat = first.T @ first + second.T @ second - cells.to_numpy().T @ cells.to_numpy()
@@ -58,7 +58,7 @@ def _informations(rows: Rows, derivatives: Derivatives, size: int) -> Array:
         }
         return pd.DataFrame(np.array(list(found.values())), list(found))
 
-    return _added_up(rows, of, size).to_numpy().reshape(-1, size, size)
+    return added_up(rows, of, size).to_numpy().reshape(-1, size, size)
 
 
 def _adjusted(totals: Array, informations: Array) -> Array:
@@ -70,7 +70,9 @@ def _adjusted(totals: Array, informations: Array) -> Array:
     return np.einsum("gij,gj->gi", axes, along) @ lower.T
 
 
-def _added_up(rows: Rows, of: Callable[[Block], pd.DataFrame], cells: int) -> pd.DataFrame:
+def added_up(rows: Rows, of: Callable[[Block], pd.DataFrame], cells: int) -> pd.DataFrame:
+    """A pass that sums the rows of each block's frame by their labels."""
+
     def merged(pieces: list[pd.DataFrame]) -> list[pd.DataFrame]:
         return [pd.concat(pieces).groupby(level=list(range(pieces[0].index.nlevels))).sum()]
 

@@ -10,7 +10,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.covariances.covariance import Covariance
 from linstat.inference.influence import FULL_LEVERAGE
-from linstat.verification.audit.clusters import cluster_meat
+from linstat.verification.audit.clusters import added_up, cluster_meat
 from linstat.verification.audit.frame import Frame
 from linstat.verification.audit.sums import Audit, predictor_variance
 from linstat.verification.derivation.rowwise import rowwise
@@ -68,19 +68,11 @@ def _time_totals(found: Audit, rows: Rows) -> Array:
     """The summed score of each time, in order."""
     frame, nuisance = found.frame, found.nuisance
 
-    def of(original: Block) -> list[pd.DataFrame]:
+    def of(original: Block) -> pd.DataFrame:
         with np.errstate(all="ignore"):
             block, panel, eta = frame.view(original)
             score = scaled(rowwise(frame.family, block, eta, nuisance).score(), block.count)
         each = (score[:, :, None] * panel.array()[:, None, :]).reshape(len(block), -1)
-        return _merged([pd.DataFrame(each, block.time, copy=False)])
+        return pd.DataFrame(each, block.time, copy=False).groupby(level=0).sum()
 
-    def join(left: list[pd.DataFrame], right: list[pd.DataFrame]) -> list[pd.DataFrame]:
-        both = left + right
-        return _merged(both) if sum(map(len, both)) > 3 * len(both[0]) else both
-
-    return _merged(rows.sum(of, join, cells=len(found.score)))[0].to_numpy()
-
-
-def _merged(pieces: list[pd.DataFrame]) -> list[pd.DataFrame]:
-    return [pd.concat(pieces).groupby(level=0).sum()]
+    return added_up(rows, of, cells=len(found.score)).to_numpy()

@@ -12,7 +12,7 @@ from scipy import special
 import linstat
 from linstat.core.block import Block
 from linstat.core.design_matrix import DesignMatrices, DesignMatrix
-from linstat.core.errors import DataError, LinstatError, listing, require_choice
+from linstat.core.errors import DataError, LinstatError, listing, read_count, require_choice
 from linstat.core.rows import Rows
 from linstat.core.system.progress import announce
 from linstat.core.types import Array
@@ -101,8 +101,7 @@ def experiment_for(
     0.0707
     """
     require_choice("model", model, MODELS)
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise DataError(f"seed is a whole number from 0; it cannot be {seed!r}.")
+    read_count("seed", seed, 0)
     experiment = located("verification", MODELS[model].experiment)
     options = {
         name: value for name, value in ({"family": family, "link": link} | typed).items() if value is not None

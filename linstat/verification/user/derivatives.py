@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from linstat.core.errors import DataError, listing
+from linstat.core.errors import DataError, listing, read_count
 from linstat.design.language.expression import Node
 from linstat.design.notation.trees import call, operation
 from linstat.verification.check import Check
@@ -20,7 +20,6 @@ from linstat.verification.user.marked import Marked, Reading
 from linstat.verification.user.numeric import calculus
 from linstat.verification.user.numeric.arithmetic import Assignment
 from linstat.verification.user.numeric.calculus import Parameter
-from linstat.verification.user.numeric.domain import require_seed
 from linstat.verification.user.numeric.operations import Evaluator
 from linstat.verification.user.numeric.shapes import SCALAR
 from linstat.verification.user.problem import MOST_PARAMETERS, Problem, as_tree, is_sympy
@@ -72,7 +71,7 @@ def check_derivation(
         raise DataError("There is nothing to check. Give the score, the hessian, the information or the mle.")
     if is_function(information) or is_function(mle):
         raise DataError("A function may stand for the score or the hessian only.")
-    require_seed(seed)
+    read_count("seed", seed, 0)
     logdensity = sides(logdensity)[1]
     problem = _problem(logdensity, wrt, shapes, where, assume)
     density = read_density(problem, logdensity)

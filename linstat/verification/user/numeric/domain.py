@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linstat.core.errors import DataError, FormulaError
+from linstat.core.errors import FormulaError
 from linstat.design.language.expression import Node
 from linstat.design.notation.conditions import Condition
 from linstat.design.notation.trees import is_call, operation
@@ -251,11 +251,6 @@ class Domain:
     def has_negative(self, point: Assignment) -> bool:
         plain = (word for word, each in self.scope.declared.items() if not each.kind)
         return any(np.any(as_floats(point[word]) < 0) for word in plain)
-
-
-def require_seed(seed: Any) -> None:
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise DataError(f"seed is a whole number from 0; it cannot be {seed!r}.")
 
 
 def kinks(tree: Node) -> Iterator[Node]:

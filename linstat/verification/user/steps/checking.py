@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from linstat.core.errors import DataError, listing
+from linstat.core.errors import DataError, listing, read_count
 from linstat.design.language.expression import Node
 from linstat.design.notation.spelling import latex, latex_relation, spelled
 from linstat.design.notation.trees import is_call, names_in
@@ -18,7 +18,6 @@ from linstat.verification.check import Check, not_comparable
 from linstat.verification.user.likelihood import require_real
 from linstat.verification.user.marked import Mark, Marked, Reading
 from linstat.verification.user.numeric.calculus import Parameter
-from linstat.verification.user.numeric.domain import require_seed
 from linstat.verification.user.numeric.shapes import ShapeError
 from linstat.verification.user.problem import (
     as_parameter,
@@ -55,7 +54,7 @@ def check_steps(
     options = {"wrt": wrt, "shapes": shapes, "where": where, "assume": assume}
     if not isinstance(text, str) or not all(isinstance(option, str | None) for option in options.values()):
         raise DataError("The derivation and its options are text.")
-    require_seed(seed)
+    read_count("seed", seed, 0)
     problems = []
     for script in read_problems(text):
         for key, option in options.items():
