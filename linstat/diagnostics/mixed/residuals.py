@@ -10,7 +10,7 @@ from linstat.diagnostics.evidence.examination import EVIDENCE, Unanswerable
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.mixed.examination import examined
 from linstat.diagnostics.questions.dispersion import MATERIAL_DISPERSION
-from linstat.diagnostics.questions.normality import misplacement, shape, straightness
+from linstat.diagnostics.questions.normality import judged
 from linstat.diagnostics.questions.variance import MATERIAL_SPREAD, trend
 from linstat.diagnostics.remedies import formulas
 from linstat.diagnostics.remedies.commands import Call
@@ -30,14 +30,6 @@ def _robust(fit: MixedFit) -> Remedy:
         return Remedy("Transform the response, give weights, or add what the formula lacks.")
     advice = f"Errors clustered by {outer} allow for this, given some 20 groups or more."
     return Remedy(advice, Call.of(fit).changed({"cluster": outer}))
-
-
-def _logged(fit: MixedFit) -> Remedy | None:
-    response = fit.design.response
-    if response.transformed or fit.rows.sum(lambda block: block.y.min(), min) <= 0:
-        return None
-    formula = formulas.with_response(fit.design, f"log({response.expression})")
-    return Remedy("Try the log of the response.", Call.of(fit).changed(formula=formula))
 
 
 def spread(fit: MixedFit) -> Finding | None:
@@ -60,25 +52,15 @@ def normality(fit: MixedFit) -> Finding | None:
     if not fit.family.has_dispersion:
         return None
     found = examined(fit)
-    residuals = np.sort(found.residuals.standardized)
-    skewness, kurtosis = shape(np.array([(residuals**power).sum() for power in range(5)]))
-    p = straightness(residuals)
-    figures = f"skewness {skewness:z.2f}, excess kurtosis {kurtosis:z.2f}; {evidence(p)}"
-    if p >= EVIDENCE:
-        return Finding(
-            "ok", f"The residuals are consistent with a normal distribution ({figures}).{found.scope}"
-        )
-    size = max(misplacement(residuals))
-    message = f"The residuals are not normal ({figures})."
-    if size < 1:
-        return Finding(
-            "note", f"{message} That is too little to matter for most uses.{found.scope}", consequence=size
-        )
-    message += (
-        " Prediction intervals assume that they are; the coefficients' intervals depend on it far less."
-    )
-    remedy = (skewness > 0.5 and _logged(fit)) or Remedy("Do not rely on the prediction intervals.")
-    return Finding("concern", message + found.scope, remedy, size)
+    residuals = found.residuals.standardized
+
+    def remedy(skewness: float) -> Remedy:
+        if skewness > 0.5 and (logged := formulas.logged_response(fit)):
+            return Remedy("Try the log of the response.", Call.of(fit).changed(formula=logged))
+        return Remedy("Do not rely on the prediction intervals.")
+
+    moments = np.array([(residuals**power).sum() for power in range(5)])
+    return judged(fit, residuals, moments, found.scope, remedy)
 
 
 def dispersion(fit: MixedFit) -> Finding | None:

@@ -1,6 +1,8 @@
 """Are the errors close enough to normal?"""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -21,6 +23,7 @@ from linstat.diagnostics.finding import Finding, Remedy, as_note, severity
 from linstat.diagnostics.remedies import formulas
 from linstat.diagnostics.remedies.commands import Call
 from linstat.diagnostics.wording import evidence, percent, ratio_size
+from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
 
 MATERIAL_LIMIT = 0.6
@@ -33,14 +36,25 @@ def ask(fit: RegressionFit) -> Finding | None:
     if not fit.family.is_normal:
         return None
     require_residuals(fit, 6)
-    residuals = np.sort(residuals_of(fit).standardized)
-    skewness, kurtosis = shape(totals_of(fit).sums["moments"])
+    moments = totals_of(fit).sums["moments"]
+    return judged(fit, residuals_of(fit).standardized, moments, sampling(fit), partial(_remedy, fit))
+
+
+def judged(
+    fit: ParametricFit, residuals: Array, moments: Array, scope: str, remedy: Callable[[float], Remedy]
+) -> Finding:
+    """The finding on some standardised residuals.
+
+    Args:
+        moments: The sums of their powers 0 to 4, over all rows if those are at hand.
+        scope: A sentence on the sample, if they are of one.
+        remedy: What to do, given the skewness.
+    """
+    residuals, (skewness, kurtosis) = np.sort(residuals), shape(moments)
     p = straightness(residuals)
     figures = f"skewness {skewness:z.2f}, excess kurtosis {kurtosis:z.2f}; {evidence(p)}"
     if p >= EVIDENCE:
-        return Finding(
-            "ok", f"The residuals are consistent with a normal distribution ({figures}).{sampling(fit)}"
-        )
+        return Finding("ok", f"The residuals are consistent with a normal distribution ({figures}).{scope}")
     low, high = np.quantile(residuals, [0.025, 0.975])
     limits, width = misplacement(residuals)
     kind = "have heavier tails than a normal's" if kurtosis > 0 else "have lighter tails than a normal's"
@@ -58,14 +72,14 @@ def ask(fit: RegressionFit) -> Finding | None:
     if consequence < 1:
         return Finding(
             "note",
-            f"{message} That is too little to matter for most uses.{sampling(fit)}",
+            f"{message} That is too little to matter for most uses.{scope}",
             consequence=as_note(consequence) if fit.covariance.is_robust else consequence,
         )
     message += " The coefficients' intervals depend far less on normality."
     if fit.covariance.is_robust:
-        message += f" Robust ones do not assume it.{sampling(fit)}"
-        return Finding("note", message, _remedy(fit, skewness), as_note(consequence))
-    return Finding(severity(consequence), message + sampling(fit), _remedy(fit, skewness), consequence)
+        message += f" Robust ones do not assume it.{scope}"
+        return Finding("note", message, remedy(skewness), as_note(consequence))
+    return Finding(severity(consequence), message + scope, remedy(skewness), consequence)
 
 
 def misplacement(residuals: Array) -> tuple[float, float]:

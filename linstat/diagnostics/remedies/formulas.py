@@ -8,7 +8,7 @@ from linstat.design.language.expression import parse
 from linstat.design.language.terms import ExpandedTerms
 from linstat.design.language.tokens import quote
 from linstat.diagnostics.evidence.examination import rows_of
-from linstat.models.regression.fit import RegressionFit
+from linstat.models.parametric import ParametricFit
 
 
 def spellings(design: Design) -> dict[Term, str]:
@@ -57,7 +57,7 @@ def with_response(design: Design, response: str) -> str:
     return f"{response} ~ {design.formula[parse(design.formula).stop :].strip()}"
 
 
-def logged_response(fit: RegressionFit) -> str | None:
+def logged_response(fit: ParametricFit) -> str | None:
     """The formula of a linear model for the log of its response, if that is positive in every row."""
     response = fit.design.response
     if not fit.family.is_least_squares or response.transformed:
