@@ -23,7 +23,9 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
+import gzip
 import linstat
+from linstat.data.formats.stored import Stored
 from linstat.core.errors import DataError
 from linstat.data import dask as cluster
 from linstat.data import files
@@ -347,3 +349,9 @@ def test_ctrl_c_leaves_nothing_behind(frame, tmp_path):
     assert (process.returncode, printed) == (130, "")
     assert len(said.splitlines()) == 1, said
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["scratch", "t.csv"]
+
+
+def test_the_size_of_a_compressed_file_is_measured(tmp_path):
+    text = b"y,x\n" + b"0,1\n1,0\n0,0\n" * 50_000
+    (path := tmp_path / "dummies.csv.gz").write_bytes(gzip.compress(text))
+    assert Stored(path.name, path).plain_size == len(text) > 100 * path.stat().st_size

@@ -212,3 +212,11 @@ def test_a_wide_path_waits_to_be_asked_for_and_is_then_that_of_the_fitted_rows(t
     loaded = linstat.load(tmp_path / "fit.json")
     assert_allclose(loaded.path, path)
     assert_allclose(loaded.coefficients(), table)
+
+
+def test_the_default_does_not_interpolate_noise_with_as_many_columns_as_rows():
+    rng, errors = np.random.default_rng(1), []
+    for _ in range(40):
+        fit = linstat.ridge("y ~ X", {"X": rng.normal(size=(30, 28)), "y": rng.normal(size=30)})
+        errors.append(1 + (fit.coef[1:] ** 2).sum())  # on new rows, where the best possible is 1
+    assert max(errors) < 10 and np.mean(errors) < 1.5

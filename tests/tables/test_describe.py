@@ -172,3 +172,15 @@ def test_the_command(trial, tmp_path, capsys):
     with pytest.raises(SystemExit, match="2"):
         run(["describe", str(path), "age", "-o", str(path)])
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("by", "weights", "in_r"),  # kruskal.test and survey::svyranktest
+    [("two", None, 0.177740051833), ("three", None, 0.546068589216), ("two", "w", 0.084420687474), ("three", "w", 0.224335341919)],
+)
+def test_medians_get_a_rank_test(by, weights, in_r):
+    row = np.arange(60)
+    x = np.exp(3 * np.sin(row) + row % 2 + row % 3 / 2)
+    data = {"x": x if weights else x.round(), "two": row % 2, "three": row % 3, "w": 1 + row % 5}
+    table = linstat.describe(data, "x", by, weights=weights, summary="median", tests=True)
+    assert_allclose(table.numbers["p"], in_r, rtol=1e-8)

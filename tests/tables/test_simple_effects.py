@@ -184,3 +184,17 @@ def test_on_the_command_line(trial, r, tmp_path, capsys):
     with pytest.raises(SystemExit, match="0"):
         run(["fit", str(path), OLS, *asked, "--at", "age=40,60", "--no-diagnose"])
     assert "arm[b]: m: 60" in capsys.readouterr().out
+
+
+def test_a_number_that_is_0_or_1_changes_from_one_to_the_other():
+    rng = np.random.default_rng(0)
+    x, arm = rng.normal(size=300), np.arange(300) % 2
+    data = {"x": x, "arm": arm, "X": np.c_[x, arm], "y": rng.poisson(np.exp(2 * arm + x / 4))}
+    number, matrix, factor = (
+        linstat.glm(f"y ~ {terms}", data, family="poisson").effects()[["estimate", "se"]]
+        for terms in ("x + arm", "X", "x + C(arm)")
+    )
+    assert list(number.index) == ["x", "arm"]
+    np.testing.assert_allclose([number, matrix], [factor, factor], rtol=1e-7)
+    fit = linstat.glm("y ~ arm", data | {"arm": np.append(arm[1:], 2)}, family="poisson")
+    assert fit.effects()["estimate"].item() == pytest.approx(fit.coef["arm"] * data["y"].mean())

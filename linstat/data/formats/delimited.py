@@ -72,7 +72,7 @@ class Delimited(Reader):
         self.notes = [*self._dialect_notes(), *heading.notes]
 
     def rows(self) -> int:
-        return self.stored.size * (5 if self.stored.compressed else 1) // self.line_size
+        return self.stored.plain_size // self.line_size
 
     def tasks(self, names: Sequence[str], size: Size) -> Iterator[Task]:
         for place, block in enumerate(self._blocks(size)):

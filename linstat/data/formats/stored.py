@@ -65,6 +65,17 @@ class Stored:
         with self.open() as plain, self._raw() as raw:
             return plain.read(16) != raw.read(16)
 
+    @cached_property
+    def plain_size(self) -> int:
+        """The uncompressed bytes, estimated from how far the first megabyte expands."""
+        if not self.compressed:
+            return self.size
+        with self._raw() as raw, self.open(raw) as plain:
+            expanded = len(plain.read(1 << 16))
+            while raw.tell() < 1 << 20 and expanded < 1 << 27 and (more := len(plain.read(1 << 18))):
+                expanded += more
+            return self.size * expanded // raw.tell()
+
     def stamp(self) -> tuple[int, int] | None:
         """What changes when the file does."""
         status = self.path.stat() if self.path and self.path.exists() else None
@@ -75,10 +86,10 @@ class Stored:
             return hashlib.file_digest(raw, "sha256").hexdigest()
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def open(self, raw: IO[bytes] | None = None) -> Iterator[IO[bytes]]:
         """The uncompressed bytes. Damage found while they are read becomes a `DataError`."""
         with _reporting(self.name), ExitStack() as stack:
-            stream: IO[bytes] = stack.enter_context(self._raw())
+            stream: IO[bytes] = raw or stack.enter_context(self._raw())
             magic = stream.read(10)
             stream.seek(0)
             for starts, unpack in _COMPRESSIONS.items():

@@ -62,7 +62,7 @@ def quantiles(
     its own, or the midpoint of two values between which it is met exactly.
     """
     bins = bins or BINS
-    histogram = yield partial(_tally, bins, within, None)
+    histogram = yield partial(tally_values, bins, within, None)
     if not len(histogram.bins):
         return ()
     total = histogram.counts.sum()
@@ -79,21 +79,26 @@ def quantiles(
         # Look again at only the bins that hold a wanted rank, and count the ranks among those.
         chosen, which = np.unique(found, return_inverse=True)
         ranks += np.cumsum(histogram.counts[chosen])[which] - ends[found]
-        histogram = yield partial(_tally, bins, within, (histogram.bins[chosen], histogram.shift))
+        histogram = yield partial(tally_values, bins, within, (histogram.bins[chosen], histogram.shift))
     keys = histogram.bins[found]
     below, above = np.split(np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float64), 2)
     return tuple((below + between * (above - below)).tolist())
 
 
-def _tally(
+def sort_keys(x: Array) -> Array:
+    """Whole numbers in the order of these floats."""
+    bits = (x + 0.0).view(np.uint64)
+    return np.where(bits & _SIGN, ~bits, bits | _SIGN)
+
+
+def tally_values(
     bins: int,
     within: tuple[float, float] | None,
     only: tuple[Array, int] | None,
     x: Array,
     counts: Array | None,
 ) -> Histogram:
-    bits = (x + 0.0).view(np.uint64)
-    keys = np.where(bits & _SIGN, ~bits, bits | _SIGN)
+    keys = sort_keys(x)
     keep = np.ones(len(x), dtype=bool) if within is None else (within[0] <= x) & (x <= within[1])
     if only is not None:
         keep &= np.isin(keys >> only[1], only[0])

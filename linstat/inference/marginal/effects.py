@@ -13,7 +13,7 @@ from linstat.core.errors import DataError, listing, require_choice
 from linstat.core.layout import Levels, Numbers
 from linstat.core.rows import Rows
 from linstat.core.types import Array
-from linstat.design.design import Design, Variable
+from linstat.design.design import Design
 from linstat.design.language.expression import parse_expression
 from linstat.inference.estimate import Estimate
 from linstat.inference.marginal.averages import (
@@ -44,7 +44,8 @@ def effects(
 ) -> pd.DataFrame:
     """The mean's average slope in each number, and its average change from each factor's reference.
 
-    Each is given in every stratum. On the "link" scale they are of the first linear predictor.
+    A number that is only 0 or 1 changes from one to the other. Each effect is given in every stratum.
+    On the "link" scale they are of the first linear predictor.
     """
     design, model, axes = estimate.design, estimate.solution.model, list(strata[0].labels)
     require_choice("scale", scale, ("response", "link"))
@@ -58,8 +59,9 @@ def effects(
         require_choice("The variable", name, design.variables)
     jumping = [name for name in names if jumps(design, name)]
     sample, beta = rows.sample(10_000), estimate.solution.beta
+    indicators = _indicators([name for name in names if design.variables[name].levels is None], sample, rows)
     by_variable = {
-        name: _effects_of(design.variables[name], VariableTerms.of(estimate, name), beta, sample, linked)
+        name: _effects_of(name, VariableTerms.of(estimate, name), beta, sample, linked, indicators)
         for name in names
         if name not in jumping
     }
@@ -171,10 +173,21 @@ def jumps(design: Design, name: str) -> bool:
     return any(node.kind == "name" and node.value == name for test in tests for node in test.walk())
 
 
+def _indicators(names: list[str], sample: Block, rows: Rows) -> set[tuple[str, int]]:
+    """The numbers that are 0 or 1 in every row, by name and column. The sample rules most out."""
+
+    def others(names: list[str], block: Block) -> dict[str, Array]:
+        return {name: np.atleast_1d((~np.isin(block.columns[name], (0, 1))).sum(axis=0)) for name in names}
+
+    likely = [name for name, counts in others(names, sample).items() if not counts.all()]
+    found = rows.sum(partial(others, likely)) if likely else {}
+    return {(name, column) for name, counts in found.items() for column in np.flatnonzero(counts == 0)}
+
+
 def _effects_of(
-    variable: Variable, part: VariableTerms, beta: Array, sample: Block, linked: bool
+    name: str, part: VariableTerms, beta: Array, sample: Block, linked: bool, indicators: set[tuple[str, int]]
 ) -> dict[str, Effect]:
-    name, design = variable.name, part.design
+    design, variable = part.design, part.design.variables[name]
     if variable.levels is not None:
         terms = [term for own in design.parts for term in own.terms]
         factors = [f for term in terms if term.variables == (name,) for f in term.factors]
@@ -188,8 +201,10 @@ def _effects_of(
     spreads = np.atleast_1d(sample.columns[name].std(axis=0))
     matrix = sample.columns[name].ndim == 2
     return {
-        f"{name}[{column}]" if matrix else name: partial(
-            _slope, part, beta, linked, name, column, spread or 1.0
+        f"{name}[{column}]" if matrix else name: (
+            partial(_change, part, beta, linked, name, partial(_off_and_on, column))
+            if (name, column) in indicators
+            else partial(_slope, part, beta, linked, name, column, spread or 1.0)
         )
         for column, spread in enumerate(spreads)
     }
@@ -197,6 +212,11 @@ def _effects_of(
 
 def _levels(base: int, code: int, values: Array) -> tuple[Array, Array]:
     return np.full(len(values), base), np.full(len(values), code)
+
+
+def _off_and_on(column: int, values: Array) -> tuple[Array, Array]:
+    chosen = np.arange(values[0].size) == column
+    return np.where(chosen, 0.0, values), np.where(chosen, 1.0, values)
 
 
 def _change(

@@ -96,7 +96,7 @@ class RidgeFit(PenalisedFit):
             end, meaning = (
                 ("largest", "the predictors do no better than the intercept alone")
                 if self.k == grid[-1]
-                else ("smallest", "the data ask for next to no shrinkage")
+                else ("smallest", "a smaller one would change little, or leave too few df to judge it")
             )
             notes.append(f"The best k is the {end} that was tried: {'widen the grid' if own else meaning}.")
         return notes

@@ -20,7 +20,7 @@ from linstat.reporting.content import Cell, Column, Number, Row, Table
 from linstat.reporting.prose.naming import reworded
 from linstat.reporting.prose.numbers import counted, day, fixed, percent, significant
 from linstat.reporting.tables import differences
-from linstat.reporting.tables.tallies import Amounts, GroupTotals, Sample
+from linstat.reporting.tables.tallies import Amounts, GroupTotals, Sample, Tally
 
 OVERALL = "Overall"
 Group = str | None
@@ -46,6 +46,8 @@ class Characteristics:
     totals: GroupTotals
     style: Style
     quartiles: Mapping[tuple[str, Group], tuple[float, ...]]
+    ranks: Mapping[str, Tally]
+    """Of the numbers that are tested and shown without a mean."""
 
     @cached_property
     def groups(self) -> tuple[str, ...]:
@@ -58,6 +60,10 @@ class Characteristics:
 
     def has_quartiles(self, name: str) -> bool:
         return self._is_amount(name) and (self.style.summaries[name] != "mean" or self._is_date(name))
+
+    def is_ranked(self, name: str) -> bool:
+        shows_no_mean = self.style.summaries[name] == "median" or self._is_date(name)
+        return self.style.tests and self._is_amount(name) and shows_no_mean
 
     def table(self, title: str | None) -> Table:
         columns = [Column("Characteristic", "text")]
@@ -198,13 +204,15 @@ class Characteristics:
 
     @cached_property
     def _tests(self) -> dict[str, differences.Tested]:
+        return {name: self._test(name) for name in self.nodes}
+
+    def _test(self, name: str) -> differences.Tested:
         weighted = self.sample.weighted
-        return {
-            name: differences.compare_shares(self._crossed(name), weighted)
-            if self._levels(name)
-            else differences.compare_means(list(self.totals.columns[name].amounts.values()), weighted)
-            for name in self.nodes
-        }
+        if self._levels(name):
+            return differences.compare_shares(self._crossed(name), weighted)
+        if name in self.ranks:
+            return differences.compare_ranks(list(self.ranks[name].amounts.values()), weighted)
+        return differences.compare_means(list(self.totals.columns[name].amounts.values()), weighted)
 
     def _difference(self, name: str) -> float:
         if self._levels(name):

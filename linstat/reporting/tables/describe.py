@@ -17,7 +17,7 @@ from linstat.models.fit import Fit
 from linstat.reporting.tables.characteristics import Characteristics, Style
 from linstat.reporting.tables.options import as_list, checked_labels, require_digits
 from linstat.reporting.tables.paper_table import PaperTable
-from linstat.reporting.tables.tallies import Sample, quartiles, tally, variables_of
+from linstat.reporting.tables.tallies import Sample, quartiles, ranks, tally, variables_of
 
 SUMMARIES = ("both", "mean", "median")
 
@@ -49,7 +49,7 @@ def describe(
         summary: Of numbers: "mean", "median" or "both", or that by column, as in {"stay": "median"}.
         overall: Whether all groups together get a column.
         differences: Whether to give standardised differences between the groups.
-        tests: Whether to give p-values too.
+        tests: Whether to give p-values too. A number shown by its median alone gets a rank test.
         digits: Decimal places of numbers. By default they follow each column's spread.
 
     >>> data = {"arm": list("aaabbb"), "age": [50, 60, 70, 55, None, 75], "sex": list("fmfmmf")}
@@ -88,9 +88,11 @@ def describe(
         )
     if isinstance(data, Fit):
         totals = totals._replace(dropped={})  # the fit gives its own account of them
-    found = Characteristics(nodes, sample, totals, style, {})
+    found = Characteristics(nodes, sample, totals, style, quartiles={}, ranks={})
     ordered = {name: node for name, node in nodes.items() if found.has_quartiles(name)}
     found = replace(found, quartiles=quartiles(loaded, sample, ordered, found.shown_groups))
+    if ranked := {name: node for name, node in nodes.items() if found.is_ranked(name)}:
+        found = replace(found, ranks=ranks(loaded, sample, ranked))
     return PaperTable(found.table(title), found.numbers(), loaded.paths)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from linstat.core.types import Array
-from linstat.reporting.tables.tallies import Amounts
+from linstat.reporting.tables.tallies import Amounts, WeightedMoments
 
 FEWEST_EXPECTED = 5
 DRAWS = 20_000
@@ -65,6 +65,19 @@ def compare_means(groups: Sequence[Amounts], weighted: bool) -> Tested:
     doubt = ((1 - precisions / precisions.sum()) ** 2 / (counts - 1)).sum() / (size**2 - 1)
     p = special.fdtrc(size - 1, 1 / (3 * doubt), statistic / (1 + 2 * (size - 2) * doubt))
     return Tested(p, "Welch's t test" if size == 2 else "Welch's analysis of variance")
+
+
+def compare_ranks(groups: Sequence[Amounts], weighted: bool) -> Tested:
+    """Kruskal and Wallis's test of the groups' mid-ranks or, with sampling weights, the design-based one."""
+    if weighted:
+        p, method = compare_means(groups, weighted)
+        return Tested(p, "a design-based rank test" if np.isfinite(p) else method)
+    pooled = sum((each.moments for each in groups), WeightedMoments())
+    if len(groups) < 2 or not pooled.squares:
+        return Tested(np.nan, "it has a single value, or is known in a single group")
+    between = sum(each.n * (each.moments.mean - pooled.mean) ** 2 for each in groups)
+    p = special.chdtrc(len(groups) - 1, (pooled.mass - 1) * between / pooled.squares)
+    return Tested(p, "Wilcoxon's rank-sum test" if len(groups) == 2 else "the Kruskal-Wallis test")
 
 
 def compare_shares(cells: Array, weighted: bool) -> Tested:

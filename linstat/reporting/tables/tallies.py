@@ -18,7 +18,7 @@ from linstat.design.levels import Coded, LevelsSeen, Value, as_coded, select
 from linstat.design.roles import Roles
 from linstat.design.rows.complete import Complete, complete
 from linstat.design.scope import as_vector
-from linstat.design.transforms.quantiles import Summarise, quantiles
+from linstat.design.transforms.quantiles import Histogram, Summarise, quantiles, sort_keys, tally_values
 
 MOST_GROUPS = 50
 MOST_LEVELS = 200
@@ -160,6 +160,24 @@ def quartiles(
             except StopIteration as done:
                 found[key] = done.value
                 del wanted[key]
+    return found
+
+
+def ranks(loaded: Loaded, sample: Sample, columns: Mapping[str, Node]) -> dict[str, Tally]:
+    """The tallies of each column's mid-ranks, in two passes. Past 131,072 values, the closest tie."""
+    wanted = {(name, None): partial(tally_values, 1 << 17, None, None) for name in columns}
+    pooled = loaded.chunks.sum(partial(_histograms, sample, columns, wanted))
+    return loaded.chunks.sum(partial(_ranks, sample, columns, pooled))
+
+
+def _ranks(
+    sample: Sample, columns: Mapping[str, Node], pooled: dict[tuple[str, None], Histogram], chunk: Chunk
+) -> dict[str, Tally]:
+    found = {}
+    for name, node in columns.items():
+        rows, own = sample.observed(sample.rows(chunk, node), node), pooled[name, None]
+        place = np.searchsorted(own.bins, sort_keys(np.asarray(rows.value)) >> own.shift)
+        found[name] = _tally(rows._replace(value=(own.counts.cumsum() - own.counts / 2)[place]))
     return found
 
 

@@ -77,10 +77,18 @@ class LeastSquaresRidge:
         return self.rows.sum(of, cells=2 * len(ks)) / self.nobs
 
     def grid(self, count: int) -> Array:
-        """From no shrinkage of any axis to nearly all of each, and from zero where least squares exists."""
+        """From no shrinkage of any axis to nearly all of each, and from zero where least squares exists.
+
+        It leaves out any k whose residuals have under 3 degrees of freedom, by Satterthwaite's count. With
+        about as many columns as rows, GCV and leave-one-out can be small there by chance alone.
+        """
         values = self.spectrum.eigenvalues / self.nobs
         low = min(values.min() / 1e3, self.plug_in().get("hkb", 0) / 10 or np.inf)
         positive = np.geomspace(max(low, values.min() * 1e-9), values.max() * 1e3, count - self.has_ols)
+        squares = self.lost(positive) ** 2
+        df = (self.ols_df + squares.sum(axis=0)) ** 2 / (self.ols_df + (squares**2).sum(axis=0))
+        if first := np.argmax(df >= 3):
+            return np.geomspace(positive[first], positive[-1], count)
         return np.append(0.0, positive) if self.has_ols else positive
 
 
