@@ -1,5 +1,6 @@
 """Streamed files and Dask give the answers of a table in memory, however the rows are divided."""
 
+import gzip
 import json
 import os
 import signal
@@ -23,13 +24,12 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
-import gzip
 import linstat
-from linstat.data.formats.stored import Stored
 from linstat.core.errors import DataError
 from linstat.data import dask as cluster
 from linstat.data import files
 from linstat.data.formats import delimited
+from linstat.data.formats.stored import Stored
 from linstat.data.sources import open_table
 from linstat.data.summary import summarise_columns
 

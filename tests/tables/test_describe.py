@@ -176,7 +176,12 @@ def test_the_command(trial, tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("by", "weights", "in_r"),  # kruskal.test and survey::svyranktest
-    [("two", None, 0.177740051833), ("three", None, 0.546068589216), ("two", "w", 0.084420687474), ("three", "w", 0.224335341919)],
+    [
+        ("two", None, 0.177740051833),
+        ("three", None, 0.546068589216),
+        ("two", "w", 0.084420687474),
+        ("three", "w", 0.224335341919),
+    ],
 )
 def test_medians_get_a_rank_test(by, weights, in_r):
     row = np.arange(60)
