@@ -1,6 +1,7 @@
 """Parts that are read again on every pass, a few at a time, and a place on disk to keep parsed ones."""
 
 import mmap
+import pickle
 import tempfile
 import threading
 import weakref
@@ -8,23 +9,20 @@ from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, TypeVar
-
-import pandas as pd
-import pyarrow as pa
 
 from linstat.core.errors import DataError
 from linstat.core.parts import Parts, add
 from linstat.core.system.threads import CORES, worker_pool
-from linstat.data.pieces import Piece
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 WORKERS = min(CORES, 8)
 """Parts being worked on at once. One more waits, and the caller's thread reads the next."""
+_ALIGNMENT = 64
 
 
 @dataclass(frozen=True)
@@ -60,10 +58,10 @@ class Streamed(Parts[T]):
         return reduce(lambda part, step: step(part), self.steps, task())
 
 
-def spilled(pieces: Parts[Piece]) -> Streamed[Piece]:
-    """The same pieces, worked out once and kept on disk."""
+def spilled(parts: Parts[T]) -> Streamed[T]:
+    """The same parts, worked out once and kept on disk."""
     spill = _Spill()
-    tasks = pieces.sum(lambda piece: [spill.put(piece)])
+    tasks = parts.sum(lambda part: [spill.put(part)])
     return Streamed(lambda: (task for task in tasks))
 
 
@@ -79,40 +77,38 @@ class _Spill:
         self.lock = threading.Lock()
         self.end = 0
 
-    def put(self, piece: Piece) -> Callable[[], Piece]:
-        """Store a piece's cells, and give the task that fetches them."""
-        arrays = [*piece.cells.values(), *([] if piece.index is None else [pa.array(piece.index)])]
-        if not arrays:
-            return lambda: piece
-        batch = pa.record_batch(arrays, names=list(map(str, range(len(arrays)))))
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, batch.schema) as writer:
-            writer.write_batch(batch)
-        content = rest = memoryview(sink.getvalue())
+    def put(self, part: T) -> Callable[[], T]:
+        """Store a part, and give the task that fetches it. Its arrays lie apart, to be used in place."""
+        arrays: list[pickle.PickleBuffer] = []
+        rest = pickle.dumps(part, protocol=5, buffer_callback=arrays.append)
+        spans = []
         with self.lock:
-            start = self.end
-            self.end += -(-len(content) // mmap.ALLOCATIONGRANULARITY) * mmap.ALLOCATIONGRANULARITY
+            start = self.end = _rounded_up(self.end, mmap.ALLOCATIONGRANULARITY)
             try:
-                self.file.seek(start)
-                while rest:
-                    rest = rest[self.file.write(rest) :]
+                for content in (memoryview(rest), *(array.raw() for array in arrays)):
+                    at = self.file.seek(_rounded_up(self.end, _ALIGNMENT))
+                    spans.append(slice(at - start, at - start + len(content)))
+                    self.end = at + len(content) if content else self.end
+                    while content:
+                        content = content[self.file.write(content) :]
             except OSError as error:
                 self.file.close()  # give the space back now, not when the error is forgotten
                 raise _no_room(error) from error
-        return partial(
-            self._get, replace(piece, cells={}, index=None), list(piece.cells), start, len(content)
-        )
+            return partial(self._get, start, self.end - start, spans)
 
-    def _get(self, piece: Piece, names: list[str], start: int, size: int) -> Piece:
-        # Each piece is mapped alone, and leaves the process's memory when its arrays are let go.
-        content = mmap.mmap(self.file.fileno(), size, access=mmap.ACCESS_READ, offset=start)
-        arrays = pa.ipc.open_stream(pa.py_buffer(content)).read_next_batch().columns
-        index = pd.Index(arrays[-1].to_pandas()) if len(arrays) > len(names) else None
-        return replace(piece, cells=dict(zip(names, arrays, strict=False)), index=index)
+    def _get(self, start: int, size: int, spans: list[slice]) -> Any:
+        # Each part is mapped alone, and leaves the process's memory when its arrays are let go.
+        content = memoryview(mmap.mmap(self.file.fileno(), size, access=mmap.ACCESS_READ, offset=start))
+        rest, *arrays = (content[span] for span in spans)
+        return pickle.loads(rest, buffers=arrays)
+
+
+def _rounded_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
 
 
 def _no_room(error: OSError) -> DataError:
     return DataError(
         f"Cannot keep the parsed columns in the temporary folder: {error.strerror}. "
-        "Free some space, set TMPDIR to a larger disk, or save the table as Parquet, which needs no copy."
+        "Free some space, or set TMPDIR to a larger disk. Parquet needs a copy only if its groups are many."
     )

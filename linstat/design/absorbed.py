@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.errors import DataError
+from linstat.core.integers import distinct_integers
 from linstat.core.layout import Levels
 from linstat.core.parts import Parts
 from linstat.core.types import Array
+from linstat.design.levels import IndexedLevels
 from linstat.design.rows.complete import Complete
 
 
@@ -34,7 +36,8 @@ class AbsorbedFactor:
             return factor
         if math.prod(factor.shape) >= 2**63:
             raise DataError(f"{factor.label} has too many possible combinations. Join its columns into one.")
-        return cls(columns, factor.levels, parts.sum(partial(_cells_of, factor), np.union1d))
+        indexed = cls(columns, tuple(map(IndexedLevels, factor.levels)))
+        return cls(columns, factor.levels, _distinct(parts.sum(partial(_cells_of, indexed), _joined)))
 
     @property
     def label(self) -> str:
@@ -61,11 +64,23 @@ class AbsorbedFactor:
         if self.cells is None:
             return groups[self.label]
         flat = np.ravel_multi_index([groups[name] for name in self.columns], self.shape)
-        places = pd.Index(self.cells).get_indexer(flat)
-        return np.where(places < 0, len(self.cells), places).astype(np.int32)
+        seen, codes = distinct_integers(flat)
+        places = np.searchsorted(self.cells, seen)
+        occurred = self.cells.take(places, mode="clip") == seen
+        return np.where(occurred, places, len(self.cells)).astype(np.int32)[codes]
 
 
-def _cells_of(factor: AbsorbedFactor, rows: Complete) -> Array:
+def _cells_of(factor: AbsorbedFactor, rows: Complete) -> list[Array]:
     each = zip(factor.columns, factor.levels, strict=True)
     codes = [rows.codes(rows.variables[name], name, levels) for name, levels in each]
-    return np.sort(pd.unique(np.ravel_multi_index(codes, factor.shape)))
+    return [pd.unique(np.ravel_multi_index(codes, factor.shape))]
+
+
+def _joined(left: list[Array], right: list[Array]) -> list[Array]:
+    """Merging only when the tail outgrows the head keeps the work linear."""
+    cells = left + right
+    return [_distinct(cells)] if sum(map(len, cells)) > 2 * len(left[0]) else cells
+
+
+def _distinct(cells: list[Array]) -> Array:
+    return np.sort(pd.unique(np.concatenate(cells)))

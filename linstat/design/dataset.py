@@ -11,6 +11,7 @@ from linstat.core.errors import DataError, FormulaError, suggestion
 from linstat.core.parts import Parts
 from linstat.core.rows import Rows
 from linstat.data.sources import open_table
+from linstat.data.streamed import Streamed, spilled
 from linstat.data.table import DataTable, Loaded, Origin
 from linstat.data.value_labels import Labels
 from linstat.design.absorbed import AbsorbedFactor
@@ -20,7 +21,7 @@ from linstat.design.formula import ParsedFormula, read_formula, unwrapped
 from linstat.design.labelled import codes_where_computed, is_coded_0_and_1, label_of
 from linstat.design.lags import PERIOD, Period, load_with_lags
 from linstat.design.language.functions import data_nodes, read_call
-from linstat.design.levels import LOGICAL, Coded, LevelsSeen, Value, distinct
+from linstat.design.levels import LOGICAL, Coded, IndexedLevels, LevelsSeen, Value, distinct
 from linstat.design.lifting import lift
 from linstat.design.ordering import in_their_order
 from linstat.design.response import Kind, Outcomes, describe_response, response_value
@@ -33,6 +34,8 @@ from linstat.design.rows.signature import MODULUS
 from linstat.design.scope import Scope, written_level
 
 NO_ROLES = Roles()
+RECODED_LEVELS = 5_000
+"""Past this many groups, coding a streamed file's rows is most of a pass, so it is done once."""
 
 
 @dataclass(frozen=True)
@@ -194,7 +197,10 @@ def prepare(
         signature=(census.digest + outcomes.digest) % MODULUS,
         source_signature=(census.digest + outcomes.source_digest) % MODULUS,
     )
-    blocks = parts.map(partial(design.block, groups=grouped)).kept()
+    indexed = {name: IndexedLevels(found) for name, found in grouped.items()}
+    blocks = parts.map(partial(design.block, groups=indexed)).kept()
+    if isinstance(blocks, Streamed) and sum(map(len, grouped.values())) > RECODED_LEVELS:
+        blocks = spilled(blocks)
     rows = Rows(blocks, design.layout, census.used, census.read)
     if ahead and ahead.design == design and foreseen[0] == census.used:
         rows.foreseen[first_pass] = ahead.function, foreseen[1]

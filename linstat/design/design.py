@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from linstat.design.labelled import codes_where_computed, levels_as_fitted
 from linstat.design.lags import PERIOD, Period, load_with_lags
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.shifts import shift_named
-from linstat.design.levels import LOGICAL, Coded, Value
+from linstat.design.levels import LOGICAL, Coded, IndexedLevels, Value
 from linstat.design.response import Response
 from linstat.design.roles import Roles
 from linstat.design.rows.complete import Complete, complete
@@ -136,10 +136,11 @@ class Design:
             absorbed=tuple(factors),
         )
 
-    @property
+    @cached_property
     def absorbed_levels(self) -> dict[str, tuple[str, ...]]:
         """The levels of each column that an absorbed factor uses."""
-        return dict(pair for each in self.absorbed for pair in zip(each.columns, each.levels, strict=True))
+        pairs = (pair for each in self.absorbed for pair in zip(each.columns, each.levels, strict=True))
+        return {name: IndexedLevels(levels) for name, levels in pairs}
 
     @property
     def parts(self) -> tuple[PartDesign, ...]:

@@ -1,7 +1,8 @@
 """Values as codes of levels, and the levels that a table's chunks hold between them."""
 
 from dataclasses import dataclass
-from itertools import compress
+from functools import cached_property
+from itertools import compress, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,14 @@ from linstat.data.columns.cells import in_order
 from linstat.data.table import Column
 
 LOGICAL = ("False", "True")
+
+
+class IndexedLevels(tuple[str, ...]):
+    """Levels that many chunks are coded by. Their table is built once, when a chunk first needs it."""
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {level: place for place, level in enumerate(self)}
 
 
 class Coded(NamedTuple):
@@ -31,8 +40,8 @@ class Coded(NamedTuple):
         """Each row's place among other levels, or -1 where it is not one of them."""
         if levels == self.levels:
             return self.codes.astype(np.intp)
-        places = {level: place for place, level in enumerate(levels)}
-        return np.array([*(places.get(level, -1) for level in self.levels), -1], dtype=np.intp)[self.codes]
+        places = (levels if isinstance(levels, IndexedLevels) else IndexedLevels(levels)).places
+        return np.array([*map(places.get, self.levels, repeat(-1)), -1], dtype=np.intp)[self.codes]
 
     def respelt(self, levels: tuple[str, ...]) -> "Coded":
         """With 1.0 for 1 or the reverse, where `levels` has only the other: programs write either."""
@@ -121,7 +130,7 @@ class LevelsSeen:
 
     def __add__(self, other: "LevelsSeen") -> "LevelsSeen":
         used = self.used | other.used
-        used.update((level, True) for level in other.used if self.used.get(level))
+        used.update((level, True) for level, own in other.used.items() if not own and self.used.get(level))
         return LevelsSeen(used, self.declared, self.settled and len(used) == len(self.used))
 
     @property

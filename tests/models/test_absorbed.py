@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 import linstat
 from linstat import DataError, FormulaError, SeparationError
 from linstat.core import slices
+from linstat.design import dataset
+from linstat.design.design import Design
 from linstat.solvers.absorbed import projection
 
 REFERENCE = Path(__file__).parents[1] / "reference"
@@ -198,6 +200,18 @@ def test_slices_files_and_dask_give_the_same_fit(monkeypatch, tmp_path):
         assert fit.predict().to_numpy() == pytest.approx(whole.predict().to_numpy(), rel=1e-8)
     spread = fitted("y ~ x + z | firm + year", dd.from_pandas(PANEL, npartitions=2), cluster="firm")
     assert spread.se.tolist() == pytest.approx(FIXEST["two"]["firm"]["se"])
+
+
+def test_a_streamed_file_with_many_levels_is_coded_once(monkeypatch, tmp_path):
+    monkeypatch.setattr(dataset, "RECODED_LEVELS", 10)
+    coded, block = [], Design.block
+    monkeypatch.setattr(Design, "block", lambda *a, **k: coded.append(len(a[1])) or block(*a, **k))
+    PANEL.to_parquet(tmp_path / "panel.parquet")
+    formula, options = "k ~ x + shift | firm + region:year", {"family": "poisson", "cluster": "firm"}
+    streamed = fitted(formula, tmp_path / "panel.parquet", memory="20kB", **options)
+    assert len(coded) > 2
+    assert sum(coded) == len(PANEL)
+    pd.testing.assert_frame_equal(streamed.coefficients(), fitted(formula, **options).coefficients())
 
 
 def test_dropped_rows_are_counted():

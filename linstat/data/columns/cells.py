@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -68,20 +69,17 @@ def scan(
         level = Form("level", order=order, firm=cells.type.ordered)
     forms = _forms(texts, notation, level)
     places = _codes(encoded)
-    counts = np.bincount(places + 1, minlength=len(texts) + 1)[1:].tolist()
-    members = defaultdict(list)
-    for code, form in enumerate(forms):
-        if counts[code]:
-            members[form].append(code)
-    evidence = {}
+    counts = np.bincount(places + 1, minlength=len(texts) + 1)[1:]
+    members: dict[Form, list[int]] = defaultdict(list)
+    for form, run in groupby(np.flatnonzero(counts).tolist(), forms.__getitem__):
+        members[form].extend(run)
+    evidence, kept = {}, np.where(counts, np.array(texts, dtype=object), "")
     for form, found in members.items():
         first = locate(int((places == found[0]).argmax()), texts[found[0]])
         shown = frozenset(texts[code] for code in found[: LEVELS + 1])
-        evidence[form] = CellsSeen(sum(counts[code] for code in found), first, shown)
-    kept = [
-        text if n and form.kind != "missing" else ""
-        for text, form, n in zip(texts, forms, counts, strict=True)
-    ]
+        evidence[form] = CellsSeen(int(counts[found].sum()), first, shown)
+        if form.kind == "missing":
+            kept[found] = ""
     indices = encoded.indices if encoded.indices.type == pa.int32() else encoded.indices.cast(pa.int32())
     return pa.DictionaryArray.from_arrays(indices, pa.array(kept, pa.string()), safe=False), evidence
 
@@ -225,7 +223,7 @@ def _as_text(values: pa.Array) -> list[str]:
         return [str(value) for value in values.to_pylist()]
     if is_text(values.type):
         return [tidy(text or "") for text in values.to_pylist()]
-    texts = [text or "" for text in values.cast(pa.string()).to_pylist()]
+    texts = values.cast(pa.string()).fill_null("").to_numpy(zero_copy_only=False).tolist()
     if pa.types.is_timestamp(values.type):
         return [re.sub(r"( 00:00:00)?(\.0+)?$", "", text, count=1) for text in texts]
     return texts
