@@ -102,7 +102,11 @@ def _membership(parser: Parser, subject: Node) -> Iterator[Condition]:
     if endless:
         yield Condition(subject, "integer", number(0))
         yield from (Condition(subject, ">=", value) for value in values[:1])
-        yield from (Condition(subject, "<=", value) for value in values[-1:] if has_last)
+        if values and has_last:
+            yield Condition(subject, "<=", values[-1])
+            if values[-1].kind == "name":
+                yield Condition(values[-1], "integer", number(0))
+                yield Condition(values[-1], ">=", number(1))
     elif is_list or opening == "{" or len(values) != 2:
         yield Condition(subject, "in", call("c", *values))
     else:

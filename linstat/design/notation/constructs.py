@@ -23,6 +23,8 @@ class ConstructParser(OperatorParser):
                 inner = self.comparison()
                 if self.skip("choose"):
                     inner = self.node("call", "choose", token, inner, self.sum())
+                elif self.skip("over"):
+                    inner = self.node("operator", "/", token, inner, self.sum())
                 self.expect(CLOSING[token.value])
                 if token.value == "{" and inner.kind == "name":  # {\beta}_1
                     return replace(inner, value=inner.value + self.marks(), bracketed=True)

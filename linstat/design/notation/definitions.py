@@ -97,6 +97,13 @@ class Definitions:
         if head.arguments is not None:
             self.arguments[head.name] = head.arguments
 
+    def write_into_earlier(self, word: str) -> None:
+        """For a name that was used before it was defined."""
+        for earlier, body in self.bodies.items():
+            own = names_in(*self.arguments.get(earlier, ()))
+            if word in names_in(body) and word not in own:
+                self.bodies[earlier] = self.written_out(body, hidden=own)
+
     def written_out(self, tree: Node, hidden: Collection[str] = ()) -> Node:
         """The tree with no defined name left in it. It may gain `entry(body, i)` and `each(body, i)`."""
         return within_limit(

@@ -45,6 +45,7 @@ _SYMBOLS = {
         "frac": r"\frac \dfrac \tfrac \cfrac",
         "binom": r"\binom \dbinom \tbinom",
         "choose": r"\choose",
+        "over": r"\over",
         "hat": r"\hat \widehat",
         "bar": r"\bar \overline",
         "tilde": r"\tilde \widetilde",
@@ -70,7 +71,8 @@ _TOKEN = re.compile(
     |(?P<inverse_turned>\^\{{\s*-\s*{_TURNED}\s*\}})
     |(?P<star>\^(?:\*|\\ast|\\star|\{{\s*(?:\*|\\ast|\\star)\s*\}}))
     |(?P<row>\^\{{\((?P<row_index>[a-z])\)\}})
-    |(?P<indicator>\\math(?:bb|bbm|ds|bf)\s*\{{?[1I]\}}?_?(?=\s*(?:\\left)?(?:[(\[{{]|\\\{{)[^)\]}}]*(?:[<>]|\\[lg]e))
+    |(?P<indicator>\\math(?:bb|bbm|ds|bf)\s*\{{?[1I]\}}?_?(?=\s*(?:\\left)?(?:[(\[{{]|\\\{{)
+        (?:_\{{\(?\w\)?\}}|[^)\]}}])*(?:[<>]|\\[lg]e))
         |[1𝟙](?=\{{[^}}]*[<>≤≥]))
     |(?P<ones>\\(?:mathbf|boldsymbol|bm)\s*(?:1|\{{1\}}))
     |{_FONT}\s*\{{\s*(?:(?P<upright>[a-zA-Z]+)\.?|(?P<styled>\\[a-zA-Z]+))\s*\}}

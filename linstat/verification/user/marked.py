@@ -164,11 +164,15 @@ def setting(
 
 def _spelled(condition: Condition) -> str:
     left, relation, right = condition
+    if relation == "in":
+        return f"{spelled(left)} in {{{', '.join(map(spelled, right.args))}}}"
     return f"{spelled(left)} {relation}" + ("" if relation == "integer" else f" {spelled(right)}")
 
 
 def _latex(condition: Condition) -> str:
     left, relation, right = condition
+    if relation == "in":
+        return rf"{latex(left)} \in \{{{', '.join(map(latex, right.args))}\}}"
     return latex(left) + (
         r" \in \mathbb{Z}" if relation == "integer" else f" {latex_relation(relation)} {latex(right)}"
     )

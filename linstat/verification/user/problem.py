@@ -140,13 +140,14 @@ class Problem:
 
     def expansion(self, tree: Node) -> ExpandedTree:
         """With the definitions, the shorthands and the named densities written out."""
-        tree = rewritten(self.definitions.written_out(tree), self._shorthand)
+        tree = rewritten(self.definitions.written_out(tree), self.shorthand)
         return expand(tree, {*self.names, *self.declared})
 
     def plain(self, tree: Node) -> Node:
         return self.expansion(tree).tree
 
-    def _shorthand(self, node: Node) -> Node:
+    def shorthand(self, node: Node) -> Node:
+        """What a name such as x_bar or mu_hat stands for."""
         if node.kind != "name" or node.value in self.literal or node.value in self.declared:
             return node
         estimated = without_hat(node.value)

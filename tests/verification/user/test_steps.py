@@ -117,7 +117,7 @@ def test_what_cannot_be_checked_is_not_passed():
     [
         ("Only words here.", "no step to check"),
         ("a = b", "no step to check"),
-        ("x + x = 2x\n= x/2y", "Line 2: It is unclear"),
+        ("x + x\n= x/2y", "Line 2: It is unclear"),
         ("x + x" + "\n= 2x" * 300, "more than 200 steps"),
     ],
     ids=["words", "definition", "ambiguous", "long"],

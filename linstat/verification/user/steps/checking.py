@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from linstat.core.errors import DataError, listing, read_count
+from linstat.core.errors import DataError, FormulaError, listing, read_count
 from linstat.design.language.expression import Node
 from linstat.design.notation.spelling import latex, latex_relation, spelled
 from linstat.design.notation.trees import is_call, names_in
@@ -24,7 +24,7 @@ from linstat.verification.user.problem import (
     without_hat,
 )
 from linstat.verification.user.steps.context import Context
-from linstat.verification.user.steps.derivation import Chain, Derivation, Member, on_line
+from linstat.verification.user.steps.derivation import UNCHECKED, Chain, Derivation, Member, on_line
 from linstat.verification.user.steps.document import read_problems
 from linstat.verification.user.steps.links import Relation
 from linstat.verification.user.steps.script import WrittenSteps
@@ -55,22 +55,32 @@ def check_steps(
     if not isinstance(text, str) or not all(isinstance(option, str | None) for option in options.values()):
         raise DataError("The derivation and its options are text.")
     read_count("seed", seed, 0)
-    problems = []
+    problems, failures = [], []
+    definitions: list[int] = []
     for script in read_problems(text):
         for key, option in options.items():
             script.settings[key] += option or ""
-        problems.append(_marked(script, seed))
-    if not any(problems):
+        try:
+            problems.append(_marked(script, seed, definitions))
+        except FormulaError as error:  # the other problems of a set are still worth checking
+            failures.append(error)
+            line = script.chains[0][0].line if script.chains else 1
+            check = not_comparable(f"The problem from line {line}", str(error), against="reading")
+            problems.append(Marked([check], [Reading("not read", f"the problem from line {line}")]))
+    checks = [check for problem in problems for check in problem]
+    if all(check.against == "reading" for check in checks):
+        for check in checks[:1]:
+            raise failures[0] if failures else FormulaError(f"{check.name}: {check.reason}")
         raise DataError("There is no step to check. Write a line a step, as in: l(r) = log(r^2) = 2*log(r).")
-    return Marked(
-        (check for problem in problems for check in problem),
-        (reading for problem in problems for reading in problem.reading),
-        (note for problem in problems for note in problem.notes),
-    )
+    notes = [note for problem in problems for note in problem.notes]
+    if lines := list(dict.fromkeys(definitions)):
+        which = "definitions of lines {} were" if lines[1:] else "definition of line {} was"
+        notes.append(f"The {which.format(listing(lines, most=30))} taken as given.")
+    return Marked(checks, (reading for problem in problems for reading in problem.reading), notes)
 
 
-def _marked(script: WrittenSteps, seed: int) -> Marked:
-    """One problem, whose names are its own."""
+def _marked(script: WrittenSteps, seed: int, definitions: list[int]) -> Marked:
+    """One problem, whose names are its own. The lines that it takes as given are added to `definitions`."""
     derivation = Derivation(script)
     alone = [chain[0].line for chain in script.chains if len(chain) == 1]
     if not any(len(members) > 1 + defines for members, defines in derivation.chains):
@@ -81,14 +91,8 @@ def _marked(script: WrittenSteps, seed: int) -> Marked:
     marking = _Marking(context)
     for chain in derivation.chains:
         marking.mark(chain)
-    unread = _unread([*script.prose, *alone])
-    if lines := list(dict.fromkeys(marking.defining)):
-        which = (
-            f"definitions of lines {listing(lines)} were"
-            if lines[1:]
-            else f"definition of line {lines[0]} was"
-        )
-        context.notes.append(f"The {which} taken as given.")
+    unread = _unread([*script.prose, *alone, *(members[0].line for members in derivation.givens)])
+    definitions += marking.defining
     return Marked(marking.checks, [*context.setting(), *unread, *marking.lines], context.notes)
 
 
@@ -122,6 +126,9 @@ class _Marking:
             with on_line(right.line):
                 is_equation |= self._may_be_equation(left, right, is_first=not place)
                 check = self._link(title, left, right, is_equation)
+                if check.status == "disagrees" and self._has_data_put_in(left, right, is_equation):
+                    reason = "Numbers from the data seem to be put in here, and those are not checked."
+                    check = not_comparable(title, reason, against="numerically")
             self.checks.append(Mark.of(self._explained(check, right), line=right.line))
             self.seen |= set(names_in(right.tree)) if right.tree else set()
         self.is_solving |= any(
@@ -134,6 +141,8 @@ class _Marking:
     def _may_be_equation(self, left: Member, right: Member, is_first: bool) -> bool:
         if left.tree is None or right.tree is None or not self.problem.parameters:
             return False
+        if left.is_at_maximum or right.is_at_maximum:
+            return True
         whole = self.problem.definitions.written_out
         if any(without_hat(word) != word for word in names_in(whole(left.tree), whole(right.tree))):
             return True
@@ -150,6 +159,22 @@ class _Marking:
             and not any(is_call(n, "diff", "E") for n in plain.walk())
         )
 
+    def _has_data_put_in(self, left: Member, right: Member, is_equation: bool) -> bool:
+        """Whether an estimate becomes a number, or figures replace a name that was given a value."""
+        if left.tree is None or right.tree is None or right.tree.value == "0":
+            return False
+
+        def names(*trees: Node | None) -> set[str]:
+            return self.scope.base_names(*(self.problem.plain(tree) for tree in trees if tree))
+
+        before = names(left.tree, self.context.objective if self._estimated(left) else None)
+        lost = before - names(right.tree) - set(self.problem.names)
+        givens = [each[0].tree for each in self.context.derivation.givens if each[0].line <= right.line]
+        has_figures = any(node.kind == "number" and node.number not in (1, 2) for node in right.tree.walk())
+        if lost and is_equation and not names(right.tree):
+            return True
+        return has_figures and bool(lost & names(*givens))
+
     def _estimated(self, member: Member) -> Parameter | None:
         """The parameter that stands alone at the start of a chain, if one does."""
         if member.tree is None or member.relation:
@@ -159,8 +184,10 @@ class _Marking:
 
     def _link(self, title: str, left: Member, right: Member, is_equation: bool) -> Check:
         if left.tree is None or right.tree is None or right.relation == "≈":
-            reason = "Approximations and an estimator's moments are not checked."
-            return not_comparable(title, reason, against="numerically")
+            reason = left.unread if left.tree is None else right.unread
+            if left.tree is None and left.relation and reason != UNCHECKED:
+                reason = "The step before it could not be read."
+            return not_comparable(title, reason, against="numerically" if reason == UNCHECKED else "reading")
         if left.relation and self.checks and self.checks[-1].against == "shapes":
             try:
                 self.context.build(left.tree)
@@ -175,7 +202,8 @@ class _Marking:
             right.tree,
             left.has_constant or right.has_constant,
         )
-        is_equation &= self.context.objective is not None
+        is_estimate = any(without_hat(word) != word for word in names_in(left.tree))
+        is_equation &= is_estimate or self.context.objective is not None
         try:
             if is_equation and right.relation == "=" and (parameter := self._estimated(left)):
                 return link.as_estimator(parameter)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from linstat.core.errors import FormulaError, listing
 from linstat.design.language.expression import Node
-from linstat.design.notation.trees import call, is_call, names_in, operation
+from linstat.design.notation.trees import call, is_call, names_in, operation, rewritten
 from linstat.verification.user.estimator import find_peaks
 from linstat.verification.user.likelihood import likeliest_outcomes
 from linstat.verification.user.marked import Reading, setting
@@ -21,7 +21,8 @@ from linstat.verification.user.problem import (
     require_known,
     upper_limit,
 )
-from linstat.verification.user.steps.derivation import Derivation, is_product, on_line
+from linstat.verification.user.steps.derivation import Derivation, on_line
+from linstat.verification.user.steps.implied import is_product
 
 POINTS = 12
 
@@ -60,7 +61,17 @@ class Context:
         yield from setting(self.problem, self.conditions, observed, same)
 
     def build(self, tree: Node) -> Evaluator:
-        return self.scope.term(self.problem.plain(tree))
+        return self.scope.term(rewritten(self.problem.plain(tree), _sum_inside_expectation))
+
+    def of_one_observation(self, *trees: Node) -> list[Node]:
+        """Beside a number, an expectation that each observation has, such as E(x), stands for their mean."""
+        shapes = [self.build(tree).shape for tree in trees]
+        if self.problem.has_matrices or SCALAR not in shapes:
+            return list(trees)
+        return [
+            call("mean", tree) if shape != SCALAR and has_expectation(self.problem.plain(tree)) else tree
+            for tree, shape in zip(trees, shapes, strict=True)
+        ]
 
     @cached_property
     def objective(self) -> Node | None:
@@ -123,6 +134,13 @@ class Context:
         )
         found += self.domain.across_kinks(found, trees, needed)
         return sorted(found, key=self.domain.has_negative)
+
+
+def _sum_inside_expectation(node: Node) -> Node:
+    """An expectation redraws the whole sample, so it cannot be taken for one observation at a time."""
+    if not is_call(node, "sum", "mean") or not is_call(node.args[0], "E"):
+        return node
+    return call("E", call(node.value, *node.args[0].args, *node.args[1:]))
 
 
 def has_expectation(*trees: Node) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from linstat.design.notation.trees import (
     rewritten,
     subscripted,
 )
-from linstat.design.notation.vocabulary import DENSITIES, FUNCTIONS, GREEK
+from linstat.design.notation.vocabulary import FUNCTIONS, GREEK
 from linstat.verification.user.numeric.calculus import Parameter
 from linstat.verification.user.problem import (
     USUAL_DATA,
@@ -30,15 +30,23 @@ from linstat.verification.user.problem import (
     as_tree,
     bare_names,
     has_reduction,
-    upper_limit,
     without_hat,
+)
+from linstat.verification.user.steps.implied import (
+    DENSITY_NAMES,
+    LOGARITHMS,
+    densities,
+    implied_information,
+    implied_likelihood,
 )
 from linstat.verification.user.steps.script import ScriptPiece, WrittenSteps
 
-_LOGARITHMS = ("l", "ll", "LL", "logL", "lnL", "loglik", "logLik")
-LIKELIHOODS = (*_LOGARITHMS, "L", "lik", "J", "Q")
-_DENSITIES = ("f", "p", "P")
-_OF_AN_ESTIMATOR = re.compile(r"\b(?:Var|Cov|var|SE|se|Bias|MSE|Avar)\}?\s*(?:\\left)?[(\[].*(?:hat|\u0302)")
+LIKELIHOODS = (*LOGARITHMS, "L", "lik", "J", "Q")
+UNCHECKED = "Approximations and an estimator's moments are not checked."
+_OF_AN_ESTIMATOR = re.compile(
+    r"\b(?:Var|Cov|var|SE|se|Bias|MSE|Avar|E|V)\s*\}?\s*(?:_\S+?)?(?:\\left)?[(\[].*(?:hat|\u0302)"
+)
+_AT_AN_ESTIMATE = re.compile(r"\s*(?:\\right|\\[bB]igg?r?)?\s*(?:\||\\r?vert)\s*_\{.*(?:hat|\u0302).*\}$")
 
 
 class Member(NamedTuple):
@@ -50,6 +58,9 @@ class Member(NamedTuple):
     tree: Node | None
     """As written, less any "+ const". None for what is not read, such as an estimator's variance."""
     has_constant: bool = False
+    is_at_maximum: bool = False
+    unread: str = UNCHECKED
+    """Why it has no tree, if it has none."""
 
 
 class Chain(NamedTuple):
@@ -75,18 +86,27 @@ class Derivation:
         )
         heads = [self._head(chain) for chain in script.chains]
         self._learn_names(pieces, [head for head, _ in heads if head])
-        self.chains = [Chain([self._member(piece) for piece in chain]) for chain in script.chains]
+        self.chains = [Chain(self._members(chain)) for chain in script.chains]
         if not settings["wrt"]:
             problem.parameters = self._parameters([head for head, _ in heads if head])
         if len(problem.parameters) == 1 and not problem.has_matrices:
             self.chains = [Chain([self._primed(each) for each in members]) for members, _ in self.chains]
-        supports = [each for word, each in script.supports.items() if word in problem.known - {"i", "j"}]
-        problem.assume("\n".join([settings["assume"], *supports]))
+        problem.assume(settings["assume"])
+        for word, support in script.supports.items():
+            if GREEK.get(word, word) in problem.known - {"i", "j"}:
+                with suppress(FormulaError):  # the reading shows what is assumed
+                    problem.assume(support)
+        self.givens = [members for members, _ in self.chains if self._is_given(members)]
+        """Such as n = 10. The random samples cannot be made to fit them."""
         for place, (head, is_log) in enumerate(heads):
             self._define(place, head, is_log)
         for word in set(problem.definitions.arguments) - set(problem.definitions.bodies):
             del problem.definitions.arguments[word]
-        self.chains = [chain for chain in self.chains if not self._is_assumption(chain)]
+        self.chains = [
+            chain
+            for chain in self.chains
+            if chain.members not in self.givens and not self._is_assumption(chain)
+        ]
         used = names_in(*self.trees)
         if "sigma" in used and "sigma" not in problem.definitions.bodies:
             problem.conditions.append(Condition(name("sigma"), ">", number(0)))
@@ -98,15 +118,21 @@ class Derivation:
     def trees(self) -> list[Node]:
         return [member.tree for chain in self.chains for member in chain.members if member.tree is not None]
 
+    @property
+    def has_sample(self) -> bool:
+        return has_reduction(*(rewritten(tree, self.problem.shorthand) for tree in self.trees))
+
     def _head(self, chain: list[ScriptPiece]) -> tuple[DefinedName | None, bool]:
         """What the chain's first link would define, and whether that is under a logarithm."""
         if len(chain) < 2 or chain[1].relation not in "=∝" or _OF_AN_ESTIMATOR.search(chain[0].text):
             return None, False
         logged = re.fullmatch(r"\\?(?:log|ln)\s+(L\b.*)|\\?(?:log|ln)\s*\((L\b.*)\)", chain[0].text)
-        with on_line(chain[0].line):
+        try:
             head = read_head(
                 logged[1] or logged[2] if logged else chain[0].text, self.problem.known, self.problem.latex
             )
+        except FormulaError:
+            return None, False
         is_built_in = (
             head
             and head.arguments is not None
@@ -129,7 +155,7 @@ class Derivation:
         for short in (True, False):
             found: set[str] = set()
             for piece in (piece for piece in pieces if not _OF_AN_ESTIMATOR.search(piece.text)):
-                with on_line(piece.line):
+                with suppress(FormulaError):
                     found |= bare_names(piece.text, problem.known, problem.latex)
             problem.known |= {word for word in found if not short or len(word) == 1 or word in GREEK.values()}
             splits = (
@@ -139,15 +165,23 @@ class Derivation:
             )
             problem.known |= {head.name for head in heads} - set(splits)
 
+    def _members(self, chain: list[ScriptPiece]) -> list[Member]:
+        if _OF_AN_ESTIMATOR.search(chain[0].text):  # one verdict serves the whole chain
+            chain = [chain[0], *chain[1:][-1:]]
+        return list(map(self._member, chain))
+
     def _member(self, piece: ScriptPiece) -> Member:
         if _OF_AN_ESTIMATOR.search(piece.text):
             return Member(*piece, None)
-        with on_line(piece.line):
-            tree = self.problem.parse(piece.text)
+        text, is_at_maximum = _AT_AN_ESTIMATE.subn("", piece.text)
+        try:
+            tree = self.problem.parse(text)
+        except FormulaError as error:
+            return Member(*piece, None, unread=str(error))
         last = tree.args[-1] if tree.is_operator("+", "-") and len(tree.args) == 2 else None
         if last is not None and last.kind == "name" and last.value in ("const", "constant", "C", "Const"):
             return Member(*piece, tree.args[0], has_constant=True)
-        return Member(*piece, tree)
+        return Member(*piece, tree, is_at_maximum=bool(is_at_maximum))
 
     def _primed(self, member: Member) -> Member:
         """Where there are no matrices, l' is the derivative."""
@@ -181,6 +215,7 @@ class Derivation:
             each for head in heads if head.name in LIKELIHOODS for each in head.arguments or ()
         ]
         variables = variables or [name(word) for word in self._solved_for()]
+        variables = variables or [each for head in heads if head.name == "I" for each in head.arguments or ()]
         found: dict[str, Parameter] = {}
         for parameter in filter(None, map(as_parameter, variables)):
             word = without_hat(parameter.name)
@@ -208,7 +243,17 @@ class Derivation:
 
     def _define(self, place: int, head: DefinedName | None, is_log: bool) -> None:
         definitions, members = self.problem.definitions, self.chains[place].members
-        if head is None or head.name in definitions.bodies or (body := members[1].tree) is None:
+        if head is None or head.name in definitions.bodies or members in self.givens:
+            return
+        if (body := members[1].tree) is None:
+            uses = sum(node.value == head.name for tree in self.trees for node in tree.walk())
+            is_needed = head.name in (*LIKELIHOODS, *DENSITY_NAMES) or uses > 1
+            if (
+                is_needed
+                and members[1].unread != UNCHECKED
+                and without_hat(head.name) not in self.problem.names
+            ):
+                raise FormulaError(f"Line {members[1].line}: {members[1].unread}")
             return
         word = without_hat(head.name)
         is_estimate = word in self.problem.names or (
@@ -224,55 +269,30 @@ class Derivation:
             return
         with on_line(members[0].line):
             definitions.add(head, call("exp", body) if is_log else body)
+            if head.name not in names_in(definitions.bodies[head.name]):  # as in "..., where T = sum(x)"
+                definitions.write_into_earlier(head.name)
         definitions.as_written.pop()  # it is shown in its place among the lines
         self.chains[place] = Chain(members, defines=True)
-        if head.name == "I" and (information := self._information(members)) is not None:
+        if head.name == "I" and (information := implied_information(self.problem, body)) is not None:
             self.chains[place] = Chain([members[0]._replace(tree=information), *members[1:]])
-        if (implied := self._implied(head.name, body, is_log)) is not None:
-            is_logarithm = is_log or head.name in _LOGARITHMS
+        if (implied := implied_likelihood(self.problem, head.name, body, is_log)) is not None:
+            is_logarithm = is_log or head.name in LOGARITHMS
             first = members[0]._replace(tree=implied, has_constant=is_logarithm)
             second = members[1] if is_logarithm else members[1]._replace(relation="∝")
             self.chains[place] = Chain([first, second, *members[2:]])
 
-    def _implied(self, word: str, body: Node, is_log: bool) -> Node | None:
-        """What L or its logarithm must be, from an earlier likelihood or density that it does not name."""
-        definitions, parameters = self.problem.definitions, set(self.problem.names)
-        earlier = {each: tree for each, tree in definitions.bodies.items() if each != word}
-        mentioned = {node.value for node in body.walk()}
-        if word not in (*_LOGARITHMS, "L") or not parameters or mentioned & {"L", *_DENSITIES} & set(earlier):
-            return None
-        source = name("L") if "L" in earlier and is_product(earlier["L"]) else None
-        for density in (
-            each
-            for each in _DENSITIES
-            if source is None and each in earlier and definitions.arguments.get(each)
-        ):
-            own, used = _bases(earlier[density]), _bases(definitions.written_out(body))
-            if own & parameters and used - {"n", "pi", "e"} <= own and not self.problem.has_matrices:
-                source = call(density, *definitions.arguments[density])
-                is_of_sample = has_reduction(definitions.written_out(body)) or "n" in used - own
-                source = call("prod", source) if is_of_sample else source
-        return source if source is None or (word == "L" and not is_log) else call("log", source)
-
-    def _information(self, members: list[Member]) -> Node | None:
-        """What a bare I(θ) = ... must be: the sample's if it has n in it, and otherwise one observation's."""
-        problem, body = self.problem, members[1].tree
-        logarithm = next((word for word in (*_LOGARITHMS, "L") if word in problem.definitions.bodies), None)
-        if logarithm is None or body is None or len(problem.parameters) != 1 or problem.has_matrices:
-            return None
-        variable = as_tree(problem.parameters[0])
-        names, whole = _bases(body), problem.definitions.written_out(name(logarithm))
-        is_closed_form = not any(is_call(node, "E", "diff", "var") for node in body.walk())
-        if not is_closed_form or names & set(USUAL_DATA) or not names <= _bases(whole) | {"n"}:
-            return None  # it is defined here, or is the observed information
-        logged = call("log", name("L")) if logarithm == "L" and is_product(whole) else name(logarithm)
-        expected = operation("-", call("E", call("diff", logged, variable, variable)))
-        is_of_sample = has_reduction(whole) or "n" in _bases(whole)
-        if ("n" in names) == is_of_sample:
-            return expected
-        if upper_limit(whole) not in ("n", "", None) or _bases(whole) & {"N", "m"}:
-            return None  # the sample's size has another name
-        return operation("/" if is_of_sample else "*", expected, name("n"))
+    def _is_given(self, members: list[Member]) -> bool:
+        """Whether it gives a number to the sample's size, or to an expression of the data."""
+        left, right = members[0].tree, members[-1].tree
+        if len(members) != 2 or members[1].relation != "=" or left is None or right is None:
+            return False
+        plain, functions = rewritten(left, self.problem.shorthand), self.problem.definitions.arguments
+        if not self.problem.parameters or names_in(right) or right.value == "0":
+            return False
+        if plain.kind == "name":
+            return plain.value in ("n", "N") and self.has_sample
+        is_worked_out = any(node.value in (*self.problem.names, *functions, "E") for node in plain.walk())
+        return bool(names_in(plain)) and not is_worked_out
 
     def _is_assumption(self, chain: Chain) -> bool:
         """A line such as 0 < p < 1, of bare names and numbers, is taken as given."""
@@ -307,6 +327,8 @@ class Derivation:
             if {node.value for node in tree.walk()} & set(LIKELIHOODS) & set(bodies)
         )
         yield from (*named, *differentiated)
+        for density in densities(self.problem):
+            yield call("prod", density) if self.has_sample else call("log", density)
         for members, _ in self.chains:  # an equation with no function behind it is solved by least squares
             left = members[0].tree
             if left is not None and members[-1].text == "0" and names and not slopes:
@@ -318,16 +340,3 @@ class Derivation:
 def _squared(tree: Node, is_vector: bool) -> Node:
     square = operation("^", replace(tree, bracketed=True), number(2))
     return call("sum", square) if is_vector else square
-
-
-def is_product(tree: Node) -> bool:
-    """Whether it has the look of a likelihood, and not of a logarithm or a loss."""
-    if tree.is_operator("*", "/"):
-        return not any(is_call(arg, "sum", "log") for arg in tree.args) and any(map(is_product, tree.args))
-    return is_call(tree, "prod", "exp", *DENSITIES) or (
-        tree.is_operator("^") and bool(names_in(tree.args[1]))
-    )
-
-
-def _bases(tree: Node) -> set[str]:
-    return {subscripted(word.removesuffix("_bar"))[0] for word in names_in(tree)}

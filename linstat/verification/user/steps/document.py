@@ -3,14 +3,10 @@
 import re
 
 from linstat.core.errors import DataError
+from linstat.verification.user.steps.macros import document_body
 from linstat.verification.user.steps.script import WrittenSteps, read_script
 
 MOST_LINES = 200
-_BRACED = r"\{((?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\})*\})*)\}"
-_MACRO = re.compile(
-    rf"^[ \t]*\\(?:(?:re)?newcommand|def|DeclareMathOperator)\*?\{{?(\\[A-Za-z]+)\}}?{_BRACED}", re.MULTILINE
-)
-_BOX = re.compile(rf"\\(?:boxed|fbox)\s*{_BRACED}")
 _PROBLEM = re.compile(
     r"\W*(?:\\\w+\*?\W*)*(?:problem|question|exercise)\s*\d|\s*\\(?:begin\{(?:problem|exercise|question)\}|question\b)",
     re.IGNORECASE,
@@ -26,7 +22,7 @@ def read_problems(text: str) -> list[WrittenSteps]:
     >>> [script.chains[0][0].line for script in read_problems("l(a) = a\nProblem 2\nl(b) = b")]
     [1, 3]
     """
-    lines = _body(text).splitlines()
+    lines = document_body(text).splitlines()
 
     def between(start: int, end: int) -> WrittenSteps:
         return read_script("\n".join(lines[start:end]), first_line=start + 1)
@@ -61,20 +57,3 @@ def _functions(script: WrittenSteps) -> set[str]:
     """The names of those that start a chain, but for the information, which follows from a likelihood."""
     heads = (_FUNCTION.match(chain[0].text) for chain in script.chains if chain[1:])
     return {head[1] for head in heads if head} - {"I"}
-
-
-def _body(text: str) -> str:
-    """Without the preamble and the boxes round answers, and with macros of no arguments written out."""
-    macros = {word: body for word, body in _MACRO.findall(text) if len(body) < 100 and "\n" not in body}
-    preamble, _, body = _MACRO.sub(lambda match: "\n" * match[0].count("\n"), text).rpartition(
-        r"\begin{document}"
-    )
-    body = re.sub(
-        r"\\[A-Za-z]+", lambda match: f" {macros[match[0]]} " if match[0] in macros else match[0], body
-    )
-    return "\n" * preamble.count("\n") + _BOX.sub(_unboxed, body)
-
-
-def _unboxed(box: re.Match[str]) -> str:
-    """A box round a part of an expression still groups it."""
-    return f" {box[1]} " if re.search(r"=|\\approx", box[1]) else f"{{{box[1]}}}"

@@ -1,5 +1,6 @@
 """Checking that one expression stands in its stated relation to the one before."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from linstat.design.language.expression import Node
-from linstat.design.notation.trees import is_call, operation
+from linstat.design.notation.spelling import spelled
+from linstat.design.notation.trees import is_call, names_in, operation
 from linstat.verification.check import Check, not_comparable
 from linstat.verification.user.advice import answers
 from linstat.verification.user.comparison import FEWEST_POINTS, NO_POINTS, TOLERANCE, ValueComparison, fitted
@@ -30,7 +32,10 @@ class Relation:
     drops_constants: bool = False
 
     def everywhere(self, advise: bool = True) -> Check:
-        return self._at(self.context.points(self.left, self.right), TOLERANCE, advise)
+        tolerance, rounded = TOLERANCE, re.fullmatch(r"-?(\d*\.(\d+))", spelled(self.right))
+        if rounded and float(rounded[1]) and not names_in(self.left):  # as in 10/23 = 0.435
+            tolerance = 0.51 * 10.0 ** -len(rounded[2]) / float(rounded[1])
+        return self._at(self.context.points(self.left, self.right), tolerance, advise)
 
     def at_maximum(self) -> Check:
         peaks = self.context.peaks
@@ -62,6 +67,7 @@ class Relation:
             before, after = after, before
         if has_expectation(problem.plain(before), problem.plain(after)):
             tolerance = expectation.TOLERANCE
+            before, after = self.context.of_one_observation(before, after)
         build = self._change if is_loose else self.context.build
         reference = (
             fitted(build(before), build(after).shape, before) if before.value == "0" else build(before)
@@ -73,6 +79,10 @@ class Relation:
         if not advise and (term := comparison.term(after)).shape == reference.shape:
             return comparison.verdict(self.title, comparison.gaps(term))
         check = comparison.check(self.title, after, self._offers)
+        if tolerance == expectation.TOLERANCE and np.isinf(check.difference) and has_expectation(after):
+            return not_comparable(
+                self.title, "This expectation could not be worked out.", against="numerically"
+            )
         return replace(check, value=np.nan, reference=np.nan) if is_loose else check
 
     def _offers(self) -> Iterator[Node]:

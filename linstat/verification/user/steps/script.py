@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from linstat.design.notation.conditions import clauses
@@ -22,7 +23,7 @@ _RELATIONS = {
 }
 _RELATION = re.compile("|".join(rf"({pattern})(?!(?<=[a-z])[a-zA-Z])" for pattern in _RELATIONS.values()))
 _LAYOUT = re.compile(
-    r"""\#.*|(?<![*n])%(?!\*%|in%).*|\\begin\{(?:enumerate|problem|exercise|question)\}(?:\[[^]]*\]|\{[^}]*\})?
+    r"""\#.*|(?<![*n\\])%(?!\*%|in%).*|\\begin\{(?:enumerate|problem|exercise|question)\}(?:\[[^]]*\]|\{[^}]*\})?
     |\\(?:begin|end|label|tag|(?:sub)*section|paragraph|[vh]space|documentclass|usepackage)\*?\{[^}]*\}
     |\$\$|(?<!\\)\\[\[\]]|&|```\w*|\\(?:item|question|part)\b(?:\[[^]]*\])?|(?<=\\\\)\[\d[^]]*\]
     |\\(?:notag|nonumber|maketitle|noindent|newpage|clearpage|(?:small|med|big)skip|hfill|qed|qedhere|par)\b
@@ -31,14 +32,29 @@ _LAYOUT = re.compile(
     |\s\((?:[a-zA-Z][a-z]*\s)*(?:by|rule|since|as|of|to|the)\s[a-zA-Z\s]*\)\s*$|\s\(\d+\)\s*$""",
     re.VERBOSE,
 )
+_DOTS = r"(?:\\[lc]?dots|\.\.\.|…)"
 _SUPPORT = re.compile(
-    r"\b([a-z])(?:_i)?\s*(?:=|\\in\s*\\\{)\s*(\d),(?:\s*\d,)+\s*(?:\\[lc]?dots|\.\.\.)(?:,\s*(\w)\b)?(?:\s*\\\})?"
+    rf"""(?:^|(?<=[$,;:])|\\q?quad|\\[(\ ]|\b(?:for|with|where|and|[Ll]et))\s*(\\?[^\W\d_]+)(?:_i)?\s*
+    (?:(?:\\in\b|∈|\bin\b)\s*(?:\\left)?(\\?\{{[^{{}}]*\}}|[(\[][^()\[\]]*,[^()\[\]]*[)\]]
+        |(?:\\mathbb\s*\{{?[RNZ]\}}?|[ℝℕℤ])\s*(?:[_^](?:\{{[^{{}}]*\}}|\S))?)
+    |=\s*(-?\d(?:,\s*\d)+(?:,\s*{_DOTS}(?:,\s*\w\b)?)?)(?=\s*(?:$|[$,;]|\.(?!\d)|\\[\\)q]|and\b)))""",
+    re.VERBOSE,
 )
-"""As in x = 0, 1, 2, ..."""
+"""As in p ∈ (0, 1) and x = 0, 1, 2, ..."""
+_ENTRIES = r"([a-zA-Z])_\{{?1\}}?\s*{0}\s*(?:\1_\{{?2\}}?\s*{0}\s*)?{1}\s*{0}\s*\1_(?:n|\{{n\}})"
+_REWRITTEN = {
+    r"\\(?:overset|stackrel)\{(?:[^{}]|\{[^{}]*\})*\}\{=\}": "=",
+    r"\\(?:text|mbox)\{\s*(?:for(?: all)?|if|when|where|with|and)\s*\}": r"\\qquad ",
+    _ENTRIES.format(r"\+", _DOTS): r"{\\sum \1_i}",
+    _ENTRIES.format(",", _DOTS): r"\1",
+    r"\\(?:under|over)brace(\{(?:[^{}]|\{[^{}]*\})*\})\s*[_^](?:\{(?:[^{}]|\{[^{}]*\})*\}|\w)": r"\1",
+    r"-\s*\\infty\s*<\s*\\?\w+\s*<\s*\+?\\infty|<\s*\+?\\infty|H_\{?[01aA]\}?\s*:[^$]*|\ufeff": "",
+}
+"""Other ways to write a thing, and what claims nothing: an infinite bound, or a hypothesis."""
+_BESIDE = re.compile(r"\s(?:and|for|if|when|where|with)\s|\\qquad|\\quad(?!\s*\+)")
 _NAME = r"\s*\\?[^\W\d]+\s*"
 _SHARED_BOUND = re.compile(rf"((?:{_NAME},)+{_NAME})(>\s*0)")
 """As in a, b > 0."""
-_SET_EQUAL = re.compile(r"\\(?:overset|stackrel)\{(?:[^{}]|\{[^{}]*\})*\}\{=\}")
 _ARROW = re.compile(
     r"<?=+>|<?-+>|[⇒⟹⇔⟺→∴]|\\(?:Rightarrow|Longrightarrow|Leftrightarrow|implies|iff|therefore|to)\b"
 )
@@ -72,7 +88,7 @@ class WrittenSteps:
     settings: dict[str, str] = field(default_factory=lambda: dict.fromkeys(_SETTINGS.values(), ""))
     chains: list[list[ScriptPiece]] = field(default_factory=list)
     supports: dict[str, str] = field(default_factory=dict)
-    """The conditions on each name that is said to be a whole number."""
+    """The conditions on each name that is said to lie in a set."""
     prose: list[int] = field(default_factory=list)
     """The lines that were taken for words, and not read."""
 
@@ -84,20 +100,27 @@ def read_script(text: str, first_line: int = 1) -> WrittenSteps:
     """
     script = WrittenSteps()
     for number, line in enumerate(text.splitlines(), first_line):
-        line = _LAYOUT.sub(" ", _SET_EQUAL.sub("=", line)).replace("\ufeff", "")
+        for pattern, replacement in _REWRITTEN.items():
+            line = re.sub(pattern, replacement, line)
+        line = _LAYOUT.sub(" ", line)
         if (setting := _SETTING.match(line)) and (":" in line or _RELATION.search(line)):
             script.settings[_SETTINGS[setting[1].lower()]] += f"{setting[2].strip().rstrip('.')}\n"
             continue
-        for word, least, most in _SUPPORT.findall(line):
-            script.supports[word] = f"{word} integer, {word} >= {least}" + (
-                f", {word} <= {most}" if most else ""
-            )
-        statements = list(_statements(_SUPPORT.sub("", line)))
+        statements = list(_statements(_SUPPORT.sub(partial(_without_support, script.supports), line)))
         if not statements and re.search(r"\w", line):
             script.prose.append(number)
         for statement in statements:
             _add(script.chains, number, _DERIVATIVE.sub(_with_partials, statement))
     return script
+
+
+def _without_support(supports: dict[str, str], match: re.Match[str]) -> str:
+    """It is noted and taken out, unless it stands within brackets, as an indicator's does."""
+    before = re.split(r"\$|\\[()]", match.string[: match.start(1)])[-1]
+    if sum(map(before.count, "([{")) > sum(map(before.count, ")]}")):
+        return match[0]
+    supports[match[1].lstrip("\\")] = rf"{match[1]} \in {match[2] or f'{{{match[3]}}}'}"
+    return r"\(" if match[0].startswith(r"\(") else " "
 
 
 def _statements(line: str) -> Iterator[str]:
@@ -112,8 +135,8 @@ def _statements(line: str) -> Iterator[str]:
     else:
         maths = " ".join(stretches).split("\\\\")
     for part in (part for each in maths for part in _ARROW.split(each)):
-        part = re.sub(r"(?:[\s.,;]|\\q?quad|\\[,;])+$", "", _OPENING.sub("", part)).strip()
-        several = clauses(re.sub(r"\sand\s|\\qquad", ",", part), ",;")
+        part = re.sub(r"(?:[\s.,;]|\\q?quad|\\[,; ])+$", "", _OPENING.sub("", part)).strip()
+        several = clauses(_BESIDE.sub(",", part), ",;")
         if shared := _SHARED_BOUND.fullmatch(part):
             yield from (f"{word} {shared[2]}" for word in shared[1].split(","))
         elif len(several) > 1 and all(_RELATION.search(each) for each in several):
