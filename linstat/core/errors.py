@@ -21,6 +21,9 @@ class FormulaError(LinstatError):
 class SeparationError(LinstatError):
     """The likelihood has no maximum, because some outcomes are predicted perfectly."""
 
+    loglik: float = float("-inf")
+    """The highest that the search saw, where it is known."""
+
 
 class ConvergenceError(LinstatError):
     """A solver stopped short of the maximum. `history` holds the path that it took."""

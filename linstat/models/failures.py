@@ -71,7 +71,9 @@ def named_failures(dataset: Dataset, family: RowLikelihood) -> Iterator[None]:
     except OnEdge as failure:
         raise SeparationError(_on_edge(dataset, family, failure)) from None
     except NoMaximum as failure:
-        raise _no_maximum(design, family, failure) from None
+        if isinstance(error := _no_maximum(design, family, failure), SeparationError):
+            error.loglik = failure.loglik
+        raise error from None
     except Stalled as failure:
         raise ConvergenceError(
             f"The fit did not reach a maximum: {failure}. Try another link or family, fewer terms, "

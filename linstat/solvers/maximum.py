@@ -13,6 +13,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.counts import NegativeBinomial
 from linstat.solvers.glm.dispersion import best_alpha
+from linstat.solvers.glm.firth import other_starts
 from linstat.solvers.glm.separation import rule_out_separation
 from linstat.solvers.model import GlmModel, RegressionModel
 from linstat.solvers.newton import MAX_STEPS, TOLERANCE, Newton, Objective, Point, Stalled
@@ -67,7 +68,31 @@ def maximise_model(
     curvature: Array | None = None,
     space: Array | None = None,
 ) -> Maximum:
-    """Newton's method from `start`, moving only along the columns of `space` if it is given."""
+    """Newton's method from `start`, moving only along the columns of `space` if it is given.
+
+    With Firth's penalty it goes on to any higher peak that can be reached from around that one.
+    """
+    top = _climb(model, rows, newton, start, curvature, space)
+    while isinstance(settled := top.model, GlmModel) and settled.firth:
+        rivals = []
+        for other in other_starts(settled, rows, top.gamma, space):
+            with suppress(Stalled):
+                rivals.append(_climb(settled, rows, newton, other, None, space))
+        heights = [constants(each.model, rows) - each.loss for each in (top, *rivals)]
+        if max(heights) < heights[0] + 1e-8 * (abs(heights[0]) + 1):
+            break
+        top = rivals[int(np.argmax(heights[1:]))]
+    return top
+
+
+def _climb(
+    model: RegressionModel,
+    rows: Rows,
+    newton: Newton,
+    start: Array,
+    curvature: Array | None,
+    space: Array | None,
+) -> Maximum:
     if (
         isinstance(model, GlmModel)
         and model.family.overdispersion

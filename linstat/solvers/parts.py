@@ -1,6 +1,6 @@
 """The maximum of any row likelihood, or the reason why it has none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,6 +17,7 @@ from linstat.core.system.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.likelihood.row import RowLikelihood
+from linstat.solvers.cliffs import cliff_starts
 from linstat.solvers.columns.aliasing import Survey, survey
 from linstat.solvers.columns.centring import OutOfRange
 from linstat.solvers.glm.solve import WARM_START_ROWS, TooFewRows, solve_glm
@@ -49,6 +50,9 @@ _EDGES = ("infinite", "boundary", "corner")
 class NoMaximum(Exception):
     """`direction` has the sign in which each of the design's coefficients moves, or zero."""
 
+    loglik: float = -np.inf
+    """Where the path ends, once a caller has added the constants."""
+
     def __init__(self, cause: Cause, direction: Array, path: Path) -> None:
         self.cause, self.direction, self.path = cause, direction, path
 
@@ -60,6 +64,10 @@ class Peak(NamedTuple):
     sizes: Array
     path: Path
     top: Point
+
+
+End = Peak | NoMaximum | Stalled
+"""What a climb from one start comes to."""
 
 
 def solve(
@@ -97,9 +105,19 @@ def solve(
         few = sample if len(starts) == 1 else Rows.of(sample).sample(max(RACE_ROWS, 40 * plain.size))
         if rows.size > 3 * len(few):
             with suppress(NoMaximum, Stalled):  # only all the rows can settle that
-                peak = climb(rows, _highest(partial(climb, Rows.of(few)), starts).path[-1][0])
-        model, sizes, path, top = peak or _highest(partial(climb, rows), starts)
-    gamma, constant = path[-1][0], constants(model, rows)
+                peak = climb(rows, _highest(_ends(partial(climb, Rows.of(few)), starts)).path[-1][0])
+        ends = [peak] if peak else _ends(partial(climb, rows), starts)
+        if near is None and len(sample) == rows.size:
+            best = min(ends, key=lambda end: end.path[-1][1])
+            gamma = best.path[-1][0] if isinstance(best, Peak) else starts[0]
+            ends += _ends(partial(climb, rows), cliff_starts(plain, sample, gamma, best.path[-1][1]))
+    constant = constants(plain, rows)
+    try:
+        model, sizes, path, top = _highest(ends)
+    except NoMaximum as failure:
+        failure.loglik = constant - failure.path[-1][1]
+        raise
+    gamma = path[-1][0]
     assert top.curvature is not None
     return Solution(
         model=model,
@@ -113,17 +131,23 @@ def solve(
     )
 
 
-def _highest(climb: Callable[[Array], Peak], starts: list[Array]) -> Peak:
+def _ends(climb: Callable[[Array], Peak], starts: Iterable[Array]) -> list[End]:
+    ends: list[End] = []
+    for start in starts:
+        try:
+            ends.append(climb(start))
+        except (NoMaximum, Stalled) as failure:
+            ends.append(failure)
+    return ends
+
+
+def _highest(ends: list[End]) -> Peak:
     """The best peak. A climb that ended higher, on an edge, overrules it. One that rose without end does not.
 
     A mixture's likelihood always does so somewhere, and its best peak is the usual estimate.
     """
-    peaks, failures = [], []
-    for start in starts:
-        try:
-            peaks.append(climb(start))
-        except (NoMaximum, Stalled) as failure:
-            failures.append(failure)
+    peaks = [end for end in ends if isinstance(end, Peak)]
+    failures = [end for end in ends if not isinstance(end, Peak)]
     if not peaks:
         # Far out, rounding can make one climb's height anything, so the commonest cause is the one to name.
         named = [each for each in failures if isinstance(each, NoMaximum)]

@@ -79,8 +79,25 @@ def test_unquoted_row_names_from_r(saved, sep, names):
     assert (list(frame.index), list(frame.x), list(frame.y)) == (names, [0.5, 1.5, 2.5, 3.5], [0, 1, 2, 3])
 
 
-def test_row_names_beside_nothing_but_text(saved, columns):
-    assert columns(saved("g,h\n1,a,u\n2,b,u\n3,a,v\n")) == {"g": ["a", "b", "a"], "h": ["u", "u", "v"]}
+@pytest.mark.parametrize("header", ["g,h", ",g,h", '"","g","h"'])
+def test_row_names_beside_nothing_but_text(saved, columns, header):
+    text = f"{header}\n1,a,u\n2,b,u\n3,a,v\n"
+    assert columns(saved(text)) == {"g": ["a", "b", "a"], "h": ["u", "u", "v"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x\n1,2.5\n2,3\n3,1\n", [2.5, 3, 1]),
+        ("x\nAL,2.5\nAZ,3\nCA,1\n", [2.5, 3, 1]),
+        ('"x"\n"1" 2.5\n"2" 3\n"3" 1\n', [2.5, 3, 1]),
+        ("x\n1,no\n2,yes\n3,maybe\n", ["no", "yes", "maybe"]),
+        ('"x"\n"AL"\t"u"\n"AZ"\t"v"\n"CA"\t"u"\n', ["u", "v", "u"]),
+        ("Results\n,x\n1,2.5\n2,3\n3,1\n", [2.5, 3, 1]),
+    ],
+)
+def test_row_names_beside_one_column(saved, columns, text, expected):
+    assert columns(saved(text)) == {"x": expected}
 
 
 @pytest.mark.parametrize(
@@ -89,6 +106,8 @@ def test_row_names_beside_nothing_but_text(saved, columns):
         "id,kg\n1,70,5\n2,65,3\n3,80,1\n",
         "visit,cost\n1,1,200\n2,3,400\n3,2,150\n",
         "x,y\n4,5,1\n7,2,3\n9,1,1\n",
+        "kg\n70,5\n65,3\n80,1\n",
+        "cost\n1,200\n2,300\n3,400\n",
     ],
 )
 def test_commas_within_numbers_are_not_row_names(saved, text):

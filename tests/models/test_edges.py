@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 import linstat
+from benchmarks import peaks
 from linstat import ConvergenceError, DataError, FormulaError, SeparationError
 from tests.models.simulated import simulate
 
@@ -352,6 +353,12 @@ def test_firth_reaches_the_higher_of_two_peaks():
     height = (y * eta - np.logaddexp(0, eta)).sum(axis=1) + np.linalg.slogdet(information)[1] / 2
     fit = linstat.logistic("y ~ x", {"x": x, "y": y}, firth=True)
     assert fit.coef.to_numpy() == pytest.approx(grid[height.argmax()], abs=0.03)
+
+
+@pytest.mark.parametrize("seed", [39, 83])
+def test_firth_and_its_restricted_fits_are_as_high_as_a_search_from_many_starts(seed):
+    gaps = [gap for _, gap in peaks.firth_gaps(*peaks.firth_case(seed))]
+    assert np.abs(gaps).max() < 1e-5
 
 
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])

@@ -108,7 +108,8 @@ def begins_with_row_names(header: list[str], rows: list[list[str]], sep: str, li
     if len(rows) < 3 or ", " in re.sub(r'"[^"]*"', "", line):
         return False
     are_counted = any(names == [str(start + at) for at in range(len(rows))] for start in (0, 1))
-    if _may_group_thousands([cells[1:] for cells in rows] if are_counted and not may_be_own else rows):
+    stand_apart = are_counted and not may_be_own and len(header) > 1
+    if _may_group_thousands([cells[1:] for cells in rows] if stand_apart else rows):
         return False
     has_points = any(POINT in cell and is_value(cell) for cells in rows for cell in cells)
     return has_points and number_follows if may_be_own else has_points or are_counted

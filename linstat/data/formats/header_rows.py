@@ -73,7 +73,10 @@ class Head:
     def _find_header(self) -> list[int]:
         """The last run of rows of names before the data. Empty for no header."""
         full = [at for at, row in enumerate(self.rows) if self._may_begin_table(row.cells)] or [0]
-        only_row_names_are_numbers = self.numeric == [0] and len(self.rows[full[0]].cells) == self.width - 1
+        if self._names_one_column():
+            return [0]
+        first = self.rows[full[0]].cells
+        only_row_names_are_numbers = self.numeric == [0] and (len(first) == self.width - 1 or not first[0])
         if not self.numeric or only_row_names_are_numbers:
             return self._run_from(full[0])
         found: list[int] = []
@@ -88,6 +91,16 @@ class Head:
             elif self._is_data(cells) and (found or not self._is_preamble(at)):
                 break
         return found
+
+    def _names_one_column(self) -> bool:
+        """Whether a lone word stands right above two columns of data, as R's does beside row names."""
+        if self.width != 2 or len(self.rows) < 3:
+            return False
+        (word, *others), (_, cells, after_blank) = self.rows[0].cells, self.rows[1]
+        if others or " " in word or not is_word(word) or after_blank or len(cells) != 2:
+            return False
+        holds_value = any(cell and not is_word(cell) for cell in cells)
+        return holds_value or any(row.cells[1:] == cells[1:] for row in self.rows[2:])
 
     def _run_from(self, first: int) -> list[int]:
         """A header row, with the rules, names, labels and units directly under it."""

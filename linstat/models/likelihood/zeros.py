@@ -138,7 +138,8 @@ def fit_two_parts(
             edge = fit(likelihood(alpha_is_zero=True))
         except SeparationError as plainer:
             raise (failure if isinstance(failure, SeparationError) else plainer) from None
-        if _alpha_score(edge) > 0:
+        rose_higher = isinstance(failure, SeparationError) and failure.loglik > edge.solution.loglik + 1e-4
+        if rose_higher or _alpha_score(edge) > 0:
             raise
         return edge.tallied()
 
