@@ -107,7 +107,7 @@ class Layout:
     def order(self) -> Array:
         """The design column behind each of a matrix's columns after the first."""
         dense, sparse = self._storage
-        return np.array([j for span, _ in dense + sparse for j in range(span.start, span.stop)], dtype=int)
+        return np.concatenate([np.arange(0), *(np.arange(at.start, at.stop) for at, _ in dense + sparse)])
 
     def sum_coded(self) -> "Layout":
         """The same with every contrast summing to zero, as type III tests need."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from functools import reduce
 from math import prod
 from typing import NamedTuple
 
@@ -61,6 +61,10 @@ class _Piece(NamedTuple):
         return self._replace(columns=Levels(self.columns.key, self.columns.width + 1))
 
 
+def _crossed(left: list[str], right: list[str]) -> list[str]:
+    return [f"{first}:{second}" for second in right for first in left]
+
+
 def code_terms(formula: ParsedFormula, scope: Scope, lone: int | None) -> Coding:
     """Lay out the terms. `scope` has no rows, only shapes and levels; `lone` levels would be one a row."""
     pieces, computed = {}, {}
@@ -81,9 +85,7 @@ def code_terms(formula: ParsedFormula, scope: Scope, lone: int | None) -> Coding
     names, terms, references = ["Intercept"] if formula.intercept else [], [], {}
     for nodes, term in zip(formula.terms, coded, strict=True):
         start, labels = len(names), tuple(piece.label for piece in term)
-        names += [
-            ":".join(reversed(parts)) for parts in product(*(piece.names() for piece in reversed(term)))
-        ]
+        names += reduce(_crossed, (piece.names() for piece in term))
         variables = tuple(dict.fromkeys(name for node in nodes for name in formula.uses[node]))
         terms.append(Term(":".join(labels), start, len(names), labels, variables))
         for label, columns, levels in term:

@@ -45,6 +45,8 @@ class Binomial(ScalarFamily):
         return y * of_event + (1 - y) * fall * ((fall + bend) * (2 * fall + bend) + turn)
 
     def information(self, eta: Array) -> Array:
+        if self.link == "logit":
+            return (odds := np.exp(-np.abs(eta))) / (1 + odds) ** 2
         _, _, rise, fall = self._tails(eta)
         return rise * fall
 

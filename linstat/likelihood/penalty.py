@@ -18,7 +18,8 @@ class Penalty(NamedTuple):
 
     def times(self, size: Array | float) -> "Penalty":
         """Scaled by a number or, with a row for each, by several."""
-        return Penalty(np.multiply.outer(size, self.l1), np.multiply.outer(size, self.l2))
+        sizes = np.asarray(size)[..., None]
+        return Penalty(sizes * self.l1, sizes * self.l2)
 
     def at(self, columns: Array) -> "Penalty":
         return Penalty(self.l1[columns], self.l2[columns])
@@ -34,7 +35,7 @@ class Penalty(NamedTuple):
         [0.0, 0.0, 2.0]
         """
         miss = np.abs(score - self.l2 * beta - self.l1 * np.sign(beta))
-        return np.maximum(miss - self.l1 * (beta == 0), 0)
+        return np.maximum(miss - self.l1 * np.logical_not(beta), 0.0)
 
     def gap(self, beta: Array, score: Array, loss: Array, curvature: Array) -> Array:
         """The duality gap: no coefficients have an objective lower by more than this.

@@ -42,9 +42,7 @@ SharedFit: TypeAlias = Generator[Trials, list[Point], Result]
 def evaluate_together(rows: Rows, family: Family, fits: Sequence[Trials]) -> list[list[Point]]:
     """A point for each trial of each fit, from one pass. The fits' columns have the same shift."""
     shift = fits[0].columns.shift
-    wanted = [
-        (fit.columns.weights(np.column_stack(fit.gammas)), fit.with_curvature, fit.kept) for fit in fits
-    ]
+    wanted = [(fit.columns.weights(np.array(fit.gammas).T), fit.with_curvature, fit.kept) for fit in fits]
 
     def of(block: Block) -> tuple[tuple[Array, Array, Array], ...]:
         matrix = block.design_matrix(shift)
@@ -77,11 +75,12 @@ def _block_sums(
             gram[:] = matrix.gram(scaled(family.information(etas[which]), mass))
         losses, step = np.empty(len(etas)), max(CACHED_CELLS // (len(y) or 1), 1)
         saturated, scores = family.saturated(y), etas  # each row of scores overwrites its η
+        masses = np.ones(len(y)) if mass is None else mass
         for start in range(0, len(etas), step):
             some = slice(start, start + step)
             loss, score, _ = family.expand(y, etas[some])
             scores[some] = scaled(score.T, mass).T
-            losses[some] = scaled((loss - saturated).T, mass).sum(axis=0)
+            losses[some] = (loss - saturated) @ masses
         return losses, matrix.back(scores.T), grams
 
 
@@ -98,9 +97,7 @@ def _mean_points(fit: Trials, losses: Array, scores: Array, grams: Array) -> lis
         at: fit.columns.gram(gram) / fit.nobs for at, gram in zip(fit.with_curvature, grams, strict=True)
     }
     losses[~(np.isfinite(losses) & np.isfinite(scores).all(axis=1))] = np.inf
-    return [
-        Point(loss, scores[at], curvatures.get(at)) for at, loss in enumerate((losses / fit.nobs).tolist())
-    ]
+    return list(map(Point, (losses / fit.nobs).tolist(), scores, map(curvatures.get, range(len(losses)))))
 
 
 def in_lockstep(

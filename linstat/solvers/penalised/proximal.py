@@ -4,6 +4,7 @@ It stands apart from `Newton` because the lasso's objective has kinks, and becau
 to its caller, so that one pass over the rows serves many penalties and folds.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from typing import TypeAlias
@@ -41,11 +42,13 @@ def proximal_newton(
     quadratic, previous = quadratic or Quadratic(np.asarray(point.curvature)), np.inf
     value = point.loss + penalty.value(gamma)
     for _ in range(MAX_STEPS):
-        violation = penalty.violations(gamma, point.score).max()
-        if violation <= tolerance:
+        violations = penalty.violations(gamma, point.score)
+        if (violation := violations[violations.argmax()]) <= tolerance:  # several times as quick as max
             return gamma, point
+        if nearby_curvature and previous < np.inf:
+            quadratic.reset(nearby_curvature())
         step = quadratic.minimise(gamma, point.score, penalty, max(tolerance / 4, violation / 1e4)) - gamma
-        if not step.any():  # what remains lies in a near copy of a column, which is left at zero
+        if not np.count_nonzero(step):  # what remains lies in a near copy of a column, which is left at zero
             return gamma, point
         wants_curvature, previous = bool(violation > SLOW * previous), violation
         for _ in range(60):
@@ -65,8 +68,6 @@ def proximal_newton(
         if point.curvature is not None:
             quadratic.reset(point.curvature)
             nearby_curvature = None
-        elif nearby_curvature:
-            quadratic.reset(nearby_curvature())
     raise Stalled(f"it was still moving after {MAX_STEPS} steps", [])
 
 
@@ -90,8 +91,9 @@ def follow_path(
     solved: dict[int, Minimum] = {}
 
     def interpolated(size: float) -> Array:
-        above = min((each for each in curvatures if each >= size), default=max(curvatures))
-        below = max((each for each in curvatures if each <= size), default=above)
+        known = sorted(curvatures)
+        above = known[min(bisect_left(known, size), len(known) - 1)]
+        below = known[max(bisect_right(known, size) - 1, 0)]
         share = (above - size) / (above - below) if above > below else 0
         return curvatures[above] + share * (curvatures[below] - curvatures[above])
 

@@ -39,7 +39,8 @@ class Quadratic:
 
     def minimise(self, beta: Array, score: Array, penalty: Penalty, tolerance: float) -> Array:
         """From `beta`, whose score is given: the minimum for a penalty, or a row for each of its rows."""
-        if penalty.l1.ndim == 1 and penalty.l2.any() and not penalty.l1.any():
+        has_ridge = np.count_nonzero(penalty.l2)
+        if penalty.l1.ndim == 1 and has_ridge and not penalty.l1.any():
             # Ridge takes one solve, and need not load Numba.
             empty = self.gram.diagonal() == 0
             if (root := inverse_root(self.gram + np.diag(penalty.l2 + empty))) is None:
@@ -47,8 +48,8 @@ class Quadratic:
             return beta + root @ ((score - penalty.l2 * beta) @ root)
         from linstat.solvers.penalised.descent import coordinate_descent
 
-        l1, l2 = np.atleast_2d(*penalty)
-        if l2.any() and not np.array_equal(l2[0], self._l2):  # type: ignore[arg-type]
+        l1, l2 = penalty.l1.reshape(-1, len(beta)), penalty.l2.reshape(-1, len(beta))
+        if has_ridge and not np.array_equal(l2[0], self._l2):  # type: ignore[arg-type]
             self._count = 0
         path, score, beta, done, self._l2 = np.empty_like(l1), score.copy(), beta.copy(), 0, l2[-1]
         while True:
@@ -60,7 +61,7 @@ class Quadratic:
                 break
             # The factor holds only coefficients that are not zero, so it grows when it must.
             self._factor = np.pad(self._factor, (0, 16 + len(self._factor) // 8))
-        if self._count < 0 or not np.isfinite(path).all():
+        if self._count < 0 or np.count_nonzero(np.isfinite(path)) < path.size:
             raise Stalled("coordinate descent did not meet the optimality conditions", [])
         return path.reshape(penalty.l1.shape)
 

@@ -8,6 +8,7 @@ from linstat.core.block import BLOCK_CELLS, Block, scaled
 from linstat.core.errors import DataError
 from linstat.core.layout import Numbers
 from linstat.core.rows import Rows
+from linstat.core.system.threads import map_on_threads
 from linstat.core.types import Array
 from linstat.solvers.columns.centring import require_range, response_of
 from linstat.solvers.penalised.scaling import Scaling, positions_in_z
@@ -50,11 +51,14 @@ class WideDesign:
         shift, (means, squares) = np.zeros(width), np.ones((2, len(masses), width))
         some = self.matrix[:: -(-len(self.matrix) // 9)]
         shift[1:] = np.sort(some, axis=0)[len(some) // 2]
-        with np.errstate(over="ignore", invalid="ignore"):
-            for strip in self.strips:
+
+        def fill(strip: slice) -> None:
+            with np.errstate(over="ignore", invalid="ignore"):
                 values = self.matrix[:, strip] - shift[1:][strip]
                 means[:, 1:][:, strip] = shares @ values
                 squares[:, 1:][:, strip] = shares @ np.square(values, out=values)
+
+        map_on_threads(fill, self.strips)
         largest = np.append(np.append(1, np.abs(some).max(axis=0)), np.abs(response_of(self.block)).max())
         fine = (largest == 0) | ((largest > 1e-140) & (largest < 1e140))
         layout = self.block.layout

@@ -4,7 +4,7 @@ The axes come from a Gram matrix where that keeps its digits, and else from stac
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -15,6 +15,7 @@ from scipy import linalg
 from linstat.core.block import Block, scaled
 from linstat.core.limits import require_square
 from linstat.core.rows import Rows
+from linstat.core.system.threads import map_on_threads, stream_on_threads
 from linstat.core.types import Array
 from linstat.solvers.columns.centring import Medians, response_of
 from linstat.solvers.linear import EPSILON
@@ -189,23 +190,25 @@ class _WideSpectrum(Spectrum):
         if times is not None:
             dual, first = dual @ times, first @ times
         table = np.empty((len(scaling.unit), *function(first[None]).shape[1:]))
-        for strip, values, means in _strips(self.wide, scaling):
+
+        def fill(strip: slice) -> Array:
+            values, means = _centred(self.wide, scaling, strip)
             slopes = scaled(values.T @ dual, 1 / scaling.unit[1:][strip])
-            first -= (scaling.centre[1:][strip] + means * scaling.unit[1:][strip]) @ slopes
             table[1:][strip] = function(slopes)
-        table[:1] = function(first[None])
+            return (scaling.centre[1:][strip] + means * scaling.unit[1:][strip]) @ slopes
+
+        table[:1] = function((first - sum(map_on_threads(fill, self.wide.strips)))[None])
         return table[1 - free :]
 
 
-def _strips(wide: WideDesign, scaling: Scaling) -> Iterator[tuple[slice, Array, Array]]:
+def _centred(wide: WideDesign, scaling: Scaling, strip: slice) -> tuple[Array, Array]:
     """Columns in the penalty's units less their weighted means, and those means."""
     share = wide.mass / wide.mass.sum() * scaling.intercept
-    for strip in wide.strips:
-        values = wide.matrix[:, strip] - scaling.centre[1:][strip]
-        values *= scaling.inverse[1:][strip] / scaling.penalty_factor[1:][strip]
-        means = share @ values
-        values -= means
-        yield strip, values, means
+    values = wide.matrix[:, strip] - scaling.centre[1:][strip]
+    values *= scaling.inverse[1:][strip] / scaling.penalty_factor[1:][strip]
+    means = share @ values
+    values -= means
+    return values, means
 
 
 def _of_wide(rows: Rows, scaling: Scaling | bool) -> Spectrum:
@@ -214,10 +217,13 @@ def _of_wide(rows: Rows, scaling: Scaling | bool) -> Spectrum:
     known = scaling if isinstance(scaling, Scaling) else wide.scalings(wide.mass[None], scaling)[0]
     free, root = int(known.intercept), np.sqrt(wide.mass)
 
-    pieces = (
-        scaled(values, None if wide.block.mass is None else root) for _, values, _ in _strips(wide, known)
-    )
-    eigenvalues, left = np.linalg.eigh(sum(piece @ piece.T for piece in pieces))
+    def products(strip: slice) -> Array:
+        values = scaled(_centred(wide, known, strip)[0], None if wide.block.mass is None else root)
+        return values @ values.T
+
+    step = max(rows.size, wide.strips[0].stop)  # or adding the products would cost more than taking them
+    strips = [slice(start, start + step) for start in range(0, wide.matrix.shape[1], step)]
+    eigenvalues, left = np.linalg.eigh(sum(stream_on_threads(products, strips)))
     eigenvalues, left, axes = eigenvalues[free:], left[:, free:], None
     if eigenvalues[0] * SAFE_CONDITION <= eigenvalues[-1]:
         turn = linalg.qr(root[:, None])[0]  # its first column is the constant's direction
