@@ -41,7 +41,7 @@ def explanation(subject):
     """A docstring without its example, and with its arguments as a list."""
     text = re.split(r"^>>> ", inspect.getdoc(subject) or "", flags=re.M)[0]
     prose, _, arguments = text.partition("Args:\n")
-    arguments = re.sub(r"^    ([\w, ]+):", r"- `\1`:", arguments, flags=re.M)
+    arguments = re.sub(r"^    (\w[\w, ]*):", r"- `\1`:", arguments, flags=re.M)
     return (prose + re.sub(r"^ +", "  ", arguments, flags=re.M)).strip()
 
 

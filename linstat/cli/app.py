@@ -71,7 +71,7 @@ def _linstat(
 
     Try: linstat report penguins.csv "body_mass_g ~ flipper_length_mm + species"
 
-    Exit codes: 0 done, 2 the input needs mending, 3 the work was done and a check disagrees.
+    Exit codes: 0 done, 2 the input is invalid, 3 a check disagrees, 4 a check is undecided.
     """
 
 

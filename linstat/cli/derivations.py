@@ -91,7 +91,7 @@ def check(
     where: Annotated[list[str] | None, _repeatable('Definitions, as in "p = expit(X*b)".', "TEXT")] = None,
     assume: Annotated[list[str] | None, _repeatable('As in "sigma > 0, 0 < p < 1".', "TEXT")] = None,
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Or -o. Write it, marked, as a page.")
+        Path | None, typer.Option(metavar="FILE", help="Or -o. Write the marked derivation as HTML.")
     ] = None,
     as_json: Json = False,
     seed: Seed = 0,

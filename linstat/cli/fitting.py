@@ -75,7 +75,7 @@ def fit(
         bool | None, typer.Option(help="Look for concerns; by default unless --json.")
     ] = None,
     performance: Annotated[
-        bool, typer.Option("--performance", help="An event's AUC, calibration and Brier score.")
+        bool, typer.Option("--performance", help="For a binary outcome: AUC, calibration, Brier score.")
     ] = False,
     verify: Annotated[bool, typer.Option(help="Check the numbers and the derivation.")] = False,
 ) -> None:
@@ -180,7 +180,7 @@ def _common_rows(fits: list["Fit"]) -> list[str]:
     ]
     if shared.issuperset(causes):
         return []
-    return [f"All models are fitted to their {fits[0].account.used:,} common rows, so that they compare."]
+    return [f"All models are fitted to their {fits[0].account.used:,} common rows, for comparability."]
 
 
 def _default_path(model: "Fit") -> Path:

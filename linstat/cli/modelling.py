@@ -36,7 +36,11 @@ class Modelling:
     heading = "Model"
 
     model: str | None = option(
-        None, f"{listing(MODELS, 'or')}. By default the response decides.", "--model", "-m", metavar="NAME"
+        None,
+        f"{listing(MODELS, 'or', 20)}. By default the response decides.",
+        "--model",
+        "-m",
+        metavar="NAME",
     )
     family: str | None = option(
         None,
@@ -50,22 +54,22 @@ class Modelling:
     order: list[str] | None = option(  # noqa: RUF009
         None, "Ordinal: the classes from lowest to highest, with commas or by repeating it.", metavar="LIST"
     )
-    zero: str | None = option(None, 'Zero-inflated counts: the excess zeros\' "~ z".', metavar="FORMULA")
-    hurdle: str | None = option(None, 'Hurdle counts: the "~ z" of a positive count.', metavar="FORMULA")
+    zero: str | None = option(None, "Zero-inflated counts: a formula for excess zeros.", metavar="FORMULA")
+    hurdle: str | None = option(None, "Hurdle counts: a formula for a positive count.", metavar="FORMULA")
     lower: float | None = option(None, "Tobit: the limit at or below which the response is censored.")
-    upper: float | None = option(None, "Tobit: the limit at or above which it is.")
+    upper: float | None = option(None, "Tobit: the limit at or above which the response is censored.")
     logdensity: str | None = option(
         None,
         'Your own likelihood, as in "dnorm(y, mu, sigma)". Each parameter has a formula.',
         metavar="EXPR",
     )
     where: str | None = option(None, 'Its definitions, as in "z = (y - mu)/sigma".', metavar="EXPR")
-    response: str | None = _column("The column that it is a density of, where that is not plain.")
+    response: str | None = _column("The column whose density it is, if that is ambiguous.")
     reml: bool | None = option(
         None, "Mixed: by REML (the default), or by maximum likelihood.", "--reml/--no-reml"
     )
     quadrature: int | None = option(
-        None, "Mixed: nodes for one scalar effect; 1 is Laplace's.", metavar="NODES"
+        None, "Mixed: quadrature nodes; 1 is Laplace's approximation.", metavar="NODES"
     )
     firth: bool | None = option(None, "Use Firth's penalised likelihood, as under separation.")
     weights: str | None = _column("Precision weights; for a binomial or counts, sampling weights.")
@@ -73,13 +77,13 @@ class Modelling:
     frequencies: str | None = _column("How many identical observations each row stands for.")
     trials: str | None = _column("The trials among which a binomial response counts events.")
     offset: str | None = _column("Added to the linear predictor.")
-    exposure: str | None = _column("Its logarithm is added, so that coefficients describe rates.")
+    exposure: str | None = _column("Its logarithm is an offset, so coefficients describe rates.")
     cov: str | None = option(
         None, "Standard errors: classical, HC0 to HC3, HAC, or CR2 with --cluster.", metavar="KIND"
     )
     cluster: str | None = _column("Cluster ids, for cluster-robust errors; firm,year for two-way ones.")
     time: str | None = _column("The order of the rows, for HAC and the check of autocorrelation.")
-    lags: int | None = option(None, "How far HAC looks back.")
+    lags: int | None = option(None, "The number of lags for HAC.")
     id: str | None = _column("Labels the rows in the output; index is the file's row names.")
     omit: str | None = option(None, "Leave out these rows, counted from 1, as in 6,16.", metavar="ROWS")
     seed: int | None = option(None, "Seeds folds, resamples and shuffles; 0 by default.")
@@ -120,8 +124,8 @@ class Climbing:
     batch: int | None = option(None, "The rows in a step of minibatch.")
     start: str | None = option(None, "The coefficients to start from, or one number for all.", metavar="LIST")
     iterations: int | None = option(None, "The most passes over the data.")
-    scale: bool | None = option(None, "Whether to climb on scaled columns.", "--scale/--no-scale")
-    shuffle: bool | None = option(None, "Whether each epoch has a new order.", "--shuffle/--no-shuffle")
+    scale: bool | None = option(None, "Whether to iterate on scaled columns.", "--scale/--no-scale")
+    shuffle: bool | None = option(None, "Whether to shuffle each epoch.", "--shuffle/--no-shuffle")
 
 
 class Fitted(NamedTuple):

@@ -37,7 +37,7 @@ def describe(
         list[str] | None,
         typer.Argument(metavar="[COLUMN...]", help='All by default. "C(race)" makes a factor of codes.'),
     ] = None,
-    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Its values are the groups.")] = None,
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="The grouping column.")] = None,
     weights: Annotated[str | None, typer.Option(metavar="COLUMN", help="Sampling weights.")] = None,
     frequencies: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="How many observations each row stands for.")
@@ -94,7 +94,7 @@ def table(
     uncertainty: Annotated[
         str | None, typer.Option(metavar="KIND", help="interval or se. By default ratios get intervals.")
     ] = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="Of p-values: wald or wild.")] = "wald",
+    method: Annotated[str, typer.Option(metavar="NAME", help="P-values by wald or wild.")] = "wald",
     p: Annotated[bool, typer.Option("--p", help="P-values too.")] = False,
     stars: Annotated[bool, typer.Option("--stars", help="Mark p < 0.05, 0.01 and 0.001.")] = False,
     thresholds: Annotated[

@@ -23,7 +23,7 @@ Data = Annotated[
 
 @dataclass(frozen=True)
 class FileOptions:
-    heading = "Reading (found from the file unless given)"
+    heading = "Reading (detected unless given)"
 
     sep: str | None = option(None, "The separator: a character, or tab or space.", metavar="CHAR")
     decimal: str | None = option(None, "The decimal mark: a point or a comma.", metavar="CHAR")

@@ -45,7 +45,7 @@ def predict(
     ] = False,
     id: Annotated[str | None, typer.Option(metavar="COLUMN", help="Labels the rows in the output.")] = None,
 ) -> None:
-    """Predict from a saved fit: a row for each of the data's, left empty where a predictor is missing."""
+    """Predict from a saved fit: one row for each row of the data, empty where a predictor is missing."""
     from linstat.design.rows.shared import SharedTable
     from linstat.models.abilities import has_glm_residuals
 

@@ -7,7 +7,7 @@ from typing import Any, TypeGuard
 
 
 class LinstatError(Exception):
-    """The input needs mending; the message says how."""
+    """The input is invalid, and the message says how to correct it."""
 
 
 class DataError(LinstatError):

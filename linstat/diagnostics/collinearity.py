@@ -209,8 +209,8 @@ def _remedy(
     if factors := [name for name in involved if _is_factor(fit, name)]:
         return Remedy(
             f"Keep them all: the wide interval is the price of allowing for {listing(factors)}, and an "
-            "estimate without that would answer another question. Only rows in which they vary apart can "
-            "narrow it."
+            "estimate without that would answer another question. Only data in which they vary independently "
+            "can narrow it."
         )
     advice = "Test the overlapping terms jointly, and do not read their coefficients one by one."
     first, second = (name for name in groups if name in (worst, partners[0]))
@@ -227,7 +227,7 @@ def _remedy(
         )
         return Remedy(advice, Call.of(fit).changed(formula=formula))
     if ridge := as_ridge(fit):
-        return Remedy(f"{advice} Ridge keeps them all and steadies them, at the price of some bias.", ridge)
+        return Remedy(f"{advice} Ridge keeps them all and stabilises them, at the price of some bias.", ridge)
     return Remedy(advice)
 
 

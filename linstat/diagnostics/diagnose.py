@@ -43,11 +43,11 @@ QUESTIONS = {
         "excess_zeros", "questions.zeros:ask", "Are there as many zeros as the model expects?"
     ),
     "censoring": Question("censoring", "questions.limits:censoring", "Does the response pile up at a limit?"),
-    "ratings": Question("ordered_response", "questions.limits:ratings", "Is the response only a rating?"),
+    "ratings": Question("ordered_response", "questions.limits:ratings", "Is the response ordinal?"),
     "autocorrelation": Question(
         "autocorrelation", "questions.autocorrelation:ask", "Are neighbouring errors correlated?"
     ),
-    "collinearity": Question("collinearity", "collinearity:ask", "Can the predictors be told apart?"),
+    "collinearity": Question("collinearity", "collinearity:ask", "Are the predictors collinear?"),
     "few_events": Question(
         "few_events", "questions.events:ask", "Are there enough events for the coefficients?"
     ),
@@ -62,7 +62,7 @@ QUESTIONS = {
         "distribution", "likelihood.distribution:ask", "Does the response follow the model's distribution?"
     ),
     "proportional_odds": Question(
-        "proportional_odds", "likelihood.proportional_odds:ask", "Does one slope serve every cutpoint?"
+        "proportional_odds", "likelihood.proportional_odds:ask", "Are the slopes the same at every cutpoint?"
     ),
     "count_frequencies": Question(
         "count_frequencies", "likelihood.frequencies:ask", "Is each count as frequent as the model expects?"
@@ -77,11 +77,11 @@ QUESTIONS = {
         "dependent_errors", "absorbed.groups:dependence", "Do the standard errors need clustering?"
     ),
     "influential_group": Question(
-        "influential_group", "absorbed.groups:influence", "Does one group decide the estimates?"
+        "influential_group", "absorbed.groups:influence", "Does one group drive the estimates?"
     ),
     "curvature": Question("curvature", "absorbed.specification:curvature", "Does the formula miss a curve?"),
     "lagged_response": Question(
-        "lagged_response", "absorbed.specification:lagged_response", "Do the effects bias the response's lag?"
+        "lagged_response", "absorbed.specification:lagged_response", "Is the lagged response's slope biased?"
     ),
     "linked_effects": Question(
         "linked_effects", "absorbed.specification:links", "Can the fixed effects be compared?"
@@ -93,7 +93,7 @@ QUESTIONS = {
         "overdispersion", "penalised.unpenalised:counts", "Do the counts vary as a Poisson's do?"
     ),
     "shrinkage": Question(
-        "collinearity", "penalised.shrinkage:ask", "Has the penalty steadied the estimates?"
+        "collinearity", "penalised.shrinkage:ask", "Has the penalty stabilised the estimates?"
     ),
     "selection": Question(
         "unstable_selection", "penalised.selection:ask", "Would the same terms be selected?"
@@ -109,7 +109,7 @@ QUESTIONS = {
     "class_outliers": Question("influence", "questions.outliers:of_discriminant", _OUTLIERS),
     "local_outliers": Question("influence", "questions.outliers:of_local", _OUTLIERS),
     "overfitting": Question(
-        "overfitting", "accuracy.overfitting:ask", "Does the fit hold up on rows that it has not seen?"
+        "overfitting", "accuracy.overfitting:ask", "Does the fit predict new rows as well as its own?"
     ),
     "calibration": Question(
         "calibration", "accuracy.calibration:ask", "Do outcomes happen as often as predicted?"
@@ -127,14 +127,14 @@ QUESTIONS = {
         "Is a slope the same within groups as between them?",
     ),
     "influential_groups": Question(
-        "influential_groups", "mixed.influence:groups", "Does one group decide the estimates?"
+        "influential_groups", "mixed.influence:groups", "Does one group drive the estimates?"
     ),
     "few_groups": Question("few_groups", "mixed.groups:few", "Are there enough groups?"),
     "non_normal_effects": Question(
         "non_normal_effects", "mixed.groups:normality", "Are the groups' effects close enough to normal?"
     ),
     "singular_fit": Question(
-        "singular_fit", "mixed.groups:singular", "Can the rows support every random term?"
+        "singular_fit", "mixed.groups:singular", "Do the data support every random term?"
     ),
     "approximation": Question(
         "approximation", "mixed.groups:approximation", "Is the likelihood integrated accurately?"
@@ -264,7 +264,7 @@ def _unless_swayed(finding: Finding, without: Finding | None, rows: int) -> Find
     trimmed = finding.name == "non_normality" or (finding.name == "unequal_variance" and rows > 2)
     if without and without.consequence >= (0.5 if trimmed else 1):
         return finding
-    message = f"{finding.message} It is no concern once the influential rows are left out."
+    message = f"{finding.message} It is not a concern once the influential rows are left out."
     return replace(finding, severity="note", message=message, remedy=NO_REMEDY, consequence=0.9)
 
 
@@ -276,6 +276,6 @@ def _as_symptom(finding: Finding, causes: list[Finding]) -> Finding:
     ceiling = min(cause.consequence for cause in causes)
     return replace(
         finding,
-        message=f"{finding.message} It may be a symptom of the {names}, so mend that first.",
+        message=f"{finding.message} It may be a symptom of the {names}, so address that first.",
         consequence=min(finding.consequence, 1 + 0.99 * (ceiling - 1)),
     )

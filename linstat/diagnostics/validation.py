@@ -48,7 +48,7 @@ def validate(fit: Fit) -> Validation:
     if len(block) < fit.nobs:
         method += f", on a random sample of {len(block):,} observations"
     if fit.is_tuned:
-        method += ", with the tuning held at the value that all rows chose"
+        method += ", with the tuning chosen once on all rows"
     if not has_outcomes(fit):
         sums = paired_errors(family_of(fit), block, inside, outside, block.y[0])
         return _of_numbers(fit, sums, method, len(block))

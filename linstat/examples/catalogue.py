@@ -39,7 +39,7 @@ LESSONS = {
     "gradient-methods": (
         "gradients:methods",
         "Gradient methods",
-        "Six ways to climb, with and without scaling",
+        "Six optimisers, with and without scaling",
     ),
     "logistic": (
         "logistic:boundary",

@@ -68,7 +68,7 @@ def boundary() -> Lesson:
         chart("Step", "Log-likelihood", *climbed, ylim=(5 * fit.loglik, 0)),
     ]
     caption = "The boundaries are alike, but the log-likelihood is still climbing when the steps stop."
-    yield Figure("boundary", "The decision boundary, and the climb", caption, panels)
+    yield Figure("boundary", "The decision boundary, and convergence", caption, panels)
     yield say("""
         A boundary depends only on the ratios of the coefficients, which settle early. Their size, which sets
         every probability, is still far too small. A picture that looks right does not show convergence.""")

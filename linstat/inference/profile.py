@@ -76,7 +76,7 @@ def profile_table(estimate: Estimate, rows: Rows, level: float) -> pd.DataFrame:
     covariance = estimate.covariance
     if covariance.is_robust:
         raise DataError(
-            f"Profile intervals trust the likelihood's own variance, but this fit's standard errors are "
+            "Profile intervals need the model-based variance, but this fit's standard errors are "
             f'{covariance.description}. Use method="wald" or method="bootstrap".'
         )
     choose_method(estimate, "lr", "lr")

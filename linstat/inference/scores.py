@@ -42,7 +42,7 @@ def numeric_scores(block: Block, mean: Array, family: Family | None = None) -> d
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """Predicted probabilities beside what happened. Each table has a row a row, and a column a class."""
+    """Predicted probabilities beside what happened. Each table has a column for each class."""
 
     classes: tuple[str, ...]
     shares: Array

@@ -22,7 +22,7 @@ class Poisson(ScalarFamily):
     name = "poisson"
     links = ("log",)
     support = "counts: whole numbers from zero"
-    advice = 'Mend the row or, for amounts from zero that are not counts, use family="quasipoisson".'
+    advice = 'Correct the row or, for amounts from zero that are not counts, use family="quasipoisson".'
     discrete = True
     is_count = True
 

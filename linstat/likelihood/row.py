@@ -62,7 +62,7 @@ class RowLikelihood(ABC):
     is_quasi: ClassVar[bool] = False
     """Whether it states only a mean and a variance, and so is no distribution."""
     support: ClassVar[str] = "any number"
-    advice: ClassVar[str] = "Mend the row, or choose another family."
+    advice: ClassVar[str] = "Correct the row, or choose another family."
     """For a response outside its `support`."""
 
     @property

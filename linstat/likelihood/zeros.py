@@ -17,9 +17,9 @@ COUNT_PLACES = (0, 2)
 """The columns of η that the count's own distribution reads: log μ and log α."""
 SMALL_SAMPLE = 300
 _NO_INFLATION = (
-    "The inflation vanishes: the counts alone account for all the zeros, so the chance of an excess zero "
-    "runs to the edge at 0, where no standard error holds. Leave zero out, or use hurdle, which also allows "
-    "too few zeros."
+    "The inflation vanishes: the counts alone account for all the zeros, so the probability of an excess "
+    "zero goes to 0, where standard errors are invalid. Leave zero out, or use hurdle, which also allows too "
+    "few zeros."
 )
 
 

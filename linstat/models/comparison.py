@@ -36,7 +36,7 @@ class Comparison(Printable):
     _tests: pd.DataFrame
 
     def statistics(self) -> pd.DataFrame:
-        """A row a model. It has the likelihood's columns only if the models' likelihoods are of one kind."""
+        """One row per model. The likelihood's columns are given only if they are comparable."""
         return self._statistics.copy()
 
     def tests(self) -> pd.DataFrame:
@@ -53,7 +53,7 @@ class Comparison(Printable):
         return _stacked(tables)
 
     def ratios(self, level: float = 0.95, *, per: Mapping[str, float] | None = None) -> pd.DataFrame:
-        """The same for the odds, rate or other ratios of the models that have them."""
+        """The odds, rate or other ratios of the models that have them, indexed by model and term."""
         fits: dict[str, Any] = {name: fit for name, fit in self.fits.items() if fit.ratio_kind}
         if not fits:
             raise DataError("None of these models has coefficients that are log ratios. Use coefficients().")
@@ -164,7 +164,7 @@ def _require_same_data(name: str, fit: Fit, other_name: str, other: Fit, jacobia
         causes = listing(sorted({cause for cause, _ in first.dropped.items() ^ second.dropped.items()}))
         raise DataError(
             f"{name} uses {first.used:,} rows and {other_name} {second.used:,}, not the same ones"
-            f"{f' ({causes})' if causes else ''}. Likelihoods of different rows do not compare: "
+            f"{f' ({causes})' if causes else ''}. Likelihoods of different rows are not comparable: "
             "fit both to the rows that are complete for both."
         )
     if responses[0].label != responses[1].label:
@@ -172,12 +172,12 @@ def _require_same_data(name: str, fit: Fit, other_name: str, other: Fit, jacobia
             " Pass jacobian=True to put both likelihoods on the scale of the data." if convertible else ""
         )
         raise DataError(
-            f"{name} models {responses[0].label} and {other_name} {responses[1].label}. "
-            f"Likelihoods of different responses do not compare.{remedy}"
+            f"{name} models {responses[0].label} and {other_name} {responses[1].label}. Likelihoods of "
+            f"different responses are not comparable.{remedy}"
         )
     raise DataError(
         f"{name} and {other_name} differ in their rows, in the rows' order or weights, or in the values of "
-        f"{responses[0].label}, so their likelihoods do not compare. Fit both to one table."
+        f"{responses[0].label}, so their likelihoods are not comparable. Fit both to one table."
     )
 
 
@@ -217,13 +217,13 @@ def _statistics(fits: dict[str, Fit], jacobian: bool) -> tuple[pd.DataFrame, lis
         if one_response and name in table and table[name].notna().all()
     ]
     if lacking := [name for name, fit in fits.items() if not fit.has_likelihood]:
-        note = f"There is no true likelihood in {listing(lacking)}, so AIC and BIC are left out."
+        note = f"There is no full likelihood in {listing(lacking)}, so AIC and BIC are left out."
         return table[["nobs", "parameters", *shared]], [note]
     kinds = {name: f"The likelihood is {fit.likelihood_kind}" for name, fit in fits.items()}
     if len(set(kinds.values())) > 1:
         return table[["nobs", "parameters", *shared]], [
             *grouped(kinds),
-            "These do not compare, so AIC and BIC are left out.",
+            "These are not comparable, so AIC and BIC are left out.",
         ]
     table, notes = table[["nobs", "parameters", "loglik", "aic", "bic", *shared]].copy(), []
     if jacobian:
@@ -269,8 +269,8 @@ def _tests(fits: dict[str, ParametricFit]) -> tuple[pd.DataFrame, list[str]]:
         notes.append("Models that absorb different fixed effects are not tested against one another.")
     elif not nested and any(map(has_typed_density, fits.values())):
         notes.append(
-            "There are no tests. A typed density is only seen to be nested in another that has the same "
-            "parameters and terms, and gives it when any further ones are 0 or 1."
+            "There are no tests. A log-density is recognised as nested only if the larger model shares its "
+            "parameters and terms, and reduces to it when any extra parameters are 0 or 1."
         )
     elif not nested:
         notes.append("No model is nested in another, so there are no tests.")

@@ -94,9 +94,8 @@ def _on_edge(dataset: Dataset, family: RowLikelihood, failure: OnEdge) -> str:
     )
     ends = listing(map(str, sorted(failure.ends)), "or")
     return (
-        f"The maximum is on an edge: the fitted probability is {ends} "
-        f"in {rows}, where no standard error holds. {other} on a 0/1 response, or take effects() of a "
-        "logistic fit."
+        f"The maximum is on an edge: the fitted probability is {ends} in {rows}, where standard errors are "
+        f"invalid. {other} on a 0/1 response, or take effects() of a logistic fit."
     )
 
 
@@ -127,22 +126,22 @@ def _no_maximum(design: Design, family: RowLikelihood, failure: NoMaximum) -> Li
         )
     if failure.cause == "boundary":
         return SeparationError(
-            f"The maximum is on an edge: any further change in {listing([*terms, *wholes])} "
-            "makes some row impossible, and the score is not zero there, so no standard error holds. Give a "
-            "bound of the response a known value, and keep a parameter in its range by a link."
+            f"The maximum is on an edge: any further change in {listing([*terms, *wholes])} makes some row "
+            "impossible, and the score is not zero there, so standard errors are invalid. Give a bound of "
+            "the response a known value, and keep a parameter in its range by a link."
         )
     if failure.cause == "corner":
         return ConvergenceError(
             f"The log-density has a corner in {listing(family.kinked)}, and the search ended on one, where "
-            "there is no information to give a standard error. Round the corner off: for abs(u), "
-            "sqrt(u^2 + c) with a small c."
+            "there is no information to give a standard error. Smooth it: replace abs(u) by sqrt(u^2 + c) "
+            "with a small c."
         )
     if vanished and not terms:
         return SeparationError(" ".join(vanished))
     if not terms:
         return SeparationError(
-            f"The maximum is on an edge: the likelihood keeps rising as {listing(limits)}, where no standard "
-            "error holds. Fit the simpler model that this gives."
+            f"The maximum is on an edge: the likelihood keeps rising as {listing(limits)}, where standard "
+            "errors are invalid. Fit the simpler model that this gives."
         )
     return SeparationError(
         f"Separation: the likelihood keeps rising as the estimate for {listing(terms)} runs to infinity, so "

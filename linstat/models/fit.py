@@ -50,7 +50,7 @@ class Grouping(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Fit(ABC):
-    """An immutable fitted model. It holds its estimates, and reaches its rows through `dataset` alone."""
+    """An immutable fitted model. It holds its estimates, and a reference to its rows in `dataset`."""
 
     model: ClassVar[str]
     """The name of the function that fits it."""
@@ -107,7 +107,7 @@ class Fit(ABC):
 
     @property
     def ratio_kind(self) -> str | None:
-        """What the exponential of a coefficient is called, if it means anything."""
+        """The name of an exponentiated coefficient, such as "odds ratio", or None."""
         return None
 
     @property
@@ -164,7 +164,7 @@ class Fit(ABC):
 
     @property
     def notes(self) -> list[str]:
-        """Sentences that every output carries, such as which columns are aliased."""
+        """Remarks that are printed with it, such as which columns are aliased."""
         return []
 
     @property

@@ -43,7 +43,7 @@ RESAMPLES = {"bootstrap": 1_999, "wild": 9_999}
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ParametricFit(Fit):
-    """Any model that gives a solution and its covariance has these tables.
+    """A fit with coefficients and their covariance.
 
     A table's `attrs["notes"]` says why any of its entries is NaN.
 
@@ -113,12 +113,12 @@ class ParametricFit(Fit):
 
     @property
     def se(self) -> pd.Series:
-        """Their standard errors."""
+        """The standard errors of the estimates."""
         return pd.Series(self.estimate.se, self.estimate.index, name="se", copy=True)
 
     @property
     def cov(self) -> pd.DataFrame:
-        """Their covariance."""
+        """The covariance of the estimates."""
         known, index = np.isfinite(self.estimate.se), self.estimate.index
         matrix = self.estimate.covary(self.estimate.contrasts @ self.solution.root)
         return pd.DataFrame(np.where(np.outer(known, known), matrix, np.nan), index, index)
@@ -149,7 +149,7 @@ class ParametricFit(Fit):
     def coefficients(
         self, level: float = 0.95, method: str = "wald", *, resamples: int | None = None, seed: int = 0
     ) -> pd.DataFrame:
-        """A row a term. `method` gives the interval and the p-value.
+        """One row per term. `method` gives the interval and the p-value.
 
         It is "wald", "profile", "bootstrap" (1,999 resamples by default) or, with clusters, "wild" (9,999).
         """
@@ -169,7 +169,7 @@ class ParametricFit(Fit):
         return table
 
     def observations(self) -> pd.DataFrame:
-        """A row an observation: its fitted mean, its residual from it, and its influence."""
+        """Each observation's fitted mean, residual and influence."""
         rows, solution = self.rows, self.solution
         measures = rows.collect(lambda block: np.column_stack(Deletion.of(solution, block).measures(block)))
         return pd.DataFrame(measures, rows.labels(), Measures._fields, copy=False)
@@ -243,7 +243,7 @@ class ParametricFit(Fit):
         at: At = None,
         scale: str = "response",
     ) -> pd.DataFrame:
-        """Average marginal effects on the mean response: a row a number, and one for each level's change.
+        """Average marginal effects: a derivative for a number, and a change for a level or a 0/1 number.
 
         Args:
             by: Variables whose values make subgroups. Each effect is averaged over each subgroup's own rows.
@@ -270,7 +270,7 @@ class ParametricFit(Fit):
     def summary(
         self, level: float = 0.95, method: str = "wald", *, resamples: int | None = None, seed: int = 0
     ) -> str:
-        """What it prints, with the intervals of `coefficients` at another level or by another method."""
+        """The printed summary, with the intervals of `coefficients` at another level or by another method."""
         table = self.coefficients(level, method, resamples=resamples, seed=seed)
         caption = self._caption(level, method)
         if method == "wild":

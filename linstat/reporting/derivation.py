@@ -171,9 +171,11 @@ def _judged(found: Simulation, predicted: Array, biased: bool, has_intervals: bo
             _Line("Mean standard error", sd, found.errors.mean(), chance, max(order, 1 / fit.nobs) * sd)
         )
         ends = theory.cdf(truth + 1.959964 * sd * np.array([-1, 1]))
-        lines.append(share("95% intervals that hold the truth", ends[1] - ends[0], found.coverage(truth)))
+        lines.append(
+            share("95% intervals that cover the true value", ends[1] - ends[0], found.coverage(truth))
+        )
     if has_intervals and biased:
-        lines.append(share("Those that hold the estimates' own mean", 0.95, found.coverage(predicted.mean())))
+        lines.append(share("Those that cover the estimates' mean", 0.95, found.coverage(predicted.mean())))
     rows: list[list[Cell]] = [
         [
             line.label,
@@ -185,7 +187,7 @@ def _judged(found: Simulation, predicted: Array, biased: bool, has_intervals: bo
     columns = [Column(name) for name in ("Theory", "Simulated", "Monte Carlo error", "Finite-sample error")]
     note = f"A gap of up to {CHANCE} Monte Carlo errors is chance. "
     if is_exact:
-        note += "The theory is exact, but that the root of an unbiased variance falls short by under 1/n."
+        note += "The theory is exact, except that the estimated σ is too small on average, by under 1/n."
     else:
         note += (
             f"The theory is for large samples. With p parameters and n = {fit.nobs:,} it may miss by a "
@@ -204,7 +206,7 @@ def _judged(found: Simulation, predicted: Array, biased: bool, has_intervals: bo
     )
     if odd := [line.label.lower() for line in lines if line.verdict == "unexplained"]:
         text = f"Neither chance nor the number of rows accounts for {listing(f'“{each}”' for each in odd)}."
-        yield Notice("note", "A gap remains.", f"{text} Another seed shows whether it lasts.")
+        yield Notice("note", "A gap remains.", f"{text} Try another seed to see whether it persists.")
 
 
 def _histogram(axes: "Axes", found: Simulation) -> None:

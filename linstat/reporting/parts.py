@@ -22,7 +22,7 @@ class PartTable:
     frame: pd.DataFrame
     scale: Scale
     ratio: str | None
-    """What the exponential of a coefficient is called, if it means anything."""
+    """The name of an exponentiated coefficient, such as "odds ratio", or None."""
     ratio_of: str = ""
     """What it is a ratio of, where its name leaves that open."""
     place: int = 0

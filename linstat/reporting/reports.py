@@ -93,19 +93,19 @@ def report(
     """Write the report of a fit or of a comparison as one HTML file. What it returns displays in a notebook.
 
     Args:
-        subject: It may be a fitted statsmodels result too, which is fitted again.
+        subject: A fit, a comparison, or a fitted statsmodels result, which is refitted.
         path: Where to write it; nowhere by default. A .docx file gets a paper's sections, in Word.
         focus: The predictor that the study is about. The report then opens with its effect.
         verify: Whether to check the derivation and the numbers. The page says so if they were not.
         labels: What to call columns, as in {"body_mass_g": "Body mass (g)"}.
         per: The step for which a number's effect is given, as in {"age": 10}.
         text: A Markdown file whose headings name sections, which then open with the words under them.
-        level: Of every interval.
+        level: The confidence level of every interval.
         test: Held-out data, on which the predictions are scored and diagnosed.
         templates: A folder whose report.html extends "linstat/report.html" and overrides some of its blocks.
         figures: A folder in which to save every figure as well, in `figure_format`: "svg", "pdf" or "png".
         tables: A .csv, .md, .tex or .docx file in which to save the tables as well.
-        seed: Of the samples that stand for a large table.
+        seed: Seeds the sample of a large table that the plots show.
         open: Whether to show the written file in the browser.
 
     >>> import linstat
@@ -170,7 +170,7 @@ def plot(
     level: float = 0.95,
     seed: int = 0,
 ) -> "matplotlib.figure.Figure":
-    """Any figure of the report, as a matplotlib `Figure`. A name that it lacks gets the list of those it has.
+    """Any figure of the report, as a matplotlib `Figure`. An unknown name raises an error that lists them.
 
     >>> import linstat
     >>> data = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 5, 4, 8, 9, 8, 13, 12]}

@@ -17,17 +17,17 @@ METHODS = ("newton", "lbfgs", "gradient", "sgd", "minibatch")
 
 @dataclass(frozen=True)
 class Solver:
-    """How to climb the log-likelihood.
+    """An optimiser of the log-likelihood, and its settings.
 
     Args:
         method: "newton", "lbfgs", "gradient" (all rows a step), "sgd" (one row) or "minibatch".
         step: What multiplies the mean gradient of a step's rows: a number, or a function of the epoch and
-            of the step within it, both from zero. By default it adapts, halving when an epoch loses ground.
+            of the step within it, both from zero. By default it adapts, halving after an epoch that worsens.
         decay: A numeric step is divided by 1 + decay · epoch.
         batch: The rows in a step of "minibatch".
         start: The coefficients to start from, or one number for all of them.
         iterations: The most epochs (passes over the data) to run.
-        scale: Whether to climb on centred and scaled columns. Coefficients are always in the data's units.
+        scale: Whether to iterate on centred and scaled columns. Coefficients are always in the data's units.
         shuffle: Whether each epoch visits the rows in a new order. It visits each once either way.
         seed: Seeds the shuffling.
 

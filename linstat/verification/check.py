@@ -73,7 +73,7 @@ class Checks(Printable, tuple[Check, ...]):
         return f"1 check agreed{rest}." if made else f"0 checks agreed{rest}."
 
     def table(self) -> "pd.DataFrame":
-        """A row a check."""
+        """One row per check."""
         import pandas as pd
 
         columns = ["status", "against", "value", "reference", "difference", "tolerance", "where", "reason"]

@@ -212,7 +212,7 @@ def forgetful():
 
 
 REFUSED = {
-    "no fitted result": lambda: smf.ols("y ~ x", D),
+    "not a fitted result": lambda: smf.ols("y ~ x", D),
     "RLM": lambda: smf.rlm("y ~ x", D).fit(),
     "GEE": lambda: smf.gee("y ~ x", "firm", D).fit(),
     "GLS": lambda: smf.gls("y ~ x", D).fit(),

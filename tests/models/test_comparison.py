@@ -66,7 +66,7 @@ def test_a_density_and_a_probability_get_no_aic(small):
     both = linstat.compare(linstat.ols("b ~ x", small), linstat.logistic("b ~ x", small))
     assert "aic" not in both.statistics()
     assert both.coefficients().loc[("Model 2", "x"), "estimate"] == pytest.approx(0.59408436)
-    assert "do not compare" in both._repr_html_()
+    assert "not comparable" in both._repr_html_()
 
 
 def test_every_kind_of_model_stands_in_a_comparison():

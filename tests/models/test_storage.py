@@ -19,7 +19,7 @@ from linstat.models.records.forms import COUNT, Record, RecordError
 from tests.models.stored.make import CALLS, DATA, FITS, FOLDER, NEW, plain, predictions, stored
 
 FIGURE = re.compile(r"\w*\d(?:[\d.,]*\d)?")
-REWORDED = {"·": "*"}
+REWORDED = {"·": "*", "all but one": "nearly one"}
 """What the pinned sentences said, and what is said now on purpose."""
 
 
@@ -96,7 +96,7 @@ def test_weights_of_format_1_are_not_said_to_be_rescaled(tmp_path):
     record = migrate(strict(stored()["poisson offset"]["file"])["fit"])
     record["covariance"] |= {"kind": "HC0", "meat": record["solution"]["information"]}
     (note,) = linstat.load(signed(record, tmp_path)).notes
-    assert note.startswith("A weighted likelihood is no true one")
+    assert note.startswith("The fit maximises a pseudo-likelihood")
     assert "scaled to average 1" in FITS["poisson offset"]().notes[0]
 
 

@@ -24,7 +24,7 @@ from linstat.models.abilities import has_penalty
 from linstat.models.fit import Fit
 
 MATERIAL_ERROR = 0.05
-"""The mean distance between predicted probabilities and the smooth curve of what happened."""
+"""The mean distance between predicted probabilities and the smooth curve of the observed outcomes."""
 MOST_CLASSES = 10
 FEWEST_ROWS = 20
 SPLINE_DF = 3
@@ -59,7 +59,7 @@ def ask(fit: Fit, test: Holdout | None = None) -> Finding | None:
         where = f"On {test.name}" if test and source == "test" else "In cross-validation"
         sentences.append(_sentence(where, forecast, departures[source]))
     if test and "test" not in forecasts:
-        sentences.append(f"The test data is left aside, since a curve needs {FEWEST_ROWS} rows.")
+        sentences.append(f"The test data is not used, since a curve needs {FEWEST_ROWS} rows.")
     source = max(departures, key=lambda source: departures[source].consequence)
     consequence, message = departures[source].consequence, " ".join(sentences)
     plot = {"code": departures[source].code, "forecasts": forecasts}
@@ -82,11 +82,11 @@ def _cross_validated(fit: Fit) -> Forecast:
 def _sentence(where: str, forecast: Forecast, departure: Miscalibration) -> str:
     subject = "the predicted probabilities"
     if len(forecast.classes) > 2:
-        subject += f" of {forecast.classes[departure.code]}, the class that fares worst,"
+        subject += f" of {forecast.classes[departure.code]}, the worst-predicted class,"
     verdict = "" if departure.consequence else ", which chance can explain"
     return (
         f"{where}, {subject} are on average {100 * departure.error:.1f} percentage points from a smooth "
-        f"curve of what happened{verdict} ({evidence(departure.p)})."
+        f"curve of the observed outcomes{verdict} ({evidence(departure.p)})."
     )
 
 
@@ -150,5 +150,5 @@ def _remedy(fit: Fit) -> Remedy:
         options = {fit.symbol: fit.predictive_rule, "grid": None}
         return Remedy("Use the penalty that predicts best.", call.changed(options))
     return Remedy(
-        "Mend any missing curve or overfitting first. Until then, use the probabilities only to rank."
+        "Correct any missing curve or overfitting first. Until then, use the probabilities only to rank."
     )

@@ -24,8 +24,8 @@ def ask(fit: Fit) -> Finding | None:
     if size < 1 or free < 4:
         return Finding("ok", message, table=found.scores)
     message += (
-        f" With {counted(round(free), noun)} for {fit.nobs:,} observations, the in-sample figures flatter "
-        "the fit."
+        f" With {counted(round(free), noun)} for {fit.nobs:,} observations, the in-sample figures are "
+        "optimistic."
     )
     # In a small sample any fit flatters itself somewhat. A concern needs many coefficients as its cause.
     crowded = free - 1 > min(10 + fit.nobs / 20, fit.nobs / 3)

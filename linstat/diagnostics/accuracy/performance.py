@@ -111,7 +111,7 @@ def performance(
     if measures.isna().any(axis=None):
         notes.append(
             "A measure or its interval is missing where an outcome is absent or single, or where the "
-            "predictions are all equal or part the outcomes perfectly."
+            "predictions are all equal or separate the outcomes perfectly."
         )
     curves = {name: _calibration(*each, cutoff, seed) for name, each in samples.items()}
     return Performance(
@@ -172,7 +172,7 @@ def _on_bootstrap(fit: Fit, optimism: Optimism) -> list[str]:
     if optimism.failed:
         notes.append(f"Leaving out the {optimism.failed:,} that had no fit may understate the correction.")
     if fit.is_tuned:
-        notes.append("The tuning was held at the value that all rows chose, so its own optimism remains.")
+        notes.append("The tuning was not repeated in each resample, so its optimism is not corrected.")
     return notes
 
 

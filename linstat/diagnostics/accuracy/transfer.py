@@ -120,7 +120,7 @@ def _averages(test: Holdout) -> str:
         code, outcome = 1, "the event"
     else:
         code = int(np.abs(predicted - seen).argmax())
-        outcome = f"{forecast.classes[code]}, the class that fares worst,"
+        outcome = f"{forecast.classes[code]}, the worst-predicted class,"
     return f"It predicts {outcome} for {percent(predicted[code])}, and {percent(seen[code])} have it."
 
 

@@ -112,7 +112,7 @@ def left_out(fit: MixedFit) -> HeldOut:
     block, (eta, leverage, *_), family = found.block, found.deletion, fit.family
     with np.errstate(all="ignore"):
         outside = family.mean(eta - found.score / found.weight * leverage / (1 - leverage))
-    method = "leaving out one row at a time, with the variances held and the rest of its group known"
+    method = "leaving out one row at a time, with the variances fixed and the rest of its group known"
     return HeldOut(
         block,
         family.mean(eta),

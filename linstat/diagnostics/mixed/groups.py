@@ -43,7 +43,8 @@ def few(fit: MixedFit) -> Finding:
         return Finding("note", message, consequence=consequence)
     if not has_df and count >= TOO_FEW and not fit.covariance.is_robust:
         advice = (
-            "Report the parametric bootstrap's intervals, and treat p-values near the threshold as undecided."
+            "Report the parametric bootstrap's intervals, and treat p-values near the threshold as "
+            "inconclusive."
         )
         return Finding(
             "concern", message, Remedy(advice, Call.of(fit).changed(method="bootstrap")), consequence
@@ -64,7 +65,7 @@ def singular(fit: MixedFit) -> Finding:
         f"random terms."
     )
     formula = simpler_formula(fit.design, fit.solution)
-    remedy = Remedy("See whether the simpler model tells the same story.", _call(fit, formula))
+    remedy = Remedy("Check whether the simpler model gives the same conclusions.", _call(fit, formula))
     return Finding("note", message, remedy if formula != fit.formula else Remedy(), 0.8)
 
 
@@ -113,7 +114,8 @@ def standardized_effects(fit: MixedFit) -> Iterator[tuple[str, Array]]:
 def normality(fit: MixedFit) -> Finding:
     if not (found := dict(standardized_effects(fit))):
         raise Unanswerable(
-            f"it needs {FEWEST_FOR_SHAPE} groups whose own rows say enough of their effects to show a shape"
+            f"it needs {FEWEST_FOR_SHAPE} groups with enough rows each to judge the distribution of their "
+            "effects"
         )
     tests = {
         name: straightness(np.sort(scores)[:: 1 + len(scores) // 5000]) for name, scores in found.items()
@@ -124,7 +126,7 @@ def normality(fit: MixedFit) -> Finding:
     if p >= EVIDENCE:
         message = f"The groups' effects are consistent with a normal distribution ({evidence(p)})."
         if unjudged := sum(len(each.names) for each in fit.components) - len(found):
-            message += f" The rows say too little to judge {counted(unjudged, 'other effect')}."
+            message += f" There is too little information to judge {counted(unjudged, 'other effect')}."
         return Finding("ok", message, plot=plot)
     skewness, kurtosis = shape(np.array([(scores**power).sum() for power in range(5)]))
     consequence = max(*misplacement(scores), abs(skewness), kurtosis / 3, -kurtosis)

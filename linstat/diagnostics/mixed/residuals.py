@@ -69,7 +69,7 @@ def dispersion(fit: MixedFit) -> Finding | None:
     found = examined(fit)
     block, family, (eta, leverage, standardized, _) = found.block, found.fit.family, found.deletion
     if block.trials is not None and block.trials.max() == 1:
-        return Finding("ok", "Every row is a single trial, whose variance its mean decides.")
+        return Finding("ok", "Every row is a single trial, whose variance is determined by its mean.")
     room = scaled(1 - leverage, block.count)
     # A square varies far more where few events are expected, so such rows weigh less.
     weights = room / (2 + 1 / scaled(family.information(eta), block.precision).clip(1e-9))
@@ -77,7 +77,7 @@ def dispersion(fit: MixedFit) -> Finding | None:
     p = float(special.chdtrc(df, df * ratio))
     message = f"About their groups' own means, the counts vary {ratio:,.2f} times as much as the model allows"
     if p >= EVIDENCE:
-        return Finding("ok", f"{message}, which is no clear excess.{found.scope}")
+        return Finding("ok", f"{message}, which is not a clear excess.{found.scope}")
     remedy = Remedy("Give each row an id, and add a random intercept for it.")
     if family.is_count and not family.nuisance:
         call = Call.of(fit).changed({"family": "negative_binomial"})
@@ -103,7 +103,7 @@ def zeros(fit: MixedFit) -> Finding | None:
     p = float(special.ndtr((expected + 0.5 - seen) / np.sqrt(variance + 0.25)))
     message = f"There are {seen:,.0f} zeros, where the model expects about {expected:,.0f}"
     if p >= EVIDENCE:
-        return Finding("ok", f"{message}, which is no clear excess.{found.scope}")
+        return Finding("ok", f"{message}, which is not a clear excess.{found.scope}")
     size = min(
         ratio_size(seen / max(expected, 0.5), MATERIAL_ZEROS), (seen - expected) / found.fit.nobs / 0.02
     )

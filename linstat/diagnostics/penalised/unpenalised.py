@@ -40,7 +40,7 @@ def _counterpart(fit: PenalisedFit) -> RegressionFit:
     width = len(fit.design.names)
     if width > MOST_COLUMNS or 2 * width > fit.nobs:
         raise Unanswerable(
-            f"it is judged without the penalty, which takes two rows a column and at most {MOST_COLUMNS} "
+            f"it is judged without the penalty, which needs two rows per column and at most {MOST_COLUMNS} "
             f"columns; there are {fit.nobs:,} rows for {width:,}"
         )
     assert fit.dataset is not None

@@ -24,7 +24,7 @@ FEW_DF = 4
 """Below it, Satterthwaite's approximation is itself rough (Tipton, 2015)."""
 MOST_CLUSTERS = 300
 """For CR2 to be tried unasked."""
-_UNDECIDED = "Treat p-values near the threshold as undecided."
+_UNDECIDED = "Treat p-values near the threshold as inconclusive."
 
 
 def ask(fit: ParametricFit) -> Finding | None:

@@ -23,7 +23,7 @@ def ask(fit: RegressionFit) -> Finding | None:
     require_residuals(fit, 2)
     weight, squares = totals_of(fit).sums["dispersion"]
     if not weight:
-        return Finding("ok", "Every row is a single trial, whose variance its mean decides.")
+        return Finding("ok", "Every row is a single trial, whose variance is determined by its mean.")
     steady, plain = squares / weight, solution.pearson / solution.residual_df
     df = 2 * weight * solution.residual_df / solution.nobs  # Satterthwaite's
     over = steady > 1
@@ -33,7 +33,7 @@ def ask(fit: RegressionFit) -> Finding | None:
         "(Pearson's χ² over its df"
     )
     if p >= EVIDENCE or over != (plain > 1):
-        return Finding("ok", f"{message}), which is no clear departure.")
+        return Finding("ok", f"{message}), which is not a clear departure.")
     message += f"; {evidence(p)})."
     if fit.covariance.is_robust:
         message += (

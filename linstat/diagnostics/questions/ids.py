@@ -165,8 +165,8 @@ def _of_predictions(name: str, ids: Array, correlation: float, p: float) -> Find
     design_effect = 1 + (sizes @ sizes / len(ids) - 1) * max(correlation, 0)
     consequence = ratio_size(design_effect**0.5) if p < EVIDENCE else 0.0
     message = (
-        "Rows are held out without regard to it, so where they are alike the out-of-sample figures flatter "
-        f"predictions for a new {name}."
+        "Rows are held out without regard to it, so where they are alike the out-of-sample figures are "
+        f"optimistic for a new {name}."
     )
     remedy = Remedy(f"Judge the fit on test data that has other values of {name}.")
     return Finding(severity(consequence), message, remedy, consequence)

@@ -39,8 +39,8 @@ def censoring(fit: RegressionFit) -> Finding | None:
         if piled[end]
     ]
     message = (
-        f"{fit.design.response.label} piles up, with {', and '.join(places)}. If such a value stands for any "
-        "beyond it, the slopes of least squares are too near zero."
+        f"{fit.design.response.label} piles up, with {', and '.join(places)}. If that value is a censoring "
+        "limit, the least-squares slopes are biased towards zero."
     )
     consequence = shares[piled].sum() / MATERIAL_PILE
     limits = {name: float(ends[end]) for end, name in enumerate(("lower", "upper")) if piled[end]}

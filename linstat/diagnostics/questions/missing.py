@@ -114,7 +114,7 @@ def _difference(fit: Fit, gappy: list[str]) -> tuple[float, str]:
     seen = rows_of(fit).glimpse(1).columns
     centres = {name: float(seen[name][0]) for name in names if name in seen and seen[name].ndim == 1}
     sums = chunks.sum(partial(_moments, names, gappy, centres))
-    best, sentence = 0.0, " In what is known of them, the dropped rows resemble the rest."
+    best, sentence = 0.0, " On their observed variables, the dropped rows resemble the rest."
     compared = {key: both for key, both in sums.items() if key[1] is not None or both[:, 0].min() >= 2}
     for (name, level), both in compared.items():
         counts = sums[name, None][:, 0]

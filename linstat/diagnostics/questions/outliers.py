@@ -57,13 +57,13 @@ def of_discriminant(fit: LdaFit) -> Finding:
 
 def of_local(fit: LocalFit) -> Finding:
     if fit.robust:
-        return Finding("ok", "The robustness passes already take the weight from stray rows.")
+        return Finding("ok", "The robustness passes already downweight outliers.")
     rows, table = rows_of(fit), fit.observations()
     position, p = rows.whole().position, 2 * special.ndtr(-np.abs(table["studentized"].to_numpy()))
     finding = _without_strays(fit, rows, lambda block: p[np.searchsorted(position, block.position)])
     if not finding.remedy:
         return finding
-    advice = "Check for errors, or give stray rows less weight."
+    advice = "Check for errors, or downweight outliers."
     return replace(finding, remedy=Remedy(advice, Call.of(fit).changed({"robust": True})))
 
 

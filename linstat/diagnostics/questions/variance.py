@@ -55,7 +55,7 @@ def ask(fit: RegressionFit) -> Finding | None:
         message = f"{found.sentence} For comparison, {errors}, and no slope's differs more."
         if ratio_size(ratio) < 1:
             return Finding("ok", message + sampling(fit))
-        message += " Without such a sign, that may be chance or the work of a few rows."
+        message += " With no such pattern, that may be due to chance or to a few rows."
         return Finding("note", message + sampling(fit), consequence=0.5)
     predicts = not fit.family.is_quasi  # which has no prediction intervals to be wrong
     unevenness = ratio_size(found.spread, MATERIAL_SPREAD) if predicts else 0.0

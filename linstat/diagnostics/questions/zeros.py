@@ -37,7 +37,7 @@ def ask(fit: RegressionFit) -> Finding | None:
     consequence = abs(seen - expected) / fit.nobs / MATERIAL_SHARE
     if seen > expected:
         return Finding(severity(consequence), message, _for_more_zeros(fit), consequence)
-    remedy = Remedy("If a count of zero could not be recorded, model the count less one.")
+    remedy = Remedy("If a count of zero could not be recorded, model the count minus one.")
     if seen:
         remedy = _for_fewer_zeros(fit) if consequence >= 1 else NO_REMEDY
     return Finding("note", message, remedy, min(consequence, 0.9))

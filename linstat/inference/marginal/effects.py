@@ -82,7 +82,9 @@ def effects(
         owners = np.array([name for name, own in by_variable.items() for _ in own])
         _add_tests(table, estimate, owners, values, gradients, linked)
     if jumping:
-        table.attrs["notes"].append(f"No slope for {listing(jumping)}, which the formula cuts into steps.")
+        table.attrs["notes"].append(
+            f"No slope for {listing(jumping)}, which enters through a condition or as a factor."
+        )
     return table
 
 

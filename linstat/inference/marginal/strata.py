@@ -53,7 +53,7 @@ def strata_of(design: Design, rows: Rows, by: By, at: At) -> list[Stratum]:
     axes |= {name: _given(design.variables[name], values) for name, values in given.items()}
     for name, own in axes.items():  # a number that is also a factor has only its own values
         if unseen := set(own).difference(design.learned.get(f"C({name})", own)):
-            raise DataError(f"at gives {name} the value {min(unseen):g}, which is no level of C({name}).")
+            raise DataError(f"at gives {name} the value {min(unseen):g}, which is not a level of C({name}).")
     if (count := prod(map(len, axes.values()))) > MOST_STRATA:
         raise DataError(f"by and at make {count:,} combinations, and the limit is {MOST_STRATA}.")
     strata = []

@@ -26,7 +26,7 @@ from linstat.solvers.absorbed.solve import WithinSolution
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class AbsorbedFit(RegressionFit):
-    """Its slopes, their covariance and its likelihood are those of the fit with a dummy for each effect.
+    """A fit with absorbed fixed effects. Its results are those of the fit with a dummy for each.
 
     >>> import linstat
     >>> data = {"y": [1, 2, 6, 9, 3, 3], "x": [0, 1, 0, 2, 1, 2], "firm": list("aabbcc")}
@@ -63,7 +63,7 @@ class AbsorbedFit(RegressionFit):
 
     @property
     def redundant_effects(self) -> int:
-        """How many effects are not free, beyond one for each factor after the first."""
+        """The number of redundant effects, beyond one for each factor after the first."""
         levels = sum(int(np.isfinite(values).sum()) for values in self._effects)
         return levels - (len(self._effects) - 1) - self.solution.model.absorbed
 
@@ -109,7 +109,7 @@ class AbsorbedFit(RegressionFit):
         return block[self._predicting.estimable(block)] if len(block) else block
 
     def observations(self) -> pd.DataFrame:
-        """A row an observation. Its leverage and influence are those that it has among dummies."""
+        """Each observation's residual, leverage and influence, as in the fit with dummies."""
         return RegressionFit.observations(self._leveraged)
 
     def dfbetas(self) -> pd.DataFrame:

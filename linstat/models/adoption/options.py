@@ -68,7 +68,7 @@ def response_and_weights(model: Any, family: str, table: AdoptedTable) -> tuple[
         if role := next((role for role, values in arrays.items() if _whole(values, response * values)), None):
             arrays["trials"] = arrays.pop(role)
         elif family == "binomial":
-            raise refusal("its fractional response, which is no whole number of successes out of trials")
+            raise refusal("its fractional response, which is not a whole number of successes out of trials")
     if "trials" in arrays:
         response = np.rint(successes) if _whole(successes := response * arrays["trials"]) else successes
     options = {}

@@ -50,7 +50,7 @@ def refitted(result: Any) -> RegressionFit:
     try:
         fit = _fit(f"{left.text} ~ {right.text}", table.data(columns), family, link, options)
     except LinstatError as error:
-        error.add_note(f"This came of fitting the statsmodels result again, as {left.text} ~ {right.text}")
+        error.add_note(f"This arose in refitting the statsmodels result, as {left.text} ~ {right.text}")
         raise
     notes = [
         _confirm_estimates(fit, result, right.sources),
@@ -64,7 +64,7 @@ def refitted(result: Any) -> RegressionFit:
 def _require_taken(result: Any) -> None:
     if not hasattr(result, "params") or not hasattr(result, "model"):
         raise DataError(
-            f"This {type(result).__name__} is no fitted result. Give what a model's fit() returns."
+            f"This {type(result).__name__} is not a fitted result. Give what a model's fit() returns."
         )
     model, kind = type(result.model), type(result).__name__
     if model.__name__ not in MODELS or not model.__module__.startswith("statsmodels."):

@@ -95,7 +95,7 @@ class LdaFit(Fit, Classifier):
 
     @property
     def between_scatter(self) -> pd.DataFrame:
-        """S_b: those of the class means about the grand mean, each counted once a row."""
+        """S_b: the sums of squares and products of the class means, weighted by the classes' sizes."""
         gaps = self.solution.means - self.solution.grand_mean
         return self._square(gaps.T * self.solution.counts @ gaps)
 
@@ -138,7 +138,7 @@ class LdaFit(Fit, Classifier):
 
     @property
     def se(self) -> pd.Series:
-        """Their large-sample standard errors if the classes are Gaussian; NaN under shrinkage."""
+        """Large-sample standard errors if the classes are Gaussian; NaN under shrinkage."""
         return self.coefficients()["se"]
 
     @property
@@ -184,11 +184,11 @@ class LdaFit(Fit, Classifier):
         return table
 
     def dimensions(self) -> pd.DataFrame:
-        """A row a direction: its eigenvalue, share and canonical correlation, and Wilks' test of the rest."""
+        """Each direction's eigenvalue, share and canonical correlation, and Wilks' test of the rest."""
         return dimension_tests(self.solution).set_axis(self._axes)
 
     def anova(self) -> pd.DataFrame:
-        """A row a term: the partial Wilks' lambda and F for what it adds to all the others."""
+        """One row per term: the partial Wilks' lambda and F for what it adds to all the others."""
         if self.shrinkage:
             raise DataError("A shrunk covariance has no tests. Fit the model without shrinkage.")
         layout = self.design.layout
@@ -219,7 +219,7 @@ class LdaFit(Fit, Classifier):
         return table
 
     def observations(self) -> pd.DataFrame:
-        """A row an observation: its class, the `fitted` one, and that given to it when it is `held_out`.
+        """Each observation's class, the `fitted` one, and that given to it when it is `held_out`.
 
         `probability` is that of its own class, and `distance` is Mahalanobis's from that class's mean.
         """
@@ -282,8 +282,8 @@ class LdaFit(Fit, Classifier):
         block, index = super()._encode(data, response)
         if (basis := self.solution.basis) and not (estimable := basis.estimable(block)).all():
             raise DataError(
-                f"The row labelled {block.label[int(estimable.argmin())]} cannot be classified: it breaks "
-                f"a tie among the fitted columns, such as {dependency(self.design, basis, 0)}. "
+                f"The row labelled {block.label[int(estimable.argmin())]} cannot be classified: it violates "
+                f"a linear dependency among the fitted columns, such as {dependency(self.design, basis, 0)}. "
                 "Drop the row, or the aliased term."
             )
         return block, index

@@ -21,7 +21,7 @@ from linstat.models.parametric import ParametricFit
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LikelihoodFit(ParametricFit):
-    """Its standard errors use the observed information. A model adds its name and its title.
+    """A fit of any other likelihood. Its standard errors use the observed information.
 
     >>> import linstat
     >>> fit = linstat.tobit("y ~ x", {"x": [1, 2, 3, 4, 5, 6], "y": [0, 0, 2, 1, 4, 4]}, lower=0)
@@ -72,7 +72,7 @@ class LikelihoodFit(ParametricFit):
         return (pd.concat(tables) if tables else pd.DataFrame(columns=_COLUMNS)).rename_axis("parameter")
 
     def observations(self) -> pd.DataFrame:
-        """A row an observation: its fitted mean, its residuals, and its influence by one Newton step."""
+        """Each observation's fitted mean, residuals, and influence by one Newton step."""
         table = super().observations().drop(columns="studentized")
         table.insert(2, "quantile_residual", self.rows.collect(self.portable().quantile_residuals))
         return table

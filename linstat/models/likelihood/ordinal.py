@@ -55,7 +55,7 @@ class OrdinalFit(LikelihoodFit, Ratios, Classifier):
 
     @property
     def cutpoints(self) -> pd.Series:
-        """θ in P(y ≤ class) = F(θ - x′β), each named by the classes that it parts."""
+        """θ in P(y ≤ class) = F(θ - x′β), each named by the classes that it separates."""
         names = [f"{low}|{high}" for low, high in pairwise(self.design.response.levels or ())]
         values = self._to_cutpoints @ self.solution.beta
         return pd.Series(values, pd.Index(names, name="cutpoint"), name="estimate")

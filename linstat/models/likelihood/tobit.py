@@ -16,7 +16,7 @@ from linstat.models.parametric import fit_likelihood
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TobitFit(LikelihoodFit):
-    """What `tobit` gives. `coef` is of the latent mean; predictions and effects are of the mean as seen."""
+    """What `tobit` gives. `coef` is of the latent mean; predictions and effects, of the censored one."""
 
     model = "tobit"
     headline = ("sigma", *LikelihoodFit.headline)

@@ -124,7 +124,7 @@ class LocalFit(Fit):
         if len(idle := names[np.isinf(self._unweighted.units)]):
             notes.append(f"Constant, and so without effect: {listing(idle)}.")
         if self.search is not None and self.bandwidth == self.search[-1, 0]:
-            notes.append("The widest bandwidth tried is the best, so this is all but one global polynomial.")
+            notes.append("The widest bandwidth tried is the best, so this is nearly one global polynomial.")
         if smooth.interpolates:
             notes.append(
                 "The curve passes through every row, so sigma is the leave-one-out RMSE, and the "
@@ -185,7 +185,7 @@ class LocalFit(Fit):
         return _noted(spread(pd.DataFrame({name: fits.value}), block, index)[name], notes)
 
     def observations(self) -> pd.DataFrame:
-        """A row an observation, with its leave-one-out residual (`held_out`) and robustness `weight`."""
+        """Each observation's fit, leave-one-out residual (`held_out`) and robustness `weight`."""
         labels, (fits, held_out, _) = self.rows.labels(), self._row_fits
         residual = self.y - fits.value
         left = 1 - 2 * fits.leverage + fits.variance

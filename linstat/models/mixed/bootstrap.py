@@ -25,9 +25,7 @@ def simulated_fits(
     """A row of what `keep` takes from each fit that could be made."""
     require_resamples(level, resamples, seed)
     if fit.covariance.is_robust:
-        raise DataError(
-            'The parametric bootstrap trusts the model, which cluster does not. Use method="wald".'
-        )
+        raise DataError('The parametric bootstrap does not give cluster-robust errors. Use method="wald".')
     if not fit.rows.parts.in_memory:
         raise DataError("The bootstrap needs the rows in memory. Raise memory.")
     block, rng, kept = one_row_each(fit.rows.whole()), np.random.default_rng(seed), []

@@ -29,7 +29,8 @@ def on_one_footing(fits: dict[str, Fit]) -> tuple[dict[str, Fit], list[str]]:
         why = "the fixed effects differ" if len(restricted) == len(fits) else "not all were fitted by REML"
         notes.append(
             f"{listing(restricted)} {'were' if restricted[1:] else 'was'} refitted by maximum likelihood: "
-            f"{why}, so restricted likelihoods would not compare. The estimates shown are of those fits."
+            f"{why}, so restricted likelihoods would not be comparable. The estimates shown are of those "
+            "fits."
         )
     integrated = {name: fit for name, fit in mixed.items() if not fit.family.is_least_squares}
     if len(counts := {fit.solution.nodes for fit in integrated.values()}) > 1:

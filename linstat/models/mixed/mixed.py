@@ -55,7 +55,7 @@ def mixed(
         reml: Whether a Gaussian model maximises the restricted likelihood. Other families have none.
         quadrature: The nodes of adaptive quadrature, for one scalar effect; 1 is Laplace's approximation.
             By default it is 1, unless that would move an estimate materially.
-        cluster: For a Gaussian model, a column that holds whole groups, for errors that stay right where
+        cluster: For a Gaussian model, a column that holds whole groups, for errors that stay valid where
             the random terms are not.
 
     >>> data = {"y": [3, 5, 4, 8, 9, 8, 13, 12], "x": [0, 1] * 4, "g": list("aabbccdd")}

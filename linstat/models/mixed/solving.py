@@ -138,8 +138,8 @@ def _refusal(dataset: Dataset, groups: dict[str, Groups], failure: Unidentified)
         "a level a row": f"{name} has a different level in each of the {nobs:,} rows, so {text} cannot be "
         f"told from the rows' own variation. Group by a column that repeats, or remove the term.",
         "too many effects": f"{text} has {len(first.names)} effects for each of {len(groups[name]):,} "
-        f"groups, and there are only {nobs:,} rows, so they cannot be told from the rows' own variation. "
-        f"Remove a slope.",
+        f"groups, and there are only {nobs:,} rows, so they are confounded with the residuals. Remove a "
+        "slope.",
         "constant slope": f"{effect} never varies within a group of {name}, so it can have no slope there. "
         f"Remove it from {text}, and keep it among the fixed terms.",
         "aliased": f"In {text}, {effect} is determined by the other columns. Remove it from that term.",

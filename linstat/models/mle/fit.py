@@ -90,7 +90,7 @@ class MleFit(LikelihoodFit):
         return scores if self.predicts_response else scores[["nobs", "log_loss"]]
 
     def observations(self) -> pd.DataFrame:
-        """A row an observation: its first parameter, its residuals, and its influence by one Newton step."""
+        """Each observation's first parameter, residuals, and influence by one Newton step."""
         table = super().observations()
         return table if self.predicts_response else table.drop(columns="residual")
 
@@ -122,8 +122,8 @@ def integral_note(density: LogDensity, integral: Integral) -> str | None:
     if integral.depends_on:
         note = (
             f"Warning: the density does not integrate to 1 over {response}, and its total depends on "
-            f"{listing(integral.depends_on)}, so its maximum is no maximum-likelihood estimate. Look for a "
-            "missing term, logarithm or minus sign."
+            f"{listing(integral.depends_on)}, so the estimates are not maximum-likelihood estimates. Look "
+            "for a missing term, logarithm or minus sign."
         )
         return (
             f"{note} This does not apply if it is a joint density with {listing(others, 'or')}."

@@ -49,7 +49,7 @@ def mle(
         formula: One for each parameter, with any log, logit or probit link: "mu ~ x; log(sigma) ~ 1".
         logdensity: One row's, in plain text or LaTeX. Its names are the parameters, and columns.
         where: Definitions that it uses, as in "z = (y - mu)/sigma".
-        response: The column that it is a density of, where that is not plain.
+        response: The column whose density it is, if that is ambiguous.
         weights: Taken as sampling weights, as for counts.
         offset: Added to the first parameter's linear predictor.
 
@@ -137,7 +137,7 @@ def _explained(error: Exception, family: TypedLikelihood, dataset: Dataset) -> E
     if never_began and (row := dataset.rows.parts.first(impossible)):
         return DataError(
             f"The density is zero, infinite or undefined in row {row}, at every start that was tried. "
-            "Mend the row, or the log-density."
+            "Correct the row, or the log-density."
         )
     if isinstance(cause, NoMaximum) and cause.cause == "boundary":
         return error  # a density that jumps at a moving bound is not integrated accurately

@@ -149,13 +149,13 @@ class PenalisedFit(Fit):
             return self.family.mean(linear_predictor(block, self.beta))
 
     def coefficients(self) -> pd.DataFrame:
-        """A row a term. `standardized` is the estimate per standard deviation of its column."""
+        """One row per term. `standardized` is the estimate per standard deviation of its column."""
         table = pd.DataFrame(self._coefficients() | {"standardized": self._standardized()}, self.terms)
         table.attrs["notes"] = self.notes
         return table
 
     def observations(self) -> pd.DataFrame:
-        """A row an observation: its fitted mean, its residual from it, and its influence at this penalty."""
+        """Each observation's fitted mean, residual, and influence at this penalty."""
         rows, deletion = self.deletion
         return pd.DataFrame(rows.collect(deletion.measures), self.rows.labels(), Measures._fields, copy=False)
 

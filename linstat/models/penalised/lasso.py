@@ -29,7 +29,7 @@ def lasso(
     id: str | None = None,
     memory: int | str | None = None,
 ) -> LassoFit:
-    """Minimise deviance/(2n) + λ·‖β‖₁, with the intercept free. The other options are those of `glm`.
+    """Minimise deviance/(2n) + λ·‖β‖₁, with the intercept unpenalised. Other options are those of `glm`.
 
     Args:
         penalty: λ, or the rule that chooses it: "cv" for the least cross-validated deviance, or "1se" for
@@ -39,7 +39,7 @@ def lasso(
         family: "gaussian", "binomial" or "poisson".
         standardize: Whether the penalty acts on columns of unit variance. Estimates are in the data's units.
         cluster: The column of groups whose rows stay together in folds and resamples.
-        seed: Deals the rows into folds.
+        seed: Seeds the assignment of rows to folds.
 
     >>> data = {"x": [1, 2, 3, 4], "z": [1, 0, 0, 1], "y": [1, 3, 2, 4]}
     >>> lasso("y ~ x + z", data, penalty=0.5, standardize=False).coef.round(2).to_dict()

@@ -155,7 +155,7 @@ def ridge(
     id: str | None = None,
     memory: int | str | None = None,
 ) -> RidgeFit:
-    """Minimise deviance/(2n) + k/2·‖β‖², with the intercept free. The other options are those of `glm`.
+    """Minimise deviance/(2n) + k/2·‖β‖², with the intercept unpenalised. Other options are those of `glm`.
 
     Args:
         k: A number, or the rule that chooses it: "gcv", "loo" (leave-one-out), "hkb" (Hoerl, Kennard and

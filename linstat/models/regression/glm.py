@@ -76,7 +76,7 @@ def glm(
             unless cov="classical" asks that each weight multiply its row's log-density as it stands.
         trials: The column of binomial trials, among which the response counts events.
         offset: A column that is added to the linear predictor.
-        exposure: A column whose logarithm is, so that the coefficients describe rates.
+        exposure: A column whose logarithm is added instead, so that the coefficients describe rates.
 
     >>> data = {"cases": [2, 3, 8, 12], "g": list("aabb"), "years": [10, 10, 20, 20]}
     >>> fit = glm("cases ~ g", data, family="poisson", exposure="years")

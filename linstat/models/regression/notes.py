@@ -25,7 +25,7 @@ def notes_on(estimate: Estimate, *, rescaled_weights: bool) -> list[str]:
     if estimate.has_sampling_weights:
         scaling = "The sampling weights are scaled to average 1. " if rescaled_weights else ""
         notes.append(
-            f"{scaling}A weighted likelihood is no true one, so there is no AIC, and tests are Wald's."
+            f"{scaling}The fit maximises a pseudo-likelihood, so there is no AIC, and tests are Wald's."
         )
     if solution.model.family.is_quasi:
         notes.append(
@@ -34,8 +34,8 @@ def notes_on(estimate: Estimate, *, rescaled_weights: bool) -> list[str]:
     covariance = estimate.covariance
     if covariance.kind == "survey" and 2 * covariance.df < (covariance.groups or 0):
         notes.append(
-            f"Each coefficient takes a degree of freedom from the {covariance.groups:,} clusters, so the "
-            'tests may be very cautious. cov="CR2" gives each term its own.'
+            f"Each coefficient costs a degree of freedom among the {covariance.groups:,} clusters, so the "
+            'tests may be very conservative. cov="CR2" gives each term its own.'
         )
     if solution.is_exact:
         notes.append(

@@ -53,7 +53,7 @@ def ols(
         cov: "classical" (the default), "HC0" to "HC3", "HAC" with `time`, or "CR2" with `cluster`.
         cluster: The column of cluster ids, for cluster-robust errors, or a list of two for two-way ones.
         time: The column that orders the rows, for "HAC" and for the check of autocorrelation.
-        lags: How far "HAC" looks back; by default 4·(T/100)^(2/9) for T distinct times.
+        lags: The number of lags for "HAC"; by default 4·(T/100)^(2/9) for T distinct times.
         frequencies: The column that says how many identical observations each row stands for.
         solver: "newton" (here a direct solve), "lbfgs", "gradient", "sgd", "minibatch", or a `Solver`.
         id: The column that labels rows in the output.

@@ -19,7 +19,7 @@ class Ratios(ParametricFit):
 
     @property
     def ratio_kind(self) -> str | None:
-        """What the exponential of a coefficient is called, if it means anything."""
+        """The name of an exponentiated coefficient, such as "odds ratio", or None."""
         if self.link == "log":
             roles = self.design.roles
             if self.family.is_binary:

@@ -107,7 +107,7 @@ def climb(
     link: str | None = None,
     event: object = None,
 ) -> Path:
-    """Run a solver for its set number of iterations, wherever that leaves it, and give its path.
+    """Run a solver for its set number of iterations, converged or not, and give its path.
 
     >>> data = {"x": [1, 2, 3, 4], "y": [1, 3, 2, 4]}
     >>> path = climb("y ~ x", data, Solver("gradient", step=0.05, iterations=2, scale=False))
@@ -129,7 +129,7 @@ def _run(dataset: Dataset, solution: Solution, solver: Solver, stop: bool) -> tu
     model, rows = solution.model, dataset.rows
     if solution.is_exact:
         raise DataError(
-            "The fit is exact, so no standard error says when a solver has arrived. Leave solver out."
+            "The fit is exact, so no standard error says when a solver has converged. Leave solver out."
         )
     whiten = np.linalg.solve(solution.root, model.for_each_predictor(model.basis.from_design))
 

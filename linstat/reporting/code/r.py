@@ -170,7 +170,7 @@ def from_call(fit: LikelihoodFit, **settings: str) -> Script:
 def two_parts(fit: TwoPartFit) -> Script:
     script = from_call(fit, dist="negbin" if fit.family.overdispersed else "poisson")
     differences: dict[Quantity, str] = {
-        "errors": "pscl differences its Hessian, so its standard errors may differ in the third digit, or "
+        "errors": "pscl's Hessian is numerical, so its standard errors may differ in the third digit, or "
         "by more where a predictor has large values."
     }
     call, summary = script.lines

@@ -8,7 +8,7 @@ from linstat.models.parametric import ParametricFit
 
 Quantity = Literal["estimates", "errors", "loglik", "withheld"]
 """The last stands for the numbers that a program prints where the report has none."""
-NO_LIKELIHOOD = "The model has no true likelihood, so any log-likelihood or AIC printed here means nothing."
+NO_LIKELIHOOD = "The model has no full likelihood, so any log-likelihood or AIC printed here means nothing."
 
 
 @dataclass(frozen=True)

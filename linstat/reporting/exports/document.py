@@ -20,7 +20,7 @@ TABLE_SUFFIXES = (".csv", ".md", ".tex", ".docx")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Document(Printable):
-    """It shows itself in a notebook.
+    """A page with tables and figures. It displays in a notebook.
 
     >>> from linstat.reporting.content import Paragraph, Section
     >>> Document(Page("Notes", [Section("first", "First", [Paragraph("Some words.")])]))

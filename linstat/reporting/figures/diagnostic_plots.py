@@ -41,7 +41,7 @@ def leverage(study: Study[Any], finding: Finding) -> Iterator[Content]:
 
     caption = (
         "A row moves the estimates when it has both unusual predictors (to the right) and a large residual "
-        "(far from zero). The rows in question are in orange."
+        "(far from zero). The flagged rows are in orange."
     )
     panel = Panel(
         draw, "Studentized residuals against leverage, with the most influential rows named.", 4.4, 2.9
@@ -75,8 +75,8 @@ def added_variables(study: Study[Any], finding: Finding) -> Iterator[Content]:
         _name_rows(axes, study, finding, x, y)
 
     caption = (
-        "Each panel shows the rows that decide one coefficient, once the other terms are allowed for. "
-        "The grey line's slope is the estimate"
+        "Each panel shows the rows that determine one coefficient, adjusted for the other terms. The grey "
+        "line's slope is the estimate"
     )
     caption += "." if table is None else ", and the dashed line's is the estimate without the orange rows."
     if len(shown) < len(columns):
@@ -148,8 +148,8 @@ def calibration(study: Study[Any], finding: Finding) -> Iterator[Content]:
         marks.name_axes(axes, "Predicted probability", "Observed share", classes[code] if several else "")
 
     sentences = [
-        "A smooth curve of what happened against the held-out predictions, with a 95% band. A calibrated "
-        "model follows the diagonal, and a flatter curve means predictions that are too extreme."
+        "A smooth curve of the observed outcomes against the held-out predictions, with a 95% band. A "
+        "calibrated model follows the diagonal, and a flatter curve means predictions that are too extreme."
     ]
     if "test" in forecasts:
         folds = ", and the blue one of cross-validation" if "folds" in forecasts else ""

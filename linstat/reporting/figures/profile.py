@@ -105,8 +105,7 @@ def three_tests(study: Study[ParametricFit]) -> Iterator[Content]:
         return
     if fit.covariance.is_robust:
         yield Paragraph(
-            "No profile curve is drawn: its tests trust the likelihood's own variance, and this fit "
-            "does not.",
+            "No profile curve is drawn: its tests need the model-based variance, and this fit's is robust.",
             "aside",
         )
         return
@@ -123,12 +122,10 @@ def three_tests(study: Study[ParametricFit]) -> Iterator[Content]:
     hypothesis = f"the coefficient of {name} is {brief(curve.null, 12)}"
     alike = "For least squares the curve is a parabola, so the three are one test."
     caption = (
-        "The best log-likelihood with the coefficient held at each value. Each bar is half a test's "
-        "statistic: the "
-        "likelihood ratio takes the true fall to the hypothesis, Wald the fall of a parabola fitted at "
-        "the top, and the "
-        "score test the rise of a parabola fitted at the hypothesis. "
-        + (alike if fit.family.is_least_squares else "Where they part, trust the likelihood ratio.")
+        "The curve is the profile log-likelihood of the coefficient. Each bar is half a test's statistic: "
+        "the likelihood ratio takes the true fall to the hypothesis, Wald the fall of a parabola fitted at "
+        "the top, and the score test the rise of a parabola fitted at the hypothesis. "
+        + (alike if fit.family.is_least_squares else "Where they differ, prefer the likelihood ratio.")
         + sampled
     )
     panel = Panel(
@@ -144,7 +141,7 @@ def three_tests(study: Study[ParametricFit]) -> Iterator[Content]:
     ]
     rows = [(TESTS[method], test.statistic, test.p) for method, test in curve.tests.items()]
     note = (
-        "The value is chosen to draw well: zero is too near the estimate, or too far from it."
+        "This value is chosen for illustration, since zero is too near the estimate or too far from it."
         if curve.null
         else ""
     )

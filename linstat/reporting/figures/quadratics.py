@@ -51,9 +51,9 @@ def profiles(study: Study[ParametricFit]) -> Iterator[Content]:
         panels.append(Panel(partial(_draw, name, values, roots, cutoff, not panels), alt, 3.6, 2.4))
         is_whole &= bool(np.isfinite(roots).all())
     caption = (
-        "Each solid curve is the best log-likelihood with one coefficient held at each value, and each "
-        f"dashed one the parabola that its standard error assumes. The {study.confidence} intervals end "
-        "where they cross the level line. Where the two part, trust the profile interval."
+        "Each solid curve is the profile log-likelihood of one coefficient, and each dashed one the parabola "
+        f"that its standard error assumes. The {study.confidence} intervals end where they cross the "
+        "horizontal line. Where the two differ, prefer the profile interval."
     )
     if len(panels) < fit.estimate.known.sum():
         caption += f" Shown are {len(panels)} of the coefficients, from each parameter in turn."

@@ -93,7 +93,8 @@ def partial(study: Study[Any], finding: Finding) -> Iterator[Content]:
         caption += " Points are means of groups of rows, with 95% intervals."
     if len(names) > MOST_PANELS:
         caption += (
-            f" Shown are {MOST_PANELS} of {len(names):,} predictors: the most doubtful, then the first."
+            f" Shown are {MOST_PANELS} of {len(names):,} predictors: those with most sign of curvature, then "
+            "the first."
         )
     panels = [_partial(study, name) for name in names[:MOST_PANELS]]
     yield Figure("partial-residuals", "Partial residuals", caption + sampling(fit), panels)

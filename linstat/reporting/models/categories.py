@@ -39,7 +39,7 @@ def cutpoints(study: Study[OrdinalFit]) -> Iterator[Content]:
     rows = [[name.replace("|", " | "), *precise(row, *table)] for name, row in table.to_dict("index").items()]
     columns = [Column("Between classes", "text"), Column("Estimate"), Column("SE"), *interval_columns(study)]
     note = (
-        f"A cutpoint less a row's linear predictor is the {study.fit.link} of its chance of being in the "
+        f"A cutpoint minus a row's linear predictor is the {study.fit.link} of its chance of being in the "
         "lower class or below. Cutpoints take the intercept's place."
     )
     yield Table("cutpoints", "Cutpoints", columns, rows, note)
@@ -54,9 +54,10 @@ def slope_tests(study: Study[Any], finding: Finding) -> Iterator[Content]:
     columns |= {"p": Column("p", "p"), "change": Column("Change, points", decimals=1)}
     note = (
         "Each is a score test against a model in which that term alone has a slope at each cutpoint; the "
-        "verdict above allows for their number. The change is the root mean square of what that would do to "
-        "the chance of a higher class, in percentage points, at the cutpoint where it is greatest."
+        "verdict above is adjusted for the number of tests. The change is the root mean square of what that "
+        "would do to the chance of a higher class, in percentage points, at the cutpoint where it is "
+        "greatest."
     )
     if len(shown) < len(table):
         note += f" Shown are the {len(shown)} terms with the smallest p-values, of {len(table):,}."
-    yield Table.of("slope-tests", "Tests of one slope for all cutpoints", shown, columns, note)
+    yield Table.of("slope-tests", "Tests of equal slopes across cutpoints", shown, columns, note)

@@ -65,9 +65,9 @@ def estimates(study: Study[LassoFit]) -> Iterator[Content]:
     terms, rest = len(fit.scale), ""
     yield Paragraph(
         f"At {chosen_text(fit, 'λ', fit.penalty)}, {len(fit.selected):,} of {counted(terms, 'term')} "
-        f"{'is' if len(fit.selected) == 1 else 'are'} selected. The same rows chose the terms and "
-        "estimated them, so there are no standard errors or p-values. How often a term is selected again "
-        "stands in for them."
+        f"{'is' if len(fit.selected) == 1 else 'are'} selected. The same rows chose the terms and estimated "
+        "them, so there are no standard errors or p-values. The frequency of selection in resamples is given "
+        "instead."
     )
     columns = {"estimate": Column("Estimate"), "standardized": Column("Per SD")}
     note = f"On the scale of {scale(study).units}. {PER_SD}"
@@ -229,8 +229,8 @@ def _validation_curve(study: Study[LassoFit], error: str) -> Figure:
     even = ", stratified by outcome" if fit.family.is_binary and not fit.account.clusters else ""
     caption = (
         f"The error in predicting each of {fit.folds} folds from the others{even}, with a band of one "
-        "standard error. The columns were scaled afresh without each fold. The level line is the minimum "
-        "plus one standard error, and the upright one is this fit's λ."
+        "standard error. The columns were scaled afresh without each fold. The horizontal line is the "
+        "minimum plus one standard error, and the vertical one is this fit's λ."
     )
     if ceiling < mean.max():
         caption += " Far from its minimum the curve runs off the top."

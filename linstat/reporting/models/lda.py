@@ -125,7 +125,7 @@ def directions(study: Study[LdaFit]) -> Iterator[Content]:
     note = (
         "A score is the weighted sum of a row's differences from the grand mean, and has variance 1 within "
         "classes. Standardised weights are for one pooled SD. Correlations are those of the term with the "
-        "score, within classes; they are the steadier guide when terms are collinear."
+        "score, within classes; they are more stable when terms are collinear."
     )
     if (count := len(study.fit.solution.axes[0])) > MOST_DIRECTIONS:
         note += f" The first {MOST_DIRECTIONS} of {count} directions are shown."
@@ -199,7 +199,7 @@ def log_odds(study: Study[LdaFit]) -> Iterator[Content]:
     note = f"Bayes' rule makes the log-odds of each class against {fit.classes[0]} linear in the terms. "
     columns = [Column("Estimate")]
     if fit.shrinkage:
-        note += "They rest on the shrunk covariance, so they have no standard errors."
+        note += "They use the shrunk covariance, so they have no standard errors."
     else:
         columns += [Column("SE"), *interval_columns(study)]
         note += (

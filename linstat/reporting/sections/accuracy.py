@@ -79,9 +79,9 @@ def out_of_sample(study: Study[Fit]) -> Iterator[Content]:
     if isinstance(found, str):
         opening = f"The error out of sample could not be estimated from the fitted rows: {found}."
     else:
-        opening = "A model flatters itself on the rows that it was fitted to."
+        opening = "In-sample figures are optimistic."
         columns = {"In sample": found.scores["in_sample"], "Out of sample": found.scores["out_of_sample"]}
-        notes.append(f"Out of sample is by {found.method}. In sample is of the same rows.")
+        notes.append(f"Out-of-sample figures are by {found.method}. In-sample figures are for the same rows.")
         if found.forecast:
             forecasts["out of sample"] = found.forecast
     if test:

@@ -96,7 +96,9 @@ def distributions(study: Study[Fit]) -> Iterator[Content]:
             Column("Role", "text"),
             *map(Column, ("Mean", "SD", "Min", "Max")),
         ]
-        note = " The response is the share of a row's trials." if design.roles.trials else ""
+        note = (
+            " The response is the proportion of events among a row's trials." if design.roles.trials else ""
+        )
         if study.fit.has_sampling_weights:
             note += " Means and SDs follow the sampling weights; histograms count rows."
         if len(numbers) == MOST_NUMBERS:

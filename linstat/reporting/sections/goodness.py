@@ -30,21 +30,21 @@ MOST_STEPS = 12
 
 STATISTICS = {
     "nobs": ("Observations", ""),
-    "effective_nobs": ("Effective sample size", "Kish's: the equally weighted rows that these are worth"),
+    "effective_nobs": ("Effective sample size", "Kish's: the equivalent number of equally weighted rows"),
     "parameters": ("Parameters", "Everything estimated, any dispersion included"),
-    "effective_df": ("Effective df", "How many coefficients the fit is worth"),
+    "effective_df": ("Effective df", "The equivalent number of coefficients"),
     "loglik": ("Log-likelihood", "At the estimates, with its constants"),
     "null_loglik": ("Null log-likelihood", "Of the model with no predictors"),
     "aic": ("AIC", "Lower is better, among models of the same rows"),
-    "bic": ("BIC", "The same, with a heavier price on parameters"),
+    "bic": ("BIC", "The same, with a larger penalty on parameters"),
     "deviance": ("Deviance", ""),
     "r2": ("R²", "The share of the variance that is accounted for"),
     "adj_r2": ("Adjusted R²", "The same, allowing for the number of terms"),
-    "icc": ("Intraclass correlation", "The groups' share of the variance that the fixed terms leave"),
+    "icc": ("Intraclass correlation", "The groups' share of the variance not explained by fixed terms"),
     "marginal_r2": ("Marginal R²", "The share of the variance that the fixed terms account for"),
     "conditional_r2": ("Conditional R²", "The share that they and the groups' effects account for"),
-    "within_r2": ("Within R²", "The share that the terms account for of what the fixed effects leave"),
-    "pseudo_r2": ("McFadden's R²", "One less the ratio of the two log-likelihoods"),
+    "within_r2": ("Within R²", "The share of the within-group variance that the terms explain"),
+    "pseudo_r2": ("McFadden's R²", "One minus the ratio of the two log-likelihoods"),
     "sigma": ("Residual SD", "The typical size of an error"),
     "dispersion": ("Dispersion", "Pearson's estimate, which scales the variance"),
     "alpha": ("Overdispersion α", "The variance is μ + αμ²; at zero it is Poisson"),
@@ -79,7 +79,7 @@ def explained(study: Study[Fit]) -> str:
     if np.isfinite(values.get("r2", np.nan)):
         share = percent(values["r2"])
         if np.isfinite(values.get("within_r2", np.nan)):
-            within = f"the terms for {percent(values['within_r2'])} of what the fixed effects leave"
+            within = f"the terms for {percent(values['within_r2'])} of the variation within groups"
             return f"It accounts for {share} of the variation in {study.outcome}, and {within}."
         if not study.fit.spans_constant:
             return f"With no intercept, it accounts for {share} of {study.outcome}'s variation about zero."
@@ -124,11 +124,11 @@ def criteria(study: Study[Fit]) -> Iterator[Content]:
     if "residual_df" in values:
         meanings["deviance"] += f", on {brief(values['residual_df'], 3)} df"
     if fit.design.roles.trials:
-        meanings["pseudo_r2"] = "One less the ratio of the two log-likelihoods, with a row for each trial"
+        meanings["pseudo_r2"] = "One minus the ratio of the two log-likelihoods, with a row for each trial"
     if fit.design.roles.weights and not fit.has_sampling_weights:
         meanings["sigma"] = "The typical size of an error of weight 1"
     if has_random_effects(fit) and fit.solution.reml:
-        meanings["loglik"] = "The restricted one, which compares only among the same fixed terms"
+        meanings["loglik"] = "REML; comparable only between models with the same fixed terms"
     if has_typed_density(fit) and not fit.family.integral.is_complete:
         meanings["loglik"] = "At the estimates, with only the terms that were given"
     entries = STATISTICS if fit.spans_constant else STATISTICS | UNCENTRED
@@ -145,7 +145,7 @@ def criteria(study: Study[Fit]) -> Iterator[Content]:
         rows.append(_events_per_parameter(study, values["df"]))
     note = ""
     if fit.models_predictors:
-        note = f"The likelihood is {fit.likelihood_kind}, so its AIC cannot be set beside a regression's."
+        note = f"The likelihood is {fit.likelihood_kind}, so its AIC is not comparable with a regression's."
     yield Table(
         "fit",
         "Measures of fit",
@@ -200,7 +200,7 @@ def terms(study: Study[ParametricFit]) -> Iterator[Content]:
     )
     if "effect_size" in frame:
         columns["effect_size"] = Column("Partial η²" if squares else "Share of deviance", decimals=3)
-        note += " The last column is the share that the term accounts for of what the others leave."
+        note += " The last column is the term's share of the variation that the others leave unexplained."
     rows = [Row([study.term(label), *cells]) for label, *cells in frame[list(columns)].itertuples(name=None)]
     if squares and has_glm_residuals(fit):
         rows.append(Row(["Residual", fit.solution.residual_df, fit.solution.deviance], "total"))
@@ -241,10 +241,10 @@ def iterations(study: Study[ParametricFit]) -> Iterator[Content]:
             and study.fit.family.overdispersion is not None
             and history.solver == "newton"
         ):
-            note += " The climb starts from the Poisson, and α is estimated again whenever the steps settle."
+            note += " The search starts from the Poisson fit, and updates α whenever the steps converge."
         yield Table(
             "iterations", f"The steps of {name}", [*columns, Column("Size of step", digits=2)], rows, note
-        ).explaining("The start is no step, so its cells are blank.")
+        ).explaining("The starting values have no step, so those cells are blank.")
         return
 
     def draw(axes: "Axes") -> None:
@@ -256,5 +256,8 @@ def iterations(study: Study[ParametricFit]) -> Iterator[Content]:
 
     caption = f"How far each of its {len(logliks) - 1:,} steps was from the best. Steeper is faster."
     yield Figure(
-        "iterations", f"The path of {name}", caption, [Panel(draw, "The gap falls with the steps.", 4.6)]
+        "iterations",
+        f"The path of {name}",
+        caption,
+        [Panel(draw, "The distance from the maximum falls at each step.", 4.6)],
     )

@@ -34,14 +34,14 @@ def derivation(study: Study[Any]) -> Iterator[Content]:
         yield Paragraph("The derivation could not be checked on these data, so it is not shown.", "aside")
         return
     yield Paragraph(
-        "Each formula below is printed from the expression that was evaluated on the data and set against "
+        "Each formula below is printed from the expression that was evaluated on the data and compared with "
         "linstat's own code, so what is shown is what was checked."
     )
     for number, (step, checks) in enumerate(steps, 1):
         yield _step(number, step, checks)
     groups = [(step.title, checks) for step, checks in steps]
     note = Paragraph(
-        "The steps as far as the information are tried on up to 1,000 rows and off the maximum, where a "
+        "The steps up to the information are checked on up to 1,000 rows and away from the maximum, where a "
         "wrong factor in the score would show. So their values are not the fit's.",
         "aside",
     )
@@ -109,13 +109,13 @@ def solver_path(study: Study[ParametricFit]) -> Iterator[Content]:
         if len(history.loglik) <= MOST_STEPS:
             axes.set_xticks(steps)
 
-    panels = [Panel(paths, "Each coefficient closes in on its estimate.", 6.2)]
+    panels = [Panel(paths, "Each coefficient converges to its estimate.", 6.2)]
     which = (
         f"the {len(shown)} coefficients that moved most" if len(shown) < len(known) else "each coefficient"
     )
     caption = f"How far {which} had still to go at each step. Step 0 is the start."
     yield Section(
-        "solver", "The way to the maximum", [Figure("solver-path", "The solver's path", caption, panels)]
+        "solver", "Convergence to the maximum", [Figure("solver-path", "The solver's path", caption, panels)]
     )
 
 

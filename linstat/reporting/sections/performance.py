@@ -66,8 +66,8 @@ def as_a_prediction_model(study: Study[Fit]) -> Iterator[Content]:
     curves = {title: own for title, own in pairs.items() if own[0] in found.calibration.index.unique(0)}
     if curves:
         caption = (
-            f"A smooth curve of what happened against the predicted risk, with its {study.confidence} band. "
-            f"A calibrated model follows the diagonal.{key}"
+            "A smooth curve of the observed outcomes against the predicted risk, with its "
+            f"{study.confidence} band. A calibrated model follows the diagonal.{key}"
         )
         panels = [
             Panel(

@@ -122,15 +122,17 @@ def _separation(second: Second) -> Iterator[Check]:
     if fit.options.get("shrinkage") == "auto":
         yield _ledoit_wolf(second)
     if fit.shrinkage:
-        yield not_comparable("Wilks' lambda", "statsmodels has no shrinkage. The eigenvalues stand in.")
+        yield not_comparable(
+            "Wilks' lambda", "statsmodels has no shrinkage. The eigenvalues are checked instead."
+        )
         return
     if second.noise > 1e-3:
-        yield not_comparable("Wilks' lambda", "The classes lie too far apart for statsmodels' digits.")
+        yield not_comparable("Wilks' lambda", "The classes lie too far apart for statsmodels' precision.")
         return
     from statsmodels.multivariate.cancorr import CanCorr
 
     members = np.eye(len(means))[second.block.y][:, 1:]
-    reason = "Its CanCorr of the class indicators and orthonormal predictors. The gap is absolute."
+    reason = "Its CanCorr of the class indicators and orthonormal predictors. The difference is absolute."
     if z.shape[1] == members.shape[1] == 1:  # CanCorr takes no pair of single columns
         theirs, reason = abs(np.corrcoef(z.T, members.T)[0, 1:]), "Pearson's, of the predictor and the class."
     else:
@@ -163,7 +165,7 @@ def _ledoit_wolf(second: Second) -> Check:
         (residuals**2).sum(axis=1) ** 2 - 2 * (residuals @ sample * residuals).sum(axis=1) + np.sum(sample**2)
     )
     amount = min(each.mean() / len(each) / distance, 1) if distance > 1e-12 * np.sum(sample**2) > 1e-60 else 1
-    reason = "Ledoit and Wolf's ratio, row by row on standardised residuals. The gap is absolute."
+    reason = "Ledoit and Wolf's ratio, row by row on standardised residuals. The difference is absolute."
     return compared(
         "Shrinkage", second.fit.shrinkage, amount, 2 * TOLERANCE, reason, against="definition", scale=1
     )
@@ -173,7 +175,8 @@ def _rule(second: Second) -> Iterator[Check]:
     fit, z, (means, covariance) = second.fit, second.z, second.estimates
     check = partial(compared, tolerance=TOLERANCE, noise=second.noise, against="Bayes' rule")
     reason = (
-        "statsmodels has no LDA, so these are each prior times its Gaussian density. The gap is absolute."
+        "statsmodels has no LDA, so these are each prior times its Gaussian density. The difference is "
+        "absolute."
     )
     chances = special.softmax(second.log_joint(z, means, covariance), axis=1)
     yield check("Class probabilities", fit.probabilities(), chances, reason=reason, scale=1)
@@ -229,7 +232,7 @@ def _left_out(second: Second) -> Check:
     rows = able[np.argsort(ours[able].max(axis=1), kind="stable")[:refits]]
     logs = [second.log_joint(z[[row]], *second.estimate(np.arange(len(z)) != row))[0] for row in rows]
     reason = (
-        f"The closed form, and a refit without each of the {len(rows)} least certain rows. The gap is "
+        f"The closed form, and a refit without each of the {len(rows)} least certain rows. The difference is "
         "absolute."
     )
     theirs = special.softmax(logs, axis=1)

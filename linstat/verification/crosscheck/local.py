@@ -130,7 +130,7 @@ def _at_rows(peer: LocalPeer) -> Iterator[Check]:
             found[row] = level + shares @ (fit.y - level), np.linalg.norm(shares), shares[row], held_out
     if not found:
         reason = (
-            "At each row tried the local design is all but singular, and statsmodels treats that otherwise."
+            "At each row tried the local design is nearly singular, and statsmodels treats that otherwise."
         )
         yield not_comparable("Fitted values", reason)
         return
@@ -140,7 +140,7 @@ def _at_rows(peer: LocalPeer) -> Iterator[Check]:
     tolerance, scale = TOLERANCE, fit.y.std() + 1e-7 * abs(level)
     how = f"Its WLS with the kernel's weights, at {len(found)} rows across the data"
     if len(found) < len(tried):
-        how += f" ({len(tried) - len(found)} more are all but singular)"
+        how += f" ({len(tried) - len(found)} more are nearly singular)"
     if fit.robust:
         how += ", times linstat's robustness weights"
     unit = "the response's standard deviation"
@@ -171,8 +171,8 @@ def _totals(peer: LocalPeer) -> Iterator[Check]:
     fit, y = peer.fit, peer.fit.y - np.median(peer.fit.y)
     plain = peer.matrix(None)
     if plain is None or fit.smooth.interpolates or not fit.smooth.rss:
-        why = "the residuals are all but zero" if plain is not None else "some of those are all but singular"
-        reason = f"These take its WLS at every row, and {why}. The checks at single rows stand in."
+        why = "the residuals are nearly zero" if plain is not None else "some of those are nearly singular"
+        reason = f"These take its WLS at every row, and {why}. Single rows are checked instead."
         yield not_comparable(TOTALS, reason)
         return
     rest = np.eye(len(y)) - plain
@@ -185,10 +185,10 @@ def _totals(peer: LocalPeer) -> Iterator[Check]:
         for _ in range(3):
             robustness = np.maximum(1 - (residuals / (6 * np.median(abs(residuals)))) ** 2, 0) ** 2
             if (matrix := peer.matrix(robustness)) is None or np.median(abs(residuals)) < 1e-9 * np.ptp(y):
-                yield not_comparable("Robustness weights", "They leave a local design all but singular.")
+                yield not_comparable("Robustness weights", "They leave a local design nearly singular.")
                 return
             residuals = y - matrix @ y
-        reason = "Three rounds of bisquare weights on its residuals. The gap is absolute."
+        reason = "Three rounds of bisquare weights on its residuals. The difference is absolute."
         yield check("Robustness weights", fit.robustness, robustness, reason=reason, scale=1)
         squares = (residuals / (6 * np.median(abs(residuals)))) ** 2
         roots = np.sqrt(robustness), np.maximum(1 - squares, 0)

@@ -58,8 +58,8 @@ def second_optimiser(fit: RegressionFit, found: Audit) -> Check:
         return not_comparable(name, "There is more than one maximum, and it found a lower.", against="L-BFGS")
     coef = frame.coef.ravel("F") + frame.to_design @ (origin + root @ finish.x)
     reason = (
-        "SciPy's L-BFGS on the derived log-likelihood, started up to three standard errors away. The gap is "
-        "in standard errors."
+        "SciPy's L-BFGS on the derived log-likelihood, started up to three standard errors away. The "
+        "difference is in standard errors."
     )
     if gain > level:
         reason += f" It reached a maximum that is higher by {gain:.3g}."

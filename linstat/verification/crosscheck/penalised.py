@@ -243,7 +243,7 @@ def _its_solver(problem: PenalisedProblem, fit: LassoFit, l1: Array, l2: Array) 
         reason = (
             "Its coordinate descent is too slow for so many columns" if fit.penalty else "There is no penalty"
         )
-        yield not_comparable(name, f"{reason}; the optimality conditions stand in.")
+        yield not_comparable(name, f"{reason}; the optimality conditions are checked instead.")
         return
     columns, b, y = problem.columns[:, live], np.zeros(len(live)), problem.block.y - problem.offset
     model = OLS(y, columns, hasconst=False) if fit.family.is_least_squares else problem.model(columns)
@@ -259,7 +259,9 @@ def _its_solver(problem: PenalisedProblem, fit: LassoFit, l1: Array, l2: Array) 
     except (ValueError, RuntimeError):
         b[:] = np.nan
     if not np.isfinite(problem.deviance(b)):
-        yield not_comparable(name, "Its fit_regularized failed; the optimality conditions stand in.")
+        yield not_comparable(
+            name, "Its fit_regularized failed; the optimality conditions are checked instead."
+        )
         return
     theirs, ours = (
         problem.deviance(at) / (2 * fit.nobs) + l1 @ np.abs(at) + l2 @ at**2 / 2

@@ -17,7 +17,7 @@ from linstat.verification.check import TOLERANCE, Check, compared, not_comparabl
 from linstat.verification.crosscheck.peer_regression import NoReference, Peer, peer_alpha, peer_fit, quietly
 
 QUANTITIES = ("Estimates", "Standard errors", "Log-likelihood")
-STAND_IN = "The derived score and information over all rows stand in."
+STAND_IN = "The derived score and information are checked over all rows instead."
 
 
 def unmatched(reason: str, names: tuple[str, ...] = QUANTITIES) -> list[Check]:
@@ -48,10 +48,10 @@ def _checks(fit: RegressionFit, found: Audit) -> Iterator[Check]:
     aliased = np.where(fit.coef.isna(), np.nan, 0)
     coef = to_design @ peer.params + on_residuals * frame.coef.ravel("F") + aliased
     columns = "orthonormal columns less the aliased" if fit.coef.hasnans else "orthonormal columns"
-    reason = f"statsmodels' {peer.how}, with {columns}, turned back to the design's."
+    reason = f"statsmodels' {peer.how}, with {columns}, transformed back to the design's."
     if on_residuals:
         reason += (
-            " It fits linstat's exact residuals and adds the result, since these data outrun its digits."
+            " It fits linstat's exact residuals and adds the result, since it loses precision on these data."
         )
     yield compared(
         "Estimates", fit.coef, coef, TOLERANCE, reason, scale=found.coef_scale, noise=coef_noise(found)
@@ -163,7 +163,7 @@ def _uncertainty(
         labels=[*table.index] * 2,
         noise=noise,
     )
-    reason = f"statsmodels' two-sided tests, told to use {tests}. The gap is absolute."
+    reason = f"statsmodels' two-sided tests, told to use {tests}. The difference is absolute."
     noise = (noise + TOLERANCE) * scale / se  # what the estimates' own gap may cause
     yield compared("p-values", table["p"], theirs.pvalues, TOLERANCE, reason, scale=1, noise=noise)
 
@@ -202,7 +202,7 @@ def _influence(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
     if peer.leverage is None:
         return
     ours, noise = fit.observations(), inverse_noise(fit)
-    reason = "The diagonal of statsmodels' hat matrix, with expected weights. The gap is absolute."
+    reason = "The diagonal of statsmodels' hat matrix, with expected weights. The difference is absolute."
     yield compared("Leverages", ours["leverage"], peer.leverage, TOLERANCE, reason, scale=1, noise=noise)
     if peer.ols is not None and (defined := ours["cooks_d"].notna().to_numpy()).any():
         theirs = peer.ols.get_influence().cooks_distance[0][defined]
@@ -217,7 +217,7 @@ def _influence(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
 def _alpha(alpha: float, found: Audit, block: Block, eta: Array) -> Check:
     name = "Dispersion α"
     if not alpha:
-        reason = "At α = 0 the model is Poisson, an edge that statsmodels cannot reach."
+        reason = "At α = 0 the model is Poisson, a boundary that statsmodels cannot reach."
         return not_comparable(name, f"{reason} The slope there is checked instead.")
     try:
         theirs = peer_alpha(block, eta, alpha)

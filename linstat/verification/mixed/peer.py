@@ -18,7 +18,7 @@ SAME_PEAK = 1e-6
 
 def cross_checks(fit: MixedFit, scope: str) -> Iterator[Check]:
     if obstacle := _obstacle(fit, outer := outermost(fit, fit.rows)):
-        yield not_comparable("Log-likelihood", f"{obstacle} The derivation's checks stand in.")
+        yield not_comparable("Log-likelihood", f"{obstacle} The derivation is checked instead.")
         return
     solution = fit.solution
     with quietly():

@@ -94,7 +94,7 @@ def _prepared(fit: Fit) -> tuple[list[Check], BothSides | None]:
 
 def _rows(fit: Fit, table: Selection) -> Check:
     places = fit.rows.parts.sum(lambda part: int(part.position.sum()))
-    ours = {"rows": fit.account.used, "observations": fit.nobs, "the sum of their places": places}
+    ours = {"rows": fit.account.used, "observations": fit.nobs, "the sum of their row numbers": places}
     reason = "pandas' choice among all rows: none missing, omitted, or of zero weight, frequency or trials."
     return _compared(ROWS, pd.Series(ours), table.tally[:3], 0.0, reason, scale=1)
 
@@ -133,7 +133,7 @@ def _cells(name: str, ours: pd.DataFrame, theirs: pd.DataFrame, *, reason: str) 
 def _refitted(fit: RegressionFit, sides: BothSides) -> Iterator[Check]:
     block, family, size = sides.theirs, fit.family, len(fit.solution.gamma)
     if fit.solution.model.firth:
-        raise NoReference("statsmodels has no Firth's penalty.")
+        raise NoReference("statsmodels has no Firth penalty.")
     if len(block) * size**2 > MOST_WORK:
         raise NoReference(f"With {size:,} coefficients, a second fit by statsmodels would be too slow.")
     if sides.scope and len(block) < 4 * size:

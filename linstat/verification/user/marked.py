@@ -72,7 +72,7 @@ class Marked(Checks):
 
     @property
     def status(self) -> Status:
-        """That of the whole: it agrees only if every check does."""
+        """The overall status: it agrees only if every check does."""
         return "disagrees" if self.disagreeing else "not_comparable" if self.undecided else "agrees"
 
     @property

@@ -74,8 +74,8 @@ def caterpillar(study: Study[MixedFit]) -> Iterator[Content]:
     if not panels:
         return
     caption = (
-        f"Each point is a group's predicted departure from the fixed effect, and each line its "
-        f"{study.confidence} interval. The less a group's own rows say, the more it is shrunk towards zero."
+        "Each point is a group's predicted departure from the fixed effect, and each line its "
+        f"{study.confidence} interval. The less data a group has, the more it is shrunk towards zero."
     )
     if thinned:
         caption += f" Of more groups, {MOST_GROUPS} evenly spaced in rank are shown, the extremes among them."
@@ -184,8 +184,8 @@ def residual_quantiles(study: Study[MixedFit], _: Finding) -> Iterator[Content]:
 
 def effect_quantiles(study: Study[MixedFit], finding: Finding) -> Iterator[Content]:
     caption = (
-        f"The least normal of the effects, those on {finding.plot['name']}, each over its own standard "
-        "deviation. Normal ones follow the line, mostly within the pointwise 95% envelope."
+        f"The effects that depart most from normality, those on {finding.plot['name']}, each divided by its "
+        "standard deviation. Normal ones follow the line, mostly within the pointwise 95% envelope."
     )
     panel = qq_panel(finding.plot["scores"], "Standardised effect")
     yield Figure("effects-qq", "Normal Q-Q plot of the groups' effects", caption, [panel])
@@ -205,7 +205,7 @@ def group_influence(study: Study[MixedFit], finding: Finding) -> Iterator[Conten
         marks.name_axes(axes, f"Groups of {group}, by rank", "Largest move, in SEs")
 
     caption = (
-        "About how far leaving out each group moves any coefficient, with the variances held. Look for one "
+        "Roughly how far leaving out each group moves any coefficient, with the variances held. Look for one "
         "that stands apart from the rest."
     )
     yield Figure(

@@ -40,7 +40,7 @@ def check_steps(
     assume: str | None = None,
     seed: int = 0,
 ) -> Marked:
-    r"""Check a derivation, a line a step, in plain text or LaTeX. Each step is set against the one before.
+    r"""Check a derivation, a line a step, in plain text or LaTeX. Each step is checked against the last.
 
     The options are those of `check_derivation`. They may also be lines of the text, as in "assume: x > 0".
 
@@ -225,7 +225,7 @@ class _Marking:
         notes = [f"{listing(fresh)} {'is' if len(fresh) == 1 else 'are'} new in this step."] if fresh else []
         first = next((each for each in self.checks if each.status == "disagrees"), None)
         if first is not None and "maximum" in check.against:
-            notes.append(f"This may only carry on the slip of {first.name.lower()}.")
+            notes.append(f"This may only carry over the error of {first.name.lower()}.")
         return replace(check, reason=" ".join([check.reason, *notes]))
 
 

@@ -40,7 +40,9 @@ class Relation:
     def at_maximum(self) -> Check:
         peaks = self.context.peaks
         if len(peaks) < FEWEST_POINTS:
-            return not_comparable(self.title, f"It is no identity. {NO_MAXIMUM}", against="at the maximum")
+            return not_comparable(
+                self.title, f"It is not an identity. {NO_MAXIMUM}", against="at the maximum"
+            )
         check = self._at([peak.point for _, peak in peaks], peak_tolerance(peaks), advise=True)
         if check.status == "agrees":
             check = replace(check, reason=f"It holds at the maximum, on {len(peaks)} random samples.")
