@@ -37,14 +37,14 @@ def by_folds(fit: Fit) -> HeldOut:
     outside, ranking = np.full_like(inside, np.nan), np.full_like(inside, np.nan)
     announce("Cross-validating")
     for fold in folds if len(folds) > 1 else ():
-        held = block.fold == fold
+        held = np.flatnonzero(block.fold == fold)
         if one_step and has_glm_residuals(fit):
             expected = _stepped(fit, block, held)
         else:
-            expected = predictions_from(fit, Rows.of(block[~held]), block)
+            expected = predictions_from(fit, Rows.of(block[block.fold != fold]), block)
         outside[held] = expected[held]
         if has_outcomes(fit):
-            ranking[held] = aligned(expected, inside)[held]
+            ranking[held] = aligned(expected, inside, held)
     method = f"{len(folds)}-fold cross-validation"
     if one_step:
         method = f"approximate {method}"
@@ -53,23 +53,24 @@ def by_folds(fit: Fit) -> HeldOut:
     return HeldOut(block, inside, outside, method, ranking)
 
 
-def aligned(chance: Array, inside: Array) -> Array:
-    """The whole fit's probabilities, dealt out to the rows in the order that a fold's fit gives them.
+def aligned(chance: Array, inside: Array, held: Array) -> Array:
+    """What the `held` rows get when the whole fit's probabilities are dealt out in a fold's fit's order.
 
     Holding out an event lowers the probability of all rows like it. So where the folds' own probabilities
     are pooled, events sink among rows that are otherwise tied, which drags down the ROC curve and bends the
     calibration curve. A row's rank among all rows under one fit has no such fault.
 
-    >>> aligned(np.array([0.28, 0.61, 0.28, 0.55]), np.array([0.3, 0.5, 0.3, 0.6])).round(2).tolist()
+    >>> aligned(np.array([0.28, 0.61, 0.28, 0.55]), np.array([0.3, 0.5, 0.3, 0.6]), np.arange(4)).tolist()
     [0.3, 0.6, 0.3, 0.5]
     """
     if chance.ndim == 2:
-        return np.column_stack([aligned(*pair) for pair in zip(chance.T, inside.T, strict=True)])
-    known, result = np.isfinite(chance), np.full(len(chance), np.nan)
+        return np.column_stack([aligned(*pair, held) for pair in zip(chance.T, inside.T, strict=True)])
+    known, result = np.isfinite(chance), np.full(len(held), np.nan)
     if known.any():
-        _, tie, sizes = np.unique(sort_key(chance[known]), return_inverse=True, return_counts=True)
+        keys = sort_key(chance)
+        ties, sizes = np.unique(keys[known], return_counts=True)
         means = np.add.reduceat(np.sort(inside[known]), np.cumsum(sizes) - sizes) / sizes
-        result[known] = means[tie]
+        result[known[held]] = means[np.searchsorted(ties, keys[held[known[held]]])]
     return result
 
 
