@@ -15,7 +15,7 @@ from linstat.core.types import Array
 
 U = TypeVar("U")
 
-SLICE = 16_384
+SLICE = 32_768
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Slices(Parts[Any]):
 def sliced(rows: Rows) -> Rows:
     """The same rows, in slices if they are one large block."""
     parts = rows.parts
-    if isinstance(parts, InMemory) and len(parts.items) == 1 and rows.size > 8 * SLICE:
+    if isinstance(parts, InMemory) and len(parts.items) == 1 and rows.size > 4 * SLICE:
         return replace(rows, parts=Slices(parts.items[0], _spans([0], [rows.size])))
     return rows
 
@@ -76,6 +76,15 @@ def only(rows: Rows, keep: Array) -> Rows:
     kept = np.zeros(rows.span, dtype=bool)
     kept[rows.collect(lambda block: block.position)] = keep
     return rows.where(lambda block: kept[block.position])
+
+
+def stored(rows: Rows, pick: Callable[[Block], list[Array]]) -> list[Array]:
+    """Some of the blocks' own arrays, or functions of them, for every row. Slices copy no others for it."""
+    parts = rows.parts
+    if isinstance(parts, Slices) and parts.keep is not None and not parts.changes:
+        return [values[parts.keep] for values in pick(parts.block)]
+    pieces = parts.sum(lambda part: [pick(part)])
+    return [np.concatenate(each) if each[1:] else each[0] for each in zip(*pieces, strict=True)]
 
 
 def _spans(starts: list[int], stops: list[int]) -> tuple[slice, ...]:

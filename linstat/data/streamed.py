@@ -76,6 +76,7 @@ class _Spill:
         weakref.finalize(self, self.file.close)
         self.lock = threading.Lock()
         self.end = 0
+        self.failure: OSError | None = None
 
     def put(self, part: T) -> Callable[[], T]:
         """Store a part, and give the task that fetches it. Its arrays lie apart, to be used in place."""
@@ -83,6 +84,8 @@ class _Spill:
         rest = pickle.dumps(part, protocol=5, buffer_callback=arrays.append)
         spans = []
         with self.lock:
+            if self.failure:  # on another thread
+                raise _no_room(self.failure)
             start = self.end = _rounded_up(self.end, mmap.ALLOCATIONGRANULARITY)
             try:
                 for content in (memoryview(rest), *(array.raw() for array in arrays)):
@@ -92,6 +95,7 @@ class _Spill:
                     while content:
                         content = content[self.file.write(content) :]
             except OSError as error:
+                self.failure = error
                 self.file.close()  # give the space back now, not when the error is forgotten
                 raise _no_room(error) from error
             return partial(self._get, start, self.end - start, spans)

@@ -1,8 +1,9 @@
 """Values as codes of levels, and the levels that a table's chunks hold between them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, repeat
+from itertools import compress, filterfalse, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -116,26 +117,43 @@ def as_coded(value: Value) -> Coded:
 class LevelsSeen:
     """The levels of some chunks, and whether a used row has each. Those of two chunks add up."""
 
-    used: dict[str, bool]
+    chunks: tuple[tuple[Sequence[str], Sequence[bool]], ...]
+    """They are merged only when the later outgrow the first, which keeps the work linear."""
     declared: bool = False
     settled: bool = True
-    """Whether `used` is in the levels' order."""
+    """Whether the first is in the levels' order."""
 
     @classmethod
     def of(cls, value: Value) -> "LevelsSeen":
         if not isinstance(value, Coded):
-            return cls(dict.fromkeys(map(level_text, distinct(value).tolist()), True))
+            levels = tuple(dict.fromkeys(map(level_text, distinct(value).tolist())))
+            return cls(((levels, [True] * len(levels)),))
         counts = np.bincount(value.codes, minlength=len(value.levels))
-        return cls(dict(zip(value.levels, (counts > 0).tolist(), strict=True)), value.declared)
+        return cls(((value.levels, (counts > 0).tolist()),), value.declared)
 
     def __add__(self, other: "LevelsSeen") -> "LevelsSeen":
-        used = self.used | other.used
-        used.update((level, True) for level, own in other.used.items() if not own and self.used.get(level))
-        return LevelsSeen(used, self.declared, self.settled and len(used) == len(self.used))
+        both = replace(self, chunks=self.chunks + other.chunks)
+        first, *later = (len(levels) for levels, _ in both.chunks)
+        return both._merged() if sum(later) >= first else both
+
+    @property
+    def used(self) -> dict[str, bool]:
+        used: dict[str, bool] = {}
+        for levels, flags in self.chunks:
+            used |= dict.fromkeys(filterfalse(used.__contains__, levels), False)
+            used |= dict.fromkeys(compress(levels, flags), True)
+        return used
 
     @property
     def levels(self) -> tuple[str, ...]:
         """The levels of used rows, in the order that the whole table would give them."""
-        if self.settled:
-            return tuple(compress(self.used, self.used.values()))
-        return tuple(filter(self.used.get, in_order(list(self.used))))
+        whole = self._merged() if self.chunks[1:] else self
+        if whole.settled:
+            return tuple(compress(*whole.chunks[0]))
+        used = whole.used
+        return tuple(filter(used.get, in_order(list(used))))
+
+    def _merged(self) -> "LevelsSeen":
+        used = self.used
+        settled = self.settled and len(used) == len(self.chunks[0][0])
+        return LevelsSeen(((tuple(used), tuple(used.values())),), self.declared, settled)

@@ -13,8 +13,9 @@ def in_their_order(
 ) -> tuple[str, ...]:
     """The classes from lowest to highest. `order` may also name classes that no row has.
 
-    >>> in_their_order(LevelsSeen({"high": True, "low": True}), ["low", "mid", "high"], "y", {})
-    ('low', 'high')
+    >>> import numpy as np
+    >>> in_their_order(LevelsSeen.of(np.array([1.0, 3.0])), [3, 2, 1], "y", {})
+    ('3', '1')
     """
     levels = seen.levels
     if order is None:

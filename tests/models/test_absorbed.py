@@ -192,6 +192,7 @@ def test_slices_files_and_dask_give_the_same_fit(monkeypatch, tmp_path):
     streamed = fitted(formula, tmp_path / "panel.csv", memory="100kB", **options)
     assert not streamed.rows.parts.in_memory
     monkeypatch.setattr(slices, "SLICE", 1000)
+    monkeypatch.setattr(projection, "STRETCH_PAIRS", 1000)
     in_slices = fitted(formula, data, **options)
     assert isinstance(in_slices.rows.parts, slices.Slices)
     for fit in (streamed, in_slices, pickle.loads(pickle.dumps(in_slices))):

@@ -4,6 +4,7 @@ Among dummies such a direction leaves the meat singular. Here the effects that c
 within column over them all and hide that, so it is sought with only the nested effects taken out.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -26,10 +27,20 @@ def confined_directions(solution: Solution, rows: Rows, key: Clustering) -> Arra
     """They are orthonormal, in whitened coordinates. Most fits are cleared by a few of their rows."""
     if not len(solution.gamma):
         return None
-    if rows.size > 4 * GLIMPSE and not _confined(solution, Rows.of(rows.glimpse(GLIMPSE)), key).size:
+    if rows.size > 4 * GLIMPSE and any(
+        not _confined(solution, Rows.of(few), key).size for few in _few_rows(rows, key)
+    ):
         return None
     found = _confined(solution, rows, key)
     return np.linalg.qr(solve_triangular(solution.root, found))[0] if found.size else None
+
+
+def _few_rows(rows: Rows, key: Clustering) -> Iterator[Block]:
+    """Some from all over; then, since a panel's may each be alone in its level, some whole clusters."""
+    yield rows.glimpse(GLIMPSE)
+    chosen = rows.where(lambda part: key(part) % (rows.size // GLIMPSE) == 0)
+    if 0 < chosen.size <= 4 * GLIMPSE:
+        yield chosen.whole()
 
 
 def _confined(solution: Solution, rows: Rows, key: Clustering) -> Array:

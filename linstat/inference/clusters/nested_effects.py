@@ -6,13 +6,13 @@ Such an effect takes one degree of freedom from a cluster whose scores are summe
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 
 from linstat.core.block import Block
 from linstat.core.layout import Layout, Levels
 from linstat.core.rows import Rows
+from linstat.core.slices import stored
 from linstat.core.types import Array
 from linstat.solvers.absorbed.levels import LevelCodes
 from linstat.solvers.columns.basis import Basis
@@ -36,12 +36,8 @@ def nested_parameters(model: RegressionModel, rows: Rows, clusterings: Sequence[
 
 def nested_factors(levels: LevelCodes, rows: Rows, clusterings: Sequence[Clustering]) -> list[int]:
     """Which absorbed factors lie within the clusters of any of these."""
-    clusters = [rows.collect(partial(_narrow, clustering)) for clustering in clusterings]
+    clusters = stored(rows, lambda block: [np.asarray(each(block), np.int32) for each in clusterings])
     return [f for f in range(len(levels.counts)) if any(levels.lies_within(f, each) for each in clusters)]
-
-
-def _narrow(clustering: Clustering, block: Block) -> Array:
-    return clustering(block).astype(np.int32)
 
 
 def _among_absorbed(rows: Rows, clusterings: Sequence[Clustering]) -> int:

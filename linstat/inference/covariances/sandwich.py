@@ -25,7 +25,7 @@ from linstat.inference.clusters.sums import (
 )
 from linstat.inference.covariances.covariance import Covariance, classical
 from linstat.inference.influence import deleted_scores, exactly_leveraged
-from linstat.solvers.absorbed.levels import sum_by_level
+from linstat.solvers.absorbed.levels import by_rows, sum_by_level
 from linstat.solvers.model import GlmModel
 from linstat.solvers.solution import Solution
 
@@ -141,10 +141,8 @@ def _level_scores(solution: Solution, rows: Rows, factor: Levels) -> Array:
 
     def of(block: Block) -> tuple[Array, None]:
         matrix, eta = model.predictor(block, gamma)
-        columns = np.ones((len(block), len(gamma) + 1), order="F")  # the last counts the rows
         score = scaled(model.expand(block, eta).score, block.mass)
-        np.multiply(matrix.array(), score[:, None], out=columns[:, :-1])
-        return columns, None
+        return by_rows(matrix.array(), score, last=1.0), None  # the last counts the rows
 
     (sums,), _ = sum_by_level(rows, of, len(gamma) + 1, (factor,))
     return sums[sums[:, -1] > 0, :-1]

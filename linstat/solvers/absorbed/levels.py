@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import product
+from functools import cached_property, reduce
 from operator import iadd
 from typing import Any, NamedTuple
 
@@ -13,11 +12,15 @@ from linstat.core.block import Block
 from linstat.core.layout import Levels
 from linstat.core.parts import add
 from linstat.core.rows import Rows
-from linstat.core.slices import sliced
+from linstat.core.slices import sliced, stored
 from linstat.core.types import Array
 
 Tables = tuple[Array, ...]
 """For each factor, an array with a row for each of its levels."""
+
+PROBED_LEVELS, PROBED_ROWS = 100, 10_000
+LEVELS_A_ROW = 4
+"""Rows wait to be summed until the levels are at most this many times as many, so that the work is linear."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +34,8 @@ class LevelCodes:
     @classmethod
     def of(cls, rows: Rows) -> "LevelCodes":
         factors = rows.layout.absorbed
-        pieces = rows.parts.sum(lambda part: [[np.asarray(part.groups[f.key], np.int32) for f in factors]])
-        codes = tuple(np.concatenate(each) if each[1:] else each[0] for each in zip(*pieces, strict=True))
-        return cls(codes, tuple(factor.count for factor in factors))
+        codes = stored(rows, lambda part: [np.asarray(part.groups[f.key], np.int32) for f in factors])
+        return cls(tuple(codes), tuple(factor.count for factor in factors))
 
     def of_rows(self, keep: Array) -> "LevelCodes":
         return LevelCodes(tuple(codes[keep] for codes in self.codes), self.counts)
@@ -48,22 +50,38 @@ class LevelCodes:
             np.add.at(total, codes, 1.0 if weights is None else weights)  # bincount would widen the codes
         return found
 
+    @cached_property
+    def present(self) -> Tables:
+        """Which levels have rows."""
+        return tuple(total > 0 for total in self.totals())
+
     def crossed(self, left: int, right: int, weights: Array | None) -> Any:
-        """The total weight of each pair of two factors' levels, as a sparse matrix."""
-        from scipy.sparse import csr_array
+        """The total weight of each pair of two factors' levels, as a sparse matrix that may repeat a pair."""
+        from scipy.sparse import coo_array
 
         values = np.ones(len(self.codes[left]), np.int32) if weights is None else weights
-        table = csr_array(
+        pairs = coo_array(
             (values, (self.codes[left], self.codes[right])), (self.counts[left], self.counts[right])
         )
+        pairs.has_canonical_format = True  # sorting to merge repeats pays only where there are many
+        table = pairs.tocsr()
+        probe = table[:: -(-self.counts[left] // PROBED_LEVELS)]
+        before = probe.nnz
+        probe.sum_duplicates()
+        if probe.nnz < 0.9 * before:
+            table.sum_duplicates()
         table.data = table.data.astype(float, copy=False)
         return table
 
     def lies_within(self, factor: int, groups: Array) -> bool:
         """Whether all the rows of each level of a factor are in one group."""
         seen = np.zeros(self.counts[factor], groups.dtype)
-        seen[self.codes[factor]] = groups
-        return bool((seen[self.codes[factor]] == groups).all())
+        for rows in (slice(PROBED_ROWS), slice(None)):
+            codes = self.codes[factor][rows]
+            seen[codes] = groups[rows]
+            if (seen.take(codes) != groups[rows]).any():
+                return False
+        return True
 
 
 def looked_up(tables: Tables, block: Block) -> Array:
@@ -73,9 +91,8 @@ def looked_up(tables: Tables, block: Block) -> Array:
 
 
 class _Sums(NamedTuple):
-    """Rows wait in `pending` until they outnumber the levels, so that the work is linear in both."""
-
-    pending: list[tuple[list[Array], Array]]
+    waiting: list[tuple[list[Array], Array]]
+    """The codes and the columns of blocks that are not yet in the totals."""
     totals: Tables | None
     others: Any
 
@@ -85,30 +102,58 @@ def sum_by_level(
 ) -> tuple[Tables, Any]:
     """One pass. `function` gives `width` columns to be summed by level, and anything else to be summed."""
     factors = factors or rows.layout.absorbed
+    enough = max(factor.count for factor in factors) / LEVELS_A_ROW
+
+    def settled(sums: _Sums, least: float = enough) -> _Sums:
+        if sum(len(columns) for _, columns in sums.waiting) < least:
+            return sums
+        (codes, columns), *more = sums.waiting
+        if more:
+            codes = list(np.concatenate([own for own, _ in sums.waiting], axis=1))
+            columns = np.concatenate([own for _, own in sums.waiting])
+        totals = tuple(
+            _totals(own, factor.count, columns) for own, factor in zip(codes, factors, strict=True)
+        )
+        return _Sums([], plus(totals, sums.totals or ()), sums.others)
 
     def of(block: Block) -> _Sums:
         columns, others = function(block)
-        codes = [block.groups[factor.key].astype(np.intp, copy=False) for factor in factors]
-        return _Sums([(codes, np.asfortranarray(columns))], None, others)
-
-    def flushed(sums: _Sums) -> Tables:
-        totals = sums.totals or tuple(np.zeros((width, factor.count)) for factor in factors)
-        # One total takes all the waiting rows before the next does, and so stays in the cache.
-        for factor, column, (codes, columns) in product(range(len(factors)), range(width), sums.pending):
-            np.add.at(totals[factor][column], codes[factor], columns[:, column])
-        return totals
+        codes = [block.groups[factor.key] for factor in factors]
+        return settled(_Sums([(codes, np.ascontiguousarray(columns))], None, others))
 
     def join(left: _Sums, right: _Sums) -> _Sums:
-        both = _Sums(*add(tuple(left), tuple(right)))
-        waiting = sum(len(columns) for _, columns in both.pending)
-        if waiting < max(factor.count for factor in factors):
-            return both
-        if not rows.parts.in_memory and both.totals:  # a cluster may hand the same result to two tasks
-            both = both._replace(totals=tuple(table.copy() for table in both.totals))
-        return _Sums([], flushed(both), both.others)
+        if (
+            rows.parts.in_memory and left.totals and right.totals
+        ):  # a cluster may hand one result to two tasks
+            left, right = left._replace(totals=plus(left.totals, right.totals)), right._replace(totals=None)
+        return settled(_Sums(*add(tuple(left), tuple(right))))
 
-    sums = sliced(rows).sum(of, join, cells=width)
-    return tuple(np.ascontiguousarray(table.T) for table in flushed(sums)), sums.others
+    _, totals, others = settled(sliced(rows).sum(of, join, cells=width), least=1)
+    assert totals is not None
+    return totals, others
+
+
+def by_rows(columns: Array, weight: Array | None, last: Array | float) -> Array:
+    """Weighted columns and one more, in the order in memory that `sum_by_level` needs."""
+    found = np.empty((len(columns), columns.shape[1] + 1))
+    np.multiply(columns, 1.0 if weight is None else weight[:, None], out=found[:, :-1], order="F")
+    found[:, -1] = last
+    return found
+
+
+def _totals(codes: Array, count: int, columns: Array) -> Array:
+    """A sparse product adds a whole row at a time, and lets other threads run, as `np.add.at` does not."""
+    from scipy.sparse import csc_array
+
+    starts = np.arange(len(codes) + 1, dtype=codes.dtype)
+    return np.asarray(csc_array((np.ones(len(codes)), codes, starts), (count, len(codes))) @ columns)
+
+
+def plus(tables: Tables, others: Tables) -> Tables:
+    """Adds to the first, in place."""
+    for table, other in zip(tables, others, strict=False):
+        table += other
+    return tables
 
 
 def uninformative(levels: LevelCodes, repeated: Array | None, positive: Array | None) -> tuple[Array, Array]:

@@ -38,9 +38,7 @@ class WithinModel(GlmModel):
         matrix = self.basis.design_matrix(block)
         if not self.means:
             return matrix
-        within = np.array(matrix.array(), order="F")
-        within -= looked_up(self.means, block)
-        return DesignMatrix(within)
+        return DesignMatrix(np.subtract(matrix.array(), looked_up(self.means, block), order="F"))
 
     def predictor(self, block: Block, gamma: Array) -> tuple[DesignMatrix, Array]:
         matrix = self.design_matrix(block)

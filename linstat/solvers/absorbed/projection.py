@@ -7,12 +7,14 @@ are not, as when few workers change firms, it is sparse and so is its factor, an
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 
+from linstat.core.system.threads import map_on_threads
 from linstat.core.types import Array
 from linstat.solvers.absorbed.levels import LevelCodes, Tables
 from linstat.solvers.newton import Stalled
@@ -24,6 +26,8 @@ DENSE_LEVELS = 1_500
 MOST_PRODUCTS, MOST_FILL_WORK = 5e7, 5e9
 """In forming the Laplacian, and in factoring it."""
 MOST_STEPS = 100_000
+STRETCH_PAIRS = 200_000
+"""Pairs of levels that are worth a thread of their own."""
 RIDGE = 1e-12
 """The Laplacian is singular. This share of each level's weight lets it be factored; refinement undoes it."""
 ROUNDING = 1e-14
@@ -45,13 +49,16 @@ class Projection:
         self.levels = levels
         self.largest = int(np.argmax(levels.counts))
         self.others = [factor for factor in range(len(levels.counts)) if factor != self.largest]
-        self.masses = levels.totals(weights)
-        self.inverse = _reciprocal(self.masses[self.largest])[:, None]
         if not self.others:
+            self.masses = levels.totals(weights)
+            self.inverse = _reciprocal(self.masses[0])[:, None]
             return
-        self.mass = np.concatenate([self.masses[factor] for factor in self.others])
         crossed = [levels.crossed(self.largest, factor, weights) for factor in self.others]
         self.cross = sparse.hstack(crossed, format="csr") if crossed[1:] else crossed[0]
+        self.mass = self.cross.T @ np.ones(self.cross.shape[0])
+        masses = self.split(self.mass) | {self.largest: crossed[0] @ np.ones(crossed[0].shape[1])}
+        self.masses = tuple(masses[factor] for factor in range(len(masses)))
+        self.inverse = _reciprocal(masses[self.largest])[:, None]
         pairs = {(a, b): levels.crossed(a, b, weights) for a in self.others for b in self.others if a < b}
         pairs |= {(b, a): pair.T for (a, b), pair in pairs.items()}
         pairs |= {(a, a): sparse.diags_array(self.masses[a]) for a in self.others}
@@ -65,7 +72,7 @@ class Projection:
         if not self.others:
             return (sums[self.largest] * self.inverse,)
         target = np.concatenate([sums[factor] for factor in self.others])
-        target -= self.cross.T @ (sums[self.largest] * self.inverse)
+        target -= self._spread(lambda stretch: sums[self.largest][stretch.span])
         goal = np.maximum(tolerance**2 * self._size(target), ROUNDING**2 * squares)
         rest = self.solve_rest(target, goal)
         means = self.cross @ -rest  # built in place, since it may have millions of rows
@@ -83,9 +90,7 @@ class Projection:
         """The Laplacian times some columns."""
         if vars(self).get("laplacian") is not None:
             return np.asarray(self.laplacian @ rest)
-        means = self.cross @ rest
-        means *= self.inverse
-        return np.asarray(self.own @ rest - self.cross.T @ means)
+        return np.asarray(self.own @ rest - self._spread(lambda stretch: stretch.cross @ rest))
 
     def solve_rest(self, target: Array, goal: Array) -> Array:
         """Solve the Laplacian's equations, until each column's squared residual is within its goal."""
@@ -110,7 +115,7 @@ class Projection:
 
     def schur_complement(self) -> Any:
         """The Laplacian, whatever it costs."""
-        return (self.own - self.cross.T @ self.cross.multiply(self.inverse)).tocsr()
+        return (self.own - self.cross.T @ (sparse.diags_array(self.inverse[:, 0]) @ self.cross)).tocsr()
 
     @cached_property
     def direct(self) -> Callable[[Array], Array] | None:
@@ -131,6 +136,18 @@ class Projection:
             return None
         options = {"SymmetricMode": True}
         return splu(matrix.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
+
+    def _spread(self, sums: Callable[["_Stretch"], Array]) -> Array:
+        """The other levels' sums of the largest factor's means, given that factor's own sums."""
+        each = map_on_threads(lambda own: own.back @ (sums(own) * self.inverse[own.span]), self._stretches)
+        return np.asarray(sum(each))
+
+    @cached_property
+    def _stretches(self) -> list["_Stretch"]:
+        """Their number does not depend on the cores, and so no result does."""
+        count = np.clip(self.cross.nnz // max(STRETCH_PAIRS, 16 * len(self.mass)), 1, 8)
+        edges = np.linspace(0, len(self.inverse), count + 1).astype(int)
+        return [_Stretch.of(self.cross, slice(*ends)) for ends in pairwise(edges)]
 
     def _descend(self, rest: Array, target: Array, goal: Array, steps: int) -> bool:
         """Conjugate gradients on all columns at once, in place. Says whether they met the goal."""
@@ -164,6 +181,23 @@ class Projection:
 
     def _size(self, residual: Array) -> Array:
         return np.asarray(_reciprocal(self.mass) @ residual**2)
+
+
+class _Stretch(NamedTuple):
+    """Some of the largest factor's levels, with their rows of the crossed table and its transpose."""
+
+    span: slice
+    cross: Any
+    back: Any
+
+    @classmethod
+    def of(cls, table: Any, span: slice) -> "_Stretch":
+        starts = table.indptr[span.start : span.stop + 1]
+        own, shape = slice(starts[0], starts[-1]), (len(starts) - 1, table.shape[1])
+        both = sparse.csr_array(shape), sparse.csc_array(shape[::-1])
+        for each in both:  # slicing or transposing would copy the arrays
+            each.data, each.indices, each.indptr = table.data[own], table.indices[own], starts - starts[0]
+        return cls(span, *both)
 
 
 def _reciprocal(values: Array) -> Array:

@@ -35,7 +35,7 @@ class ConnectedSets(NamedTuple):
         sets = np.arange(size, dtype=codes.dtype)
         # A few rows join most levels, and then few of the others join anything new.
         for step in (max(len(codes) // (20 * size), 1), 1):
-            one, other = sets[anchor][levels.codes[left][::step]], sets[codes[::step]]
+            one, other = sets[anchor].take(levels.codes[left][::step]), sets.take(codes[::step])
             apart = one != other
             links = sparse.coo_array((apart[apart], (one[apart], other[apart])), (size, size))
             count, joined = connected_components(links, directed=False)
@@ -58,7 +58,7 @@ def redundancy(levels: LevelCodes) -> Redundancy:
     4
     """
     rng, largest = np.random.default_rng(0), int(np.argmax(levels.counts))
-    present = [total > 0 for total in levels.totals()]
+    present = levels.present
     drift = [np.zeros(count) for count in levels.counts]
     rank, sets = sum(int(each.sum()) for each in present), {}
     for factor in range(len(drift)):
@@ -76,7 +76,7 @@ def redundancy(levels: LevelCodes) -> Redundancy:
 
 
 def _further(
-    levels: LevelCodes, sets: dict[int, ConnectedSets], present: list[Array], rng: np.random.Generator
+    levels: LevelCodes, sets: dict[int, ConnectedSets], present: Tables, rng: np.random.Generator
 ) -> tuple[int, Tables]:
     """The redundancies that no pair with the largest factor shows, and a random mixture of them."""
     projection, probes = Projection(levels), 4

@@ -112,7 +112,7 @@ def _ties(basis: Basis, rows: Rows, levels: LevelCodes, drift: Tables, norms: Ar
     """One random mixture of all the dependencies, among the effects and between them and the design."""
     weights = np.zeros(len(basis.unshift))
     tables = tuple(
-        np.where(total > 0, own, np.nan) for total, own in zip(levels.totals(), drift, strict=True)
+        np.where(has_rows, own, np.nan) for has_rows, own in zip(levels.present, drift, strict=True)
     )
     if norms is None or not len(basis.aliased):
         return Ties(weights, tables)

@@ -12,11 +12,11 @@ import numpy as np
 from linstat.core.block import Block, scaled
 from linstat.core.errors import SeparationError
 from linstat.core.rows import Rows
-from linstat.core.slices import only
+from linstat.core.slices import only, stored
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.absorbed.aliasing import is_clear, plain_basis, without_constant, without_determined
-from linstat.solvers.absorbed.levels import LevelCodes, Tables, sum_by_level
+from linstat.solvers.absorbed.levels import LevelCodes, Tables, by_rows, plus, sum_by_level
 from linstat.solvers.absorbed.model import WithinModel
 from linstat.solvers.absorbed.projection import Projection
 from linstat.solvers.absorbed.redundancy import redundancy
@@ -24,6 +24,7 @@ from linstat.solvers.columns.aliasing import survey
 from linstat.solvers.columns.centring import Medians, require_range
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.newton import MAX_STEPS, Stalled
+from linstat.solvers.starts import average_outcome
 
 TIGHT, FIRST, LOOSE = 1e-11, 1e-6, 1e-3
 """Tolerances of a projection: one that is final, one that must show aliasing, and one that will be redone."""
@@ -64,18 +65,18 @@ class Iterate:
         def of(block: Block) -> tuple[Array, tuple[Array, float, list[Array]]]:
             with np.errstate(all="ignore"):  # a trial step may overflow; its loss then rules it out
                 matrix, eta = model.predictor(block, gamma)
-                columns = np.empty((len(block), len(gamma) + 1), order="F")
-                columns[:, :-1] = matrix.array()
                 if family.is_least_squares:
-                    columns[:, -1], loss, weight = block.y - eta, 0.0, block.mass
+                    residual, loss, weight = block.y - eta, 0.0, block.mass
                 else:
                     about = eta if average is None else family.start(block.y, average)
                     losses, score, weight = family.expand(block.y, about)
                     weight = np.maximum(weight, 1e-200)
-                    columns[:, -1] = score / weight + (about - eta)
+                    residual = score / weight if average is None else score / weight + (about - eta)
                     loss, weight = scaled(losses, block.mass).sum(), scaled(weight, block.mass)
-                weighted = scaled(columns, weight)
-                return weighted, (weighted.T @ columns, loss, [] if weight is None else [weight])
+                columns = matrix.array()
+                weighted = by_rows(columns, weight, last=scaled(residual, weight))
+                gram = np.column_stack([weighted.T @ columns, residual @ weighted])
+                return weighted, (gram, loss, [] if weight is None else [weight])
 
         by_level, (gram, loss, weights) = sum_by_level(rows, of, len(gamma) + 1)
         return Scores(by_level, gram, loss, np.concatenate(weights) if weights else None)
@@ -87,8 +88,8 @@ class Iterate:
             squares[-1] = projection.masses[0].sum()
         tables = projection.solve(scores.by_level, squares, tolerance)
         gram = scores.gram - sum(sums.T @ own for sums, own in zip(scores.by_level, tables, strict=True))
-        means = _plus(tuple(np.ascontiguousarray(own[:, :-1]) for own in tables), self.model.means)
-        intercepts = _plus(tuple(own[:, :-1] @ self.gamma for own in tables), self.model.intercepts)
+        means = plus(tuple(np.ascontiguousarray(own[:, :-1]) for own in tables), self.model.means)
+        intercepts = plus(tuple(own[:, :-1] @ self.gamma for own in tables), self.model.intercepts)
         origin = Iterate(replace(self.model, means=means, intercepts=intercepts), self.gamma)
         return Direction(origin, tuple(own[:, -1].copy() for own in tables), (gram + gram.T) / 2)
 
@@ -105,7 +106,7 @@ class Direction(NamedTuple):
             if (root := inverse_root(self.gram[:-1, :-1])) is None:
                 raise Stalled("the information matrix became singular", [])
             gamma = gamma + share * (root @ (self.gram[-1, :-1] @ root))
-        moved = _plus(tuple(share * own for own in self.effects), model.intercepts)
+        moved = plus(tuple(share * own for own in self.effects), model.intercepts)
         return Iterate(replace(model, intercepts=moved), gamma)
 
 
@@ -126,10 +127,7 @@ def first_step(rows: Rows, family: Family, levels: LevelCodes) -> Start:
     shift, centre = Medians.of(rows)
     average = np.zeros(1)
     if not family.is_least_squares:
-        sums = rows.sum(
-            lambda block: scaled(np.column_stack([block.y, block.y >= 0]), block.mass).sum(axis=0)
-        )
-        average, centre = sums[0] / sums[1], 0.0
+        average, centre = average_outcome(family, rows), 0.0
     intercepts = tuple(np.full(count, centre / len(levels.counts)) for count in levels.counts)
     basis, projection, overall = plain_basis(rows.layout, shift), None, None
     while True:
@@ -162,7 +160,7 @@ def climb(trial: Iterate, rows: Rows, levels: LevelCodes, rank: int) -> Iterate:
     scores, tried = trial.scores(rows), 0
     if not np.isfinite(scores.loss):
         raise Stalled("the likelihood is zero at the starting values", [])
-    size, positive = np.inf, rows.collect(lambda block: block.y > 0)
+    size, (positive,) = np.inf, stored(rows, lambda block: [block.y > 0])
     for _ in range(MAX_STEPS):
         last = size < LAST_MOVE
         before, loss = np.asarray(scores.weights), scores.loss
@@ -179,7 +177,7 @@ def climb(trial: Iterate, rows: Rows, levels: LevelCodes, rank: int) -> Iterate:
             del scores  # its weights are as large as a column
             trial = direction.taken(0.5**halvings)
             if not halvings:
-                _plus(trial.model.intercepts[largest:], (bend,))
+                plus(trial.model.intercepts[largest:], (bend,))
             scores = trial.scores(rows)
             if scores.loss <= loss + 1e-12 * (abs(loss) + before.sum()):
                 break
@@ -190,6 +188,7 @@ def climb(trial: Iterate, rows: Rows, levels: LevelCodes, rank: int) -> Iterate:
         size = max(moves.max(), -moves.min()) * 2**halvings
         falling = moves < FALLING
         is_still = moves.max() < STILL and moves.min(where=positive, initial=0) > -STILL
+        del moves, before, direction
         if is_still and (count := int(falling.sum())) not in (0, tried):
             tried = count
             _rule_out_separation(trial.model, rows, levels, rank, falling)
@@ -205,10 +204,3 @@ def _rule_out_separation(
     new = ~np.isin(basis.aliased, model.basis.aliased)
     if basis.rank < model.basis.rank or redundancy(rest).rank < rank:
         raise SeparatedRows(falling, np.flatnonzero(basis.dependencies[:, new].any(axis=1)))
-
-
-def _plus(tables: Tables, others: Tables) -> Tables:
-    """Adds to the first, in place."""
-    for table, other in zip(tables, others, strict=False):
-        table += other
-    return tables
