@@ -108,18 +108,13 @@ class Inference:
             )
         for name, table in others.items():
             title = _TITLES.get(name) or f"{fit.ratio_kind.capitalize()}s"
+            title += f", type {self.anova}" if name == "anova" else ""
             title += f" ({table.attrs['method']})" if "method" in table.attrs else ""
             if name == "effects" and self.effects_scale == "link":
                 title += f", on the {fit.link} scale"
-            if (
-                name == "contrasts"
-                and fit.family.predictors == 1
-                and not fit.family.has_classes
-                and fit.link != "identity"
-            ):
-                title += f", on the {fit.link} scale"
+            title += table.attrs.get("qualifier", "")
             notes = [plain(note) for note in table.attrs.get("notes", ()) if note not in fit.notes]
-            parts.append("\n".join([title, text_table(table), *notes]))
+            parts.append("\n".join([title, text_table(table, named=name in ("means", "contrasts")), *notes]))
         return "\n\n".join(parts)
 
     def _intervals(self, level: float, seed: int) -> dict[str, Any]:

@@ -135,8 +135,8 @@ def in_notebook(above: Sequence[str], tables: Sequence["pd.DataFrame"], below: S
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{body}<p>{footing}</p></div>'
 
 
-def text_table(table: "pd.DataFrame") -> str:
-    """A table for a terminal: labels to the left, numbers to the right."""
+def text_table(table: "pd.DataFrame", named: bool = False) -> str:
+    """A table for a terminal: labels to the left, under their names if `named`, and numbers to the right."""
     from rich.cells import cell_len
 
     def label(name: object) -> str:
@@ -146,6 +146,6 @@ def text_table(table: "pd.DataFrame") -> str:
         return {MISSING: "-", "∞": "inf", "-∞": "-inf"}.get(cell) or displayed(cell)
 
     body = [[label(name), *map(shown, row)] for name, *row in cells(table).itertuples(name=None)]
-    rows = [["", *map(label, table.columns)], *body]
+    rows = [[label(tuple(table.index.names)) if named else "", *map(label, table.columns)], *body]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(aligned(row, widths) for row in rows)

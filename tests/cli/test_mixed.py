@@ -22,3 +22,9 @@ def test_a_random_term_chooses_the_model_and_the_response_its_family(command):
 
 def test_compare_takes_formulas_with_and_without_one(command):
     assert "for a variance on its boundary" in command("compare grouped.csv 'y ~ x' 'y ~ x + (1 | g)'").out
+
+
+def test_the_means_and_effects_of_an_event_are_headed_as_conditional(command):
+    table().assign(side=lambda rows: rows["z"] > rows["z"].median()).to_csv("sides.csv", index=False)
+    out = command("fit sides.csv 'b ~ side + (1 | g)' --means side --effects --no-diagnose").out
+    assert "means, at random effects of zero\nside " in out and "effects, at random effects of zero" in out

@@ -297,3 +297,26 @@ def test_a_table_is_drawn_from_the_density_alone(logdensity, options, links):
     estimates, theory = simulate(experiment, 40).estimates, experiment.theory
     assert abs(estimates.mean() - experiment.truth) < 4 * theory.sd / np.sqrt(40)
     assert estimates.std() == pytest.approx(theory.sd, rel=0.3)
+
+
+def test_residuals_of_the_right_shape_but_the_wrong_spread_are_a_concern():
+    wide = {"y": 3 * stats.norm.ppf((np.arange(100) + 0.5) / 100)}
+    for logdensity, grade in (("dnorm(y, m, 1)", "concern"), ("dnorm(y, m, 3)", "ok")):
+        found = linstat.diagnose(linstat.mle("m ~ 1", wide, logdensity=logdensity))
+        assert found.named("distribution").severity == grade
+
+
+def test_a_density_of_whole_numbers_is_not_taken_for_a_probability():
+    data = {"y": np.random.default_rng(0).poisson(200, 50)}
+    normal = linstat.mle("m ~ 1; log(s) ~ 1", data, logdensity="dnorm(y, m, s)")
+    count = linstat.mle("log(m) ~ 1", data, logdensity="dpois(y, m)")
+    assert normal.likelihood_kind == linstat.ols("y ~ 1", data).likelihood_kind
+    assert count.likelihood_kind == linstat.glm("y ~ 1", data, family="poisson").likelihood_kind
+
+
+def test_contrasts_say_their_scale():
+    data = {"y": [1, 3, 5, 9], "g": list("aabb")}
+    own = linstat.mle("log(m) ~ g", data, logdensity="dpois(y, m)").means("g")
+    assert_allclose(own.contrasts["estimate"], -5)
+    assert "Pairwise contrasts\n" in str(own)
+    assert "contrasts, on the log scale" in str(linstat.glm("y ~ g", data, family="poisson").means("g"))

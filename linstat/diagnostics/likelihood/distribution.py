@@ -49,7 +49,7 @@ def ask(fit: LikelihoodFit) -> Finding | None:
         return None
     eta = fit.solution.model.predictor(block, fit.solution.gamma)[1][:, 0]
     variables = dict(list(numeric_columns(fit, block).items())[:MOST_VARIABLES])
-    departures = [_shape(residuals)]
+    departures = [_shape(residuals, is_weighted=block.weight is not None)]
     for name, values in (variables | {"the linear predictor": eta}).items():
         departures += _along(name, values, residuals)
     plot = {"residuals": residuals}
@@ -83,16 +83,26 @@ def _remedy(fit: LikelihoodFit, departure: Departure) -> Remedy:
     )
 
 
-def _shape(residuals: Array) -> Departure:
+def _shape(residuals: Array, is_weighted: bool) -> Departure:
     low, first, third, high = np.quantile(residuals, [0.025, 0.25, 0.75, 0.975])
     limits = max(abs(low + 1.96), abs(high - 1.96)) / MATERIAL_LIMIT
     what = (
-        f"are not normal: the middle half run from {first:.1f} to {third:.1f} and the middle 95% from "
-        f"{low:.1f} to {high:.1f}, against ±0.7 and ±2.0"
+        f"are not standard normal: the middle half run from {first:.1f} to {third:.1f} and the middle 95% "
+        f"from {low:.1f} to {high:.1f}, against ±0.7 and ±2.0"
     )
     consequence = max(limits, min(ratio_size((third - first) / 1.349), 5))
     advice = "Look at the extreme rows, and try a transformation of the response or another distribution."
-    return Departure(straightness(np.sort(residuals)), consequence, what, advice)
+    ordered = np.sort(residuals)
+    # A straight Q-Q plot may still be the wrong line, where the model has no free centre or spread.
+    p = min(straightness(ordered), 1 if is_weighted else _kolmogorov(ordered))
+    return Departure(p, consequence, what, advice)
+
+
+def _kolmogorov(ordered: Array) -> float:
+    """The p-value against the standard normal. It is conservative, since the parameters were estimated."""
+    n = len(ordered)
+    distance = np.abs(special.ndtr(ordered) - (np.arange(n) + 0.5) / n).max() + 0.5 / n
+    return float(special.kolmogorov(np.sqrt(n) * distance))
 
 
 def _along(name: str, values: Array, residuals: Array) -> Iterator[Departure]:

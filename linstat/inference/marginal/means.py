@@ -86,6 +86,8 @@ def adjusted_means(
     for cell, key in enumerate(keys):
         members.setdefault(key[:-1], {})[key[-1]] = cell
     contrasts, test = _contrasts(estimate, *by_cell, members, axes, adjust, level), None
+    if isinstance(family, ScalarFamily) and family.link != "identity":
+        contrasts.attrs["qualifier"] = f", on the {family.link} scale"
     if len(strata) > 1:
         found = _interaction(estimate, *by_cell, list(members.values()))
         contrasts.attrs["notes"].append(verdict(estimate, f"the contrasts at each {listing(axes)}", found))

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from linstat.core.types import Array
+from linstat.design.notation.trees import is_call, names_in
 from linstat.likelihood.links import LINKS
 from linstat.likelihood.typed.function import LogDensity
 from linstat.likelihood.typed.quadrature import FINE, Limit, Masses, Support, masses
@@ -176,7 +177,10 @@ def _is_nil(gaps: Array) -> bool:
 def _supports(density: LogDensity, y: Array, eta: Array) -> Iterator[Support]:
     response = y[:, 0]
     lowers, uppers = (list(_limits(density, y, eta, side)) for side in (-1, 1))
-    for discrete in (True, False) if (response == np.round(response)).all() else (False,):
+    # A wide density also sums to 1 over the whole numbers, and a count's integrates to 1. The form decides.
+    gammas = [node for node in density.tree.walk() if is_call(node, "gamma", "lgamma")]
+    is_count = density.columns[0] in names_in(*gammas) or len(np.unique(response)) <= 2
+    for discrete in (is_count, not is_count) if (response == np.round(response)).all() else (False,):
         for lower, upper in product(lowers, uppers):
             if not (discrete and (lower.atom or upper.atom)):
                 yield Support(lower, upper, discrete)

@@ -241,14 +241,19 @@ class MixedFit(ParametricFit):
         for name in [variables] if isinstance(variables, str) else variables or ():
             require_choice("The variable", name, fixed)
         table = super().effects(fixed if variables is None else variables, *more, **options)
-        table.attrs["notes"] += mixed_notes(self.design, self.solution)
+        self._annotate(table)
         return table
 
     def means(self, factor: str, *more: Any, **options: Any) -> Means:
         """A factor's adjusted means at random effects of zero, with their contrasts."""
         found = super().means(factor, *more, **options)
-        found.means.attrs["notes"] = [*found.means.attrs["notes"], *mixed_notes(self.design, self.solution)]
+        self._annotate(found.means)
         return found
+
+    def _annotate(self, table: pd.DataFrame) -> None:
+        table.attrs["notes"] = [*table.attrs["notes"], *mixed_notes(self.design, self.solution)]
+        if not self.family.is_least_squares:
+            table.attrs["qualifier"] = ", at random effects of zero"
 
     def _grouping(self, name: str | None) -> str:
         """A grouping's name, from that name in any order, or from the inner column of a nested one."""

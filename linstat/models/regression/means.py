@@ -18,4 +18,8 @@ class Means(Printable):
 
     def __repr__(self) -> str:
         notes = [*self.means.attrs["notes"], *self.contrasts.attrs["notes"]]
-        return "\n\n".join([text_table(self.means), text_table(self.contrasts), *map(plain, notes)])
+        tables = [
+            f"{title}{table.attrs.get('qualifier', '')}\n{text_table(table, named=True)}"
+            for title, table in (("Adjusted means", self.means), ("Pairwise contrasts", self.contrasts))
+        ]
+        return "\n\n".join([*tables, *map(plain, notes)])

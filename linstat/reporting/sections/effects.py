@@ -156,7 +156,9 @@ def comparisons(study: Study[ParametricFit]) -> Iterator[Content]:
 
     for name in names:
         found, levels = fit.means(name, "holm", study.level), design.variables[name].levels or ()
-        rows.append(Row([f"{study.label(name)}: adjusted means"], "heading"))
+        rows.append(
+            Row([f"{study.label(name)}: adjusted means{found.means.attrs.get('qualifier', '')}"], "heading")
+        )
         for level, record in found.means.to_dict("index").items():
             rows.append(Row([level, *precise(record, "estimate", "lower", "upper", digits=2)], "member"))
         gaps |= found.means["se"].isna().any() or found.contrasts["p"].isna().any()

@@ -81,7 +81,15 @@ def _sentences(study: Study[MixedFit]) -> Iterator[str]:
         ends = f" ({study.confidence} CI {texts['lower']} to {texts['upper']})" if len(texts) == 3 else ""
         return texts["estimate"] + ends
 
-    for component, rank in zip(fit.components, fit.solution.ranks, strict=True):
+    terms = list(zip(fit.components, fit.solution.ranks, strict=True))
+    if all(rank and component.names == ("Intercept",) for component, rank in terms):
+        each = [
+            f"{quoted(own.grouping, 'sd(Intercept)')} between groups of {_in_words(study, own.grouping)}"
+            for own in fit.components
+        ]
+        yield f"The intercept's standard deviation was {listing(each, most=len(each))}."
+        terms = []
+    for component, rank in terms:
         group, names = component.grouping, component.names
         where = f"groups of {_in_words(study, group)}"
         if not rank:
