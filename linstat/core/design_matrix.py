@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from linstat.core.compact import LARGE, compact
 from linstat.core.types import Array
 
 THIN, UNPACKED = 16, 1_000_000
@@ -49,6 +50,8 @@ class DesignMatrix:
         """Z′ diag(weight) Z. Symmetric weights of shape (n, m, m) give m by m such blocks."""
         if weight is not None and weight.ndim == 3:
             m, width = weight.shape[1], self.width
+            if m == 1:
+                return self.gram(weight[:, 0, 0])
             if self.is_thin_for(m):
                 sums = self.pairs().T @ weight.reshape(len(weight), m * m)
                 return sums.reshape(width, width, m, m).transpose(2, 0, 3, 1).reshape(m * width, m * width)
@@ -78,13 +81,12 @@ class DesignMatrix:
         weighted = self.sparse.T.astype(float)
         if weight is not None:
             weighted.data *= np.repeat(weight, np.diff(weighted.indptr))
-        gram = np.empty((self.width, self.width))
-        gram[:split, :split], gram[split:, :split] = corner, weighted @ dense
-        gram[:split, split:], gram[split:, split:] = (
-            gram[split:, :split].T,
-            (weighted @ self.sparse).toarray(),
-        )
-        return gram
+        side, tail = weighted @ dense, weighted @ self.sparse
+        if self.width <= LARGE:
+            return np.block([[corner, side.T], [side, tail.toarray()]])
+        from scipy.sparse import block_array
+
+        return compact(block_array([[corner, side.T], [side, tail]]))
 
     def is_thin_for(self, predictors: int) -> bool:
         """Whether one product with its `pairs` is quicker than one for each pair of predictors."""

@@ -6,13 +6,14 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pandas as pd
 
+from linstat.core.compact import compacted
 from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.design.design import Design
 from linstat.inference.covariances.covariance import Covariance
 from linstat.inference.distributions import wald_table
 from linstat.likelihood.row import RowLikelihood
-from linstat.solvers.linear import lengths, multiplied
+from linstat.solvers.linear import lengths
 from linstat.solvers.solution import Solution
 
 
@@ -84,7 +85,7 @@ class Estimate:
     @cached_property
     def unit_se(self) -> Array:
         """The classical standard errors at unit dispersion; zero where aliased."""
-        return lengths(multiplied(self.contrasts, self.solution.root))
+        return lengths(self.contrasts, self.solution.root)
 
     def df(self, contrasts: Array) -> Array | float:
         """The degrees of freedom of each contrast's t test, or one number where they all share it."""
@@ -130,10 +131,10 @@ class Estimate:
 
     def errors(self, weights: Array) -> Array:
         """The standard error of each linear function; NaN where a sandwich cannot estimate it."""
-        whitened = multiplied(weights, self.solution.root)
-        plain = lengths(whitened) ** 2 * self.solution.dispersion
         if self.covariance.meat is None:
-            return np.sqrt(plain)
+            return lengths(weights, self.solution.root) * np.sqrt(self.solution.dispersion)
+        whitened = compacted(weights) @ self.solution.root
+        plain = lengths(whitened) ** 2 * self.solution.dispersion
         robust = (whitened @ self.covariance.meat * whitened).sum(axis=1)
         return np.sqrt(
             np.where(self.covariance.sees(whitened) & (robust >= 1e-13 * plain), np.abs(robust), np.nan)

@@ -1,13 +1,14 @@
 """Dense linear algebra, which passes over the zeros that a factor of many levels leaves in a large matrix."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import lapack
 
+from linstat.core.compact import LARGE, Compact, compact, compacted, in_strips
 from linstat.core.types import Array
 
 EPSILON = float(np.finfo(float).eps)
-LARGE = 256
-"""Rows from which it pays to look for zeros."""
 
 
 def inverse_root(matrix: Array) -> Array | None:
@@ -30,48 +31,70 @@ def root_of(matrix: Array) -> Array:
     return root
 
 
-def inverse_of(matrix: Array) -> Array:
-    """The inverse of a symmetric matrix, whatever the units of its columns."""
+def whitening(matrix: Array) -> Array | None:
+    """As `inverse_root`, where no triangle is needed. Given a diagonal corner, it is compact."""
     if (head := _before_diagonal(matrix)) >= len(matrix) - LARGE:
-        units = np.sqrt(np.abs(matrix.diagonal()))
-        return np.linalg.inv(matrix / units / units[:, None]) / units / units[:, None]
-    tail = np.arange(head, len(matrix))
-    within = np.vstack([np.eye(head), -matrix[head:, :head] / matrix[tail, tail, None]])
-    inverse = within @ inverse_of(matrix[:head] @ within) @ within.T
-    inverse[tail, tail] += 1 / matrix[tail, tail]
-    return inverse
+        return inverse_root(matrix)
+    from scipy.sparse import diags_array
+
+    corner = matrix.diagonal()[head:]
+    within = np.vstack([np.eye(head), -np.asarray(matrix[head:, :head]) / corner[:, None]])
+    if (root := inverse_root(matrix[:head] @ within)) is None:
+        return None
+    diagonal = diags_array(np.append(np.zeros(head), corner**-0.5))
+    return compact(diagonal, within @ root, np.eye(head, len(matrix)))
 
 
-def multiplied(left: Array, right: Array) -> Array:
-    """left @ right, quickly where `left` is large and nearly all zeros, as a change of basis is."""
-    if min(*left.shape, *right.shape) < LARGE or np.count_nonzero(used := left != 0) > left.size / 50:
-        return left @ right
-    from scipy.sparse import csr_array
+def inverse_of(matrix: Array, root: Callable[[], Array] | None = None) -> Array:
+    """The inverse of a symmetric matrix, whatever the units of its columns. `root` gives its `root_of`."""
+    if _before_diagonal(matrix) < len(matrix) - LARGE and (factor := whitening(matrix)) is not None:
+        return factor @ factor.T
+    if root:
+        return (factor := root()) @ factor.T
+    units = np.sqrt(np.abs(matrix.diagonal()))
+    return np.linalg.inv(matrix / units / units[:, None]) / units / units[:, None]
 
-    places = np.divmod(np.flatnonzero(used), left.shape[1])
-    return csr_array((left[places], places), left.shape) @ right
+
+def inflation_of(gram: Array) -> float:
+    """The largest variance inflation, which bounds the digits that inverting it loses."""
+    root = whitening(gram)
+    return np.inf if root is None else float(np.max(gram.diagonal() * lengths(root) ** 2, initial=1))
 
 
-def lengths(rows: Array) -> Array:
-    """The length of each row, with no copy of the matrix."""
+def lengths(rows: Array, times: Array | None = None) -> Array:
+    """The length of each row of `rows @ times`, with no scratch of their size if `rows` is mostly zeros."""
+    if times is not None:
+        if isinstance(rows := compacted(rows), Compact) and not isinstance(times, Compact):
+            by_rows = np.ascontiguousarray(times)  # which SciPy would otherwise make for every strip
+            return in_strips(lambda strip: lengths(strip @ by_rows), rows)
+        rows = rows @ times
+    if isinstance(rows, Compact):
+        return in_strips(lambda strip: lengths(np.asarray(strip)), rows)
     return np.sqrt(np.einsum("ij,ij->i", rows, rows))
+
+
+def quadratics(rows: Array, middle: Array) -> Array:
+    """The diagonal of rows @ middle @ rows.T."""
+    product = rows @ middle
+    if isinstance(rows, Compact) and isinstance(product, Compact):
+        return (product @ rows.T).diagonal()
+    return np.einsum("ij,ij->i", product, rows)
 
 
 def _before_diagonal(matrix: Array) -> int:
     """The rows before a positive diagonal corner that is most of a symmetric matrix; else all of them."""
     size = len(matrix)
-    if size <= LARGE or matrix[-1, -2] != 0 or not (matrix.diagonal() > 0).all():
+    if size <= LARGE or matrix[-1, -2] != 0 or not ((own := matrix.diagonal()) > 0).all() or np.inf in own:
         return size
-    used = matrix != 0
-    np.fill_diagonal(used, False)
-    head = 1 + int(np.flatnonzero(used[size // 4 :].any(axis=0)).max(initial=0))
-    return head if head < size / 4 and not used[head:, head:].any() else size
+    rows, columns = matrix.nonzero()
+    head = 1 + int(np.minimum(rows, columns)[rows != columns].max(initial=0))
+    return head if head < size / 4 else size
 
 
 def _root_by_stretches(matrix: Array, head: int) -> Array | None:
     """Each stretch of the diagonal corner is factored with the head, once the earlier ones are eliminated."""
-    root, left = np.zeros(matrix.shape), matrix[:head, :head]
-    means = matrix[head:, :head] / matrix.diagonal()[head:, None]
+    root, left = np.zeros(matrix.shape), np.asarray(matrix[:head, :head])
+    means = np.asarray(matrix[head:, :head]) / matrix.diagonal()[head:, None]
     for start in range(head, len(matrix), LARGE):
         own = slice(start, start + LARGE)
         side = matrix[:head, own]
@@ -83,8 +106,3 @@ def _root_by_stretches(matrix: Array, head: int) -> Array | None:
         root[head:start, own] = -means[: start - head] @ part[:head, head:]
         left = left - side @ means[start - head : start - head + LARGE]
     return root
-
-
-def bread_of(information: Array, root: Array) -> Array:
-    """The inverse of a matrix whose `inverse_root` is known."""
-    return inverse_of(information) if _before_diagonal(information) < len(root) - LARGE else root @ root.T

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from linstat.core.block import Block, scaled
+from linstat.core.compact import compacted
 from linstat.core.design_matrix import DesignMatrices, DesignMatrix
 from linstat.core.layout import Layout
 from linstat.core.rows import Rows
@@ -103,7 +104,9 @@ class RegressionModel(ABC):
     def diagonal(self, of: Callable[[Basis], Array]) -> Array:
         """A block-diagonal matrix, with a block for each linear predictor."""
         blocks = [of(basis) for basis in self.bases]
-        return blocks[0] if len(self.owners) == 1 else block_diag(*(blocks[part] for part in self.owners))
+        if len(self.owners) == 1:
+            return blocks[0]
+        return compacted(block_diag(*(np.asarray(blocks[part]) for part in self.owners)))
 
     def joined(self, of: Callable[[Basis], Array]) -> Array:
         """A vector with a stretch for each linear predictor."""

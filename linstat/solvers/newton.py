@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.solvers.linear import inverse_root
+from linstat.solvers.linear import whitening
 
 
 class Point(NamedTuple):
@@ -85,7 +85,7 @@ class Newton:
             if afresh == CHECK_AFTER:
                 self.check_separation()
             quadratic = point.curvature is not None and self.exact_curvature
-            if curvature is None or (root := inverse_root(curvature)) is None:
+            if curvature is None or (root := whitening(curvature)) is None:
                 (curvature, root), quadratic = self._stand_in(objective, at, path), False
             step = root @ (point.score @ root)
             size, gain = self.size(step, at), point.score @ step / 2
@@ -118,7 +118,7 @@ class Newton:
             bends, axes = np.linalg.eigh(curvature / np.outer(scale, scale))
             axes = axes * scale[:, None]
             curvature = axes * np.maximum(np.abs(bends), 1e-13 * np.abs(bends).max()) @ axes.T
-            if (root := inverse_root(curvature)) is not None:
+            if (root := whitening(curvature)) is not None:
                 return curvature, root
         raise Stalled("the information matrix became singular", path)
 

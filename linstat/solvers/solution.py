@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.solvers.linear import bread_of, root_of
+from linstat.solvers.linear import inverse_of, root_of
 from linstat.solvers.model import GlmModel, RegressionModel
 
 
@@ -87,7 +87,7 @@ class Solution:
     @cached_property
     def bread(self) -> Array:
         """The inverse information."""
-        return bread_of(self.information, self.root)
+        return inverse_of(self.information, lambda: self.root)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,5 +1,7 @@
 """The shortcuts for a factor of many levels give what the plain arithmetic gives."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,14 +30,31 @@ def test_a_diagonal_corner_has_the_usual_root_and_inverse():
     units, root = np.sqrt(gram.diagonal())[:, None], np.linalg.inv(np.linalg.cholesky(gram)).T
     assert_allclose(linear.inverse_root(gram) * units, root * units, atol=1e-9)
     assert_allclose(linear.inverse_of(gram) * units * units.T, root @ root.T * units * units.T, atol=1e-8)
+    gram = np.asarray(gram)
     gram[0, 0] *= 0.99
     assert linear.inverse_root(gram) is None
+    assert linear.whitening(gram) is None
+
+
+def test_a_large_factor_leaves_one_dense_matrix_in_a_fit():
+    rng, levels = np.random.default_rng(5), 1500
+    data = pd.DataFrame(rng.normal(size=(3 * levels, 2)), columns=["x", "y"])
+    data["g"] = [f"g{code % levels}" for code in range(len(data))]
+    linstat.ols("y ~ x", data)  # the first fit loads what all need
+    tracemalloc.start()
+    try:
+        fit = linstat.ols("y ~ g + x", data)
+        fit.coefficients(), fit.anova(), fit.statistics(), hc3_ratios(fit)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * 8 * levels**2
 
 
 def test_the_least_eigenvalue_of_a_large_matrix():
     gram = gram_with(1000)
-    gram /= np.sqrt(np.outer(gram.diagonal(), gram.diagonal()))
-    least = _least_eigenvalue(gram, linear.inverse_root(gram))
+    gram = gram / np.sqrt(gram.diagonal()) / np.sqrt(gram.diagonal())[:, None]
+    least = _least_eigenvalue(gram, linear.whitening(gram))
     assert least == pytest.approx(np.linalg.eigvalsh(gram)[0], rel=1e-6)
 
 

@@ -16,7 +16,7 @@ from linstat.diagnostics.evidence.examination import deletions, sample_of
 from linstat.models.regression.fit import RegressionFit
 from linstat.solvers.glm.separation import Separated
 from linstat.solvers.glm.solve import solve_glm
-from linstat.solvers.linear import bread_of, root_of
+from linstat.solvers.linear import inverse_of, root_of
 from linstat.solvers.newton import Stalled
 
 _ADDED = "\0added"
@@ -68,7 +68,7 @@ class Working:
         weight = scaled(family.information(eta), block.precision).reshape(-1, m, m)
         if len(block) < fit.nobs:  # a sample may lack a rare level, whose place a trace of the whole keeps
             own = panel.gram(weight) + 1e-7 * len(block) / fit.nobs * fit.solution.information
-            bread = bread_of(own, root_of(own))
+            bread = inverse_of(own, lambda: root_of(own))
         if len(block) < fit.nobs or fit.solution.model.firth:  # the scores must sum to zero
             step = fit.solution.model.arrange(bread @ panel.back(score).ravel("F"))
             score = score - np.einsum("nab,nb->na", weight, panel.times(step).reshape(-1, m))

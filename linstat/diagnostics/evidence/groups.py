@@ -97,10 +97,10 @@ class Pool:
         information = solution.information - panel.gram(scaled(family.information(eta), mass * (1 - 1e-9)))
         score = panel.back(scaled(family.expand(block.y, eta).score, mass)).ravel("F")
         left = replace(solution, information=information, nobs=solution.nobs - int(self.counts @ gone))
-        step = left.root @ (score @ left.root)
+        step = left.bread @ score
         square = solution.pearson - mass @ family.pearson(block.y, eta) ** 2 - score @ step
         result = replace(left, gamma=solution.gamma - step, pearson=max(square, 1e-12 * solution.pearson))
-        vars(result)["root"] = left.root  # the cached factor, which a wide model is slow to find again
+        vars(result)["bread"] = left.bread  # the cached inverse, which a wide model is slow to find again
         return result
 
     def misfit(self, solution: GlmSolution) -> Array:

@@ -20,7 +20,7 @@ from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.inference.scores import error_terms
 from linstat.likelihood.family import Family, ScalarFamily
 from linstat.models.regression.fit import RegressionFit
-from linstat.solvers.linear import multiplied
+from linstat.solvers.linear import quadratics
 
 EXTREME = 50
 """The rows kept for each of influence, leverage and misfit."""
@@ -69,8 +69,7 @@ def totals_of(fit: RegressionFit) -> Totals:
 
 def hc3_ratios(fit: RegressionFit) -> Array:
     """Each coefficient's HC3 standard error over its classical one."""
-    toward = multiplied(fit.estimate.contrasts, fit.solution.bread).T
-    robust = np.einsum("ij,ij->j", multiplied(totals_of(fit).sums["meat"], toward), toward)
+    robust = quadratics(fit.estimate.contrasts @ fit.solution.bread, totals_of(fit).sums["meat"])
     squares = robust / classical_se(fit) ** 2
     return np.sqrt(np.where(squares >= 1e-13, squares, np.nan))
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from linstat.core.compact import identity
 from linstat.core.errors import DataError
 from linstat.core.rows import Rows
 from linstat.core.system.progress import announce
@@ -50,7 +51,7 @@ def anova(estimate: Estimate, rows: Rows | None, type: int, method: str) -> pd.D
 
 def overall_test(estimate: Estimate) -> Test:
     """The Wald test of everything but the constant."""
-    slopes = estimate.solution.model.diagonal(lambda basis: np.eye(basis.rank)[int(basis.has_constant) :])
+    slopes = estimate.solution.model.diagonal(lambda basis: identity(basis.rank)[int(basis.has_constant) :])
     return test(estimate, Restriction.of(estimate.solution, slopes), None, None, "wald")
 
 

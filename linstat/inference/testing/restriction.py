@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from linstat.core.compact import LARGE, compacted, identity
 from linstat.core.errors import ConvergenceError, DataError, require_choice
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import joint_test
 from linstat.inference.estimate import Estimate
-from linstat.solvers.linear import LARGE, inverse_root, multiplied
+from linstat.solvers.linear import inverse_root
 from linstat.solvers.maximum import Maximum, constants, maximise_model, newton_for
 from linstat.solvers.newton import Stalled
 from linstat.solvers.solution import GlmSolution, Solution
@@ -46,20 +47,20 @@ class Restriction:
     """Orthonormal columns: the directions that are held."""
     distance: Array
     """How far the estimate is from the restriction along each."""
-    contrasts: Array | None = None
+    weights: Array | None = None
     """The functions as they were given, on which a small sample's degrees of freedom depend."""
 
     @classmethod
     def of(cls, solution: Solution, weights: Array, values: Array | float = 0.0) -> "Restriction":
         """weights · gamma = values, for independent rows of weights."""
-        whitened, gap = multiplied(weights, solution.root), weights @ solution.gamma - values
-        skipped = whitened.shape[1] - len(whitened)
-        if len(whitened) > LARGE and not np.tril(whitened != 0, skipped - 1).any():
-            # The last columns, as a large factor's are, are a triangle already.
-            distance = solve_triangular(whitened[:, skipped:], gap)
-            return cls(solution, np.eye(whitened.shape[1], len(whitened), k=-skipped), distance, whitened)
-        axes, triangle = np.linalg.qr(whitened.T)
-        return cls(solution, axes, solve_triangular(triangle, gap, trans="T"), whitened)
+        weights, (count, size) = compacted(weights), weights.shape
+        if count > LARGE and not np.any(values) and not weights[:, : size - count].any():
+            # The root is a triangle, so the last coefficients, as a large factor's are, have the last axes.
+            whitened = solve_triangular(solution.root, solution.gamma, check_finite=False)
+            return cls(solution, identity(size)[:, size - count :], whitened[size - count :], weights)
+        axes, triangle = np.linalg.qr((weights @ solution.root).T)
+        gap = weights @ solution.gamma - values
+        return cls(solution, axes, solve_triangular(triangle, gap, trans="T"), weights)
 
     @classmethod
     def without(cls, solution: Solution, columns: Array, part: int = 0) -> "Restriction":
@@ -67,7 +68,7 @@ class Restriction:
         own = solution.model.bases[part]
         weights = own.to_design[columns]
         if (dependencies := own.dependencies[columns]).any():
-            weights = multiplied(_estimable_mixtures(dependencies), weights)
+            weights = compacted(_estimable_mixtures(dependencies)) @ weights
         return cls.of(
             solution, solution.model.diagonal(lambda b: weights if b is own else np.zeros((0, b.rank)))
         )
@@ -175,7 +176,7 @@ def test(
     def result(chi_square: float, gain: float) -> Test:
         if covariance.small_sample is None:
             return Test(size, *joint_test(chi_square, size, covariance.df), gain)
-        contrasts = held.axes.T if held.contrasts is None else held.contrasts
+        contrasts = held.axes.T if held.weights is None else held.weights @ solution.root
         scale, df = covariance.small_sample.joint(contrasts - contrasts @ given.axes @ given.axes.T, size)
         if df <= 0:
             return Test(size, np.nan, np.nan, gain, "it rests on too few clusters for so many constraints")
@@ -215,11 +216,11 @@ def _score(held: Restriction, given: Restriction, rows: Rows) -> float:
 def _estimable_mixtures(dependencies: Array) -> Array:
     """Rows that span the mixtures of some coefficients which no dependency can change."""
     involved = dependencies.any(axis=1)
-    identity = np.eye(len(dependencies))
+    each = np.eye(len(dependencies))
     from scipy.linalg import null_space
 
     tied = dependencies[involved][:, dependencies.any(axis=0)]
     units = np.abs(tied).max(axis=1)
     tied = tied / units[:, None]
     mixtures = null_space((tied / np.abs(tied).max(axis=0)).T, rcond=1e-9).T / units
-    return np.vstack([identity[~involved], mixtures @ identity[involved]])
+    return np.vstack([each[~involved], mixtures @ each[involved]])

@@ -15,13 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from linstat.core.block import Block, scaled
+from linstat.core.compact import in_strips, scattered
 from linstat.core.layout import Layout
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.solvers.columns.basis import Basis
 from linstat.solvers.columns.centring import LARGEST_SQUARE, Medians, OutOfRange, require_range, response_of
 from linstat.solvers.columns.redundancy import resolved
-from linstat.solvers.linear import EPSILON, inverse_root, lengths, multiplied
+from linstat.solvers.linear import EPSILON, inverse_root, lengths
 
 MAX_GROWTH = 100.0
 """A column is repaired if its residual is this much smaller than its parts: Cholesky then keeps 12 digits."""
@@ -115,7 +116,7 @@ def _search(
     held = list(range(width))  # the matrix column behind each of the moments' columns
     while True:
         places = np.argsort(held)[np.searchsorted(sorted(held), alive)]
-        gram, weights = moments.gram[np.ix_(places, places)], basis.weights.take(places, axis=1)
+        gram, weights = moments.gram[np.ix_(places, places)], basis.weights[:, places]
         exact, changed = basis.exact, len(alive) < len(held)
         for j, mixture, residual, settled in _residuals(gram, weights, rounding, ALIASED * spreads[alive]):
             column = alive[j]
@@ -152,7 +153,7 @@ def _residuals(
     if (first := len(sound)) == len(gram):
         return
     unit = np.where(scale > 0, scale, 1)
-    directions = np.pad(sound, (0, len(gram) - first))
+    gram, directions = np.asarray(gram), np.pad(sound, (0, len(gram) - first))
     for j in range(first, len(gram)):
         correlation = gram[j, : j + 1] / (unit[j] * unit[: j + 1])
         earlier = directions[:j, :j]
@@ -172,8 +173,11 @@ def _sound_directions(gram: Array, weights: Array, rounding: Array) -> Array:
     while (root := inverse_root(gram[:size, :size])) is None:
         size = max(2 * size - len(gram) - 1, 0)
     weights = weights[:, :size]
-    sound = (np.count_nonzero(weights, axis=0) == 1) & (rounding @ np.abs(multiplied(weights, root)) < 1)
-    directions = root.T * np.sqrt(gram.diagonal()[:size])
+    reach = rounding @ abs(weights)
+    plain = np.bincount(weights.nonzero()[1], minlength=size) == 1
+    directions = root.T
+    sound = plain & (in_strips(lambda strip: np.abs(strip) @ reach, directions) < 1)
+    directions *= np.sqrt(gram.diagonal()[:size])
     first = int(np.append(sound & (lengths(directions) <= MAX_GROWTH), False).argmin())
     return directions[:first, :first]
 
@@ -182,8 +186,8 @@ def _in_design_terms(
     basis: Basis, layout: Layout, origin: Array, norms: Array, spreads: Array, null: dict[int, Array]
 ) -> Basis | None:
     """Complete a basis with its way back to the design's columns."""
-    unshift = np.zeros((layout.width, len(origin)))
-    unshift[layout.order, np.arange(1, len(origin))] = 1
+    shape = layout.width, len(origin)
+    unshift = scattered(shape, layout.order, np.arange(1, len(origin)))
     level = np.concatenate([[1], -origin[1:]])  # how much of the constant each matrix column holds
     columns = sorted(null, key=lambda column: layout.order[column - 1])
 
@@ -199,12 +203,13 @@ def _in_design_terms(
         if carrier is None:
             return None
         columns.remove(carrier)
-        ones = -unshift @ null[carrier] / constant_in(null[carrier])
+        ones = -(unshift @ null[carrier]) / constant_in(null[carrier])
         ones = np.where(np.abs(ones - np.round(ones)) < 1e-10 * np.abs(ones), np.round(ones), ones)
     dependencies = [unshift @ null[column] + ones * constant_in(null[column]) for column in columns]
+    holders, shifted = np.ix_(np.flatnonzero(ones), np.flatnonzero(level))
     named = replace(
         basis,
-        unshift=unshift + np.outer(ones, level),
+        unshift=unshift + scattered(shape, holders, shifted, ones[holders] * level[shifted]),
         aliased=layout.order[np.array(columns, dtype=int) - 1],
         dependencies=np.array(dependencies).reshape(len(columns), layout.width).T,
         slack=np.array([1e-6 * spreads[c] + 1e-12 * np.abs(null[c]) @ norms for c in columns]) / norms[0],

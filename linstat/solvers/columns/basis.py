@@ -13,9 +13,9 @@ import numpy as np
 
 from linstat.core import compensated
 from linstat.core.block import Block
+from linstat.core.compact import compacted, scattered
 from linstat.core.design_matrix import DesignMatrix
 from linstat.core.types import Array
-from linstat.solvers.linear import multiplied
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,17 +64,18 @@ class Basis:
     @cached_property
     def weights(self) -> Array:
         """Z's columns as weights on the matrix's: the plain dense ones, the mixed, then the sparse."""
-        weights, mixtures = np.zeros((len(self.mixed), self.rank)), self.mixed.shape[1]
+        shape, mixtures = (len(self.mixed), self.rank), self.mixed.shape[1]
         is_sparse = self.plain >= len(self.shift)
-        weights[self.plain, np.arange(len(self.plain)) + mixtures * is_sparse] = 1
-        split = np.count_nonzero(~is_sparse)
-        weights[:, split : split + mixtures] = self.mixed
-        return weights
+        plain = scattered(shape, self.plain, np.arange(len(self.plain)) + mixtures * is_sparse)
+        if not mixtures:
+            return plain
+        places = np.ix_(np.arange(len(self.mixed)), np.count_nonzero(~is_sparse) + np.arange(mixtures))
+        return plain + scattered(shape, places[0], places[1], self.mixed)
 
     @cached_property
     def to_design(self) -> Array:
         """T, with Z = XT and beta = T gamma. An aliased column's row is zero."""
-        return multiplied(self.unshift, self.weights)
+        return compacted(self.unshift) @ self.weights
 
     @cached_property
     def from_design(self) -> Array:

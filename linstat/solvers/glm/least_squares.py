@@ -45,7 +45,7 @@ def least_squares(rows: Rows, found: Survey, nobs: int) -> GlmSolution:
         rss = 0.0
     rss = float(rss)
     skip = int(basis.has_constant)
-    total = rss + float(np.sum(solve_triangular(root[skip:, skip:], gamma[skip:], check_finite=False) ** 2))
+    total = rss + float(np.sum(solve_triangular(root, gamma, check_finite=False)[skip:] ** 2))
     log_weights = log_weights_of(rows)
     null = Null(gaussian_loglik(total, nobs, log_weights), total)
     loglik = gaussian_loglik(rss, nobs, log_weights)

@@ -18,7 +18,7 @@ from linstat.solvers.glm.edge import interior_start
 from linstat.solvers.glm.least_squares import least_squares
 from linstat.solvers.glm.null import NullSums, null_fit
 from linstat.solvers.glm.separation import Separated
-from linstat.solvers.linear import EPSILON, inverse_root
+from linstat.solvers.linear import EPSILON, inflation_of
 from linstat.solvers.maximum import constants, maximise_model, newton_for
 from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Stalled
@@ -69,7 +69,7 @@ def solve_nearby(solution: GlmSolution, rows: Rows, nobs: int) -> GlmSolution | 
         found = _solve(model, rows, nobs, solution.sizes, solution.gamma, solution.information)
     except (Stalled, Separated):
         return None
-    return found if _inflation(found.information) < COSTLY_INFLATION else None
+    return found if inflation_of(found.information) < COSTLY_INFLATION else None
 
 
 def _plainly_too_wide(rows: Rows, family: Family, nobs: int) -> bool:
@@ -127,7 +127,7 @@ def _sharpened(solution: GlmSolution, rows: Rows) -> GlmSolution:
     """The same maximum on a basis that suits its weights, where these span enough decades to cost digits."""
     model, basis = solution.model, solution.model.basis
     keeps_sparse = basis.plain.max(initial=0) >= len(basis.shift)
-    if model.family.predictors > 1 or keeps_sparse or _inflation(solution.information) < COSTLY_INFLATION:
+    if model.family.predictors > 1 or keeps_sparse or inflation_of(solution.information) < COSTLY_INFLATION:
         return solution
     turn, ones = solution.root / solution.root.diagonal(), int(basis.has_constant)
     basis = replace(basis, plain=basis.plain[:ones], mixed=(basis.weights @ turn)[:, ones:], exact=True)
@@ -161,12 +161,7 @@ def _from_sample(rows: Rows, family: Family, nobs: int) -> GlmSolution | None:
         solution = _solve(model, rows, nobs, found.sizes, warm[0], warm[1] * (rows.size / size))
     except Stalled:
         return None
-    return solution if _inflation(solution.information) < DOUBTFUL_INFLATION else None
-
-
-def _inflation(information: Array) -> float:
-    root = inverse_root(information)
-    return np.inf if root is None else float((information.diagonal() * (root**2).sum(axis=1)).max(initial=1))
+    return solution if inflation_of(solution.information) < DOUBTFUL_INFLATION else None
 
 
 def _solve(
@@ -181,7 +176,7 @@ def _solve(
     information, sums = summarised(model, rows, gamma)
     loss, saturated, pearson, level, constant, *_ = sums
     # A step can also vanish because separated rows have rounded to certainty, and left no information.
-    inflation = _inflation(information)
+    inflation = inflation_of(information)
     if inflation > DOUBTFUL_INFLATION or newton.size(information.diagonal() ** -0.5, gamma) > 100:
         newton.check_separation()
     if inflation > 1e13:

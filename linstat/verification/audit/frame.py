@@ -11,6 +11,7 @@ from scipy.linalg import solve_triangular
 
 from linstat.core import compensated
 from linstat.core.block import Block
+from linstat.core.compact import scattered
 from linstat.core.design_matrix import DesignMatrix
 from linstat.core.layout import Layout
 from linstat.core.types import Array
@@ -70,9 +71,11 @@ class Frame:
     @cached_property
     def to_design(self) -> Array:
         """Turns coefficients of Z into the design's, for all predictors."""
-        weights, each = self._weights, np.zeros((self.layout.width, len(self.kept)))
-        each[:1], each[self.layout.order] = self._unshifted(weights[: len(self.shift)])[:1], weights[1:]
-        each /= self.stretch
+        order, shape = self.layout.order, (self.layout.width, 1 + len(self.layout.order))
+        back = scattered(shape, order, np.arange(1, shape[1]))
+        if self.layout.intercept:
+            back = back + scattered(shape, 0, np.arange(len(self.shift)), np.append(1, -self.shift[1:]))
+        each = back @ self._weights / self.stretch
         return each if self.family.predictors == 1 else np.kron(np.eye(self.family.predictors), each)
 
     @cached_property
@@ -122,11 +125,11 @@ class Frame:
 
     @property
     def _weights(self) -> Array:
-        weights = np.zeros((1 + len(self.layout.order), len(self.kept)))
-        weights[self.kept, np.arange(len(self.kept))] = 1
-        if self.mixing is not None:
-            weights[:, : self.mixing.shape[1]] = self.mixing
-        return weights
+        shape = 1 + len(self.layout.order), len(self.kept)
+        mixing = np.zeros((shape[0], 0)) if self.mixing is None else self.mixing
+        mixed, plain = np.split(np.arange(len(self.kept)), [mixing.shape[1]])
+        mixtures = scattered(shape, np.arange(shape[0])[:, None], mixed, mixing)
+        return mixtures + scattered(shape, self.kept[plain], plain)
 
     def _unshifted(self, weights: Array) -> Array:
         return np.vstack([weights[0] - self.shift @ weights[: len(self.shift)], weights[1:]])

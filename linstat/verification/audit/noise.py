@@ -5,10 +5,10 @@ import numpy as np
 from linstat.core.types import Array
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.models.regression.fit import RegressionFit
-from linstat.solvers.linear import EPSILON
+from linstat.solvers.linear import EPSILON, inflation_of
 from linstat.solvers.newton import TOLERANCE as SETTLED
 from linstat.verification.audit.sandwich import LEVERAGE_POWERS
-from linstat.verification.audit.sums import Audit, inflation_of
+from linstat.verification.audit.sums import Audit
 
 UNIT = 10 * EPSILON
 

@@ -1,18 +1,19 @@
 """The derived score and information, summed over all rows wherever they are."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from linstat.core.block import Block, scaled
 from linstat.core.design_matrix import DesignMatrix
+from linstat.core.parts import add
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.models.regression.fit import RegressionFit
 from linstat.solvers.glm.dispersion import best_dispersion
-from linstat.solvers.linear import inverse_root, lengths, multiplied
+from linstat.solvers.linear import inflation_of, lengths, whitening
 from linstat.verification.audit.frame import Frame
 from linstat.verification.check import TOLERANCE, Check, compared, not_comparable
 from linstat.verification.derivation.rowwise import rowwise
@@ -58,7 +59,7 @@ class Audit:
     @cached_property
     def root(self) -> Array | None:
         """U with UU′ the inverse information, or None if that is not positive definite."""
-        return inverse_root(self.sums.expected) if np.isfinite(self.score).all() else None
+        return whitening(self.sums.expected) if np.isfinite(self.score).all() else None
 
     @property
     def curvature(self) -> Array:
@@ -74,7 +75,7 @@ class Audit:
     @cached_property
     def _unit_se(self) -> Array:
         assert self.root is not None
-        return lengths(multiplied(self.frame.to_design, self.root))
+        return lengths(self.frame.to_design, self.root)
 
     @property
     def loglik(self) -> float:
@@ -125,7 +126,7 @@ def audit(fit: RegressionFit) -> Audit:
     for _ in range(4):
         gram = pooled(sums.expected, fit.family.predictors)
         inflation = inflation_of(gram)
-        if not np.isfinite(gram).all() or gram.diagonal().min() <= 0:
+        if not np.isfinite(abs(gram) @ np.ones(len(gram))).all() or gram.diagonal().min() <= 0:
             break
         if inflation < SAFE_INFLATION and (frame.exact or not close):
             break
@@ -199,13 +200,9 @@ def predictor_variance(panel: DesignMatrix, covariance: Array) -> Array:
 def pooled(information: Array, predictors: int) -> Array:
     """The sum of its diagonal blocks: a Gram matrix of the columns."""
     rank = len(information) // predictors
-    return np.einsum("aiaj->ij", information.reshape(predictors, rank, predictors, rank))
-
-
-def inflation_of(gram: Array) -> float:
-    """The largest variance inflation, which bounds the digits that inverting it loses."""
-    root = inverse_root(gram)
-    return np.inf if root is None else float(np.max(gram.diagonal() * lengths(root) ** 2))
+    return reduce(
+        add, (information[at : at + rank, at : at + rank] for at in range(0, len(information), rank))
+    )
 
 
 def _closeness(frame: Frame, sums: Sums, nobs: int) -> float:

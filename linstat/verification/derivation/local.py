@@ -9,8 +9,8 @@ import sympy as sp
 from linstat.core.types import Array
 from linstat.likelihood.continuous import Gaussian
 from linstat.models.local.fit import LocalFit
+from linstat.solvers.linear import inflation_of
 from linstat.verification.audit.noise import UNIT
-from linstat.verification.audit.sums import inflation_of
 from linstat.verification.check import Check, not_comparable
 from linstat.verification.derivation import densities
 from linstat.verification.derivation.sheet import Sheet, formula_check, result_check

@@ -10,7 +10,7 @@ from linstat.core.block import Block, scaled
 from linstat.core.types import Array
 from linstat.models.regression.fit import RegressionFit
 from linstat.models.text import number
-from linstat.solvers.linear import inverse_root, multiplied
+from linstat.solvers.linear import quadratics, whitening
 from linstat.solvers.maximum import constants
 from linstat.verification.audit.noise import coef_noise, residual_noise, se_noise
 from linstat.verification.audit.sandwich import sandwich_meat
@@ -72,18 +72,18 @@ def solution_steps(
         yield from _firth_penalty(fit, found)
     # Columns of one size keep plain inverses accurate; at size 1, a missing inverse could go unseen.
     scale = 2 / np.sqrt(found.sums.expected.diagonal())
-    to_design, square = found.frame.to_design * scale, np.outer(scale, scale)
-    sheet = Sheet({score: found.score * scale, information: found.sums.expected * square})
+    to_design = found.frame.to_design * scale
+    sheet = Sheet({score: found.score * scale, information: found.sums.expected * scale * scale[:, None]})
     sheet.values |= {n: fit.nobs, p: len(scale) + fit.solution.model.absorbed}
     if found.sums.observed is not None:
-        sheet.values[observed_information] = found.sums.observed * square
+        sheet.values[observed_information] = found.sums.observed * scale * scale[:, None]
     yield from _maximum(sheet, fit, found, to_design, second_optimiser)
     if fit.solution.is_exact:
         return
     if fit.family.nuisance and not (fit.family.is_least_squares or fit.family.is_quasi):
         yield from _nuisance(sheet, fit, found)
     if with_covariance:
-        yield from _covariance(sheet, fit, found, to_design, square)
+        yield from _covariance(sheet, fit, found, to_design, scale)
 
 
 def _firth_penalty(fit: RegressionFit, found: Audit) -> list[Check]:
@@ -121,7 +121,7 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
         scale=found.coef_scale,
         noise=coef_noise(found),
     )
-    root = inverse_root(sheet.values[curvature])
+    root = whitening(sheet.values[curvature])
     positive = Check(
         "The information's least eigenvalue is positive",
         "agrees" if root is not None else "disagrees",
@@ -162,10 +162,11 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
 def _least_eigenvalue(matrix: Array, root: Array | None) -> float:
     if root is None or len(root) < 1_000:
         return float(np.linalg.eigvalsh(matrix)[0])
-    from scipy.sparse.linalg import svds
+    from scipy.sparse.linalg import LinearOperator, svds
 
     start = np.random.default_rng(0).normal(size=len(root))
-    return float(svds(root, 1, tol=1e-4, v0=start, return_singular_vectors=False)[0] ** -2)
+    products = LinearOperator(root.shape, root.__matmul__, root.T.__matmul__, dtype=float)
+    return float(svds(products, 1, tol=1e-4, v0=start, return_singular_vectors=False)[0] ** -2)
 
 
 def _exactness(fit: RegressionFit, found: Audit) -> Check:
@@ -246,7 +247,7 @@ def _edge(sheet: Sheet, fit: RegressionFit, found: Audit) -> list[Check]:
 
 
 def _covariance(
-    sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, square: Array
+    sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, scale: Array
 ) -> list[Check]:
     kind = fit.covariance.kind
     if kind == "survey" and fit.covariance.clusters:
@@ -254,7 +255,7 @@ def _covariance(
     text = "The standard errors are the roots of the diagonal of the inverse information"
     if fit.covariance.is_robust:
         outer, sheet.values[groups] = sandwich_meat(found, fit.rows, fit.covariance)
-        sheet.values[meat] = outer * square
+        sheet.values[meat] = outer * scale * scale[:, None]
         right = _FACTORS.get(kind, 1) * inverse(information) * meat * inverse(information)
         text = (
             rf"The standard errors come from a sandwich, whose meat $\bm{{B}}$ sums the outer products of "
@@ -281,7 +282,7 @@ def _covariance(
         right = inverse(information)
     matrix = sheet.let(covariance, right)
     with np.errstate(invalid="ignore"):
-        se = np.sqrt(np.einsum("ij,ij->i", multiplied(to_design, matrix), to_design))
+        se = np.sqrt(quadratics(to_design, matrix))
     name, shown = "Standard errors from the information", fit.se.notna().to_numpy()
     reason = f"The reported values, against this formula over all {fit.account.used:,} rows."
     checks = (

@@ -10,8 +10,8 @@ import sympy as sp
 from linstat.core.errors import listing
 from linstat.core.types import Array
 from linstat.models.penalised.ridge import RidgeFit
+from linstat.solvers.linear import inflation_of
 from linstat.verification.audit.noise import UNIT
-from linstat.verification.audit.sums import inflation_of
 from linstat.verification.check import MOST_NOISE, Check, not_comparable
 from linstat.verification.crosscheck.sample import OutOfReach, written_out
 from linstat.verification.derivation.family import row_expected
