@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, TypeAlias
 import pandas as pd
 
 from linstat.diagnostics.remedies.commands import Call
+from linstat.diagnostics.wording import Move
 from linstat.models.fit import Fit
 from linstat.models.text import Printable, plain, printable
 
@@ -75,6 +76,8 @@ class Finding(Printable):
     """The fit without the rows that it names."""
     sparing: dict[str, Remedy] = field(default_factory=dict)
     """For a variable that the remedy drops, the remedy for a study that is about that variable."""
+    moves: tuple[Move, ...] = ()
+    """The coefficients that the message quotes, which a report may restate for a step."""
 
     def __repr__(self) -> str:
         head = plain(f"{self.severity}: {self.name}. {self.message}")

@@ -1,12 +1,14 @@
 """Phrases that several findings use."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from linstat.core.block import Block
 from linstat.core.errors import listing
 from linstat.core.types import Array
+from linstat.inference.estimate import Estimate
 from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit
 from linstat.models.text import number, p_value
@@ -71,6 +73,31 @@ def change(before: float, after: float) -> str:
         if number(float(before), digits) != number(float(after), digits):
             break
     return f"from {number(float(before), digits)} to {number(float(after), digits)}"
+
+
+class Move(NamedTuple):
+    """A coefficient before and after some change to the fit, as a message quotes it."""
+
+    subject: str
+    column: str
+    before: float
+    after: float
+
+    @classmethod
+    def of(cls, estimate: Estimate, place: int, after: float, verb: str = "") -> "Move":
+        """Of the coefficient at this place."""
+        column = estimate.index.get_level_values(-1)[place]
+        return cls(f"{estimate.labels[place]} {verb}".rstrip(), column, estimate.coef[place], after)
+
+    def __str__(self) -> str:
+        return self.times(1)
+
+    def times(self, step: float) -> str:
+        """
+        >>> Move("age goes", "age", 0.012, 0.015).times(10)
+        'age goes from 0.12 to 0.15'
+        """
+        return f"{self.subject} {change(step * self.before, step * self.after)}"
 
 
 def crosses_threshold(before: Array, after: Array) -> Array:

@@ -13,7 +13,7 @@ from linstat.design.design import Design
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import read_call
 
-_SCALED = ("estimate", "se", "lower", "upper")
+_SCALED = {"estimate", "se", "lower", "upper"}
 
 
 def powers(design: Design) -> dict[str, tuple[str, int]]:
@@ -71,4 +71,4 @@ def column_steps(design: Design, per: Mapping[str, float]) -> dict[str, float]:
 def stepped(table: pd.DataFrame, steps: Mapping[str, float]) -> pd.DataFrame:
     """A table of coefficients for these steps of their columns. Columns such as `crude_lower` follow."""
     sizes = np.array([steps.get(name, 1.0) for name in table.index.get_level_values(-1)], float)
-    return table.assign(**{key: table[key] * sizes for key in table if key.rpartition("_")[2] in _SCALED})
+    return table.assign(**{key: table[key] * sizes for key in table if _SCALED & {*key.split("_")}})

@@ -27,6 +27,7 @@ _TABLES = (
     (("variances",), "gives the variation between groups"),
     (("constants|cutpoints",), "gives its other parameters"),
     (("class-means",), "gives the classes' means"),
+    (("fit",), "gives the information criteria"),
     (("tests",), "tests the models against each other"),
 )
 _FIGURES = (
@@ -64,8 +65,13 @@ def manuscript(page: Page, authored: Authored, extra: Sequence[Content] = ()) ->
         found = sections[name].blocks if name in sections else ()
         return [replace(block, style="") for block in found if isinstance(block, Paragraph)]
 
+    tables = {block.name: block for block in blocks if isinstance(block, Table)}
+    if "subgroups" in tables:  # whose figure gives the same strata, averaged as the main effect is
+        tables.pop("contrasts", None)
+    if "results" in sections:  # only a comparison's words rest on the information criteria
+        tables.pop("fit", None)
     shown = [
-        *_chosen([block for block in blocks if isinstance(block, Table)], _TABLES),
+        *_chosen(list(tables.values()), _TABLES),
         *_chosen([block for block in blocks if isinstance(block, Figure)], _FIGURES),
     ]
     results = [*(prose("results") or prose("summary")), *_pointers(shown)]

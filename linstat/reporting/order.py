@@ -40,7 +40,8 @@ def leading(study: Study[Any], frame: pd.DataFrame, most: int) -> tuple[pd.DataF
     count = len(set(shown.index.get_level_values(-1)))
     controls = ", without the factors that have many levels" if len(terms) < len(design.terms) else ""
     verb = "are" if count > 1 else "is"
-    return shown, f"Shown {verb} {count} of {len(present):,} terms, in the formula's order{controls}."
+    first = f"those of {study.phrase(study.focus or '')}, and then " if study.has_focus else ""
+    return shown, f"Shown {verb} {count} of {len(present):,} terms, {first}in the formula's order{controls}."
 
 
 def leading_or_largest(

@@ -1,6 +1,7 @@
 """The one step that each number has throughout a report."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -9,6 +10,7 @@ from linstat.core.errors import listing
 from linstat.design.design import Design
 from linstat.design.language.expression import parse_expression
 from linstat.design.language.functions import read_call
+from linstat.diagnostics.finding import Finding
 from linstat.models.steps import column_steps, powers, stepped
 from linstat.reporting.prose.numbers import exact
 from linstat.reporting.prose.wording import LOGARITHMS, scale, undoing
@@ -95,6 +97,20 @@ def in_steps(study: Study[Any], frame: pd.DataFrame) -> pd.DataFrame:
     return stepped(frame, study.once(steps).columns)
 
 
+def as_asked(study: Study[Any], frame: pd.DataFrame) -> pd.DataFrame:
+    """The same once the reader names a step. Until then the model's own coefficients stay per unit."""
+    return in_steps(study, frame) if study.per else frame
+
+
+def restated(study: Study[Any], finding: Finding) -> Finding:
+    """With the coefficients that it quotes for their steps."""
+    chosen, message = study.once(steps), finding.message
+    for move in finding.moves:
+        if per := chosen.names.get(move.column):
+            message = message.replace(str(move), f"{move.times(chosen.columns[move.column])} {per}")
+    return replace(finding, message=message)
+
+
 def with_step(study: Study[Any], label: str, column: str | None) -> str:
     """A design column's label, as in "Body mass (g), per 100"."""
     per = study.once(steps).names.get(column or "")
@@ -111,4 +127,6 @@ def per_unit_note(study: Study[Any]) -> str:
     ]
     if not own:
         return ""
+    if study.per:
+        return "Where a row names a step, the model's coefficient is multiplied by it."
     return f"Coefficients are per unit, as the model has them. Effects are given for {listing(own, most=6)}."

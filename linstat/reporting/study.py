@@ -94,6 +94,8 @@ class Study(Generic[F]):
         return {name: value for name, value in given.items() if value != defaults.get(name)}
 
     def _in_this_style(self, finding: Finding) -> Finding:
+        if self.per and finding.moves:
+            finding = located("reporting", "steps:restated")(self, finding)
         if (call := finding.remedy.call) is None:
             return finding
         page = {name: value for name, value in self.settings.items() if name not in _EXPORTS}

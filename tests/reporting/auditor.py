@@ -98,7 +98,7 @@ def a_number_has_one_step(page):
     for table in page.tables.values():
         if re.match("main|ratios|differences|profiles", table.name):
             for row in (row for row in table.rows if row.style == "" and row.numbers):
-                name, _, step = row.name.rpartition(" · ")[2].partition(", per ")
+                name, _, step = row.name.rpartition(" · ")[2].partition(" (at ")[0].partition(", per ")
                 note(name, step or "1")
     for row in page.table("effects").rows:
         if row.cells[1].startswith("per "):
@@ -264,7 +264,7 @@ def verdict_matches_the_checks(page):
         yield f"the summary's verdict is not that of {agree} checks that agree and {disagree} that do not"
     if bool(disagree) != bool(page.root.xpath("//*[@role='alert']")):
         yield f"{disagree} checks disagree, which the banner does not match"
-    if "were checked against" in page.prose and (disagree or not agree):
+    if re.search("were (partly )?checked against", page.prose) and (disagree or not agree):
         yield "Methods claims a check that did not agree"
     for paragraph in page.within("main", "p"):
         if claim := re.search(r"(?:All|\d+ of) (\d+) checks", text_of(paragraph)):

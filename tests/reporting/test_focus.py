@@ -104,8 +104,8 @@ def test_every_model_takes_a_focus(name):
     if name == "comparison":
         first = linstat.report(subject, focus="flipper_length_mm", verify=False).page.sections[0].blocks[0]
         assert (
-            "in Model 1 the difference is 49.7" in first.text
-            and "in Model 2 the difference is 40.7" in first.text
+            "is 49.7 (95% CI 46.7 to 52.7) in Model 1 and" in first.text
+            and "and 40.7 (95% CI 34.7 to 46.7) in Model 2." in first.text
         )
         return
     study = Study(subject, focus=next(iter(subject.design.variables)))

@@ -125,10 +125,10 @@ def test_streamed_and_dask(tmp_path, weights):
 
 def test_a_fit_is_described_by_its_rows(trial):
     fit = linstat.glm("died ~ arm + log(age) + gappy", trial, family="binomial", weights="w")
-    own = linstat.describe(trial.dropna(), ["age", "gappy"], "arm", weights="w")
+    own = linstat.describe(trial.dropna(), ["age", "gappy", "died"], "arm", weights="w")
     assert str(linstat.describe(fit, by="arm")) == str(own)
     precise = linstat.ols("y ~ age", trial, weights="w")
-    assert str(linstat.describe(precise)) == str(linstat.describe(trial, "age"))
+    assert str(linstat.describe(precise)) == str(linstat.describe(trial, ["age", "y"]))
 
 
 @pytest.mark.parametrize(

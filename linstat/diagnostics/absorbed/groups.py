@@ -22,7 +22,7 @@ from linstat.diagnostics.evidence.examination import (
 )
 from linstat.diagnostics.finding import NO_REMEDY, Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
-from linstat.diagnostics.wording import change, counted, evidence, percent, ratio_size
+from linstat.diagnostics.wording import Move, counted, evidence, percent, ratio_size
 from linstat.inference.covariances.sandwich import covariance_of
 from linstat.inference.estimate import spelt
 from linstat.models.absorbed.fit import AbsorbedFit
@@ -120,9 +120,7 @@ def variation(fit: AbsorbedFit) -> Finding:
         )
         return Finding("concern", message, Remedy(advice), FEW_GROUPS / effective[fewest], table=table)
     if within[least] < LITTLE_WITHIN:
-        message += (
-            f" With so little left, any error in measuring {names[least]} pulls its slope towards zero."
-        )
+        message += f" As so little of {names[least]} is left, noise in it may pull its slope towards zero."
         return Finding("note", message, consequence=0.5, table=table)
     return Finding("ok", message, table=table)
 
@@ -188,14 +186,13 @@ def influence(fit: AbsorbedFit) -> Finding:
     worst = int(np.nan_to_num(sizes, nan=-1).argmax())
     if np.isnan(sizes[worst]):
         raise Unanswerable(f"without {group}, the slopes have no standard errors")
-    message = (
-        f"Without the most influential group, {group}, {fit.design.names[worst]} goes "
-        f"{change(estimate.coef[worst], after.coef[worst])}: a shift of {shifts[worst]:,.2f} standard errors."
-    )
+    move = Move.of(estimate, worst, after.coef[worst], "goes")
+    message = f"Without the most influential group, {group}, {move}: "
+    message += f"a shift of {shifts[worst]:,.2f} standard errors."
     if lost := np.array(fit.design.names)[estimate.determined & ~after.determined].tolist():
         message += f" There is then no estimate for {listing(lost)}."
     if (size := float(sizes[worst])) < 0.7:
-        return Finding("ok", message, NO_REMEDY, refit=refit)
+        return Finding("ok", message, NO_REMEDY, refit=refit, moves=(move,))
     # By chance alone, a move's variance is the refit's times the group's share of the information.
     share = dict(zip(found.columns, found.shares[level], strict=True)).get(worst, 1)
     tail = special.ndtr(-moves[worst] / after.se[worst] / np.sqrt(max(share, 1 / found.size)))
@@ -203,4 +200,4 @@ def influence(fit: AbsorbedFit) -> Finding:
         message, size = f"{message} Chance could do as much.", min(size, 0.9)
     call = Call.of(fit).without_group(positions)
     remedy = Remedy("Check this group's rows for errors. If there are none, report both fits.", call)
-    return Finding(severity(size), message, remedy, size, refit=refit)
+    return Finding(severity(size), message, remedy, size, refit=refit, moves=(move,))

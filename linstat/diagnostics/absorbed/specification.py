@@ -61,7 +61,7 @@ def curvature(fit: AbsorbedFit) -> Finding | None:
     worst = int(np.nanargmin(p))
     term, chance = lines[worst][0], min(p[worst] * len(lines), 1)
     if chance >= EVIDENCE:
-        return Finding("ok", f"No square of a numeric term improves the fit clearly ({evidence(chance)}).")
+        return Finding("ok", f"No square of a numeric term clearly improves the fit, of {len(lines)} tried.")
     gain = abs(found.coef[added][worst]) / np.linalg.norm(found.contrasts[added][worst] @ found.solution.root)
     share = gain / np.hypot(gain, np.sqrt(solution.gamma @ solution.information @ solution.gamma))
     size = min(share / MATERIAL_CURVE, gain / np.sqrt(solution.pearson) / MATERIAL_NOISE)

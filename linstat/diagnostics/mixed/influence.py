@@ -14,7 +14,7 @@ from linstat.diagnostics.evidence.examination import EVIDENCE, Unanswerable
 from linstat.diagnostics.finding import Finding, Remedy, Severity, as_note
 from linstat.diagnostics.mixed.examination import Examined, examined
 from linstat.diagnostics.remedies.commands import Call
-from linstat.diagnostics.wording import change, rows_named
+from linstat.diagnostics.wording import Move, rows_named
 from linstat.models.mixed.fit import MixedFit
 
 MATERIAL_SHIFT = 0.5
@@ -104,11 +104,8 @@ def _judged(
     unusual = np.asarray(chances * count * len(shifts) < EVIDENCE)
     worst = int(np.argmax(shifts + 1e3 * (unusual & (shifts >= MATERIAL_SHIFT))))
     term, size = before.index[worst], float(shifts[worst] / MATERIAL_SHIFT)
-    message = (
-        f"Without {name}, {term} goes "
-        f"{change(before['estimate'].iloc[worst], after['estimate'].iloc[worst])}, which is "
-        f"{shifts[worst]:,.2f} of its standard errors then."
-    )
+    move = Move(f"{term} goes", term, before["estimate"].iloc[worst], after["estimate"].iloc[worst])
+    message = f"Without {name}, {move}, which is {shifts[worst]:,.2f} of its standard errors then."
     table = before[["estimate", "se", "p"]].join(after[["estimate", "se", "p"]].add_suffix("_without"))
     table = table.assign(shift=pd.Series(shifts, table.index), quoted=table.index == term)
     positions = found.block.position[own]
@@ -118,7 +115,9 @@ def _judged(
             " That is no more than chance would give." if size >= 1 else " That is too little to matter."
         )
         grade: Severity = "note" if size >= 2 else "ok"
-        return Finding(grade, message + found.scope, consequence=as_note(size), table=table, plot=plot)
+        return Finding(
+            grade, message + found.scope, consequence=as_note(size), table=table, plot=plot, moves=(move,)
+        )
     call = Call.of(fit).without_group(positions)
     remedy = Remedy("Check its data. If that is right, report the fit both with and without it.", call)
-    return Finding("concern", message + found.scope, remedy, size, table=table, plot=plot)
+    return Finding("concern", message + found.scope, remedy, size, table=table, plot=plot, moves=(move,))

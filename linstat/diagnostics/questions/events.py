@@ -7,7 +7,7 @@ from linstat.diagnostics.evidence.examination import Unanswerable, has_outcomes
 from linstat.diagnostics.evidence.totals import totals_of
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies.commands import Call
-from linstat.diagnostics.wording import change, counted, percent, slopes
+from linstat.diagnostics.wording import Move, counted, percent, slopes
 from linstat.models.regression.fit import RegressionFit
 from linstat.models.regression.solving import estimate_on
 
@@ -50,20 +50,20 @@ def ask(fit: RegressionFit) -> Finding | None:
         ) from None
     estimate = fit.estimate
     biases = np.nan_to_num(np.abs(steadied - estimate.coef) / estimate.se) * slopes(fit)
-    worst = biases.argmax()
+    worst = int(biases.argmax())
     if biases[worst] < MATERIAL_BIAS / 10:
         message += " With so few, Wald intervals are unreliable, but Firth's correction finds no bias."
         return Finding("note", message, consequence=0.05)
+    move = Move.of(estimate, worst, steadied[worst])
     message += (
         " With so few, estimates tend to be too large and Wald intervals unreliable. Firth's correction "
-        f"takes {estimate.labels[worst]} {change(estimate.coef[worst], steadied[worst])}, by "
-        f"{percent(biases[worst])} of its standard error."
+        f"takes {move}, by {percent(biases[worst])} of its standard error."
     )
     consequence = min(float(biases[worst]) / MATERIAL_BIAS, (SCARCE + 0.01) / each)
     remedy = Remedy(
         "Use Firth's penalised likelihood, or fewer terms.", Call.of(fit).changed({"firth": True})
     )
-    return Finding(severity(consequence), message, remedy, consequence)
+    return Finding(severity(consequence), message, remedy, consequence, moves=(move,))
 
 
 def _rarest(fit: RegressionFit) -> tuple[int, str]:

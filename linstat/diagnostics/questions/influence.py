@@ -20,7 +20,7 @@ from linstat.diagnostics.evidence.groups import (
 )
 from linstat.diagnostics.finding import NO_REMEDY, Finding, Remedy, Severity, severity
 from linstat.diagnostics.remedies.commands import Call
-from linstat.diagnostics.wording import change, crosses_threshold, p_change, row_names, rows_named, slopes
+from linstat.diagnostics.wording import Move, crosses_threshold, p_change, row_names, rows_named, slopes
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.models.abilities import has_glm_residuals
 from linstat.models.fit import Fit
@@ -111,13 +111,15 @@ def _crossing(table: pd.DataFrame) -> Array:
     return crosses_threshold(table["p"].to_numpy(), table["p_without"].to_numpy())
 
 
+def _quoted(fit: ParametricFit, table: pd.DataFrame, quoted: list[int]) -> tuple[Move, ...]:
+    after = table["estimate_without"].to_numpy()
+    return tuple(Move.of(fit.estimate, j, after[j], "goes" if j == quoted[0] else "") for j in quoted)
+
+
 def _moves(fit: ParametricFit, table: pd.DataFrame, quoted: list[int]) -> str:
     """These rows of the comparison, in words."""
     labels, rows, crossing = fit.estimate.labels, {j: table.iloc[j] for j in quoted}, _crossing(table)
-    moves: list[str] = []
-    for j in quoted:
-        subject = labels[j] if moves else f"{labels[j]} goes"
-        moves.append(f"{subject} {change(rows[j]['estimate'], rows[j]['estimate_without'])}")
+    moves = map(str, _quoted(fit, table, quoted))
     shift = np.nan_to_num([row["shift"] for row in rows.values()]).max()
     size = f"{shift:,.2f}" if len(quoted) == 1 else f"up to {shift:,.2f}"
     sentence = f"{listing(moves)}: a shift of {size} standard errors."
@@ -139,9 +141,9 @@ def _slight(fit: ParametricFit, group: Group) -> Finding:
     rows = f"the {count} most influential rows" if count > 1 else "the most influential row"
     message = f"Without {rows}, {_moves(fit, table, quoted)}"
     if not overturned.any():
-        return _finding("ok", message, NO_REMEDY, 0, group, table, quoted)
+        return _finding(fit, "ok", message, NO_REMEDY, 0, group, table, quoted)
     remedy = Remedy("Treat that test as undecided. Nothing here is a reason to leave the rows out.")
-    return _finding("note", message, remedy, group.consequence, group, table, quoted)
+    return _finding(fit, "note", message, remedy, group.consequence, group, table, quoted)
 
 
 def _notable(fit: ParametricFit, group: Group) -> Finding:
@@ -168,7 +170,7 @@ def _notable(fit: ParametricFit, group: Group) -> Finding:
         sentences.append("The response is the same in all other rows.")
         remedy = Remedy("Check these rows for errors. If there are none, model whether a row is like them.")
     message, size = " ".join(sentences), group.consequence
-    return _finding(severity(size), message, remedy, size, group, table, quoted)
+    return _finding(fit, severity(size), message, remedy, size, group, table, quoted)
 
 
 def _is_constant(fit: ParametricFit) -> bool:
@@ -178,6 +180,7 @@ def _is_constant(fit: ParametricFit) -> bool:
 
 
 def _finding(
+    fit: ParametricFit,
     verdict: Severity,
     message: str,
     remedy: Remedy,
@@ -187,8 +190,10 @@ def _finding(
     quoted: list[int],
 ) -> Finding:
     table = table.assign(quoted=np.isin(np.arange(len(table)), quoted))
-    plot = {"positions": group.rows.position}
-    return Finding(verdict, message, remedy, consequence, table=table, plot=plot, refit=group.refit)
+    plot, moves = {"positions": group.rows.position}, _quoted(fit, table, quoted)
+    return Finding(
+        verdict, message, remedy, consequence, table=table, plot=plot, refit=group.refit, moves=moves
+    )
 
 
 def omitting(fit: Fit, rows: Block) -> Remedy:

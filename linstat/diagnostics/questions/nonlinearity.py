@@ -18,7 +18,7 @@ from linstat.diagnostics.evidence.examination import (
 from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.remedies import formulas
 from linstat.diagnostics.remedies.commands import Call
-from linstat.diagnostics.wording import change, evidence, percent, slopes
+from linstat.diagnostics.wording import Move, evidence, percent, slopes
 from linstat.models.regression.fit import RegressionFit
 
 MOST_CONFIRMED = 8
@@ -49,7 +49,7 @@ def ask(fit: RegressionFit) -> Finding | None:
         return Finding("ok", f"No predictor takes enough values to bend.{sampling(fit)}")
     tested = [(min(working.confirmed(addition) * tried, 1), c, addition) for _, c, addition in found]
     p, candidate, addition = next((entry for entry in tested if entry[0] < EVIDENCE), tested[0])
-    size, effect = _effect(working, candidate, addition)
+    size, effect, moves = _effect(working, candidate, addition)
     plot = {"variables": candidate.variables}
     if p >= EVIDENCE:
         message = f"No curve or interaction clearly improves the fit, of {tried:,} tried."
@@ -60,7 +60,12 @@ def ask(fit: RegressionFit) -> Finding | None:
     message = f"{candidate.fault} ({evidence(p)}): {candidate.mend} {effect}."
     message += " That is too little to matter for most uses." if size < 1 else ""
     return Finding(
-        severity(size), message + sampling(fit), _remedy(fit, candidate, addition), size, plot=plot
+        severity(size),
+        message + sampling(fit),
+        _remedy(fit, candidate, addition),
+        size,
+        plot=plot,
+        moves=moves,
     )
 
 
@@ -77,7 +82,9 @@ def _merit(working: Working, candidate: Candidate, addition: Addition) -> float:
     return gain / working.dispersion() - 4 * df
 
 
-def _effect(working: Working, candidate: Candidate, addition: Addition) -> tuple[float, str]:
+def _effect(
+    working: Working, candidate: Candidate, addition: Addition
+) -> tuple[float, str, tuple[Move, ...]]:
     """How far the mend moves the fitted values, and the other coefficient that it moves most."""
     fit, gain = working.fit, addition.gain
     if fit.family.has_dispersion:
@@ -97,12 +104,10 @@ def _effect(working: Working, candidate: Candidate, addition: Addition) -> tuple
     moves = fit.solution.model.to_design @ addition.moves
     errors = np.nan_to_num(np.abs(moves) / fit.estimate.se) * others.ravel()
     if candidate.variables and candidate.replaces is None and not sampling(fit) and errors.max() >= 1:
-        worst, coef = errors.argmax(), fit.estimate.coef
-        about = "" if fit.family.is_least_squares else "roughly "
-        words += (
-            f", and takes {fit.estimate.labels[worst]} {about}{change(coef[worst], (coef + moves)[worst])}"
-        )
-    return min(float(size), 100), words
+        worst, about = int(errors.argmax()), "" if fit.family.is_least_squares else "roughly"
+        move = Move.of(fit.estimate, worst, (fit.estimate.coef + moves)[worst], about)
+        return min(float(size), 100), f"{words}, and takes {move}", (move,)
+    return min(float(size), 100), words, ()
 
 
 def _remedy(fit: RegressionFit, candidate: Candidate, addition: Addition) -> Remedy:

@@ -9,7 +9,7 @@ from linstat.core.errors import LinstatError
 from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import Unanswerable, rows_of, sample_of
 from linstat.diagnostics.finding import Finding, Remedy, severity
-from linstat.diagnostics.wording import change, counted, percent, slopes
+from linstat.diagnostics.wording import Move, counted, percent, slopes
 from linstat.models.parametric import ParametricFit
 
 LEAST_CAP = 5
@@ -54,16 +54,16 @@ def ask(fit: ParametricFit) -> Finding | None:
     # A dominant row has no residual left, which shrinks the weighted fit's own errors.
     shifts = np.nan_to_num(np.abs(after.coef - before.coef) / after.se) * slopes(fit)
     message += f" Capping them there makes the effective size {regained:,.0f}"
+    moves: tuple[Move, ...] = ()
     if shifts.any():
         worst = int(shifts.argmax())
-        moved = change(before.coef[worst], after.coef[worst])
-        message += f", and takes {before.labels[worst]} {moved}"
-        message += f", by {shifts[worst]:.1f} of that fit's standard errors"
+        moves = (Move.of(before, worst, after.coef[worst]),)
+        message += f", and takes {moves[0]}, by {shifts[worst]:.1f} of that fit's standard errors"
     consequence = max(shifts.max() / MATERIAL_SHIFT, (regained / effective - 1) / (MATERIAL_LOSS - 1))
     if consequence < 0.5:
-        return Finding("ok", f"{message}.")
+        return Finding("ok", f"{message}.", moves=moves)
     advice = (
         "Check the largest weights for errors. If they are right, report the fit with capped weights too: it "
         "is steadier, though no longer of exactly the same population."
     )
-    return Finding(severity(consequence), f"{message}.", Remedy(advice), consequence)
+    return Finding(severity(consequence), f"{message}.", Remedy(advice), consequence, moves=moves)

@@ -94,13 +94,14 @@ def _latex_table(table: Table) -> str:
     ]
     caption, label = rf"\caption{{{latex.escaped(table.title)}}}", rf"\label{{tab:{table.name}}}"
     font = rf"\fontsize{{{size}}}{{{1.2 * size:.1f}}}\selectfont\setlength{{\tabcolsep}}{{4pt}}"
-    note = rf"\par\smallskip{{\footnotesize\raggedright {latex.escaped(words(table.note))}\par}}"
+    text = latex.escaped(words(table.note)).replace(r"{*} p \ensuremath{<} ", r"{*}~p~\ensuremath{<}~")
+    note = rf"\par\smallskip{{\footnotesize\raggedright {text}\par}}"
     if len(table.rows) > LONG:
         lines = ["{" + font, rf"\begin{{longtable}}{{{columns}}}", caption + line([label]), *head]
         lines += [r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot"]
         lines += [*body, r"\end{longtable}}", note]
     else:
-        lines = [r"\begin{table}[htbp]", r"\centering", caption, label, font]
+        lines = [r"\begin{table}[htbp]", r"\centering", caption, label + r"\smallskip", font]
         lines += [rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\bottomrule", r"\end{tabular}"]
         lines += [note, r"\end{table}"]
     return "\n".join(lines) + "\n"

@@ -119,11 +119,11 @@ class Curves:
 def adjusted(study: Study[Any]) -> Iterator[Content]:
     source, design = study.once(predictor), study.fit.design
     inputs = source.inputs
-    outcome = source.outcome if design.response.kind == "number" else study.response
+    outcome = source.outcome if design.response.kind == "number" else study.outcome
     if not inputs:
         yield Paragraph("The model has no predictors, so it predicts the same for every row.")
         return
-    others = "each variable" if len(inputs) > 1 else study.term(inputs[0].name)
+    others = "each variable" if len(inputs) > 1 else study.phrase(inputs[0].name)
     yield Paragraph(
         f"These are the model's predictions on the scale of the data. They show how {outcome} is "
         f"associated with {others}, not what an intervention would do."

@@ -16,6 +16,7 @@ from linstat.reporting.prose.naming import parts_of
 from linstat.reporting.prose.numbers import ratio, to_precision
 from linstat.reporting.steps import in_steps, with_step
 from linstat.reporting.study import Study
+from linstat.reporting.variables import variables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -75,6 +76,26 @@ def full_names(study: Study[Any]) -> dict[str, str]:
     return names
 
 
+def as_read(study: Study[Any], label: str, column: str) -> str:
+    """A design column's label, with its step, and with any value far from the data at which it applies."""
+    return with_step(study, label, column) + study.once(_beyond_the_data).get(column, "")
+
+
+def _beyond_the_data(study: Study[Any]) -> dict[str, str]:
+    """In a * x, the coefficient of a is for x = 0, which may be a newborn in a study of adults."""
+    design = study.fit.design
+    found: dict[str, str] = {}
+    crossed = [term.factors for term in design.terms if len(term.factors) > 1]
+    numbers = study.once(variables).numbers if crossed else {}
+    beyond = {name for name, spread in numbers.items() if not spread.low <= 0 <= spread.high}
+    for term in design.terms if beyond else ():
+        own = set(term.factors)
+        partners = (name for wider in crossed if own < set(wider) for name in wider if name not in own)
+        if zeros := [f"{study.phrase(name)} = 0" for name in dict.fromkeys(partners) if name in beyond]:
+            found |= dict.fromkeys(design.names[term.span], f" (at {listing(zeros, most=3)})")
+    return found
+
+
 def _has_reference(coding: Factor) -> bool:
     return isinstance(coding, Levels) and coding.omit is not None and not coding.sum_to_zero
 
@@ -93,8 +114,9 @@ def coefficient_table(
     """A table with a row for each design column that `frame` has, by class if it is indexed so.
 
     `cells` turns one of its rows into the cells under `columns`. A compact table has no reference rows.
-    A `stepped` one gives each number for its step, and not per unit.
+    A `stepped` one gives each number for its step, and not per unit, as all do once the reader names a step.
     """
+    stepped = stepped or bool(study.per)
     records, rows = (in_steps(study, frame) if stepped else frame).to_dict("index"), []
     for group in classes_of(frame):
         if group is not None:
@@ -107,7 +129,7 @@ def coefficient_table(
                     rows.append(Row([line.label, *marked], line.style))
                 elif record is not None:
                     aliased = np.isnan(record.get("estimate", 0))
-                    label = with_step(study, line.label, line.name) if stepped else line.label
+                    label = as_read(study, line.label, line.name) if stepped else line.label
                     rows.append(
                         Row([label, *([emphasis("aliased")] if aliased else cells(record))], line.style)
                     )
@@ -169,7 +191,7 @@ def stepped_forest(
         str(group): (frame if group is None else frame.loc[group]).reindex(names)
         for group in classes_of(frame)
     }
-    labels = [with_step(study, study.term(name), name) for name in names]
+    labels = [as_read(study, study.term(name), name) for name in names]
     return forests(labels, series, axis, ratios, colours)
 
 

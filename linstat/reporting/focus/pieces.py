@@ -35,8 +35,6 @@ def opening(study: Study[Any]) -> Iterator[Content]:
     versions = [_versions(study, measure) for measure in study.once(adjusted)]
     if panels := [panel for each in versions if (panel := _panel(each))]:
         caption = _reading(study, [each for own in versions for each in own.values()])
-        if len(versions[0]) > 1:
-            caption += " A gap between crude and adjusted is what the other variables account for."
         yield Figure("focus", _title(study), caption, panels)
 
 
@@ -76,7 +74,7 @@ def sample_table(study: Study[Any]) -> list[Content]:
 def _described(study: Study[Any], by: str | None) -> Iterator[Content]:
     design = study.fit.design
     others = [name for name, variable in design.variables.items() if name != by and variable.width == 1]
-    used = [*others, *([by] if by else [])]
+    used = [*others, *design.response.variables, *([by] if by else [])]
     if others:
         labels = {name: text for name, text in study.labels.items() if name in used}
         try:
@@ -133,8 +131,11 @@ def across_models(studies: Mapping[str, Study[Any]]) -> Iterator[Content]:
         return
     first = next(iter(having.values()))
     found = {name: measures(first, study.fit)[0] for name, study in having.items()}
-    said = [f"in {name} the {words.stated(first, each, named=True)}" for name, each in found.items()]
-    yield Paragraph(f"For {first.phrase(first.focus or '')}, {'; '.join(said)}.", "lead")
+    sentences = [words.side_by_side(first, found)]
+    for name, study in having.items():
+        if partners := words.modifiers(study):
+            sentences.append(f"In {name} the effect is averaged over {partners}.")
+    yield Paragraph(" ".join(sentences), "lead")
     if panels := _by_scale(list(found.items())):
         yield Figure("focus", _title(first), _reading(first, list(found.values())), panels)
 

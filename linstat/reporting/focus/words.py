@@ -1,7 +1,7 @@
 """The focus's effect in sentences."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -58,8 +58,43 @@ def effect_sentence(study: Study[Any]) -> str:
         text += f"; the crude {stated(study, beside, briefly=True)}"
     if names := [study.phrase(name) for name in adjusted_for(study)]:
         others_named = listing(names) if len(names) <= MOST_NAMED else f"{len(names):,} other variables"
-        text = f"adjusted for {others_named}, {text}"
+        averaged = f", and averaged over {partners}" if (partners := modifiers(study)) else ""
+        text = f"adjusted for {others_named}{averaged}, {text}"
     return f"{text[0].upper()}{text[1:]}."
+
+
+def modifiers(study: Study[Any]) -> str:
+    """The variables that the focus interacts with, as in "sex and age"."""
+    terms = [term for part in study.fit.design.parts for term in part.terms if study.focus in term.variables]
+    names = dict.fromkeys(name for term in terms for name in term.variables if name != study.focus)
+    return listing(map(study.phrase, names), most=MOST_NAMED)
+
+
+def side_by_side(study: Study[Any], found: Mapping[str, EffectMeasure]) -> str:
+    """The effect in each of several models. What they share is said once."""
+    name, (first, *others) = study.phrase(study.focus or ""), found.values()
+    is_alike = all(first.matches(each) and first.name == each.name for each in others)
+    is_known = all(each.frame["estimate"].notna().all() for each in found.values())
+    if not (is_alike and is_known) or len(first.frame) > MOST_SPOKEN:
+        said = [f"in {model} the {stated(study, each, named=True)}" for model, each in found.items()]
+        return f"For {name}, {'; '.join(said)}."
+    sentences = []
+    for key in first.frame.index:
+        values = [f"{_value(study, each, each.frame.loc[key])} in {model}" for model, each in found.items()]
+        sentences.append(f"{_moved(*key).removeprefix('for ')}, the {first.name} is {listing(values)}")
+    return " ".join(f"For {name}, {sentence}." for sentence in sentences)
+
+
+def _value(study: Study[Any], measure: EffectMeasure, row: pd.Series, with_interval: bool = True) -> str:
+    value, lower, upper = spelt_estimate(row, measure.log_base)
+    interval = f" ({study.confidence} CI {lower} to {upper})"
+    return value + _unit(measure) + (interval if with_interval and np.isfinite(row["se"]) else "")
+
+
+def _moved(group: str, change: str) -> str:
+    """As in "per 10" or "for male against female"."""
+    moved = change if change.startswith("per ") else f"for {change.replace(' vs ', ' against ')}"
+    return f"{moved} in {group}" if group else moved
 
 
 def _of(study: Study[Any], measure: EffectMeasure, name: str) -> str:
@@ -85,14 +120,10 @@ def stated(
         among = "" if briefly else f", among {len(frame):,} comparisons"
         return f"{subject} run from {low} to {high}{_unit(measure)}{among}"
     for (group, change), row in frame.iterrows():
-        value, lower, upper = spelt_estimate(row, measure.log_base)
-        text = value + _unit(measure)
-        if np.isfinite(row["se"]) and (len(frame) == 1 or not briefly):
-            text += f" ({study.confidence} CI {lower} to {upper})"
+        text = _value(study, measure, row, with_interval=len(frame) == 1 or not briefly)
         is_known = len(measure.frame) == 1 and " vs " in change and not named
         if not (is_known or (briefly and len(frame) == len(measure.frame))):
-            moved = change if change.startswith("per ") else f"for {change.replace(' vs ', ' against ')}"
-            text += f" {moved}{f' in {group}' if group else ''}"
+            text += f" {_moved(group, change)}"
         spoken.append(text)
     return f"{subject} {'are' if len(frame) > 1 else 'is'} {listing(spoken)}"
 
@@ -141,6 +172,8 @@ def how(study: Study[Any], past: bool = False) -> Iterator[str]:
         what = (
             f"The {averaged[0].name}" if averaged and (moves[0].column or len(found) == 1) else "Each effect"
         )
+        if not moves[0].column and (ratios := [each.name for each in found if each.log_base]):
+            rows += f" (geometric for the {ratios[0]})"  # and so no ratio of average risks or means
         errors = ", with its interval by the delta method" if has_estimate(fit) else ""
         held = f"whose other variables {'kept' if past else 'keep'} their own values"
         held += ", at random effects of zero" if fit.design.random else ""

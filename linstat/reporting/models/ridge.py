@@ -58,7 +58,7 @@ def estimates(study: Study[RidgeFit]) -> Iterator[Content]:
         f"so no interval or p-value follows from them. {PER_SD}"
     )
     if beside := _unpenalised(study):
-        frame["plain"], frame["plain_se"] = beside
+        frame["plain_estimate"], frame["plain_se"] = beside
         columns += [Column(name, group=plain) for name in ("Estimate", "SE")]
     elif fit.k:
         note += " There is no unpenalised fit to set beside it: that is undefined here, or too large to add."
@@ -69,7 +69,7 @@ def estimates(study: Study[RidgeFit]) -> Iterator[Content]:
             *(None if np.isnan(row[key]) else row[key] for key in ("standardized", "vif")),
         ]
         if beside:
-            ours += precise({"estimate": row["plain"], "se": row["plain_se"]}, "estimate", "se")
+            ours += precise({"estimate": row["plain_estimate"], "se": row["plain_se"]}, "estimate", "se")
         return ours
 
     frame, rest = largest(frame)

@@ -18,7 +18,7 @@ from linstat.models.parametric import ParametricFit
 from linstat.models.steps import powers
 from linstat.reporting.order import in_order
 from linstat.reporting.parts import by_part
-from linstat.reporting.prose.naming import ColumnFactor, expression_name, is_had, parts_of
+from linstat.reporting.prose.naming import ColumnFactor, expression_name, parts_of, with_and_without
 from linstat.reporting.prose.numbers import brief, counted, p_clause, ratio, to_precision
 from linstat.reporting.prose.wording import LOGARITHMS, Scale, amount
 from linstat.reporting.steps import in_steps, is_elasticity, steps
@@ -59,8 +59,9 @@ def spelt_estimate(row: Any, base: float | None = None) -> tuple[str, str, str]:
 
 def clauses(name: str, level: str, base: str | None) -> tuple[str, str]:
     """Two groups to compare, such as "when sex is male" and "when it is female"."""
-    if (level.lower(), str(base).lower()) in (("1", "0"), ("yes", "no"), ("true", "false")) and is_had(name):
-        return f"with {'a ' if name.endswith(('plan', 'drug')) else ''}{name}", "without"
+    is_flag = (level.lower(), str(base).lower()) in (("1", "0"), ("yes", "no"), ("true", "false"))
+    if is_flag and (groups := with_and_without(name)):
+        return groups
     return f"when {name} is {level}", f"when it is {base}" if base else "on average"
 
 

@@ -54,6 +54,7 @@ _IN_THE_PAST = {
     "The estimates are by": "Estimation was by",
     "The estimates maximise ": "The estimates maximised ",
     "the fit maximises ": "the fit maximised ",
+    " are absorbed, ": " were absorbed, ",
     " part has the ": " part had the ",
 }
 _IDLE = {"id", "memory"}
@@ -213,9 +214,10 @@ def _settings(options: dict[str, Any]) -> str:
 
 def _software(study: Study[Any]) -> Iterator[str]:
     checks = study.checks or ()
-    agreed = any(check.status == "agrees" and "statsmodels" in check.against for check in checks)
-    if agreed and not any(check.status == "disagrees" for check in checks):
+    compared = {check.status for check in checks if "statsmodels" in check.against}
+    if "agrees" in compared and not any(check.status == "disagrees" for check in checks):
         peer = f"statsmodels {metadata.version('statsmodels')}"
-        yield f"Calculations used linstat {linstat.__version__} and were checked against {peer}."
+        checked = "partly checked" if "not_comparable" in compared else "checked"
+        yield f"Calculations used linstat {linstat.__version__} and were {checked} against {peer}."
     else:
         yield f"Calculations used linstat {linstat.__version__}."

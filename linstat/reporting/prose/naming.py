@@ -22,6 +22,16 @@ _PEOPLE = "mother|father|parent|child|infant|wife|husband|partner|patient|respon
 _THING = re.compile(
     r"(\w{3}(ing|ion|ment|ness|ity|[ae]nce|ship|apy|ory|mia|[st]is|etes)|\b(use|plan|disease|drug))$"
 )
+_CATEGORY = re.compile(
+    r"(ethnicity|nationality|religion|region|location|occupation|education|condition|residence|setting|version"
+    r"|session|position|orientation|assignment|allocation|category|department|severity|city|density)$"
+)
+"""These end like things that one may lack, but their 0 is just another kind."""
+_MEMBER = re.compile(r"(smok|drink|own|\bus|memb|vot|farm|\bmoth)er$|(veteran|immigrant|student|graduate)$")
+_STATE = re.compile(
+    r"\b(female|male|(un)?(married|employed|insured|treated|exposed|vaccinated)|divorced|retired|infected"
+    r"|white|black|hispanic|urban|rural|foreign|obese|overweight|diabetic|hypertensive|pregnant|preterm)$"
+)
 _WITH_UNIT = re.compile(rf"(.+?) \((%|(?:{_MEASURE})[²³]?(?:/(?:{_MEASURE})[²³]?)*)\)")
 
 
@@ -126,13 +136,21 @@ def lowered(label: str) -> str:
     return label if is_name else lower
 
 
-def is_had(name: str) -> bool:
-    """Whether its ending marks a thing that one may be with or without.
+def with_and_without(name: str) -> tuple[str, str] | None:
+    """The rows where a column of 1 and 0, or yes and no, holds, and the others; if its name tells.
 
-    >>> is_had("smoking"), is_had("deductible plan"), is_had("female")
-    (True, True, False)
+    >>> with_and_without("smoking"), with_and_without("current smoker")
+    (('with smoking', 'without'), ('for current smokers', 'for the rest'))
+    >>> with_and_without("married"), with_and_without("sex"), with_and_without("ethnicity")
+    (('in the married group', 'in the rest'), None, None)
     """
-    return bool(_THING.search(name))
+    if _MEMBER.search(name.lower()):
+        return f"for {name}s", "for the rest"
+    if _STATE.search(name.lower()):
+        return f"in the {name} group", "in the rest"
+    if _THING.search(name) and not _CATEGORY.search(name.lower()):
+        return f"with {'a ' if name.endswith(('plan', 'drug')) else ''}{name}", "without"
+    return None
 
 
 def reworded(node: Node, label: Label) -> str:

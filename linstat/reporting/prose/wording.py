@@ -227,8 +227,6 @@ def inference(study: Study[Any], verb: str = "are") -> str:
     )
     if covariance.small_sample is not None:
         reference = "t distribution on Satterthwaite's df"
-    if covariance.small_sample is not None:
-        reference = "t distribution on Satterthwaite's df"
     wald = "" if study.fit.family.is_least_squares else "Wald "
     errors = f"Standard errors {verb} {covariance.description}"
     return f"{errors}; {wald}intervals and p-values {verb} from the {reference}."

@@ -91,9 +91,9 @@ def coefficient_note(study: Study[ParametricFit]) -> str:
 
 
 def _differences(own: PartTable) -> Iterator[Content]:
-    """The coefficients for their numbers' steps, where those are not all 1."""
+    """The coefficients for their numbers' steps, where those are not all 1 and `estimates` is per unit."""
     study, (frame, curves) = own.study, readable(own.study, own.frame)
-    if study.once(steps).names.keys() & set(frame.index.get_level_values(-1)):
+    if not study.per and study.once(steps).names.keys() & set(frame.index.get_level_values(-1)):
         yield coefficient_table(
             study,
             own.name("differences"),

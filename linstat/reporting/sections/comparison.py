@@ -57,7 +57,7 @@ def page(comparison: Comparison, each: Sequence[Study[Fit]]) -> Page:
         ),
         *(section for section in middle if section.blocks),
         Section("cross-check", "Cross-check", list(_checks(studies))),
-        Section("write-up", "Write-up", list(_write_up(studies))),
+        Section("write-up", "Write-up", list(_write_up(comparison, studies))),
     ]
     return Page(
         each[0].title or f"Comparison of {len(studies)} models of {each[0].outcome}",
@@ -68,7 +68,7 @@ def page(comparison: Comparison, each: Sequence[Study[Fit]]) -> Page:
 
 def _summary(comparison: Comparison, studies: Studies) -> Iterator[Content]:
     first = next(iter(studies.values()))
-    yield Paragraph(f"Every model is fitted to {summary.rows_fitted(first)}.")
+    yield Paragraph(f"Every model is fitted to {summary.rows_fitted(first)}{writeup.events(first)}.")
     yield Facts(
         [
             (name, [code(summary.abridged(study.fit.formula)), f", {in_sentence(study.fit.title)}"])
@@ -194,11 +194,14 @@ def _checks(studies: Studies) -> Iterator[Content]:
             yield Notice("disagrees", f"{name}: {check.name}.", f"{values} {check.reason}")
 
 
-def _write_up(studies: Studies) -> Iterator[Content]:
+def _write_up(comparison: Comparison, studies: Studies) -> Iterator[Content]:
     first = next(iter(studies.values()))
     own, shared = methods_of_several(list(studies.values()))
     parts = [*zip(studies, own, strict=True), ("All models", shared)]
     described = [Paragraph([strong(f"{name}."), " ", text], "quote") for name, text in parts if text]
+    if len(tests := comparison.tests()):
+        by = listing(tests["method"].unique())
+        described.append(Paragraph(f"Nested models were tested against each other by {by}.", "quote"))
     yield Section("methods", "Methods", described)
     yield Section(
         "remake",

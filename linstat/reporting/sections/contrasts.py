@@ -10,6 +10,8 @@ from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.content import Cell, Column, Content, Row, Table, emphasis
 from linstat.reporting.figures.estimates import as_ratios, bases, interval_columns
 from linstat.reporting.predictions import Input, predictor
+from linstat.reporting.prose.numbers import exact
+from linstat.reporting.steps import steps
 from linstat.reporting.study import Study
 
 MOST_VARIABLES = 4
@@ -51,14 +53,26 @@ def _rows(study: Study[RegressionFit], name: str, partner: str | None) -> Iterat
     typical, moved = study.once(predictor), Input(name)
     stops = typical.stops(moved)
     base = stops[0] if typical.is_discrete(moved) else typical.typical[name]
+    changes = {
+        f"{typical.spell(moved, to)} vs {typical.spell(moved, base)}": to for to in stops[stops != base]
+    }
+    if not typical.is_discrete(moved) and _is_straight(study, name):
+        step = study.once(steps).numbers.get(name, 1)
+        changes = {f"per {'unit' if step == 1 else exact(step)}": base + step}
     strata = [{Input(partner): value} for value in typical.stops(Input(partner))] if partner else [{}]
     for held in strata if len(stops) > 1 else ():
         where = "".join(f", where {study.label(by.name)} is {typical.spell(by, held[by])}" for by in held)
         yield Row([study.label(name) + where], "heading")
-        for value in stops[stops != base]:
+        for change, value in changes.items():
             pair = {moved: np.array([base, value])} | {by: np.repeat(held[by], 2) for by in held}
-            change = f"{typical.spell(moved, value)} vs {typical.spell(moved, base)}"
             yield Row([change, *_ratio(study, pair)], "member")
+
+
+def _is_straight(study: Study[RegressionFit], name: str) -> bool:
+    """Whether a step has the same effect wherever it starts."""
+    design = study.fit.design
+    terms = [term for term in design.terms if name in term.variables]
+    return all(name in term.factors and len(term.factors) == len(term.variables) for term in terms)
 
 
 def _ratio(study: Study[RegressionFit], pair: dict[Input, np.ndarray]) -> list[Cell]:

@@ -19,6 +19,7 @@ from linstat.reporting.figures import diagnostic_plots, residuals
 from linstat.reporting.models.categories import slope_tests
 from linstat.reporting.models.likelihood import quantile_residuals
 from linstat.reporting.prose.numbers import counted, to_precision
+from linstat.reporting.steps import as_asked, with_step
 from linstat.reporting.study import Study
 
 MOST_ROWS = 20
@@ -29,16 +30,18 @@ def findings(study: Study[Any]) -> Iterator[Content]:
     found, fit = study.findings, study.fit
     concerns, notes = (sum(finding.severity == kind for finding in found) for kind in ("concern", "note"))
     tally = [counted(count, kind) for count, kind in ((concerns, "concern"), (notes, "note")) if count]
-    yield Paragraph(
-        f"The fit was put to {counted(len(found), 'question')}, which raised {listing(tally) or 'nothing'}. "
-        "A concern needs both evidence and a material effect on the estimates, their standard errors or "
-        "the predictions; a note falls short of that, or could not be checked. "
-        + (
-            f"Each kind is in order of what its remedy does to the effect of {study.phrase(study.focus)}."
-            if study.focus
-            else "The most consequential come first."
-        )
+    text = (
+        f"The fit was put to {counted(len(found), 'question')}, which raised {listing(tally) or 'nothing'}."
     )
+    if tally:
+        text += (
+            " A concern needs both evidence and a material effect on the estimates, their standard errors or "
+            "the predictions; a note falls short of that, or could not be checked."
+        )
+    if max(concerns, notes) > 1:
+        which = f" for the effect of {study.phrase(study.focus)}" if study.focus else ""
+        text += f" The most consequential{which} come first."
+    yield Paragraph(text)
     if study.focus:
         yield from located("reporting", "focus.pieces:under_remedies")(study)
     if any(finding.remedy.call for finding in found) and fit.account.origin.name is None:
@@ -110,13 +113,13 @@ def _row_numbers(study: Study[Any], finding: Finding) -> Iterator[Content]:
 def refit_table(study: Study[Any], finding: Finding) -> Iterator[Content]:
     if (table := finding.table) is None:
         return
-    table = table[table["estimate"].notna()]
+    table = as_asked(study, table[table["estimate"].notna()])
     most = FEW_ROWS if finding.severity == "ok" else MOST_ROWS
     ranks = table["shift"].rank(ascending=False, method="first", na_option="bottom")
     shown = table[(ranks <= most) | table["quoted"]]
     rows: list[list[Cell]] = [
         [
-            study.term(label),
+            _term(study, label),
             *_beside(row["estimate"], row["se"], row["p"]),
             *_beside(row["estimate_without"], row["se_without"], row["p_without"]),
             row["shift"],
@@ -180,8 +183,8 @@ def _inflation(study: Study[RegressionFit], finding: Finding) -> Iterator[Conten
 def _bias_reduced(study: Study[Any], finding: Finding) -> Iterator[Content]:
     if (table := finding.table) is None or finding.severity == "ok" or not len(table := table.dropna()):
         return
-    shown = table[table["ratio"].rank(ascending=False, method="first") <= MOST_ROWS]
-    rows = [(study.term(label), *cells) for label, *cells in shown.itertuples(name=None)]
+    shown = as_asked(study, table)[table["ratio"].rank(ascending=False, method="first") <= MOST_ROWS]
+    rows = [(_term(study, label), *cells) for label, *cells in shown.itertuples(name=None)]
     columns = [Column("Term", "text"), Column("Clustered SE", digits=3), Column("CR2 SE", digits=3)]
     columns += [Column("df", decimals=1), Column("Width ratio", decimals=2)]
     note = (
@@ -207,6 +210,12 @@ def _class_spreads(study: Study[Any], finding: Finding) -> Iterator[Content]:
 
 def _beside(estimate: float, se: float, p: float) -> tuple[Cell, Cell, Cell]:
     return to_precision(estimate, se), to_precision(se, se), p
+
+
+def _term(study: Study[Any], label: Any) -> str:
+    """A row's name in a table that `as_asked` gave."""
+    column = label[1] if isinstance(label, tuple) else label
+    return with_step(study, study.term(label), column) if study.per else study.term(label)
 
 
 def _part(shown: int, whole: int, what: str) -> str:

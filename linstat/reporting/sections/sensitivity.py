@@ -33,16 +33,19 @@ def table(study: Study[RegressionFit]) -> Iterator[Content]:
     robust = fit.covariance.is_robust
     other = replace(fit, covariance=covariance_of(fit.solution, study.rows, "classical" if robust else "HC3"))
     errors = pd.DataFrame(
-        {"classical": (other if robust else fit).se, "robust": (fit if robust else other).se}
+        {"classical_se": (other if robust else fit).se, "robust_se": (fit if robust else other).se}
     )
-    both = slopes(study, frame).join(errors).join(fit.standardized(study.level).add_prefix("unit_"))
+    standardised = fit.standardized(study.level).add_prefix(
+        "unit "
+    )  # not "unit_se", which a step would scale
+    both = slopes(study, frame).join(errors).join(standardised)
 
     def cells(row: Record) -> list[Cell]:
-        ends = (row[f"unit_{key}"] for key in ("estimate", "lower", "upper"))
+        ends = (row[f"unit {key}"] for key in ("estimate", "lower", "upper"))
         return [
-            *precise(row, "classical", "robust"),
-            row["robust"] / row["classical"],
-            *(to_precision(end, row["unit_se"], 2) for end in ends),
+            *precise(row, "classical_se", "robust_se"),
+            row["robust_se"] / row["classical_se"],
+            *(to_precision(end, row["unit se"], 2) for end in ends),
         ]
 
     kind = {"cluster": "Clustered", "two-way": "Two-way", "survey": "Robust", "classical": "HC3"}.get(

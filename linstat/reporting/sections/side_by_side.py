@@ -72,8 +72,10 @@ def estimates(comparison: Comparison, each: Sequence[Study[Fit]]) -> Iterator[Co
                     if line.style == "heading":
                         rows.append(Row([line.label], "heading"))
                 elif any(found := [table.get(key) for table in records]):
-                    rows += _estimate_rows(line.label, line.style, found)
                     owner = next(study for study in each if line.name in study.fit.design.names)
+                    step = owner.once(steps).columns.get(line.name, 1) if owner.per else 1
+                    named = with_step(owner, line.label, line.name) if owner.per else line.label
+                    rows += _estimate_rows(named, line.style, found, step)
                     name = owner.term(line.name)
                     labels[key] = name if group is None else f"{group} · {name}"
     rows += _statistic_rows(comparison.statistics().loc[list(frames)])
@@ -121,14 +123,18 @@ def _renamed(label: Cell, names: dict[str, str]) -> Cell:
     return name + comma + names.get(step, step)
 
 
-def _estimate_rows(label: str, style: Any, found: list[dict[str, float] | None]) -> list[Row]:
+def _estimate_rows(label: str, style: Any, found: list[dict[str, float] | None], step: float) -> list[Row]:
     values: list[Cell] = []
     errors: list[Cell] = []
     for record in found:
-        se = record.get("se", np.nan) if record else np.nan
+        se = step * record.get("se", np.nan) if record else np.nan
         aliased = record and np.isnan(record["estimate"])
         values.append(
-            emphasis("aliased") if aliased else to_precision(record["estimate"], se) if record else None
+            emphasis("aliased")
+            if aliased
+            else to_precision(step * record["estimate"], se)
+            if record
+            else None
         )
         errors.append(Number(se, f"({to_precision(se, se).text})") if np.isfinite(se) else None)
     return [Row([label, *values], style), *([Row([None, *errors], "continued")] if any(errors) else [])]

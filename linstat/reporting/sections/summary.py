@@ -27,6 +27,7 @@ from linstat.reporting.content import (
 from linstat.reporting.figures.estimates import (
     INTERACTING,
     as_ratios,
+    as_read,
     bases,
     classes_of,
     full_names,
@@ -41,7 +42,7 @@ from linstat.reporting.prose.numbers import counted
 from linstat.reporting.prose.wording import description, kind_of_estimate, model_name, scale, topic
 from linstat.reporting.sections import accuracy, data, goodness
 from linstat.reporting.sections.coefficients import wald
-from linstat.reporting.steps import in_steps, with_step
+from linstat.reporting.steps import in_steps
 from linstat.reporting.study import Study
 from linstat.verification.check import Checks
 
@@ -177,7 +178,7 @@ def largest_coefficients(study: Study[Any]) -> Iterator[Content]:
 def _named(study: Study[Any], name: Any) -> str:
     """A design column's name, with the level that it is compared with."""
     column = name[-1] if isinstance(name, tuple) else name
-    label = with_step(study, study.once(full_names)[column], column)
+    label = as_read(study, study.once(full_names)[column], column)
     return f"{name[0]} · {label}" if isinstance(name, tuple) else label
 
 

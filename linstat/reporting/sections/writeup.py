@@ -10,7 +10,7 @@ import linstat
 from linstat.core.block import scaled
 from linstat.core.errors import listing
 from linstat.diagnostics.remedies.commands import Call
-from linstat.models.abilities import has_random_effects, has_risk_ratios
+from linstat.models.abilities import has_estimate, has_random_effects, has_risk_ratios
 from linstat.models.catalogue import located
 from linstat.models.fit import Fit
 from linstat.reporting.code import translations
@@ -57,7 +57,7 @@ def _validation(study: Study[Fit]) -> list[str]:
 
 def _results(study: Study[Any]) -> str:
     account = study.fit.account
-    sentences = [f"The analysis included {account.nobs:,} observations{_events(study)}"]
+    sentences = [f"The analysis included {account.nobs:,} observations{events(study)}"]
     if account.dropped:
         left_out = account.read - account.used
         sentences[0] += f"; {counted(left_out, 'row')} {'was' if left_out == 1 else 'were'} left out"
@@ -79,13 +79,13 @@ def _results(study: Study[Any]) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _events(study: Study[Any]) -> str:
+def events(study: Study[Any]) -> str:
     """How many had the event, which a reader needs to judge a ratio."""
     fit = study.fit
     if not (fit.design.response.kind == "event" or has_risk_ratios(fit)) or fit.design.roles.trials:
         return ""
-    events = study.rows.sum(lambda block: scaled(block.y, block.count).sum())
-    return f", with {counted(round(events), 'event')}"
+    total = study.rows.sum(lambda block: scaled(block.y, block.count).sum())
+    return f", with {counted(round(total), 'event')}"
 
 
 def estimated(study: Study[Any]) -> str:
@@ -170,4 +170,6 @@ def limits(study: Study[Fit]) -> Iterator[Content]:
     items.append("Errors of measurement, and how many other models were tried before this one.")
     if study.checks is None:
         items.append("The arithmetic: verification was skipped.")
+    elif has_estimate(fit) and fit.covariance.kind == "CR2":
+        items.append("The degrees of freedom of CR2, on which its intervals and p-values rest.")
     yield Section("unchecked", "What was not checked", [Bullets(items)])

@@ -17,7 +17,7 @@ from linstat.design.levels import LOGICAL
 from linstat.inference.marginal.strata import nested_index
 from linstat.models.text import MISSING
 from linstat.reporting.content import Cell, Column, Number, Row, Table
-from linstat.reporting.prose.naming import reworded
+from linstat.reporting.prose.naming import lowered, reworded
 from linstat.reporting.prose.numbers import counted, day, fixed, percent, significant
 from linstat.reporting.tables import differences
 from linstat.reporting.tables.tallies import Amounts, GroupTotals, Sample, Tally
@@ -72,7 +72,9 @@ class Characteristics:
         ]
         columns += [Column("SMD", decimals=2)] if self.style.differences else []
         columns += [Column("p", "p")] if self.style.tests else []
-        by = "" if self.sample.by is None else f", by {self._label(self.sample.by)}"
+        by = ""
+        if (node := self.sample.by) is not None:
+            by = f", by {node.text if self._label(node) == node.text else lowered(self._label(node))}"
         rows = [row for name in self.nodes for row in self._rows(name)]
         return Table(
             "characteristics", title or f"Characteristics of the sample{by}", columns, rows, self._note()

@@ -1,12 +1,13 @@
 """A paper's Table 1: the sample's characteristics, by group."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from linstat.core.errors import DataError, FormulaError, require_choice, suggestion
 from linstat.data.sources import open_table
 from linstat.data.table import DataTable, Loaded
+from linstat.design.design import Design
 from linstat.design.formula import unwrapped
 from linstat.design.labelled import codes_where_computed
 from linstat.design.language.expression import Node, parse_expression
@@ -43,7 +44,7 @@ def describe(
     Args:
         data: Whatever a model takes. Or a fit, whose rows are then described, with its sampling weights.
         columns: Names, or expressions such as "log(x)"; "C(race)" makes a factor of codes. By default every
-            other column, or a fit's predictors.
+            other column, or a fit's predictors and response.
         by: The column whose values are the groups.
         weights: Sampling or propensity weights.
         summary: Of numbers: "mean", "median" or "both", or that by column, as in {"stay": "median"}.
@@ -133,9 +134,22 @@ def _of_fit(
             for name, variable in design.variables.items()
             if name not in variables_of(group) and variable.width == 1
         ]
+        columns += _outcome(design, variables_of(group))
     # Precision weights say nothing of how many a row stands for, but a row with none is not fitted.
     sample = Sample(design.roles, group, formula.needed, origin, weighted=fit.has_sampling_weights)
     return dataset.loaded, sample, _read_all(columns, formula.needed)
+
+
+def _outcome(design: Design, grouping: Collection[str]) -> list[str]:
+    """The response's column, if it has one that means something by itself."""
+    response = design.response
+    if len(response.variables) != 1 or design.roles.trials:
+        return []
+    (name,) = response.variables
+    if name in grouping or name in design.variables:
+        return []
+    is_coded = response.levels and not response.transformed and set(response.levels) != {"0", "1"}
+    return [f"C({quote(name)})" if is_coded else name]
 
 
 def _read_all(columns: str | Sequence[str], names: Sequence[str]) -> dict[str, Node]:

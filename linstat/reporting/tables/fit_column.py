@@ -38,6 +38,8 @@ class TermLine(NamedTuple):
     variables: tuple[str, ...]
     place: Any
     """Its label in the fit's coefficients; None for a reference level."""
+    step: str = ""
+    """What follows its label, as in ", per 10"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,7 @@ class FitColumn:
                 frame.loc[line.place, ends] = before[ends] ** step if self.ratio_kind else before[ends] * step
                 growth = before["estimate"] ** (step - 1) if self.ratio_kind else 1
                 frame.loc[line.place, "se"] = before["se"] * step * growth
-                line = line._replace(label=f"{line.label}, per {step:,.12g}")
+                line = line._replace(step=f", per {step:,.12g}")
             lines.append(line)
         return replace(self, frame=frame, lines=lines)
 

@@ -12,7 +12,7 @@ from linstat.models.comparison import grouped
 from linstat.models.fit import Fit
 from linstat.models.text import p_value
 from linstat.reporting.content import Cell, Column, Number, Row, Table, emphasis
-from linstat.reporting.prose.naming import expression_name
+from linstat.reporting.prose.naming import expression_name, lowered
 from linstat.reporting.prose.numbers import brief, fixed, p_clause, ratio, significant, to_precision
 from linstat.reporting.sections.goodness import STATISTICS, UNCENTRED, statistic
 from linstat.reporting.tables.fit_column import FitColumn, TermLine
@@ -46,11 +46,11 @@ class ModelTable:
         for place, (label, cells) in enumerate(footing):
             spread = [each for cell in cells for each in [cell, *[None] * (self._width - 1)]]
             rows.append(Row([label, *spread], "" if place else "total"))
-        responses = set(self._each(self._response).values())
+        responses = set(self._each(self._outcome).values())
         default = f"Models of {responses.pop()}" if len(responses) == 1 else "Models side by side"
         if len(self.columns) == 1:
             (fit,) = self._fits.values()
-            default = f"{fit.title} of {self._response(fit)}"
+            default = f"{fit.title} of {self._outcome(fit)}"
         return Table("models", title or default, list(self._headers()), rows, " ".join(self._notes()))
 
     @property
@@ -116,10 +116,10 @@ class ModelTable:
                 cells = self._cells(record, bool(column.ratio_kind))
             stacks.append([*cells, None, None, None][: 2 + self.p])
         if self.intervals:
-            yield Row([line.label, *(cell for stack in stacks for cell in stack)], style)  # type: ignore[arg-type]
+            yield Row([line.label + line.step, *(cell for stack in stacks for cell in stack)], style)  # type: ignore[arg-type]
             return
         estimates, *below = zip(*stacks, strict=True)
-        yield Row([line.label, *estimates], style)  # type: ignore[arg-type]
+        yield Row([line.label + line.step, *estimates], style)  # type: ignore[arg-type]
         yield from (Row([None, *cells], "continued") for cells in below if any(cells))
 
     def _cells(self, record: Record, is_ratio: bool) -> list[Cell]:
@@ -231,13 +231,7 @@ class ModelTable:
             if column.frame.index.names[0] == "part":
                 yield f"The first rows of {name} are its {column.frame.index[0][0]} part."
         yield from self._errors()
-        yield from grouped(
-            {
-                name: f"P-values and intervals are by {column.bootstrap}"
-                for name, column in self.columns.items()
-                if column.bootstrap
-            }
-        )
+        yield from self._tests()
         if not self.intervals and any(column.ratio_kind for column in self.columns.values()):
             yield "A ratio's error is by the delta method, and its test is against 1."
         if shrunk := [name for name, fit in fits.items() if has_penalty(fit)]:
@@ -258,6 +252,21 @@ class ModelTable:
             marks = (f"{'*' * count} p < {limit:g}" for count, limit in enumerate(self.thresholds, 1))
             yield f"{', '.join(marks)}."
 
+    def _tests(self) -> Iterator[str]:
+        """What gave the p-values, stars and intervals that are shown, where the errors alone do not."""
+        shown = {"p-values": self.p, "stars": self.thresholds, "intervals": self.intervals}
+        subject, methods = listing(name for name in shown if shown[name]).capitalize(), {}
+        for name, column in self.columns.items() if subject else ():
+            if column.bootstrap:
+                methods[name] = f"{subject} are by {column.bootstrap}"
+            elif has_estimate(column.fit) and column.fit.covariance.small_sample is not None:
+                methods[name] = f"{subject} are on Satterthwaite's df"
+        if len(methods) == len(self.columns):
+            yield from grouped(methods)
+            return
+        for text in dict.fromkeys(methods.values()):
+            yield f"{text} in {listing(name for name in methods if methods[name] == text)}."
+
     def _errors(self) -> Iterator[str]:
         tested = {name: fit for name, fit in self._fits.items() if has_estimate(fit)}
         kinds: dict[str, list[str]] = {}
@@ -268,7 +277,7 @@ class ModelTable:
             if self.intervals
             else "Standard errors, in brackets, are"
         )
-        if kinds:
+        if kinds and not (self.intervals and any(column.bootstrap for column in self.columns.values())):
             each = (
                 kind if len(own) == len(self.columns) else f"{kind} in {listing(own)}"
                 for kind, own in kinds.items()
@@ -308,6 +317,11 @@ class ModelTable:
 
     def _response(self, fit: Fit) -> str:
         return expression_name(fit.design, fit.design.response.label, self._label)
+
+    def _outcome(self, fit: Fit) -> str:
+        """The response within a sentence."""
+        name = self._response(fit)
+        return name if name == fit.design.response.label else lowered(name)
 
     def _amount(self, value: float) -> Number:
         return Number(value, significant(value) if self.digits is None else fixed(value, self.digits))

@@ -1,7 +1,8 @@
 """What `describe` and `table` give."""
 
+import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from pathlib import Path
 
@@ -40,7 +41,9 @@ class PaperTable(Printable):
             page = Page(self.content.title, [Section("table", "", [self.content])])
             written = render(page, "table.html").encode(errors="backslashreplace")
         else:
-            written = DOCUMENTS[suffix]([self.content])
+            # LaTeX labels it by this name, and a paper may have several tables of one kind.
+            name = "-".join(re.findall(r"[A-Za-z0-9]+", Path(path).stem)) or self.content.name
+            written = DOCUMENTS[suffix]([replace(self.content, name=name)])
         write_atomically(path, written, self.inputs)
         return Path(path)
 

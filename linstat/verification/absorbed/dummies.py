@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from linstat.core.block import Block
+from linstat.core.block import Block, scaled
 from linstat.core.errors import LinstatError
 from linstat.core.rows import Rows
 from linstat.core.slices import only
@@ -16,7 +16,7 @@ from linstat.models.absorbed.fit import AbsorbedFit
 from linstat.solvers.absorbed.levels import LevelCodes, uninformative
 from linstat.solvers.absorbed.within import SeparatedRows
 from linstat.verification.check import Check, compared, not_comparable
-from linstat.verification.crosscheck.peer_regression import NoReference, peer_fit, quietly
+from linstat.verification.crosscheck.peer_regression import NoReference, Peer, peer_fit, quietly
 from linstat.verification.crosscheck.regression import QUANTITIES, peer_covariance, unmatched
 from linstat.verification.crosscheck.sample import on_sample
 
@@ -79,6 +79,20 @@ def _spanning(block: Block, keys: list[str]) -> Array:
     return np.asarray(dummies @ (axes[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])))
 
 
+def _cr2(block: Block, columns: Array, peer: Peer) -> tuple[Array, str]:
+    """Bell and McCaffrey's sandwich, from each cluster's own rows of the hat matrix."""
+    root, totals = np.linalg.cholesky(peer.bread), []
+    whitened, leverage = columns @ root, scaled(np.asarray(peer.leverage), block.count)
+    whitened *= np.sqrt(leverage / (whitened**2).sum(axis=1))[:, None]  # by the root of each row's weight
+    scores = scaled(peer.scores @ root, block.count)
+    for own in pd.Series(block.position).groupby(block.cluster).indices.values():
+        _, pull, axes = np.linalg.svd(whitened[own], full_matrices=False)
+        left = np.where(1 - pull**2 > 1e-9, 1 - pull**2, np.inf)  # its own dummies leave no residual
+        totals.append(root @ (axes.T @ (axes @ scores[own].sum(axis=0) / np.sqrt(left))))
+    reason = "statsmodels has no CR2, so it is worked out from that fit's residuals and hat matrix."
+    return np.transpose(totals) @ totals, reason
+
+
 def _checks(fit: AbsorbedFit) -> Iterator[Check]:
     block, solution, known = fit.rows.whole(), fit.solution, fit.estimate.known
     if not known.any() or solution.is_exact:
@@ -98,13 +112,15 @@ def _checks(fit: AbsorbedFit) -> Iterator[Check]:
     scale = (coef.abs() + plain)[shown]
     yield compared("Estimates", coef[shown], (to_design @ peer.params)[shown], TOLERANCE, reason, scale=scale)
     try:
-        matrix, reason = peer_covariance(fit, block, peer)
+        is_cr2 = fit.covariance.kind == "CR2"
+        matrix, reason = _cr2(block, columns, peer) if is_cr2 else peer_covariance(fit, block, peer)
     except NoReference as failure:
         yield not_comparable(QUANTITIES[1], str(failure))
     else:
         se = np.sqrt((to_design @ matrix * to_design).sum(axis=1))
         ours = fit.se[known]
-        yield compared("Standard errors", ours, np.where(ours.isna(), np.nan, se), TOLERANCE, reason)
+        theirs, against = np.where(ours.isna(), np.nan, se), "the design" if is_cr2 else "statsmodels"
+        yield compared("Standard errors", ours, theirs, TOLERANCE, reason, against=against)
     if fit.has_likelihood:
         yield compared(
             "Log-likelihood",

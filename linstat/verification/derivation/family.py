@@ -214,4 +214,4 @@ def _model_text(trial: Trial) -> str:
 
 def loglik_text(block: Block) -> str:
     repeated = " Row $i$ stands for $c_i$ observations." if block.count is not None else ""
-    return f"The rows are independent, so their log-densities add. Every constant is kept.{repeated}"
+    return f"The rows are taken as independent, so their log-densities add. Every constant is kept.{repeated}"
