@@ -43,8 +43,8 @@ class Inference:
     method: str | None = option(
         None, "Intervals and p-values: wald (the default), profile, bootstrap or wild.", metavar="NAME"
     )
-    resamples: int | None = option(None, "Of the bootstrap; 1,999 by default, or 9,999 if it is wild.")
-    ratios: bool | None = option(None, "Odds, rate or relative-risk ratios.")
+    resamples: int | None = option(None, "Resamples; 1,999 by default, or 9,999 for wild.")
+    ratios: bool | None = option(None, "Odds, risk, rate or other ratios.")
     per: list[str] | None = option(None, "A number's step in --ratios, as in age=10.", metavar="TEXT")
     standardized: bool | None = option(None, "Coefficients per standard deviation.")
     anova: int | None = option(None, "A test of each term, of type 1, 2 or 3.", metavar="TYPE")
@@ -58,15 +58,15 @@ class Inference:
     effects: bool | None = option(None, "Average marginal effects.")
     means: str | None = option(None, "A factor's adjusted means and pairwise contrasts.", metavar="FACTOR")
     adjust: str | None = option(
-        None, "Of those contrasts: tukey (the default), holm, bonferroni or none.", metavar="NAME"
+        None, "Adjusts those contrasts: tukey (the default), holm, bonferroni or none.", metavar="NAME"
     )
-    by: list[str] | None = option(None, "Give effects and means in each subgroup of it.", metavar="COLUMN")
-    at: list[str] | None = option(None, "Give them at some values, as in age=40,60.", metavar="TEXT")
-    effects_scale: str | None = option(None, "Of --effects: response (the default) or link.", metavar="NAME")
+    by: list[str] | None = option(None, "Give effects and means by subgroup.", metavar="COLUMN")
+    at: list[str] | None = option(None, "Give them at these values, as in age=40,60.", metavar="TEXT")
+    effects_scale: str | None = option(None, "For --effects: response (the default) or link.", metavar="NAME")
 
     variances: bool | None = option(None, "Mixed: the variances, with profile intervals.")
     random_effects: str | None = option(
-        None, "Mixed: the effects of a grouping's groups.", metavar="GROUPING"
+        None, "Mixed: the random effects of this grouping.", metavar="GROUPING"
     )
 
     def __post_init__(self) -> None:

@@ -24,12 +24,12 @@ class Question(NamedTuple):
     text: str
 
 
-_OUTLIERS = "Do a few rows decide the predictions?"
+_OUTLIERS = "Do a few rows drive the predictions?"
 QUESTIONS = {
     "nonlinearity": Question(
         "nonlinearity", "questions.nonlinearity:ask", "Does the formula miss a curve or an interaction?"
     ),
-    "influence": Question("influence", "questions.influence:ask", "Do a few rows decide the estimates?"),
+    "influence": Question("influence", "questions.influence:ask", "Do a few rows drive the estimates?"),
     "unequal_variance": Question(
         "unequal_variance", "questions.variance:ask", "Is the residuals' spread the same everywhere?"
     ),
@@ -52,7 +52,7 @@ QUESTIONS = {
         "few_events", "questions.events:ask", "Are there enough events for the coefficients?"
     ),
     "extreme_weights": Question(
-        "extreme_weights", "questions.weights:ask", "Do a few large sampling weights decide the estimates?"
+        "extreme_weights", "questions.weights:ask", "Do a few large sampling weights drive the estimates?"
     ),
     "few_clusters": Question("few_clusters", "questions.clusters:ask", "Are there enough clusters?"),
     "normalisation": Question(
@@ -68,7 +68,7 @@ QUESTIONS = {
         "count_frequencies", "likelihood.frequencies:ask", "Is each count as frequent as the model expects?"
     ),
     "likelihood_influence": Question(
-        "influence", "likelihood.influence:ask", "Do a few rows decide the estimates?"
+        "influence", "likelihood.influence:ask", "Do a few rows drive the estimates?"
     ),
     "within_variation": Question(
         "within_variation", "absorbed.groups:variation", "Do the terms vary within enough groups?"

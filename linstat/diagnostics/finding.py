@@ -57,7 +57,7 @@ NO_REMEDY = Remedy()
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Finding(Printable):
-    """A concern needs both evidence and a consequence; a note has less, or could not be computed."""
+    """One diagnostic's result. A concern has evidence and a material effect; a note falls short."""
 
     severity: Severity
     message: str

@@ -51,7 +51,9 @@ def checked_steps(per: Mapping[str, float] | None, numbers: Collection[str]) -> 
     for name, step in per.items():
         if name not in numbers:
             hint = suggestion(str(name), list(numbers)) if numbers else "It has none."
-            raise DataError(f"per names {name!r}, which is no number with a slope in this model. {hint}")
+            raise DataError(
+                f"per names {name!r}, which is not a numeric predictor with a slope in this model. {hint}"
+            )
         if isinstance(step, bool) or not isinstance(step, Real) or not 0 < step < math.inf:
             raise DataError(f"The step of {name} is {step!r}, but must be a positive number.")
     return {name: int(step) if step == int(step) < 1e15 else float(step) for name, step in per.items()}

@@ -238,7 +238,7 @@ def verdict_matches_the_findings(page):
         for place in ("summary", "results"):
             if not re.search(topic, page.text(place), re.I):
                 yield f"the {place} omits the concern {section.get('id')}"
-    for opening in page.find(r"put to # questions?, which raised ([^.]*)", "diagnostics"):
+    for opening in page.find(r"asked # questions?, which raised ([^.]*)", "diagnostics"):
         tally = Counter({kind: int(count) for count, kind in re.findall(r"(\d+) (concern|note)", opening[2])})
         if tally + Counter(ok=int(opening[1]) - tally.total()) != found:
             yield f"{opening[0]!r}, but the findings are {dict(found)}"

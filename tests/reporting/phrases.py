@@ -20,7 +20,7 @@ QUANTITIES = [
     ),
     (["Out of sample it classifies \\S+ correctly, against #"], []),
     (
-        ["are worth # degrees of freedom"],
+        ["amount to # degrees of freedom"],
         [("fit", "Effective df", "Value"), ("bandwidths", "As fitted", "Eff")],
     ),
     ([], [("bandwidths", "As fitted", "Leave"), ("prediction", "Root mean.*", "Out of")]),

@@ -126,7 +126,7 @@ MUTATIONS = {
     ],
     auditor.nothing_is_raw_or_broken: [
         ("ols", cell("fit", "375.5"), "nan"),
-        ("ols", "(was put to )7 questions", "1 checks"),
+        ("ols", "(diagnostics asked )7 questions", "1 checks"),
         ("ols", '(href="#)estimates', "nowhere"),
         ("ols", '(id=")results', "methods"),
     ],

@@ -199,7 +199,7 @@ def test_a_report_gives_a_number_its_step(per, step):
         ({"focus": "smoek"}, "Did you mean 'smoke'"),
         ({"focus": "low"}, "not among the model's predictors"),
         ({"focus": ["smoke"]}, "one predictor"),
-        ({"per": {"race": 2}}, "no number with a slope"),
+        ({"per": {"race": 2}}, "not a numeric predictor"),
         ({"per": {"age": 0}}, "positive number"),
         ({"per": {"age": "ten"}}, "positive number"),
         ({"per": 10}, "gives each number its step"),

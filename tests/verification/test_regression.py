@@ -26,7 +26,7 @@ LINKED = [(name, link) for name, family in FAMILIES.items() for link in family.l
 LINKED = [(name, link) for name, link in LINKED if name != "quasibinomial" or link == "logit"]
 COVARIANCES = [{"cov": f"HC{i}"} for i in range(4)] + [{"cluster": "id"}, {"cov": "HAC", "time": "id"}]
 
-ZERO_SCORE = "The score is zero: a Newton step leaves the estimates"
+ZERO_SCORE = "The score is zero: a Newton step changes nothing"
 
 
 def table(family="gaussian", link=None, rows=120, seed=0):

@@ -116,7 +116,8 @@ def variation(fit: AbsorbedFit) -> Finding:
     )
     if effective[fewest] < min(FEW_GROUPS, FEW_SHARE * found.size):
         advice = (
-            "Say which groups it varies in. It describes them, and its interval is likely to be too narrow."
+            "Report which groups it varies in: it describes only those, and its interval is likely to be too "
+            "narrow."
         )
         return Finding("concern", message, Remedy(advice), FEW_GROUPS / effective[fewest], table=table)
     if within[least] < LITTLE_WITHIN:
@@ -148,9 +149,7 @@ def dependence(fit: AbsorbedFit) -> Finding | None:
     size = ratio_size(max(ratios[worst], 1))
     if chances[worst] >= EVIDENCE and size < 1:
         return Finding("ok", message)
-    message += (
-        " Fixed effects take out a group's level, but neither unequal variance nor errors that persist."
-    )
+    message += " Fixed effects remove a group's mean, but not unequal variance or serial correlation."
     call = Call.of(fit).changed({"cluster": found.factor.columns[0], "cov": None})
     consequence = size if chances[worst] < EVIDENCE else 0.9
     return Finding(
@@ -197,7 +196,7 @@ def influence(fit: AbsorbedFit) -> Finding:
     share = dict(zip(found.columns, found.shares[level], strict=True)).get(worst, 1)
     tail = special.ndtr(-moves[worst] / after.se[worst] / np.sqrt(max(share, 1 / found.size)))
     if 2 * tail * found.shares.size >= EVIDENCE:
-        message, size = f"{message} Chance could do as much.", min(size, 0.9)
+        message, size = f"{message} That is within chance.", min(size, 0.9)
     call = Call.of(fit).without_group(positions)
     remedy = Remedy("Check this group's rows for errors. If there are none, report both fits.", call)
     return Finding(severity(size), message, remedy, size, refit=refit, moves=(move,))

@@ -57,7 +57,7 @@ def curvature(fit: AbsorbedFit) -> Finding | None:
     added = slice(len(design.names), None)
     p = wald_table(found.coef, found.se, found.df(found.contrasts), 0.95, found.index)["p"].to_numpy()[added]
     if np.isnan(p).all():
-        raise Unanswerable("no square can be told from the terms and the fixed effects")
+        raise Unanswerable("every square is collinear with the terms and the fixed effects")
     worst = int(np.nanargmin(p))
     term, chance = lines[worst][0], min(p[worst] * len(lines), 1)
     if chance >= EVIDENCE:
@@ -66,7 +66,7 @@ def curvature(fit: AbsorbedFit) -> Finding | None:
     share = gain / np.hypot(gain, np.sqrt(solution.gamma @ solution.information @ solution.gamma))
     size = min(share / MATERIAL_CURVE, gain / np.sqrt(solution.pearson) / MATERIAL_NOISE)
     message = (
-        f"The response bends in {term.label} ({evidence(chance)}): its square would make up "
+        f"The response is curved in {term.label} ({evidence(chance)}): its square would make up "
         f"{percent(share**2)} of what the terms account for within groups."
     )
     formula = formulas.with_term(design, f"I({formulas.spellings(design)[term]}^2)")
@@ -100,7 +100,7 @@ def lagged_response(fit: AbsorbedFit) -> Finding | None:
     if size < 0.5:
         return Finding("ok", message)
     advice = (
-        "More groups do not mend it. Take this slope as a lower bound, and that of the fit without the "
+        "More groups do not reduce it. Take this slope as a lower bound, and that of the fit without the "
         "effects as an upper one. Arellano and Bond's estimator, which linstat lacks, is made for this case."
     )
     return Finding(severity(size), message, Remedy(advice), size)
@@ -112,4 +112,6 @@ def links(fit: AbsorbedFit) -> Finding | None:
     if fit.redundant_effects:
         return Finding("note", fit.overlap_note, consequence=0.4)
     free = counted(fit.solution.model.absorbed, "free effect")
-    return Finding("ok", f"The rows link all the levels, so any two of a factor can be compared ({free}).")
+    return Finding(
+        "ok", f"All levels are connected, so any two effects of a factor can be compared ({free})."
+    )

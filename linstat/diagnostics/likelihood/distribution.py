@@ -63,7 +63,7 @@ def ask(fit: LikelihoodFit) -> Finding | None:
     worst = max(curves or found, key=lambda each: each.consequence)
     message = f"The quantile residuals {worst.what} ({evidence(worst.p * len(departures))})."
     if worst.consequence >= 1:
-        message += " The estimates themselves rest on the distribution, so robust errors do not mend this."
+        message += " The estimates depend on the distribution, so robust errors do not correct this."
     remedy = _remedy(fit, worst) if worst.consequence >= 1 else NO_REMEDY
     return Finding(severity(worst.consequence), message + sampling(fit), remedy, worst.consequence, plot=plot)
 
@@ -127,6 +127,6 @@ def _along(name: str, values: Array, residuals: Array) -> Iterator[Departure]:
             2 * special.ndtr(-size / max(np.linalg.norm(bend * rest), 1)),
             size / np.sqrt(len(values)) / MATERIAL_CURVE,
             f"curve with {name}",
-            f"Let the formula bend with {name}, by a square, a spline or an interaction.",
+            f"Allow a nonlinear effect of {name}, by a square, a spline or an interaction.",
             bending=name,
         )

@@ -1,4 +1,4 @@
-"""Do a few rows decide the estimates? One Newton step chooses them, and a refit without them judges."""
+"""Do a few rows drive the estimates? One Newton step chooses them, and a refit without them judges."""
 
 import numpy as np
 from scipy import special

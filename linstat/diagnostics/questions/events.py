@@ -38,7 +38,7 @@ def ask(fit: RegressionFit) -> Finding | None:
         return Finding("note", message, consequence=0.05)
     if len(fit.solution.gamma) > MOST_COEFFICIENTS:
         raise Unanswerable(
-            f"with {each:.1f} events a coefficient, bias is likely, but measuring it is limited to "
+            f"with {each:.1f} events per coefficient, bias is likely, but measuring it is limited to "
             f"{MOST_COEFFICIENTS} coefficients"
         )
     assert fit.dataset is not None
@@ -46,7 +46,7 @@ def ask(fit: RegressionFit) -> Finding | None:
         steadied = estimate_on(fit.dataset, fit.family, firth=True).coef
     except LinstatError as error:
         raise Unanswerable(
-            f"with {each:.1f} events a coefficient, bias is likely, but Firth's fit failed: {error}"
+            f"with {each:.1f} events per coefficient, bias is likely, but Firth's fit failed: {error}"
         ) from None
     estimate = fit.estimate
     biases = np.nan_to_num(np.abs(steadied - estimate.coef) / estimate.se) * slopes(fit)

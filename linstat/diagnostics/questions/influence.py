@@ -1,4 +1,4 @@
-"""Do a few rows decide the estimates?"""
+"""Do a few rows drive the estimates?"""
 
 from contextlib import suppress
 
@@ -62,7 +62,7 @@ def _together(pool: Pool) -> Finding:
 def judged(fit: ParametricFit, groups: list[Group]) -> Finding:
     """The finding that these refits support."""
     if not groups:
-        return Finding("ok", "Every row stands for too many observations to be a stray case.")
+        return Finding("ok", "Every row stands for too many observations to be an outlier.")
     worst = max(groups, key=lambda group: group.consequence)
     if worst.consequence >= 0.7 or (worst.outlying and worst.shifts.max() >= MATERIAL_SHIFT):
         return _notable(fit, worst)
@@ -142,7 +142,7 @@ def _slight(fit: ParametricFit, group: Group) -> Finding:
     message = f"Without {rows}, {_moves(fit, table, quoted)}"
     if not overturned.any():
         return _finding(fit, "ok", message, NO_REMEDY, 0, group, table, quoted)
-    remedy = Remedy("Treat that test as undecided. Nothing here is a reason to leave the rows out.")
+    remedy = Remedy("Treat that test as inconclusive. Nothing here is a reason to leave the rows out.")
     return _finding(fit, "note", message, remedy, group.consequence, group, table, quoted)
 
 
@@ -164,7 +164,7 @@ def _notable(fit: ParametricFit, group: Group) -> Finding:
     if group.consequence < 1 and group.changes.max() < MATERIAL_CHANGE:
         sentences.append(f"That is under {MATERIAL_CHANGE:.0%} of the estimate.")
     elif group.outlying:
-        sentences.append(f"The other rows cannot account for {'them' if len(rows) > 1 else 'it'}.")
+        sentences.append(f"The fit to the other rows does not predict {'them' if len(rows) > 1 else 'it'}.")
     remedy = omitting(fit, rows)
     if _is_constant(group.refit):
         sentences.append("The response is the same in all other rows.")
@@ -214,7 +214,7 @@ def _separating(fit: RegressionFit, rows: Block) -> Finding:
         f"The estimates are finite only because of {rows_named(fit, rows)}: in the other rows some "
         "outcomes are predicted perfectly."
     )
-    remedy = Remedy("Firth's penalty steadies such estimates.", Call.of(fit).changed({"firth": True}))
+    remedy = Remedy("Firth's penalty stabilises such estimates.", Call.of(fit).changed({"firth": True}))
     return Finding("note", message, remedy, 0.9, plot={"positions": rows.position})
 
 

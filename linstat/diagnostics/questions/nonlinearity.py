@@ -45,8 +45,8 @@ def ask(fit: RegressionFit) -> Finding | None:
         found = sorted(found, key=lambda entry: -entry[0])[:MOST_CONFIRMED]
     if not tried:
         if any(len(np.unique(x)) > 2 for x in numeric_columns(fit, block).values()):
-            raise Unanswerable("the formula already bends as much as these rows can show")
-        return Finding("ok", f"No predictor takes enough values to bend.{sampling(fit)}")
+            raise Unanswerable("the formula is already as flexible as these rows allow")
+        return Finding("ok", f"No predictor has enough distinct values for a curve.{sampling(fit)}")
     tested = [(min(working.confirmed(addition) * tried, 1), c, addition) for _, c, addition in found]
     p, candidate, addition = next((entry for entry in tested if entry[0] < EVIDENCE), tested[0])
     size, effect, moves = _effect(working, candidate, addition)
@@ -54,7 +54,7 @@ def ask(fit: RegressionFit) -> Finding | None:
     if p >= EVIDENCE:
         message = f"No curve or interaction clearly improves the fit, of {tried:,} tried."
         message += (
-            f" The nearest is {candidate.mend} ({evidence(p)}, allowing for the search)." if p < 0.2 else ""
+            f" The nearest is {candidate.mend} ({evidence(p)}, adjusted for the search)." if p < 0.2 else ""
         )
         return Finding("ok", message + sampling(fit), plot=plot)
     message = f"{candidate.fault} ({evidence(p)}): {candidate.mend} {effect}."
@@ -91,7 +91,7 @@ def _effect(
         shift = np.sqrt(gain / len(working.score) / working.dispersion(gain, addition.df))
         size = shift / MATERIAL_SHIFT
         words = f"typically moves the fitted values by {shift:,.2f} residual standard deviations"
-        words = "leaves next to no residual" if shift > 100 else words
+        words = "leaves almost no residual" if shift > 100 else words
     else:
         shift = np.sqrt(gain / np.einsum("naa->", working.weight))
         size = shift / MATERIAL_SHIFT * (1 if has_outcomes(fit) else 2)

@@ -1,4 +1,4 @@
-"""Do a few large sampling weights decide the estimates?"""
+"""Do a few large sampling weights drive the estimates?"""
 
 from dataclasses import replace
 
@@ -64,6 +64,6 @@ def ask(fit: ParametricFit) -> Finding | None:
         return Finding("ok", f"{message}.", moves=moves)
     advice = (
         "Check the largest weights for errors. If they are right, report the fit with capped weights too: it "
-        "is steadier, though no longer of exactly the same population."
+        "is more precise, though no longer of exactly the same population."
     )
     return Finding(severity(consequence), f"{message}.", Remedy(advice), consequence, moves=moves)

@@ -27,7 +27,7 @@ def depends_on_coding(design: Design) -> bool:
 
 
 def anova(estimate: Estimate, rows: Rows | None, type: int, method: str) -> pd.DataFrame:
-    """A row a term. Type 1 is sequential, 2 respects marginality, and 3 tests each term given all others."""
+    """A test of each term. Type 1 is sequential, 2 respects marginality, and 3 allows for all others."""
     if type not in (1, 2, 3):
         raise DataError(f"type is {type!r}, but must be 1, 2 or 3.")
     design = estimate.design

@@ -136,7 +136,7 @@ def why_wald_only(estimate: Estimate) -> str | None:
     """Why the rows' likelihood cannot be used to test or to profile, if it cannot."""
     if estimate.covariance.is_robust:
         errors = estimate.covariance.description
-        return f"trusts the likelihood's own variance, but this fit's standard errors are {errors}"
+        return f"needs the model-based variance, but this fit's standard errors are {errors}"
     return estimate.wald_only
 
 

@@ -135,7 +135,7 @@ class MixedFit(ParametricFit):
     def coefficients(
         self, level: float = 0.95, method: str = "wald", *, resamples: int | None = None, seed: int = 0
     ) -> pd.DataFrame:
-        """A row a fixed term. `method` is "wald", on Satterthwaite's df, or a parametric "bootstrap"."""
+        """One row per fixed term. `method` is "wald", on Satterthwaite's df, or a parametric "bootstrap"."""
         require_choice("method", method, ("wald", "bootstrap"))
         if method == "wald":
             return super().coefficients(level)
@@ -221,7 +221,7 @@ class MixedFit(ParametricFit):
         return table.set_axis(block.label) if index is None else spread(table, block, index)
 
     def observations(self) -> pd.DataFrame:
-        """A row an observation: its fitted mean in its groups, its residual from that, and its influence."""
+        """Each observation's conditional fitted mean, residual and influence."""
         return prediction.observations(self.solution, self.rows)
 
     def dfbetas(self) -> pd.DataFrame:

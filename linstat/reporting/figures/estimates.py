@@ -25,7 +25,9 @@ LABEL_ROOM = 2.3
 DWARFED = 25
 """A row whose interval reaches this many times less far than another's would seem to show nothing."""
 APART = " The smaller estimates have an axis of their own."
-INTERACTING = "A term that is also in an interaction applies where its partner is zero or at its reference."
+INTERACTING = (
+    "A term that is also in an interaction applies where the other variable is zero or at its reference."
+)
 
 Record = Mapping[str, float]
 
@@ -176,8 +178,8 @@ def readable(study: Study[Any], frame: pd.DataFrame) -> tuple[pd.DataFrame, str]
     """The slopes that mean something one by one, and a sentence on the rest, if there are any."""
     frame, curves = slopes(study, frame), bases(study)
     note = (
-        f" The model also has {listing(dict.fromkeys(curves.values()))}. A curve's coefficients mean "
-        "nothing one by one, and are left out here."
+        f" The model also has {listing(dict.fromkeys(curves.values()))}. A curve's coefficients cannot be "
+        "interpreted one by one, and are left out here."
     )
     return frame[~frame.index.get_level_values(-1).isin(curves)], note if curves else ""
 

@@ -176,7 +176,7 @@ def _reading(study: Study[Any], shown: Sequence[EffectMeasure]) -> str:
         wording = moves[0].wording
         if isinstance(wording, str):
             return f"The estimates are for {wording}. {text}"
-        return f"The estimates set the outcome {wording[0]} against that {wording[1]}. {text}"
+        return f"The estimates compare the outcome {wording[0]} with that {wording[1]}. {text}"
     if any(len(each.frame) > MOST_SERIES for each in shown):
         text += " Of many comparisons, only the first are drawn."
     return text

@@ -47,8 +47,8 @@ K_AXIS = "k (more shrinkage to the right)"
 def estimates(study: Study[RidgeFit]) -> Iterator[Content]:
     fit, frame = study.fit, study.fit.coefficients()
     yield Paragraph(
-        f"Ridge gives up unbiased estimates for steadier ones. At {chosen_text(fit, 'k', fit.k)}, the "
-        f"{len(frame):,} coefficients are worth {fixed(fit.effective_df, 1)} degrees of freedom."
+        f"Ridge accepts some bias in return for lower variance. At {chosen_text(fit, 'k', fit.k)}, the "
+        f"{len(frame):,} coefficients amount to {fixed(fit.effective_df, 1)} degrees of freedom."
     )
     plain = "OLS" if fit.family.is_least_squares else "Unpenalised"
     columns = [Column(name, group="Ridge") for name in ("Estimate", "SE", "Per SD")]
@@ -113,7 +113,7 @@ def trace(study: Study[RidgeFit]) -> Iterator[Content]:
     grey = grey_lines(len(order))
     caption = (
         "Each line is a coefficient, per standard deviation of its term. Lines that swing or change sign as "
-        f"the penalty takes hold belong to terms that the data cannot tell apart.{grey}"
+        f"the penalty grows belong to collinear terms.{grey}"
     )
     yield Figure(
         "ridge-trace",
@@ -124,7 +124,7 @@ def trace(study: Study[RidgeFit]) -> Iterator[Content]:
     inflation = study.once(path_of)["vif"].loc[shown].iloc[:, int(fit.design.layout.intercept) :]
     caption = (
         "Each coefficient's variance, as a multiple of what it would be with no penalty and no correlation "
-        "between terms. Above 10 an estimate is unsteady; below 1 the steadiness is bought with bias."
+        "between terms. Above 10 an estimate is unstable; below 1 its stability comes with bias."
     )
     if not fit.family.is_least_squares:
         caption += " The rows' weights are held at this fit's."

@@ -86,7 +86,7 @@ def out_of_sample(study: Study[Fit]) -> Iterator[Content]:
             forecasts["out of sample"] = found.forecast
     if test:
         columns["Held out"] = test.scores
-        notes.append(f"Held out are {counted(test.nobs, 'complete observation')} of {test.name}.")
+        notes.append(f"The test data are {counted(test.nobs, 'complete observation')} of {test.name}.")
         if test.forecast:
             forecasts["held out"] = test.forecast
     blocks: list[Content] = [Paragraph(f"{opening} {verdict(study)}".strip())]

@@ -101,7 +101,7 @@ def _differences(own: PartTable) -> Iterator[Content]:
             frame,
             [Column("Estimate"), *interval_columns(study), Column("p", "p")],
             lambda row: [*precise(row, "estimate", "lower", "upper"), row["p"]],
-            f"Each is a coefficient, multiplied by its step where one is named.{curves}",
+            f"Each is a coefficient, multiplied by the increment where one is named.{curves}",
             stepped=True,
         ).explaining(NO_ERROR)
 
@@ -208,7 +208,7 @@ def _forest(own: PartTable) -> Iterator[Content]:
     panels = stepped_forest(study, frame, axis, kind is not None, colours)
     caption += f"{APART if len(panels) > 1 else ''}{curves} {chosen}".rstrip()
     if classes != [None]:
-        caption += f" Each class is set against {levels[0]}"
+        caption += f" Each class is compared with {levels[0]}"
         caption += f"; only the first {MOST_CLASSES} are shown." if classes != classes_of(every) else "."
     yield Figure(own.name("forest"), own.title(f"{(kind or 'coefficient').capitalize()}s"), caption, panels)
 

@@ -79,12 +79,12 @@ def _summary(comparison: Comparison, studies: Studies) -> Iterator[Content]:
     if "aic" in table and np.isfinite(table["aic"]).all():
         best, second = table["aic"].nsmallest(2).index
         gap, strictest = table["aic"][second] - table["aic"][best], table["bic"].idxmin()
-        close = ", too little to tell them apart" if gap < 2 else ""
+        close = ", too little to distinguish them" if gap < 2 else ""
         sentences.append(f"{best} has the lowest AIC, by {fixed(gap, 1)} from {second}{close}.")
         sentences.append(
             "BIC agrees."
             if strictest == best
-            else f"BIC, which asks more of each parameter, prefers {strictest}."
+            else f"BIC, which penalises parameters more, prefers {strictest}."
         )
     for test in comparison.tests().head(4).itertuples():
         verdict = "fits better than" if test.p < 1 - first.level else "is not clearly better than"
@@ -141,9 +141,9 @@ def _fit(comparison: Comparison, studies: Studies) -> Iterator[Content]:
         scores |= {
             f"{name}, held out": study.held_out.scores for name, study in studies.items() if study.held_out
         }
-        notes.append(f"Held out are the rows of {first.held_out.name}.")
+        notes.append(f"The test data are the rows of {first.held_out.name}.")
     if len({study.fit.design.response.label for study in studies.values()}) > 1:
-        notes.append("Each is on the scale of its own model's response, so they do not compare.")
+        notes.append("Each is on the scale of its own model's response, so they are not comparable.")
     if scores:
         yield accuracy.scores_table(scores, " ".join(notes))
 

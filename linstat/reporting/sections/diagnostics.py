@@ -31,7 +31,8 @@ def findings(study: Study[Any]) -> Iterator[Content]:
     concerns, notes = (sum(finding.severity == kind for finding in found) for kind in ("concern", "note"))
     tally = [counted(count, kind) for count, kind in ((concerns, "concern"), (notes, "note")) if count]
     text = (
-        f"The fit was put to {counted(len(found), 'question')}, which raised {listing(tally) or 'nothing'}."
+        f"The diagnostics asked {counted(len(found), 'question')}, which raised "
+        f"{listing(tally) or 'nothing'}."
     )
     if tally:
         text += (
@@ -51,7 +52,7 @@ def findings(study: Study[Any]) -> Iterator[Content]:
     if has_glm_residuals(fit) and not fit.design.roles.time and not fit.design.absorbed:
         yield Paragraph(
             "Autocorrelation was not checked, because no time column was declared: the order of a file's "
-            "rows need mean nothing.",
+            "rows may be arbitrary.",
             "aside",
         )
 
@@ -174,9 +175,9 @@ def _inflation(study: Study[RegressionFit], finding: Finding) -> Iterator[Conten
             Column("Holds over half the variance of", "text"),
         ],
         rows,
-        "The largest, and others from 10 up. Columns are scaled to unit length, so units do not matter. An "
-        "index above 30 that holds two coefficients marks a near dependency; one with the intercept may "
-        "only mean that a predictor is far from zero.",
+        "Shown are the largest index and any from 10 up. Columns are scaled to unit length, so units do not "
+        "matter. An index above 30 that involves two coefficients marks a near dependency; one with the "
+        "intercept may only mean that a predictor is far from zero.",
     )
 
 
@@ -188,9 +189,9 @@ def _bias_reduced(study: Study[Any], finding: Finding) -> Iterator[Content]:
     columns = [Column("Term", "text"), Column("Clustered SE", digits=3), Column("CR2 SE", digits=3)]
     columns += [Column("df", decimals=1), Column("Width ratio", decimals=2)]
     note = (
-        f"The clusters are of {study.label(study.fit.design.roles.cluster)}. CR2 allows for each one's "
-        "pull on its own residuals, and Satterthwaite's df for how few of them a term rests on. The ratio "
-        f"sets its 95% interval against the present one. {_part(len(shown), len(table), 'largest ratios')}"
+        f"The clusters are of {study.label(study.fit.design.roles.cluster)}. CR2 corrects for each one's "
+        "leverage, and Satterthwaite's df for the effective number of clusters. The ratio is the width of "
+        f"its 95% interval over the present one. {_part(len(shown), len(table), 'largest ratios')}"
     )
     yield Table("cluster-cr2", "Clustered and CR2 standard errors", columns, rows, note.strip())
 
@@ -202,7 +203,7 @@ def _class_spreads(study: Study[Any], finding: Finding) -> Iterator[Content]:
     shown = table[unevenness.rank(method="first") <= MOST_ROWS].rename(index=study.term)
     columns = {name: Column(str(name), digits=3) for name in table.columns}
     note = (
-        "The model takes each row of this table to be constant. "
+        "The model assumes that each row of this table is constant. "
         f"{_part(len(shown), len(table), 'most uneven')}"
     )
     yield Table.of("class-spreads", "Standard deviations within each class", shown, columns, note.strip())

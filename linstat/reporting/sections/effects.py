@@ -25,7 +25,7 @@ MOST_COMPARED = 6
 """A factor with more levels has too many pairs to read."""
 MOST_FACTORS = 3
 
-_DEFINITION = "A number's effect is a slope and a level's a difference, through every term that involves it."
+_DEFINITION = "Effects are slopes for numbers and differences for levels, through all their terms."
 
 
 def marginal(study: Study[ParametricFit]) -> Iterator[Content]:
@@ -172,8 +172,8 @@ def comparisons(study: Study[ParametricFit]) -> Iterator[Content]:
             rows.append(Row([f"{a} {'/' if kind else '−'} {b}", *contrast(record)], "member"))
     note = (
         "Numbers are held at their means, and other factors' levels weigh equally. Within a factor, the "
-        "pairs are adjusted by Holm's method, and each interval has the level of the step that decides its "
-        "pair, so that it agrees with its p-value."
+        "pairs are adjusted by Holm's method, and each interval is at its pair's adjusted level, so that it "
+        "agrees with its p-value."
     )
     if gaps:
         note += " A dash marks what the data do not determine, as where a combination of levels has no rows."

@@ -66,7 +66,7 @@ def banner(checks: Checks | None, itemised: bool = True) -> Notice | None:
     if checks is None or not checks.disagreeing:
         return None
     names = listing(dict.fromkeys(f"“{check.name}”" for check in checks.disagreeing), most=4)
-    text = f"{checks.verdict} Do not rely on these numbers until the gap in {names} is explained."
+    text = f"{checks.verdict} Do not rely on these numbers until the discrepancy in {names} is explained."
     return Notice("disagrees", "A check disagrees.", [text, *_where(checks, itemised)])
 
 
@@ -125,12 +125,12 @@ def _main_table(own: PartTable) -> Table | None:
     spelt = as_ratios if kind else precise
     notes = [f"Each is a ratio of the {own.ratio_of}."] if kind and own.ratio_of else []
     notes.append(
-        "A number's ratio is per unit, unless it names a step."
+        "A number's ratio is per unit, unless it names an increment."
         if kind
         else f"Estimates are on the scale of {own.scale.units}."
     )
     if frame.index.nlevels > 1:
-        notes.append(f"Each class is set against {(design.response.levels or ())[0]}.")
+        notes.append(f"Each class is compared with {(design.response.levels or ())[0]}.")
     if any(len(term.factors) > 1 for term in design.terms):
         notes.append(INTERACTING)
     if study.fit.covariance.is_robust:

@@ -47,8 +47,8 @@ def describe(
             other column, or a fit's predictors and response.
         by: The column whose values are the groups.
         weights: Sampling or propensity weights.
-        summary: Of numbers: "mean", "median" or "both", or that by column, as in {"stay": "median"}.
-        overall: Whether all groups together get a column.
+        summary: For numbers: "mean", "median" or "both", or a dict by column, as in {"stay": "median"}.
+        overall: Whether to add a column for all groups together.
         differences: Whether to give standardised differences between the groups.
         tests: Whether to give p-values too. A number shown by its median alone gets a rank test.
         digits: Decimal places of numbers. By default they follow each column's spread.

@@ -21,7 +21,7 @@ _ROW_STYLES = {"part": "font-weight:600", "total": _RULE}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PaperTable(Printable):
-    """It prints, shows itself in a notebook, and saves as a file."""
+    """What `describe` and `table` give. It prints, displays in a notebook, and saves as a file."""
 
     content: Table
     numbers: pd.DataFrame

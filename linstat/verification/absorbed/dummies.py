@@ -131,7 +131,7 @@ def _checks(fit: AbsorbedFit) -> Iterator[Check]:
             scale=abs(peer.loglik) + fit.nobs,
         )
     theirs = columns @ peer.params + offset
-    reason = "In every row, with the effects. A gap is set against the largest."
+    reason = "In every row, with the effects. Differences are relative to the largest."
     yield compared("Fitted linear predictor", eta, theirs, TOLERANCE, reason, scale=np.abs(theirs).max())
     counts = {"free effects": (solution.model.absorbed, effects.shape[1])}
     if fit.covariance.clusters and fit.covariance.kind != "CR2":

@@ -43,7 +43,7 @@ def checks(fit: LdaFit) -> Iterator[Check]:
 def _from_moments(second: Reported) -> Iterator[Check]:
     fit, n = second.fit, second.fit.nobs
     if not second.noise < MOST_NOISE:
-        reason = "The covariance is too near singular to be inverted plainly."
+        reason = "The covariance is too near singular to be inverted directly."
         yield not_comparable("Estimates", reason, against="Bayes' rule")
         return
     yield _eigenvalues(second)
@@ -91,7 +91,7 @@ def _moments(fit: LdaFit) -> Iterator[Check]:
         "Within-class scatter",
         within,
         products - sums.T @ misses,
-        reason="The products of those residuals, over all rows. A gap is set against the diagonal.",
+        reason="The products of those residuals, over all rows. Differences are relative to the diagonal.",
         scale=np.outer(sizes, sizes),
         labels=list(product(terms, terms)) if len(terms) < 300 else None,
     )
@@ -102,7 +102,9 @@ def _eigenvalues(second: Second) -> Check:
     gaps, df = means - counts @ means / fit.nobs, fit.nobs - len(means)
     values = linalg.eigvalsh(gaps.T * counts @ gaps, covariance * df)[::-1]
     ours, scale = fit.dimensions()["eigenvalue"], max(values[0], 1 / fit.nobs)
-    reason = "The generalised eigenvalues of the two scatter matrices. A gap is set against the largest."
+    reason = (
+        "The generalised eigenvalues of the two scatter matrices. Differences are relative to the largest."
+    )
     return compared(
         "Eigenvalues",
         ours,

@@ -152,7 +152,11 @@ def _at_rows(peer: LocalPeer) -> Iterator[Check]:
         )
     check = partial(compared, tolerance=tolerance, labels=labels)
     yield check(
-        "Fitted values", seen["fitted"], value, reason=f"{how}. A gap is set against {unit}.", scale=scale
+        "Fitted values",
+        seen["fitted"],
+        value,
+        reason=f"{how}. Differences are relative to {unit}.",
+        scale=scale,
     )
     yield check(
         "Standard errors",

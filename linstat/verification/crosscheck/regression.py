@@ -145,7 +145,7 @@ def _uncertainty(
     theirs.df_resid, theirs.use_t = _degrees_of_freedom(fit, len(peer.params))
     se, noise = theirs.bse, se_noise(fit, found)[shown]
     yield compared("Standard errors", fit.se[shown], se, TOLERANCE, reason, noise=noise)
-    reason = "From the same matrix. A gap is set against the product of the two standard errors."
+    reason = "From the same matrix. Differences are relative to the product of the two standard errors."
     ours = fit.cov.to_numpy()[shown][:, shown]
     yield compared(
         "Covariances", ours, matrix, TOLERANCE, reason, scale=np.outer(se, se), noise=noise + noise[:, None]
@@ -207,7 +207,7 @@ def _influence(fit: RegressionFit, found: Audit, peer: Peer) -> Iterator[Check]:
     if peer.ols is not None and (defined := ours["cooks_d"].notna().to_numpy()).any():
         theirs = peer.ols.get_influence().cooks_distance[0][defined]
         noise = (noise + UNIT * found.closeness) / (1 - peer.leverage[defined])
-        reason = "statsmodels' OLSInfluence. A gap is set against the largest distance."
+        reason = "statsmodels' OLSInfluence. Differences are relative to the largest distance."
         scale = theirs.max()
         yield compared(
             "Cook's distances", ours["cooks_d"][defined], theirs, TOLERANCE, reason, scale=scale, noise=noise

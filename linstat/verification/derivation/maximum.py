@@ -50,8 +50,8 @@ _FILLINGS = {
     "HC0": "each observation's score",
     "HC1": "each observation's score",
     "survey": "each observation's weighted score",
-    "HC2": "each observation's score over the root of one less its leverage",
-    "HC3": "each observation's score over one less its leverage",
+    "HC2": "each observation's score over the root of one minus its leverage",
+    "HC3": "each observation's score over one minus its leverage",
     "cluster": "the total score of each of the $G$ clusters",
     "two-way": "the total score of each cluster of either kind, less those of each pair of clusters. $G$ is "
     "the lesser number of clusters",
@@ -114,7 +114,7 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
     rows = f"all {fit.account.used:,} rows"
     reason = f"The estimates, against where a Newton step on the derived score over {rows} takes them."
     zero = result_check(
-        "The score is zero: a Newton step leaves the estimates",
+        "The score is zero: a Newton step changes nothing",
         fit.coef,
         np.where(fit.coef.isna(), np.nan, reached),
         reason,

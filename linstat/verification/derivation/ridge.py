@@ -55,7 +55,7 @@ def matrix_steps(fit: RidgeFit, information: RidgeInformation | None) -> Iterato
     gram, sheet = information.matrix * np.outer(units, units), _sheet(fit)
     inflation = len(gram) * inflation_of(gram + fit.nobs * fit.k * sheet.values[P])
     if not UNIT * inflation < MOST_NOISE:
-        reason = "The penalty is too slight for so nearly dependent columns to be inverted plainly."
+        reason = "The penalty is too slight for so nearly dependent columns to be inverted directly."
         yield not_comparable(NAME, reason, against="derivation")
         return
     if fit.family.is_least_squares:

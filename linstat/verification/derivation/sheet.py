@@ -39,7 +39,7 @@ class Sheet:
     ) -> Check:
         """Write an equation that holds in every row, and check it against the solver's values.
 
-        A gap is set against the size of the formula's terms, plus `floor`.
+        Differences are relative to the size of the formula's terms, plus `floor`.
         """
         size = magnitude(right, self.values)
         found = self.let(symbol, right, meaning)

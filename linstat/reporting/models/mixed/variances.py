@@ -108,7 +108,7 @@ def _sentences(study: Study[MixedFit]) -> Iterator[str]:
         f"{percent(v / total)} lay between groups of {_in_words(study, g)}" for g, v in between.items()
     )
     latent = "" if fit.family.has_dispersion else f", on the {fit.link} scale"
-    yield f"Of the variance that the fixed terms leave{latent}, {shares}."
+    yield f"Of the variance not explained by the fixed terms{latent}, {shares}."
 
 
 def _effects(study: Study[MixedFit], component: Component) -> str:
