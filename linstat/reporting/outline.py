@@ -55,7 +55,8 @@ WAITING = (
     "sections.likelihood:derivation",
     "sections.summary:trust",
     "sections.checks:",
-    "sections.writeup:",
+    "sections.writeup:paragraphs",
+    "sections.writeup:limits",
 )
 """The pieces that wait for the checks, and so are written last."""
 

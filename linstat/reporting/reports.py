@@ -32,7 +32,7 @@ from linstat.reporting.exports.document import (
     require_report_format,
     table_suffix,
 )
-from linstat.reporting.exports.html import draw_ahead, templates_in
+from linstat.reporting.exports.html import compile_ahead, draw_ahead, templates_in
 from linstat.reporting.focus.changes import checked_focus
 from linstat.reporting.focus.pieces import across_models, sample_table
 from linstat.reporting.manuscript import manuscript
@@ -291,6 +291,8 @@ def _labelled_names(fits: list[Fit]) -> list[str]:
 
 def _page(study: Study[Fit], draw: bool) -> Page:
     pieces, written = outline.pieces(study), {}
+    if draw:
+        compile_ahead()
     for section, piece in sorted(pieces, key=lambda pair: pair[1].startswith(outline.WAITING)):
         announce(f"Writing the {outline.SECTIONS[section].heading} section")
         written[piece] = list(outline.function(piece)(study))

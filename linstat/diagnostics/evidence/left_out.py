@@ -1,15 +1,17 @@
 """Leave-one-out predictions, for the models that have them in closed form. The catalogue names them."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from linstat.core.block import Block
 from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import rows_of, sample_of
-from linstat.models.lda.fit import LdaFit
-from linstat.models.local.fit import LocalFit
-from linstat.models.penalised.ridge import RidgeFit
+
+if TYPE_CHECKING:
+    from linstat.models.lda.fit import LdaFit
+    from linstat.models.local.fit import LocalFit
+    from linstat.models.penalised.ridge import RidgeFit
 
 
 class HeldOut(NamedTuple):
@@ -28,18 +30,18 @@ def leave_one_out(exact: bool) -> str:
     return "leave-one-out cross-validation" if exact else "approximate leave-one-out cross-validation"
 
 
-def discriminant(fit: LdaFit) -> HeldOut:
+def discriminant(fit: "LdaFit") -> HeldOut:
     block = sample_of(fit)
     return HeldOut(block, fit.expected(block), fit.solution.held_out(block), leave_one_out(exact=True))
 
 
-def local(fit: LocalFit) -> HeldOut:
+def local(fit: "LocalFit") -> HeldOut:
     block, table = rows_of(fit).whole(), fit.observations()
     outside = block.y - table["held_out"].to_numpy()
     return HeldOut(block, table["fitted"].to_numpy(), outside, leave_one_out(exact=not fit.robust))
 
 
-def ridge(fit: RidgeFit) -> HeldOut | None:
+def ridge(fit: "RidgeFit") -> HeldOut | None:
     if not fit.family.is_least_squares:
         return None
     block = sample_of(fit)

@@ -67,6 +67,13 @@ def _harmless(html: str) -> str:
     return _CONTROLS.sub(lambda found: plain(found[0]), html)
 
 
+def compile_ahead() -> None:
+    """Load now what rendering a report needs, which would otherwise have to wait for its checks."""
+    for name in ("report.html", "page.html", "blocks.html", "page.css"):
+        _environment().get_template(name)
+    _mathml("x")
+
+
 def draw_ahead(blocks: Iterable[Content]) -> None:
     """Draw the figures among these blocks now, so that rendering finds them done."""
     for figure in (block for block in blocks if isinstance(block, Figure)):

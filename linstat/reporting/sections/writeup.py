@@ -136,7 +136,7 @@ def remaking(study: Study[Fit]) -> Iterator[Content]:
     ]
     if call.file is None:
         blocks.append(Paragraph("The table was not a file: data and data.csv stand for it.", "aside"))
-    yield Section("remake", "To make this report again", [*blocks, versions(study.checks is not None)])
+    yield Section("remake", "To make this report again", [*blocks, versions(study.verify)])
     if others := list(translations.elsewhere(study)):
         yield Section("elsewhere", "The same model elsewhere", others)
 
