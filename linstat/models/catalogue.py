@@ -232,6 +232,7 @@ _MLE = replace(
         "likelihood": ("figures.quadratics:profiles", *_LIKELIHOOD.pieces["likelihood"]),
     },
     estimation="models.mle:estimation",
+    results="models.mle:results",
     r_code="code.typed:by_optim",
 )
 MLE_OF_PARAMETER = replace(

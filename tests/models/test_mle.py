@@ -320,3 +320,8 @@ def test_contrasts_say_their_scale():
     assert_allclose(own.contrasts["estimate"], -5)
     assert "Pairwise contrasts\n" in str(own)
     assert "contrasts, on the log scale" in str(linstat.glm("y ~ g", data, family="poisson").means("g"))
+
+
+def test_the_results_give_a_parameter_that_has_no_predictors():
+    fit = linstat.mle("log(rate) ~ 1", {"y": [1.5, 2, 4, 0.5]}, logdensity="dexp(y, rate)")
+    assert "The estimate of rate was 0.500 (95% CI 0.188 to 1.33)" in linstat.report(fit, verify=False).html

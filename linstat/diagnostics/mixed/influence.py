@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from linstat.core.errors import LinstatError
+from linstat.core.errors import LinstatError, listing
 from linstat.core.groups import RowGroups
 from linstat.core.rows import Rows
 from linstat.core.types import Array
@@ -98,6 +98,9 @@ def _judged(
             "note", f"Without {name}, the model cannot be fitted. {error}", consequence=0.9, plot=plot
         )
     before, after = (each.coefficients()[found.fit.estimate.determined] for each in (found.fit, refit))
+    if lost := before.index[after["estimate"].isna()].tolist():  # the other coefficients then change meaning
+        message = f"Without {name}, {listing(lost)} cannot be estimated."
+        return Finding("note", message + found.scope, consequence=0.9, plot=plot)
     shifts = (abs(after["estimate"] - before["estimate"]) / after["se"]).fillna(0).to_numpy()
     df = np.minimum(after["df"] if "df" in after else count - 2, count - 2)
     chances = 2 * special.stdtr(np.maximum(df, 1), -shifts / np.sqrt(suspect.shares))

@@ -38,8 +38,8 @@ def constants(study: Study[LikelihoodFit]) -> Iterator[Content]:
     if len(table := study.fit.constants(study.level)):
         rows = [[name, *precise(row, *table)] for name, row in table.to_dict("index").items()]
         columns = [Column("Parameter", "text"), Column("Estimate"), Column("SE"), *interval_columns(study)]
-        note = "Each interval is Wald's on the scale of the parameter's link, and so stays within its range."
-        yield Table("constants", "Other parameters", columns, rows, note)
+        note = "Each interval is Wald's on the scale of the parameter's link."
+        yield Table("constants", "Parameters without predictors", columns, rows, note)
 
 
 def quantile_residuals(study: Study[Any], finding: Finding) -> Iterator[Content]:

@@ -4,6 +4,8 @@ from linstat.core.errors import listing
 from linstat.design.notation.lexer import is_latex
 from linstat.design.notation.spelling import spelled
 from linstat.models.mle.fit import MleFit
+from linstat.reporting.prose.numbers import significant
+from linstat.reporting.sections.writeup import estimated
 from linstat.reporting.study import Study
 
 
@@ -21,3 +23,13 @@ def estimation(study: Study[MleFit]) -> str:
         counts = listing(f"{count:,} are {kind}" for kind, count in fit.tallies.items())
         sentences.append(f"Of the observations, {counts}.")
     return " ".join(sentences)
+
+
+def results(study: Study[MleFit]) -> str:
+    """The terms' estimates, and then those of the parameters that have no predictors."""
+    constants = [
+        f"The estimate of {name} was {significant(row['estimate'])} "
+        f"({study.confidence} CI {significant(row['lower'])} to {significant(row['upper'])})."
+        for name, row in study.fit.constants(study.level).dropna().iterrows()
+    ]
+    return " ".join(filter(None, [estimated(study), *constants]))

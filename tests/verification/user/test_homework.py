@@ -58,11 +58,12 @@ def test_the_verdict_does_not_depend_on_the_style(text, right, wrong):
     ("line", "reason"),
     [
         (r"With $n = 10$ and $\bar x = 2$, a 95\% guess is $\hat r = 0.5$.", "Numbers from the data"),
+        (r"The data are $x = 3.5, 12, 2$, so $\hat r = 3/17.5$.", "Numbers from the data"),
         (r"$E[\hat r] = \frac{n}{n-1} r$", "moments"),
         (r"$E[x] = \int_0^\infty x r e^{-rx} dx$", r"\int"),
         ("Problem 2\n" + r"$L(a) = \begin{cases} a & x = 1 \\ 1 - a & x = 0 \end{cases}$", "Line 4"),
     ],
-    ids=["data", "moment", "integral", "definition"],
+    ids=["summary", "data", "moment", "integral", "definition"],
 )
 def test_what_is_beyond_the_checker_is_undecided_and_spares_the_rest(line, reason):
     first, second = check_steps(LOGARITHM + r"$\hat r = \bar x$" + "\n" + line)

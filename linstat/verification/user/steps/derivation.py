@@ -290,7 +290,7 @@ class Derivation:
         if not self.problem.parameters or names_in(right) or right.value == "0":
             return False
         if plain.kind == "name":
-            return plain.value in ("n", "N") and self.has_sample
+            return plain.value in ("n", "N", *USUAL_DATA) and self.has_sample
         is_worked_out = any(node.value in (*self.problem.names, *functions, "E") for node in plain.walk())
         return bool(names_in(plain)) and not is_worked_out
 

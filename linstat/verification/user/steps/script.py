@@ -37,7 +37,7 @@ _SUPPORT = re.compile(
     rf"""(?:^|(?<=[$,;:])|\\q?quad|\\[(\ ]|\b(?:for|with|where|and|[Ll]et))\s*(\\?[^\W\d_]+)(?:_i)?\s*
     (?:(?:\\in\b|∈|\bin\b)\s*(?:\\left)?(\\?\{{[^{{}}]*\}}|[(\[][^()\[\]]*,[^()\[\]]*[)\]]
         |(?:\\mathbb\s*\{{?[RNZ]\}}?|[ℝℕℤ])\s*(?:[_^](?:\{{[^{{}}]*\}}|\S))?)
-    |=\s*(-?\d(?:,\s*\d)+(?:,\s*{_DOTS}(?:,\s*\w\b)?)?)(?=\s*(?:$|[$,;]|\.(?!\d)|\\[\\)q]|and\b)))""",
+    |=\s*(-?\d+(?:\.\d+)?(?:,\s*-?\d+(?:\.\d+)?)+(?:,\s*{_DOTS}(?:,\s*\w\b)?)?)(?=\s*(?:$|[$,;]|\.(?!\d)|\\[\\)q]|and\b)))""",
     re.VERBOSE,
 )
 """As in p ∈ (0, 1) and x = 0, 1, 2, ..."""
@@ -119,7 +119,8 @@ def _without_support(supports: dict[str, str], match: re.Match[str]) -> str:
     before = re.split(r"\$|\\[()]", match.string[: match.start(1)])[-1]
     if sum(map(before.count, "([{")) > sum(map(before.count, ")]}")):
         return match[0]
-    supports[match[1].lstrip("\\")] = rf"{match[1]} \in {match[2] or f'{{{match[3]}}}'}"
+    if match[2] or re.match(r"(?:0,\s*1|-1,\s*1|1,\s*2)\b(?!\.)", match[3]):  # any other list is of data
+        supports[match[1].lstrip("\\")] = rf"{match[1]} \in {match[2] or f'{{{match[3]}}}'}"
     return r"\(" if match[0].startswith(r"\(") else " "
 
 
