@@ -64,11 +64,12 @@ class DesignMatrix:
                 blocks[a, :, b] = blocks[b, :, a] = sign * matrix.gram(sign * weight[:, a, b])
             return blocks.reshape(m * width, m * width)
         dense, split = self.dense, self.dense.shape[1]
-        if weight is None:
+        if weight is None and (split > THIN or len(dense) < 2_000):
             corner = dense.T @ dense
-        elif split <= THIN:
+        elif weight is None or split <= THIN:  # NumPy's product of a matrix with itself always repacks
             step = UNPACKED // max(split, 1) ** 2
-            stretches = ((dense[i : i + step], weight[i : i + step]) for i in range(0, len(dense) or 1, step))
+            column = np.broadcast_to(1.0, len(dense)) if weight is None else weight
+            stretches = ((dense[i : i + step], column[i : i + step]) for i in range(0, len(dense) or 1, step))
             half = sum(rows.T @ (rows * own[:, None]) for rows, own in stretches) / 2
             corner = half + np.transpose(half)
         elif weight.min(initial=0) < 0:
@@ -131,7 +132,9 @@ class DesignMatrix:
         """The columns at these ascending positions."""
         split = self.dense.shape[1]
         sparse = None if self.sparse is None else self.sparse[:, columns[columns >= split] - split]
-        return DesignMatrix(self.dense[:, columns[columns < split]], sparse)
+        dense = columns[columns < split]
+        is_run = len(dense) > 0 and dense[-1] - dense[0] == len(dense) - 1  # which needs no copy
+        return DesignMatrix(self.dense[:, slice(dense[0], dense[-1] + 1) if is_run else dense], sparse)
 
 
 @dataclass(frozen=True, slots=True)

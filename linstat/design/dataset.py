@@ -202,6 +202,7 @@ def prepare(
     if isinstance(blocks, Streamed) and sum(map(len, grouped.values())) > RECODED_LEVELS:
         blocks = spilled(blocks)
     rows = Rows(blocks, design.layout, census.used, census.read)
+    rows.foreseen[Outcomes] = outcomes
     if ahead and ahead.design == design and foreseen[0] == census.used:
         rows.foreseen[first_pass] = ahead.function, foreseen[1]
     return Dataset(design, account, rows, loaded, plan, grouped)

@@ -63,6 +63,7 @@ class Outcomes(NamedTuple):
 
     seen: LevelsSeen | None
     extremes: list[float]
+    """The least and the greatest number, and any one that is not whole."""
     digest: int
     source_digest: int
     """Of the column behind a transformed response."""
@@ -97,7 +98,10 @@ def outcomes(rows: Complete, formula: ParsedFormula, kind: Kind, learned: Learne
                 log_slopes = float(np.sum(np.log(np.abs(slopes)) * (1 if counts is None else counts)))
             directions = np.sign([slopes.min(), slopes.max()]).tolist()
             source = digest("response", rows.position, np.ravel(column))
-    return Outcomes(None, [float(y.min()), float(y.max())], own, source, log_slopes, directions)
+    fraction = y[0] if y[0] % 1 else y[(y != np.rint(y)).argmax()]
+    return Outcomes(
+        None, [float(y.min()), float(y.max()), float(fraction)], own, source, log_slopes, directions
+    )
 
 
 def describe_response(

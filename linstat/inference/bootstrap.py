@@ -16,7 +16,7 @@ from linstat.inference.distributions import estimate_table, require_level
 from linstat.inference.estimate import Estimate
 from linstat.solvers.glm.separation import Separated
 from linstat.solvers.linear import inverse_root
-from linstat.solvers.maximum import maximise_model, newton_for
+from linstat.solvers.maximum import maximise_model, newton_for, with_alpha
 from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Stalled
 from linstat.solvers.parts import NoMaximum, maximise_parts
@@ -104,4 +104,5 @@ def _refit(solution: Solution, rows: Rows) -> Array:
     if model.family.is_least_squares:
         root = solution.root @ root
         return solution.gamma + root @ (score @ root)
-    return maximise_model(model, rows, newton_for(model, rows, solution.sizes), solution.gamma).gamma
+    setting = model, rows, newton_for(model, rows, solution.sizes), solution.gamma
+    return (with_alpha(*setting) or maximise_model(*setting)).gamma

@@ -15,6 +15,7 @@ from linstat.core.errors import (
 )
 from linstat.design.dataset import Dataset
 from linstat.design.design import Design
+from linstat.design.response import Outcomes
 from linstat.inference.estimate import coefficient_index
 from linstat.likelihood.family import Family
 from linstat.likelihood.links import LINKS
@@ -32,6 +33,11 @@ from linstat.solvers.parts import NoMaximum
 def require_support(dataset: Dataset, family: RowLikelihood) -> None:
     """Refuse a response that the family cannot give, naming the first such row."""
     if type(family).in_support is RowLikelihood.in_support or dataset.design.response.levels:
+        return
+
+    # A family takes a range, perhaps of whole numbers, so a few responses can vouch for all.
+    seen = dataset.rows.foreseen.get(Outcomes)
+    if seen and isinstance(family, Family) and family.in_support(np.array(seen.extremes)).all():
         return
 
     def stray(part: Block) -> tuple[object, float] | None:

@@ -93,14 +93,6 @@ def _climb(
     curvature: Array | None,
     space: Array | None,
 ) -> Maximum:
-    if (
-        isinstance(model, GlmModel)
-        and model.family.overdispersion
-        and space is None
-        and rows.size > MANY_ROWS
-    ):
-        with suppress(Stalled):  # α may be on its way to zero
-            return _with_alpha(model, rows, newton, start)
     path = _within(newton, partial(model.evaluate, rows), start, curvature, space)
     if not isinstance(model, GlmModel) or not isinstance(family := model.family, NegativeBinomial):
         return Maximum(model, path[-1][0], path)
@@ -117,42 +109,55 @@ def _climb(
     return Maximum(model, path[-1][0], path)
 
 
-def _with_alpha(model: GlmModel, rows: Rows, newton: Newton, start: Array) -> Maximum:
-    """Newton's method on a negative binomial's coefficients and log α together, from near their maximum."""
-    first = model.family
-    assert isinstance(first, NegativeBinomial)
+def with_alpha(model: GlmModel, rows: Rows, newton: Newton, start: Array) -> Maximum | None:
+    """Newton's method on a negative binomial's coefficients and log α together, from near their maximum.
 
-    def objective(theta: Array, curvature: str | None) -> Point:
-        family = replace(first, alpha=float(np.exp(theta[-1])))
-        if not first.alpha / 100 < family.alpha < first.alpha * 100:
-            give_up()
-
-        def of(block: Block) -> Point:
-            (matrix, eta), y, mass = model.predictor(block, theta[:-1]), block.y, block.mass
-            loss, score, bend = (scaled(each, mass) for each in family.expand(y, eta))
-            loss = loss.sum() - scaled(family.constant(y, block.weight, None, 1.0), block.count).sum()
-            slope = family.alpha * scaled(family.alpha_score(y, eta), mass).sum()
-            if curvature is None:
-                return Point(loss, np.append(matrix.back(score), slope), None)
-            mixed = -family.alpha * matrix.back(scaled(family.alpha_slopes(y, eta)[0], mass))
-            own = slope + scaled(family.size_curvature(y, eta), mass).sum()
-            whole = np.block([[matrix.gram(bend), mixed[:, None]], [mixed, own]])
-            return Point(loss, np.append(matrix.back(score), slope), whole)
-
-        point = rows.sum(of)
-        return point if np.isfinite(point.loss) else point._replace(loss=np.inf)
+    Its losses include the constants, which vary with α. None where the two must be found in turn.
+    """
+    family = model.family
+    if not (isinstance(family, NegativeBinomial) and family.alpha and rows.size > MANY_ROWS) or model.firth:
+        return None
 
     def size(step: Array, theta: Array) -> float:
         return float(np.hypot(newton.size(step[:-1], theta[:-1]), step[-1]))
 
-    def give_up() -> None:
-        raise Stalled("it did not start near a maximum", [])
+    joint = replace(newton, size=size, check_separation=_give_up)
+    try:
+        path = joint.maximise(
+            partial(evaluate_with_alpha, model, rows), np.append(start, np.log(family.alpha))
+        )
+    except Stalled:  # α may be on its way to zero
+        return None
+    settled = replace(model, family=replace(family, alpha=float(np.exp(path[-1][0][-1]))))
+    return Maximum(settled, path[-1][0][:-1], [(theta[:-1], loss) for theta, loss in path])
 
-    joint = replace(newton, size=size, check_separation=give_up)
-    path = joint.maximise(objective, np.append(start, np.log(first.alpha)))
-    settled = replace(model, family=replace(first, alpha=float(np.exp(path[-1][0][-1]))))
-    constant = constants(settled, rows)
-    return Maximum(settled, path[-1][0][:-1], [(theta[:-1], loss + constant) for theta, loss in path])
+
+def evaluate_with_alpha(model: GlmModel, rows: Rows, theta: Array, curvature: str | None) -> Point:
+    """One pass, at the coefficients and then log α, which must be near the model's own."""
+    first = model.family
+    assert isinstance(first, NegativeBinomial)
+    family = replace(first, alpha=float(np.exp(theta[-1])))
+    if not first.alpha / 100 < family.alpha < first.alpha * 100:
+        _give_up()
+
+    def of(block: Block) -> Point:
+        (matrix, eta), y, mass = model.predictor(block, theta[:-1]), block.y, block.mass
+        loss, score, bend = (scaled(each, mass) for each in family.expand(y, eta))
+        loss = loss.sum() - scaled(family.constant(y, block.weight, None, 1.0), block.count).sum()
+        slope = family.alpha * scaled(family.alpha_score(y, eta), mass).sum()
+        if curvature is None:
+            return Point(loss, np.append(matrix.back(score), slope), None)
+        mixed = -family.alpha * matrix.back(scaled(family.alpha_slopes(y, eta)[0], mass))
+        own = slope + scaled(family.size_curvature(y, eta), mass).sum()
+        whole = np.block([[matrix.gram(bend), mixed[:, None]], [mixed, own]])
+        return Point(loss, np.append(matrix.back(score), slope), whole)
+
+    point = rows.sum(of)
+    return point if np.isfinite(point.loss) else point._replace(loss=np.inf)
+
+
+def _give_up() -> None:
+    raise Stalled("it did not start near a maximum", [])
 
 
 def constants(model: RegressionModel, rows: Rows, dispersion: float = 1.0) -> float:

@@ -65,7 +65,7 @@ def discriminant_start(model: GlmModel, rows: Rows, found: Survey) -> tuple[Arra
     It saves about two steps. None where it is sure of some row, since Newton's method recovers slowly from
     a start that is too sure.
     """
-    family, (gram, cross, _) = model.family, found.moments
+    family, (gram, cross, *_) = model.family, found.moments
     is_logistic = family.is_binary and family.is_canonical and model.basis.has_constant and not model.firth
     if not is_logistic or rows.size < DISCRIMINANT_ROWS or (root := inverse_root(gram)) is None:
         return None

@@ -18,6 +18,7 @@ def path(tmp_path_factory):
     table = pd.DataFrame({"x": x, "amount": amount, "count": rng.poisson(amount)})
     table["even"] = rng.binomial(200, np.exp(0.3 * x) / 100)  # a little less varied than a Poisson's
     table["w"] = rng.integers(1, 4, len(x))
+    table["time"] = np.exp(0.2 * x + rng.normal(0, 0.3, len(x)))
     table.to_parquet(path := tmp_path_factory.mktemp("passes") / "rows.parquet")
     return path
 
@@ -33,8 +34,11 @@ def passes(monkeypatch):
 @pytest.mark.parametrize(
     ("response", "options", "most"),
     [
-        ("amount", {"family": "gamma"}, 10),
-        ("count", {"family": "negative_binomial", "frequencies": "w"}, 10),
+        ("amount", {"family": "gamma"}, 7),
+        ("amount", {"family": "gamma", "exposure": "time"}, 9),
+        ("count", {"family": "poisson", "exposure": "time", "frequencies": "w"}, 8),
+        ("count", {"family": "negative_binomial", "exposure": "time"}, 10),
+        ("count", {"family": "negative_binomial", "frequencies": "w"}, 8),
         ("even", {"family": "negative_binomial"}, 100),
     ],
 )
@@ -50,6 +54,19 @@ def test_a_streamed_glm_takes_few_passes(path, passes, monkeypatch, response, op
         fit.coefficients()[["estimate", "se"]], plain.coefficients()[["estimate", "se"]], rtol=1e-8
     )
     assert_allclose(fit.statistics(), plain.statistics(), rtol=1e-7)
+    null, expected = fit.solution.null, plain.solution.null
+    assert null.loglik == pytest.approx(expected.loglik, rel=1e-12)
+    assert null.deviance == pytest.approx(expected.deviance, rel=1e-9)  # as the α that it is taken at
+    assert fit.history.loglik.iloc[-1] == pytest.approx(fit.loglik, rel=1e-11)
+
+
+@pytest.mark.parametrize(("family", "stray"), [("poisson", 2.5), ("poisson", -1), ("gamma", 0)])
+def test_a_late_response_outside_the_family_is_named(tmp_path, family, stray):
+    table = pd.DataFrame({"x": np.arange(3000.0), "y": 1.0 + np.arange(3000) % 7})
+    table.loc[2900, "y"] = stray
+    table.to_parquet(tmp_path / "rows.parquet")
+    with pytest.raises(linstat.DataError, match=f"y is {stray} in row 2901"):
+        linstat.glm("y ~ x", tmp_path / "rows.parquet", family=family, memory="20kB")
 
 
 @pytest.mark.parametrize(
@@ -57,7 +74,7 @@ def test_a_streamed_glm_takes_few_passes(path, passes, monkeypatch, response, op
     [
         ("amount ~ x * early + log(w)", {}, 1),
         ("amount ~ x", {"frequencies": "w"}, 1),
-        ("amount ~ x", {"weights": "w"}, 2),  # their logarithms take one
+        ("amount ~ x", {"weights": "w"}, 1),
         ("amount ~ x", {"cluster": "late"}, 2),
         ("amount ~ x + late", {}, 2),
         ("amount ~ x + reordered", {}, 2),

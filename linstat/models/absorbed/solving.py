@@ -94,6 +94,7 @@ def _without(dataset: Dataset, leaving: dict[str, Array], positions: Array) -> D
             "estimate the slopes from. Absorb coarser factors."
         )
     rows, nobs, clusters = only(dataset.rows, ~gone), account.used - int(gone.sum()), account.clusters
+    rows.foreseen.update(dataset.rows.foreseen)  # the range of the response, which holds for fewer rows too
     if roles.frequencies:
         nobs = int(rows.sum(lambda block: np.asarray(block.count).sum()))
     if clusters:

@@ -16,8 +16,9 @@ from linstat.solvers.absorbed.model import Ties, WithinModel
 from linstat.solvers.absorbed.projection import Projection
 from linstat.solvers.absorbed.redundancy import normalised, redundancy
 from linstat.solvers.absorbed.within import TIGHT, Iterate, Start, climb, first_step
+from linstat.solvers.columns.aliasing import log_weights_in
 from linstat.solvers.columns.basis import Basis
-from linstat.solvers.glm.least_squares import gaussian_loglik, log_weights_of
+from linstat.solvers.glm.least_squares import gaussian_loglik
 from linstat.solvers.glm.null import null_fit
 from linstat.solvers.glm.solve import TooFewRows, summarised
 from linstat.solvers.linear import EPSILON
@@ -75,7 +76,7 @@ def _least_squares(start: Start, rows: Rows, nobs: int) -> WithinSolution:
         rss, response = rows.sum(squares, cells=len(gamma)).tolist()
         sizes = np.abs(model.basis.weights @ gamma) @ start.norms + np.sqrt(response)
         rss = 0.0 if rss <= 1e-24 * total + (4 * EPSILON * sizes) ** 2 else rss
-    log_weights = log_weights_of(rows)
+    log_weights = 0.0 if rows.glimpse(1).weight is None else rows.sum(log_weights_in)
     return WithinSolution(
         model=model,
         gamma=gamma,

@@ -40,6 +40,8 @@ class CrossProducts(NamedTuple):
     gram: Array
     cross: Array
     square: float
+    log_weights: float
+    """For a Gaussian likelihood, which then needs no pass of its own."""
 
 
 class Survey(NamedTuple):
@@ -78,8 +80,14 @@ class _Products:
     def __call__(self, block: Block) -> CrossProducts:
         matrix, mass, response = self.basis.design_matrix(block), block.mass, response_of(block) - self.centre
         weighted = scaled(response, mass)
-        with np.errstate(over="ignore", invalid="ignore"):
-            return CrossProducts(matrix.gram(mass), matrix.back(weighted), float(response @ weighted))
+        with np.errstate(all="ignore"):
+            square = float(response @ weighted)
+            return CrossProducts(matrix.gram(mass), matrix.back(weighted), square, log_weights_in(block))
+
+
+def log_weights_in(block: Block) -> float:
+    """The sum of the logarithms of the observations' weights."""
+    return 0.0 if block.weight is None else float(scaled(np.log(block.weight), block.count).sum())
 
 
 def first_products(start: Rows) -> _Products | None:

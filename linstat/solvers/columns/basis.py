@@ -91,13 +91,15 @@ class Basis:
         matrix = block.design_matrix(self.shift)
         if len(self.plain) == matrix.width:
             return matrix
+        plain = matrix.select(self.plain)
+        if not self.mixed.size:
+            return plain
         if self.exact:
             high, low = block.layout.exact_matrix(block.columns, len(block), self.shift)
             scale = compensated.power_of_two(np.abs(high).max(axis=0, initial=0))
             mixed = compensated.matmul(high / scale, self.mixed * scale[:, None])[0] + low @ self.mixed
         else:
             mixed = matrix.times(self.mixed)
-        plain = matrix.select(self.plain)
         return DesignMatrix(np.concatenate([plain.dense, mixed], axis=1), plain.sparse)
 
     def estimable(self, block: Block) -> Array:

@@ -24,7 +24,7 @@ ALWAYS_REFINE = 500_000
 
 def least_squares(rows: Rows, found: Survey, nobs: int) -> GlmSolution:
     """Maximise the Gaussian likelihood."""
-    basis, (gram, cross, square), centre, norms = found
+    basis, (gram, cross, square, log_weights), centre, norms = found
     model, root = GlmModel(Gaussian(), basis), root_of(gram)
     gamma = root @ (cross @ root)
     rss = square - cross @ gamma
@@ -46,7 +46,6 @@ def least_squares(rows: Rows, found: Survey, nobs: int) -> GlmSolution:
     rss = float(rss)
     skip = int(basis.has_constant)
     total = rss + float(np.sum(solve_triangular(root, gamma, check_finite=False)[skip:] ** 2))
-    log_weights = log_weights_of(rows)
     null = Null(gaussian_loglik(total, nobs, log_weights), total)
     loglik = gaussian_loglik(rss, nobs, log_weights)
     return GlmSolution(
@@ -66,13 +65,6 @@ def least_squares(rows: Rows, found: Survey, nobs: int) -> GlmSolution:
 def gaussian_loglik(rss: float, nobs: int, log_weights: float = 0.0) -> float:
     """The log-likelihood at the best variance, RSS/n. An exact fit's is infinite."""
     return (log_weights - nobs * (math.log(2 * math.pi * rss / nobs) + 1)) / 2 if rss else math.inf
-
-
-def log_weights_of(rows: Rows) -> float:
-    """The sum of the logarithms of the observations' weights."""
-    if rows.glimpse(1).weight is None:
-        return 0.0
-    return float(rows.sum(lambda block: scaled(np.log(np.asarray(block.weight)), block.count).sum()))
 
 
 def _refine(rows: Rows, model: GlmModel, gamma: Array, root: Array) -> tuple[Array, float]:

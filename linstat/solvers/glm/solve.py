@@ -16,10 +16,10 @@ from linstat.solvers.columns.aliasing import survey
 from linstat.solvers.glm.dispersion import best_alpha, best_dispersion
 from linstat.solvers.glm.edge import interior_start
 from linstat.solvers.glm.least_squares import least_squares
-from linstat.solvers.glm.null import NullSums, null_fit
+from linstat.solvers.glm.null import NullSums, constant_at, null_fit
 from linstat.solvers.glm.separation import Separated
 from linstat.solvers.linear import EPSILON, inflation_of
-from linstat.solvers.maximum import constants, maximise_model, newton_for
+from linstat.solvers.maximum import constants, maximise_model, newton_for, with_alpha
 from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Stalled
 from linstat.solvers.solution import GlmSolution, History
@@ -158,23 +158,29 @@ def _from_sample(rows: Rows, family: Family, nobs: int) -> GlmSolution | None:
     if isinstance(family, NegativeBinomial):
         model = replace(model, family=replace(family, alpha=best_alpha(model, sample, warm[0])))
     try:
-        solution = _solve(model, rows, nobs, found.sizes, warm[0], warm[1] * (rows.size / size))
+        solution = _solve(model, rows, nobs, found.sizes, warm[0], warm[1] * (rows.size / size), sample)
     except Stalled:
         return None
     return solution if inflation_of(solution.information) < DOUBTFUL_INFLATION else None
 
 
 def _solve(
-    model: GlmModel, rows: Rows, nobs: int, sizes: Array, start: Array, curvature: Array | None = None
+    model: GlmModel,
+    rows: Rows,
+    nobs: int,
+    sizes: Array,
+    start: Array,
+    curvature: Array | None = None,
+    sample: Rows | None = None,
 ) -> GlmSolution:
     """Climb to the maximum, and find the information and the measures of fit there."""
     newton = newton_for(model, rows, sizes)
-    settled, gamma, path = maximise_model(model, rows, newton, start, curvature)
+    joint = with_alpha(model, rows, newton, start)
+    settled, gamma, path = joint or maximise_model(model, rows, newton, start, curvature)
     assert isinstance(settled, GlmModel)
     model = settled
-    family = model.family
     information, sums = summarised(model, rows, gamma)
-    loss, saturated, pearson, level, constant, *_ = sums
+    loss, saturated, pearson, level, *_ = sums
     # A step can also vanish because separated rows have rounded to certainty, and left no information.
     inflation = inflation_of(information)
     if inflation > DOUBTFUL_INFLATION or newton.size(information.diagonal() ** -0.5, gamma) > 100:
@@ -187,7 +193,7 @@ def _solve(
         )
     deviance = max(2 * (loss - saturated), EPSILON * pearson)
     dispersion = best_dispersion(model, rows, deviance, nobs)
-    constant = constants(model, rows, dispersion) if family.has_dispersion else constant
+    constant = constant_at(dispersion, model, rows, nobs, sums)
     return GlmSolution(
         model=model,
         gamma=gamma,
@@ -197,9 +203,9 @@ def _solve(
         deviance=deviance,
         pearson=pearson,
         nobs=nobs,
-        null=null_fit(model, rows, nobs, sums),
+        null=null_fit(model, rows, nobs, sums, sample),
         sizes=sizes,
-        history=_history(model, path, constant, dispersion),
+        history=_history(model, path, 0.0 if joint else constant, dispersion),
     )
 
 
