@@ -48,6 +48,13 @@ class Multinomial(Family):
     def slope(self, eta: Array) -> Array:
         return _covariance(self.mean(eta).T)[:, :, 1:]
 
+    def slope_sums(self, eta: Array, columns: Array) -> Array:
+        chances = self.mean(eta).T
+        sums = np.array([-(chances * column) @ chances.T for column in columns.T])
+        np.einsum("jkk->jk", sums)[...] = 0
+        np.einsum("jkk->jk", sums)[...] = -sums.sum(axis=2)  # since the probabilities add up to one
+        return sums[:, :, 1:]
+
     def pearson(self, y: Array, eta: Array) -> Array:
         """The root of the row's chi-square, which has no sign."""
         return np.sqrt(np.expm1(np.minimum(self.expand(y, eta).loss, 600)))

@@ -133,6 +133,10 @@ class RowLikelihood(ABC):
         slopes[:, 0] = LINKS[self.parts[0].link].slope(eta[:, 0])
         return slopes
 
+    def slope_sums(self, eta: Array, columns: Array) -> Array | None:
+        """Σ column · `slope`, shaped (columns, classes, m), if that can be had without each row's slope."""
+        return None
+
     def tallies(self, y: Array) -> dict[str, Array]:
         """Kinds of row whose number a reader should know, as masks: the censored, say."""
         return {}

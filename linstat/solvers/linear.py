@@ -20,7 +20,7 @@ def inverse_root(matrix: Array) -> Array | None:
     factor, failed = lapack.dpotrf(matrix)
     if failed or not np.isfinite(factor.diagonal()).all():
         return None
-    return lapack.dtrtri(factor)[0]
+    return lapack.dtrtri(factor, overwrite_c=True)[0]
 
 
 def root_of(matrix: Array) -> Array:
@@ -47,12 +47,18 @@ def whitening(matrix: Array) -> Array | None:
 
 def inverse_of(matrix: Array, root: Callable[[], Array] | None = None) -> Array:
     """The inverse of a symmetric matrix, whatever the units of its columns. `root` gives its `root_of`."""
-    if _before_diagonal(matrix) < len(matrix) - LARGE and (factor := whitening(matrix)) is not None:
-        return factor @ factor.T
-    if root:
+    if root and _before_diagonal(matrix) >= len(matrix) - LARGE:
         return (factor := root()) @ factor.T
+    if len(matrix) > LARGE and (factor := whitening(matrix)) is not None:
+        return factor @ factor.T
     units = np.sqrt(np.abs(matrix.diagonal()))
     return np.linalg.inv(matrix / units / units[:, None]) / units / units[:, None]
+
+
+def downdated(inverse: Array, rows: Array) -> Array:
+    """The inverse of a Gram matrix once a few rows are taken out of it, by Woodbury's identity."""
+    pulls = rows @ inverse
+    return inverse + pulls.T @ np.linalg.solve(np.eye(len(rows)) - pulls @ rows.T, pulls)
 
 
 def inflation_of(gram: Array) -> float:

@@ -10,7 +10,10 @@ from scipy import sparse
 
 import linstat
 from linstat.core.design_matrix import DesignMatrix
+from linstat.core.system.threads import single_threaded_blas
+from linstat.diagnostics.evidence.groups import Pool
 from linstat.diagnostics.evidence.totals import hc3_ratios
+from linstat.inference.influence import Deletion
 from linstat.solvers import linear
 from linstat.verification.derivation.maximum import _least_eigenvalue
 
@@ -40,15 +43,30 @@ def test_a_large_factor_leaves_one_dense_matrix_in_a_fit():
     rng, levels = np.random.default_rng(5), 1500
     data = pd.DataFrame(rng.normal(size=(3 * levels, 2)), columns=["x", "y"])
     data["g"] = [f"g{code % levels}" for code in range(len(data))]
-    linstat.ols("y ~ x", data)  # the first fit loads what all need
+    with single_threaded_blas():  # whose first use primes the allocator with a large array
+        pass
     tracemalloc.start()
     try:
-        fit = linstat.ols("y ~ g + x", data)
+        fit = linstat.ols("y ~ x + g", data)
         fit.coefficients(), fit.anova(), fit.statistics(), hc3_ratios(fit)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     assert peak < 2 * 8 * levels**2
+
+
+def test_a_wide_fit_without_a_few_rows_is_their_refit():
+    rng = np.random.default_rng(6)
+    data = pd.DataFrame(rng.normal(size=(700, 300))).add_prefix("x").assign(w=rng.uniform(1, 2, 700))
+    fit = linstat.ols("x0 ~ . - w", data, weights="w")
+    block = fit.rows.whole()
+    deletion = Deletion.of(fit.solution, block)
+    columns = np.linalg.qr(block.matrix() * np.sqrt(block.weight)[:, None])[0]
+    assert_allclose(deletion.leverage, (columns**2).sum(axis=1), rtol=1e-10)
+    without = Pool(fit, block, deletion).without(np.arange(700) < 20)
+    refit = linstat.ols("x0 ~ . - w", data[20:], weights="w")
+    assert_allclose(without.model.to_design @ without.gamma, refit.coef, atol=1e-8)
+    assert_allclose(without.bread @ without.information, np.eye(300), atol=1e-10)
 
 
 def test_the_least_eigenvalue_of_a_large_matrix():

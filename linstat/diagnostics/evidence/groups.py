@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from linstat.core.block import Block, scaled
+from linstat.core.compact import LARGE, Compact
 from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import (
     EVIDENCE,
@@ -25,6 +26,7 @@ from linstat.diagnostics.wording import ratio_size, slopes
 from linstat.inference.influence import Deletion
 from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
+from linstat.solvers.linear import downdated, inverse_of, root_of
 from linstat.solvers.solution import GlmSolution
 
 MATERIAL_SHIFT = 1.0
@@ -94,13 +96,18 @@ class Pool:
         solution, family, block = self.fit.solution, self.fit.family, self.block
         panel, eta, mass = self.deletion.matrix, self.deletion.eta, scaled(1.0 * gone, block.mass)
         # A trace of the rows stays, in case they alone determine a coefficient.
-        information = solution.information - panel.gram(scaled(family.information(eta), mass * (1 - 1e-9)))
+        weight = scaled(family.information(eta), mass * (1 - 1e-9))
+        information = solution.information - panel.gram(weight)
         score = panel.back(scaled(family.expand(block.y, eta).score, mass)).ravel("F")
+        if weight.ndim == 1 and len(information) > LARGE and not isinstance(solution.bread, Compact):
+            bread = downdated(solution.bread, panel.array()[gone] * np.sqrt(weight[gone, None]))
+        else:
+            bread = inverse_of(information, lambda: root_of(information))
         left = replace(solution, information=information, nobs=solution.nobs - int(self.counts @ gone))
-        step = left.bread @ score
+        step = bread @ score
         square = solution.pearson - mass @ family.pearson(block.y, eta) ** 2 - score @ step
         result = replace(left, gamma=solution.gamma - step, pearson=max(square, 1e-12 * solution.pearson))
-        vars(result)["bread"] = left.bread  # the cached inverse, which a wide model is slow to find again
+        vars(result)["bread"] = bread  # the cached inverse, which a wide model is slow to find again
         return result
 
     def misfit(self, solution: GlmSolution) -> Array:

@@ -1,12 +1,13 @@
 """Averages of the fitted mean over rows, with their gradients: the parts of effects and adjusted means."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from linstat.core.block import Block
+from linstat.core.block import Block, scaled
 from linstat.core.design_matrix import DesignMatrix
 from linstat.core.layout import Layout
 from linstat.core.types import Array
@@ -56,14 +57,17 @@ class VariableTerms:
         matrix = self.layout.design_matrix(columns, len(block))
         return DesignMatrix(matrix.dense[:, 1:], matrix.sparse)
 
+    def coefficients(self, beta: Array) -> Array:
+        """Those of its columns, a column for each predictor."""
+        return np.append(beta, 0)[self.places]
+
     def move(self, change: DesignMatrix, beta: Array) -> Array:
         """What a change in its columns adds to η, a column for each predictor."""
-        return change.times(np.append(beta, 0)[self.places])
+        return change.times(self.coefficients(beta))
 
-    def gradient(self, change: DesignMatrix, slopes: Array) -> Array:
-        """The gradient in gamma of Σ slopes · (what the change adds to η)."""
-        sums = change.back(slopes.reshape(len(slopes), -1)).reshape(-1, *slopes.shape[1:])
-        in_beta = np.zeros((slopes.shape[1], len(self.model.to_design) + 1))
+    def gradient(self, sums: Array) -> Array:
+        """The gradient in gamma of a mean through a change in its columns, from their `Jacobian.sums`."""
+        in_beta = np.zeros((sums.shape[1], len(self.model.to_design) + 1))
         in_beta[:, self.places] = sums.transpose(1, 0, 2)
         return in_beta[:, :-1] @ self.model.to_design
 
@@ -77,14 +81,32 @@ class VariableTerms:
         )
 
 
-def jacobian(model: RegressionModel, eta: Array, share: Array) -> Array:
-    """Each row's share of the mean's derivative in η, shaped (rows, classes, predictors)."""
-    return (model.family.slope(eta).T * share).T.reshape(len(eta), -1, model.family.predictors)
+@dataclass(frozen=True, eq=False)
+class Jacobian:
+    """Each row's share of the mean's derivative in η."""
 
+    model: RegressionModel
+    eta: Array
+    share: Array
 
-def through_predictor(model: RegressionModel, matrix: Any, slopes: Array) -> Array:
-    """The gradient in gamma of Σ slopes · η, a row for each class."""
-    return np.hstack([own.back(slopes[:, :, k]).T for k, own in enumerate(model.each(matrix))])
+    def sums(self, matrix: DesignMatrix) -> Array:
+        """Of each column times it, shaped (columns, classes, predictors)."""
+        if matrix.sparse is None:
+            quick = self.model.family.slope_sums(self.eta, scaled(matrix.dense, self.share))
+            if quick is not None:
+                return quick
+        return matrix.back(self._slopes.reshape(len(self.eta), -1)).reshape(-1, *self._slopes.shape[1:])
+
+    def gradient(self, matrix: Any) -> Array:
+        """The mean's in gamma, given the rows' working columns: a row for each class."""
+        if isinstance(matrix, DesignMatrix):  # which all predictors share
+            return np.hstack(list(self.sums(matrix).T))
+        return np.hstack([own.back(self._slopes[:, :, k]).T for k, own in enumerate(self.model.each(matrix))])
+
+    @cached_property
+    def _slopes(self) -> Array:
+        family = self.model.family
+        return (family.slope(self.eta).T * self.share).T.reshape(len(self.eta), -1, family.predictors)
 
 
 def index_by_class(estimate: Estimate, labels: list[str], name: str) -> pd.Index:

@@ -16,13 +16,7 @@ from linstat.core.types import Array
 from linstat.design.design import Design
 from linstat.design.language.expression import parse_expression
 from linstat.inference.estimate import Estimate
-from linstat.inference.marginal.averages import (
-    Average,
-    VariableTerms,
-    jacobian,
-    stacked,
-    through_predictor,
-)
+from linstat.inference.marginal.averages import Average, Jacobian, VariableTerms, stacked
 from linstat.inference.marginal.strata import WHOLE, Stratum, as_record, equality_test, index_of, verdict
 
 STEP = 6e-6
@@ -241,8 +235,8 @@ def _change(
     def at(columns: DesignMatrix) -> Average:
         change = columns.minus(seen)
         moved = eta + part.move(change, beta).reshape(eta.shape)
-        slopes = jacobian(part.model, moved, share)
-        gradient = through_predictor(part.model, matrix, slopes) + part.gradient(change, slopes)
+        slopes = Jacobian(part.model, moved, share)
+        gradient = slopes.gradient(matrix) + part.gradient(slopes.sums(change))
         return Average(np.atleast_1d(share @ part.model.family.mean(moved)), gradient, part.breach(change))
 
     high, low = at(after), at(before)
@@ -278,23 +272,22 @@ def _slope(
     if linked:
         return _in_predictor(part, beta, change, share)
     rate = part.move(change, beta).reshape(eta.shape)
-    slopes = jacobian(model, eta, share)
-    gradient = part.gradient(change, slopes)
+    sums = Jacobian(model, eta, share).sums(change)
+    gradient = part.gradient(sums)
     if not model.family.is_least_squares:  # the mean's slope itself changes with η
         length = np.abs(rate / model.unit(eta)).reshape(len(block), -1).max(axis=1)
         nudge = STEP / np.where(length > 0, length, 1)
         ahead, behind = (
-            jacobian(model, eta + scaled(rate, sign * nudge), share / nudge / 2) for sign in (1, -1)
+            Jacobian(model, eta + scaled(rate, sign * nudge), share * length / (2 * STEP)).gradient(matrix)
+            for sign in (1, -1)
         )
-        gradient = gradient + through_predictor(model, matrix, ahead - behind)
-    return Average(
-        np.einsum("nkm,nm->k", slopes, rate.reshape(len(block), -1)), gradient, part.breach(change)
-    )
+        gradient = gradient + (ahead - behind)
+    return Average(np.einsum("jkm,jm->k", sums, part.coefficients(beta)), gradient, part.breach(change))
 
 
 def _in_predictor(part: VariableTerms, beta: Array, change: DesignMatrix, share: Array) -> Average:
     """What a change in a variable's columns adds to each linear predictor of the first part."""
     own = part.model.owners.count(0)
-    slopes = share[:, None, None] * np.eye(own, len(part.model.owners))
-    moves = part.move(change, beta).reshape(len(share), -1)
-    return Average(share @ moves[:, :own], part.gradient(change, slopes), part.breach(change))
+    sums = change.back(share)
+    gradient = part.gradient(sums[:, None, None] * np.eye(own, len(part.model.owners)))
+    return Average(sums @ part.coefficients(beta)[:, :own], gradient, part.breach(change))

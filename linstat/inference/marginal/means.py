@@ -14,7 +14,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import critical_value
 from linstat.inference.estimate import Estimate
-from linstat.inference.marginal.averages import Average, jacobian, stacked, through_predictor
+from linstat.inference.marginal.averages import Average, Jacobian, stacked
 from linstat.inference.marginal.grid import ABSENT, balanced_grid
 from linstat.inference.marginal.strata import WHOLE, Stratum, as_record, equality_test, index_of, verdict
 from linstat.inference.prediction import on_response_scale
@@ -175,7 +175,7 @@ def _average(
             return Average(np.atleast_1d(share @ eta), matrix.back(share)[None], breach)
         return Average(
             np.atleast_1d(share @ model.family.mean(eta)),
-            through_predictor(model, matrix, jacobian(model, eta, share)),
+            Jacobian(model, eta, share).gradient(matrix),
             breach,
         )
 
