@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import NoReturn
 
 import linstat
 
@@ -53,11 +54,14 @@ def members(kind, manual):
             continue
         if not re.search(rf"[`.]{name}[`(\[.]|\.{name}\b", manual):
             continue
+        if function.__annotations__.get("return") is NoReturn:
+            continue
+        # An override that passes its arguments on is shown with those of the method that takes them.
+        passes_on = inspect.getfullargspec(function).varkw
+        shown = getattr(super(kind, kind), name) if passes_on else function
         called = function is member
         head = (
-            signature(name, function)
-            if called
-            else f"`{name}`{result(function.__annotations__.get('return'))}"
+            signature(name, shown) if called else f"`{name}`{result(function.__annotations__.get('return'))}"
         )
         if INTERNAL.search(str(function.__annotations__)):
             continue

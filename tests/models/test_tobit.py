@@ -196,3 +196,10 @@ def test_findings_name_what_was_planted():
 
 def test_the_checks_allow_for_effects_within_clusters():
     assert not linstat.verify(linstat.tobit("y ~ x + g", drawn(), lower=0, cluster="g")).disagreeing
+
+
+def test_a_departure_in_the_far_tails_quotes_no_quantiles_that_match():
+    y = np.random.default_rng(0).normal(size=8000)
+    y[:3] = 6.0
+    finding = linstat.diagnose(linstat.tobit("y ~ 1", {"y": y.clip(-2.5)}, lower=-2.5)).named("distribution")
+    assert "depart from normality" in finding.message and "±" not in finding.message

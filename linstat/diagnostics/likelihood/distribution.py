@@ -90,6 +90,8 @@ def _shape(residuals: Array, is_weighted: bool) -> Departure:
         f"are not standard normal: the middle half run from {first:.1f} to {third:.1f} and the middle 95% "
         f"from {low:.1f} to {high:.1f}, against ±0.7 and ±2.0"
     )
+    if np.allclose([low, first, third, high], [-1.96, -0.67, 0.67, 1.96], atol=0.07):
+        what = "depart from normality, although their middle 50% and 95% match a standard normal's"
     consequence = max(limits, min(ratio_size((third - first) / 1.349), 5))
     advice = "Look at the extreme rows, and try a transformation of the response or another distribution."
     ordered = np.sort(residuals)

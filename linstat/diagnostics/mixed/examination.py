@@ -64,7 +64,7 @@ class Examined:
         return Residuals(block[rows], eta[rows], self.fit.family.mean(eta[rows]), standardized[rows])
 
     def left_of(self, columns: Array) -> Array:
-        """What neither the fixed nor the random effects take up of some columns, with the variances held."""
+        """What neither the fixed nor the random effects take up of some columns, with the variances fixed."""
         solution = self.fit.solution
         matrix, weighted = solution.structure.matrix(self.block), columns.T * self.weight
         effects = self.known.elimination.solve(np.array([matrix.back(each) for each in weighted]))[0]

@@ -22,7 +22,7 @@ MATERIAL_SHIFT = 0.5
 
 
 class Suspect(NamedTuple):
-    """The part whose deletion moves a coefficient most, with the variances held."""
+    """The part whose deletion moves a coefficient most, with the variances fixed."""
 
     code: int
     shifts: Array
@@ -108,15 +108,13 @@ def _judged(
     worst = int(np.argmax(shifts + 1e3 * (unusual & (shifts >= MATERIAL_SHIFT))))
     term, size = before.index[worst], float(shifts[worst] / MATERIAL_SHIFT)
     move = Move(f"{term} goes", term, before["estimate"].iloc[worst], after["estimate"].iloc[worst])
-    message = f"Without {name}, {move}, which is {shifts[worst]:,.2f} of its standard errors then."
+    message = f"Without {name}, {move}, which is {shifts[worst]:,.2f} of the refit's standard errors."
     table = before[["estimate", "se", "p"]].join(after[["estimate", "se", "p"]].add_suffix("_without"))
     table = table.assign(shift=pd.Series(shifts, table.index), quoted=table.index == term)
     positions = found.block.position[own]
     plot = plot | {"positions": positions.tolist(), "unit": "without them"}
     if size < 1 or not unusual[worst]:
-        message += (
-            " That is no more than chance would give." if size >= 1 else " That is too little to matter."
-        )
+        message += " That is within chance." if size >= 1 else " That is too little to matter."
         grade: Severity = "note" if size >= 2 else "ok"
         return Finding(
             grade, message + found.scope, consequence=as_note(size), table=table, plot=plot, moves=(move,)

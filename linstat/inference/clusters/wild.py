@@ -152,7 +152,7 @@ def wild_table(estimate: Estimate, rows: Rows, level: float, resamples: int, see
         estimate.coef, estimate.se, estimate.coef / estimate.se, p, lower, upper, estimate.index
     )
     unbounded = np.isinf(lower).any() or np.isinf(upper).any()
-    note = "An interval is unbounded where the clusters are too few to reject any value at this level."
+    note = "An interval has no end where the clusters are too few to reject any value at this level."
     table.attrs["notes"] = [note] if unbounded else []
     return table
 

@@ -225,7 +225,7 @@ class MixedFit(ParametricFit):
         return prediction.observations(self.solution, self.rows)
 
     def dfbetas(self) -> pd.DataFrame:
-        """How far each observation moves each coefficient, in standard errors, with the variances held."""
+        """How far each observation moves each coefficient, in standard errors, with the variances fixed."""
         return prediction.dfbetas(self.estimate, self.solution, self.rows)
 
     def anova(self, type: int = 2, method: str | None = None) -> pd.DataFrame:

@@ -38,7 +38,7 @@ def intervals(
 
 
 class RowDeletion(NamedTuple):
-    """What deleting each row would do, with the variances held."""
+    """What deleting each row would do, with the variances fixed."""
 
     eta: Array
     leverage: Array

@@ -155,7 +155,9 @@ def limits(study: Study[Fit]) -> Iterator[Content]:
         "The sampling design: whom the rows represent, and any survey weights or strata.",
     ]
     if has_random_effects(fit):
-        items.append("Whether the groups are independent, or rows share anything that no random term names.")
+        items.append(
+            "Whether the groups are independent, and whether any grouping is missing from the model."
+        )
     elif not fit.design.roles.cluster:
         ordered = (
             "apart from their order in time"
@@ -165,7 +167,8 @@ def limits(study: Study[Fit]) -> Iterator[Content]:
         items.append(f"Whether the rows are independent, {ordered}.")
     if any(cause.startswith("missing") for cause in fit.account.dropped):
         items.append(
-            "Why values are missing. Leaving rows out can bias the estimates if that depends on the response."
+            "Why values are missing. Dropping rows can bias the estimates if missingness depends on the "
+            "response."
         )
     items.append("Errors of measurement, and how many other models were tried before this one.")
     if study.checks is None:

@@ -205,8 +205,8 @@ def group_influence(study: Study[MixedFit], finding: Finding) -> Iterator[Conten
         marks.name_axes(axes, f"Groups of {group}, by rank", "Largest move, in SEs")
 
     caption = (
-        "Roughly how far leaving out each group moves any coefficient, with the variances held. Look for one "
-        "that stands apart from the rest."
+        "Roughly how far leaving out each group moves any coefficient, with the variances fixed. Look for "
+        "one that stands apart from the rest."
     )
     yield Figure(
         "group-influence",
