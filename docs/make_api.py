@@ -57,7 +57,7 @@ def members(kind, manual):
         if function.__annotations__.get("return") is NoReturn:
             continue
         # An override that passes its arguments on is shown with those of the method that takes them.
-        passes_on = inspect.getfullargspec(function).varkw
+        passes_on = inspect.getfullargspec(inspect.unwrap(function)).varkw
         shown = getattr(super(kind, kind), name) if passes_on else function
         called = function is member
         head = (
