@@ -27,7 +27,7 @@ def fits(given):
         options = run.options | ({"id": CLUSTER} if place % 5 == 0 else {})
         file = save(load(run.data), run.data.replace("/", "-") + ".csv", run.messy)
         with contextlib.suppress(linstat.LinstatError):
-            yield getattr(linstat, run.model)(run.formula, file, **options)
+            yield getattr(linstat, MODELS[run.model])(run.formula, file, **options)
 
 
 def outcome(fit, finding):

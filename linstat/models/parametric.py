@@ -276,13 +276,17 @@ class ParametricFit(Fit):
         if method == "wild":
             how = describe_wild(self.covariance, _resamples(method, resamples))
             caption += f" The p-values and {100 * level:g}% intervals are by {how}."
-        return self._text(table, list(filter(None, [caption, self._headline(), *table.attrs["notes"]])))
+        return self._text(table, list(filter(None, [caption, *self._measures(), *table.attrs["notes"]])))
 
     def _summary_table(self) -> pd.DataFrame:
         return self.coefficients()
 
     def _footing(self) -> list[str]:
-        return [self._caption(0.95, "wald"), *super()._footing()]
+        return list(filter(None, [self._caption(0.95, "wald"), *self._measures(), *self.notes]))
+
+    def _measures(self) -> list[str]:
+        """The lines between a table's caption and its notes."""
+        return [self._headline()]
 
     def _caption(self, level: float, method: str) -> str:
         if method == "bootstrap":

@@ -260,3 +260,9 @@ def test_contrasts_name_their_scale(command):
 def test_a_second_value_is_never_dropped_in_silence(command, options, message):
     code, out, err = command(f"fit small.csv 'y ~ x' {options}")
     assert (code, out) == (2, "") and message in err
+
+
+def test_a_typed_likelihood_gives_its_constants_on_their_own_scales(command):
+    out = command("fit small.csv 'mu ~ x; log(sigma) ~ 1' --logdensity 'dnorm(y, mu, sigma)'").out
+    sigma = (linstat.ols("y ~ x", "small.csv").observations()["residual"] ** 2).mean() ** 0.5
+    assert f"On their own scales, sigma = {sigma:.5g}." in out

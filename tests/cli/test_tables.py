@@ -110,3 +110,24 @@ def test_columns(command):
     assert ["body_mass_g", "number", "2", "2700", "to", "6300"] in lines
     found = command("columns penguins.csv --json").json
     assert (found["rows"], found["columns"][6]["missing"], found["columns"][6]["kind"]) == (344, 11, "text")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit small.csv 'y ~ x' --save {}.csv",
+        "predict fit.json small.csv -o {}.csv",
+        "predict fit.json small.csv --id x -o {}.csv",
+        "predict fit.json small.csv -o {}.parquet",
+    ],
+)
+def test_an_output_replaces_only_its_own_kind(command, folder, small, line):
+    """Piped data, as in cat kept.csv | linstat fit - --save kept.csv, are no known input either."""
+    linstat.save(linstat.ols("y ~ x", small), "fit.json")
+    small.to_csv("kept.csv")
+    small.to_parquet("kept.parquet")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    code, _, err = command(line.format("kept"))
+    assert (code, "holds something else" in err) == (2, True)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert [command(line.format("out")).code for _ in range(2)] == [0, 0]

@@ -41,6 +41,7 @@ def test_a_negative_two_way_variance_gives_no_error():
         ("plain", "y ~ x + z + shift", {}),
         ("effects", "y ~ x + z + C(firm) + C(year)", {}),
         ("weighted", "y ~ x + z", {"weights": "w"}),
+        ("weighted", "y ~ x + z", {"sampling_weights": "w"}),
         ("by_cluster", "y ~ x + z", {"weights": "size"}),
         ("logit", "b ~ x + z", {"family": "binomial"}),
     ],

@@ -14,6 +14,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.diagnostics.evidence.examination import deletions, sample_of
 from linstat.models.regression.fit import RegressionFit
+from linstat.solvers.glm.edge import OnEdge
 from linstat.solvers.glm.separation import Separated
 from linstat.solvers.glm.solve import solve_glm
 from linstat.solvers.linear import inverse_of, root_of
@@ -134,13 +135,13 @@ class Working:
 def separates(fit: RegressionFit, columns: Array) -> bool:
     """Whether the likelihood would lose its maximum with these columns added. A sample cannot tell."""
     block = sample_of(fit)
-    if fit.family.has_dispersion or fit.solution.model.firth or len(block) < fit.nobs:
+    if fit.family.is_least_squares or fit.solution.model.firth or len(block) < fit.nobs:
         return False
     layout = Layout(block.layout.intercept, (*block.layout.terms, (Numbers(_ADDED, columns.shape[1]),)))
     wider = replace(block, layout=layout, columns=block.columns | {_ADDED: columns})
     try:
         solve_glm(Rows.of(wider), fit.family, len(block))
-    except (Separated, Stalled):
+    except (Separated, Stalled, OnEdge):
         return True
     return False
 

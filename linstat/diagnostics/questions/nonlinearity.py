@@ -116,6 +116,11 @@ def _remedy(fit: RegressionFit, candidate: Candidate, addition: Addition) -> Rem
         advice, call = f"Refit with {candidate.mend}", call.changed(formula=candidate.formula())
         if not separates(fit, candidate.columns):
             return Remedy(f"{advice}.", call)
+        if fit.family.has_dispersion or fit.family.has_edge:  # these take no penalty
+            return Remedy(
+                f"With {candidate.mend} some rows or all are fitted exactly, which leaves no estimate. "
+                "Check that no predictor is computed from the response."
+            )
         advice += ". It predicts some outcomes perfectly, so the fit needs a penalty."
         return Remedy(advice, call.changed({"firth": True}))
     if candidate.variables:

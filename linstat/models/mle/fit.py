@@ -108,12 +108,11 @@ class MleFit(LikelihoodFit):
             *self._tallied(),
         ]
 
-    def _footing(self) -> list[str]:
-        caption, *rest = super()._footing()
+    def _measures(self) -> list[str]:
         linked = [part.name for part in self.family.parts if part.link != "identity"]
         values = self.constants()["estimate"]
         own = [f"{name} = {values[name]:.5g}" for name in linked if name in values]
-        return [caption, *([f"On their own scales, {listing(own)}."] if own else []), *rest]
+        return [*([f"On their own scales, {listing(own)}."] if own else []), *super()._measures()]
 
 
 def integral_note(density: LogDensity, integral: Integral) -> str | None:

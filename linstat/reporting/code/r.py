@@ -64,7 +64,8 @@ def _bias_reduced(fit: RegressionFit, r: R) -> list[str]:
     if fit.family.is_least_squares and not fit.design.roles.weights:
         return [f"clubSandwich::coef_test(fit, {test}"]
     return [
-        "root <- sqrt(fit$weights)  # CR2 is taken on rows that are scaled to equal variance",
+        "# Given fit itself, clubSandwich takes another correction, and so gives other errors.",
+        "root <- sqrt(fit$weights)  # the report's CR2 is that of rows scaled by these",
         "x <- root * model.matrix(fit)[, !is.na(coef(fit)), drop = FALSE]",
         'y <- x %*% na.omit(coef(fit)) + root * residuals(fit, "working")',
         f"clubSandwich::coef_test(lm(c(y) ~ 0 + x), {test}",

@@ -7,7 +7,7 @@ import numpy as np
 from linstat.design.language.expression import Node
 from linstat.models.mle.fit import MleFit
 from linstat.reporting.code.dialects.r import R
-from linstat.reporting.code.script import Quantity, Script
+from linstat.reporting.code.script import Quantity, Script, cluster_correction
 
 _FUNCTIONS = {"expit": "plogis", "Phi": "pnorm", "max": "pmax", "min": "pmin", "support": "log"}
 _INVERSES = {"identity": "c", "log": "exp", "logit": "plogis", "probit": "pnorm"}
@@ -39,22 +39,45 @@ def by_optim(fit: MleFit) -> Script:
     near = ", ".join(
         f"{round(b, int(d)):.15g}" for b, d in zip(fit.solution.beta[known], digits, strict=True)
     )
+    step = "1e-4" if abs(fit.solution.loglik) < 500 else "1e-3"  # a larger sum has more rounding error
     lines += [
         f".X <- list({', '.join(f'X{k + 1}' for k in range(len(parameters)))})",
-        "loss <- function(.b) with(d, {",
+        "logdensity <- function(.b) with(d, {",
         *parameters,
-        f"  -sum({total})",
+        f"  c({total})",
         "})",
         f"start <- c({near})  # the estimates, rounded",
         f"unit <- c({', '.join(f'{error:.2g}' for error in errors)})",
-        'fit <- optim(0 * start, function(u) loss(start + unit * u), method = "BFGS", hessian = TRUE,',
-        "             control = list(reltol = 1e-15, maxit = 1000))",
-        "cbind(estimate = start + unit * fit$par, se = unit * sqrt(diag(solve(fit$hessian))))",
+        "each <- function(u) logdensity(start + unit * u)",
+        "loss <- function(u) -sum(each(u))",
+        'fit <- optim(0 * start, loss, method = "BFGS",',
+        "             control = list(reltol = 1e-15, maxit = 1000, ndeps = 0 * start + 1e-5))",
+        f"covariance <- solve(optimHess(fit$par, loss, control = list(ndeps = 0 * start + {step})))",
     ]
     differences: dict[Quantity, str] = {}
-    if fit.covariance.is_robust:
+    if robust := _sandwich(fit, r):
+        lines += robust
+    elif fit.covariance.is_robust:
         differences["errors"] = f"R gives classical standard errors, not {fit.covariance.description} ones."
-    return Script(lines, differences)
+    table = "cbind(estimate = start + unit * fit$par, se = unit * sqrt(diag(covariance)))"
+    return Script([*lines, table], differences)
+
+
+def _sandwich(fit: MleFit, r: R) -> list[str]:
+    """Lines that make the covariance robust, for the kinds that take only the rows' or clusters' scores."""
+    covariance, n = fit.covariance, fit.nobs
+    factors = {"HC0": "1", "HC1": f"{n} / {n - fit.solution.rank}", "survey": f"{n} / {n - 1}"}
+    if covariance.clusters and covariance.kind in ("cluster", "survey"):
+        scores, factor = f"rowsum(scores, d${r.name(str(fit.design.roles.cluster))})", cluster_correction(fit)
+    elif covariance.kind in factors:
+        scores, factor = "scores", factors[covariance.kind]
+    else:
+        return []
+    return [
+        "slope <- function(step) (each(fit$par + step) - each(fit$par - step)) / 2e-5",
+        "scores <- apply(diag(1e-5, length(start)), 1, slope)",
+        f"covariance <- crossprod({scores} %*% covariance) * {factor}",
+    ]
 
 
 def _written(tree: Node, r: R) -> str:
