@@ -132,15 +132,16 @@ def _no_maximum(design: Design, family: RowLikelihood, failure: NoMaximum) -> Li
         )
     if failure.cause == "boundary":
         return SeparationError(
-            f"The maximum is on an edge: any further change in {listing([*terms, *wholes])} makes some row "
-            "impossible, and the score is not zero there, so standard errors are invalid. Give a bound of "
-            "the response a known value, and keep a parameter in its range by a link."
+            f"The maximum is on an edge: a further step in {listing([*terms, *wholes])} makes some row "
+            "impossible, so standard errors are invalid. If a parameter bounds the response, as a uniform's "
+            "ends do, its estimate is the largest or smallest response: write that number in its place, and "
+            "fit any others. Otherwise keep the parameter in its range by a link."
         )
     if failure.cause == "corner":
         return ConvergenceError(
             f"The log-density has a corner in {listing(family.kinked)}, and the search ended on one, where "
-            "there is no information to give a standard error. Smooth it: replace abs(u) by sqrt(u^2 + c) "
-            "with a small c."
+            "there is no information to give a standard error. A Laplace's centre is the median: write that "
+            "number in its place, or fit a smooth density with heavy tails, such as dlogis or dt."
         )
     if vanished and not terms:
         return SeparationError(" ".join(vanished))
