@@ -40,8 +40,10 @@ def leading(study: Study[Any], frame: pd.DataFrame, most: int) -> tuple[pd.DataF
     count = len(set(shown.index.get_level_values(-1)))
     controls = ", without the factors that have many levels" if len(terms) < len(design.terms) else ""
     verb = "are" if count > 1 else "is"
-    first = f"those of {study.phrase(study.focus or '')}, and then " if study.has_focus else ""
-    return shown, f"Shown {verb} {count} of {len(present):,} terms, {first}in the formula's order{controls}."
+    order = "in the formula's order"
+    if study.has_focus:
+        order = f"with priority for those of {study.phrase(study.focus or '')}"
+    return shown, f"Shown {verb} {count} of {len(present):,} terms, {order}{controls}."
 
 
 def leading_or_largest(

@@ -127,7 +127,8 @@ def test_a_flag_is_put_in_words_only_where_its_name_says_what_1_means(name, expe
 )
 def test_cr2_is_checked_beside_absorbed_effects(formula, options):
     fit = linstat.glm(formula, simulated(), cluster="person", cov="CR2", **options)
-    (check,) = (each for each in against_dummies(fit) if each.name == "Standard errors")
+    peers, check = (each for each in against_dummies(fit) if each.name == "Standard errors")
+    assert peers.status == "not_comparable"
     assert check.status == "agrees" and np.isclose(fit.se, check.reference, rtol=1e-7).any()
 
 

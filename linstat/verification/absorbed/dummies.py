@@ -89,7 +89,7 @@ def _cr2(block: Block, columns: Array, peer: Peer) -> tuple[Array, str]:
         _, pull, axes = np.linalg.svd(whitened[own], full_matrices=False)
         left = np.where(1 - pull**2 > 1e-9, 1 - pull**2, np.inf)  # its own dummies leave no residual
         totals.append(root @ (axes.T @ (axes @ scores[own].sum(axis=0) / np.sqrt(left))))
-    reason = "statsmodels has no CR2, so it is worked out from that fit's residuals and hat matrix."
+    reason = "CR2, from the residuals and the hat matrix of the fit with dummies."
     return np.transpose(totals) @ totals, reason
 
 
@@ -111,16 +111,18 @@ def _checks(fit: AbsorbedFit) -> Iterator[Check]:
     reason = f"statsmodels' {peer.how}, with columns that span a dummy for each effect."
     scale = (coef.abs() + plain)[shown]
     yield compared("Estimates", coef[shown], (to_design @ peer.params)[shown], TOLERANCE, reason, scale=scale)
+
+    def errors(matrix: Array, reason: str, against: str = "statsmodels") -> Check:
+        ours, se = fit.se[known], np.sqrt((to_design @ matrix * to_design).sum(axis=1))
+        theirs = np.where(ours.isna(), np.nan, se)
+        return compared("Standard errors", ours, theirs, TOLERANCE, reason, against=against)
+
     try:
-        is_cr2 = fit.covariance.kind == "CR2"
-        matrix, reason = _cr2(block, columns, peer) if is_cr2 else peer_covariance(fit, block, peer)
+        yield errors(*peer_covariance(fit, block, peer))
     except NoReference as failure:
         yield not_comparable(QUANTITIES[1], str(failure))
-    else:
-        se = np.sqrt((to_design @ matrix * to_design).sum(axis=1))
-        ours = fit.se[known]
-        theirs, against = np.where(ours.isna(), np.nan, se), "the design" if is_cr2 else "statsmodels"
-        yield compared("Standard errors", ours, theirs, TOLERANCE, reason, against=against)
+    if fit.covariance.kind == "CR2":
+        yield errors(*_cr2(block, columns, peer), against="the design")
     if fit.has_likelihood:
         yield compared(
             "Log-likelihood",
