@@ -100,8 +100,8 @@ def _on_edge(dataset: Dataset, family: RowLikelihood, failure: OnEdge) -> str:
     )
     ends = listing(map(str, sorted(failure.ends)), "or")
     return (
-        f"The maximum is on an edge: the fitted probability is {ends} in {rows}, where standard errors are "
-        f"invalid. {other} on a 0/1 response, or take effects() of a logistic fit."
+        f"The maximum is on the boundary: the fitted probability is {ends} in {rows}, where standard errors "
+        f"are invalid. {other} on a 0/1 response, or take effects() of a logistic fit."
     )
 
 
@@ -132,7 +132,7 @@ def _no_maximum(design: Design, family: RowLikelihood, failure: NoMaximum) -> Li
         )
     if failure.cause == "boundary":
         return SeparationError(
-            f"The maximum is on an edge: a further step in {listing([*terms, *wholes])} makes some row "
+            f"The maximum is on the boundary: a further step in {listing([*terms, *wholes])} makes some row "
             "impossible, so standard errors are invalid. If a parameter bounds the response, as a uniform's "
             "ends do, its estimate is the largest or smallest response: write that number in its place, and "
             "fit any others. Otherwise keep the parameter in its range by a link."
@@ -147,8 +147,8 @@ def _no_maximum(design: Design, family: RowLikelihood, failure: NoMaximum) -> Li
         return SeparationError(" ".join(vanished))
     if not terms:
         return SeparationError(
-            f"The maximum is on an edge: the likelihood keeps rising as {listing(limits)}, where standard "
-            "errors are invalid. Fit the simpler model that this gives."
+            f"The maximum is on the boundary: the likelihood keeps rising as {listing(limits)}, where "
+            "standard errors are invalid. Fit the simpler model that this gives."
         )
     return SeparationError(
         f"Separation: the likelihood keeps rising as the estimate for {listing(terms)} runs to infinity, so "

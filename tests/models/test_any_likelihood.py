@@ -163,7 +163,7 @@ def test_a_density_may_read_further_columns():
 
 
 def test_an_edge_and_an_unidentified_parameter_are_named(small):
-    with pytest.raises(linstat.SeparationError, match=r"on an edge.*zero goes to 0"):
+    with pytest.raises(linstat.SeparationError, match=r"on the boundary.*zero goes to 0"):
         fitted(Inflated(), "y ~ x", small, others=["~ 1"])
     with pytest.raises(linstat.ConvergenceError, match="do not identify a and b"):
         fitted(Redundant(), "y ~ x", small, others=[None])

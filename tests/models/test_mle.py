@@ -190,11 +190,11 @@ def test_tails_and_zeros_keep_their_values(text, expected):
         ("a ~ 1; b ~ 1", "dexp(t, a*b)", "do not identify a and b"),
         ("a ~ 1; log(s) ~ 1", "dnorm(hi, a + lo, s)", "unbounded.*s goes to 0"),
         ("log(a) ~ 1; log(low) ~ 1", "log(a) + a*log(low) - (a + 1)*log(t)", "unbounded.*low goes to ∞"),
-        ("mu ~ 1; log(s) ~ 1; log(nu) ~ 1", "log(dt((z - mu)/s, nu)/s)", "on an edge.*nu goes to ∞"),
+        ("mu ~ 1; log(s) ~ 1; log(nu) ~ 1", "log(dt((z - mu)/s, nu)/s)", "on the boundary.*nu goes to ∞"),
         (
             "log(m) ~ 1; logit(p) ~ 1",
             "log(p*(even == 0) + (1 - p)*dpois(even, m))",
-            "on an edge.*p goes to 0",
+            "on the boundary.*p goes to 0",
         ),
         ("top ~ 1", "dunif(z, 0, top)", "top makes some row impossible.*the largest or smallest"),
         (NORMAL, "dlaplace(y, mu, s)", "corner in mu.*the median.*dlogis"),

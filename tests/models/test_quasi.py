@@ -105,7 +105,7 @@ def test_refusals_point_the_way():
     ],
 )
 def test_a_maximum_on_the_edge_is_named(link, y, words):
-    with pytest.raises(linstat.SeparationError, match=f"on an edge.*{words}"):
+    with pytest.raises(linstat.SeparationError, match=f"on the boundary.*{words}"):
         linstat.glm("y ~ x", pd.DataFrame({"x": range(8), "y": y}), family="binomial", link=link)
 
 
