@@ -104,6 +104,8 @@ class Code:
 
     text: str
     label: str = ""
+    in_paper: str | None = None
+    """What a Word file has instead, where the code names the file that it writes."""
 
 
 class Number(NamedTuple):

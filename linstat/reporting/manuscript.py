@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from linstat.reporting.authored import Authored, split
 from linstat.reporting.content import (
+    Code,
     Content,
     Figure,
     Notice,
@@ -84,7 +85,7 @@ def manuscript(page: Page, authored: Authored, extra: Sequence[Content] = ()) ->
     appendix = [
         section("diagnostics", "Diagnostics", [*_findings(sections.get("diagnostics"))]),
         section("checks", "Checks of the calculations", [*map(_unlinked, verdict), *checks]),
-        *(sections[name] for name in ("unchecked", "remake") if name in sections),
+        *(_for_paper(sections[name]) for name in ("unchecked", "remake") if name in sections),
     ]
     parts = [
         section("summary", "Summary", []),
@@ -126,6 +127,14 @@ def _findings(section: Section | None) -> Iterator[Content]:
         elif block.status:
             said = [each for each in walk(block.blocks) if isinstance(each, Paragraph) and not each.style]
             yield replace(block, blocks=said)
+
+
+def _for_paper(section: Section) -> Section:
+    blocks = [
+        replace(each, text=each.in_paper) if isinstance(each, Code) and each.in_paper else each
+        for each in section.blocks
+    ]
+    return replace(section, blocks=blocks)
 
 
 def _unlinked(notice: Notice) -> Notice:

@@ -15,10 +15,7 @@ from linstat.solvers.linear import inverse_root
 from linstat.solvers.maximum import newton_for
 from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Point, Stalled
-from linstat.solvers.solution import GlmSolution
 
-LOOSE_VARIANCE = 2.0
-"""Of a row's η. Where every row's is less, Firth's penalty bends too little to make a second peak."""
 DISCRIMINANT_ROWS = 2_000
 """With fewer, a step costs little, and the path that a report shows starts from the constant."""
 SURE = 7.0
@@ -99,25 +96,6 @@ def rival_starts(model: GlmModel, rows: Rows) -> list[Array]:
     with np.errstate(all="ignore"):
         roots = [(inverse_root(gram), sums) for gram, sums in zip(*rows.sum(of), strict=True)]
         return [root @ (sums @ root) for root, sums in roots if root is not None]
-
-
-def bolder_starts(solution: GlmSolution, rows: Rows) -> list[Array]:
-    """For Firth's penalty: the points that three and six steps without it lead to.
-
-    An outlying row holds much information while its outcome is in doubt, so the penalty can make a peak
-    there, short of the one where the other rows put the estimates.
-    """
-    model, covariance = replace(solution.model, firth=False), solution.root @ solution.root.T
-    loosest = rows.sum(
-        lambda block: model.variance(model.basis.design_matrix(block), covariance).max(initial=0), max
-    )
-    gamma, path = solution.gamma, []
-    for _ in range(6 if loosest > LOOSE_VARIANCE else 0):
-        loss, score, information = model.evaluate(rows, gamma, "expected")
-        if loss == np.inf or (root := inverse_root(np.asarray(information))) is None:
-            break
-        path.append(gamma := gamma + root @ (score @ root))
-    return path[2::3]
 
 
 def telling_sample(rows: Rows, family: Family, size: int) -> tuple[Rows, float]:

@@ -1,5 +1,7 @@
 """The commands that write pages: report, compare -o, derive, check and examples."""
 
+import html
+import re
 from dataclasses import replace
 
 import docx
@@ -34,8 +36,25 @@ def test_a_paper_and_the_command_that_remakes_it(command, folder):
     assert "Our own words." in paragraphs
     (again,) = (text for text in paragraphs if text.startswith("linstat report"))
     assert command(again.removeprefix("linstat ")).code == 0
-    page = (folder / "penguins-ols.html").read_text(encoding="utf-8")
-    assert all(words in page for words in ("Our own words.", 'id="figure-focus"', "bill_depth_mm, per 0.5"))
+    assert [each.text for each in docx.Document("report.docx").paragraphs] == paragraphs
+    assert any('linstat.report(fit, "report.docx", focus=' in text for text in paragraphs)
+    assert not list(folder.glob("*.html"))
+
+
+@pytest.mark.parametrize(
+    "models",
+    [
+        "'body_mass_g ~ sex' 'body_mass_g ~ bill_depth_mm + (1 | species)' --no-reml",
+        "'body_mass_g ~ sex + offset(bill_depth_mm)' 'body_mass_g ~ bill_depth_mm | species'",
+    ],
+)
+def test_the_code_of_a_comparison_on_common_rows_makes_it_again(command, folder, models):
+    first = command(f"compare penguins.csv {models} --no-verify -o first.html")
+    page = html.unescape((folder / "first.html").read_text(encoding="utf-8"))
+    (again,) = re.findall(r"import linstat\n\n(table = [^<]*)\nlinstat.report", page)
+    exec(again, names := {"linstat": linstat})
+    assert "333 common rows" in first.out
+    assert str(names["models"]).split("\n\n")[:2] == first.out.split("\n\n")[:2]
 
 
 @pytest.mark.parametrize("line", ["report small.csv 'y ~ x' -o out.html", "fit small.csv 'y ~ x' --verify"])

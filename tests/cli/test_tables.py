@@ -116,6 +116,7 @@ def test_columns(command):
     "line",
     [
         "fit small.csv 'y ~ x' --save {}.csv",
+        "describe small.csv x -o {}.csv",
         "predict fit.json small.csv -o {}.csv",
         "predict fit.json small.csv --id x -o {}.csv",
         "predict fit.json small.csv -o {}.parquet",

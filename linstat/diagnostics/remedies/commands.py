@@ -136,11 +136,17 @@ class Call:
         digest = zlib.crc32(self.python().encode(errors="replace"))
         return f"{stem}-{self.purpose}-{digest:08x}.html".replace("_", "-")
 
+    def read(self) -> str:
+        """An expression that gives the table as a frame."""
+        return f"linstat.read({', '.join([self._source, *_keywords(self.reading)])})"
+
+    @property
+    def _source(self) -> str:
+        return "data" if self.file is None else _literal(self.file)
+
     def python(self) -> str:
         """An expression that gives the fit (or its table, for a `method`), after `import linstat`."""
-        data = "data" if self.file is None else _literal(self.file)
-        if self.reading:
-            data = f"linstat.read({', '.join([data, *_keywords(self.reading)])})"
+        data = self.read() if self.reading else self._source
         if self.omit:
             data = f"linstat.omit({data}, {list(self.omit)})"
         fit = f"linstat.{self.model}({', '.join([_literal(self.formula), data, *_keywords(self.options)])})"

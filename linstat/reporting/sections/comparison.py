@@ -216,24 +216,30 @@ def _remake(studies: Studies) -> Code:
     numbered = list(studies) == [f"Model {place + 1}" for place in range(len(studies))]
     jacobian = len({fit.account.signature for fit in fits}) > 1
     calls = [Call.of(fit) for fit in fits]
-    is_one_command = all(replace(call, formula=calls[0].formula) == calls[0] for call in calls)
-    if is_one_command and any(map(_lost_rows_to_another, fits)):  # only it cuts a table to the common rows
+    gaps, lines = sorted({name for fit in fits for name in _gaps_of_others(fit)}), []
+    if gaps and all(replace(call, formula=calls[0].formula) == calls[0] for call in calls):
         words = [f" {fit.formula}" if fit.formula.startswith("-") else fit.formula for fit in fits[1:]]
         words += [] if numbered else [f"--name={name}" for name in studies]
         words += ["--jacobian"] if jacobian else []
-        call = replace(calls[0], page=settings)
-        return Code(call.command("compare", *words, "-o", "report.html"), "Command line")
-    lines = [call.python() for call in calls]
-    lines += [] if numbered else [f"names={list(studies)!r}"]
-    lines += ["jacobian=True"] if jacobian else []
-    arguments, report = "".join(f"    {line},\n" for line in lines), writeup.report_call("models", settings)
-    return Code(f"import linstat\n\nmodels = linstat.compare(\n{arguments})\n{report}", "Python")
+        return writeup.report_command(calls[0], settings, "compare", *words)
+    if gaps:  # the command cuts a table to the common rows by itself, and Python does not
+        lines += [
+            f"table = {calls[0].read()}",
+            f"incomplete = table[{gaps!r}].isna().any(axis=1).to_numpy()",
+            "data = linstat.omit(table, incomplete.nonzero()[0] + 1)  # the common rows",
+        ]
+        calls = [replace(call, file=None, reading={}) for call in calls]
+    arguments = [call.python() for call in calls]
+    arguments += [] if numbered else [f"names={list(studies)!r}"]
+    arguments += ["jacobian=True"] if jacobian else []
+    lines += ["models = linstat.compare(", *(f"    {argument}," for argument in arguments), ")"]
+    return writeup.report_python("models", "\n".join(lines), settings)
 
 
-def _lost_rows_to_another(fit: Fit) -> bool:
-    """Whether it dropped rows for a gap in a column that it does not use."""
+def _gaps_of_others(fit: Fit) -> set[str]:
+    """The columns that it does not use, and yet dropped rows for gaps in."""
     design = fit.design
-    own = {
-        f"missing {name}" for name in (*design.variables, *design.response.variables, *design.roles.columns())
+    lacking = {
+        cause.removeprefix("missing ") for cause in fit.account.dropped if cause.startswith("missing ")
     }
-    return any(cause.startswith("missing ") and cause not in own for cause in fit.account.dropped)
+    return lacking - {*design.variables, *design.response.variables, *design.roles.columns()}

@@ -123,16 +123,38 @@ def _spoken(study: Study[Any], column: str, full_name: str) -> str:
     return study.phrase(column).replace(": ", " being ") + reference
 
 
-def report_call(subject: str, options: dict[str, Any]) -> str:
-    return f'linstat.report({subject}, "report.html"{"".join(f", {k}={v!r}" for k, v in options.items())})'
+def report_command(call: Call, options: dict[str, Any], verb: str, *words: str) -> Code:
+    """The command that writes the report again, with any further `words` after the formula."""
+    (page_file, page), (paper_file, paper) = _outputs(options)
+    named = [] if verb == "report" else ["-o", page_file]  # report names its page after the data
+    return Code(
+        replace(call, page=page).command(verb, *words, *named),
+        "Command line",
+        in_paper=replace(call, page=paper).command(verb, *words, "-o", paper_file),
+    )
+
+
+def report_python(name: str, lines: str, options: dict[str, Any]) -> Code:
+    """The same in Python, after `lines` that give this name to a fit or a comparison."""
+    page, paper = (
+        f'import linstat\n\n{lines}\nlinstat.report({name}, "{file}"'
+        f"{''.join(f', {key}={value!r}' for key, value in own.items())})"
+        for file, own in _outputs(options)
+    )
+    return Code(page, "Python", in_paper=paper)
+
+
+def _outputs(options: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    """The page's file and options, and the paper's."""
+    without_templates = {name: value for name, value in options.items() if name != "templates"}
+    return [("report.html", options), ("report.docx", without_templates)]
 
 
 def remaking(study: Study[Fit]) -> Iterator[Content]:
     call, options = Call.of(study.fit), study.settings
-    command = replace(call, page=options).command()
     blocks: list[Content] = [
-        Code(command, "Command line"),
-        Code(f"import linstat\n\nfit = {call.python()}\n{report_call('fit', options)}", "Python"),
+        report_command(call, options, "report"),
+        report_python("fit", f"fit = {call.python()}", options),
     ]
     if call.file is None:
         blocks.append(Paragraph("The table was not a file: data and data.csv stand for it.", "aside"))

@@ -24,7 +24,6 @@ from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Stalled
 from linstat.solvers.solution import GlmSolution, History
 from linstat.solvers.starts import (
-    bolder_starts,
     cold_start,
     discriminant_start,
     rival_starts,
@@ -107,20 +106,11 @@ def _solve_all(rows: Rows, family: Family, nobs: int, firth: bool) -> GlmSolutio
     except Stalled as stalled:
         stalled.history = _history(model, stalled.path, constants(model, rows), 1.0)
         raise
-    starts = rival_starts(model, rows) if family.has_rival_peaks else []
-    for start in bolder_starts(solution, rows) if firth else starts:
+    for start in rival_starts(model, rows) if family.has_rival_peaks else []:
         with suppress(Stalled):
             rival = _solve(model, rows, nobs, found.sizes, start)
-            solution = rival if _is_higher(rival, solution) else solution
+            solution = rival if rival.deviance < solution.deviance * (1 - 1e-9) else solution
     return _sharpened(solution, rows)
-
-
-def _is_higher(rival: GlmSolution, held: GlmSolution) -> bool:
-    """Whether it is another peak, and a higher one, of whatever is maximised."""
-    if not held.model.firth:
-        return rival.deviance < held.deviance * (1 - 1e-9)
-    new, old = (each.loglik - np.log(each.root.diagonal()).sum() for each in (rival, held))
-    return bool(new > old + 1e-9 * max(abs(old), 1))
 
 
 def _sharpened(solution: GlmSolution, rows: Rows) -> GlmSolution:
