@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -91,7 +91,7 @@ class Layout:
     @cached_property
     def spans(self) -> tuple[slice, ...]:
         """The design columns of each term."""
-        edges = np.cumsum([int(self.intercept), *(math.prod(f.width for f in term) for term in self.terms)])
+        edges = accumulate([int(self.intercept), *(math.prod(f.width for f in term) for term in self.terms)])
         return tuple(slice(int(start), int(stop)) for start, stop in pairwise(edges))
 
     @property

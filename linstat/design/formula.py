@@ -62,6 +62,8 @@ class ParsedFormula:
     ) -> "ParsedFormula":
         """All that must be read and learned for these formulas of one response, and these further columns."""
         plans = [self, *others, *(effects for _, effects in self.random)]
+        if len(plans) == 1 and not (groups or measured):
+            return self
 
         def union(of: Callable[[ParsedFormula], Iterable[T]], *more: T) -> tuple[T, ...]:
             return tuple(dict.fromkeys([*(item for plan in plans for item in of(plan)), *more]))

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations_with_replacement, pairwise
+from itertools import accumulate, combinations_with_replacement, pairwise
 from typing import Any
 
 import numpy as np
@@ -275,4 +275,4 @@ class GlmModel(RegressionModel):
 
 
 def _end_to_end(sizes: list[int]) -> list[slice]:
-    return [slice(start, stop) for start, stop in pairwise(np.cumsum([0, *sizes]).tolist())]
+    return [slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
