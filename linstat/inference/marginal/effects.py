@@ -177,7 +177,7 @@ def _indicators(names: list[str], sample: Block, rows: Rows) -> set[tuple[str, i
 
     likely = [name for name, counts in others(names, sample).items() if not counts.all()]
     found = rows.sum(partial(others, likely)) if likely else {}
-    return {(name, column) for name, counts in found.items() for column in np.flatnonzero(counts == 0)}
+    return {(name, int(column)) for name, counts in found.items() for column in np.flatnonzero(counts == 0)}
 
 
 def _effects_of(

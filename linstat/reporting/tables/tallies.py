@@ -165,13 +165,14 @@ def quartiles(
 
 def ranks(loaded: Loaded, sample: Sample, columns: Mapping[str, Node]) -> dict[str, Tally]:
     """The tallies of each column's mid-ranks, in two passes. Past 131,072 values, the closest tie."""
-    wanted = {(name, None): partial(tally_values, 1 << 17, None, None) for name in columns}
+    every_value = partial(tally_values, 1 << 17, None, None)
+    wanted: dict[tuple[str, str | None], Summarise] = {(name, None): every_value for name in columns}
     pooled = loaded.chunks.sum(partial(_histograms, sample, columns, wanted))
     return loaded.chunks.sum(partial(_ranks, sample, columns, pooled))
 
 
 def _ranks(
-    sample: Sample, columns: Mapping[str, Node], pooled: dict[tuple[str, None], Histogram], chunk: Chunk
+    sample: Sample, columns: Mapping[str, Node], pooled: dict[Any, Histogram], chunk: Chunk
 ) -> dict[str, Tally]:
     found = {}
     for name, node in columns.items():
