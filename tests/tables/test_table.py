@@ -148,7 +148,7 @@ def test_compare_shows_ratios(trial):
         ({"names": ["a", "b"]}, "name of its own"),
         ({"stars": [5]}, "between 0 and 1"),
         ({"per": {"age": 0}}, "positive"),
-        ({"per": {"sex": 2}}, "no number"),
+        ({"per": {"sex": 2}}, "not a numeric predictor"),
         ({"rows": {"Sample": "All"}}, "a cell for each"),
         ({"statistics": "r3"}, "statistics cannot be"),
         ({"uncertainty": "sd"}, "Did you mean|Choose from"),
