@@ -107,7 +107,9 @@ class DesignMatrix:
         return np.vstack([dense, other.totals(self.sparse.T.multiply(weight).tocsr())])
 
     def quadratic(self, middle: Array, other: "DesignMatrix | None" = None) -> Array:
-        """z′ middle x for each row: the diagonal of Z middle X′, where X is `other`, or else Z again."""
+        """The diagonal of Z middle X′, where X is `other`. Without one, it is Z and `middle` is symmetric."""
+        if other is None and self.sparse is None:
+            return _symmetric_form(self.dense, middle)
         other = other or self
         own, split = self.dense.shape[1], other.dense.shape[1]
         total = np.einsum("ij,ij->i", self.times(middle[:, :split]), other.dense)
@@ -135,6 +137,16 @@ class DesignMatrix:
         dense = columns[columns < split]
         is_run = len(dense) > 0 and dense[-1] - dense[0] == len(dense) - 1  # which needs no copy
         return DesignMatrix(self.dense[:, slice(dense[0], dense[-1] + 1) if is_run else dense], sparse)
+
+
+def _symmetric_form(rows: Array, middle: Array) -> Array:
+    """z′ middle z by strips of columns, which halves a large matrix's work since its triangles are alike."""
+    total = np.zeros(len(rows))
+    for start in range(0, len(middle), LARGE):
+        own = slice(start, start + LARGE)
+        upper = np.vstack([2 * middle[:start, own], middle[own, own]])
+        total += np.einsum("ij,ij->i", rows[:, : own.stop] @ upper, rows[:, own])
+    return total
 
 
 @dataclass(frozen=True, slots=True)

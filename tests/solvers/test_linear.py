@@ -47,7 +47,7 @@ def test_a_large_factor_leaves_one_dense_matrix_in_a_fit():
         pass
     tracemalloc.start()
     try:
-        fit = linstat.ols("y ~ x + g", data)
+        fit = linstat.ols("y ~ g + x", data)
         fit.coefficients(), fit.anova(), fit.statistics(), hc3_ratios(fit)
         peak = tracemalloc.get_traced_memory()[1]
     finally:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linstat.core.block import Block, scaled
-from linstat.core.compact import in_strips, scattered
+from linstat.core.compact import Compact, in_strips, scattered
 from linstat.core.layout import Layout
 from linstat.core.rows import Rows
 from linstat.core.types import Array
@@ -122,11 +122,15 @@ def _search(
     rounding = 4 * EPSILON * norms
     alive = [0] * with_ones + (1 + np.argsort(layout.order)).tolist()  # in the formula's order
     held = list(range(width))  # the matrix column behind each of the moments' columns
+    # The formula's order only decides which columns give way, and it may cost a large factor its corner.
+    is_sound = with_ones and isinstance(moments.gram, Compact)
+    is_sound = is_sound and len(_sound_directions(moments.gram, basis.weights, rounding)) == width
     while True:
         places = np.argsort(held)[np.searchsorted(sorted(held), alive)]
         gram, weights = moments.gram[np.ix_(places, places)], basis.weights[:, places]
         exact, changed = basis.exact, len(alive) < len(held)
-        for j, mixture, residual, settled in _residuals(gram, weights, rounding, ALIASED * spreads[alive]):
+        doubtful = () if is_sound else _residuals(gram, weights, rounding, ALIASED * spreads[alive])
+        for j, mixture, residual, settled in doubtful:
             column = alive[j]
             if residual <= max(ALIASED * spreads[column], np.abs(mixture) @ rounding):
                 null[column] = np.where(np.abs(mixture) * spreads > 1e-9 * spreads[column], mixture, 0)

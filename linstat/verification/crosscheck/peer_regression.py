@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from linstat.core.block import Block, scaled
 from linstat.core.system.process import silenced
@@ -20,7 +21,7 @@ CONVERGED = 1e-12
 PRECISE_TAIL = 1e-6
 """statsmodels takes 1 - μ by subtraction, so it loses digits on an outcome less likely than this."""
 FEW_CLASSES = 8
-"""With more, statsmodels' Hessian is so slow that it is kept for the last steps."""
+"""With more, statsmodels' Hessian is so slow that it is kept for the standard errors."""
 _LINKS = {"inverse": "InversePower", "cloglog": "CLogLog"}
 """statsmodels' names, where they are not linstat's with a capital."""
 
@@ -213,19 +214,32 @@ def _multinomial(block: Block, columns: Array) -> Peer:
         raise NoReference("statsmodels' MNLogit takes no frequencies, and there are too many to write out.")
     count = _ones(block, block.count).astype(int)
     rows = np.repeat(np.arange(len(block)), count)
-    model = MNLogit(
-        pd.get_dummies(block.y[rows]).to_numpy(float), columns[rows], hasconst=False, check_rank=False
-    )
+    seen, columns = pd.get_dummies(block.y[rows]).to_numpy(float), np.asfortranarray(columns[rows])
+    logit = partial(MNLogit, hasconst=False, check_rank=False)
+    model = logit(seen, columns)
     start = np.zeros(columns.shape[1] * (model.J - 1))
     method = "newton" if model.J <= FEW_CLASSES else "lbfgs"
     params = model.fit(start, method=method, maxiter=100, disp=False, skip_hessian=True).params.ravel("F")
     weight = _ones(block, block.weight)[rows]
 
     def score(at: Array) -> Array:
-        return np.asarray(weight @ model.score_obs(at))
+        return np.asarray(model.score(at) if block.weight is None else weight @ model.score_obs(at))
 
-    hessian = model.hessian if block.weight is None else partial(approx_fprime, f=score, centered=True)
-    params = _finished(params, score, hessian)
+    def steering(at: Array) -> Array:
+        """A quick Hessian for the last steps. Where they end is for statsmodels' score alone to say."""
+        chances = model.predict(at.reshape(model.K, -1, order="F"))[:, 1:]
+        spread = np.einsum("nk,nj->nkj", chances, scaled(columns, np.sqrt(weight)), order="C")
+        spread = spread.reshape(len(rows), -1)
+        own = spread.T @ scaled(columns, np.sqrt(weight))
+        return spread.T @ spread - block_diag(*np.split(own, model.J - 1))
+
+    params = _finished(params, score, steering)
+    if block.weight is None:  # it reads the rows once for each pair of classes, so keep them in cache
+        stretches = np.array_split(np.arange(len(rows)), 1 + seen.size // 100_000)
+        parts = (logit(seen[own], np.asfortranarray(columns[own])) for own in stretches)
+        hessian = sum(part.hessian(params) for part in parts)
+    else:
+        hessian = approx_fprime(params, score, centered=True)
     loglik = float(weight @ model.loglikeobs(params).sum(axis=1))
     if not np.isfinite(loglik):
         raise NoReference("statsmodels' probabilities overflow or vanish at the maximum.")
@@ -238,7 +252,7 @@ def _multinomial(block: Block, columns: Array) -> Peer:
     return Peer(
         model,
         params,
-        np.linalg.inv(-hessian(params)),
+        np.linalg.inv(-hessian),
         1.0,
         loglik,
         -2 * loglik,
@@ -249,7 +263,7 @@ def _multinomial(block: Block, columns: Array) -> Peer:
 
 
 def _finished(params: Array, score: Any, hessian: Any) -> Array:
-    """Newton's steps on statsmodels' own derivatives, since its stopping rules leave digits unsettled."""
+    """Newton's steps on statsmodels' own score, since its stopping rules leave digits unsettled."""
     curvature, size = -hessian(params), np.inf
     for _ in range(30):
         step = np.linalg.solve(curvature, score(params))

@@ -163,9 +163,11 @@ class _Steps:
     def _gram(self, kind: str, symbol: sp.Symbol, weight: sp.Symbol) -> Check:
         sheet, (model, block, gamma) = self.sheet, self.trial
         sheet.values[weight] = weights = np.broadcast_to(sheet.values[weight], len(block))
-        solver, columns = np.asarray(model.evaluate(Rows.of(block), gamma, kind).curvature), sheet.values[X]
+        solver, columns = model.evaluate(Rows.of(block), gamma, kind).curvature, sheet.values[X]
+        assert solver is not None
+        ones = np.ones(len(solver))
         # These rows lack most levels of a large factor, and both sides are then plainly zero.
-        used = np.flatnonzero(columns.any(axis=0) | solver.any(axis=0) | solver.any(axis=1))
+        used = np.flatnonzero(columns.any(axis=0) | (abs(solver) @ ones + ones @ abs(solver) != 0))
         sheet.values[X], solver = columns[:, used], solver[np.ix_(used, used)] / self.dispersion
         found = sheet.let(symbol, T(X) * diag(count_in(block) * weight) * X)
         norms = np.sqrt(scaled(np.abs(weights) + np.abs(weights).mean(), block.count) @ sheet.values[X] ** 2)
