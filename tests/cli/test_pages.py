@@ -44,16 +44,17 @@ def test_a_paper_and_the_command_that_remakes_it(command, folder):
 @pytest.mark.parametrize(
     "models",
     [
-        "'body_mass_g ~ sex' 'body_mass_g ~ bill_depth_mm + (1 | species)' --no-reml",
-        "'body_mass_g ~ sex + offset(bill_depth_mm)' 'body_mass_g ~ bill_depth_mm | species'",
+        "'y ~ gappy' 'y ~ x + (1 | g)' --no-reml",
+        "'y ~ x + offset(z)' 'y ~ lag(x)' --time t",
     ],
 )
-def test_the_code_of_a_comparison_on_common_rows_makes_it_again(command, folder, models):
-    first = command(f"compare penguins.csv {models} --no-verify -o first.html")
+def test_the_code_of_a_comparison_on_common_rows_makes_it_again(command, folder, small, models):
+    small.assign(t=range(len(small)), gappy=small["z"].mask(small.index == 3)).to_csv("gaps.csv", index=False)
+    first = command(f"compare gaps.csv {models} --no-verify -o first.html")
     page = html.unescape((folder / "first.html").read_text(encoding="utf-8"))
     (again,) = re.findall(r"import linstat\n\n(table = [^<]*)\nlinstat.report", page)
     exec(again, names := {"linstat": linstat})
-    assert "333 common rows" in first.out
+    assert f"{len(small) - 1} common rows" in first.out
     assert str(names["models"]).split("\n\n")[:2] == first.out.split("\n\n")[:2]
 
 

@@ -225,8 +225,8 @@ def _remake(studies: Studies) -> Code:
     if gaps:  # the command cuts a table to the common rows by itself, and Python does not
         lines += [
             f"table = {calls[0].read()}",
-            f"incomplete = table[{gaps!r}].isna().any(axis=1).to_numpy()",
-            "data = linstat.omit(table, incomplete.nonzero()[0] + 1)  # the common rows",
+            f"incomplete = {_incomplete_rows(fits, gaps)}",
+            "data = linstat.omit(table, incomplete)  # the common rows",
         ]
         calls = [replace(call, file=None, reading={}) for call in calls]
     arguments = [call.python() for call in calls]
@@ -234,6 +234,14 @@ def _remake(studies: Studies) -> Code:
     arguments += ["jacobian=True"] if jacobian else []
     lines += ["models = linstat.compare(", *(f"    {argument}," for argument in arguments), ")"]
     return writeup.report_python("models", "\n".join(lines), settings)
+
+
+def _incomplete_rows(fits: list[Fit], gaps: list[str]) -> str:
+    """An expression for their numbers. They are listed where a gap is in no column, as a lag's is not."""
+    rows = fits[0].rows
+    if set(gaps) <= {name for fit in fits for name in fit.dataset_of(fit.rows).formula.columns}:
+        return f"table[{gaps!r}].isna().any(axis=1).to_numpy().nonzero()[0] + 1"
+    return str((np.setdiff1d(np.arange(rows.span), rows.collect(lambda block: block.position)) + 1).tolist())
 
 
 def _gaps_of_others(fit: Fit) -> set[str]:
