@@ -12,7 +12,7 @@ from linstat.cli.terminal import DISAGREES, Json, conclude, progress, require_wr
 from linstat.core.errors import DataError, listing
 from linstat.models import catalogue
 
-MODELS = [name.replace("_", "-") for name in catalogue.MODELS]
+MODELS = [name.replace("_", "-") for name in catalogue.DERIVED]
 UNDECIDED = 4
 """The exit code of a check that could not be made."""
 

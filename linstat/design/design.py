@@ -261,7 +261,8 @@ class Design:
     def _encode(
         self, needed: tuple[str, ...], roles: Roles, origin: Origin, response: bool, chunk: Chunk
     ) -> list[tuple[Block, pd.Index]]:
-        block = self.block(complete(chunk, needed, roles, origin), response, self.absorbed_levels)
+        rows = complete(chunk, needed, roles, origin).having(self.absorbed_levels)
+        block = self.block(rows, response, self.absorbed_levels)
         unknown: dict[str, Any] = {
             name: np.where(values > 0, values, np.nan)
             for name in ("weight", "trials")

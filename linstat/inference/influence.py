@@ -97,8 +97,10 @@ class Deletion:
         return np.asarray(sum(own.times(toward[span]) * score[:, None] for own, span, score in each))
 
 
-def exactly_leveraged(solution: Solution, rows: Rows, purpose: str, remedy: str) -> Solution:
-    """A solution with absorbed effects, made ready for `Deletion`."""
+def exactly_leveraged(
+    solution: Solution, rows: Rows, purpose: str, remedy: str, new_rows: bool = False
+) -> Solution:
+    """A solution with absorbed effects, made ready for `Deletion`, or for intervals at `new_rows`."""
     from linstat.solvers.absorbed.hat import MOST_LEVELS, has_exact_leverages, with_leverages
 
     if not has_exact_leverages(rows):
@@ -106,7 +108,7 @@ def exactly_leveraged(solution: Solution, rows: Rows, purpose: str, remedy: str)
             f"{purpose} needs each row's leverage, and for that the absorbed factors besides the largest may "
             f"have {MOST_LEVELS:,} levels in all. {remedy}"
         )
-    return with_leverages(solution, rows)
+    return with_leverages(solution, rows, new_rows)
 
 
 def deleted_scores(score: Array, weight: Array, variance: Array, power: float) -> Array:

@@ -94,13 +94,13 @@ def intervals_about(
 
 def _predictors(estimate: Estimate, block: Block) -> tuple[Array, Array]:
     """Each row's η and its standard error."""
-    model, gamma = estimate.solution.model, estimate.solution.gamma
+    model, gamma, dispersion = estimate.solution.model, estimate.solution.gamma, estimate.solution.dispersion
     covariance, blind = estimate.matrix, estimate.covariance.blind
     unseen = None if blind is None else estimate.solution.root @ blind
 
     def of(rows: Block) -> Array:
         matrix, eta = model.predictor(rows, gamma)
-        variance = matrix.quadratic(covariance)
+        variance = matrix.quadratic(covariance) + model.absorbed_variance(rows) * dispersion
         if unseen is not None:
             variance[
                 (matrix.times(unseen) ** 2).sum(axis=1) > 1e-12 * matrix.quadratic(estimate.solution.bread)

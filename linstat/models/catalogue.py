@@ -16,7 +16,7 @@ class ModelSpec:
     name: str
     """Of the public function that fits it, unless it is an `option_of` one."""
     option_of: str | None = None
-    """The function that fits it when given an option, as `glm` does with `hurdle`."""
+    """The function that fits it when given an option, as `glm` does with `hurdle` or a formula with a bar."""
     record: str
     """In `models`: the `Record` that is its saved form."""
     questions: tuple[str, ...]
@@ -24,7 +24,7 @@ class ModelSpec:
     checks: tuple[str, ...]
     """In `verification`: each yields some of a fit's checks."""
     experiment: str
-    """In `verification`: simulates the data for `derive`."""
+    """In `verification`: simulates the data for `derive`, if that has a page for it."""
     pieces: Mapping[str, tuple[str, ...]]
     """In `reporting`: what it adds to each section of `reporting.outline.SECTIONS`."""
     estimation: str
@@ -101,6 +101,29 @@ _REGRESSION = ModelSpec(
     results="sections.writeup:estimated",
     r_code="code.r:regression",
     statsmodels_code="code.python:regression",
+)
+_ABSORBED = ModelSpec(
+    name="ols_absorbed",
+    option_of="ols",
+    record="absorbed.record:OLS",
+    questions=(
+        *("within_variation", "dependent_errors", "influential_group", "curvature", "lagged_response"),
+        *("linked_effects", "collinearity", "few_clusters", "missing_data", "extreme_weights"),
+    ),
+    checks=("absorbed.checks:checks", "absorbed.table:checks"),
+    experiment="",
+    pieces={
+        "summary": _REGRESSION.pieces["summary"],
+        "estimates": tuple(
+            f"sections.coefficients:{name}" for name in ("table", "ratios", "plot", "reading")
+        ),
+        "effects": ("models.absorbed:marginal", "models.absorbed:fixed_effects"),
+        "fit": ("sections.goodness:terms",),
+        "diagnostics": ("models.absorbed:residuals",),
+    },
+    estimation="models.absorbed:estimation",
+    results=_REGRESSION.results,
+    r_code="code.fixest:absorbed",
 )
 _RIDGE = ModelSpec(
     name="ridge",
@@ -349,6 +372,8 @@ MODELS = {
             record="regression.record:MULTINOMIAL",
             experiment="derivation.simulation:multinomial",
         ),
+        _ABSORBED,
+        replace(_ABSORBED, name="glm_absorbed", option_of="glm", record="absorbed.record:GLM"),
         _RIDGE,
         _LASSO,
         replace(
@@ -369,3 +394,5 @@ MODELS = {
 }
 FUNCTIONS = tuple(name for name, spec in MODELS.items() if not spec.option_of)
 """The models that have a function of their own."""
+DERIVED = tuple(name for name, spec in MODELS.items() if spec.experiment)
+"""Those that `derive` takes."""

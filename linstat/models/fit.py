@@ -291,7 +291,7 @@ class Fit(ABC):
         fit = self.portable()
 
         def of(piece: Any) -> list[Block]:
-            block = fit._scorable(fit._encode(piece, response=True)[0])
+            block = fit._encode(piece, response=True)[0]
             if measure and len(block):
                 block = replace(block, columns={"value": Rows.of(block).collect(measure)})
             return [block] if len(block) else []
@@ -299,9 +299,6 @@ class Fit(ABC):
         if not (blocks := self.design.pieces(data, response=True).sum(of)):
             raise DataError(f"{self._unscorable}, so there is nothing to score.")
         return stack(blocks)
-
-    def _scorable(self, block: Block) -> Block:
-        return block
 
     def _statistics(self) -> dict[str, float]:
         """The model's own entries of `statistics`."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from linstat.core.errors import DataError
 from linstat.core.system.files import beginning_with, write_atomically
-from linstat.models.absorbed.entries import SPECS
+from linstat.models.catalogue import MODELS
 from linstat.models.fit import Fit
 from linstat.models.records.format1 import migrate
 from linstat.models.records.forms import Record, RecordError
@@ -29,8 +29,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(fit, Fit):
         raise DataError(f"save takes a fit and then a path, not a {type(fit).__name__} first.")
-    model = f"{fit.model}_absorbed" if fit.design.absorbed else fit.spec.name
-    record = {"model": model} | _record_of(model).to_record(fit)
+    record = {"model": fit.spec.name} | _record_of(fit.spec.name).to_record(fit)
     document = {"format": FORMAT, "sha256": _checksum(record), "fit": record}
     text = json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n"
     is_saved_fit = beginning_with(rb'(\xef\xbb\xbf)?\s*\{\s*"(format|sha256|fit)"')
@@ -71,13 +70,13 @@ def load(path: str | os.PathLike[str]) -> Fit:
 
 
 def _fit_of(record: dict[str, Any]) -> Fit:
-    if (model := record.pop("model")) not in SPECS:
+    if (model := record.pop("model")) not in MODELS:
         raise RecordError(f"has the unknown model {model!r}")
     return _record_of(model).from_record(record)
 
 
 def _record_of(model: str) -> Record:
-    return resolve_name(f"linstat.models.{SPECS[model].record}")
+    return resolve_name(f"linstat.models.{MODELS[model].record}")
 
 
 def _checksum(record: object) -> str:

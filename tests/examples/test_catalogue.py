@@ -7,7 +7,7 @@ import pytest
 
 import linstat
 from linstat.examples import catalogue, gallery
-from linstat.models.catalogue import MODELS
+from linstat.models.catalogue import DERIVED
 
 
 def code_blocks(html, label):
@@ -45,7 +45,7 @@ def test_the_code_on_a_page_runs_alone_and_prints_what_the_page_shows(folder, na
 
 
 def test_the_gallery_has_a_verified_report_for_every_model(tmp_path, monkeypatch):
-    assert {name.replace("-", "_") for name in gallery.EXHIBITS} >= set(MODELS)
+    assert {name.replace("-", "_") for name in gallery.EXHIBITS} >= set(DERIVED)
     monkeypatch.setattr(gallery, "FUNCTIONS", ["ols"])  # each derivation takes a thousand fits
     monkeypatch.setattr(catalogue, "LESSONS", {"logistic": catalogue.LESSONS["logistic"]})
     written = catalogue.write("gallery", tmp_path)

@@ -278,8 +278,67 @@ def test_no_prediction_joins_sets_that_no_row_links():
     fit = fitted("y ~ x | firm + year", data)
     assert fit.redundant_effects == 1
     assert fit.predict({"x": [0, 0], "firm": [2, 2], "year": [2003, 2103]}).isna().tolist() == [False, True]
-    with pytest.raises(DataError, match="firm is '99'"):
-        fit.predict({"x": [0], "firm": [99], "year": [2003]})
+
+
+def test_a_new_level_has_no_prediction_and_is_not_scored():
+    fit = fitted("y ~ x | firm + region:year")
+    new = PANEL.tail(30).assign(firm=lambda rows: rows["firm"].where(rows.index % 3 > 0, 99))
+    known = new["firm"] != 99
+    assert fit.predict(new).equals(fit.predict(PANEL).tail(30).where(known))
+    assert fit.intervals(new).notna().all(axis=1).equals(known)
+    assert fit.score(new).equals(fit.score(new[known]))
+    with pytest.raises(DataError, match="fixed effects of no row"):
+        fit.score(new[~known])
+    assert fit.predict(new[~known]).isna().all()
+    assert fit.intervals(new[~known]).isna().all(axis=None)
+
+
+@pytest.mark.parametrize("kind", ["confidence", "prediction"])
+@pytest.mark.parametrize("model", ["one", "three", "weighted", "rates"])
+def test_intervals_are_the_dummies(model, kind):
+    fit = fitted(MODELS[model][0], **MODELS[model][1])
+    dummies, new = with_dummies(fit), PANEL.loc[fit.rows.labels()]
+    for place, factor in enumerate(fit.design.absorbed):
+        new[f"fe{place}"] = new.groupby(factor.label).ngroup().astype(str) + "_"
+    shuffled = ["firm", "fe0", "x"]  # which makes combinations that no fitted row has
+    new[shuffled] = new[shuffled].to_numpy()[::-1]
+    new = new.infer_objects().head(40)
+    pd.testing.assert_frame_equal(fit.intervals(new, kind), dummies.intervals(new, kind), rtol=1e-6)
+    pd.testing.assert_frame_equal(fit.intervals(), dummies.intervals(), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x * shift | firm + year", {"weights": "w"}),
+        ("y ~ x + shift + C(region) | firm + region:year", {}),
+        ("k ~ x + shift | firm + year", {"family": "poisson"}),
+    ],
+)
+def test_means_are_the_dummies_average_predictions(formula, options):
+    fit = fitted(formula, **options)
+    dummies, found = with_dummies(fit), fit.means("shift")
+    rows = dummies.model_frame()
+    for level, (estimate, se) in found.means[["estimate", "se"]].iterrows():
+        block, _ = dummies.design.encode(rows.assign(shift=level, x=rows["x"].mean()))
+        matrix, eta = dummies.solution.model.predictor(block, dummies.solution.gamma)
+        gradient = matrix.back(dummies.family.slope(eta))[None] / len(rows)
+        assert estimate == pytest.approx(dummies.family.mean(eta).mean())
+        assert se == pytest.approx(dummies.estimate.errors(gradient)[0], rel=1e-5)
+    if "region" not in formula:
+        pd.testing.assert_frame_equal(found.contrasts, dummies.means("shift").contrasts, rtol=1e-5)
+    else:
+        assert fit.means("region").means.isna().all(axis=None)
+
+
+@pytest.mark.parametrize("options", [{"cluster": "firm"}, {"cluster": "firm", "cov": "CR2"}, {"cov": "HC3"}])
+def test_robust_means_have_errors_for_their_contrasts_alone(options):
+    fit = fitted("y ~ x + shift | firm + year", **options)
+    found, first = fit.means("shift", "none"), fit.coefficients().iloc[1]
+    assert found.means["estimate"].equals(fitted(fit.formula).means("shift").means["estimate"])
+    assert found.means[["se", "lower", "upper"]].isna().all(axis=None)
+    assert found.contrasts.iloc[0][["se", "p"]].tolist() == pytest.approx(first[["se", "p"]].tolist())
+    assert "the means have none; their contrasts do" in " ".join(repr(found).split())
 
 
 def test_a_saved_fit_predicts(tmp_path):
@@ -330,7 +389,8 @@ def test_a_wild_zero_is_not_taken_for_separation():
         (lambda: fitted("y ~ x | log(firm)"), FormulaError, "named by columns"),
         (lambda: fitted("y ~ 1 | firm"), FormulaError, "no terms before its bar"),
         (lambda: fitted("y ~ x | firm:year"), DataError, "fit every row exactly"),
-        (lambda: fitted("y ~ x | firm").intervals(), DataError, "covariance of the fixed effects"),
+        (lambda: fitted("y ~ x | firm", cov="HC1").intervals(), DataError, "only the classical one"),
+        (lambda: fitted("y ~ x | firm + year").means("year"), DataError, "year is absorbed"),
         (lambda: fitted("y ~ x | firm").coefficients(method="profile"), DataError, "absorbed fixed effects"),
         (lambda: fitted("y ~ x | firm + year").fixed_effects("frim"), DataError, "firm"),
         (lambda: fitted("y ~ C(x)", {"y": np.arange(6e3), "x": np.arange(6e3)}), DataError, "after a bar"),

@@ -171,3 +171,22 @@ def test_the_printed_code_gives_the_same_numbers(name, tmp_path, monkeypatch):
 def test_table_has_rows_for_the_effects():
     text = repr(linstat.table(fitted("y ~ x | firm"), linstat.ols("y ~ x", PANEL)))
     assert "firm" in text and "Yes" in text
+
+
+def test_test_data_may_have_new_groups(tmp_path):
+    data = simulated()
+    fit, test = linstat.ols("y ~ x | firm", data.query("year < 5 and firm < 70")), data.query("year == 5")
+    sentence = (
+        "The scores leave out 10 of its 80 rows, for being incomplete or having no fitted fixed effect."
+    )
+    assert sentence in " ".join(each.message for each in linstat.diagnose(fit, test=test))
+    linstat.report(fit, page := tmp_path / "report.html", test=test, verify=False)
+    assert sentence in page.read_text("utf-8")
+
+
+@pytest.mark.parametrize(("shift", "severity"), [(0, "ok"), (2, "concern")])
+def test_a_short_panel_is_not_held_to_its_own_close_fit(shift, severity):
+    data = simulated(firms=200, years=3)
+    fit, test = linstat.ols("y ~ x | firm", data.query("year < 2")), data.query("year == 2")
+    findings = linstat.diagnose(fit, test=test.assign(y=test["y"] + shift))
+    assert [each.severity for each in findings if "allowing for" in each.message] == [severity]

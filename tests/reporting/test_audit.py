@@ -5,7 +5,7 @@ import re
 import pytest
 
 import linstat
-from linstat.models.catalogue import MODELS
+from linstat.models.catalogue import DERIVED
 from tests.reporting import auditor, phrases
 from tests.reporting.pages import FITS, fit_of, report_of, simulated
 from tests.reporting.reader import Range, number
@@ -17,7 +17,8 @@ def test_a_report_does_not_contradict_itself(name):
 
 
 def test_every_model_is_audited():
-    assert {fit_of(name).spec.name for name in FITS if name != "comparison"} == set(MODELS)
+    """Those with absorbed effects are audited with their own pages."""
+    assert {fit_of(name).spec.name for name in FITS if name != "comparison"} == set(DERIVED)
 
 
 def test_the_auditor_knows_the_words_that_pages_use():

@@ -81,12 +81,17 @@ class Complete:
 
     def codes(self, value: Value, name: str, levels: tuple[str, ...]) -> Array:
         """Each row's place among the model's levels."""
-        coded = as_coded(value)
-        codes = coded.recode(levels)
-        if codes.min(initial=0) < 0 and (codes := coded.respelt(levels).recode(levels)).min() < 0:
+        codes = _recoded(coded := as_coded(value), levels)
+        if codes.min(initial=0) < 0:
             place = int(codes.argmin())
             raise unseen_level(name, coded.levels[coded.codes[place]], self.row_name(place), levels)
         return codes
+
+    def having(self, levels: Mapping[str, tuple[str, ...]]) -> "Complete":
+        """Without the rows in which one of these columns has some other level."""
+        return _without(
+            self, {name: _recoded(as_coded(self.variables[name]), own) < 0 for name, own in levels.items()}
+        )
 
     def _ids(self, name: str) -> pd.Index:
         ids = self.variables[name]
@@ -129,6 +134,11 @@ def complete(
         remedy = "An exposure must be positive, because its log is the offset."
         rows.refuse(exposure <= 0, str(roles.exposure), exposure, remedy)
     return rows
+
+
+def _recoded(coded: Coded, levels: tuple[str, ...]) -> Array:
+    codes = coded.recode(levels)
+    return coded.respelt(levels).recode(levels) if codes.min(initial=0) < 0 else codes
 
 
 def _missing(rows: Complete, name: str) -> Array | None:

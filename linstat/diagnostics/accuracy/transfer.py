@@ -20,6 +20,7 @@ from linstat.diagnostics.finding import Finding, Remedy, severity
 from linstat.diagnostics.validation import validate
 from linstat.diagnostics.wording import SCORES, counted, evidence, percent, ratio_size, score_text
 from linstat.inference.scores import Forecast, error_terms
+from linstat.models.abilities import has_fixed_effects
 from linstat.models.fit import Fit
 from linstat.models.text import number
 
@@ -38,7 +39,12 @@ def ask(fit: Fit, test: Holdout) -> Finding:
     table = pd.DataFrame({"promised": promised, "test": test.scores})
     key = next(key for key in ("log_loss", "deviance", "rmse") if key in table.index)
     before, after = table.loc[key]
-    ratio = _loss_ratio(fit, test, before, after, squared=key == "rmse")
+    fair = before
+    if has_fixed_effects(fit):  # they fit their own rows so closely that Akaike's allowance is large
+        free = fit.solution.residual_df
+        fair *= ((2 * fit.nobs - free) / max(free, 1)) ** (0.5 if key == "rmse" else 1)
+        source += f", or {score_text(key, fair)} allowing for the number of effects"
+    ratio = _loss_ratio(fit, test, fair, after, squared=key == "rmse")
     p = _chance_of(fit, test, ratio)
     message = f"On {counted(test.nobs, 'observation')} of {test.name}, "
     if np.isnan(after):
@@ -46,7 +52,7 @@ def ask(fit: Fit, test: Holdout) -> Finding:
     else:
         message += f"the {SCORES[key].lower()} is {score_text(key, after)}, "
         message += f"against {score_text(key, before)} {source}{_verdict(ratio, p)}"
-    message += f". {_averages(test)}"
+    message += " ".join(filter(None, [".", test.left_out, _averages(test)]))
     if _lacks_weights(fit, test):
         message += " The test data has no weights, so its scores are unweighted."
     stray, shifted = _shifted_predictor(fit, test)
@@ -100,6 +106,8 @@ def _chance_of(fit: Fit, test: Holdout, ratio: float) -> float:
     least = 0.05 if has_outcomes(fit) else 2.0
     relative_variance = max(least, losses.var() / (losses.mean() ** 2 or 1))
     sizes = np.array([_effective_size(test.block), _effective_size(block)])
+    if has_fixed_effects(fit):
+        sizes[1] *= max(fit.solution.residual_df, 1) / fit.nobs
     return float(special.fdtrc(*(2 * sizes / relative_variance), min(ratio, 1e100)))
 
 

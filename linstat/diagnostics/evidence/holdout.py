@@ -14,6 +14,7 @@ from linstat.core.types import Array
 from linstat.data.sources import open_table
 from linstat.diagnostics.evidence.examination import family_of, has_outcomes
 from linstat.inference.scores import Forecast, numeric_scores
+from linstat.models.abilities import has_fixed_effects
 from linstat.models.fit import Fit
 
 
@@ -27,6 +28,8 @@ class Holdout:
     scores: pd.Series
     forecast: Forecast | None
     """For events and classes."""
+    left_out: str = ""
+    """A sentence on the rows that it cannot score, where groups may be the cause."""
 
     @classmethod
     def of(cls, fit: Fit, data: Any) -> "Holdout":
@@ -41,7 +44,15 @@ class Holdout:
         expected = Rows.of(block).collect(fit.expected)
         forecast = Forecast.of(block, fit.design.response.levels, expected) if has_outcomes(fit) else None
         scores = scores_of(fit, block, expected)
-        return cls(loaded.origin.name, loaded.paths, block, expected, scores, forecast)
+        left_out = ""
+        if has_fixed_effects(fit) and (read := loaded.chunks.sum(lambda chunk: len(chunk.index))) > len(
+            block
+        ):
+            left_out = (
+                f"The scores leave out {read - len(block):,} of its {read:,} rows, for being incomplete or "
+                "having no fitted fixed effect."
+            )
+        return cls(loaded.origin.name, loaded.paths, block, expected, scores, forecast, left_out)
 
     @property
     def name(self) -> str:

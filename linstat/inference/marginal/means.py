@@ -37,10 +37,12 @@ def adjusted_means(
     adjust: str,
     level: float,
     strata: Sequence[Stratum] = (WHOLE,),
+    shared_variance: float = 0.0,
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series | None]:
     """The means, their pairwise contrasts in each stratum, and the test that those differ between strata.
 
-    With several predictors, means and contrasts are both on the response's scale.
+    With several predictors, means and contrasts are both on the response's scale. `shared_variance` is that
+    of a further term in every mean, which is independent of the coefficients.
     """
     variables, family = estimate.design.variables, estimate.solution.model.family
     factors, axes = [name for name, variable in variables.items() if variable.levels], list(strata[0].labels)
@@ -75,6 +77,10 @@ def adjusted_means(
     means = estimate.table(
         values, gradients, level, index_of(estimate, keys, [*axes, factor], family.has_classes)
     )
+    if shared_variance:
+        means["se"] = np.sqrt(means["se"] ** 2 + shared_variance)
+        margin = critical_value(level, estimate.covariance.df) * means["se"]
+        means["lower"], means["upper"] = values - margin, values + margin
     if isinstance(family, ScalarFamily):
         means = on_response_scale(means, family)
     means.attrs["notes"] += [

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,17 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.estimate import Estimate
 from linstat.inference.influence import exactly_leveraged
+from linstat.inference.marginal.means import adjusted_means
+from linstat.inference.marginal.strata import At, By, strata_of
 from linstat.inference.testing.anova import overall_test
-from linstat.models.absorbed.entries import ABSORBED
-from linstat.models.catalogue import ModelSpec
+from linstat.models.catalogue import MODELS, ModelSpec
 from linstat.models.fit import Fit, Grouping
 from linstat.models.regression.fit import RegressionFit
 from linstat.models.regression.glm import GlmFit
+from linstat.models.regression.means import Means
 from linstat.models.regression.ols import OlsFit
+from linstat.solvers.absorbed.average import averaged
+from linstat.solvers.absorbed.model import Ties
 from linstat.solvers.absorbed.solve import WithinSolution
 
 
@@ -42,7 +46,7 @@ class AbsorbedFit(RegressionFit):
 
     @property
     def spec(self) -> ModelSpec:
-        return ABSORBED[self.model]
+        return MODELS[f"{self.model}_absorbed"]
 
     @property
     def spans_constant(self) -> bool:
@@ -105,9 +109,6 @@ class AbsorbedFit(RegressionFit):
 
     _unscorable = "The fit has the fixed effects of no row of the data that is complete"
 
-    def _scorable(self, block: Block) -> Block:
-        return block[self._predicting.estimable(block)] if len(block) else block
-
     def observations(self) -> pd.DataFrame:
         """Each observation's residual, leverage and influence, as in the fit with dummies."""
         return RegressionFit.observations(self._leveraged)
@@ -116,19 +117,61 @@ class AbsorbedFit(RegressionFit):
         """How far each observation moves each slope, in classical standard errors without it."""
         return RegressionFit.dfbetas(self._leveraged)
 
-    def intervals(self, *_: Any, **__: Any) -> NoReturn:
-        """Refused: the effects have no covariance."""
-        raise _needs_dummies("An interval for a prediction")
+    def intervals(self, data: Any = None, kind: str = "confidence", level: float = 0.95) -> pd.DataFrame:
+        """Intervals for the mean response or a new observation, with the uncertainty of the row's effects.
 
-    def means(self, *_: Any, **__: Any) -> NoReturn:
-        """Refused: the effects have no covariance."""
-        raise _needs_dummies("An adjusted mean", "The coefficients or effects() give the differences.")
+        They need classical standard errors.
+        """
+        if self.covariance.is_robust:
+            raise DataError(
+                "An interval for a prediction needs the covariance of the fixed effects, and absorbing them "
+                f"gives only the classical one, where this fit's is {self.covariance.description}. predict() "
+                "gives the predictions alone. If the rows are independent, fit with classical errors."
+            )
+        remedy = "predict() gives the predictions alone."
+        solution: Any = exactly_leveraged(self.solution, self.rows, "An interval", remedy, new_rows=True)
+        return RegressionFit.intervals(replace(self, solution=solution), data, kind, level)
+
+    def means(
+        self, factor: str, adjust: str = "tukey", level: float = 0.95, *, by: By = None, at: At = None
+    ) -> Means:
+        """A factor's adjusted means and their contrasts, with the fixed effects averaged over the rows used.
+
+        With robust standard errors, only the contrasts have them.
+        """
+        if factor in self.design.absorbed_levels and factor not in self.design.variables:
+            raise DataError(f"{factor} is absorbed. For its means, move it before the bar, as C({factor}).")
+        rows, strata = self.rows, strata_of(self.design, self.rows, by, at)
+        model, variance = averaged(self.solution, rows, by_weight=self.has_sampling_weights)
+        if self._aliased_terms_are_idle({factor, *strata[0].labels}):
+            model = replace(model, ties=Ties(np.zeros(len(self.coef)), (np.zeros(1),)))
+        estimate = replace(self.estimate, solution=replace(self.solution, model=model))
+        note = "The fixed effects are averaged over the rows used."
+        if self.covariance.is_robust:
+            variance = np.nan
+            note += " That average has no robust standard error, so the means have none; their contrasts do."
+        found = Means(*adjusted_means(estimate, rows, factor, adjust, level, strata, variance))
+        found.means.attrs["notes"] = [*found.means.attrs["notes"], note]
+        return found
 
     def effects(self, variables: Sequence[str] | None = None, *args: Any, **options: Any) -> pd.DataFrame:
         """Average marginal effects, for least squares or on the link's scale."""
         if not self.family.is_least_squares and options.get("scale") != "link":
-            raise _needs_dummies("An effect on the mean count", "ratios() gives the proportional effects.")
+            raise DataError(
+                "An effect on the mean count needs the covariance of the fixed effects, which absorbing them "
+                "does not give. ratios() gives the proportional effects. Write them as factors to get it, as "
+                "in y ~ x + C(firm)."
+            )
         return super().effects(variables, *args, **options)
+
+    def _aliased_terms_are_idle(self, varied: set[str]) -> bool:
+        """Whether the effects alone determine them, and nothing else has their variables."""
+        basis, terms = self.solution.model.basis, self.design.terms
+        aliased = {
+            name for term in terms if not basis.kept[term.start : term.stop].all() for name in term.variables
+        }
+        kept = {name for term in terms if basis.kept[term.start : term.stop].any() for name in term.variables}
+        return not (aliased & (kept | varied) or basis.dependencies[basis.kept].any())
 
     @property
     def _leveraged(self) -> Self:
@@ -151,7 +194,8 @@ class AbsorbedFit(RegressionFit):
         return [first - basis.shift[1:] @ self.solution.beta[dense], *rest]
 
     def _encode(self, data: Any, response: bool = False) -> tuple[Block, pd.Index]:
-        return Fit._encode(self, data, response)  # a row that it cannot predict gets NaN, and is no error
+        block, index = Fit._encode(self, data, response)  # a row that it cannot predict is no error
+        return block[self._predicting.estimable(block)] if len(block) else block, index
 
     def _statistics(self) -> dict[str, float]:
         solution = self.solution
@@ -182,10 +226,3 @@ class AbsorbedGlmFit(AbsorbedFit, GlmFit):
     """What `glm` gives."""
 
     solution: WithinSolution
-
-
-def _needs_dummies(what: str, instead: str = "") -> DataError:
-    return DataError(
-        f"{what} needs the covariance of the fixed effects, which absorbing them does not give. "
-        f"{instead} Write them as factors to get it, as in y ~ x + C(firm).".replace("  ", " ")
-    )

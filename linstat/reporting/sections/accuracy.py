@@ -87,6 +87,7 @@ def out_of_sample(study: Study[Fit]) -> Iterator[Content]:
     if test:
         columns["Held out"] = test.scores
         notes.append(f"The test data are {counted(test.nobs, 'complete observation')} of {test.name}.")
+        notes += filter(None, [test.left_out])
         if test.forecast:
             forecasts["held out"] = test.forecast
     blocks: list[Content] = [Paragraph(f"{opening} {verdict(study)}".strip())]

@@ -34,15 +34,19 @@ class WithinModel(GlmModel):
     absorbed: int = 0
     ties: Ties | None = None
 
+    def entries(self, tables: Tables, block: Block) -> Array:
+        """For each row, the sum of its levels' entries."""
+        return looked_up(tables, block)
+
     def design_matrix(self, block: Block) -> DesignMatrix:
         matrix = self.basis.design_matrix(block)
         if not self.means:
             return matrix
-        return DesignMatrix(np.subtract(matrix.array(), looked_up(self.means, block), order="F"))
+        return DesignMatrix(np.subtract(matrix.array(), self.entries(self.means, block), order="F"))
 
     def predictor(self, block: Block, gamma: Array) -> tuple[DesignMatrix, Array]:
         matrix = self.design_matrix(block)
-        eta = matrix.times(gamma) + looked_up(self.intercepts, block)
+        eta = matrix.times(gamma) + self.entries(self.intercepts, block)
         return matrix, eta if block.offset is None else eta + block.offset
 
     @property
@@ -54,7 +58,7 @@ class WithinModel(GlmModel):
 
     def estimable(self, block: Block) -> Array:
         assert self.ties is not None
-        gap, size = looked_up(self.ties.tables, block), 1.0
+        gap, size = self.entries(self.ties.tables, block), 1.0
         if self.ties.weights.any():
             columns = block.matrix()
             gap, size = gap - columns @ self.ties.weights, 1 + np.abs(columns) @ np.abs(self.ties.weights)

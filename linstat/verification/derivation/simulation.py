@@ -20,7 +20,7 @@ from linstat.inference.distributions import critical_value
 from linstat.likelihood.catalogue import family_named
 from linstat.likelihood.family import Family
 from linstat.likelihood.multinomial import Multinomial
-from linstat.models.catalogue import FUNCTIONS, MODELS, located
+from linstat.models.catalogue import DERIVED, FUNCTIONS, MODELS, located
 from linstat.models.penalised.fit import FAMILIES as PENALISED_FAMILIES
 
 ROWS = 200
@@ -100,7 +100,7 @@ def experiment_for(
     >>> round(float(experiment_for("ols").theory.sd), 4)
     0.0707
     """
-    require_choice("model", model, MODELS)
+    require_choice("model", model, DERIVED)
     read_count("seed", seed, 0)
     experiment = located("verification", MODELS[model].experiment)
     options = {
