@@ -89,7 +89,7 @@ class Stored:
     def open(self, raw: IO[bytes] | None = None) -> Iterator[IO[bytes]]:
         """The uncompressed bytes. Damage found while they are read becomes a `DataError`."""
         with _reporting(self.name), ExitStack() as stack:
-            stream: IO[bytes] = raw or stack.enter_context(self._raw())
+            stream: Any = raw or stack.enter_context(self._raw())
             magic = stream.read(10)
             stream.seek(0)
             for starts, unpack in _COMPRESSIONS.items():
