@@ -24,7 +24,7 @@ from linstat.likelihood.family import ScalarFamily
 MAX_LEVELS = 200
 METHODS = {
     "tukey": "Tukey's method",
-    "holm": "Holm's method, with each interval at the level of the step that decides its pair",
+    "holm": "Holm's method, with each interval at its pair's adjusted level",
     "bonferroni": "Bonferroni's method",
 }
 ADJUSTMENTS = (*METHODS, "none")
