@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from linstat.core.errors import listing
+from linstat.design.language.shifts import shift_named
 from linstat.diagnostics.remedies.commands import Call
 from linstat.models.comparison import Comparison
 from linstat.models.fit import Fit
@@ -225,7 +226,7 @@ def _remake(studies: Studies) -> Code:
     if gaps:  # the command cuts a table to the common rows by itself, and Python does not
         lines += [
             f"table = {calls[0].read()}",
-            f"incomplete = {_incomplete_rows(fits, gaps)}",
+            f"incomplete = {_incomplete_rows(fits[0], gaps)}",
             "data = linstat.omit(table, incomplete)  # the common rows",
         ]
         calls = [replace(call, file=None, reading={}) for call in calls]
@@ -236,10 +237,10 @@ def _remake(studies: Studies) -> Code:
     return writeup.report_python("models", "\n".join(lines), settings)
 
 
-def _incomplete_rows(fits: list[Fit], gaps: list[str]) -> str:
+def _incomplete_rows(fit: Fit, gaps: list[str]) -> str:
     """An expression for their numbers. They are listed where a gap is in no column, as a lag's is not."""
-    rows = fits[0].rows
-    if set(gaps) <= {name for fit in fits for name in fit.dataset_of(fit.rows).formula.columns}:
+    rows = fit.rows
+    if not any(map(shift_named, gaps)):
         return f"table[{gaps!r}].isna().any(axis=1).to_numpy().nonzero()[0] + 1"
     return str((np.setdiff1d(np.arange(rows.span), rows.collect(lambda block: block.position)) + 1).tolist())
 
