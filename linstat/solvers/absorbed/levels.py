@@ -19,8 +19,7 @@ Tables = tuple[Array, ...]
 """For each factor, an array with a row for each of its levels."""
 
 PROBED_LEVELS, PROBED_ROWS = 100, 10_000
-LEVELS_A_ROW = 4
-"""Rows wait to be summed until the levels are at most this many times as many, so that the work is linear."""
+"""A look at this many mostly spares a look at all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +101,10 @@ def sum_by_level(
 ) -> tuple[Tables, Any]:
     """One pass. `function` gives `width` columns to be summed by level, and anything else to be summed."""
     factors = factors or rows.layout.absorbed
-    enough = max(factor.count for factor in factors) / LEVELS_A_ROW
+    most = max(factor.count for factor in factors)
 
-    def settled(sums: _Sums, least: float = enough) -> _Sums:
+    def settled(sums: _Sums, least: float) -> _Sums:
+        """Each sum makes a table of all levels, so rows wait until that is a small part of the work."""
         if sum(len(columns) for _, columns in sums.waiting) < least:
             return sums
         (codes, columns), *more = sums.waiting
@@ -119,14 +119,14 @@ def sum_by_level(
     def of(block: Block) -> _Sums:
         columns, others = function(block)
         codes = [block.groups[factor.key] for factor in factors]
-        return settled(_Sums([(codes, np.ascontiguousarray(columns))], None, others))
+        return settled(_Sums([(codes, np.ascontiguousarray(columns))], None, others), least=most / 4)
 
     def join(left: _Sums, right: _Sums) -> _Sums:
         if (
             rows.parts.in_memory and left.totals and right.totals
         ):  # a cluster may hand one result to two tasks
             left, right = left._replace(totals=plus(left.totals, right.totals)), right._replace(totals=None)
-        return settled(_Sums(*add(tuple(left), tuple(right))))
+        return settled(_Sums(*add(tuple(left), tuple(right))), least=most / 2)
 
     _, totals, others = settled(sliced(rows).sum(of, join, cells=width), least=1)
     assert totals is not None

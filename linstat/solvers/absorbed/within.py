@@ -82,14 +82,18 @@ class Iterate:
         return Scores(by_level, gram, loss, np.concatenate(weights) if weights else None)
 
     def projected(self, scores: Scores, projection: Projection, tolerance: float) -> "Direction":
-        """Newton's direction, from the same η on columns that are within for these weights."""
+        """Newton's direction, from the same η on columns that are within for these weights.
+
+        It takes over this point's `means`, which are large, and so the point cannot be used again.
+        """
         squares = scores.gram.diagonal().copy()
         if not self.model.family.is_least_squares:  # one unlikely count would make it vast
             squares[-1] = projection.masses[0].sum()
         tables = projection.solve(scores.by_level, squares, tolerance)
         gram = scores.gram - sum(sums.T @ own for sums, own in zip(scores.by_level, tables, strict=True))
-        means = plus(tuple(np.ascontiguousarray(own[:, :-1]) for own in tables), self.model.means)
-        intercepts = plus(tuple(own[:, :-1] @ self.gamma for own in tables), self.model.intercepts)
+        changes = tuple(own[:, :-1] for own in tables)
+        means = plus(self.model.means, changes) or tuple(map(np.ascontiguousarray, changes))
+        intercepts = plus(tuple(own @ self.gamma for own in changes), self.model.intercepts)
         origin = Iterate(replace(self.model, means=means, intercepts=intercepts), self.gamma)
         return Direction(origin, tuple(own[:, -1].copy() for own in tables), (gram + gram.T) / 2)
 
