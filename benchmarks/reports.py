@@ -20,6 +20,12 @@ def levels(count):
     return partial(linstat.ols, "y ~ a + b + g", frame), frame
 
 
+def counts(count):
+    frame = levels(count)[1]
+    frame["y"] = np.random.default_rng(3).poisson(np.exp(1 + frame["y"].clip(-2, 2) / 4))
+    return partial(linstat.glm, "y ~ g + a + b", frame, family="poisson"), frame
+
+
 def columns(count):
     rng = np.random.default_rng(2)
     frame = pd.DataFrame(rng.normal(size=(5 * count, count))).add_prefix("x")
@@ -42,11 +48,11 @@ def reporting(fit):
 def beside_its_fit(model, count):
     fit, frame = model(count)
     allowance = {"twice the fit, and 3 s": lambda: Timed(0, 2 * once(fit)[1] + 3)}
-    if model is levels:
+    if model in (levels, counts):
         allowance = {"10 s": lambda: Timed(0, 10)}
-    goals = dict.fromkeys(allowance, 1)
+    goals, yardsticks = dict.fromkeys(allowance, 1), {"its fit": fit} | allowance
     return Race(
-        partial(reporting, fit), {}, goals, yardsticks=allowance, input_bytes=frame.memory_usage().sum()
+        partial(reporting, fit), {}, goals, yardsticks=yardsticks, input_bytes=frame.memory_usage().sum()
     )
 
 
@@ -68,6 +74,7 @@ def while_busy(count):
 
 RACES = {
     "wide report: a factor of 5,000 levels": partial(beside_its_fit, levels, 5000),
+    "wide report: Poisson, a factor of 5,000 levels": partial(beside_its_fit, counts, 5000),
     "wide report: 1,000 levels, while another process is busy": partial(while_busy, 1000),
     "wide report: 2,000 columns": partial(beside_its_fit, columns, 2000),
     "wide report: 50 classes": partial(beside_its_fit, classes, 50),

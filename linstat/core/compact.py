@@ -12,7 +12,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from linstat.core.types import Array
 
@@ -66,7 +65,7 @@ class Compact(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Array:
         keys = (*key, slice(None))[:2] if isinstance(key, tuple) else (key, slice(None))
-        if any(each is None or each is ... for each in keys) or (np.ndim(keys[0]) == 2 and key is keys[0]):
+        if any(each is None or each is ... for each in keys) or (key is keys[0] and np.ndim(key) == 2):
             return np.asarray(self)[key]
         rows, columns = (np.arange(side)[each] for side, each in zip(self.shape, keys, strict=True))
         crossed = any(isinstance(each, slice) for each in keys)
@@ -128,13 +127,15 @@ def compacted(matrix: Array) -> Array:
     """The same matrix, compact if it is large and nearly all zeros."""
     if isinstance(matrix, Compact) or not _pays(matrix.shape, 0):
         return matrix
-    if not _pays(matrix.shape, np.count_nonzero(used := matrix != 0)):
+    if not _pays(matrix.shape, int(np.count_nonzero(used := matrix != 0))):
         return matrix
     places = np.divmod(np.flatnonzero(used), matrix.shape[1])
     return scattered(matrix.shape, *places, matrix[places])
 
 
-def scattered(shape: tuple[int, ...], rows: ArrayLike, columns: Array, values: ArrayLike = 1.0) -> Array:
+def scattered(
+    shape: tuple[int, ...], rows: Array | int, columns: Array, values: Array | float = 1.0
+) -> Array:
     """A matrix of zeros after `matrix[rows, columns] = values`, for distinct places."""
     if not _pays(shape, np.broadcast(rows, columns).size):
         matrix = np.zeros(shape)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from linstat.core.compact import LARGE, compact
+from linstat.core.system.threads import map_on_threads
 from linstat.core.types import Array
 
 THIN, UNPACKED = 16, 1_000_000
@@ -141,12 +142,13 @@ class DesignMatrix:
 
 def _symmetric_form(rows: Array, middle: Array) -> Array:
     """z′ middle z by strips of columns, which halves a large matrix's work since its triangles are alike."""
-    total = np.zeros(len(rows))
-    for start in range(0, len(middle), LARGE):
+
+    def strip(start: int) -> Array:
         own = slice(start, start + LARGE)
         upper = np.vstack([2 * middle[:start, own], middle[own, own]])
-        total += np.einsum("ij,ij->i", rows[:, : own.stop] @ upper, rows[:, own])
-    return total
+        return np.einsum("ij,ij->i", rows[:, : own.stop] @ upper, rows[:, own])
+
+    return sum(map_on_threads(strip, range(0, len(middle), LARGE)), np.zeros(len(rows)))
 
 
 @dataclass(frozen=True, slots=True)

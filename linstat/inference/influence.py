@@ -52,6 +52,7 @@ class Deletion:
         matrix, eta = model.predictor(block, solution.gamma)
         variance = model.variance(matrix, solution.bread) + model.absorbed_variance(block)
         weight = scaled(model.information(block, eta), precision)
+        weight, variance = np.ascontiguousarray(weight), np.ascontiguousarray(variance)
         own = scaled(model.expand(block, eta).score, precision)
         score = deleted_scores(own, weight, variance, 1.0)
         if eta.ndim == 1:
@@ -60,7 +61,7 @@ class Deletion:
             moved, gained = score * shift, own * shift
         else:
             leverage, shift = (
-                np.einsum("nij,nji->n", weight, variance),
+                np.einsum("nij,nij->n", weight, variance),
                 np.einsum("nij,nj->ni", variance, score),
             )
             moved, gained = (score * shift).sum(axis=1), (own * shift).sum(axis=1)
@@ -121,7 +122,8 @@ def deleted_scores(score: Array, weight: Array, variance: Array, power: float) -
         return score * inflation(weight * variance)
     if power == 1:
         hat = np.ascontiguousarray(weight) @ np.ascontiguousarray(variance)
-        if np.einsum("nij,nji->n", hat, hat).max(initial=0) < 0.99:  # which bounds every squared leverage
+        # Either sum bounds every squared leverage. The first is quicker, and the second closer.
+        if any(np.einsum(f"nij,{own}->n", hat, hat).max(initial=0) < 0.99 for own in ("nij", "nji")):
             return np.linalg.solve(np.eye(score.shape[1]) - hat, score[:, :, None])[:, :, 0]
     # With variance = LL′, the hat block weight · variance is similar to the symmetric L′ · weight · L.
     ridge = 1e-300 * np.eye(score.shape[1])

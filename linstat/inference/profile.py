@@ -31,7 +31,7 @@ class Profile:
         # Held 1 below the estimate. Subtracting that 1 would lose it beside a large coefficient.
         axis = (weights @ self.solution.root).T
         length = np.linalg.norm(axis, axis=0)
-        self.unit = Restriction(self.solution, axis / length, 1 / length)
+        self.unit = Restriction(self.solution, axis / length, 1 / length, weights)
 
     def root(self, value: float) -> float:
         """The signed root of the likelihood-ratio statistic, which rises with the value."""

@@ -1,4 +1,4 @@
-"""Dense linear algebra, which passes over the zeros that a factor of many levels leaves in a large matrix."""
+"""Linear algebra, which passes over the zeros that a factor of many levels leaves in a large matrix."""
 
 from collections.abc import Callable
 
@@ -49,8 +49,8 @@ def inverse_of(matrix: Array, root: Callable[[], Array] | None = None) -> Array:
     """The inverse of a symmetric matrix, whatever the units of its columns. `root` gives its `root_of`."""
     if root and _before_diagonal(matrix) >= len(matrix) - LARGE:
         return (factor := root()) @ factor.T
-    if len(matrix) > LARGE and (factor := whitening(matrix)) is not None:
-        return factor @ factor.T
+    if len(matrix) > LARGE and (found := whitening(matrix)) is not None:
+        return found @ found.T
     units = np.sqrt(np.abs(matrix.diagonal()))
     return np.linalg.inv(matrix / units / units[:, None]) / units / units[:, None]
 

@@ -49,6 +49,7 @@ def newton_for(model: RegressionModel, rows: Rows, sizes: Array) -> Newton:
 
     # Reusing the curvature costs further passes, so it pays only where the curvature is most of a pass.
     costly = rows.size * model.size**2 > 5e7 and model.size >= 20 and rows.parts.in_memory and not model.firth
+    costly = costly and not _has_many_levels(rows)
     check_separation = cache(partial(rule_out_separation, model, rows, scale))
     # A close fit has tiny standard errors, and the estimates should be accurate beside them too.
     tolerance = TOLERANCE / 1000 if model.family.has_dispersion else TOLERANCE
@@ -117,6 +118,8 @@ def with_alpha(model: GlmModel, rows: Rows, newton: Newton, start: Array) -> Max
     family = model.family
     if not (isinstance(family, NegativeBinomial) and family.alpha and rows.size > MANY_ROWS) or model.firth:
         return None
+    if _has_many_levels(rows):
+        return None
 
     def size(step: Array, theta: Array) -> float:
         return float(np.hypot(newton.size(step[:-1], theta[:-1]), step[-1]))
@@ -154,6 +157,11 @@ def evaluate_with_alpha(model: GlmModel, rows: Rows, theta: Array, curvature: st
 
     point = rows.sum(of)
     return point if np.isfinite(point.loss) else point._replace(loss=np.inf)
+
+
+def _has_many_levels(rows: Rows) -> bool:
+    """Whether filling in the curvature's zeros, as an update or a border would, costs more than passes."""
+    return rows.layout.width - rows.layout.dense_width > 1000
 
 
 def _give_up() -> None:

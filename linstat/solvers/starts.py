@@ -11,7 +11,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.likelihood.family import Family
 from linstat.solvers.columns.aliasing import Survey
-from linstat.solvers.linear import inverse_root
+from linstat.solvers.linear import inverse_of, inverse_root
 from linstat.solvers.maximum import newton_for
 from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Point, Stalled
@@ -47,7 +47,7 @@ def cold_start(model: GlmModel, rows: Rows, gram: Array) -> tuple[Array, Array]:
             target = eta if block.offset is None else eta - block.offset
             return model.basis.design_matrix(block).back(scaled(target, block.mass))
 
-        return np.linalg.solve(gram, rows.sum(of)).ravel("F")
+        return (inverse_of(gram) @ rows.sum(of)).ravel("F")
 
     start = project(flat=False)
     if model.has_units and model.evaluate(rows, start, None).loss == np.inf:

@@ -93,6 +93,15 @@ def test_many_levels_are_tested_as_their_dummies_are():
         assert fit.anova().loc["g", "sum_sq"] == pytest.approx(gain, rel=1e-9)
 
 
+def test_likelihood_ratio_tests_among_many_levels_are_those_of_refits():
+    rng = np.random.default_rng(7)
+    data = pd.DataFrame({"x": rng.normal(size=1500), "g": [f"g{row % 300}" for row in range(1500)]})
+    data["k"] = rng.poisson(np.exp(2 + data["x"] / 10))
+    fit, *smaller = (linstat.glm(f"k ~ {terms}", data, family="poisson") for terms in ("g + x", "x", "g"))
+    gains = [each.solution.deviance - fit.solution.deviance for each in smaller]
+    assert_allclose(fit.anova(method="lr")["statistic"], gains, rtol=1e-8)
+
+
 def test_a_late_dependency_among_many_levels_is_found():
     rng = np.random.default_rng(3)
     codes = rng.permutation(1200) % 300

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -77,7 +77,7 @@ def map_on_threads(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
         return list(pool.map(function, items))
 
 
-def stream_on_threads(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+def stream_on_threads(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """The same results as they come, with no more of them waiting than there are threads."""
     if getattr(_this_thread, "is_worker", False):
         yield from map(function, items)

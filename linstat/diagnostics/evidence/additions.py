@@ -66,7 +66,7 @@ class Working:
         block, deletion, family, m = sample_of(fit), deletions(fit), fit.family, fit.family.predictors
         panel, eta, bread = deletion.matrix, deletion.eta, fit.solution.bread
         score = scaled(family.expand(block.y, eta).score, block.precision).reshape(-1, m)
-        weight = scaled(family.information(eta), block.precision).reshape(-1, m, m)
+        weight = np.ascontiguousarray(scaled(family.information(eta), block.precision).reshape(-1, m, m))
         if len(block) < fit.nobs:  # a sample may lack a rare level, whose place a trace of the whole keeps
             own = panel.gram(weight) + 1e-7 * len(block) / fit.nobs * fit.solution.information
             bread = inverse_of(own, lambda: root_of(own))
@@ -90,17 +90,18 @@ class Working:
     def add_each(self, each: Sequence[Array]) -> list[Addition | None]:
         """Each set of columns alone. They share their products, since a wide design is slow to read."""
         (n, m), ends = self.score.shape, np.cumsum([columns.shape[1] for columns in each])
-        weighted = self.weight[..., None] * np.hstack(each)[:, None, None]
-        cross = self.panel.back(weighted.reshape(n, -1)).reshape(-1, m, m, ends[-1]).swapaxes(0, 1)
+        weighted = np.hstack(each)[:, :, None, None] * self.weight[:, None]
+        cross = self.panel.back(weighted.reshape(n, -1)).reshape(-1, ends[-1], m, m).transpose(2, 0, 3, 1)
         along = (self.bread @ cross.reshape(len(self.bread), -1)).reshape(cross.shape)
-        shares = (np.split(whole, ends[:-1], axis=3) for whole in (weighted, cross, along))
-        return list(map(self._addition, each, *shares))
+        shares = (np.split(whole, ends[:-1], axis=3) for whole in (cross, along))
+        return list(map(self._addition, each, np.split(weighted, ends[:-1], axis=1), *shares))
 
     def _addition(self, columns: Array, weighted: Array, cross: Array, along: Array) -> Addition | None:
         """None if the model spans the columns already, or has too few rows for them."""
         (n, m), q = self.score.shape, columns.shape[1]
         cross, along = cross.reshape(-1, m * q), along.reshape(-1, m * q)
-        own = (columns.T @ weighted.reshape(n, -1)).reshape(q, m, m * q).swapaxes(0, 1).reshape(m * q, m * q)
+        sums = (columns.T @ weighted.reshape(n, -1)).reshape(q, q, m, m)
+        own = sums.transpose(2, 0, 3, 1).reshape(m * q, m * q)
         sizes, axes = np.linalg.eigh(own - cross.T @ along)
         new = sizes > 1e-6 * own.diagonal().max()
         if not 0 < (df := int(new.sum())) <= self.residual_df - 3:

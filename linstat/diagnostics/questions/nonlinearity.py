@@ -1,9 +1,12 @@
 """Does the formula miss a curve or an interaction?"""
 
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 
+from linstat.core.compact import LARGE
+from linstat.core.system.threads import stream_on_threads
 from linstat.diagnostics.evidence.additions import Addition, Working, separates
 from linstat.diagnostics.evidence.candidates import Candidate, candidates
 from linstat.diagnostics.evidence.examination import (
@@ -33,12 +36,8 @@ def ask(fit: RegressionFit) -> Finding | None:
     require_residuals(fit, 4)
     working, tried = Working.of(fit), 0
     found: list[tuple[float, Candidate, Addition]] = []
-    waiting, together = (
-        candidates(fit, block),
-        1 + min(working.panel.width // 20, 40) // fit.family.predictors**2,
-    )
-    while batch := list(islice(waiting, together)):
-        for candidate, addition in zip(batch, working.add_each([c.columns for c in batch]), strict=True):
+    for batch in _additions(working, candidates(fit, block)):
+        for candidate, addition in batch:
             if addition:
                 tried += 1
                 found.append((_merit(working, candidate, addition), candidate, addition))
@@ -67,6 +66,19 @@ def ask(fit: RegressionFit) -> Finding | None:
         plot=plot,
         moves=moves,
     )
+
+
+def _additions(
+    working: Working, waiting: Iterator[Candidate]
+) -> Iterator[list[tuple[Candidate, Addition | None]]]:
+    """What each would add, in batches. Threads pay only for a model of many coefficients."""
+    together = 1 + min(working.panel.width // 20, 40) // working.fit.family.predictors**2
+
+    def of(batch: list[Candidate]) -> list[tuple[Candidate, Addition | None]]:
+        return list(zip(batch, working.add_each([each.columns for each in batch]), strict=True))
+
+    batches = iter(lambda: list(islice(waiting, together)), [])
+    return stream_on_threads(of, batches) if len(working.bread) > LARGE else map(of, batches)
 
 
 def _merit(working: Working, candidate: Candidate, addition: Addition) -> float:

@@ -13,7 +13,7 @@ from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import joint_test
 from linstat.inference.estimate import Estimate
-from linstat.solvers.linear import inverse_root
+from linstat.solvers.linear import whitening
 from linstat.solvers.maximum import Maximum, constants, maximise_model, newton_for
 from linstat.solvers.newton import Stalled
 from linstat.solvers.solution import GlmSolution, Solution
@@ -80,6 +80,10 @@ class Restriction:
     @cached_property
     def free(self) -> Array:
         """The directions of gamma that stay free."""
+        if self.weights is not None and len(self.axes) > LARGE and not self.solution.model.firth:
+            held = np.ones(self.size) @ abs(self.weights) > 0
+            if held.sum() == self.size:  # the other coefficients as they are, which keeps a factor's zeros
+                return identity(len(held))[:, ~held]
         return self.solution.root @ np.linalg.qr(self.axes, mode="complete")[0][:, self.size :]
 
     def maximum(self, rows: Rows, near: Array | None = None) -> Maximum:
@@ -95,8 +99,9 @@ class Restriction:
         close = self.distance @ self.distance < 0.01 * rows.size / model.size
         information = solution.information if close else None
         guess = solution.gamma if near is None else near
-        move = -root @ (
-            self.axes @ (self.distance + solve_triangular(root, guess - solution.gamma) @ self.axes)
+        move = root @ -(
+            self.axes
+            @ (self.distance + solve_triangular(root, guess - solution.gamma, check_finite=False) @ self.axes)
         )
         # A distant restriction may leave Newton's method no foothold, and is then approached in strides.
         left, stride, past_edge = 1.0, LONGEST_STRIDE / max(newton.size(move, guess), LONGEST_STRIDE), False
@@ -209,8 +214,10 @@ def _score(held: Restriction, given: Restriction, rows: Rows) -> float:
     if top.loss == np.inf:
         return np.inf
     _, score, information = top.model.evaluate(rows, top.gamma, "expected")
-    root = inverse_root(given.free.T @ information @ given.free)
-    return np.nan if root is None else float(np.sum((score @ given.free @ root) ** 2))
+    if given.size:
+        score, information = score @ given.free, given.free.T @ information @ given.free
+    root = None if information is None else whitening(information)
+    return np.nan if root is None else float(np.sum((score @ root) ** 2))
 
 
 def _estimable_mixtures(dependencies: Array) -> Array:

@@ -48,7 +48,7 @@ def least_squares(rows: Rows, found: Survey, nobs: int) -> GlmSolution:
     total = rss + float(np.sum(solve_triangular(root, gamma, check_finite=False)[skip:] ** 2))
     null = Null(gaussian_loglik(total, nobs, log_weights), total)
     loglik = gaussian_loglik(rss, nobs, log_weights)
-    return GlmSolution(
+    solution = GlmSolution(
         model=model,
         gamma=gamma,
         beta=beta,
@@ -60,6 +60,8 @@ def least_squares(rows: Rows, found: Survey, nobs: int) -> GlmSolution:
         pearson=rss,
         null=null,
     )
+    vars(solution)["root"] = root  # the cached factor, which a wide model is slow to find again
+    return solution
 
 
 def gaussian_loglik(rss: float, nobs: int, log_weights: float = 0.0) -> float:

@@ -5,7 +5,7 @@ import numpy as np
 from linstat.core.types import Array
 from linstat.inference.influence import FULL_LEVERAGE, Deletion
 from linstat.models.regression.fit import RegressionFit
-from linstat.solvers.linear import EPSILON, inflation_of
+from linstat.solvers.linear import EPSILON
 from linstat.solvers.newton import TOLERANCE as SETTLED
 from linstat.verification.audit.sandwich import LEVERAGE_POWERS
 from linstat.verification.audit.sums import Audit
@@ -15,7 +15,8 @@ UNIT = 10 * EPSILON
 
 def inverse_noise(fit: RegressionFit) -> float:
     """In the inverse of the information, as a share of it."""
-    return UNIT * inflation_of(fit.solution.information)
+    solution = fit.solution
+    return UNIT * float(np.max(solution.information.diagonal() * solution.bread.diagonal(), initial=1))
 
 
 def residual_noise(fit: RegressionFit, found: Audit) -> float:

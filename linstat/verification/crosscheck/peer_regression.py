@@ -243,7 +243,8 @@ def _multinomial(block: Block, columns: Array) -> Peer:
     loglik = float(weight @ model.loglikeobs(params).sum(axis=1))
     if not np.isfinite(loglik):
         raise NoReference("statsmodels' probabilities overflow or vanish at the maximum.")
-    scores = scaled(model.score_obs(params), weight)[np.cumsum(count) - 1]
+    scores = model.score_obs(params)
+    scores = scaled(scores if block.count is None else scores[np.cumsum(count) - 1], block.weight)
     how = "MNLogit from its own start"
     if block.count is not None:
         how += ", on repeated rows"

@@ -105,6 +105,8 @@ def _firth_penalty(fit: RegressionFit, found: Audit) -> list[Check]:
 def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, second: Check) -> list[Check]:
     frame, firth = found.frame, fit.solution.model.firth
     curvature = information if found.sums.observed is None or firth else observed_information
+    if (root := whitening(sheet.values[curvature])) is not None:
+        sheet.values[inverse(curvature)] = root @ root.T  # for the covariance too
     # A zero step would hide a wrong formula, so start from a known distance and take that off again.
     known = np.full(len(found.score), 1e-4)
     sheet.values[score] = sheet.values[score] + sheet.values[curvature] @ known
@@ -121,7 +123,6 @@ def _maximum(sheet: Sheet, fit: RegressionFit, found: Audit, to_design: Array, s
         scale=found.coef_scale,
         noise=coef_noise(found),
     )
-    root = whitening(sheet.values[curvature])
     positive = Check(
         "The information's least eigenvalue is positive",
         "agrees" if root is not None else "disagrees",
@@ -267,7 +268,7 @@ def _covariance(
     elif fit.family.is_least_squares:
         s2 = sp.Symbol("s^2")
         gram = T(X) * X if fit.rows.glimpse(1).mass is None else T(X) * matrices("A")[0] * X
-        sheet.values[gram] = sheet.values[information] * found.nuisance
+        sheet.values[inverse(gram)] = evaluate(inverse(information), sheet.values) / found.nuisance
         sheet.values[s2] = found.sums.pearson * found.nuisance / (fit.nobs - sheet.values[p])
         right = s2 * inverse(gram)
         text += r", with $s^2$ in place of $\hat\sigma^2$"
