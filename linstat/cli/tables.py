@@ -47,7 +47,7 @@ def predict(
 ) -> None:
     """Predict from a saved fit: one row for each row of the data, empty where a predictor is missing."""
     from linstat.design.rows.shared import SharedTable
-    from linstat.models.abilities import has_glm_residuals
+    from linstat.models.abilities import has_fixed_effects, has_glm_residuals
 
     suffix = output.suffix.lower() if output else ""
     if suffix not in _SEPARATORS:
@@ -78,9 +78,9 @@ def predict(
     elif response.transformed:
         say(f"The prediction is of {response.label}.")
     if gaps:
-        outside = (
-            " or get no probability from 0 to 1" if has_glm_residuals(model) and model.family.has_edge else ""
-        )
+        outside = " or a fitted fixed effect" if has_fixed_effects(model) else ""
+        if has_glm_residuals(model) and model.family.has_edge:
+            outside = " or get no probability from 0 to 1"
         say(f"{gaps:,} of {rows:,} rows lack a predictor{outside}, and so have no prediction.")
     if scores is not None:
         say(scores_line(scores))
