@@ -355,7 +355,7 @@ def test_firth_reaches_the_higher_of_two_peaks():
     assert fit.coef.to_numpy() == pytest.approx(grid[height.argmax()], abs=0.03)
 
 
-@pytest.mark.parametrize("seed", [39, 83])
+@pytest.mark.parametrize("seed", [39, 83, 2166])
 def test_firth_and_its_restricted_fits_are_as_high_as_a_search_from_many_starts(seed):
     gaps = [gap for _, gap in peaks.firth_gaps(*peaks.firth_case(seed))]
     assert np.abs(gaps).max() < 1e-5

@@ -17,14 +17,17 @@ from linstat.solvers.model import GlmModel
 
 LOOSE_VARIANCE = 2.0
 """Of a row's η. Where every row's is less, the penalty bends too little to make a second peak."""
-MOST_ROWS = 4
-"""Those that are put in doubt, one at a time."""
+MOST_ROWS = 8
+"""Those whose doubt is reversed, one at a time."""
+DOUBTFUL = 3.0
+"""A row's outcome is in doubt where its η is nearer to zero."""
 
 
 def other_starts(model: GlmModel, rows: Rows, gamma: Array, space: Array | None) -> Iterator[Array]:
     """Points that differ from the peak at `gamma`, along the columns of `space` only if it is given.
 
-    The loosest rows are put in doubt, at η = 0. Then three and six unpenalised steps make rows certain.
+    Each of the loosest rows is put in doubt or, if it is so already, moved out by three standard errors. Then
+    three and six unpenalised steps make several rows certain at once.
     """
     plain = replace(model, firth=False)
 
@@ -44,15 +47,18 @@ def other_starts(model: GlmModel, rows: Rows, gamma: Array, space: Array | None)
 
     def loosest(block: Block) -> list[Block]:
         variances = model.variance(model.design_matrix(block), covariance).reshape(len(block), -1).max(axis=1)
-        distinct, firsts = np.unique(variances.round(6), return_index=True)
-        return [block[firsts[distinct > LOOSE_VARIANCE][-MOST_ROWS:]]]
+        loose = np.flatnonzero(variances > LOOSE_VARIANCE)
+        firsts = np.unique(np.log(variances[loose]).round(2), return_index=True)[1]  # one of a rare level's
+        return [block[loose[firsts[-MOST_ROWS:]]]]
 
     if not len(loose := stack(rows.sum(loosest))):
         return
     matrix, etas = model.predictor(loosest(loose)[0], gamma)
     for columns, eta in zip(matrix.array(), etas, strict=True):
         row = model.for_each_predictor(columns[None])
-        yield gamma - covariance @ row.T @ np.linalg.pinv(row @ covariance @ row.T) @ np.atleast_1d(eta)
+        own = row @ covariance @ row.T
+        move = np.where(np.abs(eta).max() < DOUBTFUL, 3 * np.sign(eta) * np.sqrt(own.diagonal()), -eta)
+        yield gamma + covariance @ row.T @ np.linalg.pinv(own) @ move
     for steps in range(1, 7):
         gamma = gamma + found[0]
         if steps % 3 == 0:
