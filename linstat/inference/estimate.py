@@ -85,7 +85,7 @@ class Estimate:
     @cached_property
     def unit_se(self) -> Array:
         """The classical standard errors at unit dispersion; zero where aliased."""
-        return lengths(self.contrasts, self.solution.root)
+        return lengths(self.contrasts, self.solution.factor)
 
     def df(self, contrasts: Array) -> Array | float:
         """The degrees of freedom of each contrast's t test, or one number where they all share it."""
@@ -132,7 +132,7 @@ class Estimate:
     def errors(self, weights: Array) -> Array:
         """The standard error of each linear function; NaN where a sandwich cannot estimate it."""
         if self.covariance.meat is None:
-            return lengths(weights, self.solution.root) * np.sqrt(self.solution.dispersion)
+            return lengths(weights, self.solution.factor) * np.sqrt(self.solution.dispersion)
         whitened = compacted(weights) @ self.solution.root
         plain = lengths(whitened) ** 2 * self.solution.dispersion
         robust = (whitened @ self.covariance.meat * whitened).sum(axis=1)

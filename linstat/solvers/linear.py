@@ -47,7 +47,7 @@ def whitening(matrix: Array) -> Array | None:
 
 def inverse_of(matrix: Array, root: Callable[[], Array] | None = None) -> Array:
     """The inverse of a symmetric matrix, whatever the units of its columns. `root` gives its `root_of`."""
-    if root and _before_diagonal(matrix) >= len(matrix) - LARGE:
+    if root and not has_corner(matrix):
         return (factor := root()) @ factor.T
     if len(matrix) > LARGE and (found := whitening(matrix)) is not None:
         return found @ found.T
@@ -85,6 +85,11 @@ def quadratics(rows: Array, middle: Array) -> Array:
     if isinstance(rows, Compact) and isinstance(product, Compact):
         return (product @ rows.T).diagonal()
     return np.einsum("ij,ij->i", product, rows)
+
+
+def has_corner(matrix: Array) -> bool:
+    """Whether most of a symmetric matrix is a positive diagonal corner, as a large factor makes it."""
+    return _before_diagonal(matrix) < len(matrix) - LARGE
 
 
 def _before_diagonal(matrix: Array) -> int:

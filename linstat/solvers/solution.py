@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.solvers.linear import inverse_of, root_of
+from linstat.solvers.linear import has_corner, root_of, whitening
 from linstat.solvers.model import GlmModel, RegressionModel
 
 
@@ -85,9 +85,15 @@ class Solution:
         return root_of(self.information)
 
     @cached_property
+    def factor(self) -> Array:
+        """As `root`, where any such U will do. Unlike it, this takes little memory with a large factor."""
+        found = whitening(self.information) if has_corner(self.information) else None
+        return self.root if found is None else found
+
+    @cached_property
     def bread(self) -> Array:
         """The inverse information."""
-        return inverse_of(self.information, lambda: self.root)
+        return self.factor @ self.factor.T
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

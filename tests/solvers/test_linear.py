@@ -102,6 +102,16 @@ def test_likelihood_ratio_tests_among_many_levels_are_those_of_refits():
     assert_allclose(fit.anova(method="lr")["statistic"], gains, rtol=1e-8)
 
 
+def test_levels_left_with_no_rows_are_aliased():
+    rng = np.random.default_rng(8)
+    data = pd.DataFrame({"x": rng.normal(size=1200), "g": [f"g{row % 400:03}" for row in range(1200)]})
+    data["y"], gone = data["x"] + rng.normal(size=1200), data["g"].isin(["g007", "g350"])
+    fit = linstat.ols("y ~ g + x", data)
+    refit = fit.refit_without(fit.rows, np.flatnonzero(gone))
+    assert list(refit.coef.index[refit.coef.isna()]) == ["g[g007]", "g[g350]"]
+    assert_allclose(refit.se.dropna(), linstat.ols("y ~ g + x", data[~gone]).se, rtol=1e-10)
+
+
 def test_a_late_dependency_among_many_levels_is_found():
     rng = np.random.default_rng(3)
     codes = rng.permutation(1200) % 300

@@ -26,6 +26,7 @@ from linstat.models.abilities import has_glm_residuals
 from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
+from linstat.solvers.linear import lengths
 
 
 def ask(fit: RegressionFit) -> Finding:
@@ -221,11 +222,10 @@ def _separating(fit: RegressionFit, rows: Block) -> Finding:
 def _alone(fit: RegressionFit, rows: Block) -> Finding:
     """Rows of leverage 1. A level with one row is to be expected; a slope that rests on one row is not."""
     design, solution = fit.design, fit.solution
-    unit = solution.model.to_design[: len(design.names)] @ solution.root
-    pulls = solution.model.basis.design_matrix(rows).array() @ solution.root[: solution.model.basis.rank]
-    shares = np.abs(pulls @ unit.T) / np.outer(
-        *(np.linalg.norm(v, axis=1).clip(1e-300) for v in (pulls, unit))
-    )
+    model, factor = solution.model, solution.factor
+    unit = model.to_design[: len(design.names)] @ factor
+    pulls = model.basis.design_matrix(rows).array() @ factor[: model.basis.rank]
+    shares = np.abs(pulls @ unit.T) / np.outer(*(lengths(each).clip(1e-300) for each in (pulls, unit)))
     terms = [term for term in design.terms if shares[:, term.span].max() > 0.1] or design.terms
     numeric = [
         term.label

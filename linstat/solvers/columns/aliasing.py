@@ -22,7 +22,7 @@ from linstat.core.types import Array
 from linstat.solvers.columns.basis import Basis
 from linstat.solvers.columns.centring import LARGEST_SQUARE, Medians, OutOfRange, require_range, response_of
 from linstat.solvers.columns.redundancy import resolved
-from linstat.solvers.linear import EPSILON, inverse_root, lengths
+from linstat.solvers.linear import EPSILON, has_corner, inverse_root, lengths
 
 MAX_GROWTH = 100.0
 """A column is repaired if its residual is this much smaller than its parts: Cholesky then keeps 12 digits."""
@@ -122,13 +122,14 @@ def _search(
     rounding = 4 * EPSILON * norms
     alive = [0] * with_ones + (1 + np.argsort(layout.order)).tolist()  # in the formula's order
     held = list(range(width))  # the matrix column behind each of the moments' columns
-    # The formula's order only decides which columns give way, and it may cost a large factor its corner.
-    is_sound = with_ones and isinstance(moments.gram, Compact)
-    is_sound = is_sound and len(_sound_directions(moments.gram, basis.weights, rounding)) == width
+    for column in (1 + np.flatnonzero(squares[1:] == 0)).tolist():  # such as levels that have no rows
+        null[column] = np.eye(1, width, column)[0]
+    alive = [column for column in alive if column not in null]
     while True:
         places = np.argsort(held)[np.searchsorted(sorted(held), alive)]
         gram, weights = moments.gram[np.ix_(places, places)], basis.weights[:, places]
         exact, changed = basis.exact, len(alive) < len(held)
+        is_sound = not mixtures and _is_sound_as_stored(gram, weights, rounding, np.argsort(places))
         doubtful = () if is_sound else _residuals(gram, weights, rounding, ALIASED * spreads[alive])
         for j, mixture, residual, settled in doubtful:
             column = alive[j]
@@ -177,6 +178,16 @@ def _residuals(
         if left > 1e-12 * parts and residual > max(floors[j], np.abs(mixture) @ rounding):
             directions[j, : j + 1] = vector / np.sqrt(left)
         yield j, mixture, residual, parts <= MAX_GROWTH**2 * left
+
+
+def _is_sound_as_stored(gram: Array, weights: Array, rounding: Array, order: Array) -> bool:
+    """A quick way out for a large factor, whose diagonal corner the formula's order may hide.
+
+    That order only decides which columns give way, so it does not matter if none must.
+    """
+    if not (isinstance(gram, Compact) and has_corner(stored := gram[np.ix_(order, order)])):
+        return False
+    return len(_sound_directions(stored, weights[:, order], rounding)) == len(order)
 
 
 def _sound_directions(gram: Array, weights: Array, rounding: Array) -> Array:
