@@ -30,7 +30,9 @@ SQUARE_COLUMNS = 10_000
 LOCAL_TERMS = 300
 """Of a local polynomial, or predictors of a local mean."""
 LOCAL_WORK = 10**11
-"""Rows² × (terms + predictors) of a local regression that weighs every row against every other."""
+"""Rows² × (terms + predictors) of a local regression on four or more predictors."""
+LOCAL_SPAN_ROWS = 10**6
+"""Of one on three predictors, unless its kernel is a Gaussian of fixed width."""
 GROUP_CELLS = 10_000_000
 """Clusters or times, by coefficients, whose sums a fit out of memory brings back."""
 SURPLUS_COLUMNS = 1_000

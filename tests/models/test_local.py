@@ -13,7 +13,9 @@ from scipy import stats
 
 import linstat
 from linstat import DataError, FormulaError
+from linstat.solvers.local import bandwidth, interpolation, lattice
 from linstat.solvers.local import rows as local_rows
+from linstat.solvers.local.bulk import Bulk
 from linstat.solvers.local.points import Smoother, Window
 
 LOESS = json.loads((Path(__file__).parents[1] / "reference" / "lda_local.json").read_text())["loess"]
@@ -135,42 +137,94 @@ def test_a_straight_line_gets_the_widest_bandwidth():
     ]
 
 
+def approximate_regardless(monkeypatch):
+    """Try every method where it saves nothing or is likely to fail, so that only its own test stops it."""
+    monkeypatch.setattr(local_rows, "EXACT_PAIRS", 0)
+    monkeypatch.setattr(lattice, "NODE_COST", 5)
+    monkeypatch.setattr(lattice, "ROW_COST", 0)
+    monkeypatch.setattr(interpolation, "DEGREES", {"gaussian": 1, "tricube": 5})
+
+
+def awkward(kind, rows, width):
+    rng = np.random.default_rng(0)
+    x = getattr(rng, kind if hasattr(rng, kind) else "normal")(size=(rows, width))
+    if kind == "clumps":
+        x = x * np.resize([1, 0.1, 1e-4, 0], (rows, 1)) + np.resize([0, 3, -2, 1], (rows, 1))
+    elif kind == "hollow":
+        x += 2 * x / np.linalg.norm(x, axis=1)[:, None]
+    elif kind == "factor":
+        x[:, 0] = x[:, 0] > 0
+    return x
+
+
 @pytest.mark.parametrize(
-    ("width", "draw", "noise", "options"),
+    ("width", "kind", "noise", "options", "method"),
     [
-        (2, "normal", 0.3, {"bandwidth": 1}),
-        (2, "lognormal", 0.01, {"bandwidth": 0.2, "degree": 2}),
-        (2, "standard_cauchy", 0.3, {"bandwidth": 0.02, "degree": 0}),
-        (3, "lognormal", 0.3, {"bandwidth": 0.5}),
-        (2, "lognormal", 0.3, {"span": 0.9}),
+        (2, "normal", 0.3, {"bandwidth": 0.3}, "_lattice_fits"),
+        (2, "lognormal", 0.01, {"bandwidth": 0.2, "degree": 2}, "_lattice_fits"),
+        (2, "standard_cauchy", 0.3, {"bandwidth": 0.02, "degree": 0}, "_lattice_fits"),
+        (3, "uniform", 0.3, {"bandwidth": 0.6}, "_lattice_fits"),
+        (2, "clumps", 0.3, {"bandwidth": 0.2}, "_lattice_fits"),
+        (2, "uniform", 0.3, {"span": 0.9, "robust": True}, "_from_polynomial"),
+        (2, "factor", 0.3, {"bandwidth": 1.5, "kernel": "tricube"}, "_from_polynomial"),
+        (3, "uniform", 0.3, {"bandwidth": 4}, "_from_polynomial"),
+        (3, "hollow", 0.001, {"span": 0.1, "degree": 2}, "_from_sums"),
+        (3, "clumps", 0.3, {"span": 0.2}, "_from_sums"),
+        (4, "lognormal", 0.3, {"bandwidth": 0.15}, "_from_sums"),
     ],
 )
-def test_interpolation_is_measured_stated_and_within_a_hundredth_of_a_standard_error(
-    monkeypatch, width, draw, noise, options
+def test_approximation_is_measured_stated_and_within_a_hundredth_of_a_standard_error(
+    monkeypatch, width, kind, noise, options, method
 ):
-    rng = np.random.default_rng(0)
-    x = getattr(rng, draw)(size=(5000, width))
+    x, rng = awkward(kind, 3000, width), np.random.default_rng(1)
     data = {"X": x, "y": np.sin(x).sum(axis=1) + rng.normal(0, noise, len(x))}
-    exact = linstat.local("y ~ X", data, **options)
-    monkeypatch.setattr(local_rows, "EXACT_PAIRS", 0)
+    exact, results = linstat.local("y ~ X", data, **options), []
+    owner = next(each for each in (lattice, interpolation, Bulk) if hasattr(each, method))
+    plain = getattr(owner, method)
+    monkeypatch.setattr(owner, method, lambda *given: results.append(found := plain(*given)) or found)
+    approximate_regardless(monkeypatch)
     fit = linstat.local("y ~ X", data, **options)
+    assert any(found is not None for found in results)
     worst = ((fit.predict() - exact.predict()) / exact.intervals()["se"]).abs().max()
-    assert 0 < fit.smooth.interpolation_error <= worst * 1.001 < 0.01
+    assert 0 < fit.smooth.interpolation_error <= worst * 1.1 < 0.01
     assert_allclose(fit.intervals()["se"], exact.intervals()["se"], rtol=0.01)
     assert_allclose(
         fit.observations()["held_out"], exact.observations()["held_out"], atol=0.01 * fit.sigma, rtol=0.01
     )
-    assert "interpolated" in " ".join(fit.notes)
-    assert "interpolated" not in " ".join(exact.notes)
+    assert (fit.smooth.reduced, fit.smooth.empty) == (exact.smooth.reduced, exact.smooth.empty)
+    assert "approximate" in " ".join(fit.notes)
+    assert "approximate" not in " ".join(exact.notes)
+
+
+@pytest.mark.parametrize(
+    "options", [{"bandwidth": 0.2}, {"bandwidth": 1e-200}, {"bandwidth": 1e200}, {"span": 0.3}, {"span": 1e9}]
+)
+def test_approximate_fits_hold_in_holes_and_far_from_the_data(monkeypatch, options):
+    x = awkward("hollow", 500, 2)
+    fit = linstat.local("y ~ X", {"X": x, "y": np.sin(x).sum(axis=1)}, **options)
+    new = {"X": np.vstack([awkward("standard_cauchy", 1500, 2), [[1e300, 0], [-1e20, 1e20]]])}
+    exact = fit.intervals(new)
+    approximate_regardless(monkeypatch)
+    gaps = (fit.intervals(new) - exact)[["estimate", "se"]].abs().max(axis=1, skipna=False)
+    assert (gaps <= 0.01 * exact["se"]).all()
 
 
 @pytest.mark.parametrize("span", [0.002, 0.3, 1])
-def test_a_span_s_radius_is_exact_among_ties_and_long_tails(span):
-    x = np.random.default_rng(0).standard_t(2, size=(1500, 3)).round(1)
+@pytest.mark.parametrize("kind", ["standard_cauchy", "clumps"])
+def test_a_span_s_radius_is_exact_among_ties_and_long_tails(kind, span):
+    x = awkward(kind, 1100, 3).round(1)
     smoother, window = Smoother.of(x, x[:, 0], standardize=True), Window("tricube", 1, span=span)
     points = smoother.scaled(x)
     distances = np.sort(np.linalg.norm(points[:, None] - points, axis=2), axis=1)
     assert_allclose(smoother.radii(window, points), distances[:, window.neighbours(len(x)) - 1], rtol=1e-14)
+
+
+def test_a_sample_s_criterion_counts_an_isolated_row_once(monkeypatch):
+    data = wavy(1500, 2, draw="lognormal")
+    fit = linstat.local("y ~ X", data, bandwidth=0.1)
+    monkeypatch.setattr(bandwidth, "SCORED_ROWS", 300)
+    expected = fit.statistics()[["loo_rmse", "effective_df"]]
+    assert_allclose(fit.criterion([0.1]).iloc[0], expected, rtol=0.05)
 
 
 @given(st.permutations(range(12)))
@@ -312,8 +366,10 @@ def test_bad_input_is_refused(small, formula, options, error, message):
 def test_work_past_the_limits_is_refused():
     with pytest.raises(DataError, match="limit is 300"):
         linstat.local("y ~ X", wavy(500, 30), degree=2)
-    with pytest.raises(DataError, match="limit is 119,522 rows"):
-        linstat.local("y ~ X", wavy(120_000, 3), span=0.5)
+    with pytest.raises(DataError, match="limit is 105,409 rows"):
+        linstat.local("y ~ X", wavy(106_000, 4), span=0.5)
+    with pytest.raises(DataError, match="limit is 1,000,000 rows"):
+        linstat.local("y ~ X", wavy(1_000_001, 3), span=0.5)
 
 
 @pytest.mark.parametrize(("width", "kernel"), [(1, "gaussian"), (1, "tricube"), (3, "gaussian")])

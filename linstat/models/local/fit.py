@@ -217,7 +217,7 @@ class LocalFit(Fit):
         index = pd.Index(table[:, 0], name="span" if self.span else "bandwidth")
         scored = scored_rows(self._unweighted, self.window)
         notes = [
-            f"The error is that of {scored:,} rows spread through the data, each fitted from all others."
+            f"The error is estimated at {scored:,} rows across the data, each fitted from all the others."
         ]
         frame = pd.DataFrame(table[:, 1:], index, ["loo_rmse", "effective_df"], copy=True)
         return _noted(frame, notes if scored < self.nobs else [])
@@ -336,8 +336,8 @@ def _notes_on_fits(reduced: int, empty: int, error: float, what: str) -> list[st
         "equally.": empty,
         f"At {reduced:,} of the {what} the neighbours do not determine the whole polynomial, so its "
         "undetermined terms are dropped there.": reduced,
-        f"Fits at this many {what} are interpolated between exact ones. The largest error measured against "
-        f"exact fits is {100 * error:.2g}% of the pointwise standard error.": error,
+        f"Fits at this many {what} are approximate. The largest error measured against exact fits is "
+        f"{100 * error:.2g}% of the pointwise standard error.": error,
     }
     return [note for note, applies in notes.items() if applies]
 

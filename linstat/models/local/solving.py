@@ -17,7 +17,7 @@ from linstat.design.roles import Roles
 from linstat.models.fit import holding
 from linstat.solvers.local.bandwidth import Criterion
 from linstat.solvers.local.points import Smoother, Window
-from linstat.solvers.local.rows import has_lattice, summarise
+from linstat.solvers.local.rows import summarise
 
 
 def prepare_local(formula: str, data: Any, id: str | None, memory: int | str | None) -> Dataset:
@@ -103,12 +103,16 @@ def _require_size(dataset: Dataset, window: Window) -> None:
             f"{width:,} predictor{'s' if width > 1 else ''}, and a variance. "
             "Use fewer predictors or a lower degree."
         )
-    is_linear = width == 1 or (has_lattice(width, window) and not window.span)
-    if not is_linear and rows**2 * (terms + width) > limits.LOCAL_WORK:
+    if width > 3 and rows**2 * (terms + width) > limits.LOCAL_WORK:
         raise DataError(
-            f"With these predictors every row is weighed against every other, and the limit is "
-            f"{int((limits.LOCAL_WORK / (terms + width)) ** 0.5):,} rows, not {rows:,}. Use a sample, or one "
-            "predictor, or up to three with a Gaussian bandwidth."
+            f"With over three predictors every row is weighed against every other, and the limit is "
+            f"{int((limits.LOCAL_WORK / (terms + width)) ** 0.5):,} rows, not {rows:,}. Use a sample, or "
+            "fewer predictors."
+        )
+    if width == 3 and (window.span or window.kernel == "tricube") and rows > limits.LOCAL_SPAN_ROWS:
+        raise DataError(
+            f"With three predictors and a span or a tricube, the limit is {limits.LOCAL_SPAN_ROWS:,} rows, "
+            f"not {rows:,}. Use a sample, or a Gaussian bandwidth."
         )
     require_rows(window, rows)
 

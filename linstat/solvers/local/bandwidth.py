@@ -25,13 +25,10 @@ class Criterion:
     def __init__(self, smoother: Smoother, window: Window) -> None:
         self.smoother, self.window = smoother, window
         self.found: dict[float, tuple[float, float]] = {}
-        self.rows: slice | Array = slice(None)
-        self.tree, self.places = smoother.tree, smoother.places
-        if (scored := scored_rows(smoother, window)) < len(smoother.y):
-            # Evenly through the tree, so that the rows cover the data and their order does not matter.
-            ranks = np.arange(scored) * len(smoother.y) // scored
-            self.rows = np.lexsort([smoother.y, smoother.places])[ranks]
-            self.tree, self.places = build_tree(self.tree.points.T[self.places[self.rows]])
+        self.rows, self.masses = _scored(smoother, scored_rows(smoother, window))
+        self.tree, self.places = smoother.tree, smoother.places[self.rows]
+        if self.masses is not None:
+            self.tree, self.places = build_tree(self.tree.points.T[self.places])
 
     def __call__(self, size: float) -> float:
         if size not in self.found:
@@ -39,10 +36,11 @@ class Criterion:
             smoother, window = self.smoother, self.window.sized(size)
             fits, error = fit_tree_points(smoother, window, self.tree, rough=True)
             fits, held_out, _ = spread_to_rows(smoother, window, fits, self.places, self.rows, error)
-            rmse = root_mean_square(
-                held_out, None if smoother.robustness is None else smoother.robustness[self.rows]
-            )
-            self.found[size] = rmse, float(fits.leverage.mean() * len(smoother.y))
+            weights = self.masses
+            if smoother.robustness is not None:
+                weights = smoother.robustness[self.rows] * (1.0 if weights is None else weights)
+            df = float(np.average(fits.leverage, weights=self.masses)) * len(smoother.y)
+            self.found[size] = root_mean_square(held_out, weights), df
         return self.found[size][0]
 
     @property
@@ -88,6 +86,27 @@ class Criterion:
                 break
             size /= 2 if is_large else 2**0.5
         return best
+
+
+def _scored(smoother: Smoother, count: int) -> tuple[Array, Array | None]:
+    """So many rows, in the tree's order, and how many of all the rows each stands for unless that is one.
+
+    An isolated row's error can be huge. The most isolated stand for themselves alone, so that the criterion
+    does not hang on whether a sample happens to hold one.
+    """
+    if count == len(smoother.y):
+        return np.argsort(smoother.places), None
+    points, start, *_ = smoother.tree
+    edges = np.sort(start[len(start) // 2 :])
+    sizes = np.diff(edges, append=points.shape[1])
+    means = np.repeat(np.add.reduceat(points, edges, axis=1) / sizes, sizes, axis=1)
+    order, isolated = np.lexsort([smoother.y, smoother.places]), count // 5  # whatever order the rows came in
+    gaps = np.linalg.norm(points - means, axis=0)[smoother.places[order]]
+    masses = np.zeros(len(order))
+    masses[gaps.argpartition(-isolated)[-isolated:]] = 1
+    others, drawn = np.flatnonzero(masses == 0), count - isolated
+    masses[others[np.arange(drawn) * len(others) // drawn]] = len(others) / drawn
+    return order[masses > 0], masses[masses > 0]
 
 
 def _noise_floor(smoother: Smoother) -> float:

@@ -1,51 +1,53 @@
-"""Local fits at very many points, from sums that are interpolated wherever that is measured to be safe.
+"""Local fits at very many points: a few are fitted, and the rest interpolated where that proves safe.
 
-A fit needs only the kernel's sums of monomials. The rows are spread on a lattice, those sums are taken there
-(see `lattice`), and they are read off at the points. Space is cut into tiles, so that long tails cost
-nothing: a tile with little in it is left to exact fits.
+A lattice takes what points it can. The rest are taken by the nodes of their tree. Where a node is small
+beside the window and has many points, a polynomial goes through the fits at some of them. Otherwise, or if
+that fails its test, the node's halves are tried, until so few points are left that all are fitted.
 """
 
-from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
-from linstat.core.system.threads import map_on_threads
+from linstat.core.system.threads import map_on_threads, single_threaded_blas
 from linstat.core.types import Array
-from linstat.solvers.local.lattice import MARGIN, lattice_fits
+from linstat.solvers.local.bulk import DOUBT, Bulk
+from linstat.solvers.local.lattice import fit_on_lattices
 from linstat.solvers.local.points import LocalFits, Smoother, Window
+from linstat.solvers.local.tree import LEAF, Tree
 
-TOLERANCE = 0.002
-"""The error allowed, as a share of the pointwise standard error."""
-TILES = {2: 64, 3: 16}
-"""A tile's side in bandwidths, by the number of predictors. With more, a lattice saves nothing."""
-SPACINGS = (0.4, 0.25, 0.15)
-"""Of the lattices that are tried in turn, in bandwidths."""
-SPAN_TILE, SPAN_SPACINGS = 8, (1 / 16, 1 / 32)
-"""The same for a span, in radii. A tricube is less smooth."""
-RADII = 1.5
-"""The most by which a tile's radii differ."""
-CELL_COST, SPAN_CELL_COST, MOST_COST = 20, 600, 6e7
-"""Of a cell, and of a whole lattice, in exact fits' pairs of a row and a point. The last bounds memory."""
-PROBES = 16
+GROUP = 8 * LEAF
+"""The most points that are fitted at once."""
+DEGREES = {"gaussian": 3, "tricube": 25}
+"""What a polynomial's degree must rise by, from 3, for each radius in a node's side."""
+MOST_TERMS, MOST_DEGREE, MOST_ENTRIES = 400, 18, 4 * 10**6
+"""Of a node's polynomial. The last is for its terms times the node's points, and bounds memory."""
+PROBES = 32
 
 
-def interpolate(
-    smoother: Smoother, window: Window, points: Array, sigma: float, rough: bool
-) -> tuple[LocalFits, float]:
-    """The fits at points, and the largest error measured, in standard errors for a sigma of 1."""
-    values, worst, radii = np.zeros((5, len(points))), 0.0, smoother.radii(window, points)
-    is_done = np.zeros(len(points), dtype=bool)
-    tiles = list(_tiles(points, radii, SPAN_TILE if window.span else TILES[points.shape[1]]))
-    of = partial(_fit_tile, smoother, window, points, radii, sigma, rough)
-    for kept, fits, error in (each for tile in map_on_threads(of, tiles) for each in tile):
-        values[:3, kept], is_done[kept], worst = fits, True, max(worst, error)
-    values[:, ~is_done] = smoother.fit(window, points[~is_done], radii=radii[~is_done])
-    return LocalFits(*values), worst
+def interpolate(bulk: Bulk, tree: Tree) -> Array:
+    """The fits at a tree's points, and their `DOUBT`."""
+    fits, nodes = np.zeros((DOUBT + 1, len(bulk.points))), np.array([1])
+    fits[DOUBT] = np.nan
+    with single_threaded_blas():
+        fit_on_lattices(bulk, fits)
+        while len(nodes):
+            failed = nodes[~np.array(map_on_threads(partial(_settles, bulk, tree, fits), list(nodes)))]
+            nodes = np.concatenate([2 * failed, 2 * failed + 1])
+    return fits
+
+
+def measured_error(bulk: Bulk, fits: Array) -> float:
+    """The largest at the most doubtful point of each region, in standard errors for a sigma of 1."""
+    regions = np.array_split(np.arange(len(bulk.points)), min(PROBES, len(bulk.points)))
+    probes = np.array([region[fits[DOUBT, region].argmax()] for region in regions])
+    value, _, variance, *_ = bulk.exact(probes)
+    return float(np.max(np.abs(fits[0, probes] - value) / np.sqrt(variance) * (fits[DOUBT, probes] > 0)))
 
 
 def interpolate_line(smoother: Smoother, window: Window, line: Array, sigma: float) -> LocalFits:
     """For a search on one predictor: straight pieces between exact fits, halved until their middles agree."""
+    bulk = Bulk(smoother, window, line[:, None], smoother.radii(window, line[:, None]), sigma)
     cells = np.floor(line * (8 * smoother.unit / window.size))
     edges = np.flatnonzero(cells[1:] != cells[:-1])
     knots = np.unique(np.r_[0, edges, edges + 1, len(line) - 1])
@@ -58,70 +60,77 @@ def interpolate_line(smoother: Smoother, window: Window, line: Array, sigma: flo
         fits[:, middle], is_known[middle] = smoother.fit(window, line[middle, None]), True
         share = (line[middle] - line[left]) / (line[right] - line[left])
         straight = fits[:3, left] * (1 - share) + fits[:3, right] * share
-        is_bent = ~_is_within(TOLERANCE, straight, fits[:3, middle], sigma)
+        is_bent = ~(bulk.doubt(straight - fits[:3, middle], fits[:, middle]) <= 1)
         pieces = np.hstack([np.array(half)[:, is_bent] for half in ((left, middle), (middle, right))])
     known = np.flatnonzero(is_known)
     return LocalFits(*(np.interp(line, line[known], each[known]) for each in fits))
 
 
-def _tiles(points: Array, radii: Array, side: float) -> Iterator[Array]:
-    """The points in each tile that has more than a few, with like radii. One is centred on the median."""
-    if not len(usable := np.flatnonzero(radii > 1e-50)):
-        return
-    least = radii[usable].min()
-    scales = least * RADII ** np.floor(np.log(radii[usable] / least) / np.log(RADII))
-    corners = np.column_stack([np.rint(points[usable] / (side * scales[:, None])), scales])
-    order = np.lexsort(corners.T)
-    edges = np.flatnonzero(np.r_[True, np.diff(corners[order], axis=0).any(axis=1), True])
-    for tile in np.flatnonzero(np.diff(edges) > PROBES):
-        yield usable[order[edges[tile] : edges[tile + 1]]]
+def _settles(bulk: Bulk, tree: Tree, fits: Array, node: int) -> bool:
+    """Fill in the fits that a node's points still lack, unless that is better left to its halves."""
+    members = tree.start[node] + np.flatnonzero(np.isnan(fits[DOUBT, tree.start[node] : tree.stop[node]]))
+    if (found := _from_polynomial(bulk, members)) is not None:
+        fits[:, members] = found
+    elif len(members) > GROUP:
+        return False
+    elif len(members):
+        fits[:, members] = bulk.fit(members)
+    return True
 
 
-def _fit_tile(
-    smoother: Smoother, window: Window, points: Array, radii: Array, sigma: float, rough: bool, members: Array
-) -> list[tuple[Array, Array, float]]:
-    """For each lattice that was worth making: the points that it settles, their fits, and the error."""
-    unit, found = radii[members].min(), []
-    tolerance = 10 * TOLERANCE if rough else TOLERANCE  # a search needs only a mean error
-    margin = radii[members].max() if window.span else MARGIN * unit
-    neighbours = window.neighbours(len(smoother.y)) if window.span else len(smoother.y)
-    for spacing in _spacings(smoother, window, unit):
-        if len(members) <= PROBES:
-            break
-        at = points[members].T
-        low, high = at.min(axis=1), at.max(axis=1)
-        sums, rows = smoother.within(low - margin, high + margin)
-        sides = high - low
-        sides = sides + 2 * margin if window.span else (sides + np.ptp(np.c_[rows, low, high], axis=1)) / 2
-        cost = (SPAN_CELL_COST if window.span else CELL_COST) * np.prod(sides / unit / spacing + 8)
-        if cost > MOST_COST or len(members) * min(len(sums), neighbours) < cost + CELL_COST * len(sums):
-            break
-        rows, at = ((each - low[:, None]) / unit for each in (rows, at))
-        own = radii[members] / unit if window.span else None
-        on_lattice = partial(lattice_fits, sums, rows, at, own, window.degree, spacing)
-        coarse, fits = on_lattice(order=6, shift=0.5), on_lattice(order=8, shift=0.0)
-        is_good = _is_within(tolerance * (1 if window.span else 2), coarse, fits, sigma)
-        fits[0] += smoother.level
-        if not len(good := np.flatnonzero(is_good)):
-            continue
-        probes = good[np.linspace(0, len(good) - 1, PROBES // 4 if rough else PROBES).astype(int)]
-        exact = np.array(smoother.fit(window, points[members[probes]], radii=radii[members[probes]])[:3])
-        if _is_within(tolerance, fits[:, probes], exact, sigma).all():
-            error = np.max(np.abs(fits[0, probes] - exact[0]) / np.sqrt(exact[2]))
-            found.append((members[good], fits[:, good], float(error)))
-            members = members[~is_good]
-    return found
+def _from_polynomial(bulk: Bulk, members: Array) -> Array | None:
+    """The points' fits, or None if a polynomial would save little, or its last terms change too much.
+
+    This is Newton's form of interpolation. Gaussian elimination makes each term vanish at the points that
+    the earlier ones chose, and it chooses the point where it is largest. So the last terms test the
+    polynomial where it is least certain. A span's radius is rough, so it is a variable of its own.
+    """
+    from scipy.linalg import lu, solve_triangular
+
+    size, radii = len(members), bulk.radii[members]
+    if not 3 * LEAF <= size <= MOST_ENTRIES / LEAF or radii.min() < 1e-50:
+        return None
+    at = np.vstack([bulk.points[members].T, radii]).copy()
+    sides = np.ptp(at, axis=1)
+    parents, counts = _terms(width := np.count_nonzero(sides[:-1]), has_radius=bool(sides[-1]))
+    side = np.linalg.norm(sides[:-1]) / np.sqrt(width) / radii.min() / bulk.slack**0.3
+    cheap = np.searchsorted(counts, np.clip(size / 16, LEAF, MOST_ENTRIES / size), side="right") - 1
+    degree = int(np.clip(3 + DEGREES[bulk.window.kernel] * side, cheap, len(counts)))
+    if degree == len(counts) or (count := counts[degree]) > min(size / 3, MOST_ENTRIES / size):
+        return None
+
+    at, terms = (
+        2 * (at - at.min(axis=1)[:, None])[sides > 0] / sides[sides > 0, None] - 1,
+        np.ones((count, size)),
+    )
+    for a, (parent, variable) in enumerate(parents[1:count], 1):
+        np.multiply(terms[parent], at[variable], out=terms[a])
+    order, basis, _ = lu(terms.T, overwrite_a=True, check_finite=False, p_indices=True)
+    found, chosen = np.empty((count, DOUBT + 1)), np.flatnonzero(order < count)
+    found[order[chosen]] = bulk.fit(members[chosen]).T
+    _, leverage, _, reduced, empty, _ = found.T
+    if empty.any() or np.ptp(reduced) or leverage.max() > 0.2:  # fits from so few rows may jump
+        return None
+
+    steps = solve_triangular(basis[:count], found, lower=True, unit_diagonal=True, check_finite=False)
+    last = counts[counts <= min(0.8 * count, count - 8)].max(initial=0)
+    fits = (basis @ steps).T
+    fits[3], fits[4], fits[DOUBT] = reduced[0], 0.0, bulk.doubt((basis[:, last:] @ steps[last:]).T, fits)
+    return fits[:, order] if fits[DOUBT].max() <= 1 else None
 
 
-def _spacings(smoother: Smoother, window: Window, radius: float) -> Array:
-    """Those to try, in radii. Under a wide window the rows' own spread is the finer scale."""
-    bandwidth, spacings = (radius / 3, SPAN_SPACINGS) if window.span else (radius, SPACINGS)
-    return np.multiply(spacings, min(1.0, smoother.spreads.min() / bandwidth) ** 0.5)
+@cache
+def _terms(width: int, has_radius: bool) -> tuple[list[tuple[int, int]], Array]:
+    """Each as an earlier one times a variable, and how many there are up to each degree.
 
-
-def _is_within(tolerance: float, fits: Array, better: Array, sigma: float) -> Array:
-    """Whether each value, leverage and variance is near enough. Leaving a row out divides by 1 - leverage."""
-    _, leverage, variance = better
-    with np.errstate(invalid="ignore"):
-        scales = np.array([sigma * np.sqrt(variance), np.minimum(leverage, 1 - leverage), 2 * variance])
-    return np.asarray((np.abs(fits - better) <= tolerance * scales).all(axis=0))
+    The radius is the last variable, and counts as a square. Only its roughness is new, so it is in few terms.
+    """
+    found: dict[tuple[int, ...], tuple[int, int, int]] = {(): (0, 0, 0)}
+    counts = [1]
+    while len(counts) <= MOST_DEGREE and len(found) <= MOST_TERMS:
+        for place, (factors, (_, _, degree)) in enumerate(list(found.items())):
+            for j in range(factors[-1] if factors else 0, width + has_radius):
+                if degree + (1 if j < width else 2) == len(counts) and (j < width or len(factors) < 3):
+                    found[*factors, j] = place, j, len(counts)
+        counts.append(len(found))
+    return [each[:2] for each in found.values()], np.array([count for count in counts if count <= MOST_TERMS])

@@ -1,101 +1,102 @@
-"""Local fits from the kernel's sums of monomials, taken between the nodes of a lattice and interpolated."""
+"""Gaussian fits at very many points, from sums that are taken on a lattice and read off between its nodes.
 
-from itertools import product
-from typing import TypeAlias
+A Gaussian is a product over the axes, so a lattice's sums are a matrix product along each. Space is cut into
+tiles, so that long tails cost nothing: a tile with little in it gets no lattice.
+"""
+
+from functools import partial
 
 import numpy as np
 
+from linstat.core.system.threads import map_on_threads
 from linstat.core.types import Array
-from linstat.solvers.local.points import polynomial_terms
+from linstat.solvers.local.bulk import DOUBT, Bulk, monomials
+from linstat.solvers.local.tree import LEAF
 
+TILES = {2: 128, 3: 24}
+"""A tile's side in bandwidths, by the number of predictors. With more, a lattice saves nothing."""
 MARGIN = 7.5
 """In bandwidths. A row further than this from a point has under 1e-12 of the weight of one at the point."""
+SPACINGS = (0.45, 0.3, 0.2)
+"""Of the lattices that are tried in turn, in bandwidths."""
+NODE_COST, ROW_COST, MOST_NODES = 700, 1000, 1e6
+"""Of a lattice's node and of a row on it, in pairs of a row and a point. The last bounds memory."""
+FEW = 100
 
-Moments: TypeAlias = dict[tuple[int, ...], Array]
-"""By the kind of sum (of weights, weighted responses or squared weights), and then each predictor's power."""
+
+def fit_on_lattices(bulk: Bulk, fits: Array) -> None:
+    """Fill in the fits on which two lattices agree. A window that is wider than the data gets none."""
+    window, radius, width = bulk.window, bulk.radii[0], bulk.points.shape[1]
+    is_product = window.kernel == "gaussian" and not window.span
+    if not (is_product and width in TILES and 1e-9 < radius < bulk.smoother.spreads.min()):
+        return
+    corners = np.rint(bulk.points / (radius * TILES[width]))  # one tile is centred on the median
+    order = np.lexsort(corners.T)
+    edges = np.flatnonzero(np.r_[True, np.diff(corners[order], axis=0).any(axis=1), True])
+    for tile in np.flatnonzero(np.diff(edges) > FEW):
+        members = order[edges[tile] : edges[tile + 1]]
+        for spacing in np.multiply(SPACINGS, bulk.slack**0.15):
+            if len(members) <= FEW or not _fit_tile(bulk, fits, members, spacing):
+                break
+            members = members[np.isnan(fits[DOUBT, members])]
 
 
-def lattice_fits(
-    sums: Array,
-    rows: Array,
-    at: Array,
-    radii: Array | None,
-    degree: int,
-    spacing: float,
-    *,
-    order: int,
-    shift: float,
-) -> Array:
-    """Values, leverages and variances, or NaN where the polynomial is ill determined.
+def _fit_tile(bulk: Bulk, fits: Array, members: Array, spacing: float) -> bool:
+    """Try lattices of this spacing, unless they would cost more than weighing the rows for each point."""
+    at, radius = bulk.points[members].T / bulk.radii[0], bulk.radii[0]
+    low, high = at.min(axis=1), at.max(axis=1)
+    sums, rows = bulk.smoother.within((low - MARGIN) * radius, (high + MARGIN) * radius)
+    rows, step = rows / radius, 1 + len(sums) // 500
+    nodes = np.prod((high - low + np.ptp(np.column_stack([rows, low, high]), axis=1)) / (2 * spacing) + 6)
+    squares = ((rows[:, ::step, None] - at[:, None, :: len(members) // 50]) ** 2).sum(axis=0)
+    pairs = np.count_nonzero(squares < 40) * step * len(members) / squares.shape[1]
+    if nodes > MOST_NODES or pairs < NODE_COST * nodes + ROW_COST * len(sums):
+        return False
+    of = partial(_lattice_fits, sums, rows / spacing, at / spacing, bulk.window.degree, spacing)
+    fine, coarse = map_on_threads(of, (6, 5))
+    is_good = (doubt := bulk.doubt(fine - coarse, fine)) <= 1
+    if bulk.slack == 1:  # where both are wrong they may yet agree at a point, but not throughout its leaf
+        is_good = ~np.isin(members // LEAF, members[~is_good] // LEAF)
+    fine[0] += bulk.smoother.level
+    fits[:3, members[is_good]], fits[DOUBT, members[is_good]] = fine[:, is_good], doubt[is_good]
+    return True
 
-    The kernel is a tricube of these `radii`, or without them a Gaussian of bandwidth 1.
-    """
+
+def _lattice_fits(sums: Array, rows: Array, at: Array, degree: int, spacing: float, order: int) -> Array:
+    """Values, leverages and variances, through B-splines of this order. Places are in the lattice's cells."""
     from linstat.solvers.local.bulk_loops import exchange, solve_sums
 
-    def lattice_for(points: Array) -> tuple[list[Array], Array]:
-        """Its nodes along each axis, and the points in cells from its corner."""
-        cells = points / spacing + shift
-        corner = np.floor(cells.min(axis=1)) - (order // 2 - 1)
-        cells -= corner[:, None]
-        sizes = cells.max(axis=1).astype(int) + order // 2 + 1
-        nodes = [(first - shift + np.arange(n)) * spacing for first, n in zip(corner, sizes, strict=True)]
-        return nodes, np.ascontiguousarray(cells)
+    def lattice_for(points: Array, quantities: int) -> tuple[Array, list[Array], Array]:
+        """Its zeros, its nodes along each axis, and the points from its corner."""
+        corner = np.floor(points.min(axis=1))
+        cells = np.ascontiguousarray(points - corner[:, None])
+        sizes = cells.max(axis=1).astype(int) + order
+        nodes = [int(first) + np.arange(size) for first, size in zip(corner, sizes, strict=True)]
+        return np.zeros([*[1] * (3 - len(sizes)), *sizes, quantities]), nodes, cells
 
-    def blank(axes: list[Array], quantities: int) -> Array:
-        return np.empty([*[1] * (3 - len(axes)), *map(len, axes), quantities])
+    width, (parents, places) = len(at), monomials(len(at), degree)
+    powers = np.zeros((len(parents), width), dtype=int)
+    for a, (parent, j) in enumerate(parents[1:], 1):
+        powers[a] = powers[parent] + (np.arange(width) == j)
+    source, from_nodes, cells = lattice_for(rows, 3)
+    exchange(source, cells, order, sums, True)
+    target, to_nodes, cells = lattice_for(at, 2 * len(parents) + len(places))
+    steps = [one[:, None] - other for one, other in zip(from_nodes, to_nodes, strict=True)]
 
-    sources, from_cells = lattice_for(rows)
-    targets, to_cells = lattice_for(at if radii is None else np.vstack([np.log(radii), at]))
-    (spread := blank(sources, 3)).fill(0)
-    exchange(spread, from_cells, order, sums, True)
-    degrees = (2 * degree, degree, 2 * degree)
-    moments = (_gaussian if radii is None else _tricube)(spread, sources, targets, degrees)
-    lattice, found = blank(targets, len(moments)), np.zeros((at.shape[1], len(moments)))
-    lattice.reshape(-1, len(moments))[:] = np.array([each.ravel() for each in moments.values()]).T
-    exchange(lattice, to_cells, order, found, False)
-    powers = np.eye(1 + len(at), dtype=int)[polynomial_terms(len(at), degree), 1:].sum(axis=1)
-    column = {key: place for place, key in enumerate(moments)}
-    places = [[[column.get((kind, *(a + b)), 0) for a in powers] for b in powers] for kind in range(3)]
-    return np.asarray(solve_sums(found, np.array(places)))
-
-
-def _gaussian(spread: Array, sources: list[Array], targets: list[Array], degrees: tuple[int, ...]) -> Moments:
-    """It is a product over the axes, and so its sums are a matrix product along each."""
-    steps = [source[:, None] - target for source, target in zip(sources, targets, strict=True)]
-    moments: Moments = {}
-    for kind, (rate, most) in enumerate(zip((0.5, 0.5, 1.0), degrees, strict=True)):
-        partly: Moments = {(kind,): np.ascontiguousarray(spread[..., kind])}
-        for step in steps:  # each product sums over the first axis, and puts its result last
-            kernel = np.exp(-rate * step**2) * (np.abs(step) < 2 * MARGIN)  # subnormal numbers are slow
+    # The B-splines blur the kernel on the way in and out, so it is sharpened by as much beforehand.
+    size = 2 * max(np.abs(step).max() for step in steps) + 128
+    line, blur = spacing * size * np.fft.fftfreq(size), np.sinc(np.fft.rfftfreq(size)) ** (2 * order)
+    columns = []
+    for kind, (rate, wanted) in enumerate(((0.5, powers), (0.5, powers[: len(places)]), (1.0, powers))):
+        kernels = np.exp(-rate * line**2) * line ** np.arange(2 * degree + 1)[:, None]
+        kernels = np.fft.irfft(np.fft.rfft(kernels) / blur)
+        partly: dict[tuple[int, ...], Array] = {(): np.ascontiguousarray(source[..., kind])}
+        for j, step in enumerate(steps):  # each product sums over the first axis, and puts its result last
             partly = {
-                (*key, power): array.reshape(len(step), -1).T @ (kernel * step**power)
-                for key, array in partly.items()
-                for power in range(most - sum(key[1:]) + 1)
+                key: partly[key[:-1]].reshape(len(step), -1).T @ kernels[key[-1]][step]
+                for key in set(map(tuple, wanted[:, : j + 1]))
             }
-        moments |= partly
-    return moments
-
-
-def _tricube(spread: Array, sources: list[Array], targets: list[Array], degrees: tuple[int, ...]) -> Moments:
-    """On two predictors, by Fourier transforms. The first of the targets' axes is the radius's logarithm."""
-    from scipy import fft
-
-    radii, spacing, steps = np.exp(targets[0])[:, None, None], sources[0][1] - sources[0][0], []
-    for source, target in zip(sources, targets[1:], strict=True):
-        reach = max(source[-1] - target[0], target[-1] - source[0], radii.max()) + radii.max()
-        size = fft.next_fast_len(max(int(reach / spacing) + 2, len(source), len(target)), real=True)
-        ahead = round((source[0] - target[0]) / spacing) - np.arange(size)
-        steps.append(((ahead + size // 2) % size - size // 2) * spacing)  # too far round to have any weight
-    across, up = steps[0][:, None], steps[1]
-    shape, (_, height, width) = (len(across), len(up)), map(len, targets)
-    kernel = np.maximum(1 - np.hypot(across, up) ** 3 / radii**3, 0)
-    kernel *= kernel * kernel
-    masses = fft.rfft2(np.moveaxis(spread[0], -1, 0), shape)
-    moments: Moments = {}
-    for kinds, weights in (((0, 1), kernel), ((2,), kernel**2)):
-        for a, b in product(range(degrees[0] + 1), repeat=2):
-            if wanted := [kind for kind in kinds if a + b <= degrees[kind]]:
-                waves = fft.rfft2(weights * (across**a * up**b))
-                for kind in wanted:
-                    moments[kind, a, b] = fft.irfft2(waves * masses[kind], shape)[:, :height, :width].copy()
-    return moments
+        columns += [partly[tuple(each)].ravel() for each in wanted]
+    target.reshape(-1, len(columns))[:] = np.array(columns).T
+    exchange(target, cells, order, found := np.zeros((at.shape[1], len(columns))), False)
+    return np.asarray(solve_sums(found, np.zeros(at.shape), parents, places, 1e-9)[:3])

@@ -15,7 +15,7 @@ import numpy as np
 from linstat.core.compensated import power_of_two
 from linstat.core.system.threads import CORES, map_on_threads
 from linstat.core.types import Array
-from linstat.solvers.local.tree import LEAF, Tree, build_tree
+from linstat.solvers.local.tree import LEAF, Leaves, Tree, build_tree
 
 KERNELS = ("gaussian", "tricube")
 
@@ -93,13 +93,12 @@ class Smoother:
 
     def within(self, low: Array, high: Array) -> tuple[Array, Array]:
         """The sums at the points in a box, a row each, and their coordinates, a column each."""
-        points, start, stop, lows, highs = self.tree
-        leaves = slice(len(start) // 2, None)
-        meets = ((lows[leaves] <= high) & (highs[leaves] >= low)).all(axis=1)
-        near = self._sources.take(np.flatnonzero(np.repeat(meets, (stop - start)[leaves])), axis=1)
-        at = near[-len(points) :]
-        near = near.compress(((at >= low[:, None]) & (at <= high[:, None])).all(axis=0), axis=1)
-        return np.ascontiguousarray(near[: -len(points)].T), near[-len(points) :]
+        (blocks, _, boxes), width = self.leaves, len(low)
+        meets = ((high >= boxes[0].T) & (low <= boxes[1].T)).all(axis=1)
+        near = blocks[meets].transpose(1, 0, 2).reshape(blocks.shape[1], -1)
+        is_inside = ((near[-width:] >= low[:, None]) & (near[-width:] <= high[:, None])).all(axis=0)
+        near = near.compress(is_inside & (near[0] > 0), axis=1)
+        return np.ascontiguousarray(near[:-width].T), near[-width:]
 
     def fit(
         self, window: Window, points: Array, skips: Array | None = None, radii: Array | None = None
@@ -149,15 +148,29 @@ class Smoother:
         """The kernel's width at each point: the bandwidth, or the distance to the span's last row."""
         if window.span is None:
             return np.full(len(points), min(window.size / self.unit, 1e50))
-        count, rows = window.neighbours(len(self.y)), self._rows
-        if rows.shape[1] > 1:
-            radii = _distances_to_neighbour(rows, points, count)
+        count = window.neighbours(len(self.y))
+        if points.shape[1] > 1:
+            from linstat.solvers.local.radius_loops import span_radii
+
+            of = partial(span_radii, *self._counted_leaves, rank=count)
+            pieces = np.split(np.array(points, order="C"), range(16 * LEAF, len(points), 16 * LEAF))
+            radii = np.concatenate(map_on_threads(of, pieces))
         else:
             # The nearest rows are consecutive, and their window moves on where its ends are equally far.
-            line, at = rows[:, 0], points[:, 0]
+            line, at = self._rows[:, 0], points[:, 0]
             first = np.searchsorted((line[: len(line) - count] + line[count:]) / 2, at)
             radii = np.maximum(at - line[first], line[first + count - 1] - at)
         return radii * np.sqrt(np.clip(window.span, 1, 1e50))  # past 1 it widens as in loess
+
+    @cached_property
+    def leaves(self) -> Leaves:
+        """The sources, leaf by leaf."""
+        return self.tree.leaves(self._sources)
+
+    @cached_property
+    def _counted_leaves(self) -> Leaves:
+        """The number of rows at each point, and its coordinates."""
+        return self.tree.leaves(np.vstack([np.bincount(self.places), self.tree.points]))
 
     @cached_property
     def _rows(self) -> Array:
@@ -200,28 +213,3 @@ def polynomial_terms(width: int, degree: int) -> Array:
     linear = [(j, 0) for j in range(1 + width * (degree > 0))]
     products = combinations_with_replacement(range(1, 1 + width * (degree > 1)), 2)
     return np.array([*linear, *products], dtype=np.intp)
-
-
-def _distances_to_neighbour(rows: Array, points: Array, count: int) -> Array:
-    """Each point's distance to its `count`-th nearest row."""
-    from scipy.spatial.distance import cdist
-
-    from linstat.solvers.local.bulk_loops import ranked_distances
-
-    if len(points) <= LEAF:
-        return np.asarray(ranked_distances(np.ascontiguousarray(rows.T), np.array(points, order="C"), count))
-    # No point's distance differs from the centre's by more than its way there, so only a shell is in doubt.
-    low, high = points.min(axis=0), points.max(axis=0)
-    centre = (low + high)[None] / 2
-    distances, way = cdist(centre, rows)[0], cdist(centre, points).max()
-    radius = np.partition(distances, count - 1)[count - 1]
-    doubt = 2 * way + 1e-12 * (radius + way)
-    is_inside = distances < radius - doubt
-    shell = rows.compress(~is_inside & (distances <= radius + doubt), axis=0)
-    of = partial(_distances_to_neighbour, shell, count=count - int(np.count_nonzero(is_inside)))
-    order, radii = (
-        points[:, np.argmax(high - low)].argpartition(half := len(points) // 2),
-        np.empty(len(points)),
-    )
-    radii[order] = np.concatenate(map_on_threads(of, [points[order[:half]], points[order[half:]]]))
-    return radii

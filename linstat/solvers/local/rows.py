@@ -1,19 +1,23 @@
 """A local regression at its own rows: residuals, degrees of freedom and robustness."""
 
 from dataclasses import dataclass, replace
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
 from linstat.core.types import Array
-from linstat.solvers.local.interpolation import TILES, interpolate, interpolate_line
+from linstat.solvers.local.bulk import DOUBT, Bulk
+from linstat.solvers.local.interpolation import interpolate, interpolate_line, measured_error
 from linstat.solvers.local.points import LocalFits, Smoother, Window
 from linstat.solvers.local.tree import Tree
 
 EXACT_PAIRS = 400_000_000
-"""Past this many pairs of a row and a point, fits on several predictors are interpolated if they can be."""
+"""Past this many pairs of a row and a point, fits on several predictors are approximated."""
+BULK_TERMS = 100
+"""Past this many terms they never are, since the terms' products would take too much memory."""
 EXACT_SEARCH = 2_000
-"""Past this many distinct rows, the criterion is taken from interpolated fits where there can be any."""
+"""Past this many distinct rows, the criterion is taken from rougher fits where there can be any."""
 NEARLY_FULL = 1e-4
 """A row with a leverage this near to 1 is left out by fitting again."""
 ROBUST_PASSES = 3
@@ -57,30 +61,28 @@ class SmoothStatistics:
         return self.residual_df < 0.5
 
 
-def has_lattice(width: int, window: Window) -> bool:
-    """Whether very many fits on this many predictors can be interpolated."""
-    if window.span:
-        return width == 2 and window.kernel == "tricube"
-    return width in TILES and window.kernel == "gaussian"
-
-
 def fit_tree_points(
-    smoother: Smoother, window: Window, tree: Tree, rough: bool = False
+    smoother: Smoother, window: Window, tree: Tree, radii: Array | None = None, rough: bool = False
 ) -> tuple[LocalFits, float]:
     """The fits at a tree's points, and the error measured if they were too many to be exact."""
-    width, size = tree.points.shape
-    is_large, rough = width > 1 and size * len(smoother.y) > EXACT_PAIRS, rough and not window.span
+    (width, size), points = tree.points.shape, tree.points.T
     rough &= size > EXACT_SEARCH
-    if width == 1 and rough:
+    if width == 1 and rough and not window.span:
         return interpolate_line(smoother, window, tree.points[0], _pilot_sigma(smoother, window)), 0.0
-    if has_lattice(width, window) and (is_large or rough):
-        return interpolate(smoother, window, tree.points.T, _pilot_sigma(smoother, window), rough)
-    return smoother.fit(window, tree.points.T), 0.0
+    radii = smoother.radii(window, points) if radii is None else radii
+    is_large = rough or size * len(smoother.y) > EXACT_PAIRS
+    if width == 1 or not is_large or comb(width + window.degree, width) > BULK_TERMS:
+        return smoother.fit(window, points, radii=radii), 0.0
+    bulk = Bulk(smoother, window, points.copy(), radii, _pilot_sigma(smoother, window))
+    if rough:  # a search needs only a mean error
+        return LocalFits(*interpolate(replace(bulk, slack=10, least_variance=0.01), tree)[:DOUBT]), 0.0
+    fits = interpolate(bulk, tree)
+    return LocalFits(*fits[:DOUBT]), measured_error(bulk, fits)
 
 
-def fit_rows(smoother: Smoother, window: Window) -> RowFits:
-    """Fit at every row."""
-    fits, error = fit_tree_points(smoother, window, smoother.tree)
+def fit_rows(smoother: Smoother, window: Window, radii: Array) -> RowFits:
+    """Fit at every row, given the radii at the tree's points."""
+    fits, error = fit_tree_points(smoother, window, smoother.tree, radii)
     return spread_to_rows(smoother, window, fits, smoother.places, slice(None), error)
 
 
@@ -91,16 +93,16 @@ def summarise(
 
     As in loess, a robust fit's sigma is that of the plain smoother applied to Cleveland's pseudo-values.
     """
-    y, robustness = plain.y, None
-    first = last = fit_rows(plain, window)
+    y, robustness, radii = plain.y, None, plain.radii(window, plain.tree.points.T)
+    first = last = fit_rows(plain, window, radii)
     residuals = y - first.fits.value
     if robust:
         for _ in range(ROBUST_PASSES):
             robustness = _bisquare(_outlyingness(y, last.fits.value))
-            last = fit_rows(replace(plain, robustness=robustness), window)
+            last = fit_rows(replace(plain, robustness=robustness), window, radii)
         assert robustness is not None
         pseudo = _pseudo_values(y, last.fits.value, robustness)
-        residuals = pseudo - fit_rows(replace(plain, y=pseudo), window).fits.value
+        residuals = pseudo - fit_rows(replace(plain, y=pseudo), window, radii).fits.value
     residual_df = max(float(np.sum(1 - 2 * first.fits.leverage + first.fits.variance)), 0.0)
     rounding = (1e-13 * np.ptp(y) + 1e-15 * np.abs(y).max()) ** 2 * len(y)
     rss, spread = (float(r @ r) * bool(r @ r > rounding) for r in (y - last.fits.value, residuals))
@@ -133,10 +135,13 @@ def spread_to_rows(
 
 
 def _pilot_sigma(smoother: Smoother, window: Window) -> float:
-    """The errors' spread, from exact fits at a few rows. Outliers do not raise it."""
+    """The errors' spread, from fits at a few rows. Outliers do not raise it."""
     rows = np.arange(64) * len(smoother.y) // 64
-    fits = smoother.fit(window, smoother.tree.points.T[smoother.places[rows]])
-    return 1.48 * float(np.median(np.abs(smoother.y[rows] - fits.value))) + 1e-10 * float(np.ptp(smoother.y))
+    points, least = smoother.tree.points.T[smoother.places[rows]], 1e-10 * float(np.ptp(smoother.y)) + 1e-100
+    bulk = Bulk(smoother, window, points, smoother.radii(window, points), 1e7 * least, slack=100)
+    fits = bulk.fit if points.shape[1] > 1 else bulk.exact
+    sizes = np.abs(smoother.y[rows] - fits(np.arange(len(rows)))[0])
+    return min(1.48 * float(np.median(sizes)), root_mean_square(sizes, None)) + least
 
 
 def _pseudo_values(y: Array, fitted: Array, robustness: Array) -> Array:

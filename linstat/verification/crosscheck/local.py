@@ -21,7 +21,7 @@ MOST_POINTS, MOST_WORK = 20, 3e7
 UNCLEAR = (1e-15, 3e-4)
 """Between these ratios of singular values, whether a term is determined is a matter of convention."""
 OF_ERROR = 0.01
-"""What interpolation may add, as a share of the pointwise standard error."""
+"""What an approximate fit may be off by, as a share of the pointwise standard error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +148,7 @@ def _at_rows(peer: LocalPeer) -> Iterator[Check]:
         tolerance, scale, unit = (
             OF_ERROR,
             fit.sigma * size,
-            "the standard error, since the fit is interpolated",
+            "the standard error, since the fit is approximate",
         )
     check = partial(compared, tolerance=tolerance, labels=labels)
     yield check(
