@@ -65,7 +65,7 @@ class Compact(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Array:
         keys = (*key, slice(None))[:2] if isinstance(key, tuple) else (key, slice(None))
-        if any(each is None or each is ... for each in keys) or (key is keys[0] and np.ndim(key) == 2):
+        if any(each is None or each is ... for each in keys) or getattr(key, "ndim", 0) == 2:
             return np.asarray(self)[key]
         rows, columns = (np.arange(side)[each] for side, each in zip(self.shape, keys, strict=True))
         crossed = any(isinstance(each, slice) for each in keys)
