@@ -1,13 +1,9 @@
 """Races of ordinal, zero-inflated and typed likelihoods, with standard errors."""
 
-import shutil
-import subprocess
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-from harness import Race, Timed, Unavailable
+from harness import Race, in_r
 from scipy.special import expit
 
 import linstat
@@ -19,20 +15,6 @@ def predictors():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(ROWS, COLUMNS))
     return rng, x, x @ rng.normal(size=COLUMNS) / np.sqrt(COLUMNS)
-
-
-def in_r(peer, **arrays):
-    if not shutil.which("Rscript"):
-        raise Unavailable
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for file, values in arrays.items():
-            values.T.astype(float).tofile(folder / file)
-        script = Path(__file__).with_name("peers") / f"{peer}.R"
-        if subprocess.run(["Rscript", script, folder], capture_output=True).returncode:
-            raise Unavailable
-        seconds, *answer = np.fromfile(folder / "answer")
-    return Timed(np.array(answer), seconds)
 
 
 def ordinal():

@@ -1,11 +1,15 @@
 """Times linstat beside its peers, checks that their answers agree, and measures peak memory."""
 
 import gc
+import shutil
+import subprocess
+import tempfile
 import threading
 import time
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -36,6 +40,20 @@ class Race:
     yardsticks: dict[str, Callable] = field(default_factory=dict)
     """Work that is timed for scale, and gives no comparable answer."""
     input_bytes: int = 0
+
+
+def in_r(peer, **arrays):
+    if not shutil.which("Rscript"):
+        raise Unavailable
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for file, values in arrays.items():
+            values.T.astype(float).tofile(folder / file)
+        script = Path(__file__).with_name("peers") / f"{peer}.R"
+        if subprocess.run(["Rscript", script, folder], capture_output=True).returncode:
+            raise Unavailable
+        seconds, *answer = np.fromfile(folder / "answer")
+    return Timed(np.array(answer), seconds)
 
 
 def once(function):

@@ -2,6 +2,7 @@
 
 Each line gives the largest error in the fitted value, as a share of its standard error, and the largest
 relative errors in that standard error and in 1 - leverage, over a sample of the rows and of other points.
+Last comes the same for loess's default interpolation, from scikit-misc.
 """
 
 import sys
@@ -12,7 +13,7 @@ from itertools import product
 import numpy as np
 
 import linstat
-from linstat.solvers.local.points import Smoother
+from linstat.solvers.local.points import Smoother, Window
 
 SAMPLE = 1000
 
@@ -76,6 +77,20 @@ def errors(fit, rng):
     return np.max(worst, axis=0)
 
 
+def loess_errors(width, rng, rows=100_000, span=0.2):
+    """The median and the largest, in standard errors. The exact fits are those of its direct surface."""
+    from skmisc.loess import loess
+
+    x = rng.normal(size=(rows, width))
+    y = RESPONSES["waves"](rng, x)
+    model = loess(x.T.reshape(x.shape), y, degree=1, span=span, normalize=False)  # it reads down the columns
+    model.fit()
+    smoother = Smoother.of(x, y, standardize=False)
+    exact = smoother.fit(Window("tricube", 1, span=span), smoother.scaled(x[:SAMPLE]))
+    gaps = abs(model.outputs.fitted_values[:SAMPLE] - exact.value)
+    return np.quantile(gaps / (model.outputs.residual_scale * np.sqrt(exact.variance)), [0.5, 1])
+
+
 def main(rows=50_000, seed=0):
     """Every table of predictors meets every window, with the rest drawn at random."""
     rng, worst = np.random.default_rng(seed), np.zeros(3)
@@ -98,6 +113,8 @@ def main(rows=50_000, seed=0):
             flush=True,
         )
     print("largest", worst.round(4))
+    for width in (2, 3):
+        print(f"loess on {width} predictors, median and largest:", loess_errors(width, rng).round(1))
 
 
 if __name__ == "__main__":

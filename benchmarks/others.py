@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import Race, Timed, Unavailable, once
+from harness import Race, Timed, Unavailable, in_r, once
 from scipy.special import kl_div
 from tables import FAMILY, table
 
@@ -130,11 +130,14 @@ def local(rows, goals=None, peer=True, **options):
 
 
 def surface(rows, predictors, draw="normal", peer=False, **options):
-    """loess fits a few hundred vertices and blends between them, so it agrees only roughly."""
+    """By default loess blends a few fits, which is many standard errors out (see local_accuracy.py).
+
+    Only its direct surface is as accurate as linstat's. At this size it cannot give standard errors.
+    """
     rng = np.random.default_rng(1)
     x = getattr(rng, draw)(size=(rows, predictors))
     y = np.sin(x).sum(axis=1) + rng.normal(0, 0.3, rows)
-    grid = np.quantile(x, np.linspace(0.3, 0.7, 50), axis=0)
+    grid = np.quantile(x, np.linspace(0.3, 0.7, 200), axis=0)
 
     def loess():
         from skmisc.loess import loess
@@ -148,7 +151,12 @@ def surface(rows, predictors, draw="normal", peer=False, **options):
     def ours():
         return linstat.local("y ~ X", {"X": x, "y": y}, **options).predict({"X": grid})
 
-    return Race(ours, {"scikit-misc": loess} if peer else {}, {}, 0.2)
+    if not peer:
+        return Race(ours)
+    r_loess = partial(in_r, "loess", x=x, y=y, grid=grid, span=np.array(options["span"]))
+    exact = {"R's direct loess, scaled up from 200 fits": partial(r_loess, direct=np.array(1))}
+    rough = {"scikit-misc's default": loess, "R's default": partial(r_loess, direct=np.array(0))}
+    return Race(ours, exact | rough, dict.fromkeys(exact | rough, 2), 0.2)
 
 
 RACES = {
@@ -173,4 +181,5 @@ RACES = {
     "local surface, the same with long tails in three": partial(surface, 100_000, 3, "lognormal"),
     "local surface, 100,000 × 3, a bandwidth of 0.25": partial(surface, 100_000, 3, bandwidth=0.25),
     "local surface, 100,000 × 2, a span of 0.2": partial(surface, 100_000, 2, peer=True, span=0.2),
+    "local surface, 100,000 × 3, a span of 0.2": partial(surface, 100_000, 3, peer=True, span=0.2),
 }

@@ -7,9 +7,9 @@ from typing import Any
 from numba import njit
 
 
-def compiler(fastmath: set[str]) -> Callable[[Any], Any]:
+def compiler(fastmath: set[str], inline: bool = False) -> Callable[[Any], Any]:
     """A decorator that compiles a function, and keeps the machine code if there is anywhere to write it."""
-    compile_with = partial(njit, nogil=True, error_model="numpy", fastmath=fastmath)
+    compile_with = partial(njit, nogil=True, error_model="numpy", fastmath=fastmath, forceinline=inline)
 
     def compiled(function: Any) -> Any:
         try:

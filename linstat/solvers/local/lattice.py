@@ -25,17 +25,18 @@ FEW = 100
 
 
 def fit_on_lattices(bulk: Bulk, fits: Array) -> None:
-    """Fill in the fits on which two lattices agree. A window that is wider than the data gets none."""
+    """Fill in the fits on which two lattices agree."""
     window, radius, width = bulk.window, bulk.radii[0], bulk.points.shape[1]
-    is_product = window.kernel == "gaussian" and not window.span
-    if not (is_product and width in TILES and 1e-9 < radius < bulk.smoother.spreads.min()):
+    is_product, spread = window.kernel == "gaussian" and not window.span, bulk.smoother.spreads.min()
+    if not (is_product and width in TILES and 1e-9 < radius < 10 * spread):
         return
+    scale = bulk.slack**0.15 * min(spread / radius, 1) ** 0.5  # under a wide window, the rows set the scale
     corners = np.rint(bulk.points / (radius * TILES[width]))  # one tile is centred on the median
     order = np.lexsort(corners.T)
     edges = np.flatnonzero(np.r_[True, np.diff(corners[order], axis=0).any(axis=1), True])
     for tile in np.flatnonzero(np.diff(edges) > FEW):
         members = order[edges[tile] : edges[tile + 1]]
-        for spacing in np.multiply(SPACINGS, bulk.slack**0.15):
+        for spacing in np.multiply(SPACINGS, scale):
             if len(members) <= FEW or not _fit_tile(bulk, fits, members, spacing):
                 break
             members = members[np.isnan(fits[DOUBT, members])]

@@ -41,7 +41,9 @@ def chebyshev(order: int) -> tuple[Array, Array]:
 
 _NODES, _FROM_MOMENTS = chebyshev(PROXIES)
 
-compiled: Any = compiler(fastmath={"reassoc", "contract", "nsz"})
+_FASTMATH = {"reassoc", "contract", "nsz"}
+compiled: Any = compiler(_FASTMATH)
+inlined: Any = compiler(_FASTMATH, inline=True)  # for steps that cost less than a call with their arrays
 unsigned = np.uint64  # an index that cannot be negative lets a loop be vectorised
 
 
@@ -71,7 +73,7 @@ def add_proxies(tree: Tree, sources: Array) -> None:
             sources[SUMS, own + degree] = middle + half * _NODES[degree]
 
 
-@compiled
+@inlined
 def _excess_distance(low: Array, high: Array, node: int, at: Array, anchor: Array) -> float:
     """How much further a box is from `at` than the anchor is, in squared distance, however far out."""
     excess = 0.0
@@ -175,7 +177,7 @@ def _weigh(work: Array, count: int, shape: int, radius: float, closest: float, r
             work[KERNEL, i] = 1.0 if work[KERNEL, i] <= reach else 0.0
 
 
-@compiled
+@inlined
 def eliminate(root: Array, a: int) -> float:
     """Turn row a of a Gram matrix into its Cholesky factor's, and give what is left of its diagonal.
 
@@ -190,7 +192,7 @@ def eliminate(root: Array, a: int) -> float:
     return float(left)
 
 
-@compiled
+@inlined
 def substitute(root: Array, target: Array) -> None:
     """Replace `target` by G⁻¹ times it, given G's factor."""
     for a in range(len(target)):

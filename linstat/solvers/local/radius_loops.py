@@ -10,6 +10,7 @@ from linstat.core.types import Array
 from linstat.solvers.local.loops import compiled, unsigned
 from linstat.solvers.local.tree import LEAF
 
+_ZERO: int = np.intp(0)  # type: ignore[assignment]  # a literal would have each callee compiled twice
 _PLACE_OF_BIT = np.zeros(67, dtype=np.intp)
 _PLACE_OF_BIT[[2**bit % 67 for bit in range(LEAF)]] = range(LEAF)  # no two leave the same remainder
 
@@ -81,7 +82,7 @@ def span_radii(blocks: Array, sums: Array, boxes: Array, points: Array, rank: in
     low, high, found, offset, miss = np.empty(width), np.empty(width), 0.0, 0.0, 10.0
     for first in range(0, len(points), LEAF):
         # Some points share bounds on their radii, and the leaves that those bounds leave in doubt.
-        last, count, left = min(first + LEAF, len(points)), 0, float(rank)
+        last, count, left = min(first + LEAF, len(points)), _ZERO, float(rank)
         for j in range(width):
             low[j] = high[j] = points[first, j]
             for p in range(first, last):
@@ -102,7 +103,7 @@ def span_radii(blocks: Array, sums: Array, boxes: Array, points: Array, rank: in
             reach = (3 * miss + 4) / max(slope, 1e-150) + 1e-9 * guess
             inner, outer = guess - reach, guess + reach
             while True:
-                wanted, doubtful, held, kept = left, 0, 0.0, 0
+                wanted, doubtful, held, kept = left, 0, 0.0, _ZERO
                 for i in range(count):
                     wanted -= sizes[i] * (ends[1, i] < inner)
                 for i in range(count):
