@@ -19,6 +19,8 @@ HEIGHTS = (1.0, 10.0)
 """The log-odds of the rows nearest a cliff, at the starts. From the gentler, a steep peak may be reached."""
 CLIFFS = 3
 """The most that are tried for a predictor."""
+STEPS, MARGIN = 4, 4.0
+"""Of the trial of a cliff. A steep peak beside it may be higher by the margin, in log-likelihood."""
 MOST_COLUMNS = 50
 ROUNDS, WORK = 6, 100_000
 """Of the search for directions. A round's work is its directions times the rows."""
@@ -39,7 +41,8 @@ def cliff_starts(model: PartsModel, block: Block, gamma: Array, least_loss: floa
             continue
         for way in (1, -1):
             gains = losses(k, -way * CERTAIN) - losses(k, way * CERTAIN)
-            if not (barred := gains < -CERTAIN / 2).any() or barred.all():
+            # Where every row shows which way it went, as in a hurdle, the part is concave.
+            if not (barred := gains < -CERTAIN / 2).any() or (np.abs(gains) > CERTAIN / 2).all():
                 continue
             columns = matrices.each[k].array()
             for cliff in _cliffs(columns, barred, scaled(np.where(barred, 0, gains), block.mass)):
@@ -80,11 +83,16 @@ def _cliffs(columns: Array, barred: Array, gains: Array) -> list[Array]:
 
 
 def _may_be_higher(model: PartsModel, rows: Rows, start: Array, held: slice, least_loss: float) -> bool:
-    """Allowing for several times what a Newton step in the other parts would gain."""
-    loss, score, curvature = model.evaluate(rows, start)
-    if loss == np.inf or not np.isfinite(np.asarray(curvature)).all():
-        return False
-    others = np.delete(np.arange(model.size), held)
-    bends, axes = np.linalg.eigh(np.asarray(curvature)[np.ix_(others, others)])
-    gain = ((score[others] @ axes) ** 2 / np.abs(bends).clip(1e-300)).sum() / 2
-    return bool(loss - 3 * gain - 2 < least_loss)
+    """Takes Newton steps in the other parts, for as long as several times their gain would be enough."""
+    at, others, before = start.copy(), np.delete(np.arange(model.size), held), np.inf
+    for _ in range(STEPS):
+        loss, score, curvature = model.evaluate(rows, at)
+        if loss >= before or not np.isfinite(np.asarray(curvature)).all():
+            return before < np.inf  # a step went too far, and so settles nothing
+        bends, axes = np.linalg.eigh(np.asarray(curvature)[np.ix_(others, others)])
+        step = axes @ (score[others] @ axes / np.abs(bends).clip(1e-12))
+        if loss - 1.5 * score[others] @ step - MARGIN > least_loss:
+            return False
+        at[others] += step
+        before = loss
+    return True

@@ -106,7 +106,7 @@ def solve(
         if rows.size > 3 * len(few):
             with suppress(NoMaximum, Stalled):  # only all the rows can settle that
                 peak = climb(rows, _highest(_ends(partial(climb, Rows.of(few)), starts)).path[-1][0])
-        ends = [peak] if peak else _ends(partial(climb, rows), starts)
+        ends: list[End] = [peak] if peak else _ends(partial(climb, rows), starts)
         if near is None and len(sample) == rows.size:
             best = min(ends, key=lambda end: end.path[-1][1])
             gamma = best.path[-1][0] if isinstance(best, Peak) else starts[0]
