@@ -15,7 +15,7 @@ import linstat
 from linstat.cli.reading import Data, FileOptions
 from linstat.cli.terminal import Json, Level, progress, require_writable, say, scores_line, show
 from linstat.core.errors import DataError, listing, require_choice
-from linstat.core.system.files import beginning_with, replacing
+from linstat.core.system.files import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -152,23 +152,11 @@ def _label_rows(result: "pd.DataFrame", table: "DataTable", name: str | None) ->
         result.insert(0, "row", result.index.astype("str"))
 
 
-def _holds_predictions(path: Path) -> bool:
-    """Whether they are its first column, or its second after an id."""
-    if not beginning_with(b"PAR1")(path):
-        return beginning_with(rb'("[^"]*"[,\t]|[^,\t\n]*[,\t])?prediction[,\t\r\n]')(path)
-    import pyarrow.parquet as pq
-
-    try:
-        return "prediction" in pq.read_schema(path).names[:2]
-    except ValueError:  # it is damaged
-        return False
-
-
 @contextmanager
 def _writer(output: Path | None, suffix: str) -> Iterator[Callable[["pd.DataFrame"], None]]:
     """A function that writes some more rows."""
     with ExitStack() as stack:
-        file = stack.enter_context(replacing(output, is_own=_holds_predictions)) if output else None
+        file = stack.enter_context(replacing(output)) if output else None
         parquet, is_first = None, True
 
         def write(result: "pd.DataFrame") -> None:

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from linstat.core.errors import DataError
-from linstat.core.system.files import beginning_with, write_atomically
+from linstat.core.system.files import write_atomically
 from linstat.models.catalogue import MODELS
 from linstat.models.fit import Fit
 from linstat.models.records.format1 import migrate
@@ -32,8 +32,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     record = {"model": fit.spec.name} | _record_of(fit.spec.name).to_record(fit)
     document = {"format": FORMAT, "sha256": _checksum(record), "fit": record}
     text = json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n"
-    is_saved_fit = beginning_with(rb'(\xef\xbb\xbf)?\s*\{\s*"(format|sha256|fit)"')
-    write_atomically(path, text.encode(), fit.dataset.loaded.paths if fit.dataset else (), is_saved_fit)
+    write_atomically(path, text.encode(), fit.dataset.loaded.paths if fit.dataset else ())
 
 
 def load(path: str | os.PathLike[str]) -> Fit:

@@ -112,23 +112,12 @@ def test_columns(command):
     assert (found["rows"], found["columns"][6]["missing"], found["columns"][6]["kind"]) == (344, 11, "text")
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "fit small.csv 'y ~ x' --save {}.csv",
-        "describe small.csv x -o {}.csv",
-        "predict fit.json small.csv -o {}.csv",
-        "predict fit.json small.csv --id x -o {}.csv",
-        "predict fit.json small.csv -o {}.parquet",
-    ],
-)
-def test_an_output_replaces_only_its_own_kind(command, folder, small, line):
-    """Piped data, as in cat kept.csv | linstat fit - --save kept.csv, are no known input either."""
+@pytest.mark.parametrize("line", ["fit - 'y ~ x' --save {}", "predict fit.json - -o {}"])
+def test_a_file_that_was_piped_in_is_not_overwritten(command, folder, small, line, monkeypatch):
     linstat.save(linstat.ols("y ~ x", small), "fit.json")
-    small.to_csv("kept.csv")
-    small.to_parquet("kept.parquet")
-    before = {path: path.read_bytes() for path in folder.iterdir()}
-    code, _, err = command(line.format("kept"))
-    assert (code, "holds something else" in err) == (2, True)
-    assert {path: path.read_bytes() for path in folder.iterdir()} == before
-    assert [command(line.format("out")).code for _ in range(2)] == [0, 0]
+    content, codes = (folder / "small.csv").read_bytes(), []
+    (folder / "other.csv").write_bytes(content[::-1])
+    for output in ("small.csv", "other.csv"):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+        codes.append(command(line.format(output)).code)
+    assert (codes, (folder / "small.csv").read_bytes()) == ([2, 0], content)

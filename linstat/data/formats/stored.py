@@ -5,7 +5,6 @@ import gzip
 import hashlib
 import io
 import lzma
-import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from linstat.core.errors import DataError, listing
+from linstat.core.system.files import read_standard_input
 
 _COMPRESSIONS: dict[tuple[bytes, ...], Any] = {
     (b"\x1f\x8b",): gzip.open,
@@ -47,7 +47,7 @@ class Stored:
 
     @classmethod
     def standard_input(cls) -> "Stored":
-        return cls("standard input", content=sys.stdin.buffer.read())
+        return cls("standard input", content=read_standard_input())
 
     @property
     def size(self) -> int:

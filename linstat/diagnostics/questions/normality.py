@@ -67,7 +67,8 @@ def judged(
             "intervals assume -2.0 to 2.0."
         )
     else:
-        message += f" A 50% prediction interval holds {percent(np.mean(np.abs(residuals) < 0.6745))} of them."
+        inside = float(np.mean(np.abs(residuals) < 0.6745))
+        message += f" A 50% prediction interval holds {percent(inside)} of them."
     consequence = max(limits, width)
     if consequence < 1:
         return Finding(

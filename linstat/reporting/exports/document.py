@@ -73,7 +73,7 @@ class Document(Printable):
 
         A CSV file holds one table, so all tables to "out.csv" gives "out-estimates.csv" and so on.
         """
-        from linstat.reporting.exports.tables import DOCUMENTS, as_csv, save_csv
+        from linstat.reporting.exports.tables import DOCUMENTS, as_csv
 
         path, tables, suffix = Path(path), self.tables, table_suffix(path)
         if name is not None:
@@ -81,9 +81,10 @@ class Document(Printable):
             tables = {name: tables[name]}
         if suffix != ".csv":
             return [self._write(path, DOCUMENTS[suffix](list(tables.values())))]
-        if name is not None:
-            return [save_csv(tables[name], path, self.inputs)]
-        return [self._write(path.with_stem(f"{path.stem}-{key}"), as_csv(tables[key])) for key in tables]
+        return [
+            self._write(path if name else path.with_stem(f"{path.stem}-{key}"), as_csv(table))
+            for key, table in tables.items()
+        ]
 
     def _write(self, path: Path, content: bytes) -> Path:
         write_atomically(path, content, self.inputs)

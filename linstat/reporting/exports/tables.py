@@ -4,13 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from linstat.core.system.files import beginning_with, write_atomically
 from linstat.models.text import displayed, plain
 from linstat.reporting.content import Cell, Column, Number, Row, Span, Table, words
 from linstat.reporting.exports import latex
@@ -42,13 +40,6 @@ def as_csv(table: Table) -> bytes:
             rows.append([_inert(name), *map(_value, row.cells[1:])])
     frame = pd.DataFrame(rows, columns=[_inert(_header(column)) for column in table.columns], dtype=object)
     return frame.to_csv(index=False, lineterminator="\n").encode("utf-8-sig", "backslashreplace")
-
-
-def save_csv(table: Table, path: Path, inputs: Iterable[Path]) -> Path:
-    """It replaces only a table with the same first heading, since any other CSV file may be data."""
-    content = as_csv(table)
-    write_atomically(path, content, inputs, beginning_with(re.escape(content.partition(b",")[0] + b",")))
-    return path
 
 
 def _value(cell: Cell) -> Any:

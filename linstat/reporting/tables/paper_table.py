@@ -32,12 +32,12 @@ class PaperTable(Printable):
     def save(self, path: str | Path) -> Path:
         """Write it as the path's suffix says: .csv, .md, .tex, .docx or .html."""
         from linstat.reporting.exports.html import render
-        from linstat.reporting.exports.tables import DOCUMENTS, save_csv
+        from linstat.reporting.exports.tables import DOCUMENTS, as_csv
 
         suffix = require_format(path)
         if suffix == ".csv":
-            return save_csv(self.content, Path(path), self.inputs)
-        if suffix == ".html":
+            written = as_csv(self.content)
+        elif suffix == ".html":
             page = Page(self.content.title, [Section("table", "", [self.content])])
             written = render(page, "table.html").encode(errors="backslashreplace")
         else:
