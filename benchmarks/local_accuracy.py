@@ -38,6 +38,7 @@ PREDICTORS = {
     "hollow": hollow,
     "many zeros": lambda rng, shape: np.maximum(rng.normal(size=shape), 0),
     "one in steps": lambda rng, shape: np.c_[rng.integers(5, size=shape[0]), rng.normal(size=shape)[:, 1:]],
+    "a factor": lambda rng, shape: np.c_[rng.random(shape[0]) < 0.3, rng.normal(size=shape)[:, 1:]],
     "nearly a line": lambda rng, shape: rng.normal(size=(shape[0], 1)) + 0.02 * rng.normal(size=shape),
 }
 RESPONSES = {

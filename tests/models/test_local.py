@@ -168,6 +168,7 @@ def awkward(kind, rows, width):
         (2, "uniform", 0.3, {"span": 0.9, "robust": True}, "_from_polynomial"),
         (2, "factor", 0.3, {"bandwidth": 1.5, "kernel": "tricube"}, "_from_polynomial"),
         (3, "uniform", 0.3, {"bandwidth": 12}, "_from_polynomial"),
+        (3, "factor", 0.3, {"bandwidth": 0.2, "degree": 2}, "_from_sums"),
         (3, "hollow", 0.001, {"span": 0.1, "degree": 2}, "_from_sums"),
         (3, "clumps", 0.3, {"span": 0.2}, "_from_sums"),
         (4, "lognormal", 0.3, {"bandwidth": 0.15}, "_from_sums"),

@@ -36,16 +36,23 @@ class Bulk:
         leverage, variance = fits[1], np.abs(fits[2])
         with np.errstate(all="ignore"):  # leaving a row out divides by 1 - leverage
             se = self.sigma * np.sqrt(np.maximum(variance, self.least_variance))
-            scales = np.array([se, np.minimum(leverage, 1 - leverage).clip(0), 2 * variance])
+            scales = np.array([se * (1 - leverage), np.minimum(leverage, 1 - leverage), 2 * variance]).clip(0)
             return np.asarray(np.abs(gaps[:3] / scales).max(axis=0)) / (self.slack * TOLERANCE)
 
     def fit(self, members: Array) -> Array:
         """The fits at some of the points, which are best close together, and their `DOUBT`."""
         fits, left = np.zeros((DOUBT + 1, len(members))), np.arange(len(members))
-        for dtype, share in PRECISIONS if self.radii[members].min() > 1e-50 else ():
+        at, radii = self.points[members].T, self.radii[members]
+        low, high = at.min(axis=1)[:, None], at.max(axis=1)[:, None]
+        is_factor = ((at == low) | (at == high)).all(axis=1) & ((high - low)[:, 0] > radii.max() / 2)
+        if is_factor.any():  # each level needs an origin of its own
+            is_low = (at == low)[is_factor.argmax()]
+            fits[:, is_low], fits[:, ~is_low] = self.fit(members[is_low]), self.fit(members[~is_low])
+            return fits
+        for dtype, share in PRECISIONS if radii.min() > 1e-50 else ():
             with np.errstate(over="ignore", invalid="ignore"):
                 found = self._from_sums(members[left], dtype, share)
-            fits[:3, left], fits[DOUBT, left] = found[:3], self.doubt(found[3:], found)
+            fits[:4, left], fits[DOUBT, left] = found[[0, 1, 2, 6]], self.doubt(found[3:], found)
             if not len(left := left[~(fits[DOUBT, left] <= 1)]):
                 return fits
         fits[:DOUBT, left], fits[DOUBT, left] = self.exact(members[left]), 0.0
@@ -55,7 +62,7 @@ class Bulk:
         return np.array(self.smoother.fit(self.window, self.points[members], radii=self.radii[members]))
 
     def _from_sums(self, members: Array, dtype: type[np.floating], share: float) -> Array:
-        """The values, leverages and variances, and then bounds on their errors."""
+        """The values, leverages and variances, bounds on their errors, and whether terms were dropped."""
         from linstat.solvers.local.bulk_loops import FAR, FURTHEST, kernel_sums, solve_sums
         from linstat.solvers.local.loops import GAUSSIAN, MASS, TOTAL
         from linstat.solvers.local.radius_loops import box_distances
@@ -85,8 +92,8 @@ class Bulk:
         blurred = rounding * offset * at[-1] * np.sqrt(sums[:, 0])  # by the rounding of the distances
         lost = np.where(offset < FAR, omitted + blurred, np.nan)
         fits[3] += lost * pull
-        fits[4:] += lost * pull**2
-        fits[0::3] *= self.sigma
+        fits[4:6] += lost * pull**2
+        fits[[0, 3]] *= self.sigma
         fits[0] += origin[0] + self.smoother.level
         return np.asarray(fits)
 

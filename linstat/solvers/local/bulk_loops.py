@@ -137,12 +137,12 @@ def kernel_sums(
 
 @compiled
 def solve_sums(sums: Array, at: Array, parents: Array, places: Array, rounding: float) -> Array:
-    """Each point's value, leverage and variance, then bounds on their rounding. NaN if a term is in doubt.
+    """Each point's value, leverage and variance, bounds on their rounding, and 1 if a term is dropped.
 
-    `places[a, b]` is the monomial that is the product of the terms a and b.
+    They are NaN if a term is in doubt. `places[a, b]` is the monomial that is term a times term b.
     """
     terms, monomials = len(places), len(parents)
-    results, root = np.zeros((6, len(sums))), np.zeros((terms, terms))
+    results, root = np.zeros((7, len(sums))), np.zeros((terms, terms))
     target, shares, slopes = np.ones(terms), np.empty(terms), np.empty(terms)
     for p in range(len(sums)):
         for a in range(terms):
@@ -151,9 +151,14 @@ def solve_sums(sums: Array, at: Array, parents: Array, places: Array, rounding: 
             if a:
                 target[a] = target[parents[a, 0]] * at[parents[a, 1], p]
             shares[a], slopes[a] = target[a], sums[p, monomials + a]
-            least = 1e3 * rounding * root[a, a] + 1e-7 * max(sums[p, 0], 0.01)
-            left = eliminate(root, a)
-            root[a, a] = 1 / np.sqrt(left) if left > least else np.nan
+            square, left = root[a, a], eliminate(root, a)
+            if left > 1e3 * rounding * square + 1e-7 * max(sums[p, 0], 0.01):
+                root[a, a] = 1 / np.sqrt(left)
+            elif target[a] == 0 and square - left <= 1e-9 * square:
+                # Only the faintest rows have this term, such as those of a factor's other levels.
+                root[a, a], results[6, p] = 0.0, 1.0
+            else:
+                root[a, a] = np.nan
         substitute(root, shares)
         substitute(root, slopes)
         # A sum's rounding is relative to its terms' sizes, which these add up without their signs.

@@ -47,7 +47,7 @@ def measured_error(bulk: Bulk, fits: Array) -> float:
 
 def interpolate_line(smoother: Smoother, window: Window, line: Array, sigma: float) -> LocalFits:
     """For a search on one predictor: straight pieces between exact fits, halved until their middles agree."""
-    bulk = Bulk(smoother, window, line[:, None], smoother.radii(window, line[:, None]), sigma, slack=2)
+    bulk = Bulk(smoother, window, line[:, None], smoother.radii(window, line[:, None]), sigma)
     cells = np.floor(line * (8 * smoother.unit / window.size))
     edges = np.flatnonzero(cells[1:] != cells[:-1])
     knots = np.unique(np.r_[0, edges, edges + 1, len(line) - 1])

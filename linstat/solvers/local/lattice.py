@@ -31,19 +31,19 @@ def fit_on_lattices(bulk: Bulk, fits: Array) -> None:
     if not (is_product and width in TILES and 1e-9 < radius < 10 * spread):
         return
     scale = bulk.slack**0.15 * min(spread / radius, 1) ** 0.5  # under a wide window, the rows set the scale
-    corners = np.rint(bulk.points / (radius * TILES[width]))  # one tile is centred on the median
+    side = TILES[width] * (2 / 3 if window.degree == 2 else 1)  # a quadratic has three times the sums
+    corners = np.rint(bulk.points / (radius * side))  # one tile is centred on the median
     order = np.lexsort(corners.T)
     edges = np.flatnonzero(np.r_[True, np.diff(corners[order], axis=0).any(axis=1), True])
     for tile in np.flatnonzero(np.diff(edges) > FEW):
         members = order[edges[tile] : edges[tile + 1]]
         for spacing in np.multiply(SPACINGS, scale):
-            if len(members) <= FEW or not _fit_tile(bulk, fits, members, spacing):
-                break
-            members = members[np.isnan(fits[DOUBT, members])]
+            if len(members) > FEW:
+                members = _fit_tile(bulk, fits, members, spacing)
 
 
-def _fit_tile(bulk: Bulk, fits: Array, members: Array, spacing: float) -> bool:
-    """Try lattices of this spacing, unless they would cost more than weighing the rows for each point."""
+def _fit_tile(bulk: Bulk, fits: Array, members: Array, spacing: float) -> Array:
+    """Try lattices, unless weighing the rows would cost less. Gives the points that finer ones may settle."""
     at, radius = bulk.points[members].T / bulk.radii[0], bulk.radii[0]
     low, high = at.min(axis=1), at.max(axis=1)
     sums, rows = bulk.smoother.within((low - MARGIN) * radius, (high + MARGIN) * radius)
@@ -52,7 +52,7 @@ def _fit_tile(bulk: Bulk, fits: Array, members: Array, spacing: float) -> bool:
     squares = ((rows[:, ::step, None] - at[:, None, :: len(members) // 50]) ** 2).sum(axis=0)
     pairs = np.count_nonzero(squares < 40) * step * len(members) / squares.shape[1]
     if nodes > MOST_NODES or pairs < NODE_COST * nodes + ROW_COST * len(sums):
-        return False
+        return members[:0]
     of = partial(_lattice_fits, sums, rows / spacing, at / spacing, bulk.window.degree, spacing)
     fine, coarse = map_on_threads(of, (6, 5))
     is_good = (doubt := bulk.doubt(fine - coarse, fine)) <= 1
@@ -60,7 +60,7 @@ def _fit_tile(bulk: Bulk, fits: Array, members: Array, spacing: float) -> bool:
         is_good = ~np.isin(members // LEAF, members[~is_good] // LEAF)
     fine[0] += bulk.smoother.level
     fits[:3, members[is_good]], fits[DOUBT, members[is_good]] = fine[:, is_good], doubt[is_good]
-    return True
+    return members[~is_good & ~np.isnan(doubt)]
 
 
 def _lattice_fits(sums: Array, rows: Array, at: Array, degree: int, spacing: float, order: int) -> Array:
@@ -87,7 +87,7 @@ def _lattice_fits(sums: Array, rows: Array, at: Array, degree: int, spacing: flo
     # The B-splines blur the kernel on the way in and out, so it is sharpened by as much beforehand.
     size = 2 * max(np.abs(step).max() for step in steps) + 128
     line, blur = spacing * size * np.fft.fftfreq(size), np.sinc(np.fft.rfftfreq(size)) ** (2 * order)
-    columns = []
+    columns, filled = target.reshape(-1, target.shape[-1]), 0
     for kind, (rate, wanted) in enumerate(((0.5, powers), (0.5, powers[: len(places)]), (1.0, powers))):
         kernels = np.exp(-rate * line**2) * line ** np.arange(2 * degree + 1)[:, None]
         kernels = np.fft.irfft(np.fft.rfft(kernels) / blur)
@@ -97,7 +97,7 @@ def _lattice_fits(sums: Array, rows: Array, at: Array, degree: int, spacing: flo
                 key: partly[key[:-1]].reshape(len(step), -1).T @ kernels[key[-1]][step]
                 for key in set(map(tuple, wanted[:, : j + 1]))
             }
-        columns += [partly[tuple(each)].ravel() for each in wanted]
-    target.reshape(-1, len(columns))[:] = np.array(columns).T
-    exchange(target, cells, order, found := np.zeros((at.shape[1], len(columns))), False)
+        columns[:, filled : filled + len(wanted)] = np.array([partly.pop(tuple(a)).ravel() for a in wanted]).T
+        filled += len(wanted)
+    exchange(target, cells, order, found := np.zeros((at.shape[1], filled)), False)
     return np.asarray(solve_sums(found, np.zeros(at.shape), parents, places, 1e-9)[:3])

@@ -44,7 +44,7 @@ _NODES, _FROM_MOMENTS = chebyshev(PROXIES)
 _FASTMATH = {"reassoc", "contract", "nsz"}
 compiled: Any = compiler(_FASTMATH)
 inlined: Any = compiler(_FASTMATH, inline=True)  # for steps that cost less than a call with their arrays
-unsigned = np.uint64  # an index that cannot be negative lets a loop be vectorised
+unsigned: Any = np.uint64  # an index that cannot be negative lets a loop be vectorised
 
 
 @compiled

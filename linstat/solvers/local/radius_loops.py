@@ -4,13 +4,15 @@ The leaves' boxes tell roughly where a point's radius lies. Only the leaves that
 that guess are opened, and only the shell's rows are ranked. If the guess proves wrong, the shell is moved.
 """
 
+from typing import Any
+
 import numpy as np
 
 from linstat.core.types import Array
 from linstat.solvers.local.loops import compiled, unsigned
 from linstat.solvers.local.tree import LEAF
 
-_ZERO: int = np.intp(0)  # type: ignore[assignment]  # a literal would have each callee compiled twice
+_ZERO: Any = np.intp(0)  # a literal would have each callee compiled twice
 _PLACE_OF_BIT = np.zeros(67, dtype=np.intp)
 _PLACE_OF_BIT[[2**bit % 67 for bit in range(LEAF)]] = range(LEAF)  # no two leave the same remainder
 
@@ -69,16 +71,43 @@ def _guess(
 
 
 @compiled
+def _shell(
+    blocks: Array, leaves: Array, at: Array, inner: float, outer: float, shell: Array
+) -> tuple[float, float, int]:
+    """Count these leaves' rows inside the shell, and in it, and the points in it.
+
+    Each of those points leaves its distance and its number of rows in a column of `shell`.
+    """
+    inside, held, kept, squares = 0.0, 0.0, 0, np.empty(LEAF)
+    for k in range(len(leaves)):
+        leaf, bits, one, other = unsigned(leaves[k]), unsigned(0), at[0], at[1]
+        for i in range(LEAF):
+            squares[i] = (blocks[leaf, 1, i] - one) ** 2 + (blocks[leaf, 2, i] - other) ** 2
+        for j in range(2, len(at)):
+            other = at[j]
+            for i in range(LEAF):
+                squares[i] += (blocks[leaf, 1 + j, i] - other) ** 2
+        for i in range(LEAF):  # marking a row with a bit is vectorised, as copying it is not
+            inside += blocks[leaf, 0, i] * (squares[i] < inner)
+            bits |= unsigned((squares[i] >= inner) & (squares[i] <= outer)) << unsigned(i)
+        while bits:
+            rest = bits & (bits - unsigned(1))
+            place, bits = unsigned(_PLACE_OF_BIT[(bits - rest) % unsigned(67)]), rest
+            shell[0, unsigned(kept)], shell[1, unsigned(kept)] = squares[place], blocks[leaf, 0, place]
+            held, kept = held + blocks[leaf, 0, place], kept + 1
+    return inside, held, kept
+
+
+@compiled
 def span_radii(blocks: Array, sums: Array, boxes: Array, points: Array, rank: int) -> Array:
     """Each point's distance to its `rank`-th nearest row. It is fastest if consecutive points are close.
 
     The first three are the `Leaves` of the number of rows at each of the tree's points, and its coordinates.
     """
     (_, width, leaves), totals, radii = boxes.shape, sums[0], np.empty(len(points))
-    ends, sizes, squares = np.empty((2, leaves)), np.empty(leaves), np.empty(LEAF)
-    near_boxes = np.empty((2, width, leaves))
+    ends, sizes, near_boxes = np.empty((2, leaves)), np.empty(leaves), np.empty((2, width, leaves))
     near, opened = np.empty(leaves, dtype=np.intp), np.empty(leaves, dtype=np.intp)
-    values, weights, work = np.empty(leaves * LEAF), np.empty(leaves * LEAF), np.empty((2, leaves * LEAF))
+    shell, work = np.empty((2, leaves * LEAF)), np.empty((2, leaves * LEAF))
     low, high, found, offset, miss = np.empty(width), np.empty(width), 0.0, 0.0, 10.0
     for first in range(0, len(points), LEAF):
         # Some points share bounds on their radii, and the leaves that those bounds leave in doubt.
@@ -103,37 +132,21 @@ def span_radii(blocks: Array, sums: Array, boxes: Array, points: Array, rank: in
             reach = (3 * miss + 4) / max(slope, 1e-150) + 1e-9 * guess
             inner, outer = guess - reach, guess + reach
             while True:
-                wanted, doubtful, held, kept = left, 0, 0.0, _ZERO
+                wanted, doubtful = left, 0
                 for i in range(count):
                     wanted -= sizes[i] * (ends[1, i] < inner)
                 for i in range(count):
                     opened[unsigned(doubtful)] = near[i]
                     doubtful += (ends[1, i] >= inner) & (ends[0, i] <= outer)
-                for k in range(doubtful):
-                    leaf, bits = unsigned(opened[k]), unsigned(0)
-                    for i in range(LEAF):
-                        squares[i] = (blocks[leaf, 1, i] - points[p, 0]) ** 2
-                    for j in range(1, width):
-                        at = points[p, j]
-                        for i in range(LEAF):
-                            squares[i] += (blocks[leaf, 1 + j, i] - at) ** 2
-                    for i in range(LEAF):
-                        wanted -= blocks[leaf, 0, i] * (squares[i] < inner)
-                        bits |= unsigned((squares[i] >= inner) & (squares[i] <= outer)) << unsigned(i)
-                    while bits:
-                        rest = bits & (bits - unsigned(1))
-                        place, bits = unsigned(_PLACE_OF_BIT[(bits - rest) % unsigned(67)]), rest
-                        values[unsigned(kept)], weights[unsigned(kept)] = (
-                            squares[place],
-                            blocks[leaf, 0, place],
-                        )
-                        held, kept = held + blocks[leaf, 0, place], kept + 1
+                inside, held, kept = _shell(blocks, opened[:doubtful], points[p], inner, outer, shell)
+                wanted -= inside
                 if 0 < wanted <= held:
                     break
                 reach = 3 * reach + 1e-6 * (most - least) + 1e-300
                 inner, outer = (inner - reach, inner) if wanted <= 0 else (outer, outer + reach)
-            found = _ranked(values, weights, kept, wanted, work)
+            found = _ranked(shell[0], shell[1], kept, wanted, work)
             radii[p] = np.sqrt(found)
+            # The next guess learns from this one's miss, in rows.
             missed = min(max((found - guess) * slope, -4 * miss - 4), 4 * miss + 4)
             offset, miss = offset + missed / 2, miss + (abs(missed) - miss) / 8
     return radii
