@@ -13,11 +13,13 @@ from threadpoolctl import threadpool_limits
 import linstat
 
 
-def levels(count):
+def levels(count, formula="y ~ a + b + g", **options):
     frame, rng = survey(10 * count), np.random.default_rng(2)
     level = rng.permutation(len(frame)) % count
     frame = frame.assign(g=[f"g{each}" for each in level], y=frame["y"] + rng.normal(size=count)[level])
-    return partial(linstat.ols, "y ~ a + b + g", frame), frame
+    frame["size"] = rng.normal(size=count)[level]  # constant within a level, so aliased with the factor
+    frame["lone"] = frame["g"].where(frame.index > 0, "a")  # whose reference level has one row
+    return partial(linstat.ols, formula, frame, **options), frame
 
 
 def counts(count):
@@ -45,8 +47,8 @@ def reporting(fit):
     return Timed(0, once(partial(linstat.report, fit()))[1])
 
 
-def beside_its_fit(model, count):
-    fit, frame = model(count)
+def beside_its_fit(model, count, **options):
+    fit, frame = model(count, **options)
     allowance = {"twice the fit, and 3 s": lambda: Timed(0, 2 * once(fit)[1] + 3)}
     if model in (levels, counts):
         allowance = {"10 s": lambda: Timed(0, 10)}
@@ -74,6 +76,15 @@ def while_busy(count):
 
 RACES = {
     "wide report: a factor of 5,000 levels": partial(beside_its_fit, levels, 5000),
+    "wide report: 5,000 levels, clustered by them": partial(beside_its_fit, levels, 5000, cluster="g"),
+    "wide report: 5,000 levels, HC1": partial(beside_its_fit, levels, 5000, cov="HC1"),
+    "wide report: 5,000 levels, HC3": partial(beside_its_fit, levels, 5000, cov="HC3"),
+    "wide report: 5,000 levels, and a column that they determine": partial(
+        beside_its_fit, levels, 5000, formula="y ~ a + size + g", cluster="g"
+    ),
+    "wide report: 5,000 levels, the first with one row": partial(
+        beside_its_fit, levels, 4900, formula="y ~ a + lone", cov="HC1"
+    ),
     "wide report: Poisson, a factor of 5,000 levels": partial(beside_its_fit, counts, 5000),
     "wide report: 1,000 levels, while another process is busy": partial(while_busy, 1000),
     "wide report: 2,000 columns": partial(beside_its_fit, columns, 2000),

@@ -18,7 +18,8 @@ from linstat.core.types import Array
 LARGE = 256
 """A matrix with no more rows or columns than this is always an ordinary array."""
 FULLEST = 0.1
-"""So is one whose compact form would hold more than this share of its entries."""
+"""So is one whose compact form would hold more than this share of its entries. Those of the thin factors
+count a quarter, being quick to work with."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +121,7 @@ def compact(sparse: Any, left: Array | None = None, right: Array | None = None) 
     if left is None or right is None:
         left, right = np.zeros((sparse.shape[0], 0)), np.zeros((0, sparse.shape[1]))
     whole = Compact(sparse.tocsr(), left, right)
-    return whole if _pays(whole.shape, sparse.nnz + left.size + right.size) else np.asarray(whole)
+    return whole if _pays(whole.shape, sparse.nnz + (left.size + right.size) // 4) else np.asarray(whole)
 
 
 def compacted(matrix: Array) -> Array:
@@ -150,6 +151,30 @@ def scattered(
 def identity(size: int) -> Array:
     """`np.eye`."""
     return scattered((size, size), np.arange(size), np.arange(size))
+
+
+def beside(a: Array, b: Array) -> Array:
+    """`np.hstack` of two matrices."""
+    if not isinstance(a, Compact):
+        return np.hstack([a, b])
+    from scipy.linalg import block_diag
+    from scipy.sparse import csr_array, hstack
+
+    sparse = hstack([a.sparse, csr_array(b.shape)])
+    return compact(sparse, np.hstack([a.left, b]), block_diag(a.right, np.eye(b.shape[1])))
+
+
+def outer_products(rows: Any) -> Array:
+    """rows.T @ rows, of an array or of a SciPy sparse array."""
+    if isinstance(rows, np.ndarray):
+        return rows.T @ rows
+    from scipy.sparse import csr_array
+
+    count, size = rows.shape
+    if (np.diff(rows.tocsr().indptr) ** 2.0).sum() < count * size:
+        return compact(rows.T @ rows)
+    few = rows.toarray()
+    return compact(csr_array((size, size)), few.T, few)
 
 
 def in_strips(function: Callable[[Array], Array], matrix: Array) -> Array:

@@ -47,6 +47,14 @@ class DesignMatrix:
         dense = groups @ self.dense
         return dense if self.sparse is None else np.hstack([dense, (groups @ self.sparse).toarray()])
 
+    def thrifty_totals(self, groups: Any) -> Any:
+        """The same, as a SciPy sparse array if there is a large factor."""
+        if self.sparse is None or self.width <= LARGE:
+            return self.totals(groups)
+        from scipy.sparse import csr_array, hstack
+
+        return hstack([csr_array(groups @ self.dense), groups @ self.sparse], format="csr")
+
     def gram(self, weight: Array | None = None) -> Array:
         """Z′ diag(weight) Z. Symmetric weights of shape (n, m, m) give m by m such blocks."""
         if weight is not None and weight.ndim == 3:

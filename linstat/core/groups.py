@@ -33,9 +33,9 @@ class RowGroups(NamedTuple):
 
         return csc_array((weights, self.group, np.arange(len(self.group) + 1)))
 
-    def sum(self, values: Array) -> Array:
-        """Each group's sum of a vector, or of a matrix's rows."""
-        return np.asarray(self.weighing(np.ones(len(self.group))) @ values)
+    def sum(self, values: Any) -> Any:
+        """Each group's sum of a vector, or of the rows of a matrix, which may be sparse."""
+        return self.weighing(np.ones(len(self.group))) @ values
 
 
 class GroupSums(NamedTuple):
@@ -64,8 +64,9 @@ def sum_by_group(
     def join(left: list[GroupSums], right: list[GroupSums]) -> list[GroupSums]:
         pieces, head = left + right, left[0]
         if head.sums.size > most:
+            groups = most * len(head.keys) // head.sums.size
             raise DataError(
-                f"Out of memory, clusters, groups or times may have up to {most // head.sums[0].size:,} "
+                f"Out of memory, clusters, groups or times may have up to {groups:,} "
                 "different values with these coefficients. Use coarser ones, or raise memory until the "
                 "table fits."
             )
@@ -76,5 +77,8 @@ def sum_by_group(
 
 
 def _merge(pieces: list[GroupSums]) -> GroupSums:
+    from scipy.sparse import issparse, vstack
+
     grouping = RowGroups.of(np.concatenate([piece.keys for piece in pieces]))
-    return GroupSums(grouping.keys, grouping.sum(np.concatenate([piece.sums for piece in pieces])))
+    stacked = vstack if issparse(pieces[0].sums) else np.concatenate
+    return GroupSums(grouping.keys, grouping.sum(stacked([piece.sums for piece in pieces])))

@@ -13,7 +13,7 @@ from linstat.design.design import Design
 from linstat.inference.covariances.covariance import Covariance
 from linstat.inference.distributions import wald_table
 from linstat.likelihood.row import RowLikelihood
-from linstat.solvers.linear import lengths
+from linstat.solvers.linear import lengths, quadratics
 from linstat.solvers.solution import Solution
 
 
@@ -85,7 +85,7 @@ class Estimate:
     @cached_property
     def unit_se(self) -> Array:
         """The classical standard errors at unit dispersion; zero where aliased."""
-        return lengths(self.contrasts, self.solution.factor)
+        return lengths(self.contrasts, self.solution.root)
 
     def df(self, contrasts: Array) -> Array | float:
         """The degrees of freedom of each contrast's t test, or one number where they all share it."""
@@ -132,10 +132,10 @@ class Estimate:
     def errors(self, weights: Array) -> Array:
         """The standard error of each linear function; NaN where a sandwich cannot estimate it."""
         if self.covariance.meat is None:
-            return lengths(weights, self.solution.factor) * np.sqrt(self.solution.dispersion)
+            return lengths(weights, self.solution.root) * np.sqrt(self.solution.dispersion)
         whitened = compacted(weights) @ self.solution.root
         plain = lengths(whitened) ** 2 * self.solution.dispersion
-        robust = (whitened @ self.covariance.meat * whitened).sum(axis=1)
+        robust = quadratics(whitened, self.covariance.meat)
         return np.sqrt(
             np.where(self.covariance.sees(whitened) & (robust >= 1e-13 * plain), np.abs(robust), np.nan)
         )

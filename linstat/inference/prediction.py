@@ -13,6 +13,7 @@ from linstat.inference.distributions import critical_value
 from linstat.inference.estimate import Estimate
 from linstat.inference.marginal.averages import index_by_class
 from linstat.likelihood.family import Family, ScalarFamily
+from linstat.solvers.linear import lengths
 
 COLUMNS = ["estimate", "se", "lower", "upper"]
 
@@ -102,9 +103,8 @@ def _predictors(estimate: Estimate, block: Block) -> tuple[Array, Array]:
         matrix, eta = model.predictor(rows, gamma)
         variance = matrix.quadratic(covariance) + model.absorbed_variance(rows) * dispersion
         if unseen is not None:
-            variance[
-                (matrix.times(unseen) ** 2).sum(axis=1) > 1e-12 * matrix.quadratic(estimate.solution.bread)
-            ] = np.nan
+            size = matrix.quadratic(estimate.solution.bread)
+            variance[lengths(matrix.array(), unseen) ** 2 > 1e-12 * size] = np.nan
         return np.column_stack([eta, _root(estimate, variance)])
 
     return tuple(Rows.of(block).collect(of).T) if len(block) else (np.zeros(0), np.zeros(0))

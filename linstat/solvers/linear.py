@@ -1,11 +1,12 @@
 """Linear algebra, which passes over the zeros that a factor of many levels leaves in a large matrix."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
-from linstat.core.compact import LARGE, Compact, compact, compacted, in_strips
+from linstat.core.compact import LARGE, Compact, beside, compact, compacted, identity, in_strips
 from linstat.core.types import Array
 
 EPSILON = float(np.finfo(float).eps)
@@ -15,8 +16,8 @@ def inverse_root(matrix: Array) -> Array | None:
     """The upper triangle U with UU′ the inverse of `matrix`, or None if that is not positive definite."""
     if not matrix.size:
         return matrix
-    if (head := _before_diagonal(matrix)) < len(matrix) - LARGE:
-        return _root_by_stretches(matrix, head)
+    if corner := corner_of(matrix):
+        return _root_by_stretches(matrix, len(matrix) - corner)
     factor, failed = lapack.dpotrf(matrix)
     if failed or not np.isfinite(factor.diagonal()).all():
         return None
@@ -31,9 +32,9 @@ def root_of(matrix: Array) -> Array:
     return root
 
 
-def whitening(matrix: Array) -> Array | None:
-    """As `inverse_root`, where no triangle is needed. Given a diagonal corner, it is compact."""
-    if (head := _before_diagonal(matrix)) >= len(matrix) - LARGE:
+def whitening(matrix: Array, head: int | None = None) -> Array | None:
+    """As `inverse_root`, where no triangle is needed. It is compact given a diagonal corner after `head`."""
+    if (head := len(matrix) - corner_of(matrix) if head is None else head) == len(matrix):
         return inverse_root(matrix)
     from scipy.sparse import diags_array
 
@@ -47,7 +48,7 @@ def whitening(matrix: Array) -> Array | None:
 
 def inverse_of(matrix: Array, root: Callable[[], Array] | None = None) -> Array:
     """The inverse of a symmetric matrix, whatever the units of its columns. `root` gives its `root_of`."""
-    if root and not has_corner(matrix):
+    if root and not corner_of(matrix):
         return (factor := root()) @ factor.T
     if len(matrix) > LARGE and (found := whitening(matrix)) is not None:
         return found @ found.T
@@ -87,19 +88,75 @@ def quadratics(rows: Array, middle: Array) -> Array:
     return np.einsum("ij,ij->i", product, rows)
 
 
-def has_corner(matrix: Array) -> bool:
-    """Whether most of a symmetric matrix is a positive diagonal corner, as a large factor makes it."""
-    return _before_diagonal(matrix) < len(matrix) - LARGE
+def complement(columns: Array) -> Array:
+    """Orthonormal columns that span all that these do not: a product of reflections, so compact for a few."""
+    size, count = columns.shape
+    if not count:
+        return identity(size)
+    from scipy.sparse import eye_array
+
+    packed, mixing, _ = lapack.dgeqrt(count, columns)
+    mirrors = np.tril(packed, -1) + np.eye(size, count)
+    return compact(eye_array(size, size - count, k=-count), mirrors, -np.triu(mixing) @ mirrors[count:].T)
 
 
-def _before_diagonal(matrix: Array) -> int:
-    """The rows before a positive diagonal corner that is most of a symmetric matrix; else all of them."""
+def flat_directions(matrix: Array, floor: float) -> Array:
+    """Orthonormal columns that span the null space of a positive semidefinite matrix, to within `floor`."""
+    if not _is_diagonal_plus_thin(matrix):
+        sizes, axes = np.linalg.eigh(matrix)
+        return axes[:, sizes < floor]
+    each, is_flat = identity(len(matrix)), matrix.diagonal() < 1e-4 * floor
+    rest = matrix[np.ix_(~is_flat, ~is_flat)]
+    if isinstance(rest, Compact):
+        units, core = _core(rest, floor)
+        span = np.linalg.qr(core / units[:, None])[0]
+        mixtures = span @ flat_directions(span.T @ (rest @ span), floor)
+    else:
+        mixtures = flat_directions(rest, floor)
+    return beside(each[:, is_flat], each[:, ~is_flat] @ mixtures)
+
+
+def exceeds(matrix: Array, floor: float) -> bool:
+    """Whether every eigenvalue of a symmetric matrix is above a `floor` that stands for zero."""
+    if _is_diagonal_plus_thin(matrix):
+        return not flat_directions(matrix, floor).size
+    lowered = np.array(matrix)
+    lowered[np.diag_indices(len(matrix))] -= floor
+    return not matrix.size or not lapack.dpotrf(lowered.T, overwrite_a=True)[1]
+
+
+def decorrelated(vector: Array, covariance: Array) -> Array:
+    """Parts whose squares sum to v′C⁻¹v. For an ordinary C, each is an entry given those before it."""
+    if not _is_diagonal_plus_thin(covariance):
+        return solve_triangular(np.linalg.cholesky(covariance), vector, lower=True)
+    units, core = _core(covariance, 0.0)
+    inside, span = vector / units @ core, core / units[:, None]
+    return np.append(vector / units - core @ inside, decorrelated(inside, span.T @ (covariance @ span)))
+
+
+def _is_diagonal_plus_thin(matrix: Array) -> bool:
+    return isinstance(matrix, Compact) and (
+        matrix.sparse.count_nonzero() == np.count_nonzero(matrix.sparse.diagonal())
+    )
+
+
+def _core(matrix: Any, floor: float) -> tuple[Array, Array]:
+    """Units for such a matrix, and a few orthonormal columns outside which it is then the identity."""
+    own, whole = matrix.sparse.diagonal(), matrix.diagonal()
+    is_slight = own <= np.maximum(floor, 1e-4 * whole)
+    units = np.sqrt(np.where(is_slight, np.maximum(whole, floor), own))
+    columns = np.hstack([identity(len(own))[:, is_slight], matrix.left / units[:, None]])
+    return units, np.linalg.qr(columns)[0]
+
+
+def corner_of(matrix: Array) -> int:
+    """The side of the positive diagonal corner that a large factor makes most of a symmetric matrix, or 0."""
     size = len(matrix)
     if size <= LARGE or matrix[-1, -2] != 0 or not ((own := matrix.diagonal()) > 0).all() or np.inf in own:
-        return size
+        return 0
     rows, columns = matrix.nonzero()
     head = 1 + int(np.minimum(rows, columns)[rows != columns].max(initial=0))
-    return head if head < size / 4 else size
+    return size - head if head < min(size / 4, size - LARGE) else 0
 
 
 def _root_by_stretches(matrix: Array, head: int) -> Array | None:

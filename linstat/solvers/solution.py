@@ -1,12 +1,13 @@
 """What a solver hands back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from linstat.core.types import Array
-from linstat.solvers.linear import has_corner, root_of, whitening
+from linstat.solvers.linear import corner_of, whitening
 from linstat.solvers.model import GlmModel, RegressionModel
 
 
@@ -79,21 +80,28 @@ class Solution:
         """Whether the residuals are all zero, so that there is no error to estimate."""
         return self.dispersion == 0
 
-    @cached_property
-    def root(self) -> Array:
-        """U with UU′ the inverse information."""
-        return root_of(self.information)
+    @property
+    def corner(self) -> int:
+        """How many of the last coefficients are a large factor's, which `root` takes first."""
+        return 0
 
     @cached_property
-    def factor(self) -> Array:
-        """As `root`, where any such U will do. Unlike it, this takes little memory with a large factor."""
-        found = whitening(self.information) if has_corner(self.information) else None
-        return self.root if found is None else found
+    def root(self) -> Array:
+        """U with UU′ the inverse information: compact if there is a `corner`, and otherwise a triangle."""
+        if (root := whitening(self.information, len(self.information) - self.corner)) is None:
+            raise np.linalg.LinAlgError("the information is not positive definite")
+        return root
+
+    def whitened(self, gammas: Array) -> Array:
+        """U⁻¹ times a vector or columns: the same in coordinates where the information is the identity."""
+        if self.corner:
+            return self.root.T @ (self.information @ gammas)
+        return solve_triangular(self.root, gammas, check_finite=False)
 
     @cached_property
     def bread(self) -> Array:
         """The inverse information."""
-        return self.factor @ self.factor.T
+        return self.root @ self.root.T
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -105,6 +113,12 @@ class GlmSolution(Solution):
     pearson: float
     """The sum of squared Pearson residuals."""
     null: Null
+    saved_corner: int | None = field(default=None, metadata={"saved": False})
+    """A loaded fit's `corner`, which fixes the coordinates of its sandwich."""
+
+    @cached_property
+    def corner(self) -> int:
+        return corner_of(self.information) if self.saved_corner is None else self.saved_corner
 
     @property
     def residual_df(self) -> int:

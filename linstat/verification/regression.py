@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from linstat.core.block import Block, scaled
+from linstat.core.design_matrix import DesignMatrix
 from linstat.core.types import Array
 from linstat.models.regression.fit import RegressionFit
 from linstat.verification.audit.sums import Audit, audit
@@ -27,9 +28,8 @@ def checks(fit: RegressionFit) -> Iterator[Check]:
         yield not_comparable("Estimates", "Every column is zero, so nothing was estimated.")
         return
     found, solution = audit(fit), fit.solution
-    away = (
-        solution.root.sum(axis=1) * np.sqrt(solution.dispersion / len(solution.gamma)) - solution.gamma / 10
-    )
+    size = len(solution.gamma)
+    away = solution.root @ np.full(size, np.sqrt(solution.dispersion / size)) - solution.gamma / 10
     derivation = class_steps if fit.family.has_classes else row_steps
     steps = derivation(Trial.near(solution.model, fit.rows.glimpse(STEP_ROWS), solution.gamma, away))
     if found.root is None:
@@ -80,16 +80,15 @@ def _predictions(fit: RegressionFit, found: Audit) -> Check:
 
 
 def _aliasing(fit: RegressionFit) -> Check:
-    basis = fit.solution.model.basis
-    ties = basis.dependencies
+    basis, layout = fit.solution.model.basis, fit.rows.layout
+    ties = np.vstack([basis.dependencies[:1] * layout.intercept, basis.dependencies[layout.order]])
 
     def of(block: Block) -> Array:
-        columns = block.matrix()
-        return np.array(
-            [scaled(v**2, block.mass).sum(axis=0) for v in (columns @ ties, abs(columns) @ abs(ties))]
-        )
+        matrix = block.design_matrix()
+        sizes = DesignMatrix(abs(matrix.dense), matrix.sparse).times(abs(ties))
+        return np.array([scaled(v**2, block.mass).sum(axis=0) for v in (matrix.times(ties), sizes)])
 
-    left, terms = np.sqrt(fit.rows.sum(of, cells=len(ties)))
+    left, terms = np.sqrt(fit.rows.sum(of, cells=ties.shape[1]))
     reason = (
         "What is left of each column without an estimate, after the columns said to determine it, over "
         "all rows."

@@ -1,6 +1,7 @@
 """The shortcuts for a factor of many levels give what the plain arithmetic gives."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,16 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import linstat
+from linstat.core.compact import Compact
 from linstat.core.design_matrix import DesignMatrix
 from linstat.core.system.threads import single_threaded_blas
 from linstat.diagnostics.evidence.groups import Pool
 from linstat.diagnostics.evidence.totals import hc3_ratios
 from linstat.inference.influence import Deletion
+from linstat.models.regression.record import SOLUTION
 from linstat.solvers import linear
+from linstat.verification.audit.sandwich import sandwich_meat
+from linstat.verification.audit.sums import audit
 from linstat.verification.derivation.maximum import _least_eigenvalue
 
 
@@ -29,7 +34,7 @@ def gram_with(levels):
 
 def test_a_diagonal_corner_has_the_usual_root_and_inverse():
     gram = gram_with(600)
-    assert linear._before_diagonal(gram) == 4
+    assert linear.corner_of(gram) == 599
     units, root = np.sqrt(gram.diagonal())[:, None], np.linalg.inv(np.linalg.cholesky(gram)).T
     assert_allclose(linear.inverse_root(gram) * units, root * units, atol=1e-9)
     assert_allclose(linear.inverse_of(gram) * units * units.T, root @ root.T * units * units.T, atol=1e-8)
@@ -91,6 +96,67 @@ def test_many_levels_are_tested_as_their_dummies_are():
         assert_allclose(fit.observations()["leverage"], leverage, rtol=1e-9)
         assert_allclose(hc3_ratios(fit) * fit.se, hc3, rtol=1e-9)
         assert fit.anova().loc["g", "sum_sq"] == pytest.approx(gain, rel=1e-9)
+
+
+def panel(levels=400):
+    rng = np.random.default_rng(9)
+    codes = rng.permutation(4 * levels) % levels
+    data = pd.DataFrame({"g": [f"g{code:03}" for code in codes], "x": rng.normal(size=len(codes))})
+    data["z"], data["state"], data["year"] = rng.normal(size=levels)[codes], codes // 8, data.index % 12
+    data["pair"], data["row"] = data.index // 2, data.index
+    return data.assign(y=data["x"] + rng.normal(size=len(codes)) * rng.uniform(0.2, 3, levels)[codes])
+
+
+@pytest.mark.parametrize("cluster", ["row", "pair", "year", "state", "g"])
+def test_a_sandwich_among_many_levels_is_compact_and_the_usual_one(cluster):
+    data = panel()
+    fit = linstat.ols("y ~ x + g", data, **({"cov": "HC1"} if cluster == "row" else {"cluster": cluster}))
+    assert isinstance(fit.covariance.meat, Compact)
+    q, r = np.linalg.qr(fit.rows.whole().matrix())
+    pulls = pd.DataFrame(q * (data["y"].to_numpy() - q @ (q.T @ data["y"]))[:, None])
+    pulls = np.linalg.solve(r, pulls.groupby(data[cluster]).sum().T)
+    (p, groups), n, is_nested = pulls.shape, len(data), cluster in ("state", "g")
+    covariance = pulls @ pulls.T * groups / (groups - 1) * (n - 1) / (n - (2 if is_nested else p))
+    seen = fit.se.index == "x" if is_nested else np.ones(p, dtype=bool)
+    assert_allclose(fit.se, np.where(seen, np.sqrt(covariance.diagonal()), np.nan), rtol=1e-9)
+    slopes, can_test = fit.coef.to_numpy()[2:], groups > p
+    wald = slopes @ np.linalg.solve(covariance[2:, 2:], slopes) / len(slopes) if can_test else np.nan
+    assert_allclose(fit.anova().loc["g", "statistic"], wald, rtol=1e-8)
+    assert fit.intervals(data[:3])["se"].isna().all() == is_nested
+    outer = sandwich_meat(audit(fit), fit.rows, fit.covariance)
+    assert isinstance(outer[0], Compact)
+    assert outer[1] == groups
+
+
+def test_only_lone_levels_lose_their_robust_errors():
+    data = panel()
+    data.loc[:1, "g"] = ["lone", "only"]
+    fit = linstat.ols("y ~ x + g", data, cov="HC3")
+    assert list(fit.se.index[fit.se.isna()]) == ["g[lone]", "g[only]"]
+    assert np.isnan(fit.anova().loc["g", "statistic"])
+
+
+@pytest.mark.parametrize("terms", ["z + g + x", "x + g + z"])
+def test_many_levels_are_tested_beyond_a_column_that_they_determine(terms):
+    data = panel()
+    fit, small = linstat.ols(f"y ~ {terms}", data), linstat.ols("y ~ x + z", data)
+    assert isinstance(fit.solution.model.to_design, Compact)
+    found = fit.anova().loc["g"]
+    assert found["df"] == 398
+    assert found["sum_sq"] == pytest.approx(small.solution.deviance - fit.solution.deviance, rel=1e-10)
+
+
+def test_a_sandwich_saved_with_no_corner_is_in_the_triangles_coordinates(tmp_path):
+    fit = linstat.ols("y ~ x + g", panel(280), cov="HC1")
+    record = SOLUTION.to_record(fit.solution)
+    linstat.save(fit, tmp_path / "fit.json")
+    assert linstat.load(tmp_path / "fit.json").se.equals(fit.se)
+    assert (tmp_path / "fit.json").stat().st_size < 8 * 280**2
+    del record["corner"]
+    turn = np.linalg.solve(linear.root_of(fit.solution.information), fit.solution.root)
+    covariance = replace(fit.covariance, meat=turn @ fit.covariance.meat @ turn.T)
+    older = replace(fit, solution=SOLUTION.from_record(record), covariance=covariance)
+    assert_allclose(older.se, fit.se, rtol=1e-9)
 
 
 def test_likelihood_ratio_tests_among_many_levels_are_those_of_refits():

@@ -18,7 +18,7 @@ from linstat.models.abilities import has_estimate, has_glm_residuals
 from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit
 from linstat.models.regression.fit import RegressionFit
-from linstat.solvers.linear import inverse_root, root_of
+from linstat.solvers.linear import root_of, whitening
 
 FOLDS = 10
 MOST_REFITTED = 1_000
@@ -128,7 +128,7 @@ def _nearby_maximum(fit: RegressionFit, train: Rows) -> Array | None:
         return None
     for _ in range(6):
         loss, score, curvature = model.evaluate(train, gamma, "expected")
-        root = None if curvature is None or loss == np.inf else inverse_root(curvature)
+        root = None if curvature is None or loss == np.inf else whitening(curvature)
         if root is None or (root.diagonal() > 1e3 * fit.solution.root.diagonal()).any():
             return None
         gamma = gamma + root @ (whitened := score @ root)

@@ -190,9 +190,7 @@ class Pool:
         dispersion = self.dispersion(refit.solution)
         shifts /= widening(fit, refit.solution)
         worst = shifts.argmax()
-        variances = [
-            np.sum((s.model.to_design[worst] @ s.factor) ** 2) for s in (refit.solution, fit.solution)
-        ]
+        variances = [np.sum((s.model.to_design[worst] @ s.root) ** 2) for s in (refit.solution, fit.solution)]
         chance = np.sqrt(max(variances[0] - variances[1], 0) * dispersion)
         changes = moves / np.nan_to_num(np.abs(before.coef)).clip(1e-100)
         surprise = moves[worst] / chance if chance else np.inf

@@ -222,7 +222,7 @@ def _separating(fit: RegressionFit, rows: Block) -> Finding:
 def _alone(fit: RegressionFit, rows: Block) -> Finding:
     """Rows of leverage 1. A level with one row is to be expected; a slope that rests on one row is not."""
     design, solution = fit.design, fit.solution
-    model, factor = solution.model, solution.factor
+    model, factor = solution.model, solution.root
     unit = model.to_design[: len(design.names)] @ factor
     pulls = model.basis.design_matrix(rows).array() @ factor[: model.basis.rank]
     shares = np.abs(pulls @ unit.T) / np.outer(*(lengths(each).clip(1e-300) for each in (pulls, unit)))

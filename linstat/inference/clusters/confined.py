@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from linstat.core.block import Block
 from linstat.core.design_matrix import DesignMatrix
@@ -32,7 +31,7 @@ def confined_directions(solution: Solution, rows: Rows, key: Clustering) -> Arra
     ):
         return None
     found = _confined(solution, rows, key)
-    return np.linalg.qr(solve_triangular(solution.root, found))[0] if found.size else None
+    return np.linalg.qr(solution.whitened(found))[0] if found.size else None
 
 
 def _few_rows(rows: Rows, key: Clustering) -> Iterator[Block]:

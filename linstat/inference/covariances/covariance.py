@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from linstat.core.types import Array
+from linstat.solvers.linear import lengths
 from linstat.solvers.solution import Solution
 
 KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC", "CR2")
@@ -84,7 +85,7 @@ class Covariance:
         """For each row, a direction in whitened coordinates, whether its variance can be estimated."""
         if self.blind is None:
             return np.ones(len(directions), dtype=bool)
-        return ((directions @ self.blind) ** 2).sum(axis=1) <= 1e-12 * (directions**2).sum(axis=1)
+        return lengths(directions @ self.blind) <= 1e-6 * lengths(directions)
 
 
 def classical(solution: Solution) -> Covariance:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from linstat.core.block import Block, scaled
+from linstat.core.compact import beside, outer_products
 from linstat.core.errors import DataError
 from linstat.core.folds import uniform
 from linstat.core.groups import GroupSums, RowGroups, sum_by_group
@@ -26,6 +27,7 @@ from linstat.inference.clusters.sums import (
 from linstat.inference.covariances.covariance import Covariance, classical
 from linstat.inference.influence import deleted_scores, exactly_leveraged
 from linstat.solvers.absorbed.levels import by_rows, sum_by_level
+from linstat.solvers.linear import exceeds, flat_directions, whitening
 from linstat.solvers.model import GlmModel
 from linstat.solvers.solution import Solution
 
@@ -46,6 +48,7 @@ def covariance_of(solution: Solution, rows: Rows, kind: str, lags: int | None = 
         return _clustered(solution, rows, kind, names)
     if kind == "HAC":
         totals = group_scores(solution, rows, lambda block: block.time).sums
+        totals = totals if isinstance(totals, np.ndarray) else totals.toarray()
         lags = int(4 * (len(totals) / 100) ** (2 / 9)) if lags is None else lags
         if not 0 <= lags < len(totals) - 1:
             raise DataError(f"lags is {lags}, but {len(totals)} distinct times allow 0 to {len(totals) - 2}.")
@@ -71,10 +74,10 @@ def _clustered(solution: Solution, rows: Rows, kind: str, names: tuple[str, ...]
         totals = [_level_scores(solution, rows, absorbed[0])]
     else:
         totals = [group_scores(solution, rows, first_cluster).sums]
-    clusters = dict(zip(names, map(len, totals), strict=True))
+    clusters = {name: each.shape[0] for name, each in zip(names, totals, strict=True)}
     if (count := min(clusters.values())) < 2:
         raise DataError("cluster has one value in the rows used; clustered errors need at least two.")
-    meats = [solution.root.T @ (each.T @ each) @ solution.root for each in totals]
+    meats = [solution.root.T @ outer_products(each) @ solution.root for each in totals]
     if rows.layout.absorbed:
         from linstat.inference.clusters.confined import confined_directions
 
@@ -86,11 +89,11 @@ def _clustered(solution: Solution, rows: Rows, kind: str, names: tuple[str, ...]
         meat, small_sample = bias_reduced(cluster_sums(solution, rows, first_cluster, count), len(meats[0]))
         return replace(found, meat=meat, small_sample=small_sample)
     n, p, nested = solution.nobs, solution.rank, nested_parameters(solution.model, rows, keys)
-    meat = np.sum(meats, axis=0)
+    meat = sum(meats[1:], meats[0])
     if kind == "survey":  # svyglm's, which takes a degree of freedom from the clusters for each coefficient
         return replace(found, meat=meat * (count / (count - 1)), df=max(count - p + nested, 1), nested=nested)
     if kind == "two-way":  # a pair's products are in both sums
-        meat = meat - solution.root.T @ (cells.T @ cells) @ solution.root
+        meat = meat - solution.root.T @ outer_products(cells) @ solution.root
     return replace(found, meat=meat * (count / (count - 1) * (n - 1) / (n - p + nested)), nested=nested)
 
 
@@ -99,8 +102,9 @@ def _spanning(each: list[Array | None]) -> Array | None:
     given = [directions for directions in each if directions is not None]
     if len(given) < 2:
         return given[0] if given else None
-    axes, sizes, _ = np.linalg.svd(np.hstack(given), full_matrices=False)
-    return axes[:, sizes > 1e-6]
+    fewer, more = sorted(given, key=lambda directions: directions.shape[1])
+    axes, sizes, _ = np.linalg.svd(fewer - more @ (more.T @ fewer), full_matrices=False)
+    return beside(more, axes[:, sizes > 1e-6])
 
 
 def _row_scores(solution: Solution, rows: Rows, kind: str) -> Array:
@@ -123,12 +127,14 @@ def _row_scores(solution: Solution, rows: Rows, kind: str) -> Array:
 
 
 def group_scores(solution: Solution, rows: Rows, key: Callable[[Block], Any]) -> GroupSums:
-    """The summed score of each group, in the order of the keys."""
+    """The summed score of each group, in the order of the keys. A large factor makes them sparse."""
     model, gamma = solution.model, solution.gamma
 
     def total(block: Block, grouping: RowGroups) -> Array:
         matrix, eta = model.predictor(block, gamma)
         scores = scaled(model.expand(block, eta).score, block.mass).reshape(len(block), -1).T
+        if len(scores) == 1:
+            return model.each(matrix)[0].thrifty_totals(grouping.weighing(scores[0]))
         each = zip(model.each(matrix), scores, strict=True)
         return np.hstack([own.totals(grouping.weighing(score)) for own, score in each])
 
@@ -160,20 +166,25 @@ def _blind(solution: Solution, rows: Rows, meat: Array, key: Callable[[Block], A
 
     Give each group a random number u. Multiplying a fitted direction by u leaves it inside the model
     exactly when the model can fit each group's part of it alone, so those directions are the null space
-    of what remains of uZ after regressing it on Z.
+    of what remains of uZ after regressing it on Z. Two draws are made, since among thousands of levels some
+    have two groups whose numbers all but tie.
     """
     model, gamma, root = solution.model, solution.gamma, solution.root
-    if not model.firth and np.linalg.eigvalsh(meat).min(initial=np.inf) >= 1e-8 * solution.dispersion:
+    if not (model.firth or solution.corner) and exceeds(meat, 1e-8 * solution.dispersion):
         return None
 
-    def of(block: Block) -> tuple[Array, Array, Array]:
+    def of(block: Block) -> tuple[Array, ...]:
         matrix, eta = model.predictor(block, gamma)
         weight = scaled(model.information(block, eta), block.mass)
         if not isinstance(model, GlmModel):  # a row's observed information may be indefinite
             weight = np.abs(weight) * np.eye(model.family.predictors)
-        u = uniform(np.asarray(key(block)).astype(float).view(np.uint64), seed=0)
-        return matrix.gram(weight), matrix.gram(scaled(weight, u)), matrix.gram(scaled(weight, u**2))
+        u, v = (uniform(np.asarray(key(block)).astype(float).view(np.uint64), seed) for seed in (0, 1))
+        return tuple(matrix.gram(scaled(weight, each)) for each in (None, u**2 + v**2, u, v))
 
-    plain, first, second = (root.T @ gram @ root for gram in rows.sum(of, cells=model.cells))
-    remains, directions = np.linalg.eigh(second - first @ np.linalg.solve(plain, first))
-    return directions[:, remains < 1e-10] if remains[0] < 1e-10 else None
+    plain, squares, *crossed = rows.sum(of, cells=model.cells)
+    remains, regressors = root.T @ squares @ root, whitening(plain)
+    assert regressors is not None
+    for fitted in (regressors.T @ each @ root for each in crossed):
+        remains = remains - fitted.T @ fitted
+    found = flat_directions(remains / 2, 1e-10)
+    return found if found.size else None

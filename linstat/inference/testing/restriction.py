@@ -5,15 +5,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 
-from linstat.core.compact import LARGE, compacted, identity
+from linstat.core.compact import LARGE, Compact, compacted, identity, scattered
 from linstat.core.errors import ConvergenceError, DataError, require_choice
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.distributions import joint_test
 from linstat.inference.estimate import Estimate
-from linstat.solvers.linear import whitening
+from linstat.solvers.linear import complement, decorrelated, exceeds, whitening
 from linstat.solvers.maximum import Maximum, constants, maximise_model, newton_for
 from linstat.solvers.newton import Stalled
 from linstat.solvers.solution import GlmSolution, Solution
@@ -53,11 +53,11 @@ class Restriction:
     @classmethod
     def of(cls, solution: Solution, weights: Array, values: Array | float = 0.0) -> "Restriction":
         """weights · gamma = values, for independent rows of weights."""
-        weights, (count, size) = compacted(weights), weights.shape
-        if count > LARGE and not np.any(values) and not weights[:, : size - count].any():
-            # The root is a triangle, so the last coefficients, as a large factor's are, have the last axes.
-            whitened = solve_triangular(solution.root, solution.gamma, check_finite=False)
-            return cls(solution, identity(size)[:, size - count :], whitened[size - count :], weights)
+        weights = compacted(weights)
+        if not np.any(values) and (free := _few_free(weights)) is not None:
+            axes = complement(solution.whitened(free))
+            gap = solution.gamma - free @ np.linalg.lstsq(free, solution.gamma)[0]  # sheds a large intercept
+            return cls(solution, axes, solution.whitened(gap) @ axes, weights)
         axes, triangle = np.linalg.qr((weights @ solution.root).T)
         gap = weights @ solution.gamma - values
         return cls(solution, axes, solve_triangular(triangle, gap, trans="T"), weights)
@@ -68,7 +68,7 @@ class Restriction:
         own = solution.model.bases[part]
         weights = own.to_design[columns]
         if (dependencies := own.dependencies[columns]).any():
-            weights = compacted(_estimable_mixtures(dependencies)) @ weights
+            weights = _estimable_mixtures(dependencies) @ weights
         return cls.of(
             solution, solution.model.diagonal(lambda b: weights if b is own else np.zeros((0, b.rank)))
         )
@@ -84,7 +84,9 @@ class Restriction:
             held = np.ones(self.size) @ abs(self.weights) > 0
             if held.sum() == self.size:  # the other coefficients as they are, which keeps a factor's zeros
                 return identity(len(held))[:, ~held]
-        return self.solution.root @ np.linalg.qr(self.axes, mode="complete")[0][:, self.size :]
+            if (few := _few_free(self.weights)) is not None:
+                return few
+        return self.solution.root @ complement(np.asarray(self.axes))
 
     def maximum(self, rows: Rows, near: Array | None = None) -> Maximum:
         """The best fit within it, sought from `near`. The loss is infinite if no mean fits there."""
@@ -99,10 +101,7 @@ class Restriction:
         close = self.distance @ self.distance < 0.01 * rows.size / model.size
         information = solution.information if close else None
         guess = solution.gamma if near is None else near
-        move = root @ -(
-            self.axes
-            @ (self.distance + solve_triangular(root, guess - solution.gamma, check_finite=False) @ self.axes)
-        )
+        move = root @ -(self.axes @ (self.distance + solution.whitened(guess - solution.gamma) @ self.axes))
         # A distant restriction may leave Newton's method no foothold, and is then approached in strides.
         left, stride, past_edge = 1.0, LONGEST_STRIDE / max(newton.size(move, guess), LONGEST_STRIDE), False
         for _ in range(MAX_STRIDES):
@@ -191,10 +190,10 @@ def test(
         if covariance.clusters and held.size >= (clusters := covariance.groups or 0):
             note = f"{clusters} clusters can test {clusters - 1} constraints, not {held.size}"
             return Test(size, np.nan, np.nan, gain, note)
-        spread = estimate.covary(axes)
-        if not covariance.sees(axes).all() or np.linalg.eigvalsh(spread)[0] < 1e-13 * solution.dispersion:
+        floor = 1e-13 * solution.dispersion
+        if not covariance.sees(axes).all() or not exceeds(spread := estimate.covary(axes), floor):
             return Test(size, np.nan, np.nan, gain, covariance.blind_cause)
-        unmixed = solve_triangular(np.linalg.cholesky(spread), distance, lower=True)
+        unmixed = decorrelated(distance, spread)
         return result(float(np.sum(unmixed[given.size :] ** 2)), gain)
     if rows is not None and needs_rows(solution, method):
         gain = (
@@ -220,14 +219,36 @@ def _score(held: Restriction, given: Restriction, rows: Rows) -> float:
     return np.nan if root is None else float(np.sum((score @ root) ** 2))
 
 
-def _estimable_mixtures(dependencies: Array) -> Array:
-    """Rows that span the mixtures of some coefficients which no dependency can change."""
-    involved = dependencies.any(axis=1)
-    each = np.eye(len(dependencies))
-    from scipy.linalg import null_space
+def _few_free(weights: Array) -> Array | None:
+    """The null space of many sparse rows, if it is small and nearly every row has a column to itself."""
+    if not isinstance(weights, Compact) or weights.shape[1] - len(weights) > LARGE:
+        return None
+    rows, columns = weights.nonzero()
+    is_alone = np.bincount(columns)[columns] == 1
+    rows, first = np.unique(rows[is_alone], return_index=True)
+    own = columns[is_alone][first]
+    if len(shared := np.setdiff1d(np.arange(weights.shape[1]), own)) > 2 * LARGE:
+        return None
+    rest = np.asarray(weights[:, shared])
+    mixtures = np.asarray(complement(np.delete(rest, rows, axis=0).T))
+    free = np.zeros((weights.shape[1], mixtures.shape[1]))
+    free[shared], free[own] = mixtures, -rest[rows] @ mixtures / weights[rows, own][:, None]
+    return free
 
-    tied = dependencies[involved][:, dependencies.any(axis=0)]
+
+def _estimable_mixtures(dependencies: Array) -> Array:
+    """Rows that span the mixtures of some coefficients which no dependency can change.
+
+    Each is one coefficient, less what it shares with a pivot for each dependency, so they are sparse.
+    """
+    tied = dependencies[:, dependencies.any(axis=0)]
     units = np.abs(tied).max(axis=1)
+    units[units == 0] = 1
     tied = tied / units[:, None]
-    mixtures = null_space((tied / np.abs(tied).max(axis=0)).T, rcond=1e-9).T / units
-    return np.vstack([each[~involved], mixtures @ each[involved]])
+    triangle, order = qr((tied / np.abs(tied).max(axis=0)).T, mode="r", pivoting=True)
+    rank = np.count_nonzero(np.abs(triangle.diagonal()) > 1e-9 * abs(triangle[0, 0]))
+    pivots, others = order[:rank], order[rank:]
+    shares = solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:]).T
+    shape, each = (len(others), len(tied)), np.arange(len(others))
+    taken = scattered(shape, each[:, None], pivots, shares * units[others, None] / units[pivots])
+    return scattered(shape, each, others) - taken

@@ -6,7 +6,7 @@ from typing import Any
 from linstat.models.absorbed.fit import AbsorbedGlmFit, AbsorbedOlsFit
 from linstat.models.records.forms import ARRAY, COUNT, FLAG, Attribute, Codec, Record, tuple_of
 from linstat.models.records.shared import BASIS, FAMILY, FIT
-from linstat.models.regression.record import COVARIANCE, SOLUTION
+from linstat.models.regression.record import COVARIANCE, SOLUTION, with_corner
 from linstat.solvers.absorbed.model import Ties, WithinModel
 from linstat.solvers.absorbed.solve import WithinSolution
 
@@ -20,7 +20,9 @@ _MODEL = Record(
     free_effects=Attribute("absorbed", COUNT),
     ties=Record(Ties, weights=ARRAY, tables=_TABLES),
 )
-_SOLUTION = Record(WithinSolution, **(SOLUTION.keys | {"likelihood": Attribute("model", _MODEL)}))
+_SOLUTION = Record(
+    with_corner(WithinSolution), **(SOLUTION.keys | {"likelihood": Attribute("model", _MODEL)})
+)
 
 
 def _to_record(solution: WithinSolution) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from linstat.core.compact import Compact
 from linstat.core.types import Array
 
 
@@ -24,6 +25,8 @@ class Attribute(NamedTuple):
 
     name: str
     form: "Codec | Record"
+    absent: Any = ...
+    """What a record implies that was written before the key existed."""
 
 
 class Record:
@@ -45,18 +48,21 @@ class Record:
 
     def to_record(self, value: Any) -> dict[str, Any]:
         self._require_complete(value)
-        return {key: form.to_record(getattr(value, name)) for key, (name, form) in self.keys.items()}
+        return {key: form.to_record(getattr(value, name)) for key, (name, form, _) in self.keys.items()}
 
     def from_record(self, record: Any) -> Any:
         if unknown := _checked(record, dict).keys() - self.keys.keys():
             raise RecordError(f"has the unknown key {min(unknown)!r}")
+        record = {key: held.absent for key, held in self.keys.items() if held.absent is not ...} | record
         if missing := self.keys.keys() - record.keys():
             raise RecordError(f"lacks the key {min(missing)!r}")
-        return self.build(**{name: form.from_record(record[key]) for key, (name, form) in self.keys.items()})
+        return self.build(
+            **{held.name: held.form.from_record(record[key]) for key, held in self.keys.items()}
+        )
 
     def _require_complete(self, value: Any) -> None:
         """A field with no key would come back as its default, in silence."""
-        kept = {name for name, _ in self.keys.values()}
+        kept = {held.name for held in self.keys.values()}
         for field in dataclasses.fields(value) if dataclasses.is_dataclass(value) else ():
             if field.name not in kept and field.metadata.get("saved", True):
                 raise TypeError(
@@ -131,6 +137,9 @@ _ELEMENTS = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 
 
 def _from_array(array: Array) -> dict[str, Any]:
+    if isinstance(array, Compact):
+        parts = array.sparse.data, array.sparse.indices, array.sparse.indptr, array.left, array.right
+        return {"compact": list(map(_from_array, parts))}
     array = np.asarray(array)
     # BLAS rounds differently for the two orders, and a loaded fit is to predict the very same floats.
     order: Any = "F" if np.isfortran(array) else "C"
@@ -141,6 +150,15 @@ def _from_array(array: Array) -> dict[str, Any]:
         "order": order,
         "values": values if np.isfinite(array).all() else _plain(values),
     }
+
+
+def _to_compact(compact: tuple[Array, ...]) -> Compact:
+    from scipy.sparse import csr_array
+
+    *entries, left, right = compact
+    sparse = csr_array(tuple(entries), (len(left), right.shape[1]))
+    sparse.check_format(full_check=True)
+    return Compact(sparse, left, right)
 
 
 def _to_array(type: str, shape: tuple[int, ...], order: Any, values: list[Any]) -> Array:
@@ -155,6 +173,9 @@ COUNT = Codec(int, lambda record: _checked(record, int))
 NUMBER = Codec(_plain, _to_number)
 PLAIN = Codec(_plain, lambda record: record)
 TEXTS = tuple_of(TEXT)
+_DENSE = Record(_to_array, type=TEXT, shape=tuple_of(COUNT), order=TEXT, values=PLAIN)
+_COMPACT = Record(_to_compact, compact=tuple_of(_DENSE))
 ARRAY = Codec(
-    _from_array, Record(_to_array, type=TEXT, shape=tuple_of(COUNT), order=TEXT, values=PLAIN).from_record
+    _from_array,
+    lambda record: (_COMPACT if "compact" in _checked(record, dict) else _DENSE).from_record(record),
 )

@@ -1,5 +1,6 @@
 """The saved form of `ols`, `logistic`, `glm` and `multinomial`."""
 
+from collections.abc import Callable
 from typing import Any
 
 from linstat.inference.clusters.bell_mccaffrey import BellMcCaffrey
@@ -25,12 +26,19 @@ from linstat.models.regression.ols import OlsFit
 from linstat.solvers.model import GlmModel
 from linstat.solvers.solution import GlmSolution, History
 
+
+def with_corner(kind: type[GlmSolution]) -> Callable[..., GlmSolution]:
+    """What builds a solution from its record."""
+    return lambda corner, **fields: kind(saved_corner=corner, **fields)
+
+
 SOLUTION = Record(
-    GlmSolution,
+    with_corner(GlmSolution),
     likelihood=Attribute("model", Record(GlmModel, family=FAMILY, basis=BASIS, firth=FLAG)),
     working_coefficients=Attribute("gamma", ARRAY),
     coefficients=Attribute("beta", ARRAY),
     information=ARRAY,
+    corner=Attribute("corner", COUNT, absent=0),
     loglik=NUMBER,
     deviance=NUMBER,
     pearson=NUMBER,

@@ -15,14 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from linstat.core.block import Block, scaled
-from linstat.core.compact import Compact, in_strips, scattered
+from linstat.core.compact import LARGE, Compact, in_strips, scattered
 from linstat.core.layout import Layout
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.solvers.columns.basis import Basis
 from linstat.solvers.columns.centring import LARGEST_SQUARE, Medians, OutOfRange, require_range, response_of
 from linstat.solvers.columns.redundancy import resolved
-from linstat.solvers.linear import EPSILON, has_corner, inverse_root, lengths
+from linstat.solvers.linear import EPSILON, corner_of, inflation_of, inverse_root, lengths
 
 MAX_GROWTH = 100.0
 """A column is repaired if its residual is this much smaller than its parts: Cholesky then keeps 12 digits."""
@@ -129,8 +129,7 @@ def _search(
         places = np.argsort(held)[np.searchsorted(sorted(held), alive)]
         gram, weights = moments.gram[np.ix_(places, places)], basis.weights[:, places]
         exact, changed = basis.exact, len(alive) < len(held)
-        is_sound = not mixtures and _is_sound_as_stored(gram, weights, rounding, np.argsort(places))
-        doubtful = () if is_sound else _residuals(gram, weights, rounding, ALIASED * spreads[alive])
+        doubtful = _residuals(gram, weights, rounding, ALIASED * spreads[alive], places)
         for j, mixture, residual, settled in doubtful:
             column = alive[j]
             if residual <= max(ALIASED * spreads[column], np.abs(mixture) @ rounding):
@@ -140,7 +139,10 @@ def _search(
             elif not settled:
                 mixtures[column], changed = mixture, True
             elif column in mixtures:
-                exact |= bool(np.abs(mixture) @ np.sqrt(squares) > EXACT_GROWTH * residual)
+                dense, levels = np.split(np.abs(mixture) * np.sqrt(squares), [len(shift)])
+                # A row is in one level of each factor, so those parts add in squares.
+                parts = dense.sum() + min(levels.sum(), np.sqrt(len(layout.terms) * levels @ levels))
+                exact |= bool(parts > EXACT_GROWTH * residual)
         if not changed and exact == basis.exact:
             named = _in_design_terms(basis, layout, origin, norms, spreads, null)
             return None if named is None else Survey(named, moments, centre, norms)
@@ -154,7 +156,7 @@ def _search(
 
 
 def _residuals(
-    gram: Array, weights: Array, rounding: Array, floors: Array
+    gram: Array, weights: Array, rounding: Array, floors: Array, places: Array
 ) -> Iterator[tuple[int, Array, float, bool]]:
     """What is left of each column after those before it, from the first that may need attention.
 
@@ -162,32 +164,41 @@ def _residuals(
     resolves it well.
     """
     scale = np.sqrt(gram.diagonal())
-    sound = _sound_directions(gram, weights, rounding)
-    if (first := len(sound)) == len(gram):
-        return
-    unit = np.where(scale > 0, scale, 1)
-    gram, directions = np.asarray(gram), np.pad(sound, (0, len(gram) - first))
+    sound, order = _sound_start(gram, weights, rounding, places)
+    first, unit = len(sound), np.where(scale > 0, scale, 1)
+    later = np.zeros((len(gram) - first, len(gram)))
     for j in range(first, len(gram)):
         correlation = gram[j, : j + 1] / (unit[j] * unit[: j + 1])
-        earlier = directions[:j, :j]
-        shares = earlier @ correlation[:j]
+        earlier = later[: j - first, :j]
+        leading, shares = sound @ correlation[order], earlier @ correlation[:j]
         vector = np.append(-shares @ earlier, 1.0)
-        left, parts = correlation[j] - shares @ shares, vector @ vector
-        mixture = weights[:, : j + 1] @ (vector * (unit[j] / unit[: j + 1]))
+        vector[order] -= leading @ sound
+        left, parts = correlation[j] - leading @ leading - shares @ shares, vector @ vector
+        mixture = weights @ np.pad(vector * (unit[j] / unit[: j + 1]), (0, len(gram) - j - 1))
         residual = scale[j] * np.sqrt(max(left, 1e-12 * parts))
         if left > 1e-12 * parts and residual > max(floors[j], np.abs(mixture) @ rounding):
-            directions[j, : j + 1] = vector / np.sqrt(left)
+            later[j - first, : j + 1] = vector / np.sqrt(left)
         yield j, mixture, residual, parts <= MAX_GROWTH**2 * left
 
 
-def _is_sound_as_stored(gram: Array, weights: Array, rounding: Array, order: Array) -> bool:
-    """A quick way out for a large factor, whose diagonal corner the formula's order may hide.
+def _sound_start(gram: Array, weights: Array, rounding: Array, places: Array) -> tuple[Array, Array]:
+    """`_sound_directions`, and the leading columns in the order in which those weigh them.
 
-    That order only decides which columns give way, so it does not matter if none must.
+    The formula's order may hide a large factor's diagonal corner. That order only decides which columns give
+    way, so a stretch in which none must is taken as it is stored, at these `places`.
     """
-    if not (isinstance(gram, Compact) and has_corner(stored := gram[np.ix_(order, order)])):
-        return False
-    return len(_sound_directions(stored, weights[:, order], rounding)) == len(order)
+    size, step = int(np.append(_are_plain(weights), False).argmin()), 1
+    while isinstance(gram, Compact) and size > max(len(gram) - LARGE, LARGE):
+        order = np.argsort(places[:size])
+        if not corner_of(stored := gram[np.ix_(order, order)]):
+            break
+        if inflation_of(stored) < 1e10:  # which spares a large triangle where there is a dependency
+            if len(sound := _sound_directions(stored, weights[:, order], rounding)) == size:
+                return sound, order
+            del sound
+        size, step = size - step, 2 * step
+    sound = np.ascontiguousarray(_sound_directions(gram, weights, rounding))
+    return sound, np.arange(len(sound))
 
 
 def _sound_directions(gram: Array, weights: Array, rounding: Array) -> Array:
@@ -197,12 +208,15 @@ def _sound_directions(gram: Array, weights: Array, rounding: Array) -> Array:
         size = max(2 * size - len(gram) - 1, 0)
     weights = weights[:, :size]
     reach = rounding @ abs(weights)
-    plain = np.bincount(weights.nonzero()[1], minlength=size) == 1
     directions = root.T
-    sound = plain & (in_strips(lambda strip: np.abs(strip) @ reach, directions) < 1)
+    sound = _are_plain(weights) & (in_strips(lambda strip: np.abs(strip) @ reach, directions) < 1)
     directions *= np.sqrt(gram.diagonal()[:size])
     first = int(np.append(sound & (lengths(directions) <= MAX_GROWTH), False).argmin())
     return directions[:first, :first]
+
+
+def _are_plain(weights: Array) -> Array:
+    return np.bincount(weights.nonzero()[1], minlength=weights.shape[1]) == 1
 
 
 def _in_design_terms(

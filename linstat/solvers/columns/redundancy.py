@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from linstat.core.compact import scattered
 from linstat.core.layout import Layout, Levels
 from linstat.core.types import Array
 from linstat.solvers.columns.basis import Basis
@@ -79,9 +80,10 @@ def _with_aliased(basis: Basis, tied: Array, aliased: Array, spreads: Array) -> 
     columns, dependencies, slack = basis.aliased.copy(), basis.dependencies.copy(), basis.slack.copy()
     columns[tied], dependencies[:, tied], slack[tied] = aliased, ties, slack[tied] @ np.abs(turn)
     order = np.argsort(columns)
+    moved = scattered((len(ties), len(ties)), np.arange(len(ties))[:, None], aliased, ties)
     return replace(
         basis,
-        unshift=basis.unshift - ties @ basis.unshift[aliased],
+        unshift=basis.unshift - moved @ basis.unshift,
         aliased=columns[order],
         dependencies=dependencies[:, order],
         slack=slack[order],

@@ -13,7 +13,7 @@ from linstat.core.types import Array
 from linstat.likelihood.continuous import Gaussian
 from linstat.solvers.columns.aliasing import Survey
 from linstat.solvers.columns.basis import Basis
-from linstat.solvers.linear import EPSILON, has_corner, root_of
+from linstat.solvers.linear import EPSILON, corner_of, root_of
 from linstat.solvers.model import GlmModel
 from linstat.solvers.solution import GlmSolution, Null
 
@@ -60,7 +60,7 @@ def least_squares(rows: Rows, found: Survey, nobs: int) -> GlmSolution:
         pearson=rss,
         null=null,
     )
-    if not has_corner(gram):  # else it is large, and seldom wanted
+    if not corner_of(gram):  # else it is large, and seldom wanted
         vars(solution)["root"] = root  # the cached value, which a wide model is slow to find again
     return solution
 

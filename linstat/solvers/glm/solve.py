@@ -18,7 +18,7 @@ from linstat.solvers.glm.edge import interior_start
 from linstat.solvers.glm.least_squares import least_squares
 from linstat.solvers.glm.null import NullSums, constant_at, null_fit
 from linstat.solvers.glm.separation import Separated
-from linstat.solvers.linear import EPSILON, inflation_of
+from linstat.solvers.linear import EPSILON, inflation_of, root_of
 from linstat.solvers.maximum import constants, maximise_model, newton_for, with_alpha
 from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Stalled
@@ -119,7 +119,8 @@ def _sharpened(solution: GlmSolution, rows: Rows) -> GlmSolution:
     keeps_sparse = basis.plain.max(initial=0) >= len(basis.shift)
     if model.family.predictors > 1 or keeps_sparse or inflation_of(solution.information) < COSTLY_INFLATION:
         return solution
-    turn, ones = solution.root / solution.root.diagonal(), int(basis.has_constant)
+    root = root_of(solution.information)
+    turn, ones = root / root.diagonal(), int(basis.has_constant)
     basis = replace(basis, plain=basis.plain[:ones], mixed=(basis.weights @ turn)[:, ones:], exact=True)
     squares = rows.sum(lambda block: (basis.design_matrix(block).dense ** 2).sum(axis=0))
     start = np.linalg.solve(turn, solution.gamma)

@@ -1,16 +1,20 @@
 """Clustered sandwiches, from derived scores and curvatures. pandas adds them up."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from linstat.core.block import Block
+from linstat.core.compact import LARGE, outer_products
+from linstat.core.design_matrix import DesignMatrix
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.covariances.covariance import Covariance
 
-Derivatives = Callable[[Block], tuple[list[Array], Array, Array]]
+Derivatives = Callable[[Block], tuple[list[DesignMatrix], Array, Array]]
 """Each predictor's columns, and each row's score and information in the predictors, with all its weights."""
 
 
@@ -27,26 +31,43 @@ def cluster_meat(
 ) -> tuple[Array, int]:
     """With no small-sample factor, and the number of clusters that such a factor counts."""
     names = list(covariance.clusters)
+    first, *others = derivatives(rows.glimpse(1))[0]
+    by_entry = size > LARGE and first.sparse is not None and not others and covariance.kind != "CR2"
 
     def scores(block: Block) -> pd.DataFrame:
         columns, score, _ = derivatives(block)
-        each = np.hstack([own * score[:, [k]] for k, own in enumerate(columns)])
-        return pd.DataFrame(each, copy=False).groupby([block.groups[name] for name in names]).sum()
+        labels = [block.groups[name] for name in names]
+        if by_entry:  # a large factor's scores are nearly all zeros, so the column is one more label
+            entries = sparse.hstack([sparse.coo_array(columns[0].dense), columns[0].sparse], format="coo")
+            each = entries.data * score[entries.row, 0]
+            labels = [*(own[entries.row] for own in labels), entries.col]
+        else:
+            each = np.hstack([own.array() * score[:, [k]] for k, own in enumerate(columns)])
+        return pd.DataFrame(each, copy=False).groupby(labels).sum()
 
-    cells = added_up(rows, scores, size)
+    cells = added_up(rows, scores, 0 if by_entry else size)
+
+    def totals(*levels: int) -> Any:
+        groups = cells.groupby(level=list(levels))
+        if not by_entry:
+            return groups.sum().to_numpy()
+        places = groups.ngroup(), cells.index.get_level_values(-1)
+        return sparse.csr_array((cells[0], places), (groups.ngroups, size))
+
+    own = totals(0)
     if len(names) == 2:
-        first, second = (cells.groupby(level=level).sum().to_numpy() for level in (0, 1))
-        meat = first.T @ first + second.T @ second - cells.to_numpy().T @ cells.to_numpy()
-        return meat, min(len(first), len(second))
-    totals = cells.to_numpy()
+        other = totals(1)
+        meat = outer_products(own) + outer_products(other) - outer_products(totals(0, 1))
+        return meat, min(own.shape[0], other.shape[0])
     if covariance.kind == "CR2":
-        totals = _adjusted(totals, _informations(rows, derivatives, size))
-    return totals.T @ totals, len(totals)
+        own = _adjusted(own, _informations(rows, derivatives, size))
+    return outer_products(own), own.shape[0]
 
 
 def _informations(rows: Rows, derivatives: Derivatives, size: int) -> Array:
     def of(block: Block) -> pd.DataFrame:
-        columns, _, weights = derivatives(block)
+        matrices, _, weights = derivatives(block)
+        columns = [matrix.array() for matrix in matrices]
         found = {
             cluster: np.block(
                 [

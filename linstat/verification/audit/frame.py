@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from linstat.core import compensated
 from linstat.core.block import Block
-from linstat.core.compact import scattered
+from linstat.core.compact import identity, scattered
 from linstat.core.design_matrix import DesignMatrix
 from linstat.core.layout import Layout
 from linstat.core.types import Array
 from linstat.likelihood.family import Family, ScalarFamily
 from linstat.models.regression.fit import RegressionFit
+from linstat.solvers.linear import corner_of, root_of, whitening
 
 
 def with_confounded(fit: RegressionFit) -> Array:
@@ -112,10 +112,11 @@ class Frame:
 
         A small ridge makes any Gram matrix safe to factor; a very poor one just takes another round.
         """
-        scale, dense = np.sqrt(gram.diagonal())[::-1], int((self.kept < len(self.shift)).sum())
-        turned = gram[::-1, ::-1] / np.outer(scale, scale)  # the sparse columns first
-        lower = np.linalg.cholesky(turned + 1e-14 * len(gram) * np.eye(len(gram)))
-        root = (solve_triangular(lower, np.eye(len(gram)), lower=True).T / scale[:, None])[::-1, ::-1]
+        scale, dense = np.sqrt(gram.diagonal()), int((self.kept < len(self.shift)).sum())
+        safe = gram / scale / scale[:, None] + 1e-14 * len(gram) * identity(len(gram))
+        # Either way the sparse columns come first.
+        root = whitening(safe) if corner_of(safe) else None
+        root = (root_of(safe[::-1, ::-1])[::-1, ::-1] if root is None else root) / scale[:, None]
         return replace(self, mixing=self._weights @ root[:, :dense])
 
     def compensated(self) -> "Frame":

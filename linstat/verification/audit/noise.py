@@ -45,7 +45,7 @@ def se_noise(fit: RegressionFit, found: Audit) -> Array:
         return np.full(len(found.se), inverse_noise(fit) + residual_noise(fit, found))
     # A sandwich far below the classical variance is what remains of larger terms.
     shrunk = np.maximum(found.se / fit.se.to_numpy(), 1)
-    spread = max(np.abs(covariance.meat).max() / solution.dispersion, 1)
+    spread = max(np.abs(covariance.meat.diagonal()).max() / solution.dispersion, 1)
     slack = 1.0
     if covariance.kind in LEVERAGE_POWERS:
         gaps = fit.rows.sum(lambda block: [_least_slack(Deletion.of(solution, block).leverage)])

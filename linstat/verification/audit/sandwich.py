@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block, scaled
+from linstat.core.design_matrix import DesignMatrix
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.covariances.covariance import Covariance
@@ -56,12 +57,12 @@ def _inflated(score: Array, information: Array, spread: Array, power: float) -> 
     return np.linalg.solve(along, factors[:, :, None] * (along @ score[:, :, None]))[:, :, 0]
 
 
-def _derivatives(frame: Frame, nuisance: float, original: Block) -> tuple[list[Array], Array, Array]:
+def _derivatives(frame: Frame, nuisance: float, original: Block) -> tuple[list[DesignMatrix], Array, Array]:
     with np.errstate(all="ignore"):
         block, panel, eta = frame.view(original)
         each = rowwise(frame.family, block, eta, nuisance)
         score, information = scaled(each.score(), block.count), scaled(each.expected(), block.count)
-    return [panel.array()] * frame.family.predictors, score, information
+    return [panel] * frame.family.predictors, score, information
 
 
 def _time_totals(found: Audit, rows: Rows) -> Array:

@@ -191,9 +191,8 @@ def firth_score(frame: Frame, rows: Rows, nuisance: float, covariance: Array) ->
 
 def predictor_variance(panel: DesignMatrix, covariance: Array) -> Array:
     """The covariance of each row's predictors, of shape (n, m, m)."""
-    m = len(covariance) // panel.width
-    blocks = covariance.reshape(m, panel.width, m, panel.width)
-    halves = [[panel.quadratic(blocks[a, :, b] + blocks[b, :, a]) for b in range(m)] for a in range(m)]
+    spans = [slice(at, at + panel.width) for at in range(0, len(covariance), panel.width)]
+    halves = [[panel.quadratic(covariance[a, b] + covariance[b, a]) for b in spans] for a in spans]
     return np.array(halves).transpose(2, 0, 1) / 2
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linstat.core.block import Block, scaled
+from linstat.core.design_matrix import DesignMatrix
 from linstat.core.types import Array
 from linstat.models.likelihood.fit import LikelihoodFit
 from linstat.solvers.linear import inverse_root
@@ -104,9 +105,11 @@ def _derived(solution: Solution, density: CaseDensity, block: Block) -> tuple[li
     return [own.array() for own in model.each(matrix)], density.expand(model.family.response(block), eta)
 
 
-def _weighted(solution: Solution, density: CaseDensity, block: Block) -> tuple[list[Array], Array, Array]:
+def _weighted(
+    solution: Solution, density: CaseDensity, block: Block
+) -> tuple[list[DesignMatrix], Array, Array]:
     columns, (_, score, curvature) = _derived(solution, density, block)
-    return columns, scaled(score, block.mass), scaled(curvature, block.mass)
+    return list(map(DesignMatrix, columns)), scaled(score, block.mass), scaled(curvature, block.mass)
 
 
 def _spread(columns: list[Array], values: Array) -> Array:
