@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import linstat
+from linstat.cli.groups import steps
 from linstat.cli.inference import PLAIN, Inference
 from linstat.cli.modelling import Climbing, Modelling, Tuning, fit_formulas
 from linstat.cli.page import PageOptions
@@ -132,11 +133,15 @@ def compare(
 ) -> None:
     """Fit several formulas to their common rows and set them side by side; with -o, in a report too."""
     from linstat.cli import documents
+    from linstat.models.steps import powers
 
     if len(formulas) < 2:
         raise DataError("compare takes two or more formulas, each in quotes.")
     wanted = page.output or page.tables or page.figures
-    if not wanted and replace(page, verify=True) != PageOptions():
+    if (
+        not wanted
+        and replace(page, verify=page.verify or None, per=page.per if json else None) != PageOptions()
+    ):
         raise DataError("The report's options need a report. Name its file with -o.")
     require_writable([page.output, page.tables])
     with progress(), reading.open(data) as source:
@@ -145,7 +150,14 @@ def compare(
         comparison = replace(comparison, notes=(*_common_rows(fits), *comparison.notes))
         require_writable([page.output, page.tables], table.paths)
         written = page.write(comparison, page.output, level, modelling.seed or 0) if wanted else None
-    result = documents.dumps(documents.of_comparison(comparison, level)) if json else repr(comparison)
+    # A report also takes the step of a number in a curve, which has no one coefficient.
+    sloped = {number for each in fits for number, _ in powers(each.design).values()}
+    per = {number: step for number, step in steps(page.per).items() if number in sloped or not wanted}
+    result = (
+        documents.dumps(documents.of_comparison(comparison, level))
+        if json
+        else comparison.summary(level, per=per)
+    )
     _print([*fits[0].account.origin.notes, *notes], [result], [page.output, page.tables])
     conclude(written.checks if written else None)
 

@@ -25,6 +25,8 @@ _BY_RESPONSE = {
     "classes": ("multinomial", "the response has several classes"),
     "ordered": ("ordinal", "the response has ordered classes"),
 }
+_SOLVERS_OF: dict[str, Sequence[str]] = dict.fromkeys(("step", "decay"), ("gradient", "sgd", "minibatch"))
+_SOLVERS_OF |= {"shuffle": ("sgd", "minibatch"), "batch": ("minibatch",)}
 
 
 def _column(text: str) -> Any:
@@ -151,6 +153,9 @@ def fit_formulas(
     if settings := _read_values(given(climbing)):
         if "solver" not in settings:
             raise DataError(f"{flag(next(iter(settings)))} is a solver's setting, and needs --solver.")
+        for setting, solvers in _SOLVERS_OF.items():
+            if setting in settings and settings["solver"] not in solvers:
+                raise DataError(f"{flag(setting)} goes with --solver {listing(solvers, 'or')}.")
         options["solver"] = linstat.Solver(settings.pop("solver"), seed=seed or 0, **settings)
     if "," in (cluster := options.get("cluster", "")) and cluster not in table.names:
         options["cluster"] = [column.strip() for column in cluster.split(",")]
@@ -187,6 +192,8 @@ def fit_formulas(
     with _noting(notes):
         function = _function(name)
         _require_taken(name, options)
+        if options.get("reml") and options.get("family", "gaussian") != "gaussian":
+            raise DataError("--reml goes with the gaussian family. The others have no restricted likelihood.")
         if seed is not None and accepts(function, "seed"):
             options["seed"] = seed
         fits: list[Fit] = []

@@ -22,7 +22,9 @@ class PageOptions:
         None, "The file to write: .html, or .docx for a paper.", "--output", "-o", metavar="FILE"
     )
     focus: str | None = option(None, "The predictor that the study is about.", metavar="COLUMN")
-    verify: bool = option(True, "Whether to check the numbers and the derivation.", "--verify/--no-verify")
+    verify: bool | None = option(
+        None, "Check the numbers and the derivation (the default).", "--verify/--no-verify"
+    )
     title: str | None = option(None, "The report's title.", metavar="TEXT")
     label: list[str] | None = option(
         None, 'A column\'s label, as in "mass=Body mass". Repeat it for several.', metavar="TEXT"

@@ -56,6 +56,8 @@ def describe(
 ) -> None:
     """A paper's Table 1: means, quartiles, counts and missing values, by group."""
     _require_output(output)
+    if not (overall or by):
+        raise DataError("--no-overall goes with --by.")
     with progress(), reading.open(data) as source:
         kinds = pairs([text for text in summary or () if "=" in text], "--summary", "stay=median")
         general = next((text for text in summary or () if "=" not in text), "both")
@@ -117,6 +119,10 @@ def table(
 ) -> None:
     """Set any fits side by side, each on its own rows. It tests nothing: compare does."""
     _require_output(output)
+    if level != 0.95 and not json:
+        if uncertainty == "se":
+            raise DataError("--level goes with intervals, and --uncertainty se shows none.")
+        uncertainty = uncertainty or "interval"
     indicators = [text if "=" in text else f"{text}={text}" for text in indicate or ()]
     wishes: dict[str, Any] = {
         "stars": [as_number(text, "--thresholds") for text in thresholds.split(",")] if thresholds else stars,
@@ -133,7 +139,12 @@ def table(
                 fitted = [fit_formulas(source, [each], modelling, tuning, climbing) for each in formulas]
             fits, saved = [each.fits[0] for each in fitted], []
             notes = [*fits[0].account.origin.notes, *(note for each in fitted for note in each.notes)]
-        elif (modelling, tuning, climbing, reading) != (Modelling(), Tuning(), Climbing(), FileOptions()):
+        elif (replace(modelling, seed=None), tuning, climbing, reading) != (
+            Modelling(),
+            Tuning(),
+            Climbing(),
+            FileOptions(),
+        ):
             raise DataError(
                 "Options of a model or of reading need data and a formula, and a saved fit takes none."
             )
@@ -145,6 +156,7 @@ def table(
             ratios=ratios,
             uncertainty=uncertainty,
             method=method,
+            seed=modelling.seed or 0,
             p=p,
             keep=keep,
             hide=hide,

@@ -49,6 +49,8 @@ def predict(
     from linstat.design.rows.shared import SharedTable
     from linstat.models.abilities import has_fixed_effects, has_glm_residuals
 
+    if level != 0.95 and not intervals:
+        raise DataError("--level goes with --intervals.")
     suffix = output.suffix.lower() if output else ""
     if suffix not in _SEPARATORS:
         require_choice("The output's extension", suffix, (".csv", ".tsv", ".parquet"))

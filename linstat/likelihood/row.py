@@ -37,6 +37,11 @@ class Part(NamedTuple):
     vanishing: str = ""
     """What to tell the user where the likelihood keeps rising as it falls to its least value."""
 
+    @property
+    def linked(self) -> str:
+        """As in "log(rate)"."""
+        return self.name if self.link == "identity" else f"{self.link}({self.name})"
+
 
 @dataclass(frozen=True)
 class RowLikelihood(ABC):

@@ -17,7 +17,7 @@ from linstat.models.abilities import has_random_effects, has_typed_density
 from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit
 from linstat.models.penalised.fit import PenalisedFit
-from linstat.models.steps import checked_steps, powers
+from linstat.models.steps import checked_steps, column_steps, powers, stepped
 from linstat.models.text import Printable, in_notebook, number, plain, text_table
 
 MOST_SHOWN = 30
@@ -45,24 +45,32 @@ class Comparison(Printable):
 
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
         """Every model's table of coefficients, indexed by model and term. A class is written "class:term"."""
-        tables = {
-            name: fit.coefficients() if isinstance(fit, PenalisedFit) else fit.coefficients(level)
-            for name, fit in self.fits.items()
-            if hasattr(fit, "coefficients")
-        }
-        return _stacked(tables)
+        having = {name: fit for name, fit in self.fits.items() if hasattr(fit, "coefficients")}
+        return _stacked({name: _coefficients(fit, level) for name, fit in having.items()})
 
     def ratios(self, level: float = 0.95, *, per: Mapping[str, float] | None = None) -> pd.DataFrame:
         """The odds, rate or other ratios of the models that have them, indexed by model and term."""
         fits: dict[str, Any] = {name: fit for name, fit in self.fits.items() if fit.ratio_kind}
         if not fits:
             raise DataError("None of these models has coefficients that are log ratios. Use coefficients().")
-        numbers = {name: [number for number, _ in powers(fit.design).values()] for name, fit in fits.items()}
-        per = checked_steps(per, [number for own in numbers.values() for number in own])
-        own = {name: {number: per[number] for number in per.keys() & numbers[name]} for name in fits}
+        own = _own_steps(fits, per)
         return _stacked({name: fit.ratios(level, per=own[name]) for name, fit in fits.items()})
 
-    def _tables(self) -> list[pd.DataFrame]:
+    def summary(self, level: float = 0.95, *, per: Mapping[str, float] | None = None) -> str:
+        """The printed comparison, with its ratios' intervals at another level, or its numbers per a step."""
+        tables, notes = self._tables(level, per), list(self.notes)
+        if per:
+            steps = listing((f"{step:,.12g} in {name}" for name, step in per.items()), most=len(per))
+            notes.insert(0, f"Estimates are for an increase of {steps}.")
+        heading = "\n".join(map(plain, self._heading()))
+        return "\n\n".join([heading, *map(text_table, tables), *map(plain, notes)])
+
+    def _tables(self, level: float = 0.95, per: Mapping[str, float] | None = None) -> list[pd.DataFrame]:
+        tables = {
+            name: stepped(_coefficients(fit, level), column_steps(fit.design, own))
+            for name, own in _own_steps(self.fits, per).items()
+            if hasattr(fit := self.fits[name], "coefficients")
+        }
         shown: dict[str, dict[str, str]] = {name: {} for name in self.fits}
         crowded = {  # fixed effects, mostly: one line says that a model has them
             column: f"{term.label} ({len(columns):,} coefficients)"
@@ -71,7 +79,7 @@ class Comparison(Printable):
             if len(columns := design.names[term.span]) > MOST_SHOWN
             for column in columns
         }
-        for (name, term), row in self.coefficients().iterrows():
+        for (name, term), row in _stacked(tables).iterrows():
             if term in crowded:
                 shown[name][crowded[term]] = "yes"
                 continue
@@ -79,22 +87,22 @@ class Comparison(Printable):
             shown[name][term] = "aliased" if np.isnan(row["estimate"]) else number(row["estimate"]) + se
         tests = self.tests()
         tests.index = tests.pop("smaller") + " within " + tests.pop("larger")
-        tables = [
-            pd.DataFrame(shown, dtype=object).fillna(""),
-            self._ratio_cells(crowded),
-            self.statistics(),
-            tests,
-        ]
-        return [table for table in tables if len(table)]
+        cells = pd.DataFrame(shown, dtype=object).fillna("")
+        every = cells, self._ratio_cells(crowded, level, per), self.statistics(), tests
+        return [table for table in every if len(table)]
 
-    def _ratio_cells(self, crowded: Container[str]) -> pd.DataFrame:
+    def _ratio_cells(
+        self, crowded: Container[str], level: float, per: Mapping[str, float] | None
+    ) -> pd.DataFrame:
         kinds = {name: fit.ratio_kind for name, fit in self.fits.items() if fit.ratio_kind}
         shown: dict[str, dict[str, str]] = {}
-        for (name, term), row in self.ratios().dropna(subset="estimate").iterrows() if kinds else ():
+        for (name, term), row in (
+            self.ratios(level, per=per).dropna(subset="estimate").iterrows() if kinds else ()
+        ):
             if term not in crowded and term.rpartition(":")[2] != "Intercept":
                 digits = int(np.clip(np.nan_to_num(3 - np.log10(row["se"] / row["estimate"])), 4, 8))
                 estimate, lower, upper = (number(row[key], digits) for key in ("estimate", "lower", "upper"))
-                shown.setdefault(f"{name}: {kinds[name]} (95% CI)", {})[term] = (
+                shown.setdefault(f"{name}: {kinds[name]} ({100 * level:g}% CI)", {})[term] = (
                     f"{estimate} ({lower} to {upper})"
                 )
         return pd.DataFrame(shown, dtype=object).fillna("")
@@ -103,12 +111,7 @@ class Comparison(Printable):
         return [f"{name}: {fit.formula}  ({fit.title})" for name, fit in self.fits.items()]
 
     def __repr__(self) -> str:
-        parts = [
-            "\n".join(map(plain, self._heading())),
-            *map(text_table, self._tables()),
-            *map(plain, self.notes),
-        ]
-        return "\n\n".join(parts)
+        return self.summary()
 
     def _repr_html_(self) -> str:
         return in_notebook(self._heading(), self._tables(), self.notes)
@@ -145,6 +148,17 @@ def compare(*fits: Fit, names: Sequence[str] | None = None, jacobian: bool = Fal
     tests, more = _tests({name: fit for name, fit in named.items() if isinstance(fit, ParametricFit)})
     own = [f"{name}: {note}" for name, fit in named.items() for note in fit.notes]
     return Comparison(named, (*_shared_notes(named), *refits, *notes, *more, *own), statistics, tests)
+
+
+def _coefficients(fit: Any, level: float) -> pd.DataFrame:
+    return fit.coefficients() if isinstance(fit, PenalisedFit) else fit.coefficients(level)
+
+
+def _own_steps(fits: dict[str, Fit], per: Mapping[str, float] | None) -> dict[str, dict[str, float]]:
+    """For each fit, the steps of the numbers that it has."""
+    numbers = {name: [number for number, _ in powers(fit.design).values()] for name, fit in fits.items()}
+    per = checked_steps(per, [number for own in numbers.values() for number in own])
+    return {name: {number: per[number] for number in per.keys() & own} for name, own in numbers.items()}
 
 
 def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:

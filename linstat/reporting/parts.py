@@ -49,7 +49,8 @@ def by_part(study: Study[Any], frame: pd.DataFrame) -> Iterator[PartTable]:
         if not own.formula:
             continue
         design = replace(fit.design, layout=own.layout, names=own.names, terms=own.terms)
-        naming = replace(study, fit=replace(fit, design=design), _worked_out={})
+        labels = {"Intercept": part.linked, **study.labels} if fit.is_constant(own) else study.labels
+        naming = replace(study, fit=replace(fit, design=design), labels=labels, _worked_out={})
         vars(naming)["sample"] = replace(study.sample, layout=own.layout)
         naming.expect(steps, partial(study.once, steps))
         measured = part_scale(study, part)

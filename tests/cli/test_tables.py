@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from functools import partial
 from pathlib import Path
 
@@ -121,3 +122,38 @@ def test_a_file_that_was_piped_in_is_not_overwritten(command, folder, small, lin
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
         codes.append(command(line.format(output)).code)
     assert (codes, (folder / "small.csv").read_bytes()) == ([2, 0], content)
+
+
+def test_compare_prints_the_step_and_the_level_that_it_is_given(command):
+    line = 'compare penguins.csv "sex ~ body_mass_g" "sex ~ body_mass_g + island" --event male --level 0.8'
+    printed = command(f"{line} --per body_mass_g=500").out
+    fit = linstat.logistic("sex ~ body_mass_g", "penguins.csv", event="male")
+    step = fit.ratios(0.8, per={"body_mass_g": 500}).loc["body_mass_g"]
+    assert f"{step['estimate']:.3f} ({step['lower']:.3f} to {step['upper']:.3f})" in printed
+    assert f"{500 * fit.coef['body_mass_g']:.4f}" in printed
+    assert "(80% CI)" in printed and "an increase of 500 in body_mass_g" in printed
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('compare small.csv "y ~ x" "y ~ 1" --verify', "need a report"),
+        ('compare small.csv "y ~ x" "y ~ 1" --per x=2 --json', "need a report"),
+        ("predict fit.linstat small.csv --level 0.9", "--level goes with --intervals"),
+        ("describe small.csv --no-overall", "goes with --by"),
+        ('table small.csv "y ~ x" --level 0.9 --uncertainty se', "--level goes with intervals"),
+        ('fit small.csv "y ~ x" --solver lbfgs --step 0.1', "--step goes with --solver gradient"),
+        ('fit small.csv "y ~ x" --solver sgd --batch 5', "--batch goes with --solver minibatch"),
+        ('fit small.csv "b ~ x + (1 | g)" --reml', "--reml goes with the gaussian"),
+    ],
+)
+def test_an_option_that_could_do_nothing_is_refused(command, line, cause):
+    assert (result := command(line)).code == 2 and cause in result.err
+
+
+def test_the_seed_resamples_and_level_reach_every_table(command):
+    found = command('fit small.csv "b ~ x" --ratios --method bootstrap --resamples 99 --seed 3 --json').json
+    assert found["ratios"][1]["lower"] == pytest.approx(math.exp(found["coefficients"][1]["lower"]))
+    wild = 'table penguins.csv "bill_depth_mm ~ sex" --cluster bill_length_mm --method wild --json --seed'
+    assert command(f"{wild} 1").json["numbers"] != command(f"{wild} 2").json["numbers"]
+    assert "90% CI" in command('table small.csv "y ~ x" --level 0.9').out

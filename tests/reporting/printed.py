@@ -24,6 +24,7 @@ results <- function(fit, last) {
     return(list(estimates = last[, 1], errors = last[, 2]))
   if (inherits(fit, "fixest"))
     return(list(estimates = fit$coeftable[, 1], errors = fit$coeftable[, 2], p = fit$coeftable[, 4]))
+  if (exists(".effects")) return(list(estimates = last$beta, errors = last$SE, p = last$p_Satt))
   if (inherits(fit, "lda")) return(list(fitted = c(t(predict(fit, d)$posterior))))
   if (inherits(fit, "glmnet"))
     return(list(fitted = c(predict(fit, x, type = "response", newoffset = model.offset(frame)))))

@@ -168,6 +168,15 @@ def test_the_printed_code_gives_the_same_numbers(name, tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("name", ["counts", "weighted", "leverages"])
+def test_the_printed_code_gives_cr2(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fit = fitted(FITS[name][0], **FITS[name][1] | {"cluster": "firm", "cov": "CR2"})
+    script = printed.script_for(fit, "R")
+    assert 'vcov = "CR2"' in script.text and not script.differences
+    assert not (os.environ.get("LINSTAT_RUN_R") and printed.r_faults(fit))
+
+
 def test_table_has_rows_for_the_effects():
     text = repr(linstat.table(fitted("y ~ x | firm"), linstat.ols("y ~ x", PANEL)))
     assert "firm" in text and "Yes" in text

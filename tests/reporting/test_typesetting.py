@@ -85,3 +85,12 @@ def test_printed_code_names_a_control_character_and_still_runs(small, tmp_path, 
     fit = linstat.ols(f"y ~ `{name}` + g", data)
     assert not statsmodels_faults(fit)
     assert all(text.isprintable() for text in (Call.of(fit).command(), Call.of(fit).python(), literal(name)))
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_intervals_go_below_where_they_would_wrap(count, small, tmp_path):
+    fits = [linstat.ols("I(-y / 30) ~ x + g", small)] * count
+    text = linstat.table(fits, uncertainty="interval", p=True).save(tmp_path / "tables.tex").read_text()
+    assert "p{" not in text.replace("smallskip{", "") and (r"In brackets are 95\%" in text) == (count == 3)
+    compile_in(tmp_path)
+    assert "Overfull" not in (tmp_path / "paper.log").read_text()

@@ -1,5 +1,7 @@
 """Does one group, or one row, decide the estimates?"""
 
+from dataclasses import replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,8 @@ from linstat.models.mixed.fit import MixedFit
 
 MATERIAL_SHIFT = 0.5
 """In standard errors of the fit without it."""
+WHOLE = 1 - 1e-10
+MOST_LONE = 2
 
 
 class Suspect(NamedTuple):
@@ -49,23 +53,49 @@ def groups(fit: MixedFit) -> Finding | None:
     found, findings = examined(fit), []
     solution = found.fit.solution
     matrix = solution.structure.matrix(found.block)
+    lone: list[str] = []
+
+    def name(grouping: str, codes: Array, code: int) -> str:
+        if fit.design.roles.id:  # a group's label is often a person's id, so it is shown only on request
+            return f"{grouping} {found.fit.groups[grouping].labels[code]}"
+        return f"the group of {grouping} that has {rows_named(fit, found.block[codes == code][:1])}"
+
     for factor, codes, values, count in zip(*matrix, solution.counts, strict=True):
         if count >= 4:
+            needed = _indispensable(found, codes)
+            lone += [
+                f"Without {name(factor.name, codes, code)}, {listing(terms, most=4)} cannot be estimated."
+                for code, terms in islice(needed.items(), MOST_LONE)
+            ]
+            if len(needed) > MOST_LONE:
+                lone.append(f"Terms rest on {len(needed):,} single groups of {factor.name} in all.")
             own = (factor.of(solution.effects)[:, codes] * values).sum(axis=0)
-            suspect = _screen(found, codes, found.score + found.weight * own)
-            # A group's label is often a person's id, so it is shown only on request.
-            if fit.design.roles.id:
-                name = f"{factor.name} {found.fit.groups[factor.name].labels[suspect.code]}"
-            else:
-                first = rows_named(fit, found.block[codes == suspect.code][:1])
-                name = f"the group of {factor.name} that has {first}"
+            suspect = _screen(found, codes, (found.score + found.weight * own) * ~np.isin(codes, [*needed]))
             plot = {"grouping": factor.name, "shifts": suspect.shifts}
-            findings.append(
-                _judged(fit, suspect, codes == suspect.code, name, f"group of {factor.name}", plot)
-            )
+            called = name(factor.name, codes, suspect.code)
+            kind = f"{'other ' if needed else ''}group of {factor.name}"
+            findings.append(_judged(fit, suspect, codes == suspect.code, called, kind, plot))
     if not findings:
         raise Unanswerable("it needs four groups")
-    return max(findings, key=lambda finding: finding.consequence)
+    worst = max(findings, key=lambda finding: finding.consequence)
+    if lone and worst.severity != "concern":
+        worst = replace(worst, severity="note", consequence=max(worst.consequence, 0.9))
+    return replace(worst, message=" ".join([*lone, worst.message]))
+
+
+def _indispensable(found: Examined, codes: Array) -> dict[int, list[str]]:
+    """The groups that alone determine some terms. Each holds all the information in some direction."""
+    estimate = found.fit.estimate
+    axes, triangle = np.linalg.qr(found.fit.solution.model.design_matrix(found.block).array())
+    contrasts = np.linalg.solve(triangle.T, estimate.contrasts[estimate.determined].T)
+    contrasts /= np.linalg.norm(contrasts, axis=0)
+    labels, needed = np.array(estimate.labels)[estimate.determined], {}
+    for code in np.flatnonzero(np.bincount(codes, (axes**2).sum(axis=1)) > WHOLE):
+        _, shares, directions = np.linalg.svd(axes[codes == code], full_matrices=False)
+        lost = labels[np.linalg.norm(directions[shares > WHOLE] @ contrasts, axis=0) > 1e-6].tolist()
+        if lost:
+            needed[int(code)] = [label for label in lost if label != "Intercept"] or lost
+    return needed
 
 
 def rows(fit: MixedFit) -> Finding | None:

@@ -121,8 +121,7 @@ def read_formulas(formula: str) -> tuple[tuple[Part, ...], tuple[str, ...]]:
 
 def written_formulas(parts: Sequence[Part], sides: Sequence[str]) -> list[str]:
     """What `read_formulas` reads."""
-    lefts = (part.name if part.link == "identity" else f"{part.link}({part.name})" for part in parts)
-    return [f"{left} ~ {side}" for left, side in zip(lefts, sides, strict=True)]
+    return [f"{part.linked} ~ {side}" for part, side in zip(parts, sides, strict=True)]
 
 
 def _parameter(left: str) -> Part:

@@ -33,7 +33,13 @@ class Ratios(ParametricFit):
         return {"logit": odds, "cloglog": "hazard ratio"}.get(self.link)
 
     def ratios(
-        self, level: float = 0.95, method: str = "wald", *, per: Mapping[str, float] | None = None
+        self,
+        level: float = 0.95,
+        method: str = "wald",
+        *,
+        per: Mapping[str, float] | None = None,
+        resamples: int | None = None,
+        seed: int = 0,
     ) -> pd.DataFrame:
         """Odds, risk, rate, hazard, mean or relative-risk ratios, as `ratio_kind` says.
 
@@ -47,7 +53,9 @@ class Ratios(ParametricFit):
         if self.ratio_kind is None:
             raise DataError(f"The {self.link} link's coefficients are not log ratios. Use effects().")
         per = checked_steps(per, [name for name, _ in powers(self.design).values()])
-        table = stepped(self.coefficients(level, method), column_steps(self.design, per))
+        table = stepped(
+            self.coefficients(level, method, resamples=resamples, seed=seed), column_steps(self.design, per)
+        )
         if per:
             steps = listing((f"{step:,.12g} in {name}" for name, step in per.items()), most=len(per))
             table.attrs["notes"] = [*table.attrs["notes"], f"Ratios are for an increase of {steps}."]

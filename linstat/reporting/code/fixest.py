@@ -4,7 +4,11 @@ from dataclasses import replace
 
 from linstat.models.absorbed.fit import AbsorbedFit
 from linstat.reporting.code.dialects.r import R
+from linstat.reporting.code.r import CONVERGED, bias_reduced
 from linstat.reporting.code.script import Quantity, Script
+
+MOST_DUMMIES = 2_000
+"""Past this, R would take very long to fit a column for each."""
 
 
 def absorbed(fit: AbsorbedFit) -> Script:
@@ -16,6 +20,8 @@ def absorbed(fit: AbsorbedFit) -> Script:
     # fixest codes factors as if there were an intercept, and so does linstat.
     with_intercept = replace(design, layout=replace(design.layout, intercept=True))
     r = R(with_intercept, (fit.solution.model.basis.aliased + 1).tolist())
+    if fit.covariance.kind == "CR2" and fit.solution.rank <= MOST_DUMMIES:
+        return _with_dummies(fit, r)
     effects = " + ".join("^".join(map(r.name, factor.columns)) for factor in design.absorbed)
     arguments = [f"{r.formula()} | {effects}", "data = d"]
     if roles.weights:
@@ -28,6 +34,19 @@ def absorbed(fit: AbsorbedFit) -> Script:
         differences["loglik"] = "Its log-likelihood is not comparable with the report's."
     function = "feols" if is_linear else "feglm" if fit.family.has_dispersion else "fepois"
     return Script([f"fit <- fixest::{function}({', '.join(arguments)})", "summary(fit)"], differences)
+
+
+def _with_dummies(fit: AbsorbedFit, r: R) -> Script:
+    """fixest has no CR2, and clubSandwich needs a column for each effect."""
+    factors = [", ".join(map(r.name, factor.columns)) for factor in fit.design.absorbed]
+    dummies = " + ".join(f"interaction({columns}, drop = TRUE)" for columns in factors)
+    function, arguments = "lm", [r.formula(".effects"), "data = d"]
+    if weights := fit.design.roles.weights:
+        arguments.append(f"weights = {r.name(weights)}")
+    if not fit.family.is_least_squares:
+        function, arguments = "glm", [*arguments, "family = quasipoisson", CONVERGED]
+    lines = [f".effects <- model.matrix(~ {dummies}, d)", f"fit <- {function}({', '.join(arguments)})"]
+    return Script([*lines, *bias_reduced(fit, r, hidden="^([(]Intercept|[.]effects)")])
 
 
 def _errors(fit: AbsorbedFit, r: R) -> tuple[list[str], dict[Quantity, str]]:

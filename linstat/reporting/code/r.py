@@ -16,7 +16,7 @@ from linstat.reporting.code.script import NO_LIKELIHOOD, Quantity, Script, clust
 from linstat.solvers.starts import average_outcome
 
 _FAMILIES = {"gamma": "Gamma"}
-_CONVERGED = "control = list(epsilon = 1e-12, maxit = 200)"
+CONVERGED = "control = list(epsilon = 1e-12, maxit = 200)"
 """R's default stops early enough to change the fourth digit of a standard error."""
 
 
@@ -42,7 +42,7 @@ def regression(fit: RegressionFit) -> Script:
             arguments.append(f"mustart = rep(mean({left}), nrow(d))")
         if fit.solution.model.firth:
             arguments.append('method = brglm2::brglmFit, type = "MPL_Jeffreys"')
-        arguments.append(_CONVERGED)
+        arguments.append(CONVERGED)
     if not fit.has_likelihood:
         differences["loglik"] = NO_LIKELIHOOD
     elif family.has_dispersion and not family.is_least_squares:
@@ -51,7 +51,7 @@ def regression(fit: RegressionFit) -> Script:
         differences["loglik"] = "R's log-likelihood and AIC treat the weights in another way."
     last = "summary(fit)"
     if fit.covariance.kind == "CR2":
-        return Script([f"fit <- {function}({', '.join(arguments)})", *_bias_reduced(fit, r)], differences)
+        return Script([f"fit <- {function}({', '.join(arguments)})", *bias_reduced(fit, r)], differences)
     if roles.sampling_weights and fit.covariance.kind == "survey" and _suits_svyglm(fit):
         return _svyglm(fit, r, arguments)
     if fit.covariance.is_robust:
@@ -59,16 +59,22 @@ def regression(fit: RegressionFit) -> Script:
     return Script([f"fit <- {function}({', '.join(arguments)})", last], differences)
 
 
-def _bias_reduced(fit: RegressionFit, r: R) -> list[str]:
-    test = f'vcov = "CR2", cluster = d${r.name(fit.design.roles.cluster)})'
+def bias_reduced(fit: RegressionFit, r: R, hidden: str = "") -> list[str]:
+    """Coefficients whose names match the pattern `hidden` are not tested."""
+
+    def test(model: str, names: str) -> str:
+        cluster = f"cluster = d${r.name(fit.design.roles.cluster)}"
+        chosen = f', coefs = !grepl("{hidden}", {names})' if hidden else ""
+        return f'clubSandwich::coef_test({model}, vcov = "CR2", {cluster}{chosen})'
+
     if fit.family.is_least_squares and not fit.design.roles.weights:
-        return [f"clubSandwich::coef_test(fit, {test}"]
+        return [test("fit", "names(coef(fit))")]
     return [
         "# Given fit itself, clubSandwich takes another correction, and so gives other errors.",
         "root <- sqrt(fit$weights)  # the report's CR2 is that of rows scaled by these",
         "x <- root * model.matrix(fit)[, !is.na(coef(fit)), drop = FALSE]",
         'y <- x %*% na.omit(coef(fit)) + root * residuals(fit, "working")',
-        f"clubSandwich::coef_test(lm(c(y) ~ 0 + x), {test}",
+        test("lm(c(y) ~ 0 + x)", "colnames(x)"),
     ]
 
 

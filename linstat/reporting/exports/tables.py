@@ -134,6 +134,11 @@ def fitted_widths(table: Table, line: float, padding: float) -> tuple[int, list[
     return size, [Width(own * LETTER * size, own < full) for own, full in zip(given, whole, strict=True)]
 
 
+def is_cramped(table: Table) -> bool:
+    """Whether LaTeX's line holds it only in small type, or with its numbers broken."""
+    return fitted_widths(table, LATEX_LINE, LATEX_PADDING)[0] <= SMALL_TYPE + 1
+
+
 def _length(text: str) -> float:
     """In digits. A cell of several numbers has many narrow marks, and a minus is wide."""
     narrow = len(re.findall(r"[(),. ]", text)) if re.fullmatch(r"\S*\d.* \S*\d\S*", text) else 0

@@ -28,6 +28,7 @@ APART = " The smaller estimates have an axis of their own."
 INTERACTING = (
     "A term that is also in an interaction applies where the other variable is zero or at its reference."
 )
+OF_RATIOS = "An interaction's own row is a ratio of two ratios."
 
 Record = Mapping[str, float]
 

@@ -34,12 +34,14 @@ def estimation(study: Study[LikelihoodFit]) -> str:
     return " ".join(sentences)
 
 
-def constants(study: Study[LikelihoodFit]) -> Iterator[Content]:
+def constants(
+    study: Study[Any], key: str = "constants", title: str = "Parameters without predictors"
+) -> Iterator[Content]:
     if len(table := study.fit.constants(study.level)):
         rows = [[name, *precise(row, *table)] for name, row in table.to_dict("index").items()]
         columns = [Column("Parameter", "text"), Column("Estimate"), Column("SE"), *interval_columns(study)]
         note = "Each interval is Wald's on the scale of the parameter's link."
-        yield Table("constants", "Parameters without predictors", columns, rows, note)
+        yield Table(key, title, columns, rows, note)
 
 
 def quantile_residuals(study: Study[Any], finding: Finding) -> Iterator[Content]:

@@ -124,7 +124,8 @@ def description(study: Study[Any]) -> str:
         for name, variable in design.variables.items()
     ]
     on = listing(names) if len(names) <= 8 else f"{len(names):,} predictors"
-    crossed = [study.phrase(term.label) for term in design.terms if len(term.factors) > 1]
+    terms = dict.fromkeys(term.label for part in design.parts for term in part.terms if len(term.factors) > 1)
+    crossed = list(map(study.phrase, terms))
     text = f"{in_sentence(model_name(study))} of {modelled(study)} on {on or 'a constant alone'}"
     if crossed:
         several = f"the {'interactions' if len(crossed) > 1 else 'interaction'} {listing(crossed)}"
@@ -182,6 +183,8 @@ def part_scale(study: Study[Any], part: Part) -> Scale:
         )
     if part.link == "log":
         return Scale(outcome, "ratio", f"the logarithm of the {outcome}", 1.0)
+    if part.link == "logit":
+        return Scale(f"odds of the {outcome}", "odds ratio", f"the logit of the {outcome}", 1.0)
     return Scale(outcome, f"difference on the {part.link} scale", f"the {part.link} of the {outcome}")
 
 

@@ -18,6 +18,7 @@ from linstat.reporting.content import Bullets, Cell, Column, Content, Figure, Pa
 from linstat.reporting.figures.estimates import (
     APART,
     INTERACTING,
+    OF_RATIOS,
     Record,
     as_ratios,
     classes_of,
@@ -66,7 +67,7 @@ def table(study: Study[ParametricFit]) -> Iterator[Content]:
             f"Coefficients, on the scale of {own.scale.units}",
             own.frame,
             *wald_columns(study),
-            coefficient_note(study),
+            coefficient_note(study, own.study),
         )
         if not own.ratio:
             yield from _differences(own)
@@ -85,15 +86,19 @@ def wald_columns(study: Study[Any]) -> tuple[list[Column], Callable[[Record], li
     return [Column("Estimate"), Column("SE"), *interval_columns(study), *tests.values()], cells
 
 
-def coefficient_note(study: Study[ParametricFit]) -> str:
-    notes = [inference(study), per_unit_note(study), *map(study.glossed, study.fit.notes)]
+def coefficient_note(study: Study[ParametricFit], part: Study[Any]) -> str:
+    notes = [inference(study), per_unit_note(part), *map(study.glossed, study.fit.notes)]
     return " ".join(filter(None, notes))
+
+
+def _has_steps(study: Study[Any], frame: pd.DataFrame) -> bool:
+    return not study.once(steps).names.keys().isdisjoint(frame.index.get_level_values(-1))
 
 
 def _differences(own: PartTable) -> Iterator[Content]:
     """The coefficients for their numbers' steps, where those are not all 1 and `estimates` is per unit."""
     study, (frame, curves) = own.study, readable(own.study, own.frame)
-    if not study.per and study.once(steps).names.keys() & set(frame.index.get_level_values(-1)):
+    if not study.per and _has_steps(study, frame):
         yield coefficient_table(
             study,
             own.name("differences"),
@@ -117,14 +122,16 @@ def _ratios(own: PartTable) -> Iterator[Content]:
         return
     heading, keys, note = own.ratio.capitalize(), ("estimate", "lower", "upper"), curves
     if any(len(term.factors) > 1 for term in study.fit.design.terms):
-        note += f" {INTERACTING}"
+        note += f" {INTERACTING} {OF_RATIOS}"
     crude = None
     if has_glm_residuals(study.fit) and study.fit.family.is_binary and len(study.fit.design.variables) > 1:
         if study.affords(8, 6 * len(study.fit.design.variables)):
             crude = _crude(study)
         else:
             note += " Crude ratios take a fit for each variable, and are left out at this size."
-    note = f"Each is the exponential of a coefficient, with its Wald interval; 1 means no association.{note}"
+    times = " times any increment that is named" if _has_steps(study, frame) else ""
+    what = f"the exponential of a coefficient{times}"
+    note = f"Each is {what}, with its Wald interval; 1 means no association.{note}"
     if crude is None:
         columns = [Column(heading), *interval_columns(study), Column("p", "p")]
         yield coefficient_table(
@@ -203,7 +210,7 @@ def _forest(own: PartTable) -> Iterator[Content]:
         f"Each point is an estimate and each line its {study.confidence} interval. One that crosses the "
         "dashed line is compatible with no association."
     )
-    levels = study.fit.design.response.levels or ()
+    levels = study.fit.design.response.levels or ("",)
     colours = [levels.index(name) for name in classes if name is not None]  # as in every other figure
     panels = stepped_forest(study, frame, axis, kind is not None, colours)
     caption += f"{APART if len(panels) > 1 else ''}{curves} {chosen}".rstrip()
@@ -270,6 +277,7 @@ def _profile_table(own: PartTable) -> Iterator[Content]:
         "A profile interval holds the values that a likelihood-ratio test does not reject, and its "
         "p-value is that test's. Where the two kinds differ, as with few events, prefer it."
     )
+    note += "" if kind else f" Estimates are on the scale of {own.scale.units}."
     title = own.title(f"{study.confidence} intervals by profile likelihood, beside Wald's")
     yield coefficient_table(
         study, own.name("profiles"), title, frame, columns, cells, note, compact=True, stepped=True

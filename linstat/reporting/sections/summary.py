@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from linstat.core.errors import listing
-from linstat.models.abilities import has_estimate
+from linstat.models.abilities import has_estimate, has_parts, has_typed_density
 from linstat.models.fit import Fit
 from linstat.models.parametric import ParametricFit
+from linstat.models.steps import powers
 from linstat.reporting.content import (
     Cell,
     Column,
@@ -26,6 +27,7 @@ from linstat.reporting.content import (
 )
 from linstat.reporting.figures.estimates import (
     INTERACTING,
+    OF_RATIOS,
     as_ratios,
     as_read,
     bases,
@@ -36,6 +38,7 @@ from linstat.reporting.figures.estimates import (
     readable,
     slopes,
 )
+from linstat.reporting.models.likelihood import constants
 from linstat.reporting.order import leading, leading_or_largest
 from linstat.reporting.parts import PartTable, by_part
 from linstat.reporting.prose.numbers import counted
@@ -53,7 +56,11 @@ LONGEST_FORMULA = 300
 
 def page(study: Study[Fit], sections: Sequence[Section]) -> Page:
     title = study.title or f"{model_name(study)} of {study.outcome}"
-    return Page(title, sections, code(abridged(study.fit.formula)), banner=banner(study.checks))
+    fit, formula = study.fit, study.fit.formula
+    if has_parts(fit) and not has_typed_density(fit):  # whose formula has them all
+        others = zip(fit.family.parts[1:], fit.design.others, strict=True)
+        formula += "".join(f"; {part.name} {own.formula}" for part, own in others if own.formula)
+    return Page(title, sections, code(abridged(formula)), banner=banner(study.checks))
 
 
 def abridged(formula: str) -> str:
@@ -107,10 +114,16 @@ def opening(study: Study[Fit]) -> Iterator[Content]:
 
 
 def main_estimates(study: Study[ParametricFit]) -> Iterator[Content]:
-    tables = [table for own in by_part(study, study.once(wald)) if (table := _main_table(own))]
+    fit, parts = study.fit, list(by_part(study, study.once(wald)))
+    sloped = [own for own in parts if own.study.fit.design.terms]
+    if has_typed_density(fit) and not sloped:  # on their own scales, and with no idle test against zero
+        yield from constants(study, "main", "Main estimates")
+        return
+    tables = [table for own in sloped or parts if (table := _main_table(own))]
     yield from tables
-    if not tables and bases(study):
-        yield Paragraph(["The model is a curve, which ", link("Effects", "effects"), " draws."])
+    if not tables and any(bases(own.study) for own in parts):
+        drawn: list[str | Span] = [", which ", link("Effects", "effects"), " draws"]
+        yield Paragraph(["The model is a curve", *(drawn if "effects" in fit.spec.pieces else ()), "."])
 
 
 def _main_table(own: PartTable) -> Table | None:
@@ -124,15 +137,14 @@ def _main_table(own: PartTable) -> Table | None:
     kind = own.ratio if design.terms else None
     spelt = as_ratios if kind else precise
     notes = [f"Each is a ratio of the {own.ratio_of}."] if kind and own.ratio_of else []
-    notes.append(
-        "A number's ratio is per unit, unless it names an increment."
-        if kind
-        else f"Estimates are on the scale of {own.scale.units}."
-    )
+    if not kind:
+        notes.append(f"Estimates are on the scale of {own.scale.units}.")
+    elif any(factor in powers(design) for term in design.terms for factor in term.factors):
+        notes.append("A number's ratio is per unit, unless it names an increment.")
     if frame.index.nlevels > 1:
-        notes.append(f"Each class is compared with {(design.response.levels or ())[0]}.")
+        notes.append(f"Each class is compared with {(design.response.levels or ('',))[0]}.")
     if any(len(term.factors) > 1 for term in design.terms):
-        notes.append(INTERACTING)
+        notes.append(f"{INTERACTING} {OF_RATIOS}" if kind else INTERACTING)
     if study.fit.covariance.is_robust:
         notes.append(f"Standard errors are {study.fit.covariance.description}.")
     notes.append(chosen)

@@ -52,7 +52,7 @@ class Characteristics:
     @cached_property
     def groups(self) -> tuple[str, ...]:
         assert self.totals.groups.seen is not None
-        return self.totals.groups.seen.levels
+        return self.sample.levels(self.sample.by, self.totals.groups.seen)
 
     @cached_property
     def shown_groups(self) -> list[Group]:
@@ -234,7 +234,7 @@ class Characteristics:
 
     def _levels(self, name: str) -> tuple[str, ...]:
         seen = self.totals.columns[name].seen
-        return () if seen is None or self._is_amount(name) else seen.levels
+        return () if seen is None or self._is_amount(name) else self.sample.levels(self.nodes[name], seen)
 
     def _amounts(self, name: str, group: Group) -> Amounts | None:
         amounts = self.totals.columns[name].amounts

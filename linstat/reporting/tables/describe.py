@@ -14,6 +14,7 @@ from linstat.design.language.expression import Node, parse_expression
 from linstat.design.language.functions import data_nodes, read_call
 from linstat.design.language.tokens import quote
 from linstat.design.roles import Roles
+from linstat.models.abilities import has_cutpoints
 from linstat.models.fit import Fit
 from linstat.reporting.tables.characteristics import Characteristics, Style
 from linstat.reporting.tables.options import as_list, checked_labels, require_digits
@@ -135,8 +136,13 @@ def _of_fit(
             if name not in variables_of(group) and variable.width == 1
         ]
         columns += _outcome(design, variables_of(group))
+    orders = (
+        dict.fromkeys(design.response.variables, design.response.levels or ()) if has_cutpoints(fit) else {}
+    )
     # Precision weights say nothing of how many a row stands for, but a row with none is not fitted.
-    sample = Sample(design.roles, group, formula.needed, origin, weighted=fit.has_sampling_weights)
+    sample = Sample(
+        design.roles, group, formula.needed, origin, weighted=fit.has_sampling_weights, orders=orders
+    )
     return dataset.loaded, sample, _read_all(columns, formula.needed)
 
 

@@ -13,7 +13,7 @@ from linstat.design.formula import unwrapped
 from linstat.design.language.expression import parse_expression
 from linstat.inference.clusters.wild import describe_wild
 from linstat.likelihood.row import Part
-from linstat.models.abilities import has_coefficients, has_estimate, has_intervals
+from linstat.models.abilities import has_coefficients, has_estimate, has_intervals, has_typed_density
 from linstat.models.fit import Fit
 from linstat.models.parametric import RESAMPLES
 from linstat.models.steps import column_steps
@@ -53,13 +53,15 @@ class FitColumn:
     """What gave its p-values and intervals, unless they are Wald's."""
 
     @classmethod
-    def of(cls, fit: Fit, level: float, ratios: bool, labels: Mapping[str, str], method: str) -> "FitColumn":
+    def of(
+        cls, fit: Fit, level: float, ratios: bool, labels: Mapping[str, str], method: str, seed: int
+    ) -> "FitColumn":
         kind = fit.ratio_kind if ratios else None
         frame, bootstrap = pd.DataFrame(), ""
         if method == "wild":
             if not has_estimate(fit) or not fit.covariance.clusters:
                 raise DataError(f"The wild bootstrap needs cluster in every fit, and {fit.formula} has none.")
-            frame = fit.ratios(level, method) if kind else fit.coefficients(level, method)  # type: ignore[attr-defined]
+            frame = (fit.ratios if kind else fit.coefficients)(level, method, seed=seed)  # type: ignore[attr-defined]
             bootstrap = describe_wild(fit.covariance, RESAMPLES[method])
         elif kind:
             frame = fit.ratios(level)  # type: ignore[attr-defined]
@@ -96,6 +98,8 @@ def _lines(fit: Fit, index: pd.Index, labels: Mapping[str, str]) -> Iterator[Ter
     else:
         designs, classes = [design] * len(sections), design.response.levels or ("",)
         titles = ["" if name is None else f"{name} against {classes[0]}" for name in sections]
+    if has_typed_density(fit) and len(index) == 1:
+        labels = {INTERCEPT: fit.family.parts[0].linked, **labels}
     for section, title, own in zip(sections, titles, designs, strict=False) if len(index) else ():
         for line in _design_lines(own, title, labels):
             place = line.place if section is None or line.place is None else (section, line.place)

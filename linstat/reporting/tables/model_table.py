@@ -37,6 +37,8 @@ class ModelTable:
     thresholds: tuple[float, ...]
     level: float
     digits: int | None
+    stacks_intervals: bool = False
+    """Whether intervals go below their estimates, as errors do."""
 
     def table(
         self, title: str | None, statistics: list[str] | None, own: Mapping[str, Sequence[Any]]
@@ -60,7 +62,7 @@ class ModelTable:
     @property
     def _width(self) -> int:
         """The columns that each fit has."""
-        return 2 + self.p if self.intervals else 1
+        return 2 + self.p if self.intervals and not self.stacks_intervals else 1
 
     def _each(self, describe: Any) -> dict[str, Any]:
         return {name: describe(fit) for name, fit in self._fits.items()}
@@ -70,7 +72,7 @@ class ModelTable:
         any_ratios = any(column.ratio_kind for column in self.columns.values())
         for name, column in self.columns.items():
             measure = (column.ratio_kind or "estimate").capitalize()
-            if self.intervals:
+            if self._width > 1:
                 group = name if len(self.columns) > 1 or name != "(1)" else ""
                 yield Column(measure, group=group)
                 yield Column(f"{brief(100 * self.level, 6)}% CI", group=group)
@@ -115,7 +117,7 @@ class ModelTable:
             else:
                 cells = self._cells(record, bool(column.ratio_kind))
             stacks.append([*cells, None, None, None][: 2 + self.p])
-        if self.intervals:
+        if self._width > 1:
             yield Row([line.label + line.step, *(cell for stack in stacks for cell in stack)], style)  # type: ignore[arg-type]
             return
         estimates, *below = zip(*stacks, strict=True)
@@ -138,11 +140,11 @@ class ModelTable:
             spelt(estimate) + stars if self.thresholds else Number(estimate, spelt(estimate))
         ]
         if self.intervals:
-            known = not math.isnan(record["lower"])
-            cells.append(f"{spelt(record['lower'])} to {spelt(record['upper'])}" if known else None)
+            ends = f"{spelt(record['lower'])} to {spelt(record['upper'])}"
+            cells.append(None if math.isnan(record["lower"]) else ends if self._width > 1 else f"({ends})")
         else:
             cells.append(None if math.isnan(se) else Number(se, f"({spelt(se)})"))
-        return [*cells, None if math.isnan(p) else Number(p, p_value(p) if self.intervals else p_clause(p))]
+        return [*cells, None if math.isnan(p) else Number(p, p_value(p) if self._width > 1 else p_clause(p))]
 
     def _footing(
         self, statistics: list[str] | None, own: Mapping[str, Sequence[Any]]
@@ -230,6 +232,8 @@ class ModelTable:
         for name, column in self.columns.items():
             if column.frame.index.names[0] == "part":
                 yield f"The first rows of {name} are its {column.frame.index[0][0]} part."
+        if self.stacks_intervals:
+            yield f"In brackets are {brief(100 * self.level, 6)}% confidence intervals."
         yield from self._errors()
         yield from self._tests()
         if not self.intervals and any(column.ratio_kind for column in self.columns.values()):

@@ -28,11 +28,13 @@ class PaperTable(Printable):
     """What its cells are rounded from, a column for each kind of number."""
     inputs: tuple[Path, ...] = ()
     """The files that it was made from, which it never overwrites."""
+    narrow: Table | None = None
+    """The same in fewer columns, for a LaTeX page that has no room for it."""
 
     def save(self, path: str | Path) -> Path:
         """Write it as the path's suffix says: .csv, .md, .tex, .docx or .html."""
         from linstat.reporting.exports.html import render
-        from linstat.reporting.exports.tables import DOCUMENTS, as_csv
+        from linstat.reporting.exports.tables import DOCUMENTS, as_csv, is_cramped
 
         suffix = require_format(path)
         if suffix == ".csv":
@@ -43,7 +45,8 @@ class PaperTable(Printable):
         else:
             # LaTeX labels it by this name, and a paper may have several tables of one kind.
             name = "-".join(re.findall(r"[A-Za-z0-9]+", Path(path).stem)) or self.content.name
-            written = DOCUMENTS[suffix]([replace(self.content, name=name)])
+            narrow = self.narrow if suffix == ".tex" and is_cramped(self.content) else None
+            written = DOCUMENTS[suffix]([replace(narrow or self.content, name=name)])
         write_atomically(path, written, self.inputs)
         return Path(path)
 

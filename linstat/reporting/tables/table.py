@@ -1,6 +1,7 @@
 """Any fits side by side, as a paper prints them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -26,6 +27,7 @@ def table(
     ratios: bool | None = None,
     uncertainty: str | None = None,
     method: str = "wald",
+    seed: int = 0,
     p: bool = False,
     stars: bool | Sequence[float] = False,
     keep: Names = None,
@@ -47,6 +49,7 @@ def table(
         ratios: Whether to give odds, rate or other ratios. By default a fit that has them does.
         uncertainty: "interval", beside each estimate, or "se", below it. By default ratios get intervals.
         method: "wild" takes p-values, stars and intervals from the wild cluster bootstrap.
+        seed: Seeds that bootstrap.
         p: Whether to give p-values.
         stars: True marks p < 0.05, 0.01 and 0.001; or give the thresholds, as in (0.1, 0.05, 0.01).
         keep: The variables, terms or coefficients to show, in this order.
@@ -73,7 +76,8 @@ def table(
     labels = checked_labels(labels, known)
     require_choice("method", method, ("wald", "wild"))
     columns = {
-        name: FitColumn.of(fit, level, ratios is not False, labels, method) for name, fit in named.items()
+        name: FitColumn.of(fit, level, ratios is not False, labels, method, seed)
+        for name, fit in named.items()
     }
     if per:
         per = checked_steps(per, [name for fit in named.values() for name, _ in powers(fit.design).values()])
@@ -105,11 +109,10 @@ def table(
         level=level,
         digits=digits,
     )
-    content = layout.table(
-        title, None if statistics is None else as_list(statistics, "statistics"), rows or {}
-    )
+    wishes = title, None if statistics is None else as_list(statistics, "statistics"), rows or {}
+    narrow = replace(layout, stacks_intervals=True).table(*wishes) if layout.intervals else None
     inputs = [path for fit in named.values() if fit.dataset for path in fit.dataset.loaded.paths]
-    return PaperTable(content, _numbers(columns, visible), tuple(inputs))
+    return PaperTable(layout.table(*wishes), _numbers(columns, visible), tuple(inputs), narrow)
 
 
 def _named(given: Sequence[Any], names: Sequence[str] | None) -> dict[str, Fit]:

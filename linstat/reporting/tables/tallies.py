@@ -1,7 +1,7 @@
 """Each column's counts, moments and quartiles by group: sums over chunks, so a table may be of any size."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -103,6 +103,12 @@ class Sample:
     """The columns that a row must have, besides those of `by`."""
     origin: Origin
     weighted: bool
+    orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The classes of an ordered response, by its column."""
+
+    def levels(self, node: Node | None, seen: LevelsSeen) -> tuple[str, ...]:
+        order = () if node is None else self.orders.get(unwrapped(node).value, ())
+        return tuple(sorted(seen.levels, key=order.index)) if set(seen.levels) <= set(order) else seen.levels
 
     def rows(self, chunk: Chunk, node: Node | None) -> Complete:
         needed = tuple(dict.fromkeys([*self.needed, *variables_of(self.by), *variables_of(node)]))

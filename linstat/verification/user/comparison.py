@@ -74,6 +74,8 @@ class ValueComparison:
     """What is said where no slip or right answer is found."""
     hidden: Sequence[str] = ()
     """Names on which the right value does not rest, and which a counterexample leaves out."""
+    enough: int | None = None
+    """The points that suffice, where each is costly and there are spare ones."""
     _used: set[str] = field(default_factory=set)
     _values: dict[int, Any] = field(default_factory=dict)
 
@@ -107,6 +109,8 @@ class ValueComparison:
             with suppress(TooLarge):
                 found.append(self._settled(given, point, theirs))
             if sum(0.01 < gap.size < np.inf for gap in found) >= 4:
+                break
+            if self.enough and sum(gap.ours is not None for gap in found) >= self.enough:
                 break
         unreal = [gap for gap in found if gap.ours is None]
         is_chance = len(unreal) == 1 and len(found) > 8  # a division by a difference that happens to be zero

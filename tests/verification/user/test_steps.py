@@ -168,3 +168,12 @@ def test_a_mean_keeps_its_bar_on_the_page():
 def test_a_problem_may_go_on_from_the_one_before():
     checks = check_steps("Problem 1\nL(r) = prod(r*exp(-r*x))\nProblem 2\nr_hat = xbar\nI(r) = n/r^2")
     assert [(check.line, check.status) for check in checks] == [(4, "disagrees"), (5, "agrees")]
+
+
+@pytest.mark.parametrize("seed", [2, 11, 15])
+def test_a_binomials_information_is_decided_on_any_seed(seed):
+    density, right = "choose(n, x) p^x (1 - p)^(n - x)", "n/(p*(1 - p))"
+    assert check_steps(f"f(x;p) = {density}, x = 0,1,...,n\nI(p) = {right}", seed=seed).status == "agrees"
+    assert check_steps(f"f(x;p) = {density}, x = 0,1,...,n\nI(p) = 1/(p*(1 - p))", seed=seed).disagreeing
+    options = {"wrt": "p", "assume": "x integer, 0 <= x <= n", "seed": seed}
+    assert linstat.check_derivation(f"log({density})", information=right, **options).status == "agrees"

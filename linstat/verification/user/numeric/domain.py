@@ -147,6 +147,13 @@ class Domain:
                             high = np.minimum(high, limit if alike else limit.min())
         return low, high
 
+    def _bounds_a_count(self, word: str) -> bool:
+        """As a binomial's trials do. Its chances add up to 1 only if they are whole."""
+        conditions = [rule.condition for rule in self.rules]
+        counts = [left for left, relation, right in conditions if relation == "<=" and right.value == word]
+        counts += [right for left, relation, right in conditions if relation == ">=" and left.value == word]
+        return any(self.rules_on(count.value, "integer") for count in counts)
+
     def _is_name(self, node: Node, word: str) -> bool:
         is_entry = node.value[-1:].isdigit() and node.value != word
         return node.kind == "name" and not is_entry and self.scope.base_names(node) == {word}
@@ -175,9 +182,8 @@ class Domain:
         else:
             numbers = self._of_kind(declared, size)
             if numbers is None:
-                numbers = self._between(
-                    *self.bounds(word, point), size, style, scale, whole=self.is_discrete(word)
-                )
+                whole = self.is_discrete(word) or self._bounds_a_count(word)
+                numbers = self._between(*self.bounds(word, point), size, style, scale, whole)
             found = np.frompyfunc(lambda x: PRECISE.number(f"{x:.12g}"), 1, 1)(numbers)
         return found[0, 0] if declared.shape == SCALAR else found
 

@@ -126,7 +126,7 @@ class Context:
         needed = [] if is_costly else [self.build(left)]
         needed += [] if self.objective is None else [self.scope.term(self.objective)]
         if has_expectation(*trees):
-            return list(self.domain.points(needed, 4, tame=True))
+            return list(self.domain.points(needed, 16, tame=True))  # the density may be none at most of them
         found = list(
             self.domain.points(
                 needed, POINTS // 2 if self.problem.has_matrices else POINTS if needed else 2 * POINTS

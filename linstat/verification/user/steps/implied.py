@@ -57,7 +57,8 @@ def implied_information(problem: Problem, body: Node) -> Node | None:
     logged = call("log", source) if is_density or (source.value == "L" and is_product(whole)) else source
     expected = operation("-", call("E", call("diff", logged, variable, variable)))
     is_of_sample = has_reduction(whole) or "n" in _bases(whole)
-    if ("n" in names or has_reduction(claimed)) == is_of_sample:
+    has_trials = is_density and is_of_sample and not has_reduction(whole)  # its n is no sample's size
+    if has_trials or ("n" in names or has_reduction(claimed)) == is_of_sample:
         return expected
     if upper_limit(whole) not in ("n", "", None) or _bases(whole) & {"N", "m"}:
         return None  # the sample's size has another name

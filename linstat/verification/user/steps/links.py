@@ -67,8 +67,9 @@ class Relation:
             )
         if after.value == "0" and tolerance > TOLERANCE:  # a slip would be in what was set to zero
             before, after = after, before
+        enough = None
         if has_expectation(problem.plain(before), problem.plain(after)):
-            tolerance = expectation.TOLERANCE
+            tolerance, enough = expectation.TOLERANCE, 4
             before, after = self.context.of_one_observation(before, after)
         build = self._change if is_loose else self.context.build
         reference = (
@@ -76,7 +77,7 @@ class Relation:
         )
         floor = tolerance / 100 if tolerance > TOLERANCE else 0
         comparison = ValueComparison(
-            reference, points, self.context.domain, build, tolerance, floor, where_real=True
+            reference, points, self.context.domain, build, tolerance, floor, where_real=True, enough=enough
         )
         if not advise and (term := comparison.term(after)).shape == reference.shape:
             return comparison.verdict(self.title, comparison.gaps(term))
