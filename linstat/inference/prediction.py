@@ -13,6 +13,8 @@ from linstat.inference.distributions import critical_value
 from linstat.inference.estimate import Estimate
 from linstat.inference.marginal.averages import index_by_class
 from linstat.likelihood.family import Family, ScalarFamily
+from linstat.likelihood.links import LINKS
+from linstat.likelihood.row import RowLikelihood
 from linstat.solvers.linear import lengths
 
 COLUMNS = ["estimate", "se", "lower", "upper"]
@@ -116,9 +118,7 @@ def _root(estimate: Estimate, variance: Array) -> Array:
 
 
 def _delta_intervals(estimate: Estimate, block: Block, level: float) -> pd.DataFrame:
-    """The mean by the delta method. A class's interval is symmetric in its log-odds."""
-    from scipy.special import expit, logit
-
+    """The mean by the delta method."""
     model = estimate.solution.model
     matrix, eta = model.predictor(block, estimate.solution.gamma)
     chances, slopes = model.family.mean(eta), model.family.slope(eta)
@@ -134,16 +134,19 @@ def _delta_intervals(estimate: Estimate, block: Block, level: float) -> pd.DataF
         unseen = estimate.solution.root @ estimate.covariance.blind
         size = np.trace(model.variance(matrix, estimate.solution.bread), axis1=1, axis2=2)
         se[np.trace(model.variance(matrix, unseen @ unseen.T), axis1=1, axis2=2) > 1e-12 * size] = np.nan
-    if not model.family.has_classes:
-        mean = chances[:, None]
-        if model.family.discrete:  # a count's mean is positive, so its interval is symmetric in the logarithm
-            factor = np.exp(cutoff * se / np.maximum(mean, 1e-300))
-            return pd.DataFrame(np.hstack([mean, se, mean / factor, mean * factor]), columns=COLUMNS)
-        return pd.DataFrame(np.hstack([mean, se, mean - cutoff * se, mean + cutoff * se]), columns=COLUMNS)
-    margin = cutoff * se / np.maximum(chances * (1 - chances), 1e-300)
-    cells = np.stack([chances, se, expit(logit(chances) - margin), expit(logit(chances) + margin)], axis=2)
-    columns = index_by_class(estimate, COLUMNS, "quantity")
+    means = chances.reshape(se.shape)
+    cells = np.stack([means, se, *within_range(model.family, means, cutoff * se)], axis=2)
+    columns = index_by_class(estimate, COLUMNS, "quantity") if model.family.has_classes else COLUMNS
     return pd.DataFrame(cells.reshape(len(block), len(columns)), columns=columns)
+
+
+def within_range(family: RowLikelihood, mean: Array, margin: Array) -> tuple[Array, Array]:
+    """The ends of mean ± margin, taken on the first part's link or a class's log-odds, to stay possible."""
+    link = LINKS["logit" if family.has_classes else family.parts[0].link]
+    with np.errstate(divide="ignore", over="ignore"):
+        eta = link.forward(mean)
+        margin = margin / np.maximum(link.slope(eta), 1e-300)
+        return link.inverse(eta - margin), link.inverse(eta + margin)
 
 
 def _predictive_quantile(

@@ -17,7 +17,7 @@ from linstat.inference.estimate import Estimate
 from linstat.inference.marginal.averages import Average, Jacobian, stacked
 from linstat.inference.marginal.grid import ABSENT, balanced_grid
 from linstat.inference.marginal.strata import WHOLE, Stratum, as_record, equality_test, index_of, verdict
-from linstat.inference.prediction import on_response_scale
+from linstat.inference.prediction import on_response_scale, within_range
 from linstat.inference.testing.restriction import Test
 from linstat.likelihood.family import ScalarFamily
 
@@ -83,6 +83,9 @@ def adjusted_means(
         means["lower"], means["upper"] = values - margin, values + margin
     if isinstance(family, ScalarFamily):
         means = on_response_scale(means, family)
+    else:
+        value, upper = means[["estimate", "upper"]].to_numpy().T
+        means["lower"], means["upper"] = within_range(family, value, upper - value)
     means.attrs["notes"] += [
         f"{name} lies within {listing(outer)}, so only the combinations that occur are averaged."
         for name, outer in nests.items()

@@ -74,13 +74,6 @@ class MleFit(LikelihoodFit):
         values = inverse(model.predictor(block, gamma)[1][:, place])
         return spread(pd.DataFrame({parameter: values}), block, index)[parameter]
 
-    def intervals(self, data: Any = None, kind: str = "confidence", level: float = 0.95) -> pd.DataFrame:
-        """For the first parameter. They are Wald's on the scale of its link, and so stay within its range."""
-        table, link = super().intervals(data, kind, level), LINKS[self.link]
-        eta = link.forward(table["estimate"].to_numpy())
-        margin = (table["upper"] - table["estimate"]).to_numpy() / link.slope(eta)
-        return table.assign(lower=link.inverse(eta - margin), upper=link.inverse(eta + margin))
-
     def score(self, data: Any) -> pd.Series:
         """Other rows' `log_loss`, and the errors of prediction too if the first parameter is the mean."""
         model, gamma = self.solution.model, self.solution.gamma
@@ -96,6 +89,16 @@ class MleFit(LikelihoodFit):
 
     def is_constant(self, own: PartDesign) -> bool:
         return own.names == ("Intercept",)
+
+    def _text(self, table: pd.DataFrame | None, footing: list[str]) -> str:
+        return super()._text(None if table is None else self._named(table), footing)
+
+    def _summary_table(self) -> pd.DataFrame:
+        return self._named(super()._summary_table())
+
+    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A lone parameter's row says which it is, as those of several do."""
+        return table.rename(index={"Intercept": self.family.parts[0].linked}) if len(table) == 1 else table
 
     def _heading(self) -> list[str]:
         title, *rest = super(LikelihoodFit, self)._heading()

@@ -10,7 +10,7 @@ import linstat
 from linstat.core.block import scaled
 from linstat.core.errors import listing
 from linstat.diagnostics.remedies.commands import Call
-from linstat.models.abilities import has_estimate, has_random_effects, has_risk_ratios
+from linstat.models.abilities import has_random_effects, has_risk_ratios
 from linstat.models.catalogue import located
 from linstat.models.fit import Fit
 from linstat.reporting.code import translations
@@ -195,6 +195,4 @@ def limits(study: Study[Fit]) -> Iterator[Content]:
     items.append("Errors of measurement, and how many other models were tried before this one.")
     if study.checks is None:
         items.append("The arithmetic: verification was skipped.")
-    elif has_estimate(fit) and fit.covariance.kind == "CR2":
-        items.append("The degrees of freedom of CR2, on which its intervals and p-values rest.")
     yield Section("unchecked", "What was not checked", [Bullets(items)])

@@ -15,6 +15,7 @@ from linstat.core.types import Array
 from linstat.models.absorbed.fit import AbsorbedFit
 from linstat.solvers.absorbed.levels import LevelCodes, uninformative
 from linstat.solvers.absorbed.within import SeparatedRows
+from linstat.verification.audit.clusters import df_check
 from linstat.verification.check import Check, compared, not_comparable
 from linstat.verification.crosscheck.peer_regression import NoReference, Peer, peer_fit, quietly
 from linstat.verification.crosscheck.regression import QUANTITIES, peer_covariance, unmatched
@@ -79,9 +80,9 @@ def _spanning(block: Block, keys: list[str]) -> Array:
     return np.asarray(dummies @ (axes[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])))
 
 
-def _cr2(block: Block, columns: Array, peer: Peer) -> tuple[Array, str]:
-    """Bell and McCaffrey's sandwich, from each cluster's own rows of the hat matrix."""
-    root, totals = np.linalg.cholesky(peer.bread), []
+def _cr2(block: Block, columns: Array, peer: Peer) -> tuple[Array, list[tuple[Array, Array]], Array]:
+    """Bell and McCaffrey's sandwich from each cluster's rows of the hat matrix, with what its df need."""
+    root, totals, clusters = np.linalg.cholesky(peer.bread), [], []
     whitened, leverage = columns @ root, scaled(np.asarray(peer.leverage), block.count)
     whitened *= np.sqrt(leverage / (whitened**2).sum(axis=1))[:, None]  # by the root of each row's weight
     scores = scaled(peer.scores @ root, block.count)
@@ -89,8 +90,8 @@ def _cr2(block: Block, columns: Array, peer: Peer) -> tuple[Array, str]:
         _, pull, axes = np.linalg.svd(whitened[own], full_matrices=False)
         left = np.where(1 - pull**2 > 1e-9, 1 - pull**2, np.inf)  # its own dummies leave no residual
         totals.append(root @ (axes.T @ (axes @ scores[own].sum(axis=0) / np.sqrt(left))))
-    reason = "CR2, from the residuals and the hat matrix of the fit with dummies."
-    return np.transpose(totals) @ totals, reason
+        clusters.append((pull**2, axes))
+    return np.transpose(totals) @ totals, clusters, root
 
 
 def _checks(fit: AbsorbedFit) -> Iterator[Check]:
@@ -122,7 +123,11 @@ def _checks(fit: AbsorbedFit) -> Iterator[Check]:
     except NoReference as failure:
         yield not_comparable(QUANTITIES[1], str(failure))
     if fit.covariance.kind == "CR2":
-        yield errors(*_cr2(block, columns, peer), against="the design")
+        matrix, clusters, root = _cr2(block, columns, peer)
+        yield errors(
+            matrix, "CR2, from the residuals and the hat matrix of the fit with dummies.", "the design"
+        )
+        yield replace(df_check(fit.estimate, clusters, (to_design @ root).T), against="the design")
     if fit.has_likelihood:
         yield compared(
             "Log-likelihood",

@@ -1,6 +1,6 @@
 """Clustered sandwiches, from derived scores and curvatures. pandas adds them up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from linstat.core.design_matrix import DesignMatrix
 from linstat.core.rows import Rows
 from linstat.core.types import Array
 from linstat.inference.covariances.covariance import Covariance
+from linstat.inference.estimate import Estimate
+from linstat.verification.check import Check, compared
 
 Derivatives = Callable[[Block], tuple[list[DesignMatrix], Array, Array]]
 """Each predictor's columns, and each row's score and information in the predictors, with all its weights."""
@@ -89,6 +91,42 @@ def _adjusted(totals: Array, informations: Array) -> Array:
     left, axes = np.linalg.eigh(np.eye(len(lower)) - whiten @ informations @ whiten.T)
     along = np.einsum("gi,gij->gj", totals @ whiten.T, axes) / np.sqrt(np.where(left > 1e-9, left, np.inf))
     return np.einsum("gij,gj->gi", axes, along) @ lower.T
+
+
+def df_checks(estimate: Estimate, rows: Rows, derivatives: Derivatives, to_design: Array) -> list[Check]:
+    """CR2's degrees of freedom, if it has them. `to_design` takes the derivatives' columns to all of beta."""
+    if estimate.covariance.kind != "CR2":
+        return []
+    informations = _informations(rows, derivatives, to_design.shape[1])
+    whiten = np.linalg.inv(np.linalg.cholesky(informations.sum(axis=0)))
+    shares, axes = np.linalg.eigh(whiten @ informations @ whiten.T)
+    contrasts = whiten @ np.asarray(to_design)[estimate.places][estimate.known].T
+    return [df_check(estimate, zip(shares, axes.transpose(0, 2, 1), strict=True), contrasts)]
+
+
+def df_check(estimate: Estimate, clusters: Iterable[tuple[Array, Array]], contrasts: Array) -> Check:
+    """Satterthwaite's, (tr G)² / tr G², where G is the covariance of the clusters' adjusted scores.
+
+    Each cluster has its shares of the whitened information, and a row for the axis of each. `contrasts` has
+    a whitened column for each estimate. G is a diagonal `own` less the products of the clusters' `pulls`.
+    """
+    own, pulls = [], []
+    for shares, axes in clusters:
+        along = axes @ contrasts / np.sqrt(np.where(1 - shares > 1e-9, 1 - shares, np.inf))[:, None]
+        variances = shares.clip(min=0)  # a cluster's observed information may be negative
+        own.append(variances @ along**2)
+        pulls.append(axes.T * variances @ along)
+    theirs = []
+    for diagonal, pull in zip(np.transpose(own), np.transpose(pulls), strict=True):
+        sizes = (pull**2).sum(axis=0)
+        squares = diagonal @ (diagonal - 2 * sizes) + ((pull @ pull.T) ** 2).sum()
+        theirs.append((diagonal - sizes).sum() ** 2 / squares)
+    ours = np.where(np.isnan(estimate.se), np.nan, estimate.df(estimate.contrasts))[estimate.known]
+    reason = "Satterthwaite's, from the covariance of the clusters' adjusted scores."
+    labels, reference = np.array(estimate.labels)[estimate.known], np.where(np.isnan(ours), np.nan, theirs)
+    return compared(
+        "CR2's degrees of freedom", ours, reference, 1e-6, reason, against="derivation", labels=labels
+    )
 
 
 def added_up(rows: Rows, of: Callable[[Block], pd.DataFrame], cells: int) -> pd.DataFrame:

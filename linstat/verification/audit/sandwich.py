@@ -23,7 +23,7 @@ def sandwich_meat(found: Audit, rows: Rows, covariance: Covariance) -> tuple[Arr
     """The sum of outer products of scores, with no small-sample factor, and the number of groups."""
     if covariance.clusters:
         return cluster_meat(
-            rows, covariance, partial(_derivatives, found.frame, found.nuisance), len(found.score)
+            rows, covariance, partial(row_derivatives, found.frame, found.nuisance), len(found.score)
         )
     if covariance.kind == "HAC":
         from scipy.ndimage import convolve1d
@@ -57,7 +57,9 @@ def _inflated(score: Array, information: Array, spread: Array, power: float) -> 
     return np.linalg.solve(along, factors[:, :, None] * (along @ score[:, :, None]))[:, :, 0]
 
 
-def _derivatives(frame: Frame, nuisance: float, original: Block) -> tuple[list[DesignMatrix], Array, Array]:
+def row_derivatives(
+    frame: Frame, nuisance: float, original: Block
+) -> tuple[list[DesignMatrix], Array, Array]:
     with np.errstate(all="ignore"):
         block, panel, eta = frame.view(original)
         each = rowwise(frame.family, block, eta, nuisance)

@@ -1,5 +1,6 @@
 """The last steps of a derivation: that the estimates are the maximum, and what their covariance is."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,8 +13,9 @@ from linstat.models.regression.fit import RegressionFit
 from linstat.models.text import number
 from linstat.solvers.linear import quadratics, whitening
 from linstat.solvers.maximum import constants
+from linstat.verification.audit.clusters import df_checks
 from linstat.verification.audit.noise import coef_noise, residual_noise, se_noise
-from linstat.verification.audit.sandwich import sandwich_meat
+from linstat.verification.audit.sandwich import row_derivatives, sandwich_meat
 from linstat.verification.audit.sums import Audit
 from linstat.verification.check import Check, compared, not_comparable
 from linstat.verification.derivation.densities import derived_for, mu, weight, y
@@ -296,4 +298,6 @@ def _covariance(
         checks.append(
             not_comparable("Standard errors left blank", fit.estimate.blind_notes(names)[0], against=AGAINST)
         )
+    derivatives = functools.partial(row_derivatives, found.frame, found.nuisance)
+    checks += df_checks(fit.estimate, fit.rows, derivatives, found.frame.to_design)
     return sheet.step("The covariance", f"{text}.", *checks)

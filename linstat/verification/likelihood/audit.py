@@ -13,8 +13,9 @@ from linstat.core.types import Array
 from linstat.models.likelihood.fit import LikelihoodFit
 from linstat.solvers.linear import inverse_root
 from linstat.solvers.solution import Solution
-from linstat.verification.audit.clusters import cluster_factor, cluster_meat
+from linstat.verification.audit.clusters import cluster_factor, cluster_meat, df_checks
 from linstat.verification.audit.sandwich import LEVERAGE_POWERS
+from linstat.verification.check import Check
 from linstat.verification.likelihood.density import CaseDensity
 
 
@@ -64,6 +65,10 @@ class LikelihoodAudit:
             factor = {"HC1": n / (n - p), "survey": n / (n - 1)}.get(kind, 1)
             meat = factor * self._squares(LEVERAGE_POWERS.get(kind))
         return meat
+
+    def df_checks(self) -> list[Check]:
+        fit, derivatives = self.fit, partial(_weighted, self.fit.solution, self.density)
+        return df_checks(fit.estimate, fit.rows, derivatives, fit.solution.model.to_design)
 
     def _squares(self, power: float | None) -> Array:
         solution, density, bread = self.fit.solution, self.density, self.bread

@@ -158,9 +158,8 @@ def _maximum(audit: LikelihoodAudit) -> Iterator[Check]:
     theirs = np.sqrt(
         np.where(np.isnan(ours), np.nan, (contrasts @ sheet.let(covariance, right) * contrasts).sum(axis=1))
     )
-    yield from sheet.step(
-        "The covariance", text, result_check("Standard errors", ours, theirs, reason, labels=labels)
-    )
+    errors_check = result_check("Standard errors", ours, theirs, reason, labels=labels)
+    yield from sheet.step("The covariance", text, errors_check, *audit.df_checks())
 
 
 def _wrapped(expression: sp.Expr) -> str:
