@@ -37,7 +37,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.reporting import auditor, printed
 
 WEIGHT, CLUSTER = "sweep_weight", "sweep_cluster"
-OUTCOMES = ("holds", "refused", "FAULT")
+OUTCOMES = ("holds", "refused", "R fell short", "FAULT")
 VARIANTS = {"zero": "glm", "hurdle": "glm", "quasi": "glm", "absorbed": "ols"}
 VARIANTS |= {"absorbed_glm": "glm", "mixed_glm": "mixed"}
 MODELS = {name: name for name in FUNCTIONS} | VARIANTS
@@ -199,7 +199,11 @@ def faults_of(run):
     faults += auditor.audit(report.html)
     faults += [f"statsmodels code: {fault}" for fault in printed.statsmodels_faults(fit)]
     if shutil.which("Rscript"):
-        faults += [f"R code: {fault}" for fault in printed.r_faults(fit)]
+        try:
+            faults += [f"R code: {fault}" for fault in printed.r_faults(fit, as_told=True)]
+        except printed.FellShort:
+            if not faults:
+                raise
     return faults
 
 
@@ -210,6 +214,8 @@ def outcome_of(run):
             faults = faults_of(run)
         except linstat.LinstatError as error:
             return "refused", str(error).splitlines()[0]
+        except printed.FellShort as shortfall:
+            return "R fell short", str(shortfall)
         except Exception:  # noqa: BLE001  (finding these is the point)
             return "FAULT", "".join(traceback.format_exc().splitlines(keepends=True)[-7:])
     return ("FAULT", "\n    ".join(faults)) if faults else ("holds", "")
@@ -242,7 +248,7 @@ def main():
                     print(json.dumps([run, outcome, detail]), file=log)
     tally = Counter((run.model, done[run[:2]]) for run in wanted)
     print(f"\n{len({run.data for run in wanted})} data sets")
-    print("| model | holds | refused | faults |\n|---|---|---|---|")
+    print("| model | holds | refused | R fell short | faults |\n|---|---|---|---|---|")
     for model in given.models:
         print(f"| {model} |", *(f"{tally[model, outcome]} |" for outcome in OUTCOMES))
     return any(outcome == "FAULT" for _, outcome in tally)

@@ -15,7 +15,6 @@ from linstat.likelihood.row import Expansion, Part, RowLikelihood
 
 COUNT_PLACES = (0, 2)
 """The columns of η that the count's own distribution reads: log μ and log α."""
-SMALL_SAMPLE = 300
 _NO_INFLATION = (
     "The inflation vanishes: the counts alone account for all the zeros, so the probability of an excess "
     "zero goes to 0, where standard errors are invalid. Leave zero out, or use hurdle, which also allows too "
@@ -169,9 +168,9 @@ class ZeroInflated(TwoPartCounts):
         return self._guess(y, smooth, special.logit((np.sum(y == 0) / 2 + 0.5) / (len(y) + 1)))
 
     def guesses(self, y: Array, smooths: Sequence[Callable[[Array], Array]]) -> list[Array]:
-        """A small sample may have another peak, where the excess zeros are all at one end of a predictor."""
+        """There may be another peak, where the excess zeros are all at one end of a predictor."""
         usual = self.guess(y, smooths[0])
-        if len(y) > SMALL_SAMPLE or np.ptp(lean := smooths[1]((y == 0).astype(float))) < 1e-9:
+        if np.ptp(lean := smooths[1]((y == 0).astype(float))) < 1e-9:
             return [usual]
         steep = [usual.copy(), usual.copy()]
         for eta, way in zip(steep, (lean, -lean), strict=True):

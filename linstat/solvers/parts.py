@@ -1,7 +1,6 @@
 """The maximum of any row likelihood, or the reason why it has none."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from statistics import mode
@@ -41,7 +40,7 @@ LEAP = 1e-4
 LAST_STEPS = 4
 """Those that show where a search without an end is heading."""
 RACE_ROWS = 1_500
-"""Those on which several starts are compared."""
+"""Those on which several starts are tried first."""
 
 Cause = Literal["unidentified", "unbounded", "infinite", "boundary", "corner"]
 _EDGES = ("infinite", "boundary", "corner")
@@ -101,12 +100,13 @@ def solve(
             model = replace(plain, units=units)
             return Peak(model, sizes, *maximise_parts(model, some, sizes, start))
 
-        starts, peak = _starts(plain, sample, near), None
+        starts = _starts(plain, sample, near)
         few = sample if len(starts) == 1 else Rows.of(sample).sample(max(RACE_ROWS, 40 * plain.size))
+        ends: list[End] = []
         if rows.size > 3 * len(few):
-            with suppress(NoMaximum, Stalled):  # only all the rows can settle that
-                peak = climb(rows, _highest(_ends(partial(climb, Rows.of(few)), starts)).path[-1][0])
-        ends: list[End] = [peak] if peak else _ends(partial(climb, rows), starts)
+            ends = _ends(partial(climb, rows), _distinct_peaks(_ends(partial(climb, Rows.of(few)), starts)))
+        if not any(isinstance(end, Peak) for end in ends):
+            ends = _ends(partial(climb, rows), starts)
         if near is None and len(sample) == rows.size:
             best = min(ends, key=lambda end: end.path[-1][1])
             gamma = best.path[-1][0] if isinstance(best, Peak) else starts[0]
@@ -139,6 +139,11 @@ def _ends(climb: Callable[[Array], Peak], starts: Iterable[Array]) -> list[End]:
         except (NoMaximum, Stalled) as failure:
             ends.append(failure)
     return ends
+
+
+def _distinct_peaks(ends: list[End]) -> list[Array]:
+    """Those of a sample, which cannot say which is the highest in all the rows."""
+    return list({round(end.top.loss, 4): end.path[-1][0] for end in ends if isinstance(end, Peak)}.values())
 
 
 def _highest(ends: list[End]) -> Peak:

@@ -55,6 +55,10 @@ writeLines(jsonlite::toJSON(results(fit, last), digits = NA, na = "null"), "prin
 """
 
 
+class FellShort(Exception):
+    """R ended below linstat's maximum, as the page says that it may."""
+
+
 def script_for(fit, program):
     """The program's script, if the page has one, with the file that it reads in place."""
     export, scripts = translate(fit)
@@ -77,7 +81,8 @@ def statsmodels_faults(fit):
     return _faults_by_column(fit, found | {"loglik": theirs.llf}, design, script.differences)
 
 
-def r_faults(fit):
+def r_faults(fit, as_told=False):
+    """`as_told` allows what the page says of R's own search and digits. If that fell short, it raises."""
     if not (script := script_for(fit, "R")):
         return []
     Path("printed.R").write_text(script.text + "\n", "utf-8")
@@ -89,21 +94,29 @@ def r_faults(fit):
     found = {
         name: np.array(values, float) for name, values in json.loads(Path("printed.json").read_text()).items()
     }
+    tolerance = 5e-3 if as_told and "digits" in script.differences else TOLERANCE
     if "fixest::" in script.text and found["estimates"].size == fit.estimate.known.sum():
         # It has an order of its own for interactions, and no design to pair them by.
-        ranks = (fit.coef + 1e-6 * fit.se).to_numpy()[fit.estimate.known].argsort().argsort()
+        keys = fit.solution.beta + 1e-6 * fit.se.fillna(0).to_numpy()
+        ranks = keys[fit.estimate.known].argsort().argsort()
         order = np.atleast_1d(found["estimates"] + 1e-6 * found["errors"]).argsort()[ranks]
         found = {name: np.atleast_1d(values)[order] for name, values in found.items()}
     if "design" in found:
-        return _faults_by_column(fit, found, found.pop("design"), script.differences)
-    return _faults(fit, found, script.differences)
+        faults = _faults_by_column(fit, found, found.pop("design"), script.differences, tolerance)
+    else:
+        faults = _faults(fit, found, script.differences, tolerance)
+    if faults and as_told and "maximum" in script.differences:
+        gap = (fit.loglik if fit.has_likelihood else fit.solution.loglik) - found["loglik"].item()
+        if gap > TOLERANCE**2 / 2:
+            raise FellShort(f"R's log-likelihood is lower by {gap:.2g}")
+    return faults
 
 
 def _kept(fit):
     return np.setdiff1d(np.arange(len(fit.design.names)), fit.solution.model.bases[0].aliased)
 
 
-def _faults_by_column(fit, found, design, differences):
+def _faults_by_column(fit, found, design, differences, tolerance=TOLERANCE):
     """Coefficients are paired by the values in their columns, since each program has its own names."""
     block = fit.rows.whole()
     ours = block.matrix()[:, _kept(fit)]
@@ -120,10 +133,10 @@ def _faults_by_column(fit, found, design, differences):
         if np.size(found[name]) != fit.estimate.known.sum():
             return [f"{np.size(found[name])} {name} for {fit.estimate.known.sum()}"]
         found[name] = np.reshape(found[name], (-1, ours.shape[1]))[:, gaps.argmin(axis=1)].ravel()
-    return _faults(fit, found, differences)
+    return _faults(fit, found, differences, tolerance)
 
 
-def _faults(fit, theirs, differences):
+def _faults(fit, theirs, differences, tolerance):
     if "fitted" in theirs:
         fitted = fit.probabilities() if fit.design.response.kind == "classes" else fit.predict()
         if fit.design.response.kind == "event":
@@ -145,6 +158,6 @@ def _faults(fit, theirs, differences):
             continue
         with np.errstate(all="ignore"):
             gaps = np.abs(np.nan_to_num(theirs[name], nan=np.inf) - values) / scale
-        if (gap := np.max(gaps, where=np.isfinite(values) & (scale > 0), initial=0)) > TOLERANCE:
+        if (gap := np.max(gaps, where=np.isfinite(values) & (scale > 0), initial=0)) > tolerance:
             faults.append(f"{name}: off by {gap:.2g}")
     return faults

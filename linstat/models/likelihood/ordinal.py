@@ -85,7 +85,7 @@ class OrdinalFit(LikelihoodFit, Ratios, Classifier):
 
     def _headline(self) -> str:
         cutpoints = ", ".join(f"{name} {entry('estimate', value)}" for name, value in self.cutpoints.items())
-        return f"Cutpoints {cutpoints}; {super()._headline()}"
+        return "; ".join(filter(None, [f"Cutpoints {cutpoints}", super()._headline()]))
 
 
 def ordinal(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from linstat.design.design import RandomDesign
 from linstat.models.mixed.fit import MixedFit
 from linstat.reporting.code.dialects.r import R
-from linstat.reporting.code.script import Quantity, Script
+from linstat.reporting.code.script import Quantity, Script, may_stop_short
 
 _TIGHT = '"bobyqa", optCtrl = list(rhoend = 1e-9)'
 """lme4's default stops early enough to change the fourth digit."""
@@ -39,6 +39,7 @@ def script(fit: MixedFit) -> Script:
         fixed = f"MASS::negative.binomial({1 / (family.overdispersion or 1):.10g})"
         arguments += [f"family = {_family(fit, fixed)}", f"nAGQ = {min(solution.nodes, 100)}"]
         arguments.append(f"control = lme4::glmerControl({_TIGHT}, tolPwrss = 1e-12)")
+        differences["digits"] = "glmer's derivatives are numerical, so the third digit may differ."
         if solution.nodes > 1 and design.response.levels is None:
             differences["loglik"] = "With quadrature, lme4 leaves a constant out of the log-likelihood."
         if not family.is_canonical:
@@ -46,6 +47,8 @@ def script(fit: MixedFit) -> Script:
                 "lme4 places its nodes by the expected information and holds any α fixed, so its numbers "
                 "differ slightly."
             )
+    if not differences.keys() & {"loglik", "estimates"}:
+        differences |= may_stop_short(function.partition("::")[0].replace("lmerTest", "lme4"), fit.loglik)
     return Script([*lines, f"fit <- {function}({', '.join(arguments)})", last], differences)
 
 

@@ -4,15 +4,20 @@ import re
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from linstat.design.roles import Roles
-from linstat.likelihood.zeros import SMALL_SAMPLE
 from linstat.models.likelihood.fit import LikelihoodFit
 from linstat.models.likelihood.zeros import TwoPartFit
 from linstat.models.regression.fit import RegressionFit
 from linstat.reporting.code.dialects.r import R
-from linstat.reporting.code.script import NO_LIKELIHOOD, Quantity, Script, cluster_correction, nested_factor
+from linstat.reporting.code.script import (
+    NO_LIKELIHOOD,
+    Quantity,
+    Script,
+    classical_errors,
+    cluster_correction,
+    may_stop_short,
+    nested_factor,
+)
 from linstat.solvers.starts import average_outcome
 
 _FAMILIES = {"gamma": "Gamma"}
@@ -132,22 +137,8 @@ def _multinomial(fit: RegressionFit, arguments: list[str]) -> Script:
         call = f"nnet::multinom({', '.join(arguments)}, {settings})"
         # Its summary takes a pseudo-inverse, which is wrong where the columns differ much in scale.
         last = "cbind(estimate = c(t(coef(fit))), se = sqrt(diag(solve(fit$Hessian, tol = 0))))"
-    differences: dict[Quantity, str] = {}
-    if not fit.solution.model.firth and _condition(fit) > 1e5:
-        differences["estimates"] = (
-            "Some columns are nearly collinear, or far from zero, so nnet's optimiser may stop short of the "
-            f"maximum, where the log-likelihood is {fit.loglik:.6f}."
-        )
-    if fit.covariance.is_robust:
-        differences["errors"] = f"R gives classical standard errors, not {fit.covariance.description} ones."
-    return Script([f"fit <- {call}", last], differences)
-
-
-def _condition(fit: RegressionFit) -> float:
-    """The condition number of the estimates' correlations."""
-    spread = fit.solution.model.to_design @ fit.solution.root
-    spread = spread[spread.any(axis=1)]
-    return float(np.linalg.cond(spread / np.linalg.norm(spread, axis=1, keepdims=True)) ** 2)
+    search = {} if fit.solution.model.firth else may_stop_short("nnet", fit.solution.loglik)
+    return Script([f"fit <- {call}", last], search | classical_errors(fit))
 
 
 def from_call(fit: LikelihoodFit, **settings: str) -> Script:
@@ -168,10 +159,7 @@ def from_call(fit: LikelihoodFit, **settings: str) -> Script:
         )
     fields = {name: repr(value).replace("inf", "Inf") for name, value in vars(fit.family).items()}
     call = str(fit.spec.r_call).format(arguments=", ".join(arguments), **fields, **settings)
-    differences: dict[Quantity, str] = {}
-    if fit.covariance.is_robust:
-        differences["errors"] = f"R gives classical standard errors, not {fit.covariance.description} ones."
-    return Script([f"fit <- {call}", "summary(fit)"], differences)
+    return Script([f"fit <- {call}", "summary(fit)"], classical_errors(fit))
 
 
 def two_parts(fit: TwoPartFit) -> Script:
@@ -181,8 +169,7 @@ def two_parts(fit: TwoPartFit) -> Script:
         "by more where a predictor has large values."
     }
     call, summary = script.lines
-    if fit.family.zero_part.vanishing and fit.account.used <= SMALL_SAMPLE:
-        call += "  # with so few rows, pscl's one start may end on a lower peak"
+    differences |= may_stop_short("pscl", fit.solution.loglik)
     summary += "  # its theta is 1 / alpha" if fit.family.overdispersed else ""
     return Script([call, summary], {**differences, **script.differences})
 

@@ -6,8 +6,9 @@ from typing import Literal
 
 from linstat.models.parametric import ParametricFit
 
-Quantity = Literal["estimates", "errors", "loglik", "withheld"]
-"""The last stands for the numbers that a program prints where the report has none."""
+Quantity = Literal["estimates", "errors", "loglik", "withheld", "maximum", "digits"]
+"""What may differ. "withheld" is what a program prints where the report has nothing. "maximum" is everything,
+if the program's search falls short, and "digits" is everything from its third digit on."""
 NO_LIKELIHOOD = "The model has no full likelihood, so any log-likelihood or AIC printed here means nothing."
 
 
@@ -22,6 +23,18 @@ class Script:
     @property
     def text(self) -> str:
         return "\n".join(self.lines)
+
+
+def may_stop_short(package: str, loglik: float) -> dict[Quantity, str]:
+    """For a package whose general-purpose optimiser can end below the maximum, often with no warning."""
+    return {"maximum": f"If logLik(fit) is below {loglik:.4f}, {package}'s search has missed the maximum."}
+
+
+def classical_errors(fit: ParametricFit) -> dict[Quantity, str]:
+    """For a script that has no robust errors."""
+    if not fit.covariance.is_robust:
+        return {}
+    return {"errors": f"R gives classical standard errors, not {fit.covariance.description} ones."}
 
 
 def cluster_correction(fit: ParametricFit) -> str:

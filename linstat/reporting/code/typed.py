@@ -7,7 +7,7 @@ import numpy as np
 from linstat.design.language.expression import Node
 from linstat.models.mle.fit import MleFit
 from linstat.reporting.code.dialects.r import R
-from linstat.reporting.code.script import Quantity, Script, cluster_correction
+from linstat.reporting.code.script import Script, classical_errors, cluster_correction
 
 _FUNCTIONS = {"expit": "plogis", "Phi": "pnorm", "max": "pmax", "min": "pmin", "support": "log"}
 _INVERSES = {"identity": "c", "log": "exp", "logit": "plogis", "probit": "pnorm"}
@@ -54,13 +54,9 @@ def by_optim(fit: MleFit) -> Script:
         "             control = list(reltol = 1e-15, maxit = 1000, ndeps = 0 * start + 1e-5))",
         f"covariance <- solve(optimHess(fit$par, loss, control = list(ndeps = 0 * start + {step})))",
     ]
-    differences: dict[Quantity, str] = {}
-    if robust := _sandwich(fit, r):
-        lines += robust
-    elif fit.covariance.is_robust:
-        differences["errors"] = f"R gives classical standard errors, not {fit.covariance.description} ones."
+    robust = _sandwich(fit, r)
     table = "cbind(estimate = start + unit * fit$par, se = unit * sqrt(diag(covariance)))"
-    return Script([*lines, table], differences)
+    return Script([*lines, *robust, table], {} if robust else classical_errors(fit))
 
 
 def _sandwich(fit: MleFit, r: R) -> list[str]:

@@ -8,6 +8,7 @@ from linstat.models.likelihood.ordinal import OrdinalFit
 from linstat.models.likelihood.zeros import TwoPartFit
 from linstat.reporting.content import Column, Content, Table
 from linstat.reporting.figures.estimates import interval_columns, precise
+from linstat.reporting.sections.coefficients import NO_ERROR
 from linstat.reporting.study import Study
 
 MOST_TERMS = 20
@@ -42,7 +43,7 @@ def cutpoints(study: Study[OrdinalFit]) -> Iterator[Content]:
         f"A cutpoint minus a row's linear predictor is the {study.fit.link} of its chance of being in the "
         "lower class or below. Cutpoints take the intercept's place."
     )
-    yield Table("cutpoints", "Cutpoints", columns, rows, note)
+    yield Table("cutpoints", "Cutpoints", columns, rows, note).explaining(NO_ERROR)
 
 
 def slope_tests(study: Study[Any], finding: Finding) -> Iterator[Content]:

@@ -14,6 +14,7 @@ from linstat.reporting.figures.estimates import (
 )
 from linstat.reporting.figures.residuals import qq_panel
 from linstat.reporting.prose.wording import in_sentence
+from linstat.reporting.sections.coefficients import NO_ERROR
 from linstat.reporting.study import Study
 
 
@@ -41,7 +42,7 @@ def constants(
         rows = [[name, *precise(row, *table)] for name, row in table.to_dict("index").items()]
         columns = [Column("Parameter", "text"), Column("Estimate"), Column("SE"), *interval_columns(study)]
         note = "Each interval is Wald's on the scale of the parameter's link."
-        yield Table(key, title, columns, rows, note)
+        yield Table(key, title, columns, rows, note).explaining(NO_ERROR)
 
 
 def quantile_residuals(study: Study[Any], finding: Finding) -> Iterator[Content]:
