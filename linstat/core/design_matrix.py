@@ -62,7 +62,9 @@ class DesignMatrix:
             if m == 1:
                 return self.gram(weight[:, 0, 0])
             if self.is_thin_for(m):
-                sums = self.pairs().T @ weight.reshape(len(weight), m * m)
+                i, j = np.triu_indices(width)
+                sums = np.empty((width, width, m * m))
+                sums[i, j] = sums[j, i] = self.pairs().T @ weight.reshape(len(weight), m * m)
                 return sums.reshape(width, width, m, m).transpose(2, 0, 3, 1).reshape(m * width, m * width)
             blocks, matrix = (
                 np.empty((m, width, m, width)),
@@ -103,8 +105,9 @@ class DesignMatrix:
         return self.sparse is None and self.width <= min(2 * predictors, THIN)
 
     def pairs(self) -> Array:
-        """Each row's products of every dense column with every other."""
-        return (self.dense[:, :, None] * self.dense[:, None]).reshape(len(self.dense), self.width**2)
+        """Each row's products of its dense columns, in the order of `np.triu_indices`."""
+        i, j = np.triu_indices(self.width)
+        return self.dense[:, i] * self.dense[:, j]
 
     def cross(self, other: "DesignMatrix", weight: Array) -> Array:
         """Z′ diag(weight) X, for another design X of the same rows."""

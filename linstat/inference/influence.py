@@ -9,6 +9,7 @@ from linstat.core.block import Block, scaled
 from linstat.core.errors import DataError
 from linstat.core.rows import Rows
 from linstat.core.types import Array
+from linstat.solvers.linear import EPSILON
 from linstat.solvers.solution import GlmSolution, Solution
 
 FULL_LEVERAGE = 1 - 1e-9
@@ -123,7 +124,14 @@ def deleted_scores(score: Array, weight: Array, variance: Array, power: float) -
     if power == 1:
         hat = np.ascontiguousarray(weight) @ np.ascontiguousarray(variance)
         # Either sum bounds every squared leverage. The first is quicker, and the second closer.
-        if any(np.einsum(f"nij,{own}->n", hat, hat).max(initial=0) < 0.99 for own in ("nij", "nji")):
+        bound = np.einsum("nij,nij->n", hat, hat).max(initial=1e-300)
+        terms = np.log(EPSILON) / np.log(min(bound, 0.99) ** 0.5)
+        if terms < score.shape[1] / 2:  # with many classes, a geometric series is quicker than solving
+            total = own = score[:, :, None]
+            for _ in range(int(terms) + 1):
+                total = own + hat @ total
+            return total[:, :, 0]
+        if bound < 0.99 or np.einsum("nij,nji->n", hat, hat).max() < 0.99:
             return np.linalg.solve(np.eye(score.shape[1]) - hat, score[:, :, None])[:, :, 0]
     # With variance = LL′, the hat block weight · variance is similar to the symmetric L′ · weight · L.
     ridge = 1e-300 * np.eye(score.shape[1])

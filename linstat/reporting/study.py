@@ -117,8 +117,11 @@ class Study(Generic[F]):
     @cached_property
     def sample(self) -> Block:
         """The rows that plots show: all of a small table, or a seeded sample of a large one."""
-        size = min(SAMPLE_ROWS, max(SAMPLE_CELLS // self.fit.design.layout.width, 1000))
-        return self.rows.sample(size, self.seed)
+        return self.sample_for(self.fit.design.layout.width)
+
+    def sample_for(self, cells: int) -> Block:
+        """The same, for work that takes so many numbers a row."""
+        return self.rows.sample(min(SAMPLE_ROWS, max(SAMPLE_CELLS // cells, 1000)), self.seed)
 
     @property
     def sampling(self) -> str:

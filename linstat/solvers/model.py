@@ -250,7 +250,8 @@ class GlmModel(RegressionModel):
         m, width = self.family.predictors, matrix.width
         if not matrix.is_thin_for(m):
             return super().variance(matrix, covariance)
-        by_pair = covariance.reshape(m, width, m, width).transpose(1, 3, 0, 2).reshape(width**2, m * m)
+        blocks, (i, j) = covariance.reshape(m, width, m, width), np.triu_indices(width)
+        by_pair = (blocks[:, i, :, j] + blocks[:, j, :, i]).reshape(-1, m * m) / (1 + (i == j))[:, None]
         return (matrix.pairs() @ by_pair).reshape(-1, m, m)
 
     def evaluate(self, rows: Rows, gamma: Array, curvature: str | None = "observed") -> Point:

@@ -15,7 +15,7 @@ from linstat.core.design_matrix import DesignMatrix
 from linstat.core.system.threads import single_threaded_blas
 from linstat.diagnostics.evidence.groups import Pool
 from linstat.diagnostics.evidence.totals import hc3_ratios
-from linstat.inference.influence import Deletion
+from linstat.inference.influence import Deletion, deleted_scores
 from linstat.models.regression.record import SOLUTION
 from linstat.solvers import linear
 from linstat.verification.audit.sandwich import sandwich_meat
@@ -72,6 +72,20 @@ def test_a_wide_fit_without_a_few_rows_is_their_refit():
     refit = linstat.ols("x0 ~ . - w", data[20:], weights="w")
     assert_allclose(without.model.to_design @ without.gamma, refit.coef, atol=1e-8)
     assert_allclose(without.bread @ without.information, np.eye(300), atol=1e-10)
+    exact = fit.refit_without(fit.rows, np.arange(20))
+    assert exact.solution.model.basis.shift is fit.solution.model.basis.shift
+    assert_allclose(
+        exact.coefficients()[["estimate", "se"]], refit.coefficients()[["estimate", "se"]], rtol=1e-9
+    )
+    assert_allclose([exact.loglik, exact.solution.null.loglik], [refit.loglik, refit.solution.null.loglik])
+
+
+def test_slight_leverages_of_many_classes_inflate_scores_exactly():
+    rng = np.random.default_rng(10)
+    roots, score = rng.normal(size=(2, 5, 40, 40)) / 150, rng.normal(size=(5, 40))
+    weight, variance = roots @ roots.transpose(0, 1, 3, 2) * 40
+    expected = np.linalg.solve(np.eye(40) - weight @ variance, score[:, :, None])[:, :, 0]
+    assert_allclose(deleted_scores(score, weight, variance, 1.0), expected, rtol=0, atol=1e-14)
 
 
 def test_the_least_eigenvalue_of_a_large_matrix():

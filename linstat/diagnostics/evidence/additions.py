@@ -89,19 +89,27 @@ class Working:
 
     def add_each(self, each: Sequence[Array]) -> list[Addition | None]:
         """Each set of columns alone. They share their products, since a wide design is slow to read."""
-        (n, m), ends = self.score.shape, np.cumsum([columns.shape[1] for columns in each])
-        weighted = np.hstack(each)[:, :, None, None] * self.weight[:, None]
-        cross = self.panel.back(weighted.reshape(n, -1)).reshape(-1, ends[-1], m, m).transpose(2, 0, 3, 1)
+        ends = np.cumsum([columns.shape[1] for columns in each])
+        cross = self._products(self.panel, np.hstack(each))
         along = (self.bread @ cross.reshape(len(self.bread), -1)).reshape(cross.shape)
         shares = (np.split(whole, ends[:-1], axis=3) for whole in (cross, along))
-        return list(map(self._addition, each, np.split(weighted, ends[:-1], axis=1), *shares))
+        return list(map(self._addition, each, *shares))
 
-    def _addition(self, columns: Array, weighted: Array, cross: Array, along: Array) -> Addition | None:
-        """None if the model spans the columns already, or has too few rows for them."""
+    def _products(self, known: DesignMatrix, columns: Array) -> Array:
+        """Z′WX, shaped (predictor, column of Z, predictor, column of X), by the smaller array of products."""
         (n, m), q = self.score.shape, columns.shape[1]
+        if known.is_thin_for(m):
+            pairs = (known.dense[:, :, None] * columns[:, None]).reshape(n, -1)
+            sums = pairs.T @ self.weight.reshape(n, -1)
+        else:
+            sums = known.back((columns[:, :, None, None] * self.weight[:, None]).reshape(n, -1))
+        return sums.reshape(-1, q, m, m).transpose(2, 0, 3, 1)
+
+    def _addition(self, columns: Array, cross: Array, along: Array) -> Addition | None:
+        """None if the model spans the columns already, or has too few rows for them."""
+        m, q = self.score.shape[1], columns.shape[1]
         cross, along = cross.reshape(-1, m * q), along.reshape(-1, m * q)
-        sums = (columns.T @ weighted.reshape(n, -1)).reshape(q, q, m, m)
-        own = sums.transpose(2, 0, 3, 1).reshape(m * q, m * q)
+        own = self._products(DesignMatrix(columns), columns).reshape(m * q, m * q)
         sizes, axes = np.linalg.eigh(own - cross.T @ along)
         new = sizes > 1e-6 * own.diagonal().max()
         if not 0 < (df := int(new.sum())) <= self.residual_df - 3:

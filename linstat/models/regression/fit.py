@@ -39,7 +39,10 @@ class RegressionFit(ParametricFit):
     def refit_without(self, rows: Rows, positions: Array) -> Self:
         rest, covariance = rows.without(positions), self.covariance
         dataset = self.dataset_of(rest)
-        if (solution := solve_nearby(self.solution, rest, dataset.account.nobs)) is None:
+        solution = solve_nearby(
+            self.solution, rest, dataset.account.nobs, lambda: rows.take(np.unique(positions))
+        )
+        if solution is None:
             return self.refit(rest)
         covariance = covariance_of(solution, rest, covariance.kind, covariance.lags)
         return replace(self, **holding(dataset, self.options), solution=solution, covariance=covariance)

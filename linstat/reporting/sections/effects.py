@@ -60,15 +60,16 @@ def marginal(study: Study[ParametricFit]) -> Iterator[Content]:
     work = (
         sum(sizes[name] for name in chosen) * (60 + 4 * design.layout.dense_width) * fit.family.predictors**2
     )
-    whole = not study.sampling or study.affords(work, 2)
-    averaged = study.rows if whole else Rows.of(study.sample)
+    few = study.sample if fit.family.predictors < 3 else study.sample_for(len(fit.solution.gamma))
+    whole = len(few) >= fit.account.used or study.affords(work, 2)
+    averaged = study.rows if whole else Rows.of(few)
     frame = effects(fit.estimate, averaged, chosen, study.level)
     for name, move in study.once(_finite_changes).items():
         if (own := frame.index.get_level_values(-1) == name).any():
             ends = [(partial(move.ends, design.variables[name]), move.weight)]
             table = average_changes(fit.estimate, averaged, name, ends, study.level, linked=False)
             frame.loc[own, table.columns] = table.to_numpy()
-    rows = "the rows used" if whole else f"a random {len(study.sample):,} of the {fit.account.used:,} rows"
+    rows = "the rows used" if whole else f"a random {len(few):,} of the {fit.account.used:,} rows"
     if fit.has_sampling_weights:
         rows += ", by their weights"
     if has_random_effects(fit):

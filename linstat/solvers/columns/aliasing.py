@@ -70,19 +70,33 @@ def survey(rows: Rows) -> Survey:
     return found
 
 
+def survey_without(basis: Basis, gram: Array, rows: Rows, gone: Block) -> Survey | None:
+    """`survey` of the rows that are left, from the Gram matrix of all. None if that would lose digits."""
+    if len(basis.plain) < len(basis.mixed):
+        return None
+    left = gram - basis.design_matrix(gone).gram(gone.mass)
+    if (left.diagonal() < gram.diagonal() / 4).any():
+        return None
+    centre = Medians.of(rows)[1]
+    moments = rows.sum(_Products(basis, centre, with_gram=False))._replace(gram=left)
+    return _search(rows, basis.shift, centre, with_ones=True, moments=moments)
+
+
 @dataclass(frozen=True)
 class _Products:
     """The function of a block that gives its cross-products."""
 
     basis: Basis
     centre: float
+    with_gram: bool = True
 
     def __call__(self, block: Block) -> CrossProducts:
         matrix, mass, response = self.basis.design_matrix(block), block.mass, response_of(block) - self.centre
         weighted = scaled(response, mass)
         with np.errstate(all="ignore"):
             square = float(response @ weighted)
-            return CrossProducts(matrix.gram(mass), matrix.back(weighted), square, log_weights_in(block))
+            gram = matrix.gram(mass) if self.with_gram else np.zeros(0)
+            return CrossProducts(gram, matrix.back(weighted), square, log_weights_in(block))
 
 
 def log_weights_in(block: Block) -> float:

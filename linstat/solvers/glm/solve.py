@@ -1,18 +1,20 @@
 """The maximum-likelihood fit of a family to some rows."""
 
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 import numpy as np
 
 from linstat.core.block import Block, scaled
+from linstat.core.compact import LARGE
 from linstat.core.limits import SURPLUS_COLUMNS, require_square
 from linstat.core.rows import Rows
 from linstat.core.system.threads import single_threaded_blas
 from linstat.core.types import Array
 from linstat.likelihood.counts import NegativeBinomial
 from linstat.likelihood.family import Family
-from linstat.solvers.columns.aliasing import survey
+from linstat.solvers.columns.aliasing import survey, survey_without
 from linstat.solvers.glm.dispersion import best_alpha, best_dispersion
 from linstat.solvers.glm.edge import interior_start
 from linstat.solvers.glm.least_squares import least_squares
@@ -59,10 +61,17 @@ def solve_glm(rows: Rows, family: Family, nobs: int, firth: bool = False) -> Glm
         return _solve_all(rows, family, nobs, firth)
 
 
-def solve_nearby(solution: GlmSolution, rows: Rows, nobs: int) -> GlmSolution | None:
-    """The maximum on nearly the same rows, climbed to from this one. None where it takes `solve_glm`."""
+def solve_nearby(
+    solution: GlmSolution, rows: Rows, nobs: int, gone: Callable[[], Block]
+) -> GlmSolution | None:
+    """The maximum on all but a few of its rows, found from this one. None where it takes `solve_glm`."""
     model, family = solution.model, solution.model.family
-    if family.is_least_squares or model.firth or family.has_edge or family.nuisance > family.has_dispersion:
+    if family.is_least_squares:
+        if len(solution.gamma) <= LARGE or rows.layout.absorbed or nobs <= solution.rank:
+            return None
+        left = survey_without(model.basis, solution.information, rows, gone())
+        return left and least_squares(rows, left, nobs)
+    if model.firth or family.has_edge or family.nuisance > family.has_dispersion:
         return None
     try:
         found = _solve(model, rows, nobs, solution.sizes, solution.gamma, solution.information)
