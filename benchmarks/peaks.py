@@ -89,7 +89,7 @@ def real_case(seed):
 
     name = (names := sweep.data_sets(0))[seed % len(names)]
     frame = sweep.load(name)
-    if frame is None or len(frame) > 600:
+    if frame is None or len(frame) > 3000:
         return None
     run = sweep.run_for(name, "zero", frame, np.random.default_rng(seed))
     return run and (run.formula, frame, {key: run.options[key] for key in ("family", "zero")})
