@@ -42,7 +42,7 @@ class Profile:
             deviance = held.distance[0] ** 2
         else:
             top = held.maximum(self.rows, self.near)
-            self.near, deviance = top.gamma, deviance_at(solution, top, self.rows)
+            self.near, deviance = top.warm_start, deviance_at(solution, top, self.rows)
         return float(np.sign(away) * np.sqrt(deviance / solution.dispersion))
 
     def bound(self, target: float, se: float) -> float:

@@ -16,7 +16,7 @@ from linstat.solvers.glm.dispersion import best_alpha
 from linstat.solvers.glm.firth import other_starts
 from linstat.solvers.glm.separation import rule_out_separation
 from linstat.solvers.model import GlmModel, RegressionModel
-from linstat.solvers.newton import MAX_STEPS, TOLERANCE, Newton, Objective, Point, Stalled
+from linstat.solvers.newton import CHECK_AFTER, MAX_STEPS, TOLERANCE, Newton, Objective, Point, Stalled
 
 WIDE = 200
 """Dense columns from which Newton's method takes quasi-Newton steps for as long as they converge."""
@@ -35,6 +35,13 @@ class Maximum(NamedTuple):
     @property
     def loss(self) -> float:
         return self.path[-1][1]
+
+    @property
+    def warm_start(self) -> Array:
+        """For a neighbouring fit. A long search may end on a plateau, from which no slope leads back."""
+        if len(self.path) <= CHECK_AFTER:
+            return self.gamma
+        return next(gamma for gamma, loss in self.path if loss < self.loss + 0.05)
 
 
 def newton_for(model: RegressionModel, rows: Rows, sizes: Array) -> Newton:
@@ -190,5 +197,11 @@ def _within(
         return Point(loss, score @ space, reduce(matrix))
 
     inside = replace(newton, size=lambda step, move: newton.size(space @ step, start + space @ move))
-    path = inside.maximise(restricted, np.zeros(space.shape[1]), reduce(curvature))
+    try:
+        path = inside.maximise(restricted, np.zeros(space.shape[1]), reduce(curvature))
+    except Stalled as stalled:
+        # A free parameter may run to infinity, as a t's df does. The height that it approaches is the answer.
+        path = stalled.path
+        if len(path) < 6 or not path[-6][1] - path[-1][1] < newton.plateau:
+            raise
     return [(start + space @ move, loss) for move, loss in path]

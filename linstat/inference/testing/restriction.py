@@ -15,10 +15,13 @@ from linstat.inference.distributions import joint_test
 from linstat.inference.estimate import Estimate
 from linstat.solvers.linear import complement, decorrelated, exceeds, whitening
 from linstat.solvers.maximum import Maximum, constants, maximise_model, newton_for
+from linstat.solvers.model import GlmModel
 from linstat.solvers.newton import Stalled
 from linstat.solvers.solution import GlmSolution, Solution
 
 METHODS = ("wald", "lr", "score")
+PLATEAU = 1e-3
+"""If five steps together gain less log-likelihood than this, what remains is too little to matter."""
 MAX_STRIDES = 24
 LONGEST_STRIDE = 10.0
 """In the linear predictor, at first."""
@@ -97,6 +100,7 @@ class Restriction:
             newton_for(model, rows, solution.sizes),
             check_separation=lambda: None,
             negligible=1e-10 * solution.dispersion,
+            plateau=-np.inf if isinstance(model, GlmModel) else PLATEAU,
         )
         close = self.distance @ self.distance < 0.01 * rows.size / model.size
         information = solution.information if close else None
@@ -112,7 +116,7 @@ class Restriction:
                 past_edge |= stalled.path[0][1] == np.inf and model.has_limits
                 stride /= 4
                 continue
-            guess, left, stride = top.gamma, left - stride, 2 * stride
+            guess, left, stride = top.warm_start, left - stride, 2 * stride
             if not left:
                 return top
         if past_edge:
