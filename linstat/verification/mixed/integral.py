@@ -126,10 +126,12 @@ def steps(fit: MixedFit, scope: str) -> Iterator[Check]:
 def _maximum(fit: MixedFit, top: float, reason: str) -> Iterator[Check]:
     solution, sheet = fit.solution, Sheet({})
     units = np.sqrt(solution.spread.diagonal()) + 1e-300
-    units[len(solution.gamma) :][units[len(solution.gamma) :] < 1e-12] = 1  # a variance that is held at zero
+    held = (units < 1e-12) & (np.arange(len(units)) >= len(solution.gamma))  # a variance or α, at zero
+    units[held] = 1
     sizes, axes = np.linalg.eigh(solution.spread / units / units[:, None])
     kept = sizes > 1e-10
     root, slopes, bends = units[:, None] * axes[:, kept] * np.sqrt(sizes[kept]), [], []
+    root[held] = 0  # or rounding would give α a trace, which the displayed formula cannot evaluate
     for mixture in np.random.default_rng(0).normal(size=(3, root.shape[1])):
         move = STRIDE * root @ mixture / np.linalg.norm(mixture)
         up, down = (Integrand(fit, solution.point + sign * move).loglik(solution.nodes) for sign in (1, -1))
