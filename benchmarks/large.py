@@ -103,6 +103,7 @@ def predict(memory, path):
 
 def on_dask(path, workers):
     """Logistic regression from the file to the estimates, by linstat and by each solver of dask-glm."""
+    import dask
     import dask.array as da
     import dask.dataframe as dd
     from distributed import Client, LocalCluster
@@ -116,7 +117,8 @@ def on_dask(path, workers):
         return linstat.logistic("b" + RIGHT, frame).coef.to_numpy()
 
     def theirs(solve, frame):
-        cells = frame.to_dask_array(lengths=True)
+        with dask.config.set({"optimization.tune.active": False}):  # fused partitions would be miscounted
+            cells = frame.to_dask_array(lengths=True)
         ones = da.ones((len(cells), 1), chunks=(cells.chunks[0], 1))
         x, y = client.persist([da.hstack([ones, cells[:, :-1]]).rechunk({1: -1}), cells[:, -1]])
         return solve(x, y)
