@@ -104,11 +104,11 @@ def a_number_has_one_step(page):
         if row.cells[1].startswith("per "):
             note(row.name, row.cells[1].removeprefix("per "))
     plots = " ".join(page.root.xpath("//img[starts-with(@alt, 'Forest')]/@alt")).casefold()
-    prose = page.prose.casefold()
+    prose, step = page.prose.casefold(), rf"(?:{NUMBER}|\w+)"
     for name, steps in seen.items():
         whole = rf"{re.escape(name)}(?= (?:is|shows|rises|falls|does|was)\b|,| \([a-z])"
         steps.update(
-            re.findall(rf"(?:each of|,) {re.escape(name)}(?: \([^()]*\))?, per ({NUMBER}|\w+)", plots)
+            re.findall(rf"(?:each of|,) {re.escape(name)}(?: \([^()]*\))?, per ({step}(?: × {step})*)", plots)
         )
         steps.update(re.findall(rf"increase of ({NUMBER})(?: \S+){{0,2}}? in {whole}", prose))
         steps.update("1" for _ in re.findall(rf"one-unit increase in {whole}", prose))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from linstat.design.design import RandomDesign
 from linstat.models.mixed.fit import MixedFit
 from linstat.reporting.code.dialects.r import R
-from linstat.reporting.code.script import Quantity, Script, may_stop_short
+from linstat.reporting.code.script import Quantity, Script, may_stop_short, numerical_hessian
 
 _TIGHT = '"bobyqa", optCtrl = list(rhoend = 1e-9)'
 """lme4's default stops early enough to change the fourth digit."""
@@ -33,6 +33,7 @@ def script(fit: MixedFit) -> Script:
     elif solution.nodes == 1 and (family.nuisance or not family.is_canonical):
         # glmer puts the expected information into Laplace's approximation, and glmmTMB the observed.
         function = "glmmTMB::glmmTMB"
+        differences["digits"] = numerical_hessian("glmmTMB")
         arguments.append(f"family = {_family(fit, 'glmmTMB::nbinom2')}")
     else:
         function = "lme4::glmer"

@@ -17,6 +17,7 @@ from linstat.reporting.code.script import (
     cluster_correction,
     may_stop_short,
     nested_factor,
+    numerical_hessian,
 )
 from linstat.solvers.starts import average_outcome
 
@@ -164,10 +165,7 @@ def from_call(fit: LikelihoodFit, **settings: str) -> Script:
 
 def two_parts(fit: TwoPartFit) -> Script:
     script = from_call(fit, dist="negbin" if fit.family.overdispersed else "poisson")
-    differences: dict[Quantity, str] = {
-        "errors": "pscl's Hessian is numerical, so its standard errors may differ in the third digit, or "
-        "by more where a predictor has large values."
-    }
+    differences: dict[Quantity, str] = {"errors": numerical_hessian("pscl")}
     call, summary = script.lines
     differences |= may_stop_short("pscl", fit.solution.loglik)
     summary += "  # its theta is 1 / alpha" if fit.family.overdispersed else ""

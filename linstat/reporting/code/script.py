@@ -30,6 +30,13 @@ def may_stop_short(package: str, loglik: float) -> dict[Quantity, str]:
     return {"maximum": f"If logLik(fit) is below {loglik:.4f}, {package}'s search has missed the maximum."}
 
 
+def numerical_hessian(package: str) -> str:
+    return (
+        f"{package}'s Hessian is numerical, so its standard errors may differ in the third digit, or "
+        "by more where a predictor has large values."
+    )
+
+
 def classical_errors(fit: ParametricFit) -> dict[Quantity, str]:
     """For a script that has no robust errors."""
     if not fit.covariance.is_robust:

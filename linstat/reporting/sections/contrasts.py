@@ -11,6 +11,7 @@ from linstat.reporting.content import Cell, Column, Content, Row, Table, emphasi
 from linstat.reporting.figures.estimates import as_ratios, bases, interval_columns
 from linstat.reporting.predictions import Input, predictor
 from linstat.reporting.prose.numbers import exact
+from linstat.reporting.sections.coefficients import NO_ERROR
 from linstat.reporting.steps import steps
 from linstat.reporting.study import Study
 
@@ -45,7 +46,8 @@ def ratios(study: Study[RegressionFit]) -> Iterator[Content]:
         *interval_columns(study),
         Column("p", "p"),
     ]
-    yield Table("contrasts", f"{kind.capitalize()}s along curves and within strata", columns, rows, note)
+    title = f"{kind.capitalize()}s along curves and within strata"
+    yield Table("contrasts", title, columns, rows, note).explaining(NO_ERROR)
 
 
 def _rows(study: Study[RegressionFit], name: str, partner: str | None) -> Iterator[Row]:
