@@ -40,7 +40,7 @@ def script(fit: MixedFit) -> Script:
         fixed = f"MASS::negative.binomial({1 / (family.overdispersion or 1):.10g})"
         arguments += [f"family = {_family(fit, fixed)}", f"nAGQ = {min(solution.nodes, 100)}"]
         arguments.append(f"control = lme4::glmerControl({_TIGHT}, tolPwrss = 1e-12)")
-        differences["digits"] = "glmer's derivatives are numerical, so the third digit may differ."
+        differences["digits"] = numerical_hessian("glmer")
         if solution.nodes > 1 and design.response.levels is None:
             differences["loglik"] = "With quadrature, lme4 leaves a constant out of the log-likelihood."
         if not family.is_canonical:
