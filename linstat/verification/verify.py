@@ -1,5 +1,6 @@
 """Running a fit's checks."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ from linstat.core.system.progress import announce
 from linstat.models.adoption.subject import as_fit
 from linstat.models.catalogue import located
 from linstat.verification.check import Checks
+
+_one_at_a_time = threading.RLock()
+"""The libraries that check swap the process's warning filters, which would undo another thread's silence."""
 
 
 def verify(fit: Any) -> Checks:
@@ -24,5 +28,5 @@ def verify(fit: Any) -> Checks:
     announce("Checking")
     checkers = [located("verification", name) for name in fit.spec.checks]
     # Wrong estimates may leave a formula's domain. They then fail their checks, which says enough.
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), _one_at_a_time:
         return Checks(check for checker in checkers for check in checker(fit))
